@@ -1,0 +1,3 @@
+from colony.cli.main import main
+
+main()

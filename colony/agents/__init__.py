@@ -1,0 +1,1 @@
+"""One adapter per agent CLI, process supervision and the sandbox."""

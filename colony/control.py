@@ -1,0 +1,67 @@
+"""Who is running this plan, and what a person has asked of that run."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+from colony.errors import ColonyError
+from colony.places import Places
+
+Request = Literal["pause", "stop", "stop-now"]
+
+
+@contextmanager
+def only_run(places: Places) -> Iterator[None]:
+    """Holds the plan's run lock, which the system releases however this process ends."""
+    places.state.parent.mkdir(parents=True, exist_ok=True)
+    # Beside the state folder, which archiving moves while the lock is held.
+    with places.state.with_suffix(".lock").open("a+") as lock:
+        for _ in range(5):  # a reader holds it for an instant to see whether it is free
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                time.sleep(0.02)
+        else:
+            raise ColonyError(
+                f"Colony is already running on this plan ({runner(places)}).",
+                "See it with `colony status`, or end it with `colony stop`.",
+            )
+        lock.truncate(0)
+        print(
+            f"pid {os.getpid()}, since {time.strftime('%a %H:%M')}", end="", file=lock, flush=True
+        )
+        places.state.mkdir(mode=0o700, exist_ok=True)
+        for stale in places.state.glob("asked-*"):
+            stale.unlink()
+        yield
+
+
+def runner(places: Places) -> str | None:
+    """Names the process that is running this plan, if one is."""
+    try:
+        with places.state.with_suffix(".lock").open() as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return lock.read() or "starting"
+    except FileNotFoundError:
+        pass
+    return None
+
+
+def ask(places: Places, request: Request) -> None:
+    if runner(places) is None:
+        raise ColonyError("No build is running here.", "Start one with `colony build`.")
+    (places.state / f"asked-{request}").touch()
+
+
+def resume(places: Places) -> None:
+    (places.state / "asked-pause").unlink(missing_ok=True)
+
+
+def asked(places: Places, request: Request) -> bool:
+    return (places.state / f"asked-{request}").exists()

@@ -1,0 +1,138 @@
+"""The record of every run, in SQLite: events in order, and named states beside them."""
+
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from pydantic import BaseModel
+
+from colony.errors import ColonyError
+from colony.records import Event
+
+E = TypeVar("E", bound=Event)
+M = TypeVar("M", bound=BaseModel)
+
+VERSION = 1
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS events (
+    seq INTEGER PRIMARY KEY, run INTEGER NOT NULL, kind TEXT NOT NULL,
+    task TEXT, iteration INTEGER, body TEXT NOT NULL
+);
+CREATE INDEX IF NOT EXISTS by_kind ON events (kind, run);
+CREATE INDEX IF NOT EXISTS by_task ON events (task);
+CREATE INDEX IF NOT EXISTS by_iteration ON events (iteration);
+CREATE TABLE IF NOT EXISTS states (key TEXT PRIMARY KEY, body TEXT NOT NULL);
+PRAGMA user_version = {VERSION};
+COMMIT;
+"""
+
+
+class Journal:
+    """Safe to share between threads. A reader of a colony that never ran sees an empty one."""
+
+    def __init__(self, state: Path, *, create: bool = False) -> None:
+        path = state / "journal.db"
+        if create:
+            state.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._db = sqlite3.connect(
+            path if path.exists() or create else ":memory:",
+            timeout=30,
+            isolation_level=None,
+            check_same_thread=False,
+        )
+        self._lock = threading.RLock()
+        self._unannounced: list[Event] = []
+        self.listeners: list[Callable[[Event], None]] = []
+        try:
+            version = self.query("PRAGMA user_version")[0][0]
+        except sqlite3.DatabaseError as error:
+            raise ColonyError(
+                f"Cannot open the journal {path}: {error}.",
+                "If it is damaged, move it away. The plan and the branch do not depend on it.",
+            ) from error
+        if version > VERSION:
+            raise ColonyError(f"{path} was written by a newer Colony.", "Upgrade Colony.")
+        if version == 0:
+            self.query("PRAGMA journal_mode = WAL")
+            self._db.executescript(_SCHEMA)
+        self.run: int = (
+            self.query("SELECT max(run) FROM events WHERE kind = 'RunStarted'")[0][0] or 0
+        )
+        """The latest run; new events belong to it."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._db.close()
+
+    def query(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
+        with self._lock:
+            return self._db.execute(sql, values).fetchall()
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """All of the writes inside, or none. Listeners hear of events once they are on disk."""
+        with self._lock:
+            if self._db.in_transaction:
+                yield
+                return
+            self._unannounced = events = []
+            with self._db:
+                self._db.execute("BEGIN IMMEDIATE")
+                yield
+        for event in events:
+            for listener in self.listeners:
+                listener(event)
+
+    @property
+    def last(self) -> int:
+        return int(self.query("SELECT coalesce(max(seq), 0) FROM events")[0][0])
+
+    def add(self, event: E) -> E:
+        with self.together():
+            event.seq, event.run = self.last + 1, self.run
+            body = event.model_dump_json(exclude_defaults=True)
+            row = (event.seq, event.run, type(event).__name__, *event.about, body)
+            self.query("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", row)
+            self._unannounced.append(event)
+        return event
+
+    def events(
+        self,
+        *kinds: type[E],
+        run: int | None = None,
+        task: str | None = None,
+        iteration: int | None = None,
+        after: int | None = None,
+        last: int = -1,
+    ) -> list[E]:
+        """Events of these kinds, oldest first; with `last`, only the newest so many."""
+        by_name = {kind.__name__: kind for kind in kinds}
+        asked = {"run =": run, "task =": task, "iteration =": iteration, "seq >": after}
+        filters = {test: value for test, value in asked.items() if value is not None}
+        # The plus keeps SQLite off the index of kinds where another is far narrower.
+        column = "kind" if task is None and iteration is None and after is None else "+kind"
+        where = [f"{column} IN ({', '.join('?' * len(kinds))})", *(f"{t} ?" for t in filters)]
+        rows = self.query(
+            f"SELECT kind, body FROM events WHERE {' AND '.join(where)} ORDER BY seq DESC LIMIT ?",
+            (*by_name, *filters.values(), last),
+        )
+        return [by_name[kind].model_validate_json(body) for kind, body in reversed(rows)]
+
+    def latest(self, kind: type[E], run: int | None = None) -> E | None:
+        return next(iter(self.events(kind, run=run, last=1)), None)
+
+    def load(self, key: str, model: type[M]) -> M | None:
+        rows = self.query("SELECT body FROM states WHERE key = ?", (key,))
+        return model.model_validate_json(rows[0][0]) if rows else None
+
+    def save(self, key: str, state: BaseModel) -> None:
+        self.query("REPLACE INTO states VALUES (?, ?)", (key, state.model_dump_json()))
+
+    def forget(self, key: str) -> None:
+        self.query("DELETE FROM states WHERE key = ?", (key,))

@@ -1,0 +1,93 @@
+"""Where things live. Found by reading git's pointer files, so that no command pays to start git."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+FOLDER = "agent-colony"
+PLAN = Path(FOLDER, "plan.json")
+SETTINGS = "colony.toml"
+
+
+@dataclass(frozen=True)
+class Places:
+    checkout: Path
+    """The user's checkout: the goal, the settings and the plan are read from it."""
+    git: Path | None
+    """The repository's common git directory; None in a folder that is not a repository yet."""
+    plan: Path
+
+    @classmethod
+    def find(cls, start: Path | None = None) -> "Places":
+        start = (start or Path.cwd()).resolve()
+        override = os.environ.get("COLONY_PLAN_FILE")
+        plan = Path(override).resolve() if override else None
+        checkout, git = (plan and _repository(plan.parent)) or _repository(start) or (start, None)
+        if plan is None:
+            homes = [start, *start.parents] if git is None else _checkouts(git, checkout)
+            checkout = next((home for home in homes if (home / PLAN).exists()), checkout)
+        return cls(checkout, git, plan or checkout / PLAN)
+
+    @property
+    def folder(self) -> Path:
+        return self.plan.parent
+
+    @property
+    def settings(self) -> Path:
+        return self.checkout / SETTINGS
+
+    @property
+    def progress(self) -> Path:
+        return self.folder / "progress.txt"
+
+    @property
+    def state(self) -> Path:
+        """The journal, transcripts and the coordinator's copy of the plan: closed to agents."""
+        if self.git is None:
+            return self.work / "state"
+        # Relative, so that a repository can be moved; a key, so that plans share nothing.
+        place = Path(os.path.relpath(self.plan, self.git.parent))
+        return self.git / "colony" / ("current" if place == PLAN else _digest(place))
+
+    @property
+    def work(self) -> Path:
+        """Worktrees, scratch space and inboxes, where the user's own tools do not look."""
+        from platformdirs import user_state_path
+
+        return user_state_path("colony").resolve() / f"{self.checkout.name}-{_digest(self.plan)}"
+
+    def transcript(self, iteration: int) -> Path:
+        return self.state / "transcripts" / f"{iteration}.jsonl"
+
+
+def _digest(path: Path) -> str:
+    return hashlib.sha256(os.fsencode(path)).hexdigest()[:10]
+
+
+def _follow(pointer: Path) -> Path:
+    target = os.fsdecode(pointer.read_bytes()).removeprefix("gitdir: ").rstrip("\r\n")
+    return (pointer.parent / target).resolve()
+
+
+def _repository(start: Path) -> tuple[Path, Path] | None:
+    """The top of the worktree around `start`, and its common git directory."""
+    for folder in (start, *start.parents):
+        git = folder / ".git"
+        if git.is_file():
+            git = _follow(git)
+        if (git / "HEAD").is_file():
+            shared = git / "commondir"
+            return folder, _follow(shared) if shared.is_file() else git.resolve()
+    return None
+
+
+def _checkouts(git: Path, here: Path) -> list[Path]:
+    """The user's checkouts, the main one first. Colony's own worktrees are not among them."""
+    linked = [
+        _follow(pointer).parent
+        for pointer in sorted(git.glob("worktrees/*/gitdir"))
+        if not pointer.parent.name.startswith("colony-")
+    ]
+    main = [git.parent] if git.name == ".git" else []
+    return [*main, here, *linked]

@@ -1,0 +1,1 @@
+"""plan.json: its models, store, operations and ranking. Knows no git and no agent."""

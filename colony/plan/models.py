@@ -1,0 +1,222 @@
+"""What plan.json holds."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
+
+FORMAT_VERSION = 1
+PERSON = "person"
+COLONY = "colony"
+
+Status = Literal["open", "in-progress", "done", "blocked", "dropped"]
+
+
+class Model(BaseModel):
+    """Keys are camelCase in the file, and unknown ones are kept."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        extra="allow",
+        defer_build=True,
+    )
+
+
+class Actor(Model):
+    """Who did something: an iteration in its role, a person, or Colony itself."""
+
+    iteration: int = 0
+    role: str = PERSON
+
+
+class Subtask(Model):
+    description: str
+    done: bool = False
+
+
+class Vote(Actor):
+    value: int
+    reason: str = ""
+
+
+class Comment(Actor):
+    message: str
+
+
+class Blocked(Model):
+    cause: Literal["attempts", "question", "dependency"]
+    reason: str
+
+
+class Done(Model):
+    """Why a task counts as done."""
+
+    by: Literal["landing", "review", "person", "import"]
+    commit: str | None = None
+    iteration: int = 0
+
+
+class Task(Model):
+    id: str
+    title: str
+    description: str = ""
+    subtasks: list[Subtask] = []
+    votes: list[Vote] = []
+    comments: list[Comment] = []
+    status: Status = "open"
+    created_by: Actor | None = None
+    claimed_by: Actor | None = None
+    split_from: str | None = None
+
+    depends_on: list[str] = []
+    paths: list[str] = []
+    kind: str = "goal"
+    """goal, repair, or anything else, which is housekeeping."""
+    blocked: Blocked | None = None
+    done: Done | None = None
+    attempts: int = 0
+    """Failed attempts since it was created or last retried."""
+    turns: int = 0
+    """Turns that ended in partial work or a conflict, likewise."""
+    failed_at: int | None = None
+    """The iteration of the last failed attempt."""
+    feedback: str = ""
+    """Why the last attempt did not land; it goes into the next prompt."""
+    work: str | None = None
+    """The commit with the unlanded work that the next attempt starts from."""
+    touched: list[str] = []
+    """Files that earlier attempts changed."""
+    conflicts: int = 0
+    conflicts_with: list[str] = []
+    """Tasks that it must not run beside."""
+    must_pass: list[str] = []
+    """Watch sensors that its next change must pass before it lands."""
+
+    @property
+    def housekeeping(self) -> bool:
+        return self.kind not in ("goal", "repair")
+
+
+class Verdict(Model):
+    passed: bool
+    evidence: str
+
+
+class Turn(Model):
+    """An iteration in flight, and its lease: without one, an agent's writes are refused."""
+
+    iteration: int
+    role: str
+    slot: int = 0
+    agent: str = ""
+    task: str | None = None
+    """The task that an implementer holds, or whose held change a reviewer judges."""
+    base: str = ""
+    """The tip that its worktree started from."""
+    claims_done: bool = False
+    verdict: Verdict | None = None
+
+
+class Hold(Model):
+    """One thing that a change may do only with a second opinion."""
+
+    kind: str
+    """Such as test-gone, test-skipped, expectation-changed, sensor-changed, no-change."""
+    subject: str
+    """The test, file or sensor."""
+    detail: str = ""
+    """Exactly what is lost: a failure message, or a few lines of diff."""
+
+
+class Approval(Actor):
+    reason: str = ""
+
+
+class Change(Model):
+    """Work on its way through the gate."""
+
+    iteration: int
+    role: str
+    task: str | None = None
+    title: str
+    kind: Literal["work", "repair", "revert"] = "work"
+    commit: str
+    """One commit on the tip that it was written on; for a revert, the landed commit to undo."""
+    note: str = ""
+    """The author's own account, or the reason for a revert."""
+    must_pass: list[str] = []
+    holds: list[Hold] = []
+    approval: Approval | None = None
+    """Covers the listed holds and no others."""
+
+    @property
+    def held(self) -> bool:
+        return bool(self.holds) and self.approval is None
+
+
+class Pause(Model):
+    """No work but repairs is dispatched for this area or kind."""
+
+    path: str | None = None
+    kind: str | None = None
+    reason: str = ""
+    until_task: str | None = None
+    """The repair whose end lifts the pause; without one, a person lifts it."""
+
+
+class Cadence(Model):
+    """What the scheduler must remember between iterations."""
+
+    unreviewed: int = 0
+    """Landings since the reviewer's last turn."""
+    unsimplified: int = 0
+    reviewed_tip: str | None = None
+    simplified_tip: str | None = None
+    housekeeping_turns: int = 0
+    """Turns in a row that went to housekeeping."""
+    failed_validations: int = 0
+    """Validator turns in a row that did not complete the run."""
+    gap_sought: bool = False
+    validated_tip: str | None = None
+    validated_goal: str | None = None
+    """A digest of the goal that the validator passed."""
+    empty_scouts: int = 0
+    """Scouting turns in a row that brought nothing to consensus."""
+
+
+class LogEntry(Model):
+    iteration: int
+    role: str
+    task_worked: str | None = None
+    context_compacted: bool = False
+    timestamp: str | None = None
+    idle: bool | None = None
+    """It changed neither code nor plan. Unknown in plans of the shell tool."""
+
+
+class Metadata(Model):
+    created_at: str = ""
+    total_iterations: int = 0
+    iteration_log: list[LogEntry] = []
+    last_iteration: int = 0
+    """The highest number handed out. A launch lost to a limit has a number but does not count."""
+    last_event: int = 0
+    """The last journal event that the plan reflects."""
+
+
+class Plan(Model):
+    format_version: int = FORMAT_VERSION
+    project: str = ""
+    branch_name: str = ""
+    goal_file: str = "goal.md"
+    id: str | None = None
+    """Names the plan's git refs. Unset until `build` or `init` first meets the plan."""
+    base_branch: str | None = None
+    tasks: list[Task]
+    turns: list[Turn] = []
+    queue: list[Change] = []
+    pauses: list[Pause] = []
+    cadence: Cadence = Cadence()
+    metadata: Metadata = Metadata()

@@ -1,0 +1,266 @@
+"""What the journal holds: events, which only accumulate, and a few current states."""
+
+import time
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from colony.plan.models import Change, Hold, Verdict
+
+Ending = Literal[
+    "finished",  # the agent ended its turn
+    "crashed",  # these five are the attempt's own failure
+    "timeout",
+    "idle",
+    "overflow",
+    "setup",
+    "usage-limit",  # these six cost no iteration and no attempt
+    "outage",
+    "fatal",
+    "budget",
+    "interrupted",
+    "lost",
+]
+UNCOUNTED: tuple[Ending, ...] = ("usage-limit", "outage", "fatal", "budget", "interrupted", "lost")
+
+Outcome = Literal["complete", "failed", "stopped", "needs-person", "interrupted"]
+EXIT_CODES: dict[Outcome, int] = {
+    "complete": 0,
+    "failed": 1,
+    "stopped": 3,
+    "needs-person": 4,
+    "interrupted": 130,
+}
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Usage(Record):
+    """None is unknown, which is not zero."""
+
+    input_tokens: int | None = None
+    """Cached ones included."""
+    cached_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+    estimated: bool = False
+    """The cost is list price; a subscription paid."""
+
+    @property
+    def tokens(self) -> int | None:
+        if self.input_tokens is None and self.output_tokens is None:
+            return None
+        return (self.input_tokens or 0) + (self.output_tokens or 0)
+
+
+class Quota(Record):
+    """One window of a subscription."""
+
+    used: float
+    """From 0 to 1."""
+    minutes: int | None = None
+    resets_at: float | None = None
+
+
+class SensorState(Record):
+    """One sensor on one commit, in brief."""
+
+    name: str
+    kind: Literal["junit", "exit", "number"]
+    when: Literal["merge", "watch"] = "merge"
+    result: Literal["held", "failed", "could-not-run"]
+    """Against the baseline: tests that were already red still hold."""
+    score: float = 0
+    """From 0 to 1."""
+    weight: float = 1
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+    value: float | None = None
+    target: float | None = None
+    direction: Literal["higher", "lower"] = "higher"
+    red: list[str] = []
+    """The first of the tests that fail."""
+    flaky: list[str] = []
+    detail: str = ""
+    seconds: float = 0
+
+
+class Step(Record):
+    name: Literal["breaker", "policy", "oscillation", "merge", "sensors", "baseline", "land"]
+    passed: bool
+    detail: str = ""
+
+
+class Evidence(Record):
+    name: str
+    points: float
+
+
+class Event(Record):
+    seq: int = 0
+    run: int = 0
+    at: float = Field(default_factory=time.time)
+
+    @property
+    def about(self) -> tuple[str | None, int | None]:
+        """The task and the iteration under which the journal files it."""
+        return getattr(self, "task", None), getattr(self, "iteration", None)
+
+
+class RunStarted(Event):
+    branch: str
+    tip: str
+    goal: str
+    agent: str
+    workers: int
+    sandboxed: bool
+
+
+class RunEnded(Event):
+    outcome: Outcome
+    reason: str
+    fix: str = ""
+    tip: str = ""
+    catch_up: str = ""
+    """The command that brings the branch up to the tip, if a local edit was in the way."""
+
+
+class TurnStarted(Event):
+    iteration: int
+    role: str
+    task: str | None = None
+    title: str = ""
+    slot: int
+    agent: str
+    model: str | None = None
+
+
+class TurnEnded(Event):
+    iteration: int
+    role: str
+    task: str | None = None
+    slot: int
+    agent: str
+    model: str | None = None
+    seconds: float = 0
+    ending: Ending
+    detail: str = ""
+    """Why it ended so, in the CLI's or Colony's words."""
+    summary: str = ""
+    """The agent's last message."""
+    usage: Usage = Usage()
+    compacted: bool = False
+    verdict: Verdict | None = None
+    commit: str | None = None
+    """Everything in its worktree, as one commit on the tip it started from."""
+    files: list[str] = []
+    """What that commit changes."""
+    edited: bool = False
+    """It changed something beyond the work that it was handed."""
+    goal: str = ""
+    """A digest of the goal that it was given."""
+
+
+class Decided(Event):
+    """What the gate made of one change."""
+
+    change: Change
+    result: Literal[
+        "landed",
+        "empty",  # nothing to land, and no second opinion is owed
+        "held",
+        "refused",  # its author must fix it
+        "conflict",
+        "deferred",  # not its fault: it stays in the queue
+    ]
+    reason: str = ""
+    """Written for the next prompt."""
+    steps: list[Step] = []
+    holds: list[Hold] = []
+    commit: str | None = None
+    """The task's own commit on the branch."""
+    parent: str | None = None
+    """The tip that it was judged against."""
+    tip: str | None = None
+    """The tested commit that the branch moved to: `commit`, or a batch's merge."""
+    files: list[str] = []
+    added: int = 0
+    removed: int = 0
+    tests_added: int = 0
+    before: list[SensorState] = []
+    after: list[SensorState] = []
+    flaky: list[str] = []
+    """Tests newly found to be flaky."""
+    conflicts: list[str] = []
+    """Files that did not merge."""
+    conflicts_with: list[str] = []
+    """The tasks whose landings it conflicts with."""
+
+    @property
+    def about(self) -> tuple[str | None, int | None]:
+        return self.change.task, self.change.iteration
+
+
+class Measured(Event):
+    """The health of the tip."""
+
+    commit: str
+    score: float
+    sensors: list[SensorState]
+
+
+class Regressed(Event):
+    """A sensor fell on commits that were already on the branch."""
+
+    sensors: list[str]
+    detail: str
+    action: Literal["revert", "repair", "note"]
+    score: float
+    evidence: list[Evidence] = []
+    commit: str | None = None
+    """The suspect."""
+    task: str | None = None
+    title: str = ""
+    files: list[str] = []
+
+
+class BreakerMoved(Event):
+    state: Literal["closed", "open", "half-open"]
+    cause: Literal["health", "reverts", "attempts"] | None = None
+    reason: str = ""
+
+
+class Waited(Event):
+    agent: str
+    until: float
+    reason: str
+
+
+class Noted(Event):
+    text: str
+    warning: bool = False
+    task: str | None = None
+
+
+class Worker(Record):
+    slot: int
+    iteration: int
+    role: str
+    task: str | None = None
+    title: str = ""
+    agent: str
+    started: float
+    activity: str = ""
+
+
+class Live(Record):
+    """What the coordinator is doing now. It means nothing once the run has ended."""
+
+    workers: list[Worker] = []
+    slots: int = 1
+    gate: str = ""
+    state: str = "running"
+    """Or why nothing new is launched: paused, stopping, waiting for a reset."""

@@ -1,0 +1,1 @@
+"""What Colony knows about toolchains: detecting checks and reading their reports."""

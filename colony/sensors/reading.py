@@ -1,0 +1,24 @@
+"""What one run of one sensor found, before it is compared with anything."""
+
+from typing import Literal
+
+from colony.records import Record
+
+TestResult = Literal["passed", "failed", "skipped"]
+
+
+class Reading(Record):
+    ran: bool = True
+    """False for a missing command, a timeout, failed set-up, no report or a stale one."""
+    ok: bool = False
+    """The command exited with 0."""
+    tests: dict[str, TestResult] = {}
+    """By an id that is unique, and the same from run to run and worktree to worktree."""
+    files: dict[str, str] = {}
+    """Each test's file, from the top of the repository, where it can be told."""
+    failures: dict[str, str] = {}
+    """A bounded message for each failed test, and the reason for each skipped one."""
+    value: float | None = None
+    output: str = ""
+    """The end of what it printed; if it did not run, the cause first."""
+    seconds: float = 0

@@ -1,0 +1,36 @@
+"""Keeps text from agents and users as text, and within bounds."""
+
+import re
+from collections.abc import Sequence
+
+_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
+# Controls other than tab and newline, bidirectional overrides, and lone surrogates.
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(text: str) -> str:
+    """The text without anything that a terminal would act on."""
+    return _CONTROLS.sub("", _ESCAPES.sub("", text))
+
+
+def clip(text: str, limit: int) -> str:
+    """At most `limit` bytes of UTF-8, ending in an ellipsis if it was cut."""
+    data = text.encode(errors="replace")
+    if len(data) <= limit:
+        return text
+    return data[: max(limit - 3, 0)].decode(errors="ignore") + "…"
+
+
+def line(text: str, limit: int = 200) -> str:
+    """The text as one plain, bounded line."""
+    return clip(" ".join(plain(text).split()), limit)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(names: Sequence[str], limit: int = 5) -> str:
+    """The first few names, and how many more there are."""
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more

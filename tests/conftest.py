@@ -1,0 +1,33 @@
+"""Every test gets its own home and an environment that holds nothing of the user's."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.repos import make_repo
+
+# What package clients and toolchains need in order to work as they do outside the tests.
+KEPT = ("PATH", "LANG", "CI", "PIP_", "UV_", "NPM_CONFIG_", "SSL_", "NODE_EXTRA_CA", "PYTEST_")
+KEPT += ("REQUESTS_CA", "CURL_CA", "PYENV_ROOT", "RUSTUP_HOME", "JAVA_HOME", "COLONY_TEST_")
+os.environ.setdefault("RUSTUP_HOME", str(Path.home() / ".rustup"))
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    home = tmp_path_factory.mktemp("home")
+    for name in list(os.environ):
+        if not name.startswith(KEPT):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    (home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.invalid\n")
+    return home
+
+
+@pytest.fixture
+def repo(tmp_path):
+    """A real repository on `main` with one commit."""
+    return make_repo(tmp_path / "project", {"README.md": "A project.\n"})
