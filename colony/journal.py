@@ -81,7 +81,7 @@ class Journal:
             if self._db.in_transaction:
                 yield
                 return
-            self._unannounced = events = []
+            events = self._unannounced = list[Event]()
             with self._db:
                 self._db.execute("BEGIN IMMEDIATE")
                 yield
