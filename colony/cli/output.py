@@ -1,0 +1,35 @@
+"""The three ways a command prints: plain text, JSON, and rich for a person."""
+
+import sys
+from functools import cache
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from pydantic import BaseModel
+
+from colony.text import plain
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def echo(text: str) -> None:
+    print(plain(text))
+
+
+def warn(text: str) -> None:
+    print(plain(text), file=sys.stderr)
+
+
+def emit(model: BaseModel) -> None:
+    # ASCII, because JSON leaves the controls above 0x7f raw and a terminal acts on them.
+    print(model.model_dump_json(indent=2, by_alias=True, ensure_ascii=True))
+
+
+@cache
+def console() -> "Console":
+    from rich.console import Console
+
+    return Console(markup=False, emoji=False, highlight=False)
