@@ -233,6 +233,22 @@ class BreakerMoved(Event):
     reason: str = ""
 
 
+class BreakerState(Record):
+    """Saved in the journal under "breaker"."""
+
+    state: Literal["closed", "open", "half-open"] = "closed"
+    cause: Literal["health", "reverts", "attempts"] | None = None
+    reason: str = ""
+    scores: list[float] = []
+    """Health at each landing in the window, oldest first."""
+    reverts: list[bool] = []
+    """Whether each landing in the window was a revert."""
+    failures: list[str] = []
+    """The task of each attempt that has failed since the last one that did not."""
+    good: int = 0
+    """Landings since it half-opened."""
+
+
 class Waited(Event):
     agent: str
     until: float
