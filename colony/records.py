@@ -9,11 +9,10 @@ from colony.plan.models import Change, Hold, Verdict
 
 Ending = Literal[
     "finished",  # the agent ended its turn
-    "crashed",  # these five are the attempt's own failure
+    "crashed",  # these four are the attempt's own failure
     "timeout",
     "idle",
     "overflow",
-    "setup",
     "usage-limit",  # these six cost no iteration and no attempt
     "outage",
     "fatal",
@@ -160,6 +159,8 @@ class TurnEnded(Event):
     """What that commit changes."""
     edited: bool = False
     """It changed something beyond the work that it was handed."""
+    planned: bool = False
+    """It wrote to the plan."""
     goal: str = ""
     """A digest of the goal that it was given."""
 

@@ -174,6 +174,8 @@ class Cadence(Model):
     unsimplified: int = 0
     reviewed_tip: str | None = None
     simplified_tip: str | None = None
+    interrupted: dict[str, str] = {}
+    """By role, the work of a turn without a task that was cut short; its next turn goes on."""
     housekeeping_turns: int = 0
     """Turns in a row that went to housekeeping."""
     failed_validations: int = 0
