@@ -1,8 +1,9 @@
 """What plan.json holds."""
 
-from typing import Literal
+from operator import not_
+from typing import Annotated, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 FORMAT_VERSION = 1
@@ -10,6 +11,11 @@ PERSON = "person"
 COLONY = "colony"
 
 Status = Literal["open", "in-progress", "done", "blocked", "dropped"]
+FINISHED = ("done", "dropped")
+
+T = TypeVar("T")
+Sparse = Annotated[T, Field(exclude_if=not_)]
+"""One of Colony's own keys, which the file leaves out while it is empty."""
 
 
 class Model(BaseModel):
@@ -29,6 +35,10 @@ class Actor(Model):
 
     iteration: int = 0
     role: str = PERSON
+
+
+class Outsider(Actor):
+    """An agent that Colony did not start, named by COLONY_ROLE and COLONY_ITERATION alone."""
 
 
 class Subtask(Model):
@@ -59,40 +69,43 @@ class Done(Model):
 
 
 class Task(Model):
+    # Factories, because pydantic deep-copies a plain default, which shows in a large plan.
     id: str
     title: str
     description: str = ""
-    subtasks: list[Subtask] = []
-    votes: list[Vote] = []
-    comments: list[Comment] = []
+    subtasks: list[Subtask] = Field(default_factory=list)
+    votes: list[Vote] = Field(default_factory=list)
+    comments: list[Comment] = Field(default_factory=list)
     status: Status = "open"
     created_by: Actor | None = None
     claimed_by: Actor | None = None
     split_from: str | None = None
 
-    depends_on: list[str] = []
-    paths: list[str] = []
-    kind: str = "goal"
+    depends_on: Sparse[list[str]] = Field(default_factory=list)
+    paths: Sparse[list[str]] = Field(default_factory=list)
+    kind: str = Field(default="goal", exclude_if="goal".__eq__)
     """goal, repair, or anything else, which is housekeeping."""
-    blocked: Blocked | None = None
-    done: Done | None = None
-    attempts: int = 0
+    blocked: Sparse[Blocked | None] = None
+    done: Sparse[Done | None] = None
+    attempts: Sparse[int] = 0
     """Failed attempts since it was created or last retried."""
-    turns: int = 0
+    turns: Sparse[int] = 0
     """Turns that ended in partial work or a conflict, likewise."""
-    failed_at: int | None = None
+    failed_at: Sparse[int | None] = None
     """The iteration of the last failed attempt."""
-    feedback: str = ""
+    feedback: Sparse[str] = ""
     """Why the last attempt did not land; it goes into the next prompt."""
-    work: str | None = None
+    work: Sparse[str | None] = None
     """The commit with the unlanded work that the next attempt starts from."""
-    touched: list[str] = []
+    touched: Sparse[list[str]] = Field(default_factory=list)
     """Files that earlier attempts changed."""
-    conflicts: int = 0
-    conflicts_with: list[str] = []
+    conflicts: Sparse[int] = 0
+    conflicts_with: Sparse[list[str]] = Field(default_factory=list)
     """Tasks that it must not run beside."""
-    must_pass: list[str] = []
+    must_pass: Sparse[list[str]] = Field(default_factory=list)
     """Watch sensors that its next change must pass before it lands."""
+    imported_votes: Sparse[int] = 0
+    """How many of its first votes came from the shell tool, whose iteration numbers repeat."""
 
     @property
     def housekeeping(self) -> bool:
@@ -193,8 +206,8 @@ class LogEntry(Model):
     role: str
     task_worked: str | None = None
     context_compacted: bool = False
-    timestamp: str | None = None
-    idle: bool | None = None
+    timestamp: Sparse[str | None] = None
+    idle: bool | None = Field(default=None, exclude_if=lambda idle: idle is None)
     """It changed neither code nor plan. Unknown in plans of the shell tool."""
 
 
@@ -202,9 +215,9 @@ class Metadata(Model):
     created_at: str = ""
     total_iterations: int = 0
     iteration_log: list[LogEntry] = []
-    last_iteration: int = 0
+    last_iteration: Sparse[int] = 0
     """The highest number handed out. A launch lost to a limit has a number but does not count."""
-    last_event: int = 0
+    last_event: Sparse[int] = 0
     """The last journal event that the plan reflects."""
 
 
@@ -213,12 +226,12 @@ class Plan(Model):
     project: str = ""
     branch_name: str = ""
     goal_file: str = "goal.md"
-    id: str | None = None
+    id: Sparse[str | None] = None
     """Names the plan's git refs. Unset until `build` or `init` first meets the plan."""
-    base_branch: str | None = None
+    base_branch: Sparse[str | None] = None
     tasks: list[Task]
-    turns: list[Turn] = []
-    queue: list[Change] = []
-    pauses: list[Pause] = []
-    cadence: Cadence = Cadence()
-    metadata: Metadata = Metadata()
+    turns: Sparse[list[Turn]] = []
+    queue: Sparse[list[Change]] = []
+    pauses: Sparse[list[Pause]] = []
+    cadence: Cadence = Field(default_factory=Cadence, exclude_if=lambda it: it == Cadence())
+    metadata: Metadata = Field(default_factory=Metadata)

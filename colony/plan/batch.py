@@ -1,0 +1,63 @@
+"""What one `colony plan` call asks for: one command, or the lines of a batch."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from colony.errors import ColonyError
+from colony.plan.commands import Create
+from colony.plan.editing import number
+from colony.plan.limits import BATCH_COMMANDS, BATCH_READS, check_count
+from colony.plan.models import Actor, Plan
+from colony.plan.operation import Operation
+from colony.plan.rules import turn_of
+from colony.text import line
+
+Step = tuple[int, Operation]
+"""An operation and the line of the batch that asked for it; 0 outside a batch."""
+
+ID_FIELDS = ("id", "after", "not_after")
+"""Where an operation may use a name from `create --as`."""
+
+
+@contextmanager
+def at_line(line_number: int) -> Iterator[None]:
+    try:
+        yield
+    except ColonyError as error:
+        if not line_number:
+            raise
+        fix = f"{error.fix} Nothing in the batch was applied.".strip()
+        raise ColonyError(f"Line {line_number}: {error.cause}", fix) from error
+
+
+class Batch(Operation):
+    steps: list[Step]
+
+    def apply(self, plan: Plan, actor: Actor) -> str:
+        check_count(len(self.steps), "commands in one batch", BATCH_COMMANDS)
+        check_count(sum(step.reads_only for _, step in self.steps), "reads", BATCH_READS)
+        names: dict[str, str] = {}
+        lines = []
+        for line_number, operation in self.steps:
+            with at_line(line_number):
+                if not operation.reads_only:
+                    turn_of(plan, actor)
+                lines.append(_resolved(operation, names).apply(plan, actor))
+                if isinstance(operation, Create) and (name := operation.name) is not None:
+                    if name in names or number(name[:30]):
+                        raise ColonyError(f"The name {line(name)} is taken, or looks like an id.")
+                    names[name] = plan.tasks[-1].id
+        return "\n".join(lines)
+
+
+def _resolved(operation: Operation, names: dict[str, str]) -> Operation:
+    if not names:
+        return operation
+    ids = {
+        field: [names.get(id, id) for id in value]
+        if isinstance(value, list)
+        else names.get(value, value)
+        for field, value in operation
+        if field in ID_FIELDS
+    }
+    return operation.model_copy(update=ids)

@@ -1,0 +1,38 @@
+"""How large a plan and its texts may be."""
+
+from colony.errors import ColonyError
+from colony.files import MB
+
+PLAN_BYTES = 100 * MB
+REQUEST_BYTES = 4 * MB
+BATCH_COMMANDS = 5_000
+BATCH_READS = 20
+TITLE_BYTES = 500
+TEXT_BYTES = 20_000
+"""A comment, reason, subtask or piece of evidence."""
+DESCRIPTION_BYTES = 100_000
+PATH_BYTES = 1_000
+LIST_ITEMS = 200
+"""The subtasks or paths of one task, and the parts of one split."""
+
+
+def checked(text: str, what: str, limit: int = TEXT_BYTES, *, required: bool = True) -> str:
+    """The text, if it is fit to store."""
+    try:
+        size = len(text.encode())
+    except UnicodeEncodeError as error:
+        raise ColonyError(f"The {what} is not UTF-8 text.") from error
+    if size > limit:
+        raise ColonyError(f"The {what} is {size:,} bytes; the limit is {limit:,}.", "Shorten it.")
+    if required and not text.strip():
+        raise ColonyError(f"The {what} is empty.")
+    return text
+
+
+def checked_title(text: str) -> str:
+    return " ".join(checked(text, "title", TITLE_BYTES).split())
+
+
+def check_count(number: int, what: str, limit: int = LIST_ITEMS) -> None:
+    if number > limit:
+        raise ColonyError(f"That makes {number:,} {what}; the limit is {limit:,}.")

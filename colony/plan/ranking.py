@@ -1,0 +1,85 @@
+"""Which task comes next. Pure functions of the plan."""
+
+import re
+from fnmatch import fnmatchcase
+
+from colony.plan.dependencies import chains
+from colony.plan.models import FINISHED, Pause, Plan, Task
+from colony.plan.votes import tally
+
+ITERATIONS_PER_VOTE = 10
+"""Waiting this long is worth one vote, so that newer tasks cannot starve an old one."""
+ITERATIONS_AFTER_FAILURE = 3
+
+
+def net_votes(task: Task) -> int:
+    return tally(task).net
+
+
+def shelved(task: Task) -> bool:
+    return tally(task).shelved
+
+
+def paused(task: Task, plan: Plan) -> Pause | None:
+    """The pause that keeps the task from being dispatched."""
+    if task.kind != "repair":
+        for pause in plan.pauses:
+            area = pause.path
+            if pause.kind == task.kind or (
+                area and any(_overlap(area, path) for path in (*task.paths, *task.touched))
+            ):
+                return pause
+    return None
+
+
+def _overlap(one: str, other: str) -> bool:
+    """Whether either file, folder or glob takes in the other."""
+    one, other = (re.sub(r"^(\./)+|/+$", "", path) for path in (one, other))
+    return any(
+        outer == "." or f"{inner}/".startswith(f"{outer}/") or fnmatchcase(inner, outer)
+        for outer, inner in ((one, other), (other, one))
+    )
+
+
+def standing(task: Task, plan: Plan) -> tuple[bool, bool, bool]:
+    """The start of the sort key, smallest first, which avoiding conflicts must not override."""
+    return _standing(task, tally(task).person)
+
+
+def _standing(task: Task, person: int) -> tuple[bool, bool, bool]:
+    return person <= 0, task.kind != "repair", task.housekeeping
+
+
+def ready(plan: Plan) -> list[Task]:
+    """The tasks that could start now, best first."""
+    unfinished = [task for task in plan.tasks if task.status not in FINISHED]
+    done = {task.id for task in plan.tasks if task.status == "done"}
+    busy = {turn.task for turn in plan.turns} | {change.task for change in plan.queue}
+    unblocks = chains(unfinished)
+    now = plan.metadata.last_iteration
+    # Other workers use up iteration numbers while an attempt is still running.
+    recently = now - ITERATIONS_AFTER_FAILURE - 2 * len(plan.turns)
+    ranked = []
+    for position, task in enumerate(unfinished):
+        if task.status != "open" or task.id in busy or not done.issuperset(task.depends_on):
+            continue
+        votes = tally(task)
+        if votes.shelved or (plan.pauses and paused(task, plan)):
+            continue
+        waited = max(now - (task.created_by.iteration if task.created_by else 0), 0)
+        ranked.append(
+            (
+                *_standing(task, votes.person),
+                task.failed_at is not None and task.failed_at > recently,
+                not _begun(task),
+                -votes.net - waited // ITERATIONS_PER_VOTE,
+                -unblocks.get(task.id, 0),
+                position,
+            )
+        )
+    ranked.sort()
+    return [unfinished[key[-1]] for key in ranked]
+
+
+def _begun(task: Task) -> bool:
+    return task.work is not None or True in [subtask.done for subtask in task.subtasks]

@@ -1,0 +1,182 @@
+"""The one way to read and change plan.json."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from colony.errors import ColonyError
+from colony.files import write_atomic
+from colony.places import Places
+from colony.plan.copies import Copies
+from colony.plan.dependencies import block_dependents, check_graph
+from colony.plan.document import dump, editable, load, parse
+from colony.plan.healing import is_stale, merge
+from colony.plan.models import Actor, Plan
+from colony.plan.operation import Operation
+from colony.text import line
+
+SANDBOXED, UNSANDBOXED = b"sandboxed\n", b"unsandboxed\n"
+
+
+@dataclass
+class Version:
+    data: bytes
+    plan: Plan
+    signature: tuple[int, ...] | None = None
+    """What the file looked like from outside, no later than when it held this."""
+    lent: bool = False
+    """A caller of `read` has the plan, so it must not change."""
+
+
+class PlanStore:
+    def __init__(self, places: Places) -> None:
+        self.path = places.plan
+        self._files = Copies(places)
+        self._mutex = threading.RLock()
+        self._cached: Version | None = None
+
+    def exists(self) -> bool:
+        return self.path.exists() or self._guarded()
+
+    def read(self) -> Plan:
+        """The plan as it is now. Later writes leave it alone, and so must the caller."""
+        with self._mutex:
+            signature = self._signature()
+            version = self._cached
+            if version is None or signature is None or version.signature != signature:
+                version = self._untouched()
+                if version is None:
+                    with self._files.locked():
+                        version = self._current()
+                version.signature = signature
+            version.lent = True
+            return version.plan
+
+    def create(self, plan: Plan) -> None:
+        with self._mutex, self._files.locked():
+            if self.exists():
+                raise ColonyError(
+                    f"There is already a plan at {self.path}.",
+                    "`colony init --fresh` archives it and starts another.",
+                )
+            self._save(editable(plan))
+
+    def apply(self, operations: Sequence[Operation], actor: Actor) -> list[str]:
+        """Applies all of the operations or none, and returns once they are on disk."""
+        if not self.exists():
+            raise self._missing()
+        with self._mutex, self._files.locked():
+            version = self._current()
+            plan = editable(version.plan) if version.lent else version.plan
+            if not version.lent:
+                self._cached = None
+            lines = [operation.apply(plan, actor) for operation in operations]
+            self._save(plan, version.data)
+            return lines
+
+    @contextmanager
+    def guard(self, sandboxed: bool) -> Iterator[None]:
+        """Makes every process heal the plan, until the run ends or, after a crash, the next."""
+        files = self._files
+        with self._mutex, files.locked():
+            files.state.mkdir(parents=True, exist_ok=True)
+            if self.exists():
+                write_atomic(files.trusted, self._current().data)
+            else:
+                files.trusted.unlink(missing_ok=True)
+            write_atomic(files.marker, SANDBOXED if sandboxed else UNSANDBOXED)
+        try:
+            yield
+        finally:
+            # If the plan cannot be healed now, the marker stays and the next command does it.
+            with suppress(ColonyError), self._mutex, files.locked():
+                if self.exists():
+                    self._current()
+                files.marker.unlink(missing_ok=True)
+
+    def notices(self) -> list[str]:
+        """What any process has healed since the last call."""
+        path = self._files.notices
+        if not path.exists():
+            return []
+        with self._mutex, self._files.locked():
+            notices = (load(path) or b"").decode(errors="replace").splitlines()
+            path.unlink(missing_ok=True)
+            return notices
+
+    def _guarded(self) -> bool:
+        files = self._files
+        return files.marker.exists() and (files.trusted.exists() or files.pending.exists())
+
+    def _signature(self) -> tuple[int, ...] | None:
+        try:
+            status = self.path.stat()
+        except OSError:
+            return None
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+    def _missing(self) -> ColonyError:
+        return ColonyError(
+            f"There is no plan at {self.path}.",
+            "`colony bootstrap` makes one from the goal, and `colony plan init` an empty one.",
+        )
+
+    def _untouched(self) -> Version | None:
+        """The plan, or None if it differs from the coordinator's copy. Needs no lock."""
+        if not self._guarded():
+            if (data := load(self.path)) is None:
+                raise self._missing()
+            return self._version(data)
+        with suppress(ColonyError):
+            if (data := load(self.path)) and data == load(self._files.trusted):
+                return self._version(data)
+        return None
+
+    def _version(self, data: bytes) -> Version:
+        if self._cached is None or self._cached.data != data:
+            self._cached = Version(data, parse(data, self.path))
+        return self._cached
+
+    def _current(self) -> Version:
+        return self._untouched() or self._heal()
+
+    def _heal(self) -> Version:
+        files = self._files
+        trusted = parse(load(files.trusted) or b"", files.trusted)
+        by_person = load(files.marker) == SANDBOXED
+        try:
+            if (data := load(self.path)) is None:
+                raise ColonyError(f"{self.path} was missing.")
+            edited = parse(data, self.path)
+            if edited.id != trusted.id:
+                raise ColonyError(f"{self.path} was replaced by another plan.")
+            if by_person and not is_stale(edited, trusted):
+                plan = None
+            else:
+                plan = merge(edited, trusted, by_person=by_person)
+            how = "from an older copy" if by_person else "during a run with no sandbox"
+            notice = (
+                f"{self.path} was edited {how}. Colony kept the wording and additions, "
+                "and restored statuses, its own records and whatever was deleted."
+            )
+        except ColonyError as error:
+            plan, notice = trusted, f"{error.cause} Colony restored the plan from its own copy."
+        if plan is None:
+            assert data is not None
+            write_atomic(files.trusted, data)
+            return self._version(data)
+        if self.path.exists():
+            notice += f" The file as found is kept at {files.keep_damaged()}."
+        with files.notices.open("a", encoding="utf-8") as notices:
+            print(line(notice, 2000), file=notices)
+        return self._save(plan)
+
+    def _save(self, plan: Plan, old: bytes | None = None) -> Version:
+        check_graph(plan)
+        block_dependents(plan)
+        data = dump(plan)
+        if data != old:
+            self._files.save(data)
+        self._cached = Version(data, plan)
+        return self._cached
