@@ -1,0 +1,103 @@
+"""What untrusted code may read and write, whichever sandbox enforces it."""
+
+import os
+import re
+import sys
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from colony.agents import environment, logins
+from colony.agents.secrets import known_secrets
+from colony.errors import ColonyError
+from colony.settings import Settings
+
+Access = Literal["write", "read", "none"]
+TMP = Path("/tmp").resolve()
+_IN_TMP = re.compile(r"(?<![\w.-])(?:/private)?/tmp/+([^/:;,\s\"'`|&<>()]+)")
+
+
+@dataclass(frozen=True)
+class Box:
+    """Where and how untrusted code runs."""
+
+    worktree: Path
+    scratch: Path
+    cache: Path
+    """Package caches; it outlives the job."""
+    checkout: Path
+    git: Path
+    """With `checkout`, the user's: readable, never writable."""
+    settings: Settings
+    enabled: bool
+    """False under --no-sandbox."""
+    writable: tuple[Path, ...] = ()
+    read_only: tuple[Path, ...] = ()
+    """Inside the worktree."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    path: tuple[Path, ...] = ()
+    """Put first on PATH."""
+
+    def located(self, name: str) -> Path:
+        """A path as colony.toml has it: absolute, from `~`, or from the checkout."""
+        return self.checkout / os.path.expanduser(name)
+
+    def named(self, names: Iterable[str]) -> list[Path]:
+        return [self.located(name).resolve() for name in names]
+
+    def writable_folders(self) -> list[Path]:
+        own = [self.worktree, self.scratch, self.cache, *self.writable]
+        return [*(path.resolve() for path in own), *self.named(self.settings.sandbox.writable)]
+
+    def make_folders(self) -> None:
+        for path in self.writable_folders():
+            try:
+                if not path.exists():
+                    path.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise ColonyError(f"Cannot make the folder {path}: {error.strerror}.") from error
+
+    def access(self) -> dict[Path, Access]:
+        """The exceptions to "all is read-only", outermost first: the innermost rule decides."""
+        rules: dict[Path, Access] = dict.fromkeys(self.writable_folders(), "write")
+        for path in map(Path.resolve, (self.checkout, self.git, *self.read_only)):
+            if path.exists() and path != self.worktree.resolve():
+                rules[path] = "read"
+        hidden = [*logins.login_files(), *logins.login_copies()]
+        for path in (*hidden, *self.named(self.settings.sandbox.hide)):
+            # A command that was given a CLI's whole folder is that CLI, and needs its login.
+            if path.exists() and not (path in hidden and path.parent in self.writable):
+                rules[path.resolve()] = "none"
+        return dict(sorted(rules.items()))
+
+    def environment(self, keys: Collection[str] = ()) -> dict[str, str]:
+        """Makes the box's folders. Of the model keys, only `keys` are passed on."""
+        self.make_folders()
+        env = environment.inherited(self.settings, keys)
+        if self.enabled:
+            environment.redirect_caches(env, self.cache)
+        scratch = str(self.scratch)
+        env |= {"TMPDIR": scratch, "TMP": scratch, "TEMP": scratch, "PWD": str(self.worktree)}
+        env |= self.env
+        env["PATH"] = os.pathsep.join([*map(str, self.path), env.get("PATH", os.defpath)])
+        return env
+
+    def secrets(self) -> list[str]:
+        # A recursive glob would walk the user's whole checkout before every command.
+        globs = [glob.replace("**/", "").strip("/") for glob in self.settings.workspace.copy_files]
+        usable = [glob for glob in (".env", *globs) if glob.strip(".") and "**" not in glob]
+        return known_secrets(self.settings, [f for g in usable for f in self.checkout.glob(g)])
+
+    def needed_in_tmp(self, argv: Sequence[str], env: Mapping[str, str]) -> list[Path]:
+        """The entries of the real /tmp that the job, its command or its environment refer to."""
+        texts = [*argv, *env.values()]
+        paths = [self.checkout, self.git, *self.writable_folders(), Path(__file__)]
+        paths += map(Path, (sys.prefix, sys.base_prefix, os.path.realpath(argv[0])))
+        paths += [Path(text) for text in texts if text.startswith(f"{TMP}/") and len(text) < 1024]
+        names = {name for text in texts for name in _IN_TMP.findall(text)}
+        names |= {path.parts[len(TMP.parts)] for path in paths if TMP in path.parents}
+        # Where PostgreSQL and MySQL listen by default on some systems.
+        names |= {".s.PGSQL.5432", "mysql.sock"}
+        entries = [TMP / name for name in sorted(names - {".", ".."})]
+        return [entry for entry in entries if os.path.exists(entry)]

@@ -1,0 +1,29 @@
+"""The agents that Colony can run."""
+
+import shutil
+
+from colony.agents.adapter import Adapter
+from colony.agents.box import Box
+from colony.agents.command import Command
+from colony.errors import ColonyError
+from colony.settings import Settings
+
+
+def adapter(name: str, settings: Settings) -> Adapter:
+    if problem := settings.unknown_agent(name):
+        raise ColonyError(problem)
+    return Command(name)
+
+
+def default_agent() -> str:
+    return "claude" if shutil.which("claude") and not shutil.which("codex") else "codex"
+
+
+def check_agent(name: str, box: Box) -> str:
+    """A version line, once it is installed and its sandbox works. Spends no token."""
+    return adapter(name, box.settings).check(box)
+
+
+def reports(name: str, settings: Settings) -> frozenset[str]:
+    """Which of "cost", "tokens" and "quota" it reports, and so which caps can be enforced."""
+    return adapter(name, settings).reports

@@ -1,0 +1,106 @@
+"""The one door to processes. Each runs under a reaper, which leaves nothing of it alive."""
+
+import os
+import selectors
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, Self
+
+Cancelled = Callable[[], bool]
+Stream = Literal["stdout", "stderr", "quiet"]
+
+REAPER = Path(__file__).with_name("reaper.py")
+TICK_SECONDS = 0.1
+CHUNK = 64 * 1024
+
+
+class Process:
+    def __init__(
+        self,
+        argv: Sequence[str],
+        folder: Path,
+        env: Mapping[str, str],
+        stdin: bytes = b"",
+        polite: signal.Signals = signal.SIGTERM,
+    ) -> None:
+        """`polite` is the signal that asks it to stop, shortly before it is killed."""
+        self._stdin = memoryview(stdin)
+        self._control, theirs = socket.socketpair()
+        with theirs:
+            self._reaper = subprocess.Popen(
+                [sys.executable, "-I", "-S", REAPER, str(theirs.fileno()), f"{polite:d}", *argv],
+                cwd=folder,
+                env=env,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                bufsize=0,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # Out of reach of the terminal's Ctrl-C and hang-up.
+            )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._control.close()
+        self._reaper.__exit__(None, None, None)
+
+    def stop(self) -> None:
+        """Asks it to end. `output` goes on until it has."""
+        with suppress(OSError):
+            self._control.shutdown(socket.SHUT_WR)
+
+    def wait(self) -> int:
+        return self._reaper.wait()
+
+    def output(self) -> Iterator[tuple[Stream, bytes]]:
+        """Feeds stdin and yields what comes, or "quiet" every tick, until the job has ended."""
+        stdin, stdout, stderr = self._reaper.stdin, self._reaper.stdout, self._reaper.stderr
+        assert stdin and stdout and stderr
+        os.set_blocking(stdin.fileno(), False)
+        with selectors.DefaultSelector() as selector:
+            selector.register(stdin, selectors.EVENT_WRITE)
+            selector.register(stdout, selectors.EVENT_READ, "stdout")
+            selector.register(stderr, selectors.EVENT_READ, "stderr")
+            selector.register(self._control, selectors.EVENT_READ)
+            # The reaper's exit is the end, not the pipes': a process that escaped may hold those.
+            last_rounds = None
+            while last_rounds != 0:
+                ready = selector.select(TICK_SECONDS if last_rounds is None else 0)
+                if last_rounds is not None:
+                    last_rounds = last_rounds - 1 if ready else 0
+                elif not ready:
+                    yield "quiet", b""
+                for key, _ in ready:
+                    if key.fileobj is self._control:
+                        selector.unregister(self._control)
+                        last_rounds = 32  # More than a pipe can hold.
+                    elif key.fileobj is stdin:
+                        if not self._feed(key.fd):
+                            selector.unregister(stdin)
+                            stdin.close()
+                    elif data := os.read(key.fd, CHUNK):
+                        yield key.data, data
+                    else:
+                        selector.unregister(key.fileobj)
+
+    def _feed(self, pipe: int) -> bool:
+        try:
+            self._stdin = self._stdin[os.write(pipe, self._stdin[:CHUNK]) :]
+        except BlockingIOError:
+            pass
+        except BrokenPipeError:
+            return False
+        return bool(self._stdin)
+
+    def has_children(self) -> bool:
+        """Whether the command has started another that still runs."""
+        from colony.agents.reaper import descendants
+
+        return len(descendants(self._reaper.pid)) > 1

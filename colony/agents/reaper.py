@@ -1,0 +1,132 @@
+"""The parent of one job: when the job or the coordinator ends, it ends all that the job started.
+
+Run as `python -I -S reaper.py SOCKET SIGNAL COMMAND...`, so it imports little and none of Colony.
+The end of input on SOCKET means stop, which is also what the coordinator's death looks like.
+"""
+
+import os
+import select
+import signal
+import sys
+import time
+
+GRACE_SECONDS = 2
+LINUX = sys.platform == "linux"
+PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
+
+def prctl(option: int, value: int) -> None:
+    if LINUX:
+        import ctypes
+
+        ctypes.CDLL(None).prctl(option, ctypes.c_ulong(value), 0, 0, 0)
+
+
+def processes() -> list[tuple[int, int, str]]:
+    """Every process, with its parent and its name."""
+    if not LINUX:
+        with os.popen("/bin/ps -axo pid=,ppid=") as listing:
+            return [(int(pid), int(parent), "") for pid, parent in map(str.split, listing)]
+    found = []
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            with open(f"/proc/{pid}/stat", errors="replace") as file:
+                start, _, rest = file.read().rpartition(")")
+            found.append((int(pid), int(rest.split()[1]), start.partition("(")[2]))
+        except (OSError, IndexError):
+            continue  # It has just ended.
+    return found
+
+
+def descendants(root: int) -> list[int]:
+    """Parents first. bubblewrap is left out: a signal to it would kill what it wraps at once."""
+    children: dict[int, list[tuple[int, str]]] = {}
+    for pid, parent, name in processes():
+        children.setdefault(parent, []).append((pid, name))
+    found = children.pop(root, [])
+    for pid, _ in found:
+        found.extend(children.pop(pid, []))
+    return [pid for pid, name in found if name != "bwrap"]
+
+
+def send(pids: list[int], number: int) -> None:
+    for pid in pids:
+        try:
+            os.kill(pid, number)
+        except OSError:
+            continue
+
+
+def start(command: list[str]) -> int:
+    if pid := os.fork():
+        return pid
+    try:
+        os.setsid()  # So that the job's own `kill 0` does not reach the reaper.
+        prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+        for number in (*STOP_SIGNALS, signal.SIGQUIT, signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(number, signal.SIG_DFL)
+        os.execvp(command[0], command)
+    except OSError as error:
+        os.write(2, os.fsencode(f"{command[0]}: {error.strerror}\n"))
+    finally:
+        os._exit(127)
+
+
+def supervise(job: int, control: int, signals: int, polite: int) -> int | None:
+    """The job's exit code, or None if it outlasted its time to stop."""
+    deadline = None
+    while True:
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            if ended[0] == job:
+                return os.waitstatus_to_exitcode(ended[1])
+        if deadline is None:
+            ready = select.select([signals, control], [], [])[0]
+        elif not (
+            ready := select.select([signals], [], [], max(deadline - time.monotonic(), 0))[0]
+        ):
+            return None
+        received = os.read(signals, 512) if signals in ready else b""
+        if deadline is None and (control in ready or set(received) & set(STOP_SIGNALS)):
+            deadline = time.monotonic() + GRACE_SECONDS
+            family = descendants(os.getpid())
+            send(family, polite)
+            if not LINUX:  # Orphans go to launchd there, so now is the last chance to find them.
+                time.sleep(GRACE_SECONDS / 4)
+                send(family, signal.SIGKILL)
+
+
+def kill_the_rest() -> None:
+    """Orphans become our children, whose ids cannot be reused before we wait for them."""
+    give_up = time.monotonic() + 10  # A setuid child, or one stuck in the kernel.
+    try:
+        while time.monotonic() < give_up:
+            if not os.waitpid(-1, os.WNOHANG)[0]:
+                ours = [pid for pid, parent, _ in processes() if parent == os.getpid()]
+                send(ours, signal.SIGKILL)
+                time.sleep(0.001)
+    except ChildProcessError:
+        pass
+
+
+def main() -> None:
+    control, polite = int(sys.argv[1]), int(sys.argv[2])
+    os.set_inheritable(control, False)
+    prctl(PR_SET_CHILD_SUBREAPER, 1)
+    signals, wake = os.pipe()
+    os.set_blocking(wake, False)
+    signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+    for number in (signal.SIGCHLD, *STOP_SIGNALS):
+        signal.signal(number, lambda *_: None)
+    job = start(sys.argv[3:])
+    os.close(0)
+    code = supervise(job, control, signals, polite)
+    if not LINUX:
+        send([-job], signal.SIGKILL)
+    kill_the_rest()
+    code = -signal.SIGKILL if code is None else code
+    os._exit(code if code >= 0 else 128 - code)
+
+
+if __name__ == "__main__":
+    main()

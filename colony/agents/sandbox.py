@@ -1,0 +1,120 @@
+"""Confines a command to its box: bubblewrap on Linux, Seatbelt on macOS, or else Codex's."""
+
+import json
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from colony.agents.box import TMP, Access, Box
+from colony.agents.probe import probe
+from colony.errors import ColonyError
+
+__all__ = ["Box", "check_sandbox", "confine"]
+
+SEATBELT = "/usr/bin/sandbox-exec"
+OR_NO_SANDBOX = "Or pass --no-sandbox, in a container or a machine that you can afford to lose."
+NAMESPACES_FIX = (
+    "Allow unprivileged user namespaces (Ubuntu: an AppArmor profile for bwrap; Docker: "
+    "--security-opt seccomp=unconfined), and start Colony outside any other sandbox. "
+    + OR_NO_SANDBOX
+)
+
+
+def confine(argv: Sequence[str], box: Box, env: Mapping[str, str]) -> list[str]:
+    """The command line that runs `argv` inside the box."""
+    if not box.enabled:
+        return list(argv)
+    if sys.platform == "darwin":
+        return [SEATBELT, "-p", seatbelt_profile(box, box.needed_in_tmp(argv, env)), *argv]
+    # Looked up on Colony's PATH: the box's has folders that agents write.
+    if bwrap := shutil.which("bwrap"):
+        return [bwrap, *_bubblewrap(box, box.needed_in_tmp(argv, env)), "--", *argv]
+    if codex := shutil.which("codex"):
+        network = {"enabled": box.settings.sandbox.network is not False}
+        return [codex, "sandbox", *codex_profile(box.access(), network), "--", *argv]
+    raise ColonyError(
+        "There is no sandbox on this machine.",
+        f"Install bubblewrap (apt install bubblewrap). {OR_NO_SANDBOX}",
+    )
+
+
+def check_sandbox(box: Box) -> None:
+    if box.enabled:
+        env = box.environment()
+        check_confinement(confine(["/bin/sh", "-c", TRIAL], box, env), box, env)
+
+
+TRIAL = 'test -w "$TMPDIR" && echo confined'
+
+
+def check_confinement(argv: Sequence[str], box: Box, env: Mapping[str, str]) -> None:
+    """`argv` runs TRIAL in some sandbox. Its output decides, since a broken one may exit 0."""
+    _, output = probe(argv, box.worktree, env)
+    if "confined" not in output.splitlines():
+        raise ColonyError(
+            f"The sandbox does not work here: {output or 'no output'}", NAMESPACES_FIX
+        )
+
+
+def _bubblewrap(box: Box, in_tmp: list[Path]) -> list[str]:
+    options = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+    options += ["--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL"]
+    if box.settings.sandbox.network is False:
+        options.append("--unshare-net")
+    return [*options, *mounts(in_tmp, box.access()), "--chdir", str(box.worktree.resolve())]
+
+
+def mounts(in_tmp: list[Path], access: Mapping[Path, Access]) -> list[str]:
+    """bubblewrap's options for a private /tmp that shows `in_tmp`, and for the rules on top."""
+    options, last = ["--tmpfs", str(TMP)], []
+    rules: dict[Path, Access] = {} if TMP in access else dict.fromkeys(in_tmp, "read")
+    for path, allowed in sorted({**rules, **access}.items()):
+        if allowed != "none":
+            options += ["--bind-try" if allowed == "write" else "--ro-bind-try", *[str(path)] * 2]
+        elif path.is_dir():
+            options += ["--tmpfs", str(path)]
+            last += ["--remount-ro", str(path)]
+        else:
+            options += ["--ro-bind", "/dev/null", str(path)]
+    return options + last
+
+
+def seatbelt_profile(box: Box, in_tmp: list[Path]) -> str:
+    """Later rules win. Seatbelt cannot mount, so /tmp is the real one, less what the job needs."""
+    verbs = {
+        "write": "(allow file-read* file-write* {0})",
+        "read": "(allow file-read* {0}) (deny file-write* {0})",
+        "none": "(deny file-read* file-write* {0})",
+    }
+    rules: dict[Path, Access] = {Path("/dev"): "write", TMP: "write"}
+    rules |= dict.fromkeys(in_tmp, "read")
+    lines = [
+        "(version 1)",
+        "(allow default)",
+        "(deny file-write*)",
+        "(deny appleevent-send lsopen)",
+    ]
+    lines += ["(deny signal)", "(allow signal (target same-sandbox))"]
+    for path, allowed in sorted((rules | box.access()).items()):
+        lines.append(
+            verbs[allowed].format(f"(subpath {json.dumps(str(path), ensure_ascii=False)})")
+        )
+    if box.settings.sandbox.network is False:
+        lines.append('(deny network-outbound (remote ip "*:*"))')
+        lines.append('(allow network-outbound (remote ip "localhost:*"))')
+    return "\n".join(lines)
+
+
+def codex_profile(access: Mapping[Path, Access], network: Mapping[str, object]) -> list[str]:
+    """Codex's options for a permission profile with these rules."""
+    filesystem = {"/": "read"} | {str(path): allowed for path, allowed in access.items()}
+    profile = {"filesystem": filesystem, "network": network}
+    return ["-c", 'default_permissions="colony"', "-c", f"permissions.colony={toml(profile)}"]
+
+
+def toml(value: object) -> str:
+    """The value as inline TOML, which differs from JSON only in its tables."""
+    if isinstance(value, Mapping):
+        return "{" + ",".join(f"{toml(key)}={toml(inner)}" for key, inner in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False)

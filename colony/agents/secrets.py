@@ -1,0 +1,78 @@
+"""The secrets that Colony can know of, and their masking."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from colony.agents import logins
+from colony.files import MB
+from colony.settings import Settings
+
+MASK = "[secret]"
+SHORTEST = 8
+
+_SECRET_NAME = re.compile(
+    r"(key|token|secret|passw(or)?d|passphrase|(^|_)pass|(^|_)pat|credentials?|authorization)$"
+    r"|secret_?key",
+    re.IGNORECASE,
+)
+_PUBLIC_NAME = re.compile(r"public|publishable", re.IGNORECASE)
+_ASSIGNMENT = re.compile(
+    r"""^[ \t]*(?:export[ \t]+)?([\w./:@-]{1,200})[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(\S+))""",
+    re.MULTILINE,
+)
+_URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s@/]+)@")
+# `postgres` or `changeme` as a password: masking it would garble logs and refuse honest changes.
+_ORDINARY = re.compile(r"[a-z_-]{,15}|[A-Z][a-z]{,14}|\$\{?\w+\}?|-----[A-Z ]+-----")
+
+
+def known_secrets(settings: Settings, files: Sequence[Path] = ()) -> list[str]:
+    """Values from the environment, the CLIs' login files and `files`, longest first."""
+    pairs = list(os.environ.items())
+    for path in logins.login_files():
+        pairs += _strings("", logins.read_table(path))
+    for path in files:
+        pairs += _assignments(path)
+    keys = logins.model_keys(settings)
+    found = set()
+    for name, value in pairs:
+        guessed = _URL_PASSWORD.findall(value)
+        if name in keys:
+            found.add(value.strip())
+        elif _SECRET_NAME.search(name) and not _PUBLIC_NAME.search(name) and not _is_path(value):
+            guessed += value.splitlines()
+        found.update(text for text in map(str.strip, guessed) if not _ORDINARY.fullmatch(text))
+    return sorted((text for text in found if len(text) >= SHORTEST), key=lambda s: (-len(s), s))
+
+
+def mask(text: str, secrets: Iterable[str]) -> str:
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        text = text.replace(secret, MASK)
+    return text
+
+
+def _is_path(value: str) -> bool:
+    return value.startswith(("./", "../", "~/")) or (value[:1] == "/" and os.path.exists(value))
+
+
+def _strings(name: str, value: object) -> Iterator[tuple[str, str]]:
+    if isinstance(value, str):
+        yield name, value
+    elif isinstance(value, dict):
+        for key, inner in value.items():
+            if key != "env_key":  # Codex's name for the name of a variable.
+                yield from _strings(key, inner)
+
+
+def _assignments(path: Path) -> list[tuple[str, str]]:
+    if not path.is_file():
+        return []
+    if path.suffix in (".json", ".toml"):
+        return list(_strings("", logins.read_table(path)))
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            text = file.read(MB)
+    except OSError:
+        return []
+    return [(name, "".join(value)) for name, *value in _ASSIGNMENT.findall(text)]

@@ -1,0 +1,94 @@
+"""What happened in a turn: one JSON object a line, alike for every agent."""
+
+import json
+import os
+import time
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, Self
+
+from colony.agents.secrets import mask
+from colony.files import MB
+from colony.text import clip, count, plain
+
+Kind = Literal["prompt", "message", "command", "output", "edit", "notice", "stderr"]
+
+ENTRY_BYTES = 256 * 1024
+_NOTICE_BYTES = 200
+
+
+class Transcript:
+    """Written as it goes until it is nearly full; from then on, only its end is kept."""
+
+    def __init__(self, path: Path, limit_mb: float, secrets: Sequence[str]) -> None:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # Appends, since a turn that cost no iteration is followed by one with the same number.
+        self._file = open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab")  # noqa: SIM115
+        self._secrets = secrets
+        self._limit = int(limit_mb * MB)
+        self._end_limit = min(self._limit // 4, MB)
+        self._end: deque[tuple[float, Kind, str]] = deque()
+        self._end_size = 0
+        self._left_out = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def add(self, kind: Kind, text: str) -> None:
+        if not text:
+            return
+        entry = (time.time(), kind, text)
+        if not self._end:
+            data = self._encode(*entry)
+            if self._file.tell() + len(data) <= self._limit - self._end_limit:
+                self._file.write(data)
+                self._file.flush()
+                return
+        self._end.append(entry)
+        self._end_size += _size(text)
+        while self._end_size - _size(self._end[0][2]) > self._end_limit:
+            self._end_size -= _size(self._end.popleft()[2])
+            self._left_out += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._file:
+            room = self._limit - self._file.tell() - _NOTICE_BYTES
+            kept: list[bytes] = []
+            while self._end and len(data := self._encode(*self._end[-1])) <= room:
+                kept.append(data)
+                room -= len(data)
+                self._end.pop()
+            if (left_out := self._left_out + len(self._end)) and room >= 0:
+                notice = f"The transcript is full: {count(left_out, 'record')} left out here."
+                kept.append(self._encode(time.time(), "notice", notice))
+            self._file.writelines(reversed(kept))
+
+    def _encode(self, at: float, kind: Kind, text: str) -> bytes:
+        limit = self._limit // 4 if kind == "prompt" else min(ENTRY_BYTES, self._end_limit // 3)
+        text = clip(mask(plain(text), self._secrets), limit)
+        entry = {"at": round(at, 3), "kind": kind, "text": text}
+        return json.dumps(entry, ensure_ascii=False).encode() + b"\n"
+
+
+def _size(text: str) -> int:
+    return len(text) + 50
+
+
+def prune(folder: Path, limit_mb: float) -> list[Path]:
+    """Removes the oldest transcripts until the rest fit, never the newest. Returns those."""
+    files = []
+    for path in folder.glob("*.jsonl"):
+        with suppress(FileNotFoundError):
+            status = path.stat()
+            files.append((status.st_mtime_ns, status.st_size, path))
+    excess = sum(size for _, size, _ in files) - limit_mb * MB
+    removed = []
+    for _, size, path in sorted(files)[:-1]:
+        if excess <= 0:
+            break
+        path.unlink(missing_ok=True)
+        removed.append(path)
+        excess -= size
+    return removed

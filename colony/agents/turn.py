@@ -1,0 +1,115 @@
+"""Runs one turn of an agent, within its limits, and says how it ended."""
+
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from colony.agents import catalog
+from colony.agents.adapter import Adapter, End, Launch, TurnSpec
+from colony.agents.box import Box
+from colony.agents.output import Lines, Tail
+from colony.agents.process import Cancelled, Process
+from colony.agents.secrets import mask
+from colony.agents.transcript import ENTRY_BYTES, Kind, Transcript
+from colony.agents.watchdog import Watchdog
+from colony.errors import ColonyError
+from colony.files import MB
+from colony.records import Ending, Quota, Record, Usage
+from colony.text import clip, line, plain
+
+__all__ = ["TurnOutcome", "TurnSpec", "run_turn"]
+
+SUMMARY_BYTES = 4000
+DETAIL_BYTES = 1000
+EVENT_BYTES = 8 * MB
+
+
+class TurnOutcome(Record):
+    ending: Ending
+    detail: str = ""
+    fix: str = ""
+    summary: str = ""
+    usage: Usage = Usage()
+    compacted: bool = False
+    resets_at: float | None = None
+    quotas: list[Quota] = []
+    seconds: float = 0
+
+
+def run_turn(
+    spec: TurnSpec,
+    box: Box,
+    transcript: Path,
+    cancelled: Cancelled,
+    on_activity: Callable[[str], None],
+) -> TurnOutcome:
+    started, secrets = time.monotonic(), box.secrets()
+    adapter = catalog.adapter(spec.agent, box.settings)
+    with Transcript(transcript, box.settings.limits.transcript_mb, secrets) as log:
+
+        def record(entries: Iterable[tuple[Kind, str]]) -> None:
+            for kind, text in entries:
+                log.add(kind, text)
+                if activity := _activity(kind, text, events=bool(adapter.reports)):
+                    on_activity(line(mask(activity, secrets)))
+
+        log.add("prompt", spec.prompt)
+        watchdog = Watchdog(spec, box.settings.limits, adapter, cancelled)
+        try:
+            with adapter.launch(spec, box) as launch:
+                end = _follow(launch, spec, box, adapter, watchdog, record, secrets)
+        except ColonyError as error:
+            end = End("fatal", error.cause, error.fix)
+        detail = line(mask(end.detail, secrets), DETAIL_BYTES)
+        if end.ending != "finished":
+            log.add("notice", f"{end.ending}: {detail}")
+    progress = adapter.progress
+    return TurnOutcome(
+        ending=end.ending,
+        detail=detail,
+        fix=end.fix,
+        summary=clip(mask(plain(progress.summary), secrets).strip(), SUMMARY_BYTES),
+        usage=progress.usage,
+        compacted=progress.compacted,
+        resets_at=end.resets_at,
+        quotas=progress.quotas,
+        seconds=time.monotonic() - started,
+    )
+
+
+def _follow(
+    launch: Launch,
+    spec: TurnSpec,
+    box: Box,
+    adapter: Adapter,
+    watchdog: Watchdog,
+    record: Callable[[Iterable[tuple[Kind, str]]], None],
+    secrets: list[str],
+) -> End:
+    stdout, stderr = Lines(EVENT_BYTES if adapter.reports else ENTRY_BYTES), Lines(ENTRY_BYTES)
+    last_out, last_error = Tail(SUMMARY_BYTES), Tail(DETAIL_BYTES // 2)
+    prompt, end = spec.prompt.encode(errors="replace"), None
+    with Process(launch.argv, box.worktree, launch.env, prompt, launch.polite) as process:
+        for stream, data in process.output():
+            if stream == "stdout":
+                last_out.add(data)
+                record(entry for lines in stdout.add(data) for entry in adapter.read(lines))
+            elif stream == "stderr":
+                last_error.add(data)
+                record(("stderr", lines) for lines in stderr.add(data))
+            if end is None and (end := watchdog.look(process, printed=bool(data))):
+                process.stop()
+        record(entry for lines in stdout.finish() for entry in adapter.read(lines))
+        record(("stderr", lines) for lines in stderr.finish())
+        code = process.wait()
+    adapter.refresh()
+    if not adapter.reports:
+        adapter.progress.summary = last_out.text(secrets)
+    return end or adapter.progress.end or adapter.exited(code, last_error.text(secrets))
+
+
+def _activity(kind: Kind, text: str, *, events: bool) -> str:
+    if kind == "output" and not events:
+        return text.rstrip().rpartition("\n")[2][:10_000]
+    prefix = {"command": "$ ", "edit": "editing ", "message": "", "notice": ""}.get(kind)
+    return "" if prefix is None else prefix + text[:10_000]

@@ -1,0 +1,77 @@
+"""Decides when a turn must be ended from outside."""
+
+import time
+
+from colony.agents.adapter import Adapter, End, TurnSpec
+from colony.agents.process import Cancelled, Process
+from colony.settings import Limits
+
+LINGER_SECONDS = 2.0
+"""How long a CLI may stay after its result."""
+RETRY_SECONDS = 60.0
+"""How long a CLI may do nothing but retry before the waiting is left to the coordinator."""
+REFRESH_SECONDS = 0.25
+
+
+class Watchdog:
+    """On the monotonic clock, which stands still while a laptop sleeps: sleep fails no turn."""
+
+    def __init__(
+        self, spec: TurnSpec, limits: Limits, adapter: Adapter, cancelled: Cancelled
+    ) -> None:
+        self._spec, self._limits, self._adapter, self._cancelled = spec, limits, adapter, cancelled
+        self._started = self._active = self._sampled = self._working = time.monotonic()
+        self._retrying: tuple[float, int] | None = None
+        self._steps = 0
+
+    def look(self, process: Process, *, printed: bool) -> End | None:
+        now, progress = time.monotonic(), self._adapter.progress
+        if progress.end:
+            lingers = now - self._working > LINGER_SECONDS
+            return progress.end if lingers or progress.end.ending == "fatal" else None
+        self._working = now
+        if self._cancelled():
+            return End("interrupted", "The turn was stopped.")
+        if self._is_active(process, printed, now):
+            self._active = now
+        return self._over_budget() or self._stuck_retrying(now) or self._out_of_time(now)
+
+    def _is_active(self, process: Process, printed: bool, now: float) -> bool:
+        if not self._adapter.reports:
+            if printed or now - self._sampled < min(self._limits.idle_seconds / 10, 5):
+                return printed
+            self._sampled = now
+            return process.has_children()
+        if now - self._sampled > REFRESH_SECONDS:
+            self._sampled = now
+            self._adapter.refresh()
+        progress = self._adapter.progress
+        before, self._steps = self._steps, progress.steps
+        return self._steps != before or bool(progress.running)
+
+    def _over_budget(self) -> End | None:
+        cap, spent = self._spec.max_tokens, self._adapter.progress.usage.tokens
+        if cap is not None and spent is not None and spent >= cap:
+            return End("budget", f"The turn used {spent:,} tokens, and {cap:,} were left.")
+        return None
+
+    def _stuck_retrying(self, now: float) -> End | None:
+        progress = self._adapter.progress
+        if progress.retrying is None:
+            return None
+        if self._retrying is None or self._retrying[1] != progress.steps:
+            self._retrying = (now, progress.steps)
+        return progress.retrying if now - self._retrying[0] > RETRY_SECONDS else None
+
+    def _out_of_time(self, now: float) -> End | None:
+        total, idle = self._limits.iteration_seconds, self._limits.idle_seconds
+        if now - self._started > total:
+            end = End("timeout", f"The turn took more than {total:g} s (limits.iteration_seconds).")
+        elif now - self._active > idle:
+            end = End("idle", f"The agent did nothing for {idle:g} s (limits.idle_seconds).")
+        else:
+            return None
+        progress = self._adapter.progress
+        if self._adapter.reports and not progress.steps:
+            end = End("outage", f"The model did not answer in {now - self._started:.0f} s.")
+        return progress.retrying or end
