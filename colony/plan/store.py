@@ -32,6 +32,8 @@ class Version:
 class PlanStore:
     def __init__(self, places: Places) -> None:
         self.path = places.plan
+        self.healed: list[str] = []
+        """What this store has healed. Unlike `notices`, reading it keeps nothing from the run."""
         self._files = Copies(places)
         self._mutex = threading.RLock()
         self._cached: Version | None = None
@@ -168,6 +170,7 @@ class PlanStore:
             return self._version(data)
         if self.path.exists():
             notice += f" The file as found is kept at {files.keep_damaged()}."
+        self.healed = [*self.healed[-9:], notice]
         with files.notices.open("a", encoding="utf-8") as notices:
             print(line(notice, 2000), file=notices)
         return self._save(plan)

@@ -1,0 +1,184 @@
+"""`colony plan`. Each command returns an operation, so the same grammar serves `batch`.
+
+To add a command: write its Operation, return it from a function here, and, if agents may use it,
+list it in `requests.AGENT_OPERATIONS`.
+"""
+
+import re
+from typing import Annotated, Literal
+
+import typer
+
+from colony.cli import plan_call
+from colony.cli.output import Json
+from colony.errors import ColonyError
+from colony.plan import commands
+from colony.plan.models import Status
+from colony.plan.operation import Operation
+from colony.plan.queries import Query
+
+app = typer.Typer(
+    help="Read and change the plan.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    result_callback=plan_call.run,
+)
+subtask = typer.Typer(help="Add, finish, reword or remove a subtask.", no_args_is_help=True)
+app.add_typer(subtask, name="subtask")
+
+# A text may start with a dash, and so does a vote against.
+DASHES = {"ignore_unknown_options": True}
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="A task, such as T-001.")]
+Index = Annotated[int, typer.Argument(help="Counted from 0.")]
+After = Annotated[
+    list[str] | None, typer.Option(metavar="ID", help="A task that must land first. Repeatable.")
+]
+Paths = Annotated[
+    list[str] | None, typer.Option(metavar="GLOB", help="Files that it will change. Repeatable.")
+]
+
+
+@app.command()
+def init() -> None:
+    """Make an empty plan."""
+    plan_call.create_plan()
+
+
+@app.command()
+def summary(as_json: Json = False) -> Operation:
+    """List the tasks, with the next one to be worked on first among the ready."""
+    return Query(view="summary", as_json=as_json)
+
+
+@app.command()
+def show(id: Id, as_json: Json = False) -> Operation:
+    """Show a task with its subtasks, comments and votes."""
+    return Query(view="show", id=id, as_json=as_json)
+
+
+@app.command()
+def stats(as_json: Json = False) -> Operation:
+    """Count tasks and iterations."""
+    return Query(view="stats", as_json=as_json)
+
+
+@app.command()
+def health(as_json: Json = False) -> Operation:
+    """Show no-ops, stuck tasks, compactions and the role mix."""
+    return Query(view="health", as_json=as_json)
+
+
+@app.command()
+def create(
+    title: Annotated[str, typer.Option(help="One line.")],
+    desc: Annotated[str, typer.Option(help="What to do, and how to tell that it is done.")] = "",
+    subtask: Annotated[list[str] | None, typer.Option(help="A step. Repeatable.")] = None,
+    after: After = None,
+    path: Paths = None,
+    name: Annotated[
+        str | None, typer.Option("--as", metavar="NAME", help="In a batch: stands for its id.")
+    ] = None,
+) -> Operation:
+    """Add a task."""
+    return commands.Create(
+        title=title,
+        description=desc,
+        subtasks=subtask or [],
+        after=after or [],
+        paths=path or [],
+        name=name,
+    )
+
+
+@app.command()
+def update(
+    id: Id,
+    status: Annotated[Status | None, typer.Option(help="An agent's `done` is a claim.")] = None,
+    reason: Annotated[str, typer.Option(help="Why; with `blocked`, the question.")] = "",
+    title: Annotated[str | None, typer.Option(help="A new title.")] = None,
+    desc: Annotated[str | None, typer.Option(help="A new description.")] = None,
+    after: After = None,
+    not_after: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="A dependency to remove. Repeatable.")
+    ] = None,
+    path: Paths = None,
+) -> Operation:
+    """Change a task's status or wording, or add dependencies and paths."""
+    return commands.Update(
+        id=id,
+        status=status,
+        reason=reason,
+        title=title,
+        description=desc,
+        after=after or [],
+        not_after=not_after or [],
+        paths=path or [],
+    )
+
+
+@app.command()
+def claim(id: Id) -> Operation:
+    """Take a task, so that nobody else works on it."""
+    return commands.Claim(id=id)
+
+
+@app.command(context_settings=DASHES)
+def vote(id: Id, value: Literal["+1", "-1"], reason: str) -> Operation:
+    """Vote a task up or down. A voter's latest vote replaces their earlier one."""
+    return commands.CastVote(id=id, value=1 if value == "+1" else -1, reason=reason)
+
+
+@app.command(context_settings=DASHES)
+def comment(id: Id, text: str) -> Operation:
+    """Leave a note on a task. A person's note answers a question that blocks it."""
+    return commands.AddComment(id=id, text=text)
+
+
+@app.command(context_settings=DASHES)
+def split(id: Id, titles: list[str]) -> Operation:
+    """Replace a task with two or more smaller ones."""
+    for title in titles:
+        if re.fullmatch(r"--[a-z-]+", title):
+            raise ColonyError(f"split has no option {title}.", 'Use: split ID "TITLE" "TITLE"')
+    return commands.Split(id=id, titles=titles)
+
+
+@app.command(context_settings=DASHES)
+def verdict(result: Literal["pass", "fail"], evidence: str) -> Operation:
+    """Judge the goal (a validator) or a held change (its reviewer)."""
+    return commands.GiveVerdict(passed=result == "pass", evidence=evidence)
+
+
+@subtask.command("add", context_settings=DASHES)
+def add_subtask(id: Id, text: str) -> Operation:
+    """Add a subtask."""
+    return commands.EditSubtask(id=id, action="add", text=text)
+
+
+@subtask.command("done", context_settings=DASHES)
+def finish_subtask(id: Id, index: Index) -> Operation:
+    """Mark a subtask as done."""
+    return commands.EditSubtask(id=id, action="done", index=index)
+
+
+@subtask.command("update", context_settings=DASHES)
+def update_subtask(id: Id, index: Index, text: str) -> Operation:
+    """Reword a subtask."""
+    return commands.EditSubtask(id=id, action="update", index=index, text=text)
+
+
+@subtask.command("remove", context_settings=DASHES)
+def remove_subtask(id: Id, index: Index) -> Operation:
+    """Remove a subtask; those after it move up."""
+    return commands.EditSubtask(id=id, action="remove", index=index)
+
+
+@app.command()
+def batch(context: typer.Context) -> Operation:
+    """Run the commands on stdin, one a line: all of them, or none."""
+    from colony.cli.plan_batch import read_batch
+
+    return read_batch(context)

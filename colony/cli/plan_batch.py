@@ -1,0 +1,94 @@
+"""Reads `colony plan batch`: words quoted as in a shell, with nothing expanded."""
+
+import re
+import sys
+from collections.abc import Iterator
+
+import typer
+from typer.core import TyperGroup
+
+from colony.errors import ColonyError
+from colony.files import MB
+from colony.plan.batch import Batch, at_line
+from colony.plan.limits import BATCH_COMMANDS, REQUEST_BYTES, check_count
+from colony.plan.operation import Operation
+from colony.text import line
+
+# Not shlex, which takes the # in `issue#12` for a comment and knows no line continuation.
+_PIECE = re.compile(r"""'([^']*+)'|"((?:[^"\\]++|\\.)*+)"|\\(.)|([^ \t\n'"\\]++)""", re.DOTALL)
+_GAP = re.compile(r"(?:[ \t]|\\\n)*+(?:#[^\n]*+)?")
+_ESCAPE = re.compile(r'\\(?:\n|(["\\$`]))')
+_HOW = "Give it commands on stdin, one a line: colony plan batch <<'EOF'"
+
+
+def read_batch(context: typer.Context) -> Batch:
+    assert context.parent is not None and isinstance(context.parent.command, TyperGroup)
+    group = context.parent.command
+    lines = list(command_lines(_stdin()))
+    if not lines:
+        raise ColonyError("The batch is empty.", _HOW)
+    check_count(len(lines), "commands in one batch", BATCH_COMMANDS)
+    steps = []
+    for number, words in lines:
+        with at_line(number):
+            steps.append((number, _parse(group, words)))
+    return Batch.model_construct(steps=steps)
+
+
+def _stdin() -> str:
+    data = sys.stdin.buffer.read(REQUEST_BYTES + 1)
+    if len(data) > REQUEST_BYTES:
+        raise ColonyError(f"The batch is over {REQUEST_BYTES / MB:g} MB.", "Send it in parts.")
+    try:
+        return data.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        raise ColonyError(
+            f"The batch is not UTF-8 text (byte {error.start}).", "Save it as UTF-8."
+        ) from error
+
+
+def command_lines(text: str) -> Iterator[tuple[int, list[str]]]:
+    """The words of each command, and the line that it starts on."""
+    text += "\n"
+    number, start = 1, 0
+    while start < len(text):
+        with at_line(number):
+            words, end = _command(text, start)
+        if words:
+            yield number, words
+        number += text.count("\n", start, end)
+        start = end
+
+
+def _command(text: str, position: int) -> tuple[list[str], int]:
+    words: list[str] = []
+    while True:
+        if gap := _GAP.match(text, position):
+            position = gap.end()
+        if text[position : position + 1] in ("\n", ""):
+            return words, position + 1
+        pieces = []
+        while piece := _PIECE.match(text, position):
+            single, double, escaped, bare = piece.groups(default="")
+            pieces += [single, _ESCAPE.sub(r"\1", double), escaped.strip("\n"), bare]
+            position = piece.end()
+        if not pieces:
+            raise ColonyError(f"The quote {text[position]} is never closed.")
+        words.append("".join(pieces))
+
+
+def _parse(group: TyperGroup, words: list[str]) -> Operation:
+    if words[:2] == ["colony", "plan"]:
+        words = words[2:]
+    name, *arguments = words or [""]
+    known = {key: value for key, value in group.commands.items() if key not in ("batch", "init")}
+    if name not in known:
+        raise ColonyError(
+            f"`{line(name, 60)}` is not a command of a batch.", f"Use {', '.join(known)}."
+        )
+    try:
+        with known[name].make_context(name, arguments, help_option_names=[]) as context:
+            operation: Operation = known[name].invoke(context)
+            return operation
+    except typer.TyperException as error:
+        raise ColonyError(line(error.format_message(), 500)) from error

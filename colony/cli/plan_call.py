@@ -1,0 +1,71 @@
+"""Who is calling `colony plan`, and so where the call goes."""
+
+import gc
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from colony.cli.output import echo, warn
+from colony.errors import ColonyError
+from colony.plan.batch import Batch
+from colony.plan.editing import new_plan
+from colony.plan.models import COLONY, PERSON, Actor, Outsider
+from colony.plan.operation import Operation
+from colony.plan.requests import perform, send
+
+
+def caller() -> Actor:
+    """Who is calling from outside an iteration. Inside one, the coordinator knows."""
+    role, iteration = os.environ.get("COLONY_ROLE"), os.environ.get("COLONY_ITERATION")
+    if role == PERSON or not (role or iteration):
+        return Actor()
+    if not re.fullmatch(r"[0-9]{1,9}", iteration or "0"):
+        raise ColonyError("COLONY_ITERATION is not an iteration's number.", "Correct or unset it.")
+    if role == COLONY or not re.fullmatch(r"[\w -]{0,40}", role or ""):
+        raise ColonyError("COLONY_ROLE is not an agent's role.", "Correct or unset it.")
+    return Outsider(iteration=int(iteration or 0), role=role or "implementer")
+
+
+def run(operation: Operation | None) -> None:
+    if operation is None:
+        return
+    steps = operation.steps if isinstance(operation, Batch) else [(0, operation)]
+    if inbox := os.environ.get("COLONY_INBOX"):
+        echo(send(Path(inbox), steps))
+        return
+
+    from colony.places import Places
+    from colony.plan.store import PlanStore
+
+    with _no_collections():
+        store = PlanStore(Places.find())
+        try:
+            echo(perform(store, steps, caller()))
+        finally:
+            for notice in store.healed:
+                warn(notice)
+
+
+@contextmanager
+def _no_collections() -> Iterator[None]:
+    """A plan is many objects and no garbage; searching them would double a large plan's time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def create_plan() -> None:
+    if os.environ.get("COLONY_INBOX"):
+        raise ColonyError("This run already has a plan.", "Add to it with `colony plan create`.")
+
+    from colony.places import Places
+    from colony.plan.store import PlanStore
+
+    places = Places.find()
+    PlanStore(places).create(new_plan(places.checkout.name, "", "goal.md"))
+    echo(f"Made an empty plan at {places.plan}.")
