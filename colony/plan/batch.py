@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from colony.errors import ColonyError
 from colony.plan.commands import Create
+from colony.plan.dependencies import block_dependents
 from colony.plan.editing import number
 from colony.plan.limits import BATCH_COMMANDS, BATCH_READS, check_count
 from colony.plan.models import Actor, Plan
@@ -38,10 +39,14 @@ class Batch(Operation):
         check_count(sum(step.reads_only for _, step in self.steps), "reads", BATCH_READS)
         names: dict[str, str] = {}
         lines = []
+        written = False
         for line_number, operation in self.steps:
             with at_line(line_number):
                 if not operation.reads_only:
                     turn_of(plan, actor)
+                    written = True
+                elif written:
+                    block_dependents(plan)
                 lines.append(_resolved(operation, names).apply(plan, actor))
                 if isinstance(operation, Create) and (name := operation.name) is not None:
                     if name in names or number(name[:30]):

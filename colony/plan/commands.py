@@ -4,7 +4,7 @@ from typing import Literal
 
 from colony.errors import ColonyError
 from colony.plan import editing, statuses
-from colony.plan.dependencies import chains
+from colony.plan.dependencies import block_dependents, chains
 from colony.plan.limits import DESCRIPTION_BYTES, PATH_BYTES, check_count, checked, checked_title
 from colony.plan.models import FINISHED, PERSON, Actor, Plan, Status, Subtask, Task, Verdict
 from colony.plan.operation import Operation
@@ -20,7 +20,10 @@ class TaskOperation(Operation):
 
     def apply(self, plan: Plan, actor: Actor) -> str:
         turn_of(plan, actor)
-        return self.change(plan, editing.find(plan, self.id), actor)
+        task = editing.find(plan, self.id)
+        if task.blocked and task.blocked.cause == "dependency":
+            block_dependents(plan)  # an earlier line of the batch may have removed the cause
+        return self.change(plan, task, actor)
 
     def change(self, plan: Plan, task: Task, actor: Actor) -> str:
         raise NotImplementedError
@@ -107,6 +110,7 @@ class Update(TaskOperation):
             if (needed := editing.find(plan, id).id) not in task.depends_on:
                 raise ColonyError(f"{task.id} does not depend on {needed}.")
             task.depends_on.remove(needed)
+            block_dependents(plan)
         if self.after:
             if task.kind == "repair":
                 require_person(actor, "make a repair wait")
@@ -224,7 +228,6 @@ class GiveVerdict(Operation):
 
     def apply(self, plan: Plan, actor: Actor) -> str:
         turn = turn_of(plan, actor)
-        # A simplifier's or validator's held change has no task, and neither has its reviewer.
         reviews = turn and any(change.held and change.task == turn.task for change in plan.queue)
         if not turn or not (turn.role == "validator" or (turn.role == "reviewer" and reviews)):
             raise ColonyError(

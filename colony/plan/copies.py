@@ -20,7 +20,7 @@ from pathlib import Path
 
 from colony.errors import ColonyError
 from colony.files import write_atomic
-from colony.places import Places
+from colony.places import FOLDER, Places
 from colony.plan.document import last_good, load
 
 LOCK_SECONDS = 60
@@ -46,6 +46,8 @@ class Copies:
             self.plan.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(lock).acquire(timeout=LOCK_SECONDS, poll_interval=0.005):
                 self._recover()
+                with suppress(OSError):
+                    self._ignore_in_git()
                 yield
         except Timeout as error:
             raise ColonyError(
@@ -79,7 +81,7 @@ class Copies:
         guarded = self.marker.exists()
         try:
             _write(self.draft, data)
-            with suppress(FileNotFoundError):
+            if self.plan.is_file():
                 self.draft.chmod(self.plan.stat().st_mode)
             if guarded:
                 _write(self.pending, data)
@@ -94,14 +96,16 @@ class Copies:
             self.pending.replace(self.trusted)
         # The save has happened, so a disk that is now full must not make it look failed.
         with suppress(OSError):
-            write_atomic(last_good(self.plan), data, durable=False)
-            self._ignore_in_git()
+            write_atomic(last_good(self.plan), data, durable=False, mode=self.plan.stat().st_mode)
 
     def _ignore_in_git(self) -> None:
-        ignore = self.plan.with_name(".gitignore")
-        if not ignore.exists():
-            name = self.plan.name
-            ignore.write_text(f"/.gitignore\n/{name}.*\n/.{name}.*\n")
+        """Only in Colony's own folder: a .gitignore anywhere else is the user's."""
+        if self.plan.parent.name == FOLDER:
+            ignore = self.plan.with_name(".gitignore")
+            present = ignore.read_bytes() if ignore.exists() else b"/.gitignore"
+            patterns = os.fsencode(f"/{self.plan.name}.*\n/.{self.plan.name}.*\n")
+            if not set(patterns.splitlines()) <= set(present.splitlines()):
+                ignore.write_bytes(present.rstrip(b"\n") + b"\n" + patterns)
 
     def keep_damaged(self) -> Path:
         """Keeps what is now at the plan's place, under a name of its own."""
@@ -112,7 +116,7 @@ class Copies:
         kept = self.plan.with_name(f"{stem}{time.time_ns() // 1000}")
         try:
             # A link needs no space, and leaves the plan in place until it is replaced.
-            os.link(self.plan, kept)
+            os.link(self.plan, kept, follow_symlinks=False)
         except OSError:
             self.plan.rename(kept)
         return kept

@@ -3,6 +3,7 @@
 import codecs
 import copy
 import json
+import stat
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +14,20 @@ from colony.files import MB
 from colony.plan.dependencies import block_dependents, check_graph
 from colony.plan.editing import block, reopen, take_back
 from colony.plan.limits import PLAN_BYTES
-from colony.plan.models import FORMAT_VERSION, Done, Plan, Task
+from colony.plan.models import FORMAT_VERSION, Actor, Done, Plan, Task
 from colony.text import line
 
 
 def load(path: Path) -> bytes | None:
     """The file's bytes, or None if it is missing."""
     try:
-        size = path.stat().st_size
-        if not path.is_file():
-            raise ColonyError(f"{path} is not a file.")
-        _check_size(size, str(path))
+        status = path.lstat()
+        if not stat.S_ISREG(status.st_mode):
+            raise ColonyError(
+                f"{path} is not an ordinary file.",
+                "To keep the plan elsewhere, link its folder or set COLONY_PLAN_FILE.",
+            )
+        _check_size(status.st_size, str(path))
         return path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
         return None
@@ -106,6 +110,7 @@ def last_good(path: Path) -> Path:
 def _follow_hand_edits(plan: Plan) -> None:
     """A person who edits a status leaves the records around it as they were; bring them along."""
     adopted = plan.id is not None
+    queued = {change.task for change in plan.queue if change.kind != "revert"}
     for task in plan.tasks:
         status = task.status
         if (task.done and status != "done") or (task.blocked and status != "blocked"):
@@ -118,8 +123,10 @@ def _follow_hand_edits(plan: Plan) -> None:
         elif status == "blocked" and task.blocked is None:
             take_back(plan, task)
             block(task, "question", "Blocked by hand.")
-        elif adopted and status != "in-progress" and task.claimed_by:
+        elif adopted and status != "in-progress" and (task.claimed_by or task.id in queued):
             take_back(plan, task)
+        elif adopted and status == "in-progress" and not (task.claimed_by or task.id in queued):
+            task.claimed_by = Actor()
     if plan.turns or plan.queue:
         known = {None, *(task.id for task in plan.tasks)}
         plan.queue = [change for change in plan.queue if change.task in known]

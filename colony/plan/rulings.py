@@ -7,23 +7,17 @@ from colony.plan.models import PERSON, Actor, Approval, Change, Plan
 from colony.plan.operation import Operation
 from colony.plan.ranking import shelved
 from colony.plan.rules import require_person
-from colony.text import line
 
 
 def held_change(plan: Plan, id: str) -> Change:
-    """By its task's id or, since some changes have no task, by the iteration that wrote it."""
-    task = None if id.isdecimal() else editing.find(plan, id).id
+    task = editing.find(plan, id)
     for change in plan.queue:
-        if change.held and (change.task == task if task else str(change.iteration) == id):
+        if change.held and change.task == task.id:
             return change
     raise ColonyError(
-        f"{task or 'Iteration ' + line(id)} has no held change.",
+        f"{task.id} has no held change.",
         "`colony status` lists those that wait for approval.",
     )
-
-
-def _name(change: Change) -> str:
-    return f"the change of {change.task or f'iteration {change.iteration}'}"
 
 
 def send_back(
@@ -48,7 +42,7 @@ class Approve(Operation):
         change = held_change(plan, self.id)
         reason = checked(self.reason, "reason", required=False)
         change.approval = Approval(iteration=actor.iteration, role=actor.role, reason=reason)
-        return f"Approved {_name(change)}. It lands once it has passed the gate."
+        return f"Approved the change of {change.task}. It lands once it has passed the gate."
 
 
 class Reject(Operation):
@@ -61,7 +55,7 @@ class Reject(Operation):
         change = held_change(plan, self.id)
         reason = checked(self.reason, "reason", required=False)
         send_back(plan, change, actor, reason, self.attempts_limit)
-        return f"Rejected {_name(change)}."
+        return f"Rejected the change of {change.task}."
 
 
 class Retry(Operation):

@@ -32,6 +32,8 @@ class Version:
 class PlanStore:
     def __init__(self, places: Places) -> None:
         self.path = places.plan
+        self.writes = 0
+        """How many calls of `apply` have changed the plan."""
         self.healed: list[str] = []
         """What this store has healed. Unlike `notices`, reading it keeps nothing from the run."""
         self._files = Copies(places)
@@ -74,7 +76,7 @@ class PlanStore:
             if not version.lent:
                 self._cached = None
             lines = [operation.apply(plan, actor) for operation in operations]
-            self._save(plan, version.data)
+            self.writes += self._save(plan, version.data).data != version.data
             return lines
 
     @contextmanager
@@ -145,7 +147,12 @@ class PlanStore:
 
     def _heal(self) -> Version:
         files = self._files
-        trusted = parse(load(files.trusted) or b"", files.trusted)
+        try:
+            trusted = parse(load(files.trusted) or b"", files.trusted)
+        except ColonyError:
+            version = self._trust(load(self.path) or b"")
+            self._note(f"Colony's own copy of the plan was damaged, and now follows {self.path}.")
+            return version
         by_person = load(files.marker) == SANDBOXED
         try:
             if (data := load(self.path)) is None:
@@ -154,9 +161,8 @@ class PlanStore:
             if edited.id != trusted.id:
                 raise ColonyError(f"{self.path} was replaced by another plan.")
             if by_person and not is_stale(edited, trusted):
-                plan = None
-            else:
-                plan = merge(edited, trusted, by_person=by_person)
+                return self._trust(data)
+            plan = merge(edited, trusted, by_person=by_person)
             how = "from an older copy" if by_person else "during a run with no sandbox"
             notice = (
                 f"{self.path} was edited {how}. Colony kept the wording and additions, "
@@ -164,16 +170,20 @@ class PlanStore:
             )
         except ColonyError as error:
             plan, notice = trusted, f"{error.cause} Colony restored the plan from its own copy."
-        if plan is None:
-            assert data is not None
-            write_atomic(files.trusted, data)
-            return self._version(data)
         if self.path.exists():
             notice += f" The file as found is kept at {files.keep_damaged()}."
-        self.healed = [*self.healed[-9:], notice]
-        with files.notices.open("a", encoding="utf-8") as notices:
-            print(line(notice, 2000), file=notices)
+        self._note(notice)
         return self._save(plan)
+
+    def _trust(self, data: bytes) -> Version:
+        version = self._version(data)
+        write_atomic(self._files.trusted, data)
+        return version
+
+    def _note(self, notice: str) -> None:
+        self.healed = [*self.healed[-9:], notice]
+        with self._files.notices.open("a", encoding="utf-8") as notices:
+            print(line(notice, 2000), file=notices)
 
     def _save(self, plan: Plan, old: bytes | None = None) -> Version:
         check_graph(plan)
