@@ -1,0 +1,69 @@
+"""Reading a project's files, which may hold anything: what does not parse counts as empty."""
+
+import configparser
+import fnmatch
+import json
+import re
+import tomllib
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+# A string, or else a comment or a trailing comma.
+_JSON_EXTRAS = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/|,(?=\s*[\]}])', re.S)
+
+
+class Files(Protocol):
+    """The files of one commit."""
+
+    @property
+    def paths(self) -> Sequence[str]: ...
+
+    def read(self, path: str) -> str | None: ...
+
+    def __contains__(self, path: str) -> bool: ...
+
+
+def text(files: Files, path: str) -> str:
+    return (files.read(path) or "").removeprefix("\ufeff").replace("\r\n", "\n")
+
+
+def table(files: Files, path: str) -> dict[str, Any]:
+    """A TOML, JSON or INI file, told apart by its name."""
+    source = text(files, path)
+    try:
+        if path.endswith(".toml"):
+            return tomllib.loads(source)
+        if path.endswith((".json", ".jsonc")):
+            return section(json.loads(_JSON_EXTRAS.sub(r"\1", _JSON_EXTRAS.sub(r"\1", source))))
+        parser = configparser.RawConfigParser(strict=False, allow_no_value=True)
+        parser.read_string(source)
+        return {name: dict(parser[name]) for name in parser.sections()}
+    except (ValueError, RecursionError, configparser.Error):
+        return {}
+
+
+def at(data: Any, *keys: str) -> Any:
+    for key in keys:
+        data = data.get(key) if isinstance(data, dict) else None
+    return data
+
+
+def section(data: Any, *keys: str) -> dict[str, Any]:
+    found = at(data, *keys)
+    return found if isinstance(found, dict) else {}
+
+
+def strings(data: Any, *keys: str) -> list[str]:
+    found = at(data, *keys)
+    return [item for item in found if isinstance(item, str)] if isinstance(found, list) else []
+
+
+def name_of(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def named(*globs: str) -> Callable[[str], bool]:
+    """A test for paths that end in one of the globs, in any folder."""
+    names = re.compile("|".join(fnmatch.translate(g) for g in globs if "/" not in g) or "(?!)")
+    tails = re.compile("|".join(fnmatch.translate(f"*/{g}") for g in globs if "/" in g) or "(?!)")
+    return lambda path: bool(names.match(name_of(path)) or tails.match(f"/{path}"))

@@ -1,0 +1,21 @@
+"""Which files are tests, by the conventions of each ecosystem."""
+
+import re
+
+from colony.sensors.project import named
+
+is_test_module = named(
+    *("test_*.py", "*_test.py", "tests.py", "test.py", "*_test.go", "tests.rs", "*_test.rs"),
+    *("*.test.*", "*.spec.*", "*[-_]test.*js", "test-*.*js", "test.*js", "test.ts", "*_spec.rb"),
+    *("*Test.java", "*Tests.java", "*Test.kt", "test_*.c", "*_test.c", "*_test.cc", "*_test.cpp"),
+)
+_is_support = named("conftest.py", "*.snap", "*.golden", "setupTests.*", "*[ej]est.setup.*")
+_FOLDER = re.compile(
+    r"(?:^|/)(?:tests?|specs?|e2e|test[-_]?(?:data|utils|helpers|fixtures)|testFixtures"
+    r"|__(?:tests|mocks|snapshots|fixtures)__)/|^(?:testing|fixtures)/"
+)
+
+
+def is_test_file(path: str) -> bool:
+    """Tests and what supports them: conftest, fixtures, snapshots and helpers."""
+    return bool(_FOLDER.search(path)) or is_test_module(path) or _is_support(path)

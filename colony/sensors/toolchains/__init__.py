@@ -1,0 +1,1 @@
+"""What Colony knows about each toolchain. Every module has `find` and `MANIFESTS`."""
