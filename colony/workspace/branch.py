@@ -1,0 +1,148 @@
+"""The branch that work lands on, which Colony shares with a person.
+
+A change has landed once Colony's own ref holds it; the branch follows when it safely can. A second
+ref records where the two last agreed, which tells "Colony is ahead" from "a person went back".
+"""
+
+import shlex
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from filelock import FileLock
+
+from colony.errors import ColonyError
+from colony.workspace.checkout import Checkout, checkouts
+from colony.workspace.repo import GitError, Repo
+
+
+class Branch:
+    def __init__(self, repo: Repo, name: str, own_ref: str) -> None:
+        self.repo = repo
+        self.name = name
+        self.own_ref = own_ref
+        self.ref = f"refs/heads/{name}"
+        self._agreed_ref = f"{own_ref}-agreed"
+        self._notices: list[str] = []
+        self._lock = threading.Lock()
+
+    def ensure(self) -> str:
+        """Makes the branch if it is missing, finishes what a crash cut short, returns the tip."""
+        self._check_name()
+        with self._locked():
+            for checkout in checkouts(self.repo):
+                checkout.release()
+            if self.ref not in self.repo.refs(self.ref):
+                start = self.repo.resolve("HEAD") or self.repo.commit(
+                    self.repo.empty_tree, [], "Start the repository", sign=True
+                )
+                own = self.repo.refs(self.own_ref).get(self.own_ref)
+                self._follow(start, own, "was deleted")
+            head, own = self._positions()
+            self._catch_up(head, own)
+            return own
+
+    def tip(self) -> str:
+        with self._locked():
+            return self._positions()[1]
+
+    def diverged(self) -> str | None:
+        with self._locked():
+            head, own = self._positions()
+            return None if self.repo.is_ancestor(head, own) else head
+
+    def advance(self, old: str, new: str) -> bool:
+        """Lands `new` if the tip is still `old`."""
+        if not self.repo.is_ancestor(old, new):
+            raise GitError(f"Cannot land {new}: it does not descend from the tip, {old}.")
+        with self._locked():
+            head, own = self._positions()
+            if own != old or not self.repo.move((self.own_ref, new, old)):
+                return False
+            self._catch_up(head, new)
+            return True
+
+    def catch_up(self) -> str:
+        """Brings the branch up to what has landed. Returns "", or the command that does it."""
+        with self._locked():
+            head, own = self._positions()
+            if self._catch_up(head, own):
+                return ""
+            merge = ["merge", "--ff-only"] if self.repo.is_ancestor(head, own) else ["merge"]
+            holders = self._holders()
+            git = ["git", "-C", str(holders[0].folder if holders else self.repo.checkout)]
+            switch = "" if holders else f"{shlex.join([*git, 'switch', self.name])} && "
+            return switch + shlex.join([*git, *merge, self.own_ref])
+
+    def notices(self) -> list[str]:
+        """Since the last call: where commits went that a person took off the branch."""
+        with self._lock:
+            notices, self._notices = self._notices, []
+        return notices
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        folder = self.repo.git / "colony"
+        folder.mkdir(exist_ok=True)
+        with self._lock, FileLock(folder / "branch.lock"):
+            yield
+
+    def _check_name(self) -> None:
+        valid = self.repo.store.run("check-ref-format", self.ref, ok=(0, 1)).code == 0
+        fix = "Choose another branchName in the plan."
+        if not valid or self.name.startswith("-") or self.name == "HEAD":
+            raise ColonyError(f"{self.name!r} is not a valid branch name.", fix)
+        for other in self.repo.refs(f"refs/heads/{self.name.split('/')[0]}"):
+            if other.startswith(f"{self.ref}/") or self.ref.startswith(f"{other}/"):
+                name = other.removeprefix("refs/heads/")
+                raise ColonyError(f"Git cannot have a branch {self.name} beside {name}.", fix)
+
+    def _positions(self) -> tuple[str, str]:
+        """The branch's head and Colony's tip, after following whatever a person did."""
+        names = (self.ref, self.own_ref, self._agreed_ref)
+        head, own, agreed = map(self.repo.refs(*names).get, names)
+        if head is None:
+            if own is None:
+                raise GitError(f"There is no branch {self.name}.", "Run: colony build")
+            head = own  # Deleted during a run, which goes on from its own work.
+            self.repo.move((self.ref, head, ""))
+        if head == own == agreed:
+            return head, head
+        if (
+            own is not None
+            and agreed not in (None, own)
+            and not self.repo.is_ancestor(own, head)
+            and self.repo.is_ancestor(agreed or own, head)
+        ):
+            return head, own  # Colony is landing aside.
+        self._follow(head, own, "was rewound or rewritten", exists=True)
+        return head, head
+
+    def _follow(self, head: str, own: str | None, why: str, *, exists: bool = False) -> None:
+        if own and not self.repo.is_ancestor(own, head):
+            kept = f"{self.own_ref}-kept/{own[:12]}"
+            self.repo.save(kept, own)
+            self._notices.append(
+                f"{self.name} {why}, so work goes on from {head[:12]}. "
+                f"The commits that it no longer has are kept in {kept}."
+            )
+        self.repo.move((self.own_ref, head, None), (self._agreed_ref, head, None))
+        if not exists:
+            self.repo.move((self.ref, head, ""))
+
+    def _holders(self) -> list[Checkout]:
+        return [checkout for checkout in checkouts(self.repo) if checkout.is_on(self.ref)]
+
+    def _catch_up(self, head: str, own: str) -> bool:
+        if head == own:
+            return True
+        if not self.repo.is_ancestor(head, own):
+            return False
+        agree = (self._agreed_ref, own, None)
+        match self._holders():
+            case []:
+                return self.repo.move((self.ref, own, head), agree)
+            case [checkout]:
+                moved = checkout.fast_forward(self.repo, self.ref, head, own)
+                return moved and self.repo.move(agree)
+        return False

@@ -1,0 +1,32 @@
+"""Remembers facts about git objects, which never change, in bounded memory."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Sized
+from typing import Generic, TypeVar
+
+Value = TypeVar("Value", bound=Sized)
+_OVERHEAD = 8
+
+
+class Cache(Generic[Value]):
+    """Drops what was used longest ago once the values' lengths add up to `capacity`."""
+
+    def __init__(self, capacity: int) -> None:
+        self._room = capacity
+        self._values: OrderedDict[Hashable, Value] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable, find: Callable[[], Value]) -> Value:
+        with self._lock:
+            if key in self._values:
+                self._values.move_to_end(key)
+                return self._values[key]
+        value = find()
+        with self._lock:
+            if key not in self._values:
+                self._values[key] = value
+                self._room -= len(value) + _OVERHEAD
+            while self._room < 0:
+                self._room += len(self._values.popitem(last=False)[1]) + _OVERHEAD
+        return value

@@ -1,0 +1,137 @@
+"""The one write to a user's checkout: a fast-forward that no local work is in the way of."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from colony.workspace import changes, folders
+from colony.workspace.git import Git, GitError, join
+from colony.workspace.repo import Repo
+from colony.workspace.snapshot import ABSENT, SUBMODULE
+
+_UNDER_WAY = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_START"]
+_UNDER_WAY += ["rebase-merge", "rebase-apply", "sequencer"]
+# Where git notes the branch to which a rebase or a bisection will return.
+_RETURNS_TO = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
+_OUR_LOCK = b"Colony is fast-forwarding this checkout.\n"
+
+
+@dataclass(frozen=True)
+class Checkout:
+    folder: Path
+    admin: Path
+
+    @property
+    def git(self) -> Git:
+        return Git(self.folder).using(GIT_DIR=self.admin, GIT_WORK_TREE=self.folder)
+
+    def is_on(self, ref: str) -> bool:
+        head = _read(self.admin / "HEAD").removeprefix("ref: ")
+        if head == "refs/heads/.invalid":  # Refs are in a reftable.
+            head = os.fsdecode(self.git.run("symbolic-ref", "-q", "HEAD", ok=(0, 1)).out).strip()
+        later = {_read(self.admin / name) for name in _RETURNS_TO}
+        return head == ref or not later.isdisjoint([ref, ref.removeprefix("refs/heads/")])
+
+    def release(self) -> None:
+        """Removes the index lock if it is Colony's. The caller holds Colony's own lock."""
+        lock = self.admin / "index.lock"
+        try:
+            if lock.stat().st_size == len(_OUR_LOCK) and lock.read_bytes() == _OUR_LOCK:
+                lock.unlink()
+        except FileNotFoundError:
+            pass
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Holds git's index lock, so that nobody commits or switches meanwhile.
+
+        Its content says whose it is, so that one left by a crash can be told from a person's.
+        """
+        self.release()
+        draft = self.admin / "colony-lock"
+        draft.write_bytes(_OUR_LOCK)
+        try:
+            os.link(draft, self.admin / "index.lock")
+            yield
+        finally:
+            draft.unlink()
+            self.release()
+
+    def fast_forward(self, repo: Repo, ref: str, old: str, new: str) -> bool:
+        """Moves the files, then the index, then the branch. Repeating it finishes a cut-off one."""
+        try:
+            with self.locked():
+                busy = any((self.admin / name).exists() for name in _UNDER_WAY)
+                if busy or not self.is_on(ref) or repo.refs(ref).get(ref) != old:
+                    return False
+                return self._update_files(repo, old, new) and repo.move((ref, new, old))
+        except (GitError, OSError):
+            return False
+
+    def _update_files(self, repo: Repo, old: str, new: str) -> bool:
+        changed = changes.entries(repo.store, old, new)
+        rows = {path: f"{mode} {blob}\t{path}" for path, (_, mode, blob) in changed.items()}
+        with self._draft("colony-probe") as probe:
+            wanted = {path for path, (_, mode, _) in changed.items() if mode != ABSENT}
+            probe.run("update-index", "-z", "--index-info", stdin=join(rows[p] for p in wanted))
+            probe.run("update-index", "-q", "--refresh")
+            arrived = wanted.difference(probe.fields("diff-files", "-z", "--name-only"))
+        deleted = changed.keys() - wanted
+        for path, (status, mode, _) in changed.items():
+            if status == "A" and path not in arrived and self._occupied(path, mode, deleted):
+                return False
+        with self._draft("colony-index", self.admin / "index") as git:
+            if arrived:
+                staged = git.fields("diff-index", "-z", "--cached", "--name-only", old)
+                settled = join(rows[path] for path in arrived.difference(staged))
+                git.run("update-index", "-z", "--index-info", stdin=settled)
+            git.run("update-index", "-q", "--ignore-submodules", "--refresh")
+            git.run("read-tree", "-m", "-u", "--no-recurse-submodules", old, new)
+            (self.admin / "colony-index").replace(self.admin / "index")
+        return True
+
+    @contextmanager
+    def _draft(self, name: str, source: Path | None = None) -> Iterator[Git]:
+        index = self.admin / name
+        index.unlink(missing_ok=True)
+        index.with_suffix(".lock").unlink(missing_ok=True)
+        if source and source.exists():
+            folders.link(source, index)
+        try:
+            yield self.git.using({"core.fsync": "all"} if source else {}, GIT_INDEX_FILE=index)
+        finally:
+            index.unlink(missing_ok=True)
+
+    def _occupied(self, path: str, mode: str, deleted: set[str]) -> bool:
+        """Whether a file of the user's is where a new one goes. Git overwrites ignored ones."""
+        for part in [*reversed(Path(path).parents[:-1]), Path(path)]:
+            if not folders.is_folder(self.folder / part):
+                return os.path.lexists(self.folder / part) and str(part) not in deleted
+        inside = (file for file in (self.folder / path).rglob("*") if not folders.is_folder(file))
+        return mode != SUBMODULE and any(
+            str(file.relative_to(self.folder)) not in deleted for file in inside
+        )
+
+
+def checkouts(repo: Repo) -> list[Checkout]:
+    """The user's checkouts. Colony's own worktrees, and deleted ones, are not among them."""
+    found = []
+    if repo.config.get("core.bare") != "true":
+        main = repo.git.parent if repo.git.name == ".git" else repo.checkout
+        found.append(Checkout(repo.git / repo.config.get("core.worktree", main), repo.git))
+    for pointer in repo.git.glob("worktrees/*/gitdir"):
+        admin = pointer.parent
+        if not (repo.git / "colony" / "worktrees" / admin.name).exists():
+            folder = (admin / _read(pointer)).parent
+            if folder.exists() or (admin / "locked").exists():
+                found.append(Checkout(folder, admin))
+    return found
+
+
+def _read(file: Path) -> str:
+    try:
+        return os.fsdecode(file.read_bytes()).rstrip("\r\n")
+    except FileNotFoundError:
+        return ""

@@ -1,0 +1,49 @@
+"""Reading and moving refs."""
+
+import re
+import time
+from pathlib import Path
+
+from colony.workspace.git import Git, GitError, join
+
+# Git holds a ref's lock for milliseconds. One this old was left by a process that was killed.
+STALE_SECONDS = 5
+_LOCKED = re.compile(r"Unable to create '(.+\.lock)': File exists")
+
+Move = tuple[str, str, str | None]
+"""A ref, its new commit, and where it must be now: None for anywhere, "" for nowhere."""
+
+
+def read(git: Git, *prefixes: str) -> dict[str, str]:
+    rows = git.text("for-each-ref", "--format=%(refname) %(objectname)", *prefixes).split("\n")
+    return {name: commit for name, _, commit in (row.partition(" ") for row in rows if row)}
+
+
+def move(git: Git, *moves: Move) -> bool:
+    """Moves the refs, in this order. False, with none moved, if one was not where it must be."""
+    orders = join(
+        field
+        for ref, new, old in moves
+        for field in ((f"create {ref}", new) if old == "" else (f"update {ref}", new, old or ""))
+    )
+    deadline = time.monotonic() + 3 * STALE_SECONDS
+    while True:
+        try:
+            git.run("update-ref", "-m", "colony", "--no-deref", "-z", "--stdin", stdin=orders)
+            return True
+        except GitError as error:
+            if (locked := _LOCKED.search(error.cause)) and time.monotonic() < deadline:
+                _remove_if_stale(Path(locked[1]))
+                continue  # Git itself waits 100 ms for a lock.
+            now = read(git, *(ref for ref, _, _ in moves))
+            if any(old not in (None, now.get(ref, "")) for ref, _, old in moves):
+                return False
+            raise
+
+
+def _remove_if_stale(lock: Path) -> None:
+    try:
+        if abs(time.time() - lock.stat().st_mtime) > STALE_SECONDS:
+            lock.unlink()
+    except FileNotFoundError:
+        pass

@@ -1,0 +1,232 @@
+"""The user's repository: its commits, trees and refs. Nothing here writes in their checkout."""
+
+import re
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from colony.errors import ColonyError
+from colony.workspace import changes, config, refs, transfer
+from colony.workspace.cache import Cache
+from colony.workspace.changes import FileChange
+from colony.workspace.git import Git, GitError, join, split
+from colony.workspace.snapshot import Objects, Snapshot
+
+__all__ = ["FileChange", "GitError", "Merged", "Repo", "Snapshot"]
+
+OLDEST_GIT = (2, 38)
+SIGNING_SECONDS = 15
+_HASH = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
+
+
+@dataclass(frozen=True)
+class Merged:
+    tree: str
+    conflicts: list[str]
+
+
+class Repo:
+    def __init__(self, checkout: Path, git: Path) -> None:
+        self.checkout = checkout.absolute()
+        self.git = git.absolute()
+        self.bare = self.checkout == self.git
+        # Sees no .gitattributes and no index: the git directory has no such files.
+        self.store = Git(self.git, config.OBJECTS).using(
+            GIT_DIR=self.git,
+            GIT_WORK_TREE=self.git,
+            GIT_INDEX_FILE=self.git / "colony-no-index",
+            GIT_ATTR_NOSYSTEM="1",
+        )
+        self.user = Git(self.git).using(GIT_DIR=self.git) if self.bare else Git(self.checkout)
+        self._objects = Objects(self.store)
+        self._facts: Cache[Sequence[str]] = Cache(40_000)
+        self._changes: Cache[list[FileChange]] = Cache(10_000)
+
+    @classmethod
+    def create(cls, folder: Path, *, bare: bool = False) -> "Repo":
+        folder.mkdir(parents=True, exist_ok=True)
+        folder = folder.resolve()
+        branch = config.read(Git(folder)).get("init.defaultbranch") or "main"
+        Git(folder).run("init", "-q", f"--initial-branch={branch}", *(["--bare"] if bare else []))
+        return cls(folder, folder if bare else folder / ".git")
+
+    @cached_property
+    def config(self) -> dict[str, str]:
+        return config.read(self.user)
+
+    def check(self) -> None:
+        version = self.user.text("version")
+        if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
+            raise ColonyError(f"This is {version}.", "Install git 2.38 or newer.")
+        self.user.run("rev-parse", "--git-dir")
+        self.commit(self.empty_tree, [], "Check that Colony can commit", sign=True)
+
+    def resolve(self, rev: str) -> str | None:
+        """The commit that `rev` names in the user's checkout."""
+        command = ("rev-parse", "-q", "--verify", "--end-of-options", f"{rev}^{{commit}}")
+        return self.user.run(*command, ok=(0, 1)).out.decode().strip() or None
+
+    @cached_property
+    def empty_tree(self) -> str:
+        return self.store.text("mktree")
+
+    def tree(self, commit: str) -> str:
+        """A commit's tree. A tree stands for itself."""
+        if not _HASH.fullmatch(commit):
+            return self.user.text("rev-parse", "--verify", "--end-of-options", f"{commit}^{{tree}}")
+        return self._fact(("tree", commit), "rev-parse", "--verify", f"{commit}^{{tree}}")[0]
+
+    def parents(self, commit: str) -> Sequence[str]:
+        commit = self.full_hash(commit)
+        return self._fact(("parents", commit), "rev-parse", f"{commit}^@")
+
+    def parent(self, commit: str) -> str:
+        if not (parents := self.parents(commit)):
+            raise GitError(f"Commit {commit} has no parent.")
+        return parents[0]
+
+    def is_ancestor(self, a: str, b: str) -> bool:
+        """Whether `b` is `a` or descends from it."""
+        a, b = self.full_hash(a), self.full_hash(b)
+        return a == b or not self._fact(("beyond", a, b), "rev-list", "-1", a, f"^{b}", "--")
+
+    def first_parents(self, old: str, new: str) -> list[str]:
+        span = f"{self.full_hash(old)}..{self.full_hash(new)}"
+        return list(self._fact(span, "rev-list", "--first-parent", "--reverse", span, "--"))
+
+    def message(self, commit: str) -> str:
+        whole = self.store.run("cat-file", "commit", self.full_hash(commit)).out
+        return whole.partition(b"\n\n")[2].decode(errors="replace")
+
+    def current_branch(self) -> str | None:
+        name = self.user.run("symbolic-ref", "-q", "HEAD", ok=(0, 1)).out
+        return name.decode(errors="replace").rstrip("\n").removeprefix("refs/heads/") or None
+
+    def uncommitted(self) -> list[str]:
+        if self.bare:
+            return []
+        rows = self.user.fields("status", "--porcelain", "-z", "-uall", "--no-renames")
+        return sorted({row[3:] for row in rows})
+
+    def commit(self, tree: str, parents: Sequence[str], message: str, *, sign: bool = False) -> str:
+        tree, parents = self.tree(tree), [self.full_hash(parent) for parent in parents]
+        git = self.user.using(config.identity(self.config))
+        command = ["commit-tree", tree, *(word for each in parents for word in ("-p", each))]
+        text = message.replace("\0", "").rstrip("\n").encode(errors="replace") + b"\n"
+        if sign and self._signs:
+            try:
+                made = git.run(*command, "-S", stdin=text, seconds=SIGNING_SECONDS)
+            except GitError as error:
+                raise GitError(
+                    f"commit.gpgSign is on, but git cannot sign unattended. {error.cause}",
+                    "Unlock the key in its agent for the whole run, or turn signing off here: "
+                    "git config commit.gpgSign false",
+                ) from error
+        else:
+            made = git.run(*command, "--no-gpg-sign", stdin=text)
+        commit = made.out.decode().strip()
+        self._facts.get(("tree", commit), lambda: [tree])
+        self._facts.get(("parents", commit), lambda: parents)
+        for parent in parents:
+            self._facts.get(("beyond", parent, commit), list)
+        return commit
+
+    def replay(self, commit: str, onto: str, base: str | None = None) -> Merged:
+        """What `commit` changed since `base`, applied to `onto`."""
+        return self._merge(base or self.parent(commit), onto, commit)
+
+    def undo(self, commit: str, onto: str) -> Merged:
+        return self._merge(commit, onto, self.parent(commit))
+
+    def changes(self, old: str, new: str) -> list[FileChange]:
+        trees = self.tree(old), self.tree(new)
+        return list(self._changes.get(trees, lambda: changes.changes(self.store, *trees)))
+
+    def diff(self, old: str, new: str, paths: Sequence[str] = (), context: int = 3) -> str:
+        return changes.diff(self.store, self.tree(old), self.tree(new), paths, context)
+
+    def patch_id(self, old: str, new: str) -> str:
+        return changes.patch_id(self.store, self.tree(old), self.tree(new))
+
+    def sizes(self, blobs: Sequence[str]) -> dict[str, int]:
+        """Bytes by hash. What is not here, such as a submodule's commit, has size 0."""
+        if not blobs:
+            return {}
+        asked = join(blobs, "\n")
+        rows = self.store.text("cat-file", "--batch-check=%(objectsize)", stdin=asked).split("\n")
+        return {b: int(row) if row.isdigit() else 0 for b, row in zip(blobs, rows, strict=True)}
+
+    def overlay(self, commit: str, source: str, paths: Sequence[str]) -> str:
+        """The tree of `commit`, with those files or folders as they are in `source`."""
+        tree, wanted = self.tree(commit), set(map(PurePosixPath, paths))
+        different = changes.entries(self.store, tree, self.tree(source))
+        rows = [
+            f"{mode} {blob}\t{path}"
+            for path, (_, mode, blob) in different.items()
+            if not wanted.isdisjoint([PurePosixPath(path), *PurePosixPath(path).parents])
+        ]
+        if not rows:
+            return tree
+        with tempfile.TemporaryDirectory(prefix="colony-") as folder:
+            git = self.store.using(config.INDEX, GIT_INDEX_FILE=Path(folder, "index"))
+            git.run("read-tree", tree)
+            git.run("update-index", "-z", "--index-info", stdin=join(rows))
+            return self.write_tree(git)
+
+    def write_tree(self, git: Git) -> str:
+        """The tree of the index that `git` uses."""
+        tree = git.text("write-tree")
+        return self._facts.get(("tree", tree), lambda: [tree])[0]
+
+    def snapshot(self, rev: str) -> Snapshot:
+        return Snapshot(self._objects, self.tree(rev))
+
+    def save(self, ref: str, commit: str) -> None:
+        self.move((ref, commit, None))
+
+    def move(self, *moves: refs.Move) -> bool:
+        return refs.move(self.store.using(config.identity(self.config)), *moves)
+
+    def refs(self, *prefixes: str) -> dict[str, str]:
+        """Full name -> commit, for those refs and the refs below them."""
+        return refs.read(self.store, *prefixes)
+
+    def bundle(self, commits: Sequence[str], have: Sequence[str], path: Path) -> None:
+        known = [commit for commit, size in self.sizes(have).items() if size]
+        transfer.bundle(self.store, self.git, commits, known, path)
+
+    def unbundle(self, path: Path) -> None:
+        transfer.unbundle(self.store, self.git, path)
+
+    def push(self, remote: str, commit: str, branch: str) -> None:
+        transfer.push(self.user, self.git, remote, commit, branch)
+
+    @cached_property
+    def _signs(self) -> bool:
+        return self.user.text("config", "--bool", "--default=false", "commit.gpgSign") == "true"
+
+    def full_hash(self, rev: str) -> str:
+        if commit := rev if _HASH.fullmatch(rev) else self.resolve(rev):
+            return commit
+        raise GitError(f"{rev!r} is not a commit in {self.checkout}.")
+
+    def _fact(self, key: object, *command: str) -> Sequence[str]:
+        return self._facts.get(key, lambda: self.store.text(*command).split())
+
+    def _merge(self, base: str, ours: str, theirs: str) -> Merged:
+        start, left, right = self.tree(base), self.tree(ours), self.tree(theirs)
+        if start == left or start == right or left == right:
+            return Merged(right if start == left else left, [])
+        # Before 2.40, merge-tree cannot be told the base, so both sides are made its children.
+        root = base if base != start else self.commit(start, [], "Base of a merge")
+        sides = [self.commit(tree, [root], "Side of a merge") for tree in (left, right)]
+        # In the user's checkout, so that their attributes, such as merge=union, apply.
+        merged = self.user.using(config.MERGES).run(
+            "merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", *sides, ok=(0, 1)
+        )
+        if not merged.out:
+            raise GitError(f"Cannot merge {theirs} into {ours}: {merged.err.strip()}")
+        tree, *conflicts = split(merged.out)
+        return Merged(tree, conflicts or ["."] * merged.code)

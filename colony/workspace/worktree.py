@@ -1,0 +1,245 @@
+"""A worktree in which untrusted code runs.
+
+Colony's commands name the user's git directory and an index of their own, so they never read the
+worktree's .git file, HEAD or index. Those exist for the agent's git, and each reset renews them.
+"""
+
+import hashlib
+import json
+import os
+import secrets
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from colony.errors import ColonyError
+from colony.files import write_atomic
+from colony.workspace import config, folders, index
+from colony.workspace.git import Git, GitError, split
+from colony.workspace.index import literal
+from colony.workspace.repo import Repo
+
+__all__ = ["Worktree", "literal"]
+
+
+@dataclass(frozen=True)
+class _State:
+    commit: str
+    tree: str
+    ready: bool = False
+    """False while a reset is under way: the files are then nobody's work."""
+    nested: list[str] = field(default_factory=list)
+    """Repositories that an agent made inside the worktree."""
+
+
+class Worktree:
+    def __init__(self, repo: Repo, path: Path) -> None:
+        self.repo = repo
+        self.path = path.parent.resolve() / path.name
+        name = f"colony-{hashlib.sha256(os.fsencode(self.path)).hexdigest()[:12]}"
+        self.admin = repo.git / "worktrees" / name
+        self._own = repo.git / "colony" / "worktrees" / name
+        self._index = self._own / "index"
+        self._lock = threading.Lock()
+
+    def reset(
+        self,
+        commit: str,
+        tree: str | None = None,
+        keep: Sequence[str] | None = None,
+        *,
+        spare: Sequence[str] = (),
+    ) -> None:
+        """Detaches HEAD at `commit`, with the files of `tree` as uncommitted changes.
+
+        Without `keep`, ignored files stay; with it, only those untracked paths do. Either way, so
+        does what matches the gitignore patterns in `spare`.
+        """
+        state = _State(self.repo.full_hash(commit), self.repo.tree(tree or commit))
+        snapshot = self.repo.snapshot(state.tree)
+        patterns = [*spare, *map(literal, keep or ())]
+        with self._working():
+            before = self._state()
+            self._save(state)
+            folders.make_folder(self.path)
+            for nested in before.nested if before else ():
+                if folders.reachable(self.path, f"{nested}.git"):
+                    folders.delete(self.path / nested / ".git")
+            try:
+                index.check_out(self._git, snapshot, patterns, ignored=keep is None)
+            except GitError:
+                self._repair()
+                index.check_out(self._git, snapshot, patterns, ignored=keep is None)
+            self._register(state.commit)
+            if os.path.lexists(self.path / ".gitmodules"):
+                self._reset_submodules(snapshot.submodules, keep)
+            self._save(replace(state, ready=True))
+
+    def capture(self, exclude: Sequence[str] = ()) -> str:
+        """The tree of the files there now.
+
+        New files are left out if they are ignored or match a gitignore pattern in `exclude` (see
+        `literal`). If the folder is gone or half reset, the tree is the one it was last given.
+        """
+        with self._working():
+            if (state := self._state()) is None:
+                raise GitError(f"{self.path} is not a worktree yet.")
+            if not state.ready or not folders.is_folder(self.path):
+                return state.tree
+            try:
+                if not self._index.exists():
+                    self._git.run("read-tree", state.tree)
+                return self._capture(state, exclude)
+            except GitError:
+                self._repair()
+                self._git.run("read-tree", state.tree)
+                return self._capture(state, exclude)
+
+    def untracked(self) -> list[str]:
+        """Ignored or not. A wholly untracked folder is one path, ending in a slash."""
+        return index.others(self._git, "--directory")
+
+    def changing(self) -> list[str]:
+        """Files that differ from the last reset's commit. Disturbs nothing, and never fails."""
+        state = self._state()
+        if not (state and state.ready and folders.is_folder(self.path)):
+            return []
+        copy = self._own / f"peek-{secrets.token_hex(4)}"
+        git = self._git.using(GIT_INDEX_FILE=copy)
+        options = ("-z", "--name-only", "--no-renames", "--no-ext-diff", "--ignore-submodules=all")
+        try:
+            folders.link(self._index, copy)
+            edited = git.run("diff", *options, state.commit, "--", seconds=10).out
+            new = git.run("ls-files", "-z", "--others", "--exclude-standard", seconds=10).out
+        except (GitError, OSError):
+            return []
+        finally:
+            copy.unlink(missing_ok=True)
+        return sorted(set(split(edited + new)))
+
+    def copy_in(self, globs: Sequence[str]) -> list[str]:
+        """Copies untracked files that match from the user's checkout, and returns their paths."""
+        state = self._state()
+        if not globs or self.repo.bare or state is None:
+            return []
+        snapshot = self.repo.snapshot(state.tree)
+        with self._working():
+            return [
+                path
+                for path in _matching(self.repo.checkout, globs)
+                if path not in snapshot and not snapshot.has_folder(path)
+                if folders.copy_into(self.path, path, self.repo.checkout / path)
+            ]
+
+    def remove(self) -> None:
+        with self._working():
+            if state := self._state():
+                self._save(replace(state, ready=False))
+            folders.delete(self.path)
+            if state and ".gitmodules" in (snapshot := self.repo.snapshot(state.tree)):
+                for path in snapshot.submodules:
+                    if submodule := self._submodule(path):
+                        submodule.remove()
+            folders.delete(self.admin)
+            folders.delete(self._own)
+
+    @cached_property
+    def _git(self) -> Git:
+        settings = config.INDEX | config.filters(self.repo.config, self.repo.checkout)
+        return Git(self.path, settings).using(
+            GIT_DIR=self.repo.git, GIT_WORK_TREE=self.path, GIT_INDEX_FILE=self._index
+        )
+
+    @cached_property
+    def _empty_blob(self) -> str:
+        return self.repo.store.text("hash-object", "--stdin")
+
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                (self._own / "index.lock").unlink(missing_ok=True)  # Only a crash leaves it.
+                yield
+            except OSError as error:
+                raise ColonyError(f"Cannot update the worktree {self.path}: {error}") from error
+
+    def _state(self) -> _State | None:
+        try:
+            return _State(**json.loads((self._own / "state").read_bytes()))
+        except (FileNotFoundError, ValueError):
+            return None
+
+    def _save(self, state: _State) -> None:
+        self._own.mkdir(parents=True, exist_ok=True)
+        write_atomic(self._own / "state", json.dumps(asdict(state)).encode(), durable=state.ready)
+
+    def _capture(self, state: _State, exclude: Sequence[str]) -> str:
+        if nested := index.add_all(self._git, exclude, self._empty_blob):
+            self._save(replace(state, nested=sorted({*state.nested, *nested})))
+        return self.repo.write_tree(self._git)
+
+    def _repair(self) -> None:
+        folders.tidy(self.path)
+        for name in ("index", "index.lock"):
+            (self._own / name).unlink(missing_ok=True)
+
+    def _register(self, commit: str) -> None:
+        """Writes what `git worktree add` would, but whole, as other git commands read it."""
+        draft, old = self._own / "draft", self._own / "old"
+        folders.delete(draft)
+        folders.delete(old)
+        draft.mkdir()
+        (draft / "HEAD").write_text(f"{commit}\n")
+        (draft / "commondir").write_text("../..\n")
+        (draft / "gitdir").write_bytes(os.fsencode(self.path / ".git") + b"\n")
+        folders.link(self._index, draft / "index")
+        self.admin.parent.mkdir(exist_ok=True)
+        if os.path.lexists(self.admin):
+            self.admin.rename(old)
+        draft.rename(self.admin)
+        folders.delete(old)
+        folders.delete(self.path / ".git")
+        (self.path / ".git").write_bytes(b"gitdir: " + os.fsencode(self.admin) + b"\n")
+
+    def _reset_submodules(self, commits: dict[str, str], keep: Sequence[str] | None) -> None:
+        for path, commit in commits.items():
+            if not folders.reachable(self.path, path):
+                continue
+            submodule = self._submodule(path)
+            if submodule and submodule.repo.resolve(commit):
+                inside = [
+                    p.removeprefix(f"{path}/") for p in keep or () if p.startswith(f"{path}/")
+                ]
+                submodule.reset(commit, keep=None if keep is None else inside)
+            else:
+                folders.delete(self.path / path)
+                (self.path / path).mkdir()
+
+    def _submodule(self, path: str) -> "Worktree | None":
+        """A worktree of the user's own copy. .gitmodules, which agents can edit, has no say."""
+        checkout = self.repo.checkout / path
+        if folders.reachable(self.repo.checkout, f"{path}/.git") and (checkout / ".git").exists():
+            git = Git(checkout).text("rev-parse", "--path-format=absolute", "--git-common-dir")
+            return Worktree(Repo(checkout, Path(git)), self.path / path)
+        stored = self.repo.git / "modules" / path
+        if (stored / "HEAD").is_file():
+            return Worktree(Repo(stored, stored), self.path / path)
+        return None
+
+
+def _matching(checkout: Path, globs: Sequence[str]) -> list[str]:
+    """The files that the globs name, and all files in the folders that they name."""
+    found = set()
+    for glob in globs:
+        if not Path(glob).parts or Path(glob).is_absolute() or ".." in Path(glob).parts:
+            raise ColonyError(
+                f"Cannot copy {glob!r} into a worktree.",
+                "In [workspace] copy, use paths inside the project, such as .env or config/*.key.",
+            )
+        for match in checkout.glob(glob):
+            files = match.rglob("*") if match.is_dir() else [match]
+            found |= {file.relative_to(checkout) for file in files if file.is_file()}
+    return sorted(str(path) for path in found if ".git" not in path.parts)
