@@ -1,0 +1,182 @@
+"""The documents of the commands that answer one question: status, log, explain, health, breaker."""
+
+from colony.records import Step
+from colony.surfaces import words
+from colony.surfaces.document import Document, Figure, Item, Quote, Section
+from colony.text import clip, count, line, some
+from colony.views.base import command, short
+from colony.views.explain import Explanation
+from colony.views.health import Breaker, Health
+from colony.views.log import Iteration, IterationLog, Log
+from colony.views.moments import Tone, who
+from colony.views.status import Status
+
+_TONES: dict[str, Tone] = {
+    **dict.fromkeys(("landed", "done", "closed", "rising"), "good"),
+    **dict.fromkeys(("held", "shelved", "half-open", "falling"), "warn"),
+    **dict.fromkeys(("blocked", "refused", "reverted"), "bad"),
+}
+
+
+def status(view: Status, whole: bool = False) -> Document:
+    run = view.run
+    tone, title = words.outcome(run)
+    if view.runner and not (run and run.state == "running"):
+        tone, title, run = "plain", "Starting", None
+    figures = [words.tasks_figure(view.tasks)] if any(view.tasks.values()) else []
+    if view.queued:
+        figures.append(Figure("At the gate", count(view.queued, "change")))
+    if view.health.score is not None:
+        figures.append(Figure("Health", f"{view.health.score:.2f}", view.health.trend or ""))
+    if view.breaker.state != "closed":
+        figures.append(Figure("Breaker", view.breaker.state, view.breaker.meaning))
+    if view.spend.turns:
+        figures.append(words.spend_figure(view.spend))
+    sections = [
+        Section("Now", words.live_items(view.live) if view.live else []),
+        words.needs_section(view.needs, command("status", "--all"), whole),
+        Section("Next", commands=[] if title == "Starting" else view.commands),
+    ]
+    facts = [view.project, *words.run_facts(run), view.runner or ""]
+    return Document(title, tone, facts, run.reason if run else "", figures, sections)
+
+
+def log(view: Log) -> Document:
+    rows = [
+        [
+            str(one.iteration),
+            words.clock(one.started, "%a %H:%M"),
+            one.role,
+            _outcome(one),
+            one.spend.cost_text if one.spend.cost is not None else one.spend.text,
+            line(words.named(one.task, one.title), 60),
+        ]
+        for one in view.iterations.items
+    ]
+    if not rows:
+        return Document(
+            "No iterations yet", sections=[Section("Next", commands=[command("build")])]
+        )
+    table = [["#", "Started", "Role", "Outcome", "Spend", "Task"], *rows]
+    sections = [
+        Section("", table=table, more=words.more(view.iterations, command("log", "--all"))),
+        Section("To see one", commands=[command("log", rows[-1][0])]),
+    ]
+    return Document(count(view.iterations.total, "iteration"), sections=sections)
+
+
+def _outcome(one: Iteration) -> str:
+    if one.ending == "finished" and one.verdict:
+        return f"verdict {'pass' if one.verdict.passed else 'fail'}"
+    return one.result or one.ending
+
+
+def iteration(view: IterationLog, whole: bool = False) -> Document:
+    name = f"Iteration {view.iteration}" if view.iteration else "Bootstrap"
+    facts = [
+        view.role,
+        " ".join(filter(None, (view.agent, view.model))),
+        words.clock(view.started, "%a %d %b %H:%M"),
+        "" if view.seconds is None else words.duration(view.seconds),
+        view.spend.text,
+        "its context was compacted" if view.compacted else "",
+    ]
+    sections = [
+        Section("Its last message", text=view.summary),
+        Section("Its verdict", text=view.verdict.evidence if view.verdict else ""),
+        Section(
+            f"Its work, {short(view.commit)}",
+            text=some(view.files, len(view.files) if whole else 20),
+        ),
+        *(
+            Section("At the gate", _steps(one.steps) + words.moment_items([one.outcome], True))
+            for one in view.gate
+        ),
+        _transcript(view, whole),
+    ]
+    text = f"{words.named(view.task, view.title)}\n{view.detail}".strip()
+    outcome = _outcome(view)
+    return Document(f"{name}: {outcome}", _TONES.get(outcome, "plain"), facts, text, [], sections)
+
+
+def _transcript(view: IterationLog, whole: bool) -> Section:
+    if view.transcript is None:
+        return Section(
+            "Transcript", text="None is kept. The oldest go when logs outgrow their limit."
+        )
+    items = [
+        Item(
+            entry.kind,
+            words.clock(entry.at, "%H:%M:%S"),
+            quotes=[Quote("", entry.text if whole else clip(entry.text, 1000), code=True)],
+        )
+        for entry in view.transcript.items
+    ]
+    how = command("log", view.iteration, "--all")
+    cut = not whole and any(clip(entry.text, 1000) != entry.text for entry in view.transcript.items)
+    more = words.more(view.transcript, how) or (f"`{how}` shows long entries whole." if cut else "")
+    return Section("Transcript", items, more=more)
+
+
+def _steps(steps: list[Step]) -> list[Item]:
+    return [
+        Item(step.name, "ok", "good", text=step.detail)
+        if step.passed
+        else Item(step.name, "no", "bad", text=step.detail)
+        for step in steps
+    ]
+
+
+def explanation(view: Explanation, whole: bool = False) -> Document:
+    how = command("explain", view.task, "--all")
+    quotes = words.hold_quotes(view.holds, view.author_reason, whole=True)
+    # The holds in question stand above, in full; the history need not repeat them.
+    history = [
+        moment.model_copy(update={"holds": []}) if moment.holds == view.holds else moment
+        for moment in view.history.items
+    ]
+    comments = [Item(who(one), text=words.cut(one.message, whole)) for one in view.comments.items]
+    sections = [
+        Section("What the change gives up", [Item("", quotes=quotes)] if quotes else []),
+        Section("Its last pass through the gate", _steps(view.steps)),
+        Section("Sensors", text="\n".join(view.sensor_changes)),
+        Section("History", words.moment_items(history, whole), more=words.more(view.history, how)),
+        Section("Comments", comments, more=words.more(view.comments, how)),
+        Section("Next", commands=view.commands),
+    ]
+    facts = [line(view.title), count(view.spend.turns, "turn"), view.spend.text]
+    tone = _TONES.get(view.state, "plain")
+    return Document(f"{view.task}: {view.state}", tone, facts, view.why, [], sections)
+
+
+def health(view: Health) -> Document:
+    if view.score is None or view.at is None:
+        return Document("Health has not been measured", text="No sensor has run on this branch.")
+    items = []
+    for sensor in view.sensors:
+        item = words.sensor_item(sensor)
+        item.facts += [f"score {sensor.score:.2f}", f"weight {sensor.weight:g}"]
+        item.facts.append(words.duration(sensor.seconds))
+        listed = {"Failing": sensor.red, "Flaky": sensor.flaky}
+        item.quotes = [Quote(label, some(names, 10)) for label, names in listed.items() if names]
+        items.append(item)
+    figures = []
+    if view.trend:
+        bars = "".join("▁▂▃▄▅▆▇█"[min(max(int(p.score * 8), 0), 7)] for p in view.history)
+        span = f"from {view.history[0].score:.2f} over {count(len(view.history), 'measurement')}"
+        figures.append(Figure("Trend", f"{bars} {view.trend}", span))
+    tone: Tone = "good" if all(sensor.result == "held" for sensor in view.sensors) else "bad"
+    facts = [short(view.commit), words.clock(view.at, "%a %d %b %H:%M")]
+    return Document(
+        f"Health {view.score:.2f}", tone, facts, "", figures, [Section("Sensors", items)]
+    )
+
+
+def breaker(view: Breaker) -> Document:
+    sections = [
+        Section("Its last moves", words.moment_items(view.moves)),
+        Section("Once the cause is fixed", commands=view.commands),
+    ]
+    tone = _TONES.get(view.state, "bad")
+    text = f"{view.reason}\n{view.meaning}".strip()
+    return Document(f"The breaker is {view.state}", tone, [], text, [], sections)

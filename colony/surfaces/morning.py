@@ -1,0 +1,210 @@
+"""The report and the closing summary of a run, as documents."""
+
+from colony.surfaces import words
+from colony.surfaces.document import Document, Figure, Item, Quote, Section
+from colony.text import count, line, some
+from colony.views.base import Some, command, short
+from colony.views.landings import Approved, Landing
+from colony.views.moments import Moment, Tone
+from colony.views.proof import Proof, Validation
+from colony.views.report import Report
+
+
+def report(view: Report, whole: bool = False) -> Document:
+    """With `whole`, no text is cut short."""
+    how = _all(view)
+
+    def told(title: str, moments: Some[Moment]) -> Section:
+        items = words.moment_items(moments.items, whole)
+        return Section(f"{title} ({moments.total:,})", items, more=words.more(moments, how))
+
+    sections = [
+        _needs(view, whole),
+        _proof(view, whole),
+        _doubts(view.proof, whole),
+        _landings(view),
+        _approvals(view, [_approval(one, whole) for one in view.approvals.items]),
+        told("Regressions and reverts", view.reverts),
+        told("Refused", view.refusals),
+        _shelved(view),
+        told("Waits", view.waits),
+        told("Other trouble", view.incidents),
+        _spend(view),
+        Section("Next", commands=view.commands),
+    ]
+    return _headed(view, sections)
+
+
+def closing(view: Report) -> Document:
+    landed = [
+        Item(words.named(one.task, one.title), short(one.commit), "good")
+        if not one.reverted
+        else Item(words.named(one.task, one.title), "reverted", "bad")
+        for one in view.landings.items
+    ]
+    approved = [
+        Item(words.named(one.task, one.title), "approved", "warn", [f"by {one.by}"], _lost(one))
+        for one in view.approvals.items
+    ]
+    validation = view.proof.validation
+    sections = [
+        Section("What landed", landed, more=words.more(view.landings, _all(view))),
+        _approvals(view, approved),
+        _shelved(view),
+        Section(
+            "Not checked", text=words.cut((validation and validation.not_checked) or "", False)
+        ),
+        words.needs_section(view.needs, _all(view)),
+        Section("Next", commands=[command("report"), *view.commands]),
+    ]
+    return _headed(view, sections)
+
+
+def _all(view: Report) -> str:
+    earlier = ("--run", view.run.number) if view.run and not view.run.latest else ()
+    return command("report", *earlier, "--all")
+
+
+def _headed(view: Report, sections: list[Section]) -> Document:
+    run, totals = view.run, view.totals
+    tone, title = words.outcome(run)
+    size = f"+{totals.added:,} -{totals.removed:,} lines, {count(totals.tests_added, 'test')} added"
+    lost = [f"{n:,} {what}" for what, n in dict(totals).items() if n and what in _LOST]
+    figures = [
+        Figure("Landed", count(totals.landed, "change"), ", ".join([size, *lost])),
+        words.tasks_figure(view.tasks),
+        _health(view.proof),
+        words.spend_figure(view.spend),
+    ]
+    if not totals.landed:
+        figures[0] = Figure("Landed", "nothing", ", ".join(lost))
+    text = words.cut(f"{run.reason}\n{run.fix}".strip(), False) if run else ""
+    facts = [view.project, *words.run_facts(run)]
+    return Document(title, tone, facts, text, figures if run else [], sections)
+
+
+_LOST = ("reverted", "refused")
+
+
+def _health(proof: Proof) -> Figure:
+    if proof.score is None:
+        return Figure("Health", "not measured")
+    was, now = proof.first_score, f"{proof.score:.2f}"
+    if was is None:
+        return Figure("Health", now, "no sensors at the start")
+    return Figure("Health", now, "unchanged" if f"{was:.2f}" == now else f"from {was:.2f}")
+
+
+def _needs(view: Report, whole: bool) -> Section:
+    section = words.needs_section(view.needs, _all(view), whole)
+    if view.run and not view.run.latest:
+        section.text = "There has been a later run. This, and the tasks, are as they stand now."
+    elif view.run and view.run.state == "complete" and not section:
+        section.text = "Nothing."
+    if not view.needs.total:
+        section.title = "What needs you"
+    return section
+
+
+def _proof(view: Report, whole: bool) -> Section:
+    if view.run is None:
+        return Section("")
+    first = {sensor.name: sensor for sensor in view.proof.first_sensors}
+    items = [words.sensor_item(sensor, first.get(sensor.name)) for sensor in view.proof.sensors]
+    text = "Colony ran these itself, in a clean checkout." if items else "No sensor has run."
+    items.append(_validation(view.proof.validation, whole))
+    return Section("What proves it", items, text, name="proof")
+
+
+def _validation(validation: Validation | None, whole: bool) -> Item:
+    if validation is None:
+        return Item(
+            "No validator checked the result against the goal in this run", "unproven", "warn"
+        )
+    verdicts: dict[bool | None, tuple[Tone, str, str]] = {
+        True: ("good", "pass", "found the goal met"),
+        False: ("bad", "fail", "found the goal not met"),
+        None: ("warn", "unproven", "gave no verdict"),
+    }
+    tone, label, found = verdicts[validation.passed]
+    facts = [f"iteration {validation.iteration}", "an agent's judgement"]
+    if validation.landings_since:
+        facts.append(f"{count(validation.landings_since, 'change')} landed since")
+    return Item(f"The validator {found}", label, tone, facts, words.cut(validation.evidence, whole))
+
+
+def _doubts(proof: Proof, whole: bool) -> Section:
+    items = []
+    if proof.validation and proof.validation.passed is not None:
+        # Never cut: it is the one part of the evidence that warns.
+        said = proof.validation.not_checked or "It did not say."
+        items.append(Item("What the validator could not check", "unchecked", "warn", text=said))
+    for red in proof.already_red:
+        title = f"{count(red.tests.total, 'test')} of the sensor {red.sensor} already failed"
+        text = "They block nothing. To have them repaired:"
+        listed = [_listed(red.tests)]
+        items.append(Item(title, "red", "warn", listed, text, commands=[red.command]))
+    if proof.flaky.total:
+        title = f"{count(proof.flaky.total, 'test')} known to be flaky"
+        items.append(Item(title, "flaky", "warn", [_listed(proof.flaky)]))
+    return Section("What is not proven", items)
+
+
+def _listed(names: Some[str]) -> str:
+    rest = f" and {names.left_out:,} more" if names.left_out else ""
+    return ", ".join(map(line, names.items)) + rest
+
+
+def _landings(view: Report) -> Section:
+    items = [_landing(landing) for landing in view.landings.items]
+    title = f"What landed ({view.landings.total:,})"
+    return Section(title, items, more=words.more(view.landings, _all(view)), name="landed")
+
+
+def _landing(one: Landing) -> Item:
+    facts = [
+        *([f"landed as {short(one.commit)}"] if one.reverted else []),
+        *([] if one.task else [f"by the {one.role}"]),
+        f"+{one.added:,} -{one.removed:,} in {count(one.files, 'file')}",
+        f"{count(one.tests_added, 'test')} added",
+        *one.sensor_changes,
+        count(one.attempts, "attempt"),
+        one.spend.text,
+    ]
+    title = words.named(one.task, one.title)
+    if one.reverted:
+        return Item(title, "reverted", "bad", facts)
+    return Item(title, short(one.commit), "good", facts)
+
+
+def _approvals(view: Report, items: list[Item]) -> Section:
+    title = f"Approved exceptions ({view.approvals.total:,})"
+    return Section(title, items, more=words.more(view.approvals, _all(view)))
+
+
+def _approval(one: Approved, whole: bool) -> Item:
+    quotes = words.hold_quotes(one.holds, one.author_reason, whole)
+    if one.reason:
+        quotes.append(Quote("The approver's reason", words.cut(one.reason, whole)))
+    after = {"landed": "then landed", "empty": "nothing to land"}.get(one.result)
+    facts = [f"by {one.by}", after or f"then {one.result} at the gate"]
+    return Item(words.named(one.task, one.title), "approved", "warn", facts, quotes=quotes)
+
+
+def _lost(one: Approved) -> str:
+    return some([line(f"{hold.kind.replace('-', ' ')}: {hold.subject}") for hold in one.holds], 3)
+
+
+def _shelved(view: Report) -> Section:
+    items = [words.need_item(need) for need in view.shelved.items]
+    more = words.more(view.shelved, _all(view), "more")
+    return Section(f"Shelved, and not done ({view.shelved.total:,})", items, more=more)
+
+
+def _spend(view: Report) -> Section:
+    rows = [
+        [role, f"{spend.turns:,}", spend.cost_text, spend.tokens_text]
+        for role, spend in view.spend_by_role.items()
+    ]
+    heading = ["Role", "Turns", "Cost", "Tokens"]
+    return Section("Spend", table=[heading, *rows] if rows else [], name="spend")

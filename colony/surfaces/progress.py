@@ -1,0 +1,109 @@
+"""A build as it happens: a plain line for each event and, on a terminal, who is doing what."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from rich.console import Console
+from rich.live import Live as LiveBlock
+from rich.text import Text
+
+from colony.journal import Journal
+from colony.records import Event, Live, Measured
+from colony.surfaces import words
+from colony.surfaces.terminal import COLOURS
+from colony.text import line, some
+from colony.views.moments import Moment, moment
+
+# A closed pipe, a hung-up terminal, a closed file; Rich answers the first with SystemExit.
+_GONE = (OSError, ValueError, SystemExit)
+
+
+def describe(event: Event) -> str | None:
+    """The event as one plain line, or None if it needs no telling."""
+    told = moment(event)
+    return _line(told) if told else None
+
+
+def _line(told: Moment) -> str:
+    holds = some([f"{hold.kind.replace('-', ' ')} {hold.subject}" for hold in told.holds], 3)
+    facts = f" ({'; '.join(told.evidence)})" if told.evidence else ""
+    detail = holds or told.detail
+    return line(f"{told.text}{facts}{': ' if detail else ''}{detail}", 500)
+
+
+@contextmanager
+def follow(journal: Journal, console: Console) -> Iterator[None]:
+    """Prints the journal's events while it lasts. A run never fails because nobody is looking."""
+    follower = _Follower(journal, console)
+    journal.listeners.append(follower.tell)
+    done = threading.Event()
+    painter = threading.Thread(target=follower.paint, args=(done,), name="progress", daemon=True)
+    if console.is_terminal and console.is_interactive:
+        painter.start()
+    try:
+        yield
+    finally:
+        journal.listeners.remove(follower.tell)
+        done.set()
+        if painter.is_alive():
+            painter.join()
+
+
+class _Follower:
+    def __init__(self, journal: Journal, console: Console) -> None:
+        self._journal = journal
+        self._console = console
+        self._lock = threading.RLock()
+        self._health: object = None
+
+    def tell(self, event: Event) -> None:
+        told = moment(event)
+        if told is None:
+            return
+        style = "" if told.tone == "plain" else COLOURS[told.tone]
+        text = Text.assemble(
+            (words.clock(event.at, "%H:%M:%S "), "dim"), (self._fit(_line(told)), style)
+        )
+        with self._lock, suppress(*_GONE):
+            if isinstance(event, Measured):
+                # Every landing is measured; after the starting counts, only a change is news.
+                health = (f"{event.score:.2f}", [(s.name, s.result) for s in event.sensors])
+                if health == self._health:
+                    return
+                self._health = health
+            self._console.print(text, soft_wrap=True)
+
+    def paint(self, done: threading.Event) -> None:
+        block = LiveBlock(
+            console=self._console,
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        with suppress(*_GONE, sqlite3.Error):
+            try:
+                with self._lock:
+                    block.start()
+                while not done.wait(0.5):
+                    # Read outside the lock: a listener may be called with the journal's held.
+                    now = self._now()
+                    with self._lock:
+                        block.update(now, refresh=True)
+            finally:
+                with self._lock:
+                    block.stop()
+
+    def _now(self) -> Text:
+        block = Text(no_wrap=True, overflow="crop")
+        for item in words.live_items(self._journal.load("live", Live) or Live()):
+            block.append(self._fit(f"\n  {line(item.label):12}"), COLOURS[item.tone])
+            block.append(self._fit(item.title))
+            block.append(self._fit("".join(f"  {fact}" for fact in item.facts)), "dim")
+        return block
+
+    def _fit(self, text: str) -> str:
+        encoding = self._console.encoding
+        return text.encode(encoding, "replace").decode(encoding)

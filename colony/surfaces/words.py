@@ -1,0 +1,161 @@
+"""The phrases and items that several documents share."""
+
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from colony.plan.models import Hold
+from colony.records import Live, SensorState
+from colony.surfaces.document import Figure, Item, Quote, Section
+from colony.text import clip, count, line
+from colony.views.base import Some, command
+from colony.views.moments import Moment, Tone, reading
+from colony.views.needs import Need
+from colony.views.runs import Run, State
+from colony.views.spend import Spend
+
+OUTCOMES: dict[State, tuple[Tone, str]] = {
+    "complete": ("good", "Complete"),
+    "running": ("plain", "Running"),
+    "stopped": ("warn", "Stopped before the goal was met"),
+    "interrupted": ("warn", "Interrupted"),
+    "needs-person": ("warn", "Needs you"),
+    "failed": ("bad", "Could not run"),
+    "killed": ("bad", "Killed"),
+}
+_NEEDS: dict[str, tuple[Tone, str]] = {
+    "failure": ("bad", "failed"),
+    "breaker": ("bad", "breaker"),
+    "catch-up": ("warn", "branch"),
+    "attempts": ("bad", "blocked"),
+    "dependency": ("plain", "waiting"),
+    "shelved": ("plain", "shelved"),
+}
+HOLDS = 5
+TEXT = 600
+
+
+def clock(at: float, form: str = "%H:%M") -> str:
+    return time.strftime(form, time.localtime(at))
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(max(round(seconds), 0), 60)
+    if not minutes:
+        return f"{rest} s"
+    return f"{minutes} min" if minutes < 60 else f"{minutes // 60} h {minutes % 60:02} min"
+
+
+def named(task: str | None, title: str) -> str:
+    return line(f"{task or ''} {title}")
+
+
+def cut(text: str, whole: bool) -> str:
+    return text if whole else clip(text, TEXT)
+
+
+def more(some: Some[Any], how: str, which: str = "earlier") -> str:
+    return f"{some.left_out:,} {which} left out; `{how}` shows all." if some.left_out else ""
+
+
+def outcome(run: Run | None) -> tuple[Tone, str]:
+    return OUTCOMES[run.state] if run else ("plain", "No run yet")
+
+
+def run_facts(run: Run | None) -> list[str]:
+    if run is None:
+        return []
+    ended = time.time() if run.state == "running" else run.ended
+    return [
+        f"run {run.number} on {run.branch}",
+        f"{clock(run.started, '%a %d %b %H:%M')}, {duration(ended - run.started)}",
+        f"{run.agent}, {count(run.workers, 'worker')}",
+        *([] if run.sandboxed else ["no sandbox"]),
+    ]
+
+
+def tasks_figure(counts: dict[str, int]) -> Figure:
+    wanted = sum(counts.values()) - counts["dropped"]
+    rest = (f"{n:,} {name}" for name, n in counts.items() if n and name not in ("done", "dropped"))
+    return Figure("Tasks done", f"{counts['done']:,} of {wanted:,}", ", ".join(rest))
+
+
+def spend_figure(spend: Spend) -> Figure:
+    cost = spend.cost_text.removeprefix("cost ").removesuffix(" (estimate)")
+    estimate = "an estimate: list price of what a subscription paid" if spend.estimated else ""
+    return Figure("Cost", cost, "; ".join(filter(None, (spend.tokens_text, estimate))))
+
+
+def hold_quotes(holds: Sequence[Hold], author_reason: str = "", whole: bool = False) -> list[Quote]:
+    shown = holds if whole else holds[:HOLDS]
+    quotes = [
+        Quote(f"{hold.kind.replace('-', ' ')}: {hold.subject}", cut(hold.detail, whole), code=True)
+        for hold in shown
+    ]
+    if len(holds) > len(shown):
+        quotes.append(Quote(f"and {len(holds) - len(shown):,} more; `colony explain` shows all"))
+    if author_reason:
+        quotes.append(Quote("The author's reason", cut(author_reason, whole)))
+    return quotes
+
+
+def need_item(need: Need, whole: bool = False) -> Item:
+    tone, label = _NEEDS.get(need.kind, ("warn", need.kind))
+    look = [command("explain", need.task)] if need.task and need.kind == "attempts" else []
+    return Item(
+        named(need.task, need.title),
+        label,
+        tone,
+        text=cut(need.why, whole),
+        quotes=hold_quotes(need.holds, need.author_reason, whole),
+        commands=[*look, *need.commands],
+    )
+
+
+def needs_section(needs: Some[Need], how: str, whole: bool = False) -> Section:
+    items = [need_item(need, whole) for need in needs.items]
+    title = f"What needs you ({needs.total:,})"
+    return Section(title, items, more=more(needs, how, "more"), name="needs")
+
+
+def moment_items(moments: Iterable[Moment], whole: bool = False) -> list[Item]:
+    return [
+        Item(
+            cut(moment.text, whole),
+            clock(moment.at, "%a %H:%M"),
+            moment.tone,
+            moment.evidence,
+            cut(moment.detail, whole),
+            hold_quotes(moment.holds, whole=whole),
+        )
+        for moment in moments
+    ]
+
+
+def sensor_item(sensor: SensorState, first: SensorState | None = None) -> Item:
+    tone: Tone = "bad" if sensor.result != "held" else "good" if sensor.score else "warn"
+    label = {"held": "holds" if sensor.score else "red", "failed": "fell"}.get(sensor.result)
+    facts = (
+        [f"at the start: {reading(first)}"] if first and reading(first) != reading(sensor) else []
+    )
+    if sensor.when == "watch":
+        facts.append("runs in the background, after landings")
+    text = "" if sensor.result == "held" else cut(sensor.detail, False)
+    return Item(f"{sensor.name}: {reading(sensor)}", label or "unknown", tone, facts, text)
+
+
+def live_items(live: Live) -> list[Item]:
+    """What each worker and the gate are doing."""
+    items = [
+        Item(
+            named(worker.task, worker.title) or f"iteration {worker.iteration}",
+            worker.role,
+            facts=[duration(time.time() - worker.started), line(worker.activity, 120)],
+        )
+        for worker in live.workers
+    ]
+    if live.gate:
+        items.append(Item(line(live.gate), "gate"))
+    if live.state != "running":
+        items.append(Item(line(live.state), "run", "warn"))
+    return items

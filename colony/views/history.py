@@ -1,0 +1,30 @@
+"""Questions to the journal that stay quick on a long one: SQL picks, and few events are parsed."""
+
+import json
+from collections.abc import Sequence
+from typing import TypeVar
+
+from colony.journal import Journal
+from colony.records import Event
+
+E = TypeVar("E", bound=Event)
+
+
+def field(path: str, table: str = "events") -> str:
+    """SQL for a field of an event. One that has its default is not stored, and reads as NULL."""
+    return f"json_extract({table}.body, '$.{path}')"
+
+
+def matching(journal: Journal, kind: type[Event], run: int, where: str = "1") -> list[int]:
+    """The sequence numbers of a run's events of one kind that pass an SQL test."""
+    sql = f"SELECT seq FROM events WHERE kind = ? AND run = ? AND ({where}) ORDER BY seq"
+    return [seq for (seq,) in journal.query(sql, (kind.__name__, run))]
+
+
+def load(journal: Journal, seqs: Sequence[int], *kinds: type[E]) -> list[E]:
+    by_name = {kind.__name__: kind for kind in kinds}
+    rows = journal.query(
+        "SELECT kind, body FROM events WHERE seq IN (SELECT value FROM json_each(?)) ORDER BY seq",
+        (json.dumps(list(seqs)),),
+    )
+    return [by_name[kind].model_validate_json(body) for kind, body in rows]

@@ -1,0 +1,94 @@
+"""What shows that a run's result is good, and what nothing checked."""
+
+import re
+
+from pydantic import Field
+
+from colony.journal import Journal
+from colony.records import Decided, Measured, SensorState, TurnEnded
+from colony.text import count, line, some
+from colony.views.base import Some, View, command
+from colony.views.history import field, load, matching
+
+# The validator is told to end its evidence with these words; it may dress them in Markdown.
+_NOT_CHECKED = re.compile(r"[*_#]*\s*not checked[*_]*\s*:[*_]*", re.IGNORECASE)
+
+
+class Validation(View):
+    iteration: int
+    passed: bool | None
+    """None if it gave no verdict, or did not finish its turn."""
+    evidence: str
+    not_checked: str | None
+    """None if it did not say."""
+    landings_since: int
+    """Changes of others that landed later, which it did not see."""
+
+
+class Red(View):
+    """Tests that failed before Colony changed anything, and so block nothing."""
+
+    sensor: str
+    tests: Some[str]
+    command: str
+
+
+class Proof(View):
+    first_score: float | None = None
+    score: float | None = None
+    first_sensors: list[SensorState] = []
+    sensors: list[SensorState] = []
+    validation: Validation | None = None
+    already_red: list[Red] = []
+    flaky: Some[str] = Field(default_factory=Some[str])
+
+
+def proof(journal: Journal, run: int, limit: int | None) -> Proof:
+    view = Proof(validation=_validation(journal, run))
+    if seqs := matching(journal, Measured, run):
+        measured = load(journal, [seqs[0], seqs[-1]], Measured)
+        first, last = measured[0], measured[-1]
+        view.first_score, view.first_sensors = first.score if first.sensors else None, first.sensors
+        view.score, view.sensors = last.score if last.sensors else None, last.sensors
+    # A sensor holds while its only failures are those of the baseline.
+    view.already_red = [_red(s, limit) for s in view.sensors if s.failed and s.result == "held"]
+    found = journal.query(
+        """SELECT DISTINCT value FROM events, json_each(body, '$.flaky')
+        WHERE kind = 'Decided' AND run = ? AND instr(body, '"flaky"')""",
+        (run,),
+    )
+    flaky = sorted({name for (name,) in found}.union(*(sensor.flaky for sensor in view.sensors)))
+    view.flaky = Some[str](items=flaky[:limit], total=len(flaky))
+    return view
+
+
+def _red(sensor: SensorState, limit: int | None) -> Red:
+    title = f"Repair {count(sensor.failed, 'failing test')} ({line(sensor.name, 40)})"
+    names = some([line(name, 150) for name in sensor.red], 3) or "those that `colony health` shows"
+    ask = f"Make these pass without weakening them: {names}"
+    return Red(
+        sensor=sensor.name,
+        tests=Some[str](items=sensor.red[:limit], total=max(sensor.failed, len(sensor.red))),
+        command=command("plan", "create", "--title", title, "--desc", ask),
+    )
+
+
+def _validation(journal: Journal, run: int) -> Validation | None:
+    rows = journal.query(
+        f"""SELECT seq FROM events WHERE kind = 'TurnEnded' AND run = ?
+        AND {field("role")} = 'validator' ORDER BY seq DESC LIMIT 1""",
+        (run,),
+    )
+    if not rows:
+        return None
+    (turn,) = load(journal, rows[0], TurnEnded)
+    verdict = turn.verdict if turn.ending == "finished" else None
+    evidence, *rest = _NOT_CHECKED.split(verdict.evidence if verdict else turn.detail)
+    later = f"seq > {turn.seq} AND iteration != {turn.iteration} AND {field('result')} = 'landed'"
+    return Validation(
+        iteration=turn.iteration,
+        passed=verdict.passed if verdict else None,
+        evidence=evidence.strip(),
+        not_checked="\n".join(part.strip() for part in rest).strip() or None,
+        landings_since=len(matching(journal, Decided, run, later)),
+    )

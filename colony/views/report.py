@@ -1,0 +1,111 @@
+"""One run, for the person who wakes up to it."""
+
+import shlex
+
+from colony.journal import Journal
+from colony.places import Places
+from colony.records import BreakerMoved, Decided, Event, Noted, Regressed, TurnEnded, Waited
+from colony.views import shapes
+from colony.views.base import LIMIT, Some, View, newest, read_plan, short
+from colony.views.health import Point, breaker_in
+from colony.views.history import field, load, matching
+from colony.views.landings import Approved, Decisions, Landing, Totals
+from colony.views.moments import Moment, moments
+from colony.views.needs import Need, needs, shelf
+from colony.views.proof import Proof, proof
+from colony.views.runs import Run, find_run
+from colony.views.spend import Spend, of_run, total
+from colony.views.status import going_on, task_counts
+
+APPROVALS = 100
+"""Approvals are what a person must audit, so far more of them are shown than of anything else."""
+
+
+class Report(View):
+    project: str
+    run: Run | None
+    """None if there has been no run; then only the plan has anything to tell."""
+    totals: Totals
+    needs: Some[Need]
+    """Like `tasks`, `shelved` and `graph`, as things stand now, whichever the run."""
+    tasks: dict[str, int]
+    shelved: Some[Need]
+    proof: Proof
+    landings: Some[Landing]
+    approvals: Some[Approved]
+    reverts: Some[Moment]
+    """With the regressions that were found, reverted or not."""
+    refusals: Some[Moment]
+    """By the gate, or by the reviewer of a held change."""
+    waits: Some[Moment]
+    incidents: Some[Moment]
+    """Turns that did not finish, moves of the breaker, and warnings."""
+    spend: Spend
+    spend_by_role: dict[str, Spend]
+    timeline: shapes.Timeline | None
+    health: list[Point]
+    graph: Some[shapes.Node]
+    commands: list[str]
+
+
+def report(
+    places: Places,
+    run: int | None = None,
+    limit: int | None = LIMIT,
+    approvals: int | None = APPROVALS,
+) -> Report:
+    plan = read_plan(places)
+    with Journal(places.state) as journal:
+        chosen = find_run(places, journal, run)
+        latest = chosen if chosen and chosen.latest else find_run(places, journal)
+        number = chosen.number if chosen else 0
+        decisions, roles = Decisions(journal, number), of_run(journal, number)
+        return Report(
+            project=plan.project or places.checkout.name,
+            run=chosen,
+            totals=decisions.totals(),
+            needs=needs(plan, latest, breaker_in(journal), limit),
+            tasks=task_counts(plan),
+            shelved=shelf(plan, limit),
+            proof=proof(journal, number, limit),
+            landings=decisions.landings(limit),
+            approvals=decisions.approvals(limit and approvals),
+            **_troubles(journal, number, decisions, limit),
+            spend=total(roles.values()),
+            spend_by_role=roles,
+            timeline=chosen and shapes.timeline(journal, chosen, decisions.all),
+            health=shapes.health_curve(journal, number),
+            graph=shapes.graph(plan),
+            commands=[*_reading(chosen), *going_on(chosen)],
+        )
+
+
+def _reading(run: Run | None) -> list[str]:
+    if run is None or run.tip == run.base:
+        return []
+    return [shlex.join(["git", "log", "--stat", f"{short(run.base)}..{short(run.tip)}"])]
+
+
+def _troubles(
+    journal: Journal, run: int, decisions: Decisions, limit: int | None
+) -> dict[str, Some[Moment]]:
+    def where(kind: type[Event], test: str = "1") -> list[int]:
+        return matching(journal, kind, run, test)
+
+    def told(*seqs: int) -> Some[Moment]:
+        kinds = (Decided, TurnEnded, Regressed, Waited, BreakerMoved, Noted)
+        events: list[Event] = load(journal, newest(sorted(seqs), limit), *kinds)
+        return Some[Moment](items=moments(events), total=len(seqs))
+
+    # The searches for text spare most events the parsing.
+    sent_back = f"""instr(body, '"passed":false') AND {field("role")} = 'reviewer'
+        AND {field("ending")} = 'finished'"""
+    unfinished = """NOT instr(body, '"ending":"finished"')"""
+    return {
+        "reverts": told(*where(Regressed), *(one.seq for one in decisions.reverts)),
+        "refusals": told(*where(TurnEnded, sent_back), *(one.seq for one in decisions.refused)),
+        "waits": told(*where(Waited)),
+        "incidents": told(
+            *where(TurnEnded, unfinished), *where(BreakerMoved), *where(Noted, field("warning"))
+        ),
+    }

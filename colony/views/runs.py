@@ -1,0 +1,76 @@
+"""One run of `colony build`: how it stands or how it ended."""
+
+from typing import Literal
+
+from colony.control import runner
+from colony.errors import ColonyError
+from colony.journal import Journal
+from colony.places import Places
+from colony.records import Outcome, RunEnded, RunStarted
+from colony.views.base import View
+from colony.views.history import field
+
+State = Outcome | Literal["running", "killed"]
+
+
+class Run(View):
+    number: int
+    latest: bool
+    state: State
+    reason: str = ""
+    fix: str = ""
+    started: float
+    ended: float
+    """For a run that has no end of its own, the time of its last event."""
+    branch: str
+    base: str
+    """The tip that it started from."""
+    tip: str
+    goal: str
+    agent: str
+    workers: int
+    sandboxed: bool
+    catch_up: str = ""
+
+
+def find_run(places: Places, journal: Journal, number: int | None = None) -> Run | None:
+    """The run with that number, or the latest; None if there has been none."""
+    start = journal.latest(RunStarted, journal.run if number is None else number)
+    if start is None:
+        if number is None:
+            return None
+        known = f"The latest is run {journal.run}." if journal.run else "None has started yet."
+        raise ColonyError(f"There is no run {number}.", known)
+    latest = start.run == journal.run
+    # Asked before the end is looked for, so that a run that ends meanwhile does not seem killed.
+    alive = latest and runner(places) is not None
+    end = journal.latest(RunEnded, start.run)
+    run = Run(
+        number=start.run,
+        latest=latest,
+        state=end.outcome if end else "running" if alive else "killed",
+        started=start.at,
+        ended=end.at if end else _last_seen(journal, start.run),
+        base=start.tip,
+        tip=(end and end.tip) or _last_tip(journal, start.run) or start.tip,
+        **start.model_dump(include={"branch", "goal", "agent", "workers", "sandboxed"}),
+    )
+    if end:
+        run.reason, run.fix, run.catch_up = end.reason, end.fix, end.catch_up
+    elif not alive:
+        run.reason = "The run was killed before it could end. What landed is on the branch."
+    return run
+
+
+def _last_seen(journal: Journal, run: int) -> float:
+    sql = f"SELECT {field('at')} FROM events WHERE run = ? ORDER BY seq DESC LIMIT 1"
+    return float(journal.query(sql, (run,))[0][0])
+
+
+def _last_tip(journal: Journal, run: int) -> str | None:
+    rows = journal.query(
+        f"""SELECT coalesce({field("tip")}, {field("commit")}) FROM events WHERE kind = 'Decided'
+        AND run = ? AND {field("result")} = 'landed' ORDER BY seq DESC LIMIT 1""",
+        (run,),
+    )
+    return str(rows[0][0]) if rows else None
