@@ -15,6 +15,9 @@ from colony.records import Ending, Quota, Record, Usage
 
 Entries = Iterator[tuple[Kind, str]]
 
+CREDIT_FIX = "Add credit to the account, or choose another agent with --agent."
+MODEL_FIX = "Correct the model or effort under [roles] in colony.toml, or in the CLI's settings."
+
 
 class TurnSpec(Record):
     agent: str
@@ -60,6 +63,8 @@ class Launch:
     argv: list[str]
     env: Mapping[str, str]
     polite: signal.Signals = signal.SIGTERM
+    preface: str = ""
+    """Goes on stdin before the prompt."""
 
 
 class Adapter(Protocol):

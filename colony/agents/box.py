@@ -13,7 +13,8 @@ from colony.agents.secrets import known_secrets
 from colony.errors import ColonyError
 from colony.settings import Settings
 
-Access = Literal["write", "read", "none"]
+Access = Literal["write", "read", "none", "empty"]
+"""`empty` is a folder of the job's own in place of the real one; only bubblewrap has it."""
 TMP = Path("/tmp").resolve()
 _IN_TMP = re.compile(r"(?<![\w.-])(?:/private)?/tmp/+([^/:;,\s\"'`|&<>()]+)")
 

@@ -4,6 +4,8 @@ import shutil
 
 from colony.agents.adapter import Adapter
 from colony.agents.box import Box
+from colony.agents.claude import Claude
+from colony.agents.codex import Codex
 from colony.agents.command import Command
 from colony.errors import ColonyError
 from colony.settings import Settings
@@ -12,7 +14,9 @@ from colony.settings import Settings
 def adapter(name: str, settings: Settings) -> Adapter:
     if problem := settings.unknown_agent(name):
         raise ColonyError(problem)
-    return Command(name)
+    if name == "codex":
+        return Codex()
+    return Claude() if name == "claude" else Command(name)
 
 
 def default_agent() -> str:

@@ -27,9 +27,8 @@ def confine(argv: Sequence[str], box: Box, env: Mapping[str, str]) -> list[str]:
         return list(argv)
     if sys.platform == "darwin":
         return [SEATBELT, "-p", seatbelt_profile(box, box.needed_in_tmp(argv, env)), *argv]
-    # Looked up on Colony's PATH: the box's has folders that agents write.
-    if bwrap := shutil.which("bwrap"):
-        return [bwrap, *_bubblewrap(box, box.needed_in_tmp(argv, env)), "--", *argv]
+    if shutil.which("bwrap"):
+        return bubblewrap(argv, box, env, box.access())
     if codex := shutil.which("codex"):
         network = {"enabled": box.settings.sandbox.network is not False}
         return [codex, "sandbox", *codex_profile(box.access(), network), "--", *argv]
@@ -57,12 +56,17 @@ def check_confinement(argv: Sequence[str], box: Box, env: Mapping[str, str]) -> 
         )
 
 
-def _bubblewrap(box: Box, in_tmp: list[Path]) -> list[str]:
-    options = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+def bubblewrap(
+    argv: Sequence[str], box: Box, env: Mapping[str, str], access: Mapping[Path, Access]
+) -> list[str]:
+    # Looked up on Colony's PATH: the box's has folders that agents write.
+    options = [shutil.which("bwrap") or "/usr/bin/bwrap"]
+    options += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
     options += ["--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL"]
     if box.settings.sandbox.network is False:
         options.append("--unshare-net")
-    return [*options, *mounts(in_tmp, box.access()), "--chdir", str(box.worktree.resolve())]
+    options += mounts(box.needed_in_tmp(argv, env), access)
+    return [*options, "--chdir", str(box.worktree.resolve()), "--", *argv]
 
 
 def mounts(in_tmp: list[Path], access: Mapping[Path, Access]) -> list[str]:
@@ -70,11 +74,11 @@ def mounts(in_tmp: list[Path], access: Mapping[Path, Access]) -> list[str]:
     options, last = ["--tmpfs", str(TMP)], []
     rules: dict[Path, Access] = {} if TMP in access else dict.fromkeys(in_tmp, "read")
     for path, allowed in sorted({**rules, **access}.items()):
-        if allowed != "none":
+        if allowed in ("write", "read"):
             options += ["--bind-try" if allowed == "write" else "--ro-bind-try", *[str(path)] * 2]
         elif path.is_dir():
             options += ["--tmpfs", str(path)]
-            last += ["--remount-ro", str(path)]
+            last += ["--remount-ro", str(path)] if allowed == "none" else []
         else:
             options += ["--ro-bind", "/dev/null", str(path)]
     return options + last

@@ -88,7 +88,7 @@ def _follow(
 ) -> End:
     stdout, stderr = Lines(EVENT_BYTES if adapter.reports else ENTRY_BYTES), Lines(ENTRY_BYTES)
     last_out, last_error = Tail(SUMMARY_BYTES), Tail(DETAIL_BYTES // 2)
-    prompt, end = spec.prompt.encode(errors="replace"), None
+    prompt, end = (launch.preface + spec.prompt).encode(errors="replace"), None
     with Process(launch.argv, box.worktree, launch.env, prompt, launch.polite) as process:
         for stream, data in process.output():
             if stream == "stdout":

@@ -1,0 +1,75 @@
+"""Starts a CLI that has a sandbox of its own. The CLI itself runs outside that sandbox."""
+
+import os
+import shutil
+import sys
+from collections.abc import Collection, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+from colony.agents import environment
+from colony.agents.box import TMP, Access, Box
+from colony.agents.probe import probe
+from colony.agents.sandbox import mounts
+from colony.errors import ColonyError
+
+_OPEN = ["--dev-bind", "/", "/", "--die-with-parent"]
+
+
+def environments(box: Box, keys: Collection[str]) -> tuple[dict[str, str], dict[str, str]]:
+    """The CLI's environment, and what to set for its commands.
+
+    The box's PATH is for commands alone. It leads into the worktree, where an agent could leave
+    a `git` or a `node` for the CLI to run unconfined.
+    """
+    own = environment.inherited(box.settings, keys)
+    commands = {
+        name: value for name, value in box.environment(keys).items() if own.get(name) != value
+    }
+    folders = own.get("PATH", os.defpath).split(os.pathsep)
+    own["PATH"] = os.pathsep.join(filter(os.path.isabs, folders))
+    own["PWD"] = commands.pop("PWD", str(box.worktree))
+    return own, commands
+
+
+def command_access(box: Box, config: Path) -> dict[Path, Access]:
+    """The rules for the commands of a CLI whose settings are in `config`."""
+    rules = box.access()
+    # The CLI runs git here, which would obey whatever this file pointed to.
+    if (pointer := box.worktree.resolve() / ".git").exists():
+        rules[pointer] = "read"
+    if _bubblewrap():
+        rules[TMP] = "write"
+        if config.exists():
+            rules.setdefault(config, "read")
+    return dict(sorted(rules.items()))
+
+
+def with_private_tmp(
+    argv: Sequence[str], box: Box, env: Mapping[str, str], config: Path
+) -> list[str]:
+    """Gives the CLI a /tmp of its own, which its sandbox can then open to commands."""
+    if not (box.enabled and (bwrap := _bubblewrap())):
+        return list(argv)
+    in_tmp = box.needed_in_tmp([*argv, *box.env.values(), *map(str, box.path)], env)
+    writable = [path for path in (*box.writable_folders(), config) if path.is_relative_to(TMP)]
+    return [bwrap, *_OPEN, *mounts(in_tmp, dict.fromkeys(writable, "write")), "--", *argv]
+
+
+def version(command: Sequence[str], env: Mapping[str, str], fix: str) -> str:
+    code, output = probe([*command, "--version"], Path("/"), env)
+    if code or not output:
+        raise ColonyError(f"`{command[0]} --version` failed: {output}", fix)
+    return output.splitlines()[-1]
+
+
+def _bubblewrap() -> str | None:
+    bwrap = shutil.which("bwrap") if sys.platform == "linux" else None
+    return bwrap if bwrap and _nests(bwrap) else None
+
+
+@cache
+def _nests(bwrap: str) -> bool:
+    """Some systems let bubblewrap run, but no second sandbox inside it."""
+    inner = [bwrap, "--unshare-user", "--unshare-net", "--ro-bind", "/", "/", "/bin/sh", "-c", ":"]
+    return probe([bwrap, *_OPEN, *inner], Path("/"), {})[0] == 0
