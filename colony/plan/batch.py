@@ -40,6 +40,7 @@ class Batch(Operation):
         names: dict[str, str] = {}
         lines = []
         written = False
+        tasks = len(plan.tasks)
         for line_number, operation in self.steps:
             with at_line(line_number):
                 if not operation.reads_only:
@@ -48,6 +49,7 @@ class Batch(Operation):
                 elif written:
                     block_dependents(plan)
                 lines.append(_resolved(operation, names).apply(plan, actor))
+                check_count(len(plan.tasks) - tasks, "new tasks in one batch", BATCH_COMMANDS)
                 if isinstance(operation, Create) and (name := operation.name) is not None:
                     if name in names or number(name[:30]):
                         raise ColonyError(f"The name {line(name)} is taken, or looks like an id.")

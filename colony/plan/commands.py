@@ -5,12 +5,19 @@ from typing import Literal
 from colony.errors import ColonyError
 from colony.plan import editing, statuses
 from colony.plan.dependencies import block_dependents, chains
-from colony.plan.limits import DESCRIPTION_BYTES, PATH_BYTES, check_count, checked, checked_title
+from colony.plan.limits import (
+    DESCRIPTION_BYTES,
+    PATH_BYTES,
+    TEXT_BYTES,
+    check_count,
+    checked,
+    checked_title,
+)
 from colony.plan.models import FINISHED, PERSON, Actor, Plan, Status, Subtask, Task, Verdict
 from colony.plan.operation import Operation
 from colony.plan.rules import check_may_rewrite, is_agent, require_person, turn_of
 from colony.plan.votes import tally
-from colony.text import count, some
+from colony.text import clip, count, some
 
 
 class TaskOperation(Operation):
@@ -115,7 +122,8 @@ class Update(TaskOperation):
             if task.kind == "repair":
                 require_person(actor, "make a repair wait")
             task.depends_on = _with_dependencies(plan, task.depends_on, self.after)
-            chains(plan.tasks)  # refuses a cycle here, so that a batch can name the line
+            if any(task.id in other.depends_on for other in plan.tasks):
+                chains(plan.tasks)  # refuses a cycle here, so that a batch can name the line
 
 
 class Claim(TaskOperation):
@@ -210,7 +218,7 @@ def _part(plan: Plan, whole: Task, actor: Actor, title: str) -> Task:
         plan,
         actor,
         title,
-        f"One part of {whole.id}: {whole.title}\n\n{whole.description}".strip(),
+        clip(f"One part of {whole.id}: {whole.title}\n\n{whole.description}".strip(), TEXT_BYTES),
         split_from=whole.id,
         depends_on=whole.depends_on,
         paths=whole.paths,

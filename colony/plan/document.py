@@ -4,6 +4,8 @@ import codecs
 import copy
 import json
 import stat
+from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +58,8 @@ def parse(data: bytes, path: Path) -> Plan:
         raise _explain(data, path, error) from error
     _check_version(plan.format_version, path)
     try:
+        if not _holds(last_good(path), data):  # else Colony wrote it
+            json.loads(data, object_pairs_hook=_check_keys)
         check_graph(plan)
     except ColonyError as error:
         raise ColonyError(f"{path}: {error.cause}", error.fix) from error
@@ -66,6 +70,19 @@ def parse(data: bytes, path: Path) -> Plan:
     _follow_hand_edits(plan)
     block_dependents(plan)
     return plan
+
+
+def _holds(path: Path, data: bytes | None) -> bool:
+    with suppress(ColonyError):
+        return load(path) == data
+    return False
+
+
+def _check_keys(pairs: list[tuple[str, object]]) -> None:
+    """pydantic would keep a repeated key's last value, and the next write would lose the rest."""
+    if len(dict(pairs)) < len(pairs):
+        key = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise ColonyError(f'One object has the key "{line(key)}" twice.', "Merge the two.")
 
 
 def _check_version(version: object, path: Path) -> None:

@@ -92,6 +92,7 @@ def tasks(*fields):
         (b"", "is empty"),
         (b'{\n "tasks": [\n  oops]}', "line 3, column 3"),
         ('{"tasks": []}'.encode("utf-16"), "not UTF-8"),
+        (b'{"tasks": [{"id": "A", "title": "a"}], "tasks": []}', 'key "tasks" twice'),
         (b"[]", "not a valid plan"),
         (b"[" * 100_000, "not a valid plan"),
         (b'{"formatVersion": 2, "tasks": []}', "formatVersion 2"),
