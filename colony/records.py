@@ -116,6 +116,8 @@ class RunStarted(Event):
     agent: str
     workers: int
     sandboxed: bool
+    scope: Literal["build", "plan", "gate"] = "build"
+    """plan: it only made the plan. gate: it only landed what a person approved or reverted."""
 
 
 class RunEnded(Event):
