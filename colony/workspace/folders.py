@@ -27,7 +27,7 @@ def tidy(top: Path) -> None:
             waiting.extend(path.iterdir())
         elif stat.S_ISREG(mode):
             if not mode & stat.S_IRUSR:
-                path.chmod(mode | stat.S_IRUSR)
+                path.chmod(mode | stat.S_IRUSR | stat.S_IWUSR)
         elif not stat.S_ISLNK(mode):
             path.unlink()
 

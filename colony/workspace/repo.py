@@ -217,7 +217,7 @@ class Repo:
 
     def _merge(self, base: str, ours: str, theirs: str) -> Merged:
         start, left, right = self.tree(base), self.tree(ours), self.tree(theirs)
-        if start == left or start == right or left == right:
+        if len({start, left, right}) < 3:
             return Merged(right if start == left else left, [])
         # Before 2.40, merge-tree cannot be told the base, so both sides are made its children.
         root = base if base != start else self.commit(start, [], "Base of a merge")
