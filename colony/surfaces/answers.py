@@ -38,7 +38,7 @@ def status(view: Status, whole: bool = False) -> Document:
         Section("Next", commands=[] if title == "Starting" else view.commands),
     ]
     facts = [view.project, *words.run_facts(run), view.runner or ""]
-    return Document(title, tone, facts, run.reason if run else "", figures, sections)
+    return Document(title, tone, facts, words.why(run), figures, sections)
 
 
 def log(view: Log) -> Document:

@@ -39,7 +39,7 @@ class Section:
     more: str = ""
     """What was left out, and how to see it."""
     name: str = ""
-    """Lets the page find the section that a chart belongs to."""
+    """Lets the page place its charts among the sections."""
 
     def __bool__(self) -> bool:
         return bool(self.items or self.text or self.table or self.commands)

@@ -2,7 +2,7 @@
 
 from colony.surfaces import words
 from colony.surfaces.document import Document, Figure, Item, Quote, Section
-from colony.text import count, line, some
+from colony.text import count, line
 from colony.views.base import Some, command, short
 from colony.views.landings import Approved, Landing
 from colony.views.moments import Moment, Tone
@@ -30,7 +30,7 @@ def report(view: Report, whole: bool = False) -> Document:
         told("Waits", view.waits),
         told("Other trouble", view.incidents),
         _spend(view),
-        Section("Next", commands=view.commands),
+        Section("Next", commands=view.commands, name="next"),
     ]
     return _headed(view, sections)
 
@@ -43,7 +43,13 @@ def closing(view: Report) -> Document:
         for one in view.landings.items
     ]
     approved = [
-        Item(words.named(one.task, one.title), "approved", "warn", [f"by {one.by}"], _lost(one))
+        Item(
+            words.named(one.task, one.title),
+            "approved",
+            "warn",
+            [f"by {one.by}"],
+            words.hold_names(one.holds),
+        )
         for one in view.approvals.items
     ]
     validation = view.proof.validation
@@ -69,21 +75,19 @@ def _headed(view: Report, sections: list[Section]) -> Document:
     run, totals = view.run, view.totals
     tone, title = words.outcome(run)
     size = f"+{totals.added:,} -{totals.removed:,} lines, {count(totals.tests_added, 'test')} added"
-    lost = [f"{n:,} {what}" for what, n in dict(totals).items() if n and what in _LOST]
+    lost = [f"{totals.reverted:,} of them reverted"] if totals.reverted else []
     figures = [
-        Figure("Landed", count(totals.landed, "change"), ", ".join([size, *lost])),
+        Figure("Landed", count(totals.landed, "change"), "; ".join([*lost, size])),
         words.tasks_figure(view.tasks),
         _health(view.proof),
         words.spend_figure(view.spend),
     ]
     if not totals.landed:
-        figures[0] = Figure("Landed", "nothing", ", ".join(lost))
-    text = words.cut(f"{run.reason}\n{run.fix}".strip(), False) if run else ""
-    facts = [view.project, *words.run_facts(run)]
-    return Document(title, tone, facts, text, figures if run else [], sections)
-
-
-_LOST = ("reverted", "refused")
+        figures[0] = Figure(
+            "Landed", "nothing", f"{totals.refused:,} refused" if totals.refused else ""
+        )
+    facts = [line(view.project), *words.run_facts(run)]
+    return Document(title, tone, facts, words.why(run), figures if run else [], sections)
 
 
 def _health(proof: Proof) -> Figure:
@@ -111,23 +115,22 @@ def _proof(view: Report, whole: bool) -> Section:
         return Section("")
     first = {sensor.name: sensor for sensor in view.proof.first_sensors}
     items = [words.sensor_item(sensor, first.get(sensor.name)) for sensor in view.proof.sensors]
-    text = "Colony ran these itself, in a clean checkout." if items else "No sensor has run."
+    text = f"Colony ran the sensors itself, in a clean checkout of {short(view.proof.commit)}."
+    text = text if items else "No tests or other sensors have run."
     items.append(_validation(view.proof.validation, whole))
     return Section("What proves it", items, text, name="proof")
 
 
 def _validation(validation: Validation | None, whole: bool) -> Item:
     if validation is None:
-        return Item(
-            "No validator checked the result against the goal in this run", "unproven", "warn"
-        )
+        return Item("No validator checked the result against the goal", "unproven", "warn")
     verdicts: dict[bool | None, tuple[Tone, str, str]] = {
         True: ("good", "pass", "found the goal met"),
         False: ("bad", "fail", "found the goal not met"),
         None: ("warn", "unproven", "gave no verdict"),
     }
     tone, label, found = verdicts[validation.passed]
-    facts = [f"iteration {validation.iteration}", "an agent's judgement"]
+    facts = [f"run {validation.run}, iteration {validation.iteration}", "an agent's judgement"]
     if validation.landings_since:
         facts.append(f"{count(validation.landings_since, 'change')} landed since")
     return Item(f"The validator {found}", label, tone, facts, words.cut(validation.evidence, whole))
@@ -138,16 +141,17 @@ def _doubts(proof: Proof, whole: bool) -> Section:
     if proof.validation and proof.validation.passed is not None:
         # Never cut: it is the one part of the evidence that warns.
         said = proof.validation.not_checked or "It did not say."
-        items.append(Item("What the validator could not check", "unchecked", "warn", text=said))
+        tone: Tone = "plain" if said.lower().strip(". ") in ("nothing", "none") else "warn"
+        items.append(Item("What the validator could not check", "unchecked", tone, text=said))
     for red in proof.already_red:
-        title = f"{count(red.tests.total, 'test')} of the sensor {red.sensor} already failed"
+        title = f"{red.sensor}: {red.tests.total:,} already failing"
         text = "They block nothing. To have them repaired:"
         listed = [_listed(red.tests)]
         items.append(Item(title, "red", "warn", listed, text, commands=[red.command]))
     if proof.flaky.total:
         title = f"{count(proof.flaky.total, 'test')} known to be flaky"
         items.append(Item(title, "flaky", "warn", [_listed(proof.flaky)]))
-    return Section("What is not proven", items)
+    return Section("What is not proven", items, name="doubts")
 
 
 def _listed(names: Some[str]) -> str:
@@ -189,10 +193,6 @@ def _approval(one: Approved, whole: bool) -> Item:
     after = {"landed": "then landed", "empty": "nothing to land"}.get(one.result)
     facts = [f"by {one.by}", after or f"then {one.result} at the gate"]
     return Item(words.named(one.task, one.title), "approved", "warn", facts, quotes=quotes)
-
-
-def _lost(one: Approved) -> str:
-    return some([line(f"{hold.kind.replace('-', ' ')}: {hold.subject}") for hold in one.holds], 3)
 
 
 def _shelved(view: Report) -> Section:

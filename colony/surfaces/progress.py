@@ -13,7 +13,7 @@ from colony.journal import Journal
 from colony.records import Event, Live, Measured
 from colony.surfaces import words
 from colony.surfaces.terminal import COLOURS
-from colony.text import line, some
+from colony.text import line
 from colony.views.moments import Moment, moment
 
 # A closed pipe, a hung-up terminal, a closed file; Rich answers the first with SystemExit.
@@ -27,9 +27,8 @@ def describe(event: Event) -> str | None:
 
 
 def _line(told: Moment) -> str:
-    holds = some([f"{hold.kind.replace('-', ' ')} {hold.subject}" for hold in told.holds], 3)
     facts = f" ({'; '.join(told.evidence)})" if told.evidence else ""
-    detail = holds or told.detail
+    detail = words.hold_names(told.holds) or told.detail
     return line(f"{told.text}{facts}{': ' if detail else ''}{detail}", 500)
 
 

@@ -4,10 +4,10 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from colony.plan.models import Hold
+from colony.plan.models import FINISHED, Hold
 from colony.records import Live, SensorState
 from colony.surfaces.document import Figure, Item, Quote, Section
-from colony.text import clip, count, line
+from colony.text import clip, count, line, some
 from colony.views.base import Some, command
 from colony.views.moments import Moment, Tone, reading
 from colony.views.needs import Need
@@ -54,12 +54,22 @@ def cut(text: str, whole: bool) -> str:
     return text if whole else clip(text, TEXT)
 
 
-def more(some: Some[Any], how: str, which: str = "earlier") -> str:
-    return f"{some.left_out:,} {which} left out; `{how}` shows all." if some.left_out else ""
+def more(part: Some[Any], how: str, which: str = "earlier") -> str:
+    return f"{part.left_out:,} {which} left out; `{how}` shows all." if part.left_out else ""
 
 
 def outcome(run: Run | None) -> tuple[Tone, str]:
+    if run and run.state == "complete" and run.scope != "build":
+        return "plain", "Planned" if run.scope == "plan" else "The gate has finished"
     return OUTCOMES[run.state] if run else ("plain", "No run yet")
+
+
+def why(run: Run | None) -> str:
+    if run is None:
+        return ""
+    # The fix of the latest failure stands under what needs a person.
+    fix = "" if run.state == "failed" and run.latest else run.fix
+    return f"{clip(run.reason, 2000)}\n{clip(fix, 2000)}".strip()
 
 
 def run_facts(run: Run | None) -> list[str]:
@@ -67,16 +77,17 @@ def run_facts(run: Run | None) -> list[str]:
         return []
     ended = time.time() if run.state == "running" else run.ended
     return [
-        f"run {run.number} on {run.branch}",
+        f"run {run.number} on {line(run.branch)}",
         f"{clock(run.started, '%a %d %b %H:%M')}, {duration(ended - run.started)}",
-        f"{run.agent}, {count(run.workers, 'worker')}",
+        run.agent and f"{line(run.agent)}, {count(run.workers, 'worker')}",
         *([] if run.sandboxed else ["no sandbox"]),
     ]
 
 
 def tasks_figure(counts: dict[str, int]) -> Figure:
     wanted = sum(counts.values()) - counts["dropped"]
-    rest = (f"{n:,} {name}" for name, n in counts.items() if n and name not in ("done", "dropped"))
+    left = {name: n for name, n in counts.items() if n and name not in FINISHED}
+    rest = (f"{n:,} {name.replace('-', ' ')}" for name, n in left.items())
     return Figure("Tasks done", f"{counts['done']:,} of {wanted:,}", ", ".join(rest))
 
 
@@ -86,14 +97,19 @@ def spend_figure(spend: Spend) -> Figure:
     return Figure("Cost", cost, "; ".join(filter(None, (spend.tokens_text, estimate))))
 
 
+def hold_name(hold: Hold) -> str:
+    return line(f"{hold.kind.replace('-', ' ')}: {hold.subject}", 400)
+
+
+def hold_names(holds: Sequence[Hold]) -> str:
+    return some([hold_name(hold) for hold in holds], 3)
+
+
 def hold_quotes(holds: Sequence[Hold], author_reason: str = "", whole: bool = False) -> list[Quote]:
     shown = holds if whole else holds[:HOLDS]
-    quotes = [
-        Quote(f"{hold.kind.replace('-', ' ')}: {hold.subject}", cut(hold.detail, whole), code=True)
-        for hold in shown
-    ]
+    quotes = [Quote(hold_name(hold), cut(hold.detail, whole), code=True) for hold in shown]
     if len(holds) > len(shown):
-        quotes.append(Quote(f"and {len(holds) - len(shown):,} more; `colony explain` shows all"))
+        quotes.append(Quote(f"and {len(holds) - len(shown):,} more"))
     if author_reason:
         quotes.append(Quote("The author's reason", cut(author_reason, whole)))
     return quotes
@@ -101,7 +117,8 @@ def hold_quotes(holds: Sequence[Hold], author_reason: str = "", whole: bool = Fa
 
 def need_item(need: Need, whole: bool = False) -> Item:
     tone, label = _NEEDS.get(need.kind, ("warn", need.kind))
-    look = [command("explain", need.task)] if need.task and need.kind == "attempts" else []
+    unsaid = need.kind == "attempts" or len(need.holds) > HOLDS
+    look = [command("explain", need.task)] if need.task and unsaid else []
     return Item(
         named(need.task, need.title),
         label,
@@ -138,6 +155,8 @@ def sensor_item(sensor: SensorState, first: SensorState | None = None) -> Item:
     facts = (
         [f"at the start: {reading(first)}"] if first and reading(first) != reading(sensor) else []
     )
+    if sensor.target is not None:
+        facts.append(f"target {sensor.target:,.10g}")
     if sensor.when == "watch":
         facts.append("runs in the background, after landings")
     text = "" if sensor.result == "held" else cut(sensor.detail, False)

@@ -44,7 +44,7 @@ class Approved(View):
 
 
 class Totals(View):
-    """Lines and tests are those of the landings that were not reverted."""
+    """Lines and tests are those of the landings that have not been reverted since."""
 
     landed: int
     reverted: int
@@ -84,13 +84,18 @@ class Decisions:
         self.landed = [one for one in self.all if one.result == "landed" and not one.undoes]
         self.reverts = [one for one in self.all if one.result == "landed" and one.undoes]
         self.refused = [one for one in self.all if one.result in ("refused", "conflict")]
-        self._undone = {one.undoes for one in self.reverts}
+        later = journal.query(
+            f"""SELECT {field("change.commit")} FROM events WHERE kind = 'Decided' AND run > ?
+            AND {field("change.kind")} = 'revert' AND {field("result")} = 'landed' """,
+            (run,),
+        )
+        self._undone = {one.undoes for one in self.reverts} | {commit for (commit,) in later}
 
     def totals(self) -> Totals:
         kept = [one for one in self.landed if one.commit not in self._undone]
         return Totals(
             landed=len(self.landed),
-            reverted=len(self.reverts),
+            reverted=len(self.landed) - len(kept),
             refused=len(self.refused),
             added=sum(one.added for one in kept),
             removed=sum(one.removed for one in kept),
@@ -160,6 +165,5 @@ def sensor_changes(before: list[SensorState], after: list[SensorState]) -> list[
             moved = (f"{was:,} → {now:,} {name}" for name, was, now in counts if was != now)
             changes.append(f"{new.name}: {', '.join(moved)}")
         else:
-            was = reading(old.model_copy(update={"target": None}))
-            changes.append(f"{new.name}: {was} → {reading(new)}")
+            changes.append(f"{new.name}: {reading(old)} → {reading(new)}")
     return changes

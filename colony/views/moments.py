@@ -85,8 +85,7 @@ def reading(sensor: SensorState) -> str:
     if sensor.kind == "junit":
         return f"{sensor.passed:,} passed, {sensor.failed:,} failed, {sensor.skipped:,} skipped"
     if sensor.value is not None:
-        target = "" if sensor.target is None else f" (target {sensor.target:,.10g})"
-        return f"{round(sensor.value, 4):,.10g}{target}"
+        return f"{round(sensor.value, 4):,.10g}"
     return "passes" if sensor.score else "fails"
 
 
@@ -94,8 +93,8 @@ def _told(event: Event) -> Moment | None:
     match event:
         case RunStarted():
             sandbox = "" if event.sandboxed else ", with no sandbox"
-            crew = f"{event.agent}, {count(event.workers, 'worker')}{sandbox}"
-            return Moment(kind="run", text=f"Run {event.run} on {event.branch}: {crew}")
+            crew = event.agent and f": {event.agent}, {count(event.workers, 'worker')}"
+            return Moment(kind="run", text=f"Run {event.run} on {event.branch}{crew}{sandbox}")
         case TurnStarted():
             return Moment(kind="started", text=f"{_turn(event)} started", detail=event.title)
         case TurnEnded():

@@ -50,7 +50,6 @@ def _of_run(run: Run | None, breaker: Breaker) -> list[Need]:
 
 
 def held(change: Change) -> Need:
-    name = change.task or change.iteration
     return Need(
         kind="held",
         task=change.task,
@@ -58,7 +57,7 @@ def held(change: Change) -> Need:
         why="It lands only if a reviewer or a person approves this.",
         holds=change.holds,
         author_reason=change.note,
-        commands=[command("approve", name), command("reject", name)],
+        commands=[command(verb, change.task) for verb in ("approve", "reject") if change.task],
     )
 
 
@@ -83,7 +82,7 @@ def set_aside(task: Task) -> Need:
         task=task.id,
         title=task.title,
         why="\n".join([vote.reason for vote in task.votes if vote.value < 0 and vote.reason][-3:]),
-        commands=[command("plan", "vote", task.id, "+1", "still wanted")],
+        commands=[command("retry", task.id)],
     )
 
 

@@ -5,8 +5,8 @@ import re
 from pydantic import Field
 
 from colony.journal import Journal
-from colony.records import Decided, Measured, SensorState, TurnEnded
-from colony.text import count, line, some
+from colony.records import Measured, SensorState, TurnEnded
+from colony.text import line
 from colony.views.base import Some, View, command
 from colony.views.history import field, load, matching
 
@@ -15,6 +15,7 @@ _NOT_CHECKED = re.compile(r"[*_#]*\s*not checked[*_]*\s*:[*_]*", re.IGNORECASE)
 
 
 class Validation(View):
+    run: int
     iteration: int
     passed: bool | None
     """None if it gave no verdict, or did not finish its turn."""
@@ -34,6 +35,8 @@ class Red(View):
 
 
 class Proof(View):
+    commit: str | None = None
+    """The last one that was measured."""
     first_score: float | None = None
     score: float | None = None
     first_sensors: list[SensorState] = []
@@ -48,6 +51,7 @@ def proof(journal: Journal, run: int, limit: int | None) -> Proof:
     if seqs := matching(journal, Measured, run):
         measured = load(journal, [seqs[0], seqs[-1]], Measured)
         first, last = measured[0], measured[-1]
+        view.commit = last.commit
         view.first_score, view.first_sensors = first.score if first.sensors else None, first.sensors
         view.score, view.sensors = last.score if last.sensors else None, last.sensors
     # A sensor holds while its only failures are those of the baseline.
@@ -63,9 +67,12 @@ def proof(journal: Journal, run: int, limit: int | None) -> Proof:
 
 
 def _red(sensor: SensorState, limit: int | None) -> Red:
-    title = f"Repair {count(sensor.failed, 'failing test')} ({line(sensor.name, 40)})"
-    names = some([line(name, 150) for name in sensor.red], 3) or "those that `colony health` shows"
-    ask = f"Make these pass without weakening them: {names}"
+    title = f"Repair the failing tests of the {line(sensor.name, 40)} sensor"
+    if sensor.name == "tests":
+        title = "Repair the failing tests"
+    names = ", ".join(line(name, 150) for name in sensor.red[:3])
+    names += " and the rest" if sensor.failed > len(sensor.red[:3]) else ""
+    ask = f"Make them pass without weakening them: {names}"
     return Red(
         sensor=sensor.name,
         tests=Some[str](items=sensor.red[:limit], total=max(sensor.failed, len(sensor.red))),
@@ -74,9 +81,10 @@ def _red(sensor: SensorState, limit: int | None) -> Red:
 
 
 def _validation(journal: Journal, run: int) -> Validation | None:
+    """The last one up to this run: a run with nothing to do rests on an earlier verdict."""
     rows = journal.query(
-        f"""SELECT seq FROM events WHERE kind = 'TurnEnded' AND run = ?
-        AND {field("role")} = 'validator' ORDER BY seq DESC LIMIT 1""",
+        f"""SELECT seq FROM events WHERE kind = 'TurnEnded' AND run <= ?
+        AND {field("role")} = 'validator' ORDER BY run DESC, seq DESC LIMIT 1""",
         (run,),
     )
     if not rows:
@@ -84,11 +92,17 @@ def _validation(journal: Journal, run: int) -> Validation | None:
     (turn,) = load(journal, rows[0], TurnEnded)
     verdict = turn.verdict if turn.ending == "finished" else None
     evidence, *rest = _NOT_CHECKED.split(verdict.evidence if verdict else turn.detail)
-    later = f"seq > {turn.seq} AND iteration != {turn.iteration} AND {field('result')} = 'landed'"
+    (later,) = journal.query(
+        f"""SELECT count(*) FROM events WHERE seq > ? AND +kind = 'Decided' AND run <= ?
+        AND (iteration != ? OR {field("change.kind")} = 'revert') AND {field("result")} = 'landed'
+        """,
+        (turn.seq, run, turn.iteration),
+    )[0]
     return Validation(
+        run=turn.run,
         iteration=turn.iteration,
         passed=verdict.passed if verdict else None,
         evidence=evidence.strip(),
         not_checked="\n".join(part.strip() for part in rest).strip() or None,
-        landings_since=len(matching(journal, Decided, run, later)),
+        landings_since=later,
     )

@@ -13,7 +13,7 @@ from colony.views.landings import Approved, Decisions, Landing, Totals
 from colony.views.moments import Moment, moments
 from colony.views.needs import Need, needs, shelf
 from colony.views.proof import Proof, proof
-from colony.views.runs import Run, find_run
+from colony.views.runs import Run, find_run, main_run
 from colony.views.spend import Spend, of_run, total
 from colony.views.status import going_on, task_counts
 
@@ -55,17 +55,17 @@ def report(
     approvals: int | None = APPROVALS,
 ) -> Report:
     plan = read_plan(places)
+    tasks = task_counts(plan)
     with Journal(places.state) as journal:
-        chosen = find_run(places, journal, run)
-        latest = chosen if chosen and chosen.latest else find_run(places, journal)
+        chosen = main_run(places, journal) if run is None else find_run(places, journal, run)
         number = chosen.number if chosen else 0
         decisions, roles = Decisions(journal, number), of_run(journal, number)
         return Report(
             project=plan.project or places.checkout.name,
             run=chosen,
             totals=decisions.totals(),
-            needs=needs(plan, latest, breaker_in(journal), limit),
-            tasks=task_counts(plan),
+            needs=needs(plan, find_run(places, journal), breaker_in(journal), limit),
+            tasks=tasks,
             shelved=shelf(plan, limit),
             proof=proof(journal, number, limit),
             landings=decisions.landings(limit),
@@ -76,7 +76,7 @@ def report(
             timeline=chosen and shapes.timeline(journal, chosen, decisions.all),
             health=shapes.health_curve(journal, number),
             graph=shapes.graph(plan),
-            commands=[*_reading(chosen), *going_on(chosen)],
+            commands=[*_reading(chosen), *going_on(chosen, tasks)],
         )
 
 

@@ -15,7 +15,9 @@ State = Outcome | Literal["running", "killed"]
 
 class Run(View):
     number: int
+    scope: Literal["build", "plan", "gate"]
     latest: bool
+    """No later run has launched agents."""
     state: State
     reason: str = ""
     fix: str = ""
@@ -41,19 +43,18 @@ def find_run(places: Places, journal: Journal, number: int | None = None) -> Run
             return None
         known = f"The latest is run {journal.run}." if journal.run else "None has started yet."
         raise ColonyError(f"There is no run {number}.", known)
-    latest = start.run == journal.run
     # Asked before the end is looked for, so that a run that ends meanwhile does not seem killed.
-    alive = latest and runner(places) is not None
+    alive = start.run == journal.run and runner(places) is not None
     end = journal.latest(RunEnded, start.run)
     run = Run(
         number=start.run,
-        latest=latest,
+        latest=start.run >= _last_with_agents(journal),
         state=end.outcome if end else "running" if alive else "killed",
         started=start.at,
         ended=end.at if end else _last_seen(journal, start.run),
         base=start.tip,
         tip=(end and end.tip) or _last_tip(journal, start.run) or start.tip,
-        **start.model_dump(include={"branch", "goal", "agent", "workers", "sandboxed"}),
+        **start.model_dump(include={"scope", "branch", "goal", "agent", "workers", "sandboxed"}),
     )
     if end:
         run.reason, run.fix, run.catch_up = end.reason, end.fix, end.catch_up
@@ -62,8 +63,22 @@ def find_run(places: Places, journal: Journal, number: int | None = None) -> Run
     return run
 
 
+def main_run(places: Places, journal: Journal) -> Run | None:
+    """The latest run, passing over the brief ones of `colony approve` and `colony revert`."""
+    return find_run(places, journal, _last_with_agents(journal) or None)
+
+
+def _last_with_agents(journal: Journal) -> int:
+    sql = (
+        f"SELECT max(run) FROM events WHERE kind = 'RunStarted' AND {field('scope')} IS NOT 'gate'"
+    )
+    return journal.query(sql)[0][0] or 0
+
+
 def _last_seen(journal: Journal, run: int) -> float:
-    sql = f"SELECT {field('at')} FROM events WHERE run = ? ORDER BY seq DESC LIMIT 1"
+    # The next run closes a killed one's turns, perhaps days later.
+    sql = f"""SELECT {field("at")} FROM events WHERE run = ?
+        AND {field("ending")} IS NOT 'interrupted' ORDER BY seq DESC LIMIT 1"""
     return float(journal.query(sql, (run,))[0][0])
 
 

@@ -11,7 +11,7 @@ from colony.views import spend
 from colony.views.base import LIMIT, Some, View, command, read_plan
 from colony.views.health import Breaker, Health, breaker_in, health_in
 from colony.views.needs import Need, is_shelved, needs
-from colony.views.runs import Run, find_run
+from colony.views.runs import Run, find_run, main_run
 
 ORDER = ("done", "in-progress", "open", "blocked", "shelved", "dropped")
 
@@ -29,30 +29,32 @@ class Status(View):
     health: Health
     breaker: Breaker
     spend: spend.Spend
-    """Of the latest run."""
+    """Of `run`."""
     needs: Some[Need]
     commands: list[str]
 
 
 def status(places: Places, limit: int | None = LIMIT) -> Status:
     plan = read_plan(places)
+    tasks = task_counts(plan)
     with Journal(places.state) as journal:
-        run = find_run(places, journal)
+        run, last = main_run(places, journal), find_run(places, journal)
         breaker = breaker_in(journal)
-        running = run is not None and run.state == "running"
+        running = last is not None and last.state == "running"
+        run = last if running else run
         return Status(
             project=plan.project or places.checkout.name,
             branch=plan.branch_name,
             runner=runner(places),
             run=run,
             live=journal.load("live", Live) if running else None,
-            tasks=task_counts(plan),
+            tasks=tasks,
             queued=len(plan.queue),
             health=health_in(journal),
             breaker=breaker,
-            spend=spend.total(spend.of_run(journal, journal.run).values()),
-            needs=needs(plan, run, breaker, limit),
-            commands=[*([command("report")] if run else []), *going_on(run)],
+            spend=spend.total(spend.of_run(journal, run.number if run else 0).values()),
+            needs=needs(plan, last, breaker, limit),
+            commands=[*([command("report")] if run else []), *going_on(run, tasks)],
         )
 
 
@@ -65,7 +67,9 @@ def task_counts(plan: Plan) -> dict[str, int]:
     return {name: counts[name] for name in ORDER}
 
 
-def going_on(run: Run | None) -> list[str]:
+def going_on(run: Run | None, tasks: dict[str, int]) -> list[str]:
     """The command that starts or resumes the work, if there is any to do."""
-    over = run is not None and (run.state in ("running", "complete") or not run.latest)
-    return [] if over else [command("build")]
+    if run and (run.state == "running" or not run.latest):
+        return []
+    met = run and (run.state, run.scope) == ("complete", "build")
+    return [] if met and not (tasks["open"] or tasks["in-progress"]) else [command("build")]

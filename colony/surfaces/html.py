@@ -1,0 +1,53 @@
+"""Draws the report as one HTML file that needs nothing else: no script, and no request."""
+
+from functools import cache
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+
+from colony.errors import ColonyError
+from colony.surfaces import charts, morning
+from colony.text import plain
+from colony.views.report import Report
+
+
+def page(report: Report, refresh: int | None = None, whole: bool = False) -> str:
+    """With `refresh`, the browser reloads the page after so many seconds."""
+    return _template().render(
+        document=morning.report(report, whole),
+        project=report.project,
+        refresh=refresh,
+        timeline=charts.timeline(report),
+        health=charts.health(report),
+        graph=charts.graph(report),
+        spend=charts.spend(report),
+    )
+
+
+def save(report: Report, path: Path, whole: bool = False) -> None:
+    text = page(report, whole=whole)
+    try:
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise ColonyError(
+            f"Cannot write {path}: {error.strerror}.", "Choose another path."
+        ) from error
+
+
+@cache
+def _template() -> Template:
+    return Environment(
+        loader=PackageLoader("colony.surfaces"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_shown,
+    ).get_template("report.html")
+
+
+def _shown(value: object) -> object:
+    # Before escaping, so that an escape sequence cannot swallow the markup that follows it.
+    if type(value) is str:
+        return plain(value)
+    return f"{value:.2f}" if isinstance(value, float) else value
