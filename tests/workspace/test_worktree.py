@@ -110,7 +110,7 @@ def test_nested_repositories_give_their_files_and_run_nothing(repo, worktree, tr
     assert expected <= set(paths) and not [p for p in paths if p.endswith(("log", "holder"))]
     assert worktree.capture() == tree
     worktree.reset(base, tree)
-    assert on_disk(worktree.path) == sorted(paths + ["unborn/a.log"])
+    assert on_disk(worktree.path) == sorted([*paths, "unborn/a.log"])
 
 
 def test_an_unconfined_agents_git_work_is_captured_and_moves_no_branch(repo, worktree):
