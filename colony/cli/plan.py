@@ -13,7 +13,7 @@ from colony.cli import plan_call
 from colony.cli.output import Json
 from colony.errors import ColonyError
 from colony.plan import commands
-from colony.plan.models import Status
+from colony.plan.models import SignalKind, Status
 from colony.plan.operation import Operation
 from colony.plan.queries import Query
 
@@ -150,6 +150,16 @@ def split(id: Id, titles: list[str]) -> Operation:
 def verdict(result: Literal["pass", "fail"], evidence: str) -> Operation:
     """Judge the goal (a validator) or a held change (its reviewer)."""
     return commands.GiveVerdict(passed=result == "pass", evidence=evidence)
+
+
+@app.command(context_settings=DASHES)
+def signal(
+    kind: SignalKind,
+    text: str,
+    path: Annotated[str, typer.Option(metavar="FILE", help="The file or folder concerned.")] = "",
+) -> Operation:
+    """Record an observation. It fades, unless a second source makes it a task."""
+    return commands.LeaveSignal(kind=kind, text=text, path=path)
 
 
 @subtask.command("add", context_settings=DASHES)

@@ -13,7 +13,19 @@ from colony.plan.limits import (
     checked,
     checked_title,
 )
-from colony.plan.models import FINISHED, PERSON, Actor, Plan, Status, Subtask, Task, Verdict
+from colony.plan.models import (
+    FINISHED,
+    PERSON,
+    Actor,
+    Plan,
+    Sighting,
+    Signal,
+    SignalKind,
+    Status,
+    Subtask,
+    Task,
+    Verdict,
+)
 from colony.plan.operation import Operation
 from colony.plan.rules import check_may_rewrite, is_agent, require_person, turn_of
 from colony.plan.votes import tally
@@ -228,6 +240,26 @@ def _part(plan: Plan, whole: Task, actor: Actor, title: str) -> Task:
     if tally(whole).person > 0:
         editing.vote(part, Actor(), 1, f"Carried over from {whole.id}.")
     return part
+
+
+class LeaveSignal(Operation):
+    kind: SignalKind
+    text: str
+    path: str = ""
+
+    def apply(self, plan: Plan, actor: Actor) -> str:
+        turn_of(plan, actor)
+        signal = Signal(
+            id=f"S-{len(plan.signals) + 1:03}",
+            kind=self.kind,
+            text=checked(self.text, "signal"),
+            path=checked(self.path, "path", PATH_BYTES, required=False),
+            strength=0.5,
+            at=plan.metadata.total_iterations,
+            seen_by=[Sighting(iteration=actor.iteration, role=actor.role)],
+        )
+        plan.signals.append(signal)
+        return f"Recorded {signal.id}."
 
 
 class GiveVerdict(Operation):

@@ -13,6 +13,8 @@ COLONY = "colony"
 Status = Literal["open", "in-progress", "done", "blocked", "dropped"]
 FINISHED = ("done", "dropped")
 
+SignalKind = Literal["bug", "test-gap", "duplication", "performance", "docs", "dead-end", "pattern"]
+
 T = TypeVar("T")
 Sparse = Annotated[T, Field(exclude_if=not_)]
 """One of Colony's own keys, which the file leaves out while it is empty."""
@@ -179,6 +181,24 @@ class Pause(Model):
     """The repair whose end lifts the pause; without one, a person lifts it."""
 
 
+class Sighting(Actor):
+    text: Sparse[str] = ""
+    """Its own words, where they differ from the signal's."""
+
+
+class Signal(Model):
+    """An observation that fades unless it is confirmed. Replace one; never edit it in place."""
+
+    id: str
+    kind: str
+    text: str
+    path: Sparse[str] = ""
+    strength: float = Field(ge=0, le=1)
+    at: int
+    """The count of iterations when it had that strength."""
+    seen_by: list[Sighting]
+
+
 class Cadence(Model):
     """What the scheduler must remember between iterations."""
 
@@ -233,5 +253,6 @@ class Plan(Model):
     turns: Sparse[list[Turn]] = []
     queue: Sparse[list[Change]] = []
     pauses: Sparse[list[Pause]] = []
+    signals: Sparse[list[Signal]] = []
     cadence: Cadence = Field(default_factory=Cadence, exclude_if=lambda it: it == Cadence())
     metadata: Metadata = Field(default_factory=Metadata)

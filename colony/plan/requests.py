@@ -29,6 +29,7 @@ AGENT_OPERATIONS: tuple[type[Operation], ...] = (
     commands.EditSubtask,
     commands.Split,
     commands.GiveVerdict,
+    commands.LeaveSignal,
 )
 """The only operations that an inbox accepts."""
 
