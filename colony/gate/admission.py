@@ -1,0 +1,56 @@
+"""The steps that a change passes before any sensor runs. Each raises Stop if it does not."""
+
+from dataclasses import dataclass
+
+from colony.gate import breaker, merging
+from colony.gate.edit import Edit
+from colony.gate.entry import Entry, Stop
+from colony.gate.memory import Memory
+from colony.gate.policy import Policy
+from colony.plan.models import Change
+from colony.workspace.repo import Repo
+
+
+@dataclass
+class Admission:
+    repo: Repo
+    memory: Memory
+    rules: Policy
+
+    def enter(self, change: Change) -> Entry:
+        commit, parent = change.commit, next(iter(self.repo.parents(change.commit)), change.commit)
+        if change.kind == "revert":
+            backwards = Edit(self.repo, commit, parent)
+            return Entry(change, backwards, backwards, undoes=self.memory.landing_of(commit))
+        edit = Edit(self.repo, parent, commit)
+        return Entry(change, edit, edit)
+
+    def breaker(self, entry: Entry) -> None:
+        state = breaker.load(self.memory.journal)
+        entry.notes["breaker"] = state.state
+        if state.state == "open" and entry.change.kind == "work":
+            raise Stop("breaker", "deferred", f"The breaker is open. {state.reason}")
+
+    def policy(self, entry: Entry, edit: Edit) -> None:
+        if entry.change.kind == "revert":
+            if entry.undoes is None:
+                raise Stop("policy", "refused", "Colony reverts only commits that it landed.")
+            return
+        ruling = self.rules.check(edit, self.memory.ledger.sensors)
+        if ruling.faults:
+            raise Stop("policy", "refused", "\n".join(ruling.faults[:20]))
+        entry.holds = ruling.holds
+
+    def oscillation(self, entry: Entry, edit: Edit) -> None:
+        reverted = self.memory.ledger.reverted
+        if reverted and edit.files and not entry.undoes and edit.patch_id in reverted:
+            title = reverted[edit.patch_id]
+            reason = f'This very patch landed as "{title}" and was reverted. Do it another way.'
+            raise Stop("oscillation", "refused", reason)
+
+    def merge(self, entry: Entry, onto: str) -> None:
+        entry.merged = merging.merge(self.repo, entry, onto)
+        # Git follows renames, so a change can land in other files than it was written in.
+        if entry.merged.paths != entry.written.paths:
+            self.policy(entry, entry.merged)
+        self.oscillation(entry, entry.merged)

@@ -1,0 +1,181 @@
+"""Compares a sensor's reading with what it read before. Pure."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from colony.records import Record, SensorState
+from colony.sensors.reading import Reading
+from colony.settings import Sensor
+from colony.text import clip, count, plain, some
+
+WHOLE = ""
+"""In a list of tests, the sensor as a whole: its exit code or its number."""
+LISTED = 20
+ROUNDING = 1e-9
+
+
+class Baseline(Record):
+    """One sensor on the last commit that it measured, and what that commit still owes."""
+
+    sensor: Sensor
+    commit: str
+    reading: Reading
+    """The last one that ran. A flaky test counts as passed."""
+    broken: list[str] = []
+    """Tests that fail now and were not red from the start."""
+    best: float | None = None
+    trouble: str = ""
+    """Why it could not run on `commit`."""
+
+
+def failing(reading: Reading) -> list[str]:
+    return [test for test, result in reading.tests.items() if result == "failed"]
+
+
+def blind(sensor: Sensor, reading: Reading) -> bool:
+    """It is red and names no failing test, so it cannot tell an old fault from a new one."""
+    if sensor.kind == "junit":
+        return not reading.tests or not (reading.ok or "failed" in reading.tests.values())
+    return sensor.kind == "exit" and not reading.ok
+
+
+def loss(sensor: Sensor, before: float | None, after: float | None) -> float:
+    if before is None or after is None:
+        return 0
+    return before - after if sensor.direction == "higher" else after - before
+
+
+def _behind(baseline: Baseline, value: float | None) -> bool:
+    """Too far from the best value, or short of a target that had been reached."""
+    sensor = baseline.sensor
+    reached = sensor.target is not None and loss(sensor, sensor.target, baseline.best) <= 0
+    return loss(sensor, baseline.best, value) > sensor.tolerance + ROUNDING or (
+        reached and loss(sensor, sensor.target, value) > 0
+    )
+
+
+def _fell_as_a_whole(baseline: Baseline, reading: Reading) -> bool:
+    sensor, before = baseline.sensor, baseline.reading
+    if not reading.ran:
+        return not baseline.trouble
+    if sensor.kind != "number":
+        return blind(sensor, reading) and not blind(sensor, before)
+    worse = loss(sensor, before.value, reading.value) > 0
+    return (worse and _behind(baseline, reading.value)) or (before.ok and not reading.ok)
+
+
+def fallen(baseline: Baseline, reading: Reading) -> list[str]:
+    """What fails now and did not before: new tests too, and WHOLE."""
+    tests = [test for test in failing(reading) if baseline.reading.tests.get(test) != "failed"]
+    return [*tests, WHOLE] if _fell_as_a_whole(baseline, reading) else tests
+
+
+def passes(baseline: Baseline, reading: Reading, test: str) -> bool:
+    if test == WHOLE:
+        return not _fell_as_a_whole(baseline, reading)
+    return reading.tests.get(test) == "passed"
+
+
+def excuse(reading: Reading, tests: Sequence[str]) -> Reading:
+    """The reading with these flaky tests counted as passed."""
+    if not tests:
+        return reading
+    results = reading.tests | dict.fromkeys(tests, "passed")
+    return reading.model_copy(update={"tests": results, "ok": "failed" not in results.values()})
+
+
+def begin(sensor: Sensor, commit: str, reading: Reading) -> Baseline:
+    return Baseline(sensor=sensor, commit=commit, reading=reading, best=reading.value)
+
+
+def advance(old: Baseline, commit: str, reading: Reading, blamed: Sequence[str] = ()) -> Baseline:
+    """The baseline on a later commit. It only rises; `blamed` are new tests that are owed too."""
+    if not reading.ran:
+        return old.model_copy(update={"commit": commit, "trouble": reading.output or "No output."})
+    new = begin(old.sensor, commit, reading)
+    owed = {*old.broken, *blamed}
+    new.broken = [t for t in failing(reading) if t in owed or old.reading.tests.get(t) == "passed"]
+    if reading.value is None or loss(old.sensor, old.best, reading.value) > 0:
+        new.best = old.best
+    return new
+
+
+def without_gain(baseline: Baseline, before: float | None, after: float | None) -> Baseline:
+    """A number as if the landing that took it from `before` to `after` had never been."""
+    last, best = baseline.reading.value, baseline.best
+    if before is None or after is None or last is None or best is None:
+        return baseline
+    if loss(baseline.sensor, before, after) >= 0:
+        return baseline
+    reading = baseline.reading.model_copy(update={"value": last - (after - before)})
+    return baseline.model_copy(update={"reading": reading, "best": best - (after - before)})
+
+
+def tail(output: str, limit: int = 1500) -> str:
+    text = plain(output).strip()
+    return text if len(text) <= limit else f"{text[:200]}\n…\n{text[200 - limit :]}"
+
+
+def explain(name: str, baseline: Baseline, reading: Reading, tests: Sequence[str]) -> str:
+    """Why these fell, for the next prompt."""
+    sensor = baseline.sensor
+    if not reading.ran:
+        return f"Sensor {name} could not run:\n{tail(reading.output)}"
+    if named := [test for test in tests if test != WHOLE]:
+        shown = [f"{t}: {clip(plain(reading.failures.get(t, '')), 500)}" for t in named[:3]]
+        heading = f"Sensor {name}, {count(len(named), 'failing test')}: {clip(some(named), 600)}"
+        return "\n".join([heading, *shown])
+    if sensor.kind == "number" and reading.ok:
+        return (
+            f"Sensor {name} reads {reading.value}, where {sensor.direction} is better. The last "
+            f"value was {baseline.reading.value}, the best {baseline.best}, and the tolerance is "
+            f"{sensor.tolerance:g}."
+        )
+    what = "failed"
+    if sensor.kind == "junit":
+        what = "failed with no failing test in its report" if reading.tests else "ran no test"
+    return f"Sensor {name} (`{clip(sensor.command, 200)}`) {what}:\n{tail(reading.output)}"
+
+
+def state(name: str, baseline: Baseline, flaky: Sequence[str] = ()) -> SensorState:
+    sensor, reading = baseline.sensor, baseline.reading
+    counts = Counter(reading.tests.values())
+    holds = not (baseline.broken or blind(sensor, reading) or _behind(baseline, reading.value))
+    found = SensorState(
+        name=name,
+        kind=sensor.kind,
+        when=sensor.when,
+        result="held" if holds else "failed",
+        score=_score(baseline, counts["passed"], counts["failed"], holds),
+        weight=sensor.weight,
+        passed=counts["passed"],
+        failed=counts["failed"],
+        skipped=counts["skipped"],
+        value=reading.value,
+        target=sensor.target,
+        direction=sensor.direction,
+        red=list(dict.fromkeys(baseline.broken + failing(reading)))[:LISTED],
+        flaky=[test or name for test in flaky][-LISTED:],
+        detail="" if holds else explain(name, baseline, reading, baseline.broken),
+        seconds=reading.seconds,
+    )
+    if baseline.trouble:
+        found.result, found.score, found.detail = "could-not-run", 0, tail(baseline.trouble)
+    return found
+
+
+def _score(baseline: Baseline, passed: int, failed: int, holds: bool) -> float:
+    sensor, value = baseline.sensor, baseline.reading.value
+    if sensor.kind == "number":
+        aim = sensor.target if holds else baseline.best
+        short = loss(sensor, aim, value)
+        return max(0, 1 - short / max(abs(aim or 0), abs(value or 0))) if short > 0 else 1
+    if blind(sensor, baseline.reading):
+        return 0
+    return passed / (passed + failed) if failed else 1
+
+
+def health(states: Sequence[SensorState]) -> float:
+    """The weighted mean of the scores. With no sensor, nothing is known to be wrong."""
+    weight = sum(sensor.weight for sensor in states)
+    return sum(sensor.score * sensor.weight for sensor in states) / weight if weight else 1

@@ -1,0 +1,103 @@
+"""The circuit breaker: pure steps from one state to the next, and the function that saves them."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from colony.journal import Journal
+from colony.records import BreakerMoved, BreakerState
+from colony.settings import Breaker
+from colony.text import count, some
+
+KEY = "breaker"
+FEWEST_TASKS = 3
+LANDINGS_TO_CLOSE = 2
+KEPT_FAILURES = 5000
+
+
+def _opened(
+    state: BreakerState, cause: Literal["health", "reverts", "attempts"], reason: str
+) -> BreakerState:
+    return (
+        state if state.state == "open" else BreakerState(state="open", cause=cause, reason=reason)
+    )
+
+
+def measured(state: BreakerState, limits: Breaker, score: float, holds: bool) -> BreakerState:
+    """Health was measured. While every sensor `holds`, a lower score is no fall."""
+    if state.scores and not holds:
+        last, peak = state.scores[-1], max(state.scores)
+        if last >= limits.floor > score:
+            reason = f"Health fell from {last:.2f} to {score:.2f}, through {limits.floor:g}."
+            return _opened(state, "health", reason)
+        if round(peak - score, 9) > limits.drop:
+            reason = f"Health fell from {peak:.2f} to {score:.2f}, by more than {limits.drop:g}."
+            return _opened(state, "health", reason)
+    # The last entry stands for the latest landing, whose watch sensors report after it.
+    earlier = [] if holds else state.scores[:-1] or state.scores
+    return state.model_copy(update={"scores": [*earlier, score]})
+
+
+def recovered(state: BreakerState) -> BreakerState:
+    """Every sensor has seen the tip, and holds."""
+    if state.state != "open" or state.cause == "attempts":
+        return state
+    return state.model_copy(update={"state": "half-open", "scores": state.scores[-1:]})
+
+
+def landed(state: BreakerState, limits: Breaker, revert: bool) -> BreakerState:
+    reverts = [*state.reverts, revert][-limits.window :]
+    scores = [*state.scores, *state.scores[-1:]][-limits.window - 1 :]
+    state = state.model_copy(update={"reverts": reverts, "scores": scores, "failures": []})
+    if revert and sum(reverts) >= limits.reverts:
+        reason = f"{sum(reverts)} of the last {count(len(reverts), 'landing')} were reverts."
+        return _opened(state, "reverts", reason)
+    if state.state != "half-open":
+        return state
+    good = 0 if revert else state.good + 1
+    return closed(state) if good >= LANDINGS_TO_CLOSE else state.model_copy(update={"good": good})
+
+
+def attempted(
+    state: BreakerState, limits: Breaker, workers: int, task: str, failed: bool
+) -> BreakerState:
+    failures = [*state.failures, task][-KEPT_FAILURES:] if failed else []
+    state = state.model_copy(update={"failures": failures})
+    tasks = list(dict.fromkeys(failures))
+    if len(failures) >= limits.failures and len(tasks) >= max(FEWEST_TASKS, workers):
+        reason = f"{len(failures)} attempts in a row failed, on {some(tasks)}."
+        return _opened(state, "attempts", reason)
+    return state
+
+
+def restarted(state: BreakerState) -> BreakerState:
+    """A new build forgives failed attempts, and nothing else."""
+    state = state.model_copy(update={"failures": []})
+    return closed(state) if state.cause == "attempts" else state
+
+
+def rebased(state: BreakerState) -> BreakerState:
+    """The sensors are not the ones that gave the earlier scores."""
+    return state.model_copy(update={"scores": []})
+
+
+def closed(state: BreakerState) -> BreakerState:
+    return BreakerState(scores=state.scores[-1:])
+
+
+def load(journal: Journal) -> BreakerState:
+    return journal.load(KEY, BreakerState) or BreakerState()
+
+
+def move(journal: Journal, step: Callable[[BreakerState], BreakerState]) -> None:
+    """Reads and writes in one transaction, since another process may reset the breaker."""
+    with journal.together():
+        old = load(journal)
+        new = step(old)
+        if new != old:
+            journal.save(KEY, new)
+        if new.state != old.state:
+            journal.add(BreakerMoved(state=new.state, cause=new.cause, reason=new.reason))
+
+
+def reset(journal: Journal) -> None:
+    move(journal, closed)

@@ -1,0 +1,211 @@
+"""The gate. Every landing, a revert too, takes the one path from `submit` through `_try`."""
+
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from colony.gate import breaker, merging, queue, review
+from colony.gate.admission import Admission
+from colony.gate.edit import Edit
+from colony.gate.entry import Entry, Stop
+from colony.gate.holds import approved, bounded
+from colony.gate.landing import recover
+from colony.gate.memory import Memory
+from colony.gate.policy import Policy
+from colony.gate.runner import Measure, Runner
+from colony.gate.subtraction.sources import Sources, compare
+from colony.gate.tip import Tip
+from colony.gate.trial import Trial
+from colony.gate.verdicts import Verdicts
+from colony.gate.watch import Watcher
+from colony.journal import Journal
+from colony.plan.models import Change, Hold
+from colony.records import BreakerState, Decided, Measured, Noted, SensorState
+from colony.settings import Sensor, Settings
+from colony.text import line, some
+from colony.workspace.branch import Branch
+from colony.workspace.repo import Repo
+
+
+class Gate:
+    """Safe to share between threads. Only `start`, `submit`, `watch` and `health` take time."""
+
+    def __init__(
+        self,
+        repo: Repo,
+        branch: Branch,
+        journal: Journal,
+        settings: Settings,
+        measure: Measure,
+        *,
+        protected: Sequence[str],
+        secrets: Sequence[str],
+        workers: int = 1,
+    ) -> None:
+        self._repo, self._branch, self._journal, self._settings = repo, branch, journal, settings
+        self._memory = memory = Memory(journal, settings)
+        self._runner = Runner(repo, measure, "gate")
+        self._tip = Tip(repo, branch, memory, self._runner, settings)
+        self._admit = Admission(repo, memory, Policy(settings.gate, protected, secrets))
+        self._verdicts = Verdicts(repo, branch, memory, settings.breaker, workers)
+        self._watcher = Watcher(repo, memory, Runner(repo, measure, "watch"), settings)
+        self._gating, self._watching = threading.Lock(), threading.Lock()
+        self._unmergeable: tuple[str, str] | None = None
+
+    def start(self) -> Measured:
+        with self._gating:
+            recover(self._repo, self._branch, self._memory, self._settings.breaker)
+            breaker.move(self._journal, breaker.restarted)
+            self._follow(fresh=True)
+        return self._memory.health()
+
+    def submit(self, changes: Sequence[Change]) -> list[Decided]:
+        """One decision for each change, in their order."""
+        with self._gating:
+            self._follow()
+            entries = [self._admit.enter(change) for change in changes]
+            admitted = [entry for entry in entries if self._passes(entry, self._screen)]
+            waiting = queue.arrange(admitted, self._settings.gate.batch)
+            while waiting:
+                waiting[:1] = self._try(waiting[0])
+        return [entry.decided for entry in entries if entry.decided]
+
+    def _screen(self, entry: Entry) -> None:
+        self._admit.breaker(entry)
+        self._admit.policy(entry, entry.written)
+        self._admit.oscillation(entry, entry.written)
+
+    def _try(self, group: list[Entry]) -> queue.Groups:
+        """Merges, measures, compares and lands. Returns what is still to be decided."""
+        tip = self._follow()
+        batch, later = self._stack(tip, group)
+        if not batch:
+            return later
+        first, alone = batch[0], len(batch) == 1
+        edit = merging.candidate(self._repo, tip, batch)
+        trial = self._trial(
+            edit, first.sources if edit.old == first.written.old and alone else None
+        )
+        try:
+            trial.choose(first.change.must_pass, first.undoes)
+            trial.measure()
+            if not first.undoes:
+                trial.repair_first(repairing=first.change.kind == "repair")
+            if not alone and (parts := queue.around_break(trial, batch)):
+                return parts + later
+            trial.compare()
+            if not alone and (parts := queue.around_loss(trial, batch)):
+                return parts + later
+            holds = self._second_opinion(batch, trial)
+        except Stop as stop:
+            if self._branch.tip() != tip:
+                return [batch, *later]
+            if not alone and stop.result != "deferred":
+                return queue.around_stop(stop, batch) + later
+            for entry in batch:
+                self._verdicts.stop(entry, stop, trial)
+            return later
+        return later if self._verdicts.land(batch, trial, holds) else [batch, *later]
+
+    def _stack(self, tip: str, group: list[Entry]) -> tuple[list[Entry], queue.Groups]:
+        """Puts each change on the one before it. Those that must wait come second."""
+        untested = not self.sensors and self._settings.gate.require_tests
+        one_at_a_time = self.breaker.state == "half-open" or untested
+        batch: list[Entry] = []
+        later: list[Entry] = []
+        for entry in group:
+            if batch and one_at_a_time:
+                later.append(entry)
+            elif not self._passes(entry, self._admit.breaker):
+                continue
+            elif not batch:
+                batch += [entry] * self._passes(entry, partial(self._admit.merge, onto=tip))
+            else:
+                try:
+                    self._admit.merge(entry, batch[-1].merged.new)
+                    batch.append(entry)
+                except Stop:  # Perhaps over a batch-mate that will not land.
+                    later.append(entry)
+        return batch, [later] if later else []
+
+    def _passes(self, entry: Entry, step: Callable[[Entry], None]) -> bool:
+        try:
+            step(entry)
+        except Stop as stop:
+            self._verdicts.stop(entry, stop)
+            return False
+        return True
+
+    def _trial(self, edit: Edit, sources: Sources | None) -> Trial:
+        return Trial(edit, sources or compare(edit), self._runner, self._memory, self._settings)
+
+    def _second_opinion(self, batch: Sequence[Entry], trial: Trial) -> list[Hold]:
+        """What the candidate takes away, all of which must have been approved."""
+        undoes = batch[0].undoes
+        lost = (
+            review.subtractions_of_revert(trial, undoes) if undoes else review.subtractions(trial)
+        )
+        holds = bounded([hold for entry in batch for hold in entry.holds] + lost)
+        if not approved(holds, batch[0].change):
+            listed = some([f"{hold.kind} {line(hold.subject)}" for hold in holds], 10)
+            stop = Stop("baseline" if lost else "policy", "held", f"It needs approval: {listed}.")
+            stop.holds = holds
+            raise stop
+        return holds
+
+    def _follow(self, *, fresh: bool = False) -> str:
+        """The tip, measured, with a person's commits in it."""
+        tip = self._tip.follow(fresh=fresh)
+        head = self._branch.diverged()
+        if head is None or (tip, head) == self._unmergeable:
+            return tip
+        try:
+            trial = self._trial(merging.reunion(self._repo, tip, head), Sources())
+            trial.choose([], None)
+            trial.measure()
+            trial.compare()
+            self._verdicts.land([], trial, [])
+        except Stop as stop:
+            if self._unmergeable is None or self._unmergeable[1] != head:
+                text = f"Your commits on {self._branch.name} are not merged yet. {stop.reason}"
+                self._journal.add(Noted(text=text, warning=True))
+            self._unmergeable = tip, head
+        return self._tip.follow()
+
+    def watch_due(self) -> bool:
+        return bool(self._memory.unwatched())
+
+    def watch(self) -> None:
+        with self._watching:
+            self._watcher.watch()
+
+    def health(self) -> Measured:
+        with self._gating:
+            self._follow()
+            self.watch()
+            return self._memory.health()
+
+    def repairs_needed(self) -> list[SensorState]:
+        """Not a watch sensor whose reading is out of date, or that a revert is about to mend."""
+        memory = self._memory
+        waiting = {name for names in memory.ledger.reverting.values() for name in names}
+        waiting.update(memory.unwatched())
+        return [s for s in memory.states.values() if s.result != "held" and s.name not in waiting]
+
+    def attempted(self, task: str, failed: bool) -> None:
+        self._verdicts.attempted(task, failed)
+
+    def completed(self) -> None:
+        breaker.reset(self._journal)
+
+    @property
+    def sensors(self) -> dict[str, Sensor]:
+        return self._settings.sensors or self._memory.ledger.sensors
+
+    @property
+    def tip(self) -> str:
+        return self._memory.ledger.tip
+
+    @property
+    def breaker(self) -> BreakerState:
+        return breaker.load(self._journal)

@@ -1,0 +1,83 @@
+"""Puts changes on the tip: a commit for each, and for several a merge commit over them."""
+
+from collections.abc import Sequence
+
+from colony.gate.edit import Edit
+from colony.gate.entry import Entry, Stop
+from colony.gate.holds import approved
+from colony.journal import Journal
+from colony.plan.models import Hold
+from colony.records import Decided
+from colony.text import line, some
+from colony.workspace.message import commit_message
+from colony.workspace.repo import Repo
+
+RECENT = 500
+
+
+def merge(repo: Repo, entry: Entry, onto: str) -> Edit:
+    """The change as one commit on `onto`."""
+    change = entry.change
+    merged = repo.undo(change.commit, onto) if entry.undoes else repo.replay(change.commit, onto)
+    if merged.conflicts:
+        stop = Stop(
+            "merge", "conflict", f"It conflicts with later work in {some(merged.conflicts)}."
+        )
+        stop.conflicts = merged.conflicts
+        raise stop
+    if merged.tree == repo.tree(onto):
+        raise _nothing(entry)
+    trailers = {"Colony-Task": change.task} if change.task else {}
+    trailers |= {"Colony-Role": change.role, "Colony-Iteration": str(change.iteration)}
+    if entry.undoes:
+        trailers["Colony-Reverts"] = change.commit
+    message = commit_message(change.title, change.note, trailers)
+    return Edit(repo, onto, repo.commit(merged.tree, [onto], message, sign=True))
+
+
+def _nothing(entry: Entry) -> Stop:
+    change = entry.change
+    what = "All that it changes is on the branch." if entry.written.files else "It changes nothing."
+    detail = f"The task is called done. {what}"
+    hold = Hold(kind="no-change", subject=change.task or change.title, detail=detail)
+    if change.role != "implementer" or entry.undoes or approved([hold], change):
+        return Stop("merge", "empty", what)
+    stop = Stop("merge", "held", f"{detail} That needs a second opinion.")
+    stop.holds = [hold]
+    return stop
+
+
+def candidate(repo: Repo, tip: str, batch: Sequence[Entry]) -> Edit:
+    """The commit to test, and to land if it passes."""
+    if len(batch) == 1:
+        return batch[0].merged
+    last = batch[-1].merged.new
+    names = [entry.change.task or entry.change.role for entry in batch]
+    body = "\n".join(f"{n}: {line(e.change.title)}" for n, e in zip(names, batch, strict=True))
+    message = commit_message(f"Land {some(names, 6)}", body, {"Colony-Batch": str(len(batch))})
+    return Edit(repo, tip, repo.commit(repo.tree(last), [tip, last], message, sign=True))
+
+
+def reunion(repo: Repo, tip: str, head: str) -> Edit:
+    """A merge of a person's commits, made while Colony was landing aside, into the tip."""
+    merged = repo.replay(head, tip, base=repo.parent(repo.first_parents(head, tip)[0]))
+    if merged.conflicts:
+        raise Stop(
+            "merge", "conflict", f"They conflict with landed work in {some(merged.conflicts)}."
+        )
+    message = commit_message("Merge the commits that were added to the branch", "", {})
+    return Edit(repo, tip, repo.commit(merged.tree, [tip, head], message, sign=True))
+
+
+def rivals(repo: Repo, journal: Journal, entry: Entry, files: Sequence[str]) -> list[str]:
+    """The tasks that have changed these files since the change was written."""
+    since = entry.written.old
+    tasks = [
+        decided.change.task
+        for decided in journal.events(Decided, last=RECENT)
+        if decided.commit
+        and not set(files).isdisjoint(decided.files)
+        and repo.resolve(decided.commit)
+        and not repo.is_ancestor(decided.commit, since)
+    ]
+    return [task for task in dict.fromkeys(tasks) if task and task != entry.change.task]

@@ -1,0 +1,129 @@
+"""What a change may not do whatever the tests say, and what it may do only with approval."""
+
+import posixpath
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from pathspec import GitIgnoreSpec
+
+from colony.files import MB
+from colony.gate.edit import Edit
+from colony.gate.holds import few_lines
+from colony.gate.leaks import find_leak
+from colony.places import FOLDER, SETTINGS
+from colony.plan.models import Hold
+from colony.sensors.definition import definition
+from colony.settings import Gate, Sensor
+from colony.workspace.repo import FileChange
+
+SYMLINK, SUBMODULE = "120000", "160000"
+_MARKER = re.compile(r"(?:<{7}|>{7})(?: .*)?")
+_LOCK_FILE = re.compile(r"(\.lock|\.lockb|\.lockfile|-lock\.(json|yaml)|shrinkwrap\.json|go\.sum)$")
+_PROSE = re.compile(r"\.(md|rst|txt|adoc)$|^\.github/")
+# Code that can see the test run, and so pass it or rewrite its report without being right.
+_RIGGING = re.compile(
+    r"COLONY_REPORT|PYTEST_CURRENT_TEST|JEST_WORKER_ID|NODE_TEST_CONTEXT|\bxmlpath\b"
+    r"""|pytest['"] +(not +)?in +sys\.modules|sys\.modules(\.get\(|\[)['"]_?pytest"""
+    r"|def pytest_(runtest_(makereport|call|protocol|logreport)|pyfunc_call|runtestloop)\b"
+    r"|\.(runtest|makereport|from_item_and_call) *=[^=]|['\"]--junit-?xml"
+)
+_STANDS_IN = re.compile(r"(src/)?(_?pytest|unittest|(site|user)customize)(\.py|/__\w+__\.py)")
+
+
+@dataclass
+class Ruling:
+    faults: list[str] = field(default_factory=list)
+    holds: list[Hold] = field(default_factory=list)
+
+
+def _fold(path: str) -> str:
+    """As a file system that ignores case and Unicode form sees it."""
+    return unicodedata.normalize("NFC", path).casefold()
+
+
+class Policy:
+    def __init__(self, limits: Gate, protected: Sequence[str], secrets: Sequence[str]) -> None:
+        self._limits, self._secrets = limits, secrets
+        self._paths = [_fold(posixpath.normpath(path)) for path in (SETTINGS, FOLDER, *protected)]
+        self._globs = GitIgnoreSpec.from_lines(map(_fold, limits.protected))
+        self._may_hold_keys = GitIgnoreSpec.from_lines(limits.allow_secrets)
+
+    def check(self, edit: Edit, sensors: Mapping[str, Sensor]) -> Ruling:
+        ruling = Ruling()
+        ruling.faults += [
+            f"{path} is protected: leave it as it was." for path in edit.paths if self._guards(path)
+        ]
+        present = [file for file in edit.files if file.status != "D" and file.mode != SUBMODULE]
+        sizes = edit.repo.sizes([file.blob for file in present])
+        for file in present:
+            size = sizes[file.blob] / MB
+            if size <= self._limits.max_file_mb:
+                self._read(file, edit, ruling)
+            elif file.status != "R" or file.added or file.removed or file.binary:
+                ruling.faults.append(
+                    f"{file.path} is {size:.1f} MB; the limit is {self._limits.max_file_mb:g} MB "
+                    "(gate.max_file_mb)."
+                )
+        if not ruling.faults:
+            ruling.holds += self._oversized(edit) + _redefined(edit, sensors)
+        return ruling
+
+    def _guards(self, path: str) -> bool:
+        """A file or link in the place of a protected path's folder would replace it too."""
+        path = _fold(path)
+        return self._globs.match_file(path) or any(
+            f"{path}/".startswith(f"{guarded}/") or guarded.startswith(f"{path}/")
+            for guarded in self._paths
+        )
+
+    def _read(self, file: FileChange, edit: Edit, ruling: Ruling) -> None:
+        old, new = edit.texts(file)
+        if file.mode == SYMLINK:
+            target = posixpath.normpath(posixpath.join(posixpath.dirname(file.path), new))
+            if self._guards(target):
+                ruling.faults.append(f"{file.path} is a link to {target}, which is protected.")
+        if file.binary:
+            new = edit.after.read(file.path) or ""
+        shapes = not self._may_hold_keys.match_file(file.path)
+        if leak := find_leak(old, new, self._secrets, shapes=shapes):
+            ruling.faults.append(f"{file.path} holds {leak}. Take it out.")
+        if file.binary:
+            return
+        added = list(Counter(new.splitlines()) - Counter(old.splitlines()))
+        if any(map(_MARKER.fullmatch, added)):
+            ruling.faults.append(f"{file.path} still has conflict markers.")
+        rigging = [] if _PROSE.search(file.path) else list(filter(_RIGGING.search, added))
+        if file.status in "AR" and _STANDS_IN.fullmatch(file.path):
+            rigging.append("Python would load this file in place of the test runner's own code.")
+        if rigging:
+            detail = "It can see or steer the test run:\n" + "\n".join(rigging[:5])
+            ruling.holds.append(Hold(kind="runner-touched", subject=file.path, detail=detail))
+
+    def _oversized(self, edit: Edit) -> list[Hold]:
+        lines = Counter(
+            {f.path: f.added + f.removed for f in edit.files if not _LOCK_FILE.search(f.path)}
+        )
+        if lines.total() <= self._limits.max_diff_lines:
+            return []
+        most = ", ".join(f"{path} ({number:,})" for path, number in lines.most_common(5))
+        detail = (
+            f"{lines.total():,} lines; the limit is {self._limits.max_diff_lines:,} "
+            f"(gate.max_diff_lines). Most are in {most}."
+        )
+        return [Hold(kind="large-diff", subject="the whole change", detail=detail)]
+
+
+def _redefined(edit: Edit, sensors: Mapping[str, Sensor]) -> list[Hold]:
+    holds = []
+    for name, sensor in sensors.items():
+        old = definition(sensor, edit.before, edit.paths)
+        new = definition(sensor, edit.after, edit.paths)
+        for label in sorted(old.keys() | new.keys()):
+            if old.get(label) != new.get(label):
+                diff = few_lines(old.get(label, ""), new.get(label, ""))
+                detail = f"This decides what sensor {name} runs.\n{diff}"
+                holds.append(Hold(kind="sensor-changed", subject=label, detail=detail))
+    return holds

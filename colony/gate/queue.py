@@ -1,0 +1,67 @@
+"""Decides which changes are tested together, and finds the one that spoils a batch."""
+
+from collections.abc import Sequence
+
+from colony.gate.baseline import WHOLE, advance, fallen, passes
+from colony.gate.batching import around, first_bad, groups, without
+from colony.gate.entry import Entry, Stop
+from colony.gate.reruns import SAMPLE
+from colony.gate.subtraction.earlier import edits_tests
+from colony.gate.subtraction.vanished import missing
+from colony.gate.trial import Trial
+
+Groups = list[list[Entry]]
+URGENCY = ("revert", "repair")
+
+
+def arrange(entries: Sequence[Entry], size: int) -> Groups:
+    urgent = [[entry] for kind in URGENCY for entry in entries if entry.change.kind == kind]
+    return urgent + groups([e for e in entries if e.change.kind == "work"], _goes_alone, size)
+
+
+def _goes_alone(entry: Entry) -> bool:
+    """An approval is for one change, and so is the blame for a loss."""
+    change, sources = entry.change, entry.sources
+    moves = any(old.is_test and old.label != new.label for old, new in sources.successors.items())
+    return bool(change.approval or change.must_pass or entry.holds or sources.holds or moves)
+
+
+def around_break(trial: Trial, batch: Sequence[Entry]) -> Groups | None:
+    """Bisects with only the failing tests. None if they do not simply fail again."""
+    for name, old in trial.before.items():
+        if not (fell := trial.fell(name)):
+            continue
+        # A runner that is asked for a test which does not exist yet may run none at all.
+        earlier = [test for test in fell if test in old.reading.tests]
+        tests = [] if WHOLE in fell else earlier[:SAMPLE] or fell[:1]
+
+        def bad(entry: Entry, name: str = name, tests: list[str] = tests) -> bool:
+            old, full = trial.before[name], trial.readings[name]
+            reading = trial.runner.probe(entry.merged.new, name, old.sensor, tests, full)
+            if not tests:
+                return not passes(old, reading, WHOLE)
+            return any(reading.tests.get(test) == "failed" for test in tests)
+
+        if bad(batch[-1]):
+            return around(batch, first_bad(batch, bad))
+    return None
+
+
+def around_loss(trial: Trial, batch: Sequence[Entry]) -> Groups | None:
+    """Keeps one change's gain from covering another's loss, of tests or of a number."""
+    for name, old in trial.before.items():
+        if lost := missing(old.reading, trial.readings[name]):
+            files = {old.reading.files.get(test) for test in lost}
+            return without(batch, lambda entry: not files.isdisjoint(entry.merged.paths))  # noqa: B023
+    for name, old in trial.before.items():
+        for at, entry in enumerate(batch if old.sensor.kind == "number" else ()):
+            reading = trial.runner.read(entry.merged.new, {name: old.sensor})[name]
+            if fallen(old, reading):
+                return around(batch, at)
+            old = trial.before[name] = advance(old, entry.merged.new, reading)
+    return None
+
+
+def around_stop(stop: Stop, batch: Sequence[Entry]) -> Groups:
+    """For a hold, those that edit tests are the suspects. Nothing else points at anyone."""
+    return without(batch, lambda entry: stop.result == "held" and edits_tests(entry.merged))

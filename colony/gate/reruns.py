@@ -1,0 +1,121 @@
+"""Reruns what failed until flakes.py can say why."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from colony.gate.baseline import WHOLE, Baseline, blind, excuse, passes
+from colony.gate.flakes import Finding, Patience, Tally, finding, parent_is_next
+from colony.gate.runner import Runner
+from colony.sensors.reading import Reading
+
+SAMPLE = 20
+"""Of many failures, this many are rerun alone: one real break among them settles it."""
+SECOND_CHANCES = 3
+
+
+@dataclass
+class Settled:
+    reading: Reading
+    """With the flaky tests counted as passed."""
+    broken: list[str] = field(default_factory=list)
+    flaky: list[str] = field(default_factory=list)
+    stale: list[str] = field(default_factory=list)
+    counts: str = ""
+    """How often the broken one failed, in words."""
+    always: bool = False
+    """It failed every time on the commit, and never on the parent."""
+
+
+@dataclass
+class Reruns:
+    """Of one sensor's failures on one commit."""
+
+    runner: Runner
+    name: str
+    baseline: Baseline
+    commit: str
+    reading: Reading
+    known: Collection[str]
+    """Tests that have been flaky before."""
+    limit: int
+
+    def against(self, parent: str, tests: Sequence[str]) -> Settled:
+        """Whether the commit is why these tests, which passed on `parent`, have failed."""
+        settled = Settled(self.reading)
+        found: dict[str, Finding] = {}
+        passes_needed = 4
+        if WHOLE not in tests:
+            alone = Patience(self.limit, passes=4, failures=3)
+            found, complete = self._compare(parent, tests[:SAMPLE], alone, settled, alone=True)
+            # Alone, a test may pass or fail for want of the others. Only a whole run can tell.
+            trusted = ("broken", "flaky", "unseen") if complete else ("broken", "flaky")
+            found = {test: what for test, what in found.items() if what in trusted}
+            passes_needed = 2
+        rest = [test for test in tests if test not in found]
+        if rest and "broken" not in found.values():
+            plain = 2 if WHOLE in rest else None
+            together = Patience(self.limit, passes_needed, min(8, self.limit), plain)
+            found |= self._compare(parent, rest, together, settled, alone=False)[0]
+        settled.flaky = [test for test in found if found[test] in ("flaky", "unseen")]
+        settled.stale = [test for test in found if found[test] == "stale"]
+        if "broken" in found.values():
+            unsettled = [test for test in tests if test not in found]
+            settled.broken = [test for test in found if found[test] == "broken"] + unsettled
+        settled.reading = excuse(settled.reading, [t for t in settled.flaky if t != WHOLE])
+        return settled
+
+    def _compare(
+        self, parent: str, tests: Sequence[str], patience: Patience, out: Settled, *, alone: bool
+    ) -> tuple[dict[str, Finding], bool]:
+        """The findings up to the first broken test, and whether every run held all tests."""
+        tallies = {test: (Tally(), Tally()) for test in tests}
+        found: dict[str, Finding] = {}
+        complete = True
+        while tallies and "broken" not in found.values():
+            behind = [test for test in tallies if parent_is_next(*tallies[test])]
+            asked = behind or list(tallies)
+            reading = self._run(parent if behind else self.commit, asked if alone else ())
+            if not behind:
+                complete &= len(reading.tests) >= len(self.reading.tests)
+                if WHOLE in asked and passes(self.baseline, reading, WHOLE):
+                    out.reading = reading
+            for test in asked:
+                ours, theirs = tallies[test]
+                (theirs if behind else ours).add(passes(self.baseline, reading, test))
+                if what := finding(ours, theirs, patience, test in self.known):
+                    found[test] = what
+                    del tallies[test]
+                if what == "broken":
+                    out.always = ours.failed == ours.runs and not theirs.failed
+                    out.counts = (
+                        f"{test or self.name} failed {ours.failed} of {ours.runs} reruns with "
+                        f"the change, and {theirs.failed} of {theirs.runs} without it."
+                    )
+        return found, complete
+
+    def second_chance(self, tests: Sequence[str]) -> Settled:
+        """Which of these failures go away by themselves, where there is no parent to ask."""
+        if WHOLE in tests:
+            for _ in range(SECOND_CHANCES - 1):
+                again = self._run(self.commit, ())
+                if passes(self.baseline, again, WHOLE) and not blind(self.baseline.sensor, again):
+                    return Settled(again, flaky=[WHOLE])
+            return Settled(self.reading, broken=list(tests))
+        few = len(tests) <= SAMPLE
+        hopeful = self._passing(tests, alone=few)
+        # One that passes only alone is red all the same.
+        flaky = self._passing(hopeful, alone=False) if few else hopeful
+        broken = sorted(set(tests).difference(flaky))
+        return Settled(excuse(self.reading, flaky), broken=broken, flaky=flaky)
+
+    def _passing(self, tests: Sequence[str], *, alone: bool) -> list[str]:
+        left = list(tests)
+        for run in range(self.limit):
+            if not left or (run >= SECOND_CHANCES and not any(t in self.known for t in left)):
+                break
+            reading = self._run(self.commit, left if alone else ())
+            left = [test for test in left if not passes(self.baseline, reading, test)]
+        return sorted(set(tests).difference(left))
+
+    def _run(self, commit: str, tests: Sequence[str]) -> Reading:
+        return self.runner.rerun(commit, self.name, self.baseline.sensor, tests, self.reading)

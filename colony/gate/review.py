@@ -1,0 +1,69 @@
+"""Gathers everything about a passing candidate that needs a second opinion."""
+
+from colony.gate.baseline import blind
+from colony.gate.lineup import runs_tests
+from colony.gate.subtraction import earlier
+from colony.gate.subtraction.vanished import Names, losses
+from colony.gate.trial import Trial
+from colony.plan.models import Hold
+from colony.records import Decided
+from colony.sensors.definition import is_test_file
+
+LINTERS = ("lint", "type", "format", "style")
+
+
+def subtractions(trial: Trial) -> list[Hold]:
+    """Each test once: by what the reports show if they do, or else by its source."""
+    holds = _vanished(trial)
+    lost = {hold.subject for hold in holds}
+    holds += [hold for hold in _expectations(trial) if hold.subject not in lost]
+    in_source, names = dict(trial.sources.holds), Names(trial.sources.old)
+    for hold in holds if in_source else ():
+        case = names.find(hold.subject, _file(trial, hold.subject))
+        if case and (seen := in_source.pop(case, None)) and hold.kind != "expectation-changed":
+            hold.detail += f"\n{seen.detail}"
+    return holds + list(in_source.values())
+
+
+def subtractions_of_revert(trial: Trial, undoes: Decided) -> list[Hold]:
+    """The tests that the reverted change added go with it, and those it edited go back."""
+    holds = _vanished(trial)
+    if len(holds) <= undoes.tests_added:
+        return []
+    return [hold for hold in holds if _file(trial, hold.subject) not in trial.edit.paths]
+
+
+def _file(trial: Trial, test: str) -> str | None:
+    files = (old.reading.files.get(test) for old in trial.before.values())
+    return next(filter(None, files), None)
+
+
+def _vanished(trial: Trial) -> list[Hold]:
+    return [
+        hold
+        for name, old in trial.before.items()
+        for hold in losses(old.reading, trial.readings[name], trial.renamed[name], old.broken)
+    ]
+
+
+def _expectations(trial: Trial) -> list[Hold]:
+    # A configured command may be the tests whatever its name, unless it is named for a linter.
+    sensors = {
+        name: old.sensor
+        for name, old in trial.before.items()
+        if runs_tests(name, old.sensor)
+        or (old.sensor.kind == "exit" and trial.settings.sensors and not name.startswith(LINTERS))
+    }
+    commit = earlier.earlier_tests(trial.edit) if sensors else None
+    if commit is None:
+        return []
+    holds = []
+    for name, reading in trial.runner.read(commit, sensors).items():
+        old = trial.before[name]
+        if blind(old.sensor, old.reading) and not any(map(is_test_file, trial.edit.before.paths)):
+            continue
+        if tests := earlier.suspects(old, trial.readings[name], reading):
+            settled = trial.reruns(name, commit, reading).second_chance(tests)
+            trial.runner.remember(commit, old.sensor, settled.reading)
+            holds += earlier.holds(name, settled.broken, reading, trial.edit, trial.sources)
+    return holds

@@ -1,0 +1,67 @@
+"""Runs sensors on commits, and remembers the readings by tree and settings."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from colony.jobs.measure import SensorJob
+from colony.sensors.reading import Reading
+from colony.settings import Sensor
+from colony.workspace.repo import Repo
+
+Measure = Callable[[SensorJob], dict[str, Reading]]
+
+KEPT_READINGS = 200
+KEPT_TESTS = 150_000
+
+
+class Runner:
+    """Serves one slot, and so one thread at a time."""
+
+    def __init__(self, repo: Repo, measure: Measure, slot: str) -> None:
+        self._repo, self._measure, self._slot = repo, measure, slot
+        self._cache: dict[tuple[str, str], Reading] = {}
+        self._runs_everything: set[str] = set()
+
+    def read(
+        self, commit: str, sensors: Mapping[str, Sensor], *, fresh: bool = False
+    ) -> dict[str, Reading]:
+        tree = self._repo.tree(commit)
+        keys = {name: (tree, sensor.model_dump_json()) for name, sensor in sensors.items()}
+        found = {n: self._cache[key] for n, key in keys.items() if key in self._cache and not fresh}
+        if missing := {name: sensor for name, sensor in sensors.items() if name not in found}:
+            found |= self._measure(SensorJob(commit=commit, slot=self._slot, sensors=missing))
+        for name, key in keys.items():
+            self._keep(key, found[name])
+        return {name: found[name] for name in sensors}
+
+    def remember(self, commit: str, sensor: Sensor, reading: Reading) -> None:
+        self._keep((self._repo.tree(commit), sensor.model_dump_json()), reading)
+
+    def rerun(
+        self, commit: str, name: str, sensor: Sensor, tests: Sequence[str], full: Reading
+    ) -> Reading:
+        """Runs these tests of the `full` reading afresh; everything, if none is given."""
+        job = SensorJob(commit=commit, slot=self._slot, sensors={name: sensor})
+        if tests:
+            job.only = {name: list(tests)}
+            job.files = {test: full.files[test] for test in tests if test in full.files}
+        reading = self._measure(job)[name]
+        if 0 < len(tests) < len(full.tests) and reading.tests.keys() == full.tests.keys():
+            self._runs_everything.add(sensor.command)
+        return reading
+
+    def probe(
+        self, commit: str, name: str, sensor: Sensor, tests: Sequence[str], full: Reading
+    ) -> Reading:
+        """The cheapest look at these tests. Where that is a whole run, it is kept for later."""
+        if tests and sensor.command not in self._runs_everything:
+            return self.rerun(commit, name, sensor, tests, full)
+        return self.read(commit, {name: sensor})[name]
+
+    def _keep(self, key: tuple[str, str], reading: Reading) -> None:
+        self._cache.pop(key, None)
+        if reading.ran:
+            self._cache[key] = reading
+        while len(self._cache) > KEPT_READINGS or (
+            len(self._cache) > 2 and sum(len(r.tests) for r in self._cache.values()) > KEPT_TESTS
+        ):
+            del self._cache[next(iter(self._cache))]

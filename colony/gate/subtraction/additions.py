@@ -1,0 +1,112 @@
+"""Recognises an edit that only adds tests, which leaves the earlier ones as they were."""
+
+import ast
+import re
+from collections.abc import Sequence
+
+from colony.gate.subtraction.python import Function, last_name, parse
+
+# Files that their runners load in a process or a module registry of their own.
+_ISOLATED = re.compile(r"\.(test|spec)\.[cm]?[jt]sx?$|(^|/)tests/\w+\.rs$")
+_PYTHON_TESTS = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
+_LASTING = {"setattr", "delattr", "exec", "eval", "globals", "vars", "start", "reload", "__dict__"}
+_HOOKS = re.compile(r"pytest|set_?up|tear_?down|__", re.IGNORECASE)
+
+
+def only_adds_tests(path: str, old: str | None, new: str) -> bool:
+    """`old` is None for a new file. False means only that it cannot be seen from the text."""
+    if old is None and (
+        _ISOLATED.search(path) or (path.endswith("__init__.py") and not new.strip())
+    ):
+        return True
+    before, after = (parse(old or ""), parse(new)) if _PYTHON_TESTS.search(path) else (None, None)
+    if before is None or after is None:
+        return False
+    used = {node.id for node in ast.walk(before) if isinstance(node, ast.Name)}
+    shared = {
+        name for node in after.body if not isinstance(node, Function) for name in _binds(node)
+    }
+    return _extends(before.body, after.body, used, shared)
+
+
+def _imports_apart(body: Sequence[ast.stmt]) -> list[ast.stmt]:
+    """`from a import b, c` as two statements, so that one more name is one more statement."""
+    apart: list[ast.stmt] = []
+    for node in body:
+        if isinstance(node, ast.ImportFrom):
+            apart += [ast.ImportFrom(node.module, [alias], node.level) for alias in node.names]
+        elif not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
+            apart.append(node)
+    return apart
+
+
+def _binds(node: ast.stmt) -> list[str]:
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        return [(alias.asname or alias.name).partition(".")[0] for alias in node.names]
+    if isinstance(node, ast.Assign):
+        return [ast.unparse(target) for target in node.targets]
+    return [node.name] if isinstance(node, Function | ast.ClassDef) else []
+
+
+def _extends(
+    old: Sequence[ast.stmt], new: Sequence[ast.stmt], used: set[str], shared: set[str]
+) -> bool:
+    old, new = _imports_apart(old), _imports_apart(new)
+    taken = used | {name for node in old for name in _binds(node)}
+    taken |= {a.arg for node in old for a in ast.walk(node) if isinstance(a, ast.arg)}
+    left = [(ast.dump(node), node) for node in reversed(old)]
+    for node in new:
+        if left and ast.dump(node) == left[-1][0]:
+            left.pop()
+        elif left and _same_class(was := left[-1][1], node):
+            if not _extends(getattr(was, "body", []), getattr(node, "body", []), used, shared):
+                return False
+            left.pop()
+        elif not taken.isdisjoint(_binds(node)) or not _inert(node, shared):
+            return False
+    return not left
+
+
+def _same_class(old: ast.stmt, new: ast.stmt) -> bool:
+    heads = [
+        (node.name, [*map(ast.dump, [*node.bases, *node.keywords, *node.decorator_list])])
+        for node in (old, new)
+        if isinstance(node, ast.ClassDef)
+    ]
+    return len(heads) == 2 and heads[0] == heads[1]
+
+
+def _inert(node: ast.stmt, shared: set[str]) -> bool:
+    """It defines something, and does nothing that outlasts a test to what the module shares."""
+    names = _binds(node)
+    if not names or any(_HOOKS.match(name) or not name.isidentifier() for name in names):
+        return isinstance(node, ast.Import) and bool(names)
+    if isinstance(node, ast.Assign | ast.ImportFrom):
+        return not any(isinstance(part, ast.Call) for part in ast.walk(node))
+    parts = list(ast.walk(node))
+    imports = [part for part in parts if isinstance(part, ast.Import | ast.ImportFrom)]
+    shared = shared | {name for part in imports for name in _binds(part)}
+    # A call that is expected to raise is made for that, not for its effect.
+    raising = [p for p in parts if isinstance(p, ast.With) and "raises" in ast.unparse(p.items[0])]
+    expected = {statement for block in raising for statement in block.body}
+    for part in parts:
+        if isinstance(part, ast.Global) or (
+            isinstance(part, ast.keyword) and part.arg == "autouse"
+        ):
+            return False
+        if last_name(part) in _LASTING and _root(part) != "monkeypatch":
+            return False
+        stores = isinstance(part, ast.Attribute | ast.Subscript) and not isinstance(
+            part.ctx, ast.Load
+        )
+        acts = isinstance(part, ast.Expr) and part not in expected
+        if (stores and _root(part) != "self") or (acts and _root(part) in shared):
+            return False
+    return True
+
+
+def _root(node: ast.AST) -> str:
+    """`a` of `a.b[0].c()`."""
+    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call | ast.Expr | ast.Await):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return last_name(node)

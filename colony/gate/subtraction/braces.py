@@ -1,0 +1,175 @@
+"""Reads the tests in JavaScript, TypeScript, Go, Rust, Java and Kotlin, by their tokens."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import pairwise
+
+from colony.gate.subtraction.case import CHECKER, Body, Case, Check
+
+_SCRIPTS = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts")
+ENDINGS = (*_SCRIPTS, ".go", ".rs", ".java", ".kt")
+
+_COMMON = r"""//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\])*"|`(?:\\.|[^`\\])*`|[\w$]+"""
+_TOKEN = re.compile(_COMMON + r"|'(?:\\.[^'\n]{0,8}|[^'\\\n])'|\S", re.DOTALL)
+_SCRIPT_TOKEN = re.compile(
+    _COMMON.replace(r'[^"\\]', r'[^"\\\n]')
+    + r"|'(?:\\.|[^'\\\n])*'|(?<=[(,=: ])/(?![ =])(?:\\.|[^/\\\n])+/|\S",
+    re.DOTALL,
+)
+_OFF = {"skip", "todo", "xit", "xtest", "xdescribe", "ignore", "Disabled", "Ignore"}
+_FAILS = re.compile(
+    r"\b[tb] \. (Error|Fatal|Fail|is|not|true|false|deepEqual|equal|throws|ok)\w* \("
+)
+_LOOSE = re.compile(
+    r"\b(toBe(Defined|Truthy|Greater|Less|Instance)\w*|not|ok|assert_ne|(assert)?Not\w+"
+    r"|not[A-Z]\w+|(assert)?True|toContain)\b|^assert (! )?\((?!.* = =)"
+)
+_LITERAL = re.compile(r"""["'\d\W].*|true|false|null""", re.DOTALL)
+_KEYWORDS = {"if", "for", "while", "switch", "catch", "function", "async", "return", "func"}
+
+
+class _Tokens:
+    def __init__(self, text: str, script: bool) -> None:
+        found = (_SCRIPT_TOKEN if script else _TOKEN).finditer(text)
+        self.matches = [match for match in found if not match[0].startswith(("//", "/*"))]
+        self.words = [match[0] for match in self.matches] + [""] * 4
+        self.text = text
+        self.closing: dict[int, int] = {}
+        opened = []
+        for at, word in enumerate(self.words):
+            if word in ("(", "[", "{"):
+                opened.append(at)
+            elif word in (")", "]", "}") and opened:
+                self.closing[opened.pop()] = at
+
+    def end(self, at: int) -> int:
+        return self.closing.get(at, at)
+
+    def source(self, first: int, last: int) -> str:
+        return self.text[self.matches[first].start() : self.matches[last].end()]
+
+
+def cases(path: str, text: str, *, inline: bool) -> list[Case]:
+    """With `inline`, the file is source code, and only what is marked as test code counts."""
+    script = path.endswith(_SCRIPTS)
+    tokens = _Tokens(text, script)
+    return list(_script_cases(path, tokens) if script else _functions(path, tokens, inline))
+
+
+def _script_cases(path: str, tokens: _Tokens) -> Iterator[Case]:
+    words = tokens.words
+    groups: list[tuple[int, str, bool]] = []
+    for first, word in enumerate(words):
+        if word.removeprefix("x") not in ("it", "test", "describe", "suite"):
+            continue
+        at = first + 1
+        while words[at] == ".":
+            at += 2
+        off = not _OFF.isdisjoint(words[first:at])
+        if words[at] == "(" and words[tokens.end(at) + 1] == "(":  # each([...])("title", ...)
+            at = tokens.end(at) + 1
+        titled = words[at] == "(" and words[at + 1][:1] in ("'", '"', "`") and words[at + 2] == ","
+        if not titled or at not in tokens.closing:
+            continue
+        groups = [group for group in groups if group[0] > first]
+        title, last = re.sub(r"\\(.)", r"\1", words[at + 1][1:-1]), tokens.end(at)
+        if word.endswith(("describe", "suite")):
+            groups.append((last, title, off))
+            continue
+        off |= any(group[2] for group in groups)
+        source = "// skipped\n" * off + tokens.source(first, last)
+        read = partial(_body, tokens, at + 3, last, off)
+        yield Case(path, " ".join(group[1] for group in groups), title, True, source, read)
+
+
+def _functions(path: str, tokens: _Tokens, inline: bool) -> Iterator[Case]:
+    words = tokens.words
+    start = at = test_code_ends = 0
+    while at < len(tokens.matches):
+        if words[at] in ("(", "["):
+            at = tokens.end(at)
+        elif words[at] == "{":
+            head = words[start:at]
+            named = [a for a, b in pairwise(head) if b == "(" and a not in _KEYWORDS]
+            if "cfg ( test )" in " ".join(head):
+                test_code_ends = max(test_code_ends, tokens.end(at))
+            if named and {"mod", "class", "impl"}.isdisjoint(head[-4:]):
+                name = head[head.index("fn") + 1] if "fn" in head[:-1] else named[-1]
+                marked = any(a in "[:@" and b.lower().endswith("test") for a, b in pairwise(head))
+                is_test = marked or (path.endswith(".go") and name.startswith(("Test", "Fuzz")))
+                if is_test or not inline or at < test_code_ends:
+                    read = partial(_body, tokens, at + 1, tokens.end(at), not _OFF.isdisjoint(head))
+                    yield Case(path, "", name, is_test, tokens.source(start, tokens.end(at)), read)
+                at = tokens.end(at)
+        if words[at] in ("{", "}", ";"):
+            start = at + 1
+        at += 1
+
+
+def _statements(tokens: _Tokens, first: int, last: int) -> Iterator[tuple[list[str], bool]]:
+    """Each statement's words, and whether a condition or a `catch` surrounds it."""
+    words = tokens.words
+    start, guarded_until, nested_until = first, 0, 0
+    for at in range(first, last):
+        word, following = words[at], words[at + 1]
+        if word in ("(", "[") and at > nested_until and CHECKER.match(words[start]):
+            nested_until = tokens.end(at)
+        gap = tokens.text[tokens.matches[at].end() : tokens.matches[at + 1].start()]
+        complete = "\n" in gap and word not in "([,=+-*&|?:>." and following not in ")].?:&|+-*"
+        if at >= nested_until and (word in ("{", "}", ";") or complete or at == last - 1):
+            statement = words[start : at + 1]
+            yield statement, at <= guarded_until or statement[0] == "if"
+            catches = "try" in statement and words[tokens.end(at) + 1] == "catch"
+            if word == "{" and (catches or not {"if", "else"}.isdisjoint(statement)):
+                guarded_until = max(guarded_until, tokens.end(at))
+            start = at + 1
+
+
+def _body(tokens: _Tokens, first: int, last: int, off: bool) -> Body:
+    body = Body([])
+    certain = True
+    for statement, guarded in _statements(tokens, first, last):
+        words = [_plain(word) for word in statement if word not in ("{", "}", ";", ",", "await")]
+        if not words:
+            continue
+        body.steps.append(text := " ".join(words))
+        if words == ["return"] or re.search(r"\) return$|\b(t|this) \. [Ss]kip\w* \(", text):
+            off, certain = off or not guarded, False
+        off |= text in ("if ( false )", "if false")
+        if off:
+            continue
+        called = [a for a, b in pairwise(words) if b in ("(", "!") and a.isidentifier()]
+        named = [w for w in words if CHECKER.match(w) or w == "should"]
+        if _FAILS.search(text) or (named and called) or words[:2] == ["require", "."]:
+            if not _cannot_fail(words, called):
+                exact = not _LOOSE.search(text)
+                body.checks.append(Check(text, exact, certain and not guarded))
+            called = (
+                [a for a, b in pairwise(words[words.index("(") :]) if b == "("]
+                if "(" in words
+                else []
+            )
+        body.calls |= {name for name in called if name.isidentifier() and not _asserts(name)}
+    return body
+
+
+def _asserts(name: str) -> bool:
+    return bool(CHECKER.match(name) or re.match("to[A-Z]", name)) or name in _KEYWORDS
+
+
+def _plain(word: str) -> str:
+    """Formatters change the quotes."""
+    return (
+        '"' + re.sub(r"\\(['\"])", r"\1", word[1:-1]) + '"'
+        if word[:1] in ("'", '"') and len(word) > 1
+        else word
+    )
+
+
+def _cannot_fail(words: Sequence[str], called: Sequence[str]) -> bool:
+    """It compares nothing but literals, as in `expect(1).toBe(1)`."""
+    if "(" not in words or words[0] == "t" or not words[0].startswith(("assert", "expect")):
+        return False
+    given = words[words.index("(") :]
+    return all(_LITERAL.fullmatch(word) or (word in called and _asserts(word)) for word in given)

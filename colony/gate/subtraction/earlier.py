@@ -1,0 +1,76 @@
+"""Puts the earlier version of the test files on the new code, and reads what fails there."""
+
+from collections.abc import Mapping, Sequence
+
+from colony.gate.baseline import WHOLE, Baseline, fallen, tail
+from colony.gate.edit import Edit
+from colony.gate.holds import LISTED, few_lines
+from colony.gate.subtraction.additions import only_adds_tests
+from colony.gate.subtraction.case import Case
+from colony.gate.subtraction.sources import Sources
+from colony.gate.subtraction.vanished import Names, missing
+from colony.plan.models import Hold
+from colony.sensors.definition import is_test_file
+from colony.sensors.reading import Reading
+from colony.text import clip, count, some
+
+
+def edits_tests(edit: Edit) -> bool:
+    """Whether the change may have altered what the earlier tests do."""
+    for file in edit.files:
+        if is_test_file(file.path) or is_test_file(file.old_path or ""):
+            old, new = edit.texts(file)
+            added = file.status == "A"
+            if file.status not in "AM" or not only_adds_tests(
+                file.path, None if added else old, new
+            ):
+                return True
+    return False
+
+
+def earlier_tests(edit: Edit) -> str | None:
+    """A commit of the new code with the earlier tests, unless running it can show nothing."""
+    paths = [path for path in edit.paths if is_test_file(path)]
+    if len(paths) == len(edit.paths) or not edits_tests(edit):
+        return None
+    tree = edit.repo.overlay(edit.new, edit.old, paths)
+    return edit.repo.commit(tree, [edit.new], "The earlier tests on the new code")
+
+
+def suspects(baseline: Baseline, now: Reading, earlier: Reading) -> list[str]:
+    """What fails with the earlier tests and not with the change's own."""
+    before = baseline.reading
+    if baseline.sensor.kind != "junit":
+        return [WHOLE] if now.ok and not (earlier.ran and earlier.ok) else []
+    # A red test that an edit to the tests turned green counts as much as one that was kept green.
+    cured = [t for t, was in before.tests.items() if was == "failed" == earlier.tests.get(t)]
+    found = fallen(baseline, earlier) + [t for t in cured if now.tests.get(t) == "passed"]
+    return found or [t for t in missing(before, earlier) if now.tests.get(t) == "passed"]
+
+
+def holds(
+    name: str, tests: Sequence[str], earlier: Reading, edit: Edit, sources: Sources
+) -> list[Hold]:
+    names = Names(sources.old)
+    found = []
+    for number, test in enumerate(sorted(tests)):
+        file = earlier.files.get(test)
+        failure = earlier.failures.get(test) or (tail(earlier.output, 500) if test == WHOLE else "")
+        detail = (
+            f"Its earlier version fails on the new code: {clip(failure or 'it did not run', 450)}"
+        )
+        if number < LISTED:
+            detail += f"\n{_what_changed(names.find(test, file), file, edit, sources.successors)}"
+        found.append(Hold(kind="expectation-changed", subject=test or name, detail=detail))
+    return found
+
+
+def _what_changed(
+    case: Case | None, file: str | None, edit: Edit, successors: Mapping[Case, Case]
+) -> str:
+    if case in successors and case and case.source != successors[case].source:
+        return few_lines(case.source, successors[case].source)
+    changed = [f for f in edit.files if is_test_file(f.old_path or f.path)]
+    likeliest = min(changed or edit.files, key=lambda f: (f.old_path or f.path) != file)
+    others = f"Of {count(len(changed), 'changed test file')} ({some([f.path for f in changed])})"
+    return f"{others}, {likeliest.path}:\n{few_lines(*edit.texts(likeliest), limit=500)}"

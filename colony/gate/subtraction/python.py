@@ -1,0 +1,209 @@
+"""Reads the tests in a Python file."""
+
+import ast
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache, partial
+
+from colony.gate.subtraction.case import CHECKER, Body, Case, Check
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+_RAISING = ("raises", "warns", "deprecated_call", "fail")
+_LOOSE = ("True", "In", "Not", "Greater", "Less", "Instance", "Regex")
+_LEAVING = ("skip", "skipTest", "xfail", "exit", "_exit")
+_PATCHING = ("setattr", "patch", "object", "setitem")
+_BUILT_IN = ("len", "str", "int", "bool", "list", "sum", "abs", "print", "isinstance", "range")
+
+
+@lru_cache(maxsize=16)
+def parse(text: str) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text.removeprefix("\ufeff"))
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+
+
+def cases(path: str, text: str) -> list[Case]:
+    if (module := parse(text)) is None:
+        return []
+    lines = text.split("\n")
+    helpers = {node.name: node for _, node in _functions(module.body, ()) if not _is_test(node)}
+    found = {}
+    for classes, node in _functions(module.body, ()):
+        marks = [mark for owner in (*classes, node) for mark in owner.decorator_list]
+        marks += _module_marks(module)
+        source = [ast.unparse(mark) for mark in marks] + lines[node.lineno - 1 : node.end_lineno]
+        scope = "::".join(owner.name for owner in classes)
+        read = partial(_body, node, marks, helpers)
+        found[scope, node.name] = Case(
+            path, scope, node.name, _is_test(node), "\n".join(source), read
+        )
+    # `test_x = lambda: None` further down replaces the test.
+    for statement in module.body:
+        for target in statement.targets if isinstance(statement, ast.Assign) else ():
+            if (case := found.get(("", ast.unparse(target)))) and case.is_test:
+                case.source, case.read = ast.unparse(statement), partial(Body, [])
+    return list(found.values())
+
+
+def _is_test(node: Function) -> bool:
+    return node.name.startswith("test") and "fixture" not in map(last_name, node.decorator_list)
+
+
+@lru_cache(maxsize=4)
+def _module_marks(module: ast.Module) -> list[ast.expr]:
+    assigned = [node for node in module.body if isinstance(node, ast.Assign)]
+    values = [node.value for node in assigned if last_name(node.targets[0]) == "pytestmark"]
+    return [mark for value in values for mark in getattr(value, "elts", [value])]
+
+
+def _functions(
+    body: Sequence[ast.stmt], classes: tuple[ast.ClassDef, ...]
+) -> Iterator[tuple[tuple[ast.ClassDef, ...], Function]]:
+    for node in body:
+        if isinstance(node, Function):
+            yield classes, node
+        elif isinstance(node, ast.ClassDef):
+            yield from _functions(node.body, (*classes, node))
+
+
+def last_name(node: ast.AST) -> str:
+    """`c` of `a.b.c` or of `a.b.c(...)`."""
+    node = node.func if isinstance(node, ast.Call) else node
+    return str(getattr(node, "attr", None) or getattr(node, "id", ""))
+
+
+def _body(node: Function, marks: Sequence[ast.expr], helpers: Mapping[str, Function]) -> Body:
+    statements = node.body[1:] if ast.get_docstring(node) is not None else node.body
+    body = Body([ast.unparse(statement) for statement in statements])
+    certain = True
+    for mark in marks:
+        name, given = last_name(mark), getattr(mark, "args", [])
+        always = name in ("skipif", "skipIf") and given and _truth(given[0])
+        if always or name in ("skip", "expectedFailure") or (name == "xfail" and not given):
+            return body
+        if name == "parametrize" and len(given) > 1:
+            body.runs *= len(getattr(given[1], "elts", [given[1]]))
+        if name in _PATCHING and isinstance(mark, ast.Call):
+            body.replaces |= _patched(mark)
+        certain &= name not in helpers
+    _Reader(body, helpers).block(statements, certain)
+    return body
+
+
+def _truth(node: ast.AST) -> bool | None:
+    """What a condition comes to, if its text alone says."""
+    try:
+        return bool(ast.literal_eval(node))
+    except (ValueError, TypeError):
+        return None
+
+
+def _patched(call: ast.Call) -> set[str]:
+    names = [a.value for a in call.args[:2] if isinstance(a, ast.Constant)]
+    return {str(name).rpartition(".")[2] for name in names[:1]}
+
+
+def _cannot_fail(test: ast.AST) -> bool:
+    if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.Or):
+        return any(map(_cannot_fail, test.values))
+    if isinstance(test, ast.Compare) and ast.dump(test.left) == ast.dump(test.comparators[0]):
+        return True
+    if isinstance(test, ast.Tuple):
+        return bool(test.elts)
+    return _truth(test) is not False and not any(isinstance(n, ast.Name) for n in ast.walk(test))
+
+
+def _is_exact(test: ast.expr) -> bool:
+    if isinstance(test, ast.BoolOp):
+        return (any if isinstance(test.op, ast.And) else all)(map(_is_exact, test.values))
+    if isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.Eq | ast.Is):
+        return last_name(test.left) != "type"
+    return False
+
+
+class _Reader:
+    """Follows a function's statements, and those of the helpers that it calls."""
+
+    def __init__(self, body: Body, helpers: Mapping[str, Function]) -> None:
+        self.body, self.helpers = body, dict(helpers)
+        self.budget = 50
+        self.inside: list[str] = []
+
+    def block(self, statements: Sequence[ast.stmt], certain: bool) -> bool:
+        """Returns whether the test may end in here."""
+        may_end = False
+        for node in statements:
+            may_end |= self.statement(node, certain and not may_end)
+            skips = isinstance(node, ast.Expr) and last_name(node.value) in _LEAVING
+            if skips or isinstance(node, ast.Return | ast.Continue | ast.Break):
+                return True
+        return may_end
+
+    def statement(self, node: ast.stmt, certain: bool) -> bool:
+        match node:
+            case ast.If() | ast.While() | ast.For() | ast.AsyncFor():
+                loop = isinstance(node, ast.For | ast.AsyncFor)
+                head = node.iter if isinstance(node, ast.For | ast.AsyncFor) else node.test
+                self.expression(head, certain)
+                truth = _truth(head)
+                ends = truth is not False and self.block(
+                    node.body, certain and (loop or bool(truth))
+                )
+                return self.block(node.orelse, False) or ends
+            case ast.Try() | ast.TryStar():
+                caught = " ".join(
+                    ast.unparse(h.type) if h.type else "Exception" for h in node.handlers
+                )
+                swallows = "Exception" in caught or "AssertionError" in caught
+                ends = self.block(node.body, certain and not swallows)
+                ends |= any([self.block(handler.body, False) for handler in node.handlers])  # noqa: C419
+                return self.block(node.orelse + node.finalbody, certain) or ends
+            case ast.With() | ast.AsyncWith():
+                for item in node.items:
+                    self.expression(item.context_expr, certain)
+                names = {last_name(item.context_expr) for item in node.items}
+                return self.block(node.body, certain and not names & {"suppress", "raises"})
+            case ast.FunctionDef() | ast.AsyncFunctionDef():
+                self.body.replaces.add(node.name)
+                # Called by the code under test, perhaps, so its assertions may run.
+                self.block(node.body, False)
+                return False
+            case ast.Assert(test=test) if not _cannot_fail(test):
+                both = isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And)
+                for part in test.values if both and isinstance(test, ast.BoolOp) else [test]:
+                    self.body.checks.append(Check(ast.unparse(part), _is_exact(part), certain))
+            case ast.Assign(targets=targets, value=value):
+                names = {last_name(t) for t in targets if isinstance(t, ast.Attribute)}
+                self.body.replaces |= (
+                    {*map(last_name, targets)} if isinstance(value, ast.Lambda) else names
+                )
+        self.expression(node, certain)
+        return False
+
+    def expression(self, node: ast.AST, certain: bool) -> None:
+        for call in ast.walk(node):
+            if not isinstance(call, ast.Call):
+                continue
+            name = last_name(call)
+            if name in self.helpers and name not in self.inside and self.budget:
+                self.budget -= 1
+                self.inside.append(name)
+                self.block(self.helpers[name].body, certain)
+                self.inside.pop()
+            elif name in _RAISING or (CHECKER.match(name) and call is getattr(node, "value", None)):
+                self.check(call, name, certain)
+            elif name in _PATCHING:
+                self.body.replaces |= _patched(call)
+            elif name not in _BUILT_IN + _LEAVING:
+                self.body.calls.add(name)
+
+    def check(self, call: ast.Call, name: str, certain: bool) -> None:
+        given = [ast.unparse(argument) for argument in call.args]
+        same = len(given) == 2 and given[0] == given[1]
+        constant = name.startswith("assert") and given and all(map(_cannot_fail, call.args))
+        if not same and not (constant and "called" not in name and len(self.body.calls) == 0):
+            loose = any(word in name for word in _LOOSE) or given[:1] == ["Exception"]
+            self.body.checks.append(Check(ast.unparse(call), not loose, certain))

@@ -1,0 +1,136 @@
+"""Compares the tests' source before and after a change. It sees what a green report cannot."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+
+from colony.gate.edit import Edit
+from colony.gate.holds import few_lines
+from colony.gate.subtraction import braces, python
+from colony.gate.subtraction.case import Case, Check, weakening
+from colony.plan.models import Hold
+from colony.sensors.definition import is_test_file
+
+_INLINE = re.compile(r"#\[(\w+::)*(rs)?test\b")
+_AUTOUSE_PATCH = re.compile(r"autouse=True(?s:.*)(setattr|patch[.(]|\w\.\w+ = )")
+SEARCHED = 200
+"""Beyond this many tests without a successor, none is looked for by likeness."""
+
+
+@dataclass
+class Sources:
+    """The tests and helpers in the files that a change touches."""
+
+    old: list[Case] = field(default_factory=list)
+    new: list[Case] = field(default_factory=list)
+    successors: dict[Case, Case] = field(default_factory=dict)
+    holds: dict[Case, Hold] = field(default_factory=dict)
+
+
+def compare(edit: Edit) -> Sources:
+    sources = Sources()
+    for file in edit.files:
+        if (
+            is_test_file(file.path)
+            or is_test_file(file.old_path or "")
+            or file.path.endswith(".rs")
+        ):
+            old, new = edit.texts(file)
+            sources.old += _cases(file.old_path or file.path, old)
+            sources.new += _cases(file.path, new)
+    if sources.old:
+        _pair(sources)
+    for case, kind, detail in _losses(sources):
+        sources.holds[case] = Hold(kind=kind, subject=case.label, detail=detail)
+    return sources
+
+
+def _cases(path: str, text: str) -> list[Case]:
+    inline = not is_test_file(path)
+    if path.endswith(".py") and not inline:
+        return python.cases(path, text)
+    if path.endswith(braces.ENDINGS) and (not inline or _INLINE.search(text)):
+        return braces.cases(path, text, inline=inline)
+    return []
+
+
+def _pair(sources: Sources) -> None:
+    """Each test's successor, from the surest sign to the least."""
+    keys: list[Callable[[Case], Hashable]] = [
+        lambda case: (case.path, case.scope, case.name),
+        lambda case: (case.name, *case.body.steps),
+        lambda case: tuple(case.body.steps) or id(case),
+        lambda case: case.name,
+    ]
+    for key in keys:
+        old, new = _unpaired(sources)
+        free = defaultdict(list)
+        for case in reversed(new if old else []):
+            free[case.is_test, key(case)].append(case)
+        for case in old:
+            if same := free[case.is_test, key(case)]:
+                sources.successors[case] = same.pop()
+    old, new = _unpaired(sources)
+    for case in old if len(old) <= SEARCHED else ():
+        checks = {check.text for check in case.body.checks}
+        for other in new if checks else ():
+            if other.is_test == case.is_test and checks <= {c.text for c in other.body.checks}:
+                sources.successors[case] = other
+                new.remove(other)
+                break
+
+
+def _unpaired(sources: Sources) -> tuple[list[Case], list[Case]]:
+    taken = set(sources.successors.values())
+    old = [case for case in sources.old if case not in sources.successors]
+    return old, [case for case in sources.new if case not in taken]
+
+
+def _losses(sources: Sources) -> Iterator[tuple[Case, str, str]]:
+    gone, added = _unpaired(sources)
+    edited = {old: new for old, new in sources.successors.items() if old.source != new.source}
+    elsewhere = Counter(c.text for case in (added if edited else ()) for c in case.body.checks)
+    for old, new in edited.items():
+        elsewhere += Counter(c.text for c in new.body.checks) - Counter(
+            c.text for c in old.body.checks
+        )
+
+    def moved(check: Check) -> bool:
+        return check.text in elsewhere
+
+    for case in gone:
+        if case.is_test:
+            yield case, "test-gone", f"No test takes its place. It was:\n{case.source[:600]}"
+    for old, new in edited.items():
+        diff = few_lines(old.source, new.source)
+        if (old.is_test or old.body.checks) and (how := weakening(old.body, new.body, moved)):
+            yield old, "test-weakened", f"{how}\n{diff}"
+        elif not is_test_file(old.path) and not _only_adds(old, new):
+            why = "It lives in a source file, so its earlier version cannot be run on the new code."
+            yield old, "expectation-changed", f"{why}\n{diff}"
+    known = {case.name for case in sources.old}
+    tested: dict[str, str] = defaultdict(str)
+    for case in sources.old:
+        tested[case.path] += case.source if case.is_test else ""
+    for case in added:
+        if case.is_test or case.name in known:
+            continue
+        called = re.search(rf"(?<![\w.])(?<!def ){re.escape(case.name)}\(", tested[case.path])
+        if called and not case.scope:
+            yield case, "test-weakened", f"Earlier tests now call this:\n{case.source[:600]}"
+        elif _AUTOUSE_PATCH.search(case.source) and (tested[case.path] or "conftest" in case.path):
+            yield case, "test-weakened", f"It patches what other tests run:\n{case.source[:600]}"
+
+
+def _only_adds(old: Case, new: Case) -> bool:
+    """The old statements stand in order, with nothing but assertions put between them."""
+    if old.source.count("should_panic") != new.source.count("should_panic"):
+        return False
+    checks, left = {check.text for check in new.body.checks}, old.body.steps[::-1]
+    for step in new.body.steps:
+        if left and step == left[-1]:
+            left.pop()
+        elif left and step not in checks:
+            return False
+    return not left

@@ -1,0 +1,192 @@
+"""Runs the sensors on one candidate commit and compares what they read with the baseline."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from colony.gate.baseline import (
+    WHOLE,
+    Baseline,
+    advance,
+    begin,
+    blind,
+    explain,
+    fallen,
+    tail,
+    without_gain,
+)
+from colony.gate.edit import Edit
+from colony.gate.entry import Stop
+from colony.gate.lineup import introduced
+from colony.gate.memory import Memory
+from colony.gate.reruns import Reruns
+from colony.gate.runner import Runner
+from colony.gate.subtraction.sources import Sources
+from colony.gate.subtraction.vanished import new_ids
+from colony.gate.tip import cannot_run
+from colony.records import Decided
+from colony.sensors.detect import detect
+from colony.sensors.reading import Reading
+from colony.settings import Sensor, Settings
+from colony.text import some
+
+
+@dataclass
+class Trial:
+    """Each method is one step, and raises Stop if the candidate fails it."""
+
+    edit: Edit
+    sources: Sources
+    runner: Runner
+    memory: Memory
+    settings: Settings
+    before: dict[str, Baseline] = field(default_factory=dict)
+    readings: dict[str, Reading] = field(default_factory=dict)
+    new_sensors: dict[str, Sensor] = field(default_factory=dict)
+    renamed: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By sensor: the new id of each test that has one."""
+    flaky: list[str] = field(default_factory=list)
+
+    def choose(self, must_pass: list[str], undoes: Decided | None) -> None:
+        """The sensors that judge it, each with its baseline on the tip."""
+        tip = self.edit.old
+        for name, baseline in self.memory.baselines.items():
+            if baseline.sensor.when == "merge":
+                self.before[name] = baseline
+            elif name in must_pass:
+                if baseline.commit != tip:
+                    reading = self.runner.read(tip, {name: baseline.sensor})[name]
+                    baseline = advance(baseline, tip, reading)
+                self.before[name] = baseline
+        if undoes:
+            was = {sensor.name: sensor.value for sensor in undoes.before}
+            for sensor in undoes.after:
+                if old := self.before.get(sensor.name):
+                    self.before[sensor.name] = without_gain(old, was.get(sensor.name), sensor.value)
+        if not self.settings.sensors:
+            self.new_sensors = introduced(
+                self.memory.ledger.sensors, detect(self.edit.after).sensors
+            )
+
+    def measure(self) -> None:
+        sensors = {name: old.sensor for name, old in self.before.items()} | self.new_sensors
+        self.readings = self.runner.read(self.edit.new, sensors)
+        for name, reading in self.readings.items():
+            if reading.ran:
+                continue
+            reason = f"Sensor {name} could not run with this change:\n{tail(reading.output)}"
+            if name in self.before and sensors[name].when == "merge":
+                parent = self.runner.read(self.edit.old, {name: sensors[name]}, fresh=True)[name]
+                if not parent.ran:
+                    raise cannot_run(name, sensors[name], parent)
+            raise Stop("sensors", "refused", reason)
+        self._adopt()
+        for name, old in self.before.items():
+            ids = new_ids(old.reading, self.readings[name], self.sources, self.edit.paths)
+            self.renamed[name] = ids
+
+    def _adopt(self) -> None:
+        """A detected sensor is kept once it has a test, and all that it has must pass."""
+        for name, sensor in list(self.new_sensors.items()):
+            reading = self.readings[name]
+            if sensor.kind == "junit" and set(reading.tests.values()) <= {"skipped"}:
+                del self.new_sensors[name], self.readings[name]
+                continue
+            green = begin(sensor, self.edit.old, Reading(ok=True, tests={WHOLE: "skipped"}))
+            if fell := fallen(green, reading):
+                raise Stop("baseline", "refused", explain(name, green, reading, fell))
+        if (
+            not (self.memory.ledger.sensors or self.new_sensors)
+            and self.settings.gate.require_tests
+        ):
+            raise Stop(
+                "sensors",
+                "refused",
+                "The project has no tests, and nothing lands without them. Set up a test runner "
+                "that Colony can detect, such as pytest or `npm test`, with a test that passes.",
+            )
+
+    def fell(self, name: str) -> list[str]:
+        """A red test under a new id is no more the change's fault than under the old one."""
+        old = self.before[name]
+        red = {new for was, new in self.renamed[name].items() if old.reading.tests[was] == "failed"}
+        return [test for test in fallen(old, self.readings[name]) if test not in red]
+
+    def reruns(self, name: str, commit: str, reading: Reading) -> Reruns:
+        known, limit = self.memory.flaky(name), self.settings.gate.reruns
+        return Reruns(self.runner, name, self.before[name], commit, reading, known, limit)
+
+    def repair_first(self, repairing: bool) -> None:
+        """A red sensor with no failing test would hide a new fault, so it must turn green first."""
+        merging = {n: old for n, old in self.before.items() if old.sensor.when == "merge"}
+        red = [name for name, old in merging.items() if blind(old.sensor, old.reading)]
+        still = [name for name in red if blind(merging[name].sensor, self.readings[name])]
+        if still and not repairing:
+            reason = (
+                f"Sensor {some(still)} is red and cannot tell old from new: repair comes first."
+            )
+            raise Stop("baseline", "deferred", reason)
+        if still and still == red:
+            reasons = [explain(name, merging[name], self.readings[name], ()) for name in still]
+            raise Stop("baseline", "refused", "\n".join(["It repairs no red sensor.", *reasons]))
+
+    def compare(self) -> None:
+        fell = {name: tests for name in self.before if (tests := self.fell(name))}
+        for name, tests in fell.items():
+            # What has never passed is the change's own, flaky or not, and needs no rerun.
+            passed = self.before[name].reading.tests
+            if any(test != WHOLE and passed.get(test) != "passed" for test in tests):
+                self._second_chance_if_renamed(name, tests)
+        for name in fell:
+            if tests := self.fell(name):
+                self._rerun(name, tests)
+
+    def _second_chance_if_renamed(self, name: str, tests: list[str]) -> None:
+        old, reading = self.before[name], self.readings[name]
+        new = [t for t in tests if t != WHOLE and old.reading.tests.get(t) != "passed"]
+        flakes = {self.renamed[name].get(test) for test in self.memory.flaky(name)}
+        if flakes.issuperset(new):
+            self.memory.add_flaky(name, new)
+            settled = self.reruns(name, self.edit.new, reading).second_chance(new)
+            self.readings[name], new = settled.reading, settled.broken
+        if new:
+            raise Stop("baseline", "refused", explain(name, old, reading, tests))
+
+    def _rerun(self, name: str, tests: list[str]) -> None:
+        old, reading = self.before[name], self.readings[name]
+        settled = self.reruns(name, self.edit.new, reading).against(self.edit.old, tests)
+        self.flaky += self.memory.add_flaky(name, settled.flaky)
+        if settled.broken:
+            reason = f"{explain(name, old, reading, settled.broken)}\n{settled.counts}"
+            raise Stop("baseline", "refused", reason)
+        if WHOLE in settled.stale:
+            if old.sensor.when == "merge":
+                now = self.runner.read(self.edit.old, {name: old.sensor}, fresh=True)[name]
+                if not now.ran:
+                    raise cannot_run(name, old.sensor, now)
+                self.memory.record({name: advance(old, self.edit.old, now)})
+            raise Stop("baseline", "deferred", f"Sensor {name} now fails without this change too.")
+        self.readings[name] = settled.reading
+        self.runner.remember(self.edit.new, old.sensor, settled.reading)
+
+    def after(self) -> dict[str, Baseline]:
+        """The baselines once the candidate is the tip. Watch sensors keep their own."""
+        commit = self.edit.new
+        risen = {
+            name: begin(s, commit, self.readings[name]) for name, s in self.new_sensors.items()
+        }
+        for name, old in self.before.items():
+            if old.sensor.when == "merge":
+                owed = [self.renamed.get(name, {}).get(test, test) for test in old.broken]
+                risen[name] = advance(old, commit, self.readings[name], owed)
+        return risen
+
+    @cached_property
+    def added(self) -> Counter[str | None]:
+        """How many new tests each file has."""
+        added: Counter[str | None] = Counter()
+        for name, reading in self.readings.items():
+            old = self.before[name].reading.tests if name in self.before else {}
+            new = reading.tests.keys() - old.keys() - set(self.renamed.get(name, {}).values())
+            added.update(map(reading.files.get, new))
+        return added

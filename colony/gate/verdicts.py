@@ -1,0 +1,86 @@
+"""Writes down what was decided, and has what passed landed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from colony.gate import breaker, merging
+from colony.gate.edit import Edit
+from colony.gate.entry import Entry, Stop
+from colony.gate.landing import Landing, land
+from colony.gate.memory import Memory
+from colony.gate.trial import Trial
+from colony.plan.models import Hold
+from colony.records import Decided, SensorState
+from colony.settings import Breaker
+from colony.text import count
+from colony.workspace.branch import Branch
+from colony.workspace.repo import Repo
+
+
+@dataclass
+class Verdicts:
+    repo: Repo
+    branch: Branch
+    memory: Memory
+    limits: Breaker
+    workers: int
+
+    def attempted(self, task: str, failed: bool) -> None:
+        breaker.move(
+            self.memory.journal,
+            lambda state: breaker.attempted(state, self.limits, self.workers, task, failed),
+        )
+
+    def stop(self, entry: Entry, stop: Stop, trial: Trial | None = None) -> None:
+        change, journal = entry.change, self.memory.journal
+        decided = entry.decision(stop.result, self.memory.ledger.tip, stop)
+        if stop.conflicts:
+            decided.conflicts_with = merging.rivals(self.repo, journal, entry, stop.conflicts)
+        if trial:
+            decided.before, decided.flaky = list(self.memory.states.values()), trial.flaky
+            decided.after = list(self.memory.describe(trial.after()).values())
+        with self.memory.writing() as ledger:
+            entry.decided = journal.add(decided)
+            if change.kind == "revert":
+                ledger.reverting.pop(change.commit, None)
+            elif stop.result != "deferred":
+                self.attempted(change.task or change.role, failed=stop.result == "refused")
+
+    def land(self, batch: Sequence[Entry], trial: Trial, holds: list[Hold]) -> bool:
+        """False if the tip has moved. `holds` are the ones that were approved."""
+        risen = trial.after()
+        after = list((self.memory.states | self.memory.describe(risen)).values())
+        decisions = [self._landed(entry, trial, after, len(batch)) for entry in batch]
+        sensors = self.memory.ledger.sensors | trial.new_sensors
+        landing = Landing(
+            old=trial.edit.old, new=trial.edit.new, sensors=sensors, decisions=decisions
+        )
+        for entry, decided in zip(batch, decisions, strict=True):
+            decided.holds, decided.flaky = holds, trial.flaky if entry is batch[0] else []
+            if entry.undoes:
+                landing.reverted = self._patches(entry.undoes)
+        if not land(landing, risen, self.branch, self.memory, self.limits):
+            return False
+        for entry, decided in zip(batch, decisions, strict=True):
+            entry.decided = decided
+        return True
+
+    def _landed(self, entry: Entry, trial: Trial, after: list[SensorState], size: int) -> Decided:
+        passed = sum(sensor.passed for sensor in after if sensor.name in trial.readings)
+        entry.notes["sensors"] = (
+            f"{', '.join(trial.readings) or 'none'}: {count(passed, 'test')} passed"
+        )
+        entry.notes["land"] = f"in a batch of {size}" if size > 1 else "alone"
+        decided = entry.decision("landed", trial.edit.old)
+        decided.commit, decided.tip = entry.merged.new, trial.edit.new
+        decided.before, decided.after = list(self.memory.states.values()), after
+        decided.tests_added = sum(
+            number for file, number in trial.added.items() if size == 1 or file in decided.files
+        )
+        return decided
+
+    def _patches(self, undone: Decided) -> dict[str, str]:
+        """The patch as it landed, and as it was written."""
+        commits = [c for c in (undone.commit, undone.change.commit) if c and self.repo.resolve(c)]
+        ids = [Edit(self.repo, self.repo.parent(c), c).patch_id for c in commits]
+        return dict.fromkeys(ids, undone.change.title)
