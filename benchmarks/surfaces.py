@@ -42,9 +42,8 @@ def main():
         os.environ["HOME"] = folder
         os.environ.pop("COLONY_PLAN_FILE", None)
         both = nights.calm(Path(folder, "small")), nights.large(Path(folder, "large"))
-        plan, journal = (
-            p.stat().st_size / 1e6 for p in (both[1].plan, both[1].state / "journal.db")
-        )
+        large_files = both[1].plan, both[1].state / "journal.db"
+        plan, journal = (path.stat().st_size / 1e6 for path in large_files)
         print(f"Large: a plan of {plan:.0f} MB and a journal of {journal:.0f} MB.")
         print(f"The target for status and report is at most {TARGET}x.")
         print(f"{'':28}{'small':>8}{'large':>8}{'ratio':>8}")

@@ -1,5 +1,6 @@
 """The commands that only read: status, log, explain and report."""
 
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +13,12 @@ if TYPE_CHECKING:
     from colony.surfaces.document import Document
 
 All = Annotated[bool, typer.Option("--all", help="Leave nothing out of long lists and texts.")]
+
+
+def _places() -> Places:
+    # A large plan is many objects and no garbage, and this process is about to end.
+    gc.disable()
+    return Places.find()
 
 
 def _limit(everything: bool) -> dict[str, None]:
@@ -29,7 +36,7 @@ def status(everything: All = False, json: Json = False) -> None:
     from colony.surfaces import answers
     from colony.views.status import status
 
-    view = status(Places.find(), **_limit(everything))
+    view = status(_places(), **_limit(everything))
     emit(view) if json else _show(answers.status(view, everything))
 
 
@@ -45,10 +52,10 @@ def log(
     from colony.views.log import iteration_log, log
 
     if iteration is None:
-        listed = log(Places.find(), **_limit(everything))
+        listed = log(_places(), **_limit(everything))
         emit(listed) if json else _show(answers.log(listed))
     else:
-        one = iteration_log(Places.find(), iteration, **_limit(everything))
+        one = iteration_log(_places(), iteration, **_limit(everything))
         emit(one) if json else _show(answers.iteration(one, everything))
 
 
@@ -61,7 +68,7 @@ def explain(
     from colony.surfaces import answers
     from colony.views.explain import explain
 
-    view = explain(Places.find(), task, **_limit(everything))
+    view = explain(_places(), task, **_limit(everything))
     emit(view) if json else _show(answers.explanation(view, everything))
 
 
@@ -82,7 +89,7 @@ def report(
 
     if markdown and json:
         raise typer.BadParameter("Choose one of --markdown and --json.")
-    view = report(Places.find(), run, **_limit(everything))
+    view = report(_places(), run, **_limit(everything))
     if html:
         from colony.surfaces.html import save
 

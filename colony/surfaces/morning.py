@@ -3,7 +3,7 @@
 from colony.surfaces import words
 from colony.surfaces.document import Document, Figure, Item, Quote, Section
 from colony.text import count, line
-from colony.views.base import Some, command, short
+from colony.views.base import LIMIT, Some, command, short
 from colony.views.landings import Approved, Landing
 from colony.views.moments import Moment, Tone
 from colony.views.proof import Proof, Validation
@@ -23,7 +23,7 @@ def report(view: Report, whole: bool = False) -> Document:
         _proof(view, whole),
         _doubts(view.proof, whole),
         _landings(view),
-        _approvals(view, [_approval(one, whole) for one in view.approvals.items]),
+        _approvals(view, view.approvals.total if whole else LIMIT, whole),
         told("Regressions and reverts", view.reverts),
         told("Refused", view.refusals),
         _shelved(view),
@@ -42,20 +42,10 @@ def closing(view: Report) -> Document:
         else Item(words.named(one.task, one.title), "reverted", "bad")
         for one in view.landings.items
     ]
-    approved = [
-        Item(
-            words.named(one.task, one.title),
-            "approved",
-            "warn",
-            [f"by {one.by}"],
-            words.hold_names(one.holds),
-        )
-        for one in view.approvals.items
-    ]
     validation = view.proof.validation
     sections = [
         Section("What landed", landed, more=words.more(view.landings, _all(view))),
-        _approvals(view, approved),
+        _approvals(view, detailed=0),
         _shelved(view),
         Section(
             "Not checked", text=words.cut((validation and validation.not_checked) or "", False)
@@ -181,9 +171,20 @@ def _landing(one: Landing) -> Item:
     return Item(title, short(one.commit), "good", facts)
 
 
-def _approvals(view: Report, items: list[Item]) -> Section:
+def _approvals(view: Report, detailed: int, whole: bool = False) -> Section:
+    """The newest few with their evidence, the rest by name."""
+    brief = len(view.approvals.items) - detailed
+    items = [
+        _approval_in_brief(one) if index < brief else _approval(one, whole)
+        for index, one in enumerate(view.approvals.items)
+    ]
     title = f"Approved exceptions ({view.approvals.total:,})"
     return Section(title, items, more=words.more(view.approvals, _all(view)))
+
+
+def _approval_in_brief(one: Approved) -> Item:
+    facts = [f"by {one.by}", words.hold_names(one.holds)]
+    return Item(words.named(one.task, one.title), "approved", "warn", facts)
 
 
 def _approval(one: Approved, whole: bool) -> Item:

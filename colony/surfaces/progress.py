@@ -1,6 +1,7 @@
 """A build as it happens: a plain line for each event and, on a terminal, who is doing what."""
 
 import sqlite3
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,9 +16,6 @@ from colony.surfaces import words
 from colony.surfaces.terminal import COLOURS
 from colony.text import line
 from colony.views.moments import Moment, moment
-
-# A closed pipe, a hung-up terminal, a closed file; Rich answers the first with SystemExit.
-_GONE = (OSError, ValueError, SystemExit)
 
 
 def describe(event: Event) -> str | None:
@@ -65,7 +63,7 @@ class _Follower:
         text = Text.assemble(
             (words.clock(event.at, "%H:%M:%S "), "dim"), (self._fit(_line(told)), style)
         )
-        with self._lock, suppress(*_GONE):
+        with self._writing():
             if isinstance(event, Measured):
                 # Every landing is measured; after the starting counts, only a change is news.
                 health = (f"{event.score:.2f}", [(s.name, s.result) for s in event.sensors])
@@ -82,18 +80,30 @@ class _Follower:
             redirect_stdout=False,
             redirect_stderr=False,
         )
-        with suppress(*_GONE, sqlite3.Error):
+        with suppress(sqlite3.Error):
             try:
-                with self._lock:
+                with self._writing():
                     block.start()
                 while not done.wait(0.5):
                     # Read outside the lock: a listener may be called with the journal's held.
                     now = self._now()
-                    with self._lock:
+                    with self._writing():
                         block.update(now, refresh=True)
             finally:
-                with self._lock:
+                with self._writing():
                     block.stop()
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            except (OSError, ValueError, SystemExit):  # Rich answers a closed pipe with the last
+                # Else Rich keeps every line that it could not write, and Python fails at exit.
+                self._console.quiet = True
+                if self._console.file is sys.stdout:
+                    with suppress(OSError, ValueError, SystemExit):
+                        self._console.on_broken_pipe()
 
     def _now(self) -> Text:
         block = Text(no_wrap=True, overflow="crop")

@@ -15,10 +15,16 @@ def field(path: str, table: str = "events") -> str:
     return f"json_extract({table}.body, '$.{path}')"
 
 
+def during(run: int) -> str:
+    """SQL for a run's events. Those of a later `colony health` have its number, but are not its."""
+    end = f"SELECT min(seq) FROM events WHERE kind = 'RunEnded' AND run = {run:d}"
+    return f"run = {run:d} AND seq <= coalesce(({end}), 1 << 62)"
+
+
 def matching(journal: Journal, kind: type[Event], run: int, where: str = "1") -> list[int]:
     """The sequence numbers of a run's events of one kind that pass an SQL test."""
-    sql = f"SELECT seq FROM events WHERE kind = ? AND run = ? AND ({where}) ORDER BY seq"
-    return [seq for (seq,) in journal.query(sql, (kind.__name__, run))]
+    sql = f"SELECT seq FROM events WHERE kind = ? AND {during(run)} AND ({where}) ORDER BY seq"
+    return [seq for (seq,) in journal.query(sql, (kind.__name__,))]
 
 
 def load(journal: Journal, seqs: Sequence[int], *kinds: type[E]) -> list[E]:

@@ -1,5 +1,6 @@
 """What went through the gate in one run."""
 
+import json
 from typing import NamedTuple
 
 from colony.journal import Journal
@@ -64,6 +65,8 @@ class Decision(NamedTuple):
     undoes: str | None
     commit: str | None
     approved: bool
+    flaky: str | None
+    """A list, as JSON."""
     added: int
     removed: int
     tests_added: int
@@ -76,7 +79,8 @@ class Decisions:
         rows = journal.query(
             f"""SELECT seq, iteration, {field("at")}, {field("result")},
                 CASE {field("change.kind")} WHEN 'revert' THEN {field("change.commit")} END,
-                {field("commit")}, {field("change.approval")} IS NOT NULL, {sizes}
+                {field("commit")}, {field("change.approval")} IS NOT NULL,
+                {field("flaky")}, {sizes}
             FROM events WHERE kind = 'Decided' AND run = ? ORDER BY seq""",
             (run,),
         )
@@ -101,6 +105,9 @@ class Decisions:
             removed=sum(one.removed for one in kept),
             tests_added=sum(one.tests_added for one in kept),
         )
+
+    def flaky(self) -> set[str]:
+        return {name for one in self.all if one.flaky for name in json.loads(one.flaky)}
 
     def landings(self, limit: int | None) -> Some[Landing]:
         events = load(self._journal, [one.seq for one in newest(self.landed, limit)], Decided)

@@ -46,7 +46,7 @@ class Proof(View):
     flaky: Some[str] = Field(default_factory=Some[str])
 
 
-def proof(journal: Journal, run: int, limit: int | None) -> Proof:
+def proof(journal: Journal, run: int, found_flaky: set[str], limit: int | None) -> Proof:
     view = Proof(validation=_validation(journal, run))
     if seqs := matching(journal, Measured, run):
         measured = load(journal, [seqs[0], seqs[-1]], Measured)
@@ -56,12 +56,7 @@ def proof(journal: Journal, run: int, limit: int | None) -> Proof:
         view.score, view.sensors = last.score if last.sensors else None, last.sensors
     # A sensor holds while its only failures are those of the baseline.
     view.already_red = [_red(s, limit) for s in view.sensors if s.failed and s.result == "held"]
-    found = journal.query(
-        """SELECT DISTINCT value FROM events, json_each(body, '$.flaky')
-        WHERE kind = 'Decided' AND run = ? AND instr(body, '"flaky"')""",
-        (run,),
-    )
-    flaky = sorted({name for (name,) in found}.union(*(sensor.flaky for sensor in view.sensors)))
+    flaky = sorted(found_flaky.union(*(sensor.flaky for sensor in view.sensors)))
     view.flaky = Some[str](items=flaky[:limit], total=len(flaky))
     return view
 

@@ -67,7 +67,7 @@ def report(
             needs=needs(plan, find_run(places, journal), breaker_in(journal), limit),
             tasks=tasks,
             shelved=shelf(plan, limit),
-            proof=proof(journal, number, limit),
+            proof=proof(journal, number, decisions.flaky(), limit),
             landings=decisions.landings(limit),
             approvals=decisions.approvals(limit and approvals),
             **_troubles(journal, number, decisions, limit),
@@ -97,15 +97,17 @@ def _troubles(
         events: list[Event] = load(journal, newest(sorted(seqs), limit), *kinds)
         return Some[Moment](items=moments(events), total=len(seqs))
 
-    # The searches for text spare most events the parsing.
-    sent_back = f"""instr(body, '"passed":false') AND {field("role")} = 'reviewer'
-        AND {field("ending")} = 'finished'"""
-    unfinished = """NOT instr(body, '"ending":"finished"')"""
+    turns = journal.query(
+        f"""SELECT seq, {field("ending")} = 'finished' AS finished FROM events
+        WHERE kind = 'TurnEnded' AND run = ?
+        AND (NOT finished OR NOT {field("verdict.passed")} AND {field("role")} = 'reviewer')""",
+        (run,),
+    )
+    sent_back = [seq for seq, finished in turns if finished]
+    unfinished = [seq for seq, finished in turns if not finished]
     return {
         "reverts": told(*where(Regressed), *(one.seq for one in decisions.reverts)),
-        "refusals": told(*where(TurnEnded, sent_back), *(one.seq for one in decisions.refused)),
+        "refusals": told(*sent_back, *(one.seq for one in decisions.refused)),
         "waits": told(*where(Waited)),
-        "incidents": told(
-            *where(TurnEnded, unfinished), *where(BreakerMoved), *where(Noted, field("warning"))
-        ),
+        "incidents": told(*unfinished, *where(BreakerMoved), *where(Noted, field("warning"))),
     }

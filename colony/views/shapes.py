@@ -7,7 +7,7 @@ from colony.plan.models import Plan
 from colony.records import UNCOUNTED, Waited
 from colony.views.base import Some, View, newest
 from colony.views.health import Point
-from colony.views.history import field, load, matching
+from colony.views.history import during, field, load, matching
 from colony.views.landings import Decision
 from colony.views.log import turns
 from colony.views.runs import Run
@@ -89,9 +89,8 @@ def timeline(journal: Journal, run: Run, decisions: Sequence[Decision]) -> Timel
 def health_curve(journal: Journal, run: int) -> list[Point]:
     """A long series is thinned to its lowest points, so that no dip is lost."""
     rows = journal.query(
-        f"""SELECT {field("at")}, {field("score")} FROM events WHERE kind = 'Measured' AND run = ?
-        AND json_array_length(body, '$.sensors') ORDER BY seq""",
-        (run,),
+        f"""SELECT {field("at")}, {field("score")} FROM events WHERE kind = 'Measured'
+        AND {during(run)} AND json_array_length(body, '$.sensors') ORDER BY seq"""
     )
     if len(rows) > POINTS:
         step = len(rows) // POINTS + 1
