@@ -69,7 +69,7 @@ except (OSError, ValueError) as error:
 path = f"{sys.argv[1]}/pip.zip"
 with open(path, "wb") as file:
     file.write(archive)
-code = subprocess.call([sys.executable, "-I", path + inside, "install", "--quiet", "pip"])
+code = subprocess.call([sys.executable, "-I", path + inside, "install", "-q", "--ignore-installed", "pip"])
 os.remove(path)
 sys.exit(code)
 END

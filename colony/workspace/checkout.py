@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from colony.workspace import changes, folders
+from colony.workspace import changes, config, folders
 from colony.workspace.git import Git, GitError, join
 from colony.workspace.repo import Repo
 from colony.workspace.snapshot import ABSENT, SUBMODULE
@@ -25,7 +25,8 @@ class Checkout:
 
     @property
     def git(self) -> Git:
-        return Git(self.folder).using(GIT_DIR=self.admin, GIT_WORK_TREE=self.folder)
+        # With time to finish, so that no file of the user's is left half written.
+        return Git(self.folder, grace=2).using(GIT_DIR=self.admin, GIT_WORK_TREE=self.folder)
 
     def is_on(self, ref: str) -> bool:
         head = _read(self.admin / "HEAD").removeprefix("ref: ")
@@ -84,7 +85,7 @@ class Checkout:
                 return False
         with self._draft("colony-index", self.admin / "index") as git:
             if arrived:
-                staged = git.fields("diff-index", "-z", "--cached", "--name-only", old)
+                staged = git.fields("diff-index", "-z", "--cached", "--name-only", old, "--")
                 settled = join(rows[path] for path in arrived.difference(staged))
                 git.run("update-index", "-z", "--index-info", stdin=settled)
             git.run("update-index", "-q", "--ignore-submodules", "--refresh")
@@ -100,7 +101,9 @@ class Checkout:
         if source and source.exists():
             folders.link(source, index)
         try:
-            yield self.git.using({"core.fsync": "all"} if source else {}, GIT_INDEX_FILE=index)
+            yield self.git.using(
+                {"core.fsync": "all"} if source else config.PLAIN_INDEX, GIT_INDEX_FILE=index
+            )
         finally:
             index.unlink(missing_ok=True)
 

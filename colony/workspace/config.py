@@ -20,20 +20,22 @@ MERGES = {
     "merge.renames": "true",
     "merge.renormalize": "false",
 }
-# A whole, byte-exact checkout in a plain index that notices every edit.
-INDEX = {
-    "core.autocrlf": "false",
+# One file that lists every path and notices every edit.
+PLAIN_INDEX = {
     "core.checkStat": "default",
-    "core.eol": "lf",
-    "core.fileMode": "true",
     "core.ignoreStat": "false",
     "core.sparseCheckout": "false",
     "core.splitIndex": "false",
-    "core.symlinks": "true",
     "core.trustctime": "true",
     "core.untrackedCache": "false",
     "diff.autoRefreshIndex": "true",
     "index.sparse": "false",
+}
+EXACT_FILES = {
+    "core.autocrlf": "false",
+    "core.eol": "lf",
+    "core.fileMode": "true",
+    "core.symlinks": "true",
 }
 # LFS files come from the user's store. One that is not there stays a pointer.
 _OFFLINE_LFS = {

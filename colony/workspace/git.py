@@ -47,7 +47,10 @@ _SETTINGS = {
 # shell around each command then ends it: gently first, so that git removes its lock files.
 _LIFELINE, _ = os.pipe()
 _WATCHED = """
-{{ read -r _ </dev/fd/{lifeline}; trap '' TERM; kill 0; sleep 1; kill -9 0; }} >/dev/null 2>&1 &
+{{
+    read -r _ </dev/fd/{lifeline}; sleep {grace}
+    trap '' TERM; kill 0; sleep 1; kill -9 0
+}} >/dev/null 2>&1 &
 unset GPG_TTY {dropped}
 git "$@" {redirect}; code=$?
 {{ kill -9 $!; wait; }} 2>/dev/null
@@ -73,6 +76,8 @@ class Git:
     folder: Path
     settings: Mapping[str, str] = field(default_factory=dict)
     env: Mapping[str, str] = field(default_factory=dict)
+    grace: int = 0
+    """Seconds that a command gets to finish if Colony dies."""
 
     def using(self, settings: Mapping[str, str] | None = None, **env: str | Path) -> "Git":
         variables = {name: str(value) for name, value in env.items()}
@@ -130,6 +135,7 @@ class Git:
         ]
         script = _WATCHED.format(
             lifeline=_LIFELINE,
+            grace=self.grace,
             dropped=" ".join(dropped),
             redirect=f">>{shlex.quote(str(append_to.absolute()))}" if append_to else "",
         )

@@ -8,7 +8,7 @@ from colony.workspace.git import Git, GitError, join
 
 # Git holds a ref's lock for milliseconds. One this old was left by a process that was killed.
 STALE_SECONDS = 5
-_LOCKED = re.compile(r"Unable to create '(.+\.lock)': File exists")
+_LOCKED = re.compile(r"Unable to create '(.+\.lock)': File exists|cannot lock references")
 
 Move = tuple[str, str, str | None]
 """A ref, its new commit, and where it must be now: None for anywhere, "" for nowhere."""
@@ -33,7 +33,7 @@ def move(git: Git, *moves: Move) -> bool:
             return True
         except GitError as error:
             if (locked := _LOCKED.search(error.cause)) and time.monotonic() < deadline:
-                _remove_if_stale(Path(locked[1]))
+                _remove_if_stale(Path(locked[1] or git.folder / "reftable" / "tables.list.lock"))
                 continue  # Git itself waits 100 ms for a lock.
             now = read(git, *(ref for ref, _, _ in moves))
             if any(old not in (None, now.get(ref, "")) for ref, _, old in moves):

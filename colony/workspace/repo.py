@@ -33,7 +33,7 @@ class Repo:
         self.git = git.absolute()
         self.bare = self.checkout == self.git
         # Sees no .gitattributes and no index: the git directory has no such files.
-        self.store = Git(self.git, config.OBJECTS).using(
+        self.store = Git(self.git, config.OBJECTS | config.PLAIN_INDEX).using(
             GIT_DIR=self.git,
             GIT_WORK_TREE=self.git,
             GIT_INDEX_FILE=self.git / "colony-no-index",
@@ -170,7 +170,7 @@ class Repo:
         if not rows:
             return tree
         with tempfile.TemporaryDirectory(prefix="colony-") as folder:
-            git = self.store.using(config.INDEX, GIT_INDEX_FILE=Path(folder, "index"))
+            git = self.store.using(GIT_INDEX_FILE=Path(folder, "index"))
             git.run("read-tree", tree)
             git.run("update-index", "-z", "--index-info", stdin=join(rows))
             return self.write_tree(git)

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from colony.errors import ColonyError
 from colony.files import write_atomic
-from colony.workspace import config, folders, index
+from colony.workspace import admin, config, copies, folders, index
 from colony.workspace.git import Git, GitError, split
 from colony.workspace.index import literal
 from colony.workspace.repo import Repo
@@ -73,7 +73,7 @@ class Worktree:
             except GitError:
                 self._repair()
                 index.check_out(self._git, snapshot, patterns, ignored=keep is None)
-            self._register(state.commit)
+            admin.renew(self.repo, self.admin, self.path, state.commit, self._index)
             if os.path.lexists(self.path / ".gitmodules"):
                 self._reset_submodules(snapshot.submodules, keep)
             self._save(replace(state, ready=True))
@@ -125,14 +125,8 @@ class Worktree:
         state = self._state()
         if not globs or self.repo.bare or state is None:
             return []
-        snapshot = self.repo.snapshot(state.tree)
         with self._working():
-            return [
-                path
-                for path in _matching(self.repo.checkout, globs)
-                if path not in snapshot and not snapshot.has_folder(path)
-                if folders.copy_into(self.path, path, self.repo.checkout / path)
-            ]
+            return copies.copy_in(self.repo, self.repo.snapshot(state.tree), self.path, globs)
 
     def remove(self) -> None:
         with self._working():
@@ -148,7 +142,8 @@ class Worktree:
 
     @cached_property
     def _git(self) -> Git:
-        settings = config.INDEX | config.filters(self.repo.config, self.repo.checkout)
+        filters = config.filters(self.repo.config, self.repo.checkout)
+        settings = config.PLAIN_INDEX | config.EXACT_FILES | filters
         return Git(self.path, settings).using(
             GIT_DIR=self.repo.git, GIT_WORK_TREE=self.path, GIT_INDEX_FILE=self._index
         )
@@ -186,24 +181,6 @@ class Worktree:
         for name in ("index", "index.lock"):
             (self._own / name).unlink(missing_ok=True)
 
-    def _register(self, commit: str) -> None:
-        """Writes what `git worktree add` would, but whole, as other git commands read it."""
-        draft, old = self._own / "draft", self._own / "old"
-        folders.delete(draft)
-        folders.delete(old)
-        draft.mkdir()
-        (draft / "HEAD").write_text(f"{commit}\n")
-        (draft / "commondir").write_text("../..\n")
-        (draft / "gitdir").write_bytes(os.fsencode(self.path / ".git") + b"\n")
-        folders.link(self._index, draft / "index")
-        self.admin.parent.mkdir(exist_ok=True)
-        if os.path.lexists(self.admin):
-            self.admin.rename(old)
-        draft.rename(self.admin)
-        folders.delete(old)
-        folders.delete(self.path / ".git")
-        (self.path / ".git").write_bytes(b"gitdir: " + os.fsencode(self.admin) + b"\n")
-
     def _reset_submodules(self, commits: dict[str, str], keep: Sequence[str] | None) -> None:
         for path, commit in commits.items():
             if not folders.reachable(self.path, path):
@@ -228,18 +205,3 @@ class Worktree:
         if (stored / "HEAD").is_file():
             return Worktree(Repo(stored, stored), self.path / path)
         return None
-
-
-def _matching(checkout: Path, globs: Sequence[str]) -> list[str]:
-    """The files that the globs name, and all files in the folders that they name."""
-    found = set()
-    for glob in globs:
-        if not Path(glob).parts or Path(glob).is_absolute() or ".." in Path(glob).parts:
-            raise ColonyError(
-                f"Cannot copy {glob!r} into a worktree.",
-                "In [workspace] copy, use paths inside the project, such as .env or config/*.key.",
-            )
-        for match in checkout.glob(glob):
-            files = match.rglob("*") if match.is_dir() else [match]
-            found |= {file.relative_to(checkout) for file in files if file.is_file()}
-    return sorted(str(path) for path in found if ".git" not in path.parts)

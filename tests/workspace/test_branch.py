@@ -67,7 +67,7 @@ def test_an_impossible_name_is_explained(repo, name):
 
 
 @pytest.mark.parametrize("linked", [False, True])
-def test_a_checkout_follows_and_keeps_unrelated_edits(repo, tmp_path, linked):
+def test_a_checkout_follows_and_keeps_unrelated_edits(repo, tmp_path, linked, awkward):
     commit(repo, {"staged": "1", "file": "1", "folder/a": "1"})
     branch = open_branch(repo)
     folder = tmp_path / "linked" if linked else repo
@@ -76,9 +76,10 @@ def test_a_checkout_follows_and_keeps_unrelated_edits(repo, tmp_path, linked):
     git(folder, "add", "staged")
     before = git(folder, "status", "--porcelain")
     os.utime(folder / "file", (1, 1))
+    awkward()
     new = land(branch, {"file": None, "file/inside": "2", "folder/a": "2"})
     assert head(folder, "HEAD") == new and (folder / "file/inside").read_text() == "2"
-    assert git(folder, "status", "--porcelain") == before
+    assert git(folder, "status", "--porcelain", "-unormal") == before
 
 
 IN_THE_WAY = {
@@ -148,7 +149,8 @@ def test_follows_a_person_who_takes_commits_off_and_keeps_them(repo, action):
 
 def test_locks_left_by_a_killed_git_are_cleared(repo):
     branch = open_branch(repo)
-    for ref in (OWN, f"refs/heads/{NAME}"):
+    reftable = (repo / ".git/reftable").exists()
+    for ref in ["reftable/tables.list"] if reftable else [OWN, f"refs/heads/{NAME}"]:
         write(repo / ".git", {f"{ref}.lock": ""})
         os.utime(repo / ".git" / f"{ref}.lock", (1, 1))
     assert land(branch, {"a": ""}) == head(repo)
@@ -158,7 +160,9 @@ def test_locks_left_by_a_killed_git_are_cleared(repo):
 def test_a_crash_after_any_step_leaves_it_landed_or_not(repo, tmp_path, monkeypatch, name):
     commit(repo, {"gone": "x"})
     branch = open_branch(repo, name)
-    old, new = candidate(branch, {"README.md": "landed", "src/new": "landed", "gone": None})
+    named_like_a_commit = branch.tip()
+    files = {"README.md": "landed", "src/new": "landed", "gone": None, named_like_a_commit: ""}
+    old, new = candidate(branch, files)
     run, steps, copies = Git.run, itertools.count(), []
 
     def run_and_copy(*args, **options):

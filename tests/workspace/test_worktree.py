@@ -168,6 +168,15 @@ def test_copy_in_takes_untracked_files_only(repo, worktree, tmp_path):
         worktree.copy_in(["../x"])
 
 
+def test_copy_in_does_not_read_through_a_link_that_landed(repo, worktree, tmp_path):
+    worktree.reset(git(repo, "rev-parse", "HEAD"))
+    write(tmp_path, {"private/key": "secret"})
+    (repo / "keys").symlink_to(tmp_path / "private")
+    (repo / ".env").symlink_to(tmp_path / "private/key")
+    commit(repo, {})
+    assert worktree.copy_in(["keys/*", "keys", ".env"]) == []
+
+
 def test_unreadable_folders_are_captured_and_cleaned(repo, worktree):
     base = commit(repo, {"src/a": "a", "pipe": ""})
     worktree.reset(base)

@@ -1,0 +1,41 @@
+"""A worktree's folder under .git/worktrees, which lets an agent's own git commands work."""
+
+import os
+from pathlib import Path
+
+from colony.workspace import folders
+from colony.workspace.repo import Repo
+
+
+def renew(repo: Repo, admin: Path, worktree: Path, commit: str, index: Path) -> None:
+    """Writes what `git worktree add` would, in place of whatever is there.
+
+    It is made beside `index` and then moved, because a half-made one stops other git commands.
+    """
+    draft, old = index.with_name("draft"), index.with_name("old")
+    folders.delete(draft)
+    folders.delete(old)
+    draft.mkdir()
+    (draft / "gitdir").write_bytes(os.fsencode(worktree / ".git") + b"\n")
+    folders.link(index, draft / "index")
+    if (repo.git / "reftable").is_dir():
+        _detach_in_reftable(repo, draft, commit)
+    else:
+        (draft / "HEAD").write_text(f"{commit}\n")
+    (draft / "commondir").write_text("../..\n")
+
+    admin.parent.mkdir(exist_ok=True)
+    if os.path.lexists(admin):
+        admin.rename(old)
+    draft.rename(admin)
+    folders.delete(old)
+    folders.delete(worktree / ".git")
+    (worktree / ".git").write_bytes(b"gitdir: " + os.fsencode(admin) + b"\n")
+
+
+def _detach_in_reftable(repo: Repo, draft: Path, commit: str) -> None:
+    (draft / "reftable").mkdir()
+    (draft / "HEAD").write_text("ref: refs/heads/.invalid\n")
+    (draft / "commondir").write_bytes(os.fsencode(repo.git) + b"\n")
+    git = repo.store.using({"core.logAllRefUpdates": "false"}, GIT_DIR=draft)
+    git.run("update-ref", "--no-deref", "HEAD", commit)
