@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from colony.sensors.project import Files
+from colony.sensors.project import Files, named
 from colony.sensors.toolchains import go, jvm, make, node, python, rust
 from colony.sensors.toolchains.toolchain import Toolchain
 from colony.settings import Sensor
 
 TOOLCHAINS: tuple[Toolchain, ...] = (python, node, rust, go, jvm)
+_is_manifest = named(*(glob for each in TOOLCHAINS for glob in each.MANIFESTS if glob[:2] != "*."))
 
 
 @dataclass(frozen=True)
@@ -37,3 +38,8 @@ def detect(files: Files) -> Detected:
     setups = {toolchain: each.setup for toolchain, each in found.items() if each.setup}
     manifests = tuple(glob for toolchain in setups for glob in toolchain.MANIFESTS)
     return Detected(" && ".join(setups.values()) or None, sensors, offers, manifests)
+
+
+def is_landmark(path: str) -> bool:
+    """Whether a change to this file could change the detected set-up command."""
+    return _is_manifest(path) or python.marks_src_layout(path)

@@ -43,10 +43,14 @@ def find(files: Files) -> Found:
     elif "poetry.lock" in files or section(project, "tool", "poetry"):
         install = _poetry(project)
     else:
-        install = _pip(files, project, any(path.startswith("src/") for path in sources))
+        install = _pip(files, project, any(map(marks_src_layout, sources)))
     tests = _test_command(files, project, sources)
     checks = _checks(files, project, install, bool(tests))
     return Found(install.command, per_test(tests) if tests else None, checks)
+
+
+def marks_src_layout(path: str) -> bool:
+    return bool(re.fullmatch(r"src/(?:[^/]+\.py|.+/__init__\.py)", path))
 
 
 def _test_command(files: Files, project: dict[str, Any], sources: list[str]) -> str | None:
@@ -132,8 +136,8 @@ def _pip(files: Files, project: dict[str, Any], has_src: bool) -> Install:
         words += [line for group in _groups(project).values() for line in group]
     else:
         words += _declared(project)
-    packages = shlex.join(dict.fromkeys(words) if len(lists) < 2 else words)
-    command = f"python -m venv .venv && .venv/bin/python -m pip install -q {packages} pytest"
+    packages = shlex.join([word for word in words if word != "pytest"] + ["pytest"])
+    command = f"python -m venv .venv && .venv/bin/python -m pip install -q {packages}"
     return Install(command, requirements)
 
 

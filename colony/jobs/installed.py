@@ -1,0 +1,154 @@
+"""What set-up was asked to do in a slot, what it made, and whether that still holds."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from colony.files import write_atomic
+from colony.records import Record
+from colony.sensors.commands import Reach
+from colony.sensors.detect import TOOLCHAINS, detect, is_landmark
+from colony.sensors.project import Files, named
+from colony.settings import Settings
+from colony.workspace.repo import GitError, Repo
+
+
+class Recipe(Record):
+    configured: str | None = None
+    """The setting that `command` came from; None if it was detected."""
+    command: str = ""
+    manifests: list[str] = []
+    """Globs of the files that it reads."""
+    digest: str = ""
+    """Of the command and those files."""
+
+    @classmethod
+    def of(cls, files: Files, configured: str | None) -> Self:
+        if configured is None:
+            detected = detect(files)
+            command, manifests = detected.setup or "", list(detected.manifests)
+        else:
+            command = configured
+            manifests = [glob for toolchain in TOOLCHAINS for glob in toolchain.MANIFESTS]
+            manifests += ["*.lock", "Gemfile", "composer.json", "Pipfile", "environment.y*ml"]
+        if not command:
+            return cls(configured=configured)
+        # Installing also runs a package's own scripts.
+        reach = Reach(f"{command}\nnpm run install prepare", files)
+        named_files = [word for word in reach.words if word.removeprefix("./") in files]
+        manifests += sorted({*reach.scripts, *reach.origins, *named_files})
+        recipe = cls(configured=configured, command=command, manifests=manifests)
+        contents = [(path, files.read(path)) for path in files.paths if recipe.reads(path)]
+        recipe.digest = hashlib.sha256(ascii((command, contents)).encode()).hexdigest()
+        return recipe
+
+    @cached_property
+    def reads(self) -> Callable[[str], bool]:
+        return named(*(glob.removeprefix("./") for glob in self.manifests))
+
+    def updated(self, repo: Repo, settings: Settings, old: str, new: str) -> "Recipe":
+        """The recipe for tree `new`, this being the one for `old`. Usually it lists no files."""
+        changed = _changed(repo, old, new)
+        is_current = changed is not None and self.configured == settings.workspace.setup
+        if is_current and not any(self.reads(p) or is_landmark(p) for p in changed or ()):
+            return self
+        return Recipe.of(repo.snapshot(new), settings.workspace.setup)
+
+
+class Seal(Record):
+    """Shows whether files were touched, by their change times, which no program can set back."""
+
+    newest: int
+    digest: str
+
+    @classmethod
+    def of(cls, root: Path, paths: Sequence[str]) -> Self:
+        entries = list(_walk(root, paths))
+        newest = max((status.st_ctime_ns for _, status in entries), default=0)
+        return cls(newest=newest, digest=_digest(entries))
+
+    def restore(self, root: Path, paths: Sequence[str]) -> bool:
+        """Deletes what was written since, such as caches. True if all that was sealed is left."""
+        kept = []
+        for path, status in _walk(root, paths):
+            if status.st_ctime_ns <= self.newest:
+                kept.append((path, status))
+            elif not stat.S_ISDIR(status.st_mode):
+                os.unlink(path)
+            else:
+                with suppress(OSError):  # It is not empty.
+                    os.rmdir(path)
+        return _digest(kept) == self.digest
+
+
+class Installed(Record):
+    recipe: Recipe = Recipe()
+    works: bool = False
+    """Set-up succeeded, and nothing is known to have undone it."""
+    start: str = ""
+    """The tree that the worktree was last given."""
+    copied: list[str] = []
+    made: list[str] = []
+    """The untracked files and folders that set-up left."""
+    generated: dict[str, str] = {}
+    """The blobs of those that git would take for the agent's work, such as a new lock file."""
+    seal: Seal | None = None
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except (FileNotFoundError, ValueError):
+            return cls()
+
+    def save(self, path: Path) -> None:
+        write_atomic(path, self.model_dump_json().encode(), durable=False)
+
+    def serves(self, recipe: Recipe, repo: Repo, tree: str) -> bool:
+        if not self.works or recipe.digest != self.recipe.digest:
+            return False
+        # The new tree may track a path that set-up made.
+        changed = _changed(repo, self.start, tree)
+        made = tuple(f"{path.rstrip('/')}/" for path in self.made)
+        return changed is not None and not any(f"{path}/".startswith(made) for path in changed)
+
+    def intact(self, root: Path, clean: bool) -> bool:
+        if not (clean and self.made):
+            return all(os.path.lexists(root / path) for path in self.made)
+        try:
+            return self.seal is not None and self.seal.restore(root, self.made)
+        except (OSError, RecursionError):
+            return False
+
+
+def _changed(repo: Repo, old: str, new: str) -> list[str] | None:
+    """None if the old tree is unknown, or git has since collected it."""
+    try:
+        changes = repo.changes(old, new) if old and old != new else []
+    except GitError:
+        return None
+    return [path for c in changes for path in (c.path, c.old_path) if path] if old else None
+
+
+def _walk(folder: Path | str, names: Sequence[str]) -> Iterator[tuple[str, os.stat_result]]:
+    """Contents come before their folder. Links are not followed."""
+    for name in names:
+        path = f"{folder}/{name.rstrip('/')}"
+        status = os.lstat(path)
+        if stat.S_ISDIR(status.st_mode):
+            yield from _walk(path, sorted(os.listdir(path)))
+        yield path, status
+
+
+def _digest(entries: Sequence[tuple[str, os.stat_result]]) -> str:
+    facts = [
+        f"{path} {status.st_size} {status.st_ctime_ns}"
+        for path, status in entries
+        if not stat.S_ISDIR(status.st_mode) and "/__pycache__/" not in path
+    ]
+    return hashlib.sha256(os.fsencode("\0".join(facts))).hexdigest()

@@ -1,0 +1,131 @@
+"""Runs sensors on a commit, each in a clean checkout."""
+
+import secrets
+import time
+from collections.abc import Callable
+
+from colony.agents.secrets import mask
+from colony.agents.shell import Finished
+from colony.jobs import tools
+from colony.jobs.site import Site
+from colony.jobs.slot import Slot
+from colony.records import Record
+from colony.sensors import runners, verdict
+from colony.sensors.formats.results import Results
+from colony.sensors.reading import Reading
+from colony.sensors.reports import BadReport, read_reports
+from colony.sensors.runners import Request
+from colony.sensors.toolchains.jvm import report_folders
+from colony.settings import Sensor
+from colony.text import line, plain
+
+OUTPUT_CHARACTERS = 8000
+
+
+class SensorJob(Record):
+    commit: str
+    slot: str = "gate"
+    sensors: dict[str, Sensor]
+    only: dict[str, list[str]] = {}
+    """By sensor, the ids of the tests to run. A runner that cannot select runs them all."""
+    files: dict[str, str] = {}
+    """The file of each of those tests, where it is known."""
+
+
+def run_sensors(job: SensorJob, site: Site, cancelled: Callable[[], bool]) -> dict[str, Reading]:
+    """Raises Interrupted if it is cancelled."""
+    slot = Slot(site, job.slot)
+    readings = {}
+    problem = None
+    for name, sensor in job.sensors.items():
+        # Again for each, so that no sensor sees what another wrote.
+        problem = problem or slot.prepare(job.commit, clean=True, cancelled=cancelled)
+        if problem:
+            readings[name] = Reading(ran=False, output=plain(problem))
+            continue
+        # No code of the candidate's has had a chance to put a report here.
+        folder = slot.scratch / f"sensor-{secrets.token_hex(4)}"
+        folder.mkdir()
+        request = Request(folder, job.only.get(name, []), job.files)
+        readings[name] = _measure(sensor, request, job.commit, slot, cancelled)
+    return readings
+
+
+def _measure(
+    sensor: Sensor, request: Request, commit: str, slot: Slot, cancelled: Callable[[], bool]
+) -> Reading:
+    # In CI mode, runners neither watch for changes nor write missing snapshots.
+    command, env = sensor.command, {"CI": "true", "COLONY_REPORT": str(request.report)}
+    if sensor.kind == "junit":
+        command = request.command(command)
+        env |= request.environment() | tools.python_hooks(runners.PYTEST_PLUGIN)
+    box = tools.guard_packages(slot.box(env), slot.installed().recipe.command)
+    started = time.time()
+    finished = slot.run(command, box, sensor.timeout_seconds, cancelled)
+    reading = Reading(ok=finished.code == 0, output=finished.output, seconds=finished.seconds)
+    if finished.ending == "timeout":
+        problem: str | None = f"It ran out of time after {sensor.timeout_seconds:g} seconds."
+    elif sensor.kind == "junit":
+        results = Results(slot.site.repo.snapshot(commit), slot.worktree.path)
+        problem = _read_tests(command, request, slot, finished, results, started)
+        _fill(reading, results, request, box.secrets())
+    else:
+        problem = verdict.missing_command(finished.code, finished.output)
+        if sensor.kind == "number" and not problem:
+            problem = _read_number(reading, finished.stdout)
+    output = plain(reading.output[-OUTPUT_CHARACTERS:]).strip()
+    if problem:
+        return Reading(ran=False, output=f"{problem}\n{output}".strip(), seconds=finished.seconds)
+    reading.output = output
+    return reading
+
+
+def _read_number(reading: Reading, stdout: str) -> str | None:
+    reading.value = verdict.last_number(stdout)
+    if reading.value is not None:
+        return None
+    last = stdout.strip().rpartition("\n")[2]
+    return f"The last line that it printed is not a number: {line(last, 80)!r}."
+
+
+def _read_tests(
+    command: str, request: Request, slot: Slot, finished: Finished, results: Results, since: float
+) -> str | None:
+    """Returns why the sensor could not run, if it could not."""
+    limit = slot.site.settings.gate.max_report_mb
+    choices = [[request.report], [request.hook_reports]]
+    if runners.reports_in_build_folders(command):
+        choices.append([slot.worktree.path / path for path in report_folders(results.project)])
+    problem = None
+    try:
+        if not any(read_reports(places, results, since, limit) for places in choices):
+            problem = "It left no report at $COLONY_REPORT."
+            # None of the selected tests exists here, and some runners then write nothing.
+            if request.only and finished.code == 0:
+                return None
+    except BadReport as error:
+        problem = str(error)
+    if results.tests and not problem and finished.code not in (126, 127):
+        return None
+    output = "\n".join([finished.output, *(entry[-OUTPUT_CHARACTERS:] for entry in results.log)])
+    if missing := verdict.missing_command(finished.code, output):
+        return missing
+    return (
+        None if finished.code and not results.tests and verdict.does_not_build(output) else problem
+    )
+
+
+def _fill(reading: Reading, results: Results, request: Request, known: list[str]) -> None:
+    tests, files, failures = results.tests, results.files, results.failures
+    if request.only:
+        # Runners report the tests that they passed over as skipped, or as empty files that passed.
+        wanted = set(request.only)
+        tests = {test: r for test, r in tests.items() if test in wanted or r == "failed"}
+        files = {test: file for test, file in files.items() if test in tests}
+        failures = {test: message for test, message in failures.items() if test in tests}
+    reading.tests, reading.files = tests, files
+    reading.failures = {test: plain(mask(text, known)) for test, text in failures.items()}
+    # Maven is told to go on after a failure, and then exits with 0.
+    reading.ok = reading.ok and "failed" not in tests.values()
+    log = "\n".join(results.log)[-2 * OUTPUT_CHARACTERS :]
+    reading.output = results.relative(f"{reading.output}\n{mask(log, known)}")

@@ -1,0 +1,191 @@
+"""A worktree with its dependencies, scratch space and ports, reused from one job to the next."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from colony.agents.sandbox import Box
+from colony.agents.shell import Finished, run_shell
+from colony.errors import ColonyError
+from colony.jobs import litter, tools
+from colony.jobs.installed import Installed, Recipe, Seal
+from colony.jobs.site import Interrupted, Site
+from colony.text import clip
+from colony.workspace import folders
+from colony.workspace.worktree import Worktree, literal
+
+GATE_SLOTS = ("gate", "watch")
+LAST_PORT = 65535
+
+
+class Slot:
+    def __init__(self, site: Site, name: str) -> None:
+        self.site, self.name = site, name
+        self.folder = site.work.resolve() / name
+        self.worktree = Worktree(site.repo, self.folder / "tree")
+        self.scratch = self.folder / "scratch"
+        self.inbox = self.folder / "inbox"
+        # Beside the three folders above, and so outside what the sandbox lets a job write.
+        self._record = self.folder / "installed.json"
+
+    def box(self, env: Mapping[str, str] = {}) -> Box:
+        site, tree, ports = self.site, self.worktree.path, self._ports()
+        own = {
+            "COLONY_SLOT": self.name,
+            "COLONY_PORT": str(ports[0]),
+            "COLONY_PORTS": f"{ports[0]}-{ports[-1]}",
+        }
+        is_gate = self.name in GATE_SLOTS
+        return Box(
+            worktree=tree,
+            scratch=self.scratch,
+            cache=self.folder.parent / "cache" / ("gate" if is_gate else "agents"),
+            checkout=site.checkout,
+            git=site.git,
+            settings=site.settings,
+            enabled=site.sandboxed,
+            env={**tools.environment(site.checkout, tree, is_gate), **own, **env},
+            path=tools.search_path(self.folder / "bin", site.checkout, tree),
+        )
+
+    def run(
+        self, command: str, box: Box, seconds: float, cancelled: Callable[[], bool]
+    ) -> Finished:
+        finished = run_shell(command, box, seconds, cancelled)
+        if finished.ending == "cancelled":
+            raise Interrupted
+        return finished
+
+    def prepare(
+        self, commit: str, tree: str | None = None, *, clean: bool, cancelled: Callable[[], bool]
+    ) -> str | None:
+        """Gets the worktree ready for a job. Returns why set-up failed, if it did.
+
+        If `clean`, nothing of an earlier job remains but Cargo's build cache and what set-up made,
+        as set-up left it.
+        """
+        if cancelled():
+            raise Interrupted
+        site = self.site
+        start = site.repo.tree(tree or commit)
+        self._empty_scratch()
+        installed = self.installed()
+        recipe = installed.recipe.updated(site.repo, site.settings, installed.start, start)
+        if installed.serves(recipe, site.repo, start):
+            copied = self._reset(commit, start, installed, clean)
+            if installed.intact(self.worktree.path, clean):
+                update = {"recipe": recipe, "start": start, "copied": copied}
+                installed.model_copy(update=update).save(self._record)
+                return None
+        return self._set_up(commit, start, recipe, clean, cancelled)
+
+    def reset(self, commit: str, tree: str | None = None) -> None:
+        """Swaps the files under a running agent. Its dependencies and scratch space stay."""
+        installed, start = self.installed(), self.site.repo.tree(tree or commit)
+        copied = self._reset(commit, start, installed, clean=False)
+        recipe = installed.recipe.updated(
+            self.site.repo, self.site.settings, installed.start, start
+        )
+        works = installed.works and installed.serves(recipe, self.site.repo, start)
+        update = {"recipe": recipe, "start": start, "copied": copied, "works": works}
+        installed.model_copy(update=update).save(self._record)
+
+    def capture(self) -> str:
+        """The tree of the job's work: no copied files, caches, or files as set-up generated them."""
+        repo, installed = self.site.repo, self.installed()
+        tree = self._capture(installed.copied)
+        if not installed.start or tree == installed.start:
+            return tree
+        changes = repo.changes(installed.start, tree)
+        unwanted = [
+            change.path
+            for change in changes
+            if installed.generated.get(change.path) == change.blob or litter.is_placeholder(change)
+        ]
+        # The agent may have installed or removed packages to match, and its work may be refused.
+        if any(installed.recipe.reads(c.path) for c in changes if c.path not in unwanted):
+            installed.model_copy(update={"works": not installed.recipe.command}).save(self._record)
+        return repo.overlay(tree, installed.start, unwanted) if unwanted else tree
+
+    def installed(self) -> Installed:
+        return Installed.load(self._record)
+
+    def _ports(self) -> range:
+        workspace = self.site.settings.workspace
+        is_gate = self.name in GATE_SLOTS
+        index = GATE_SLOTS.index(self.name) if is_gate else len(GATE_SLOTS) + int(self.name)
+        first = workspace.first_port + index * workspace.ports
+        if first + workspace.ports - 1 > LAST_PORT:
+            raise ColonyError(
+                f"The ports of slot {self.name} would go past {LAST_PORT}.",
+                "Lower first_port or ports in [workspace].",
+            )
+        return range(first, first + workspace.ports)
+
+    def _empty_scratch(self) -> None:
+        folders.delete(self.scratch)
+        self.scratch.mkdir(parents=True)
+
+    def _reset(self, commit: str, start: str, installed: Installed, clean: bool) -> list[str]:
+        spare = litter.build_caches(self.site.repo.snapshot(start))
+        if clean:
+            self.worktree.reset(commit, start, keep=installed.made, spare=spare)
+        else:
+            spare += [*litter.DEPENDENCIES, *map(literal, installed.made)]
+            self.worktree.reset(commit, start, spare=spare)
+        return self.worktree.copy_in(self.site.settings.workspace.copy_files)
+
+    def _capture(self, copied: list[str]) -> str:
+        return self.worktree.capture([*litter.patterns(self.worktree.path), *map(literal, copied)])
+
+    def _set_up(
+        self, commit: str, start: str, recipe: Recipe, clean: bool, cancelled: Callable[[], bool]
+    ) -> str | None:
+        """From nothing, so that no package outlives the manifest that asked for it."""
+        self._record.unlink(missing_ok=True)
+        copied = self._reset(commit, start, Installed(), clean=True)
+        installed = Installed(recipe=recipe, start=start, copied=copied, works=True)
+        problem = None
+        if recipe.command:
+            seconds = self.site.settings.workspace.setup_seconds
+            problem = _problem(
+                recipe.command, self.run(recipe.command, self.box(), seconds, cancelled)
+            )
+            installed.works = problem is None
+            self._take_stock(commit, installed, clean)
+        installed.save(self._record)
+        return problem
+
+    def _take_stock(self, commit: str, installed: Installed, clean: bool) -> None:
+        root = self.worktree.path
+        caches = litter.build_caches(self.site.repo.snapshot(installed.start))
+        installed.made = [
+            path
+            for path in self.worktree.untracked()
+            if path not in installed.copied and f"/{path}" not in caches
+            if not litter.is_disposable(path) and not _holds_only(root, path, installed.copied)
+        ]
+        litter.hide_from_git(root, installed.made)
+        if not clean:
+            changes = self.site.repo.changes(installed.start, self._capture(installed.copied))
+            installed.generated = {c.path: c.blob for c in changes if c.status == "A"}
+        # Puts back tracked files that set-up rewrote, such as a lock file.
+        self._reset(commit, installed.start, installed, clean=True)
+        if clean:
+            installed.seal = Seal.of(root, installed.made)
+
+
+def _holds_only(root: Path, path: str, copied: list[str]) -> bool:
+    """Whether it is a folder that exists only because files were copied into it."""
+    if not any(file.startswith(path) for file in copied):
+        return False
+    inside = (file for file in (root / path).rglob("*") if not file.is_dir())
+    return all(str(file.relative_to(root)) in copied for file in inside)
+
+
+def _problem(command: str, finished: Finished) -> str | None:
+    if finished.code == 0:
+        return None
+    how = f"exited with {finished.code}"
+    if finished.ending == "timeout":
+        how = "ran out of time (workspace.setup_seconds)"
+    return f"Set-up {how}: {clip(command, 300)}\n{finished.output[-4000:]}".strip()

@@ -1,0 +1,92 @@
+"""The text of `cargo test`, with both of its streams."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from colony.sensors.formats.results import Results
+from colony.sensors.project import at, name_of, table
+from colony.sensors.reading import TestResult
+from colony.text import plain
+
+_RESULTS: dict[str, TestResult] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
+_TARGET = re.compile(
+    r"^ +(?:Running (?:unittests )?(.+) \(.*/(.+)-[0-9a-f]+\)|Doc-tests (\S+))$", re.M
+)
+_TEST = re.compile(r"^test (.+?)(?: - should panic)? \.\.\. (ok|FAILED|ignored)?(?:, )?(.*)", re.M)
+_CAPTURED = re.compile(r"^---- (.+) stdout ----\n", re.M)
+_SUMMARY = re.compile(r"^test result: ", re.M)
+
+
+def recognises(data: bytes) -> bool:
+    return bool(re.search(rb"^running \d+ tests?\r?$|^error(\[E\d+\])?: ", data, re.M))
+
+
+def read(data: bytes, results: Results) -> None:
+    output = plain(data.decode(errors="replace"))
+    results.log.append(output)
+    crates = _crates(results)
+    for target, source, section in _sections(output, crates, results):
+        # What tests printed comes after this line, and may look like anything.
+        verdicts, _, captured = section.partition("\nfailures:\n")
+        parts = _CAPTURED.split(captured)
+        messages = dict(zip(parts[1::2], parts[2::2], strict=True))
+        failed = set(re.findall(r"^    (.+)", captured.rpartition("\nfailures:\n")[2], re.M))
+        modules: dict[str, str | None] = {}
+        for name, verdict, rest in _TEST.findall(verdicts):
+            # A child process can print between a test's name and its verdict.
+            ended = bool(verdict) or _SUMMARY.search(section)
+            result = _RESULTS.get(verdict, "passed" if ended and name not in failed else "failed")
+            message = messages.get(name, rest).partition("\nfailures:\n")[0]
+            if source is None and " - " in name:
+                name = re.sub(r" ?\(line \d+\)", "", name)
+                file = results.locate(name.partition(" - ")[0])
+            else:
+                module = name.rpartition("::")[0]
+                if module not in modules:
+                    modules[module] = _module_file(source, module, results)
+                file = modules[module]
+            results.add(f"{target}::{name}", result, file, message)
+        if re.search(r"^running \d", section, re.M) and not _SUMMARY.search(section):
+            results.add(target, "failed", source, section[-1500:])  # the process died
+
+
+def _sections(
+    output: str, crates: dict[str, str], results: Results
+) -> Iterator[tuple[str, str | None, str]]:
+    """Each test binary's name, its first source file if that is known, and what it printed."""
+    parts = _TARGET.split(output)
+    if len(parts) == 1:
+        yield "cargo", None, output
+    folder = ""
+    for source, binary, documented, section in zip(
+        *(parts[n::4] for n in range(1, 5)), strict=True
+    ):
+        if documented:
+            yield f"{documented} (doc)", None, section
+            continue
+        # Paths are relative to a package, whose library or program runs before its tests/ do.
+        folder = crates.get(binary, folder) if source.startswith("src/") else folder
+        path = posixpath.join(folder, source)
+        found = path if path in results.project else results.locate(source)
+        yield found or f"{binary} ({source})", found, section
+
+
+def _crates(results: Results) -> dict[str, str]:
+    crates = {}
+    for path in results.project.paths:
+        if name_of(path) == "Cargo.toml":
+            manifest = table(results.project, path)
+            for name in filter(None, (at(manifest, kind, "name") for kind in ("package", "lib"))):
+                crates[str(name).replace("-", "_")] = posixpath.dirname(path)
+    return crates
+
+
+def _module_file(source: str | None, module: str, results: Results) -> str | None:
+    parts = module.split("::") if source else []
+    for size in range(len(parts), 0, -1):
+        stem = posixpath.join(posixpath.dirname(source or ""), *parts[:size])
+        for path in (f"{stem}.rs", f"{stem}/mod.rs"):
+            if path in results.project:
+                return path
+    return source

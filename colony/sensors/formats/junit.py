@@ -1,0 +1,106 @@
+"""JUnit XML, as pytest, Maven, Gradle and many others write it. Read as a stream."""
+
+import re
+from xml.parsers import expat
+
+from colony.sensors.formats.results import MESSAGE_BYTES, Results
+from colony.sensors.reading import TestResult
+
+_JVM_ENDINGS = (".java", ".kt", ".groovy", ".scala")
+
+
+def read(data: bytes, results: Results) -> None:
+    try:
+        _Reader(results).parser.Parse(data, True)
+    except (expat.ExpatError, LookupError) as error:
+        raise ValueError(f"it is not valid XML ({error})") from error
+
+
+class _Reader:
+    def __init__(self, results: Results) -> None:
+        self.results = results
+        self.places: dict[tuple[str, str | None], tuple[str, str | None]] = {}
+        self.suites: list[str] = []
+        self.case: dict[str, str] = {}
+        self.result: TestResult = "passed"
+        self.summary = self.detail = ""
+        self.parser = expat.ParserCreate()
+        self.parser.buffer_text = True
+        self.parser.StartDoctypeDeclHandler = self.refuse_doctype
+        self.parser.StartElementHandler = self.start_root
+        self.parser.EndElementHandler = self.end
+
+    def refuse_doctype(self, *_: object) -> None:
+        raise ValueError("it has a DOCTYPE, whose entities could expand without bound")
+
+    def start_root(self, tag: str, attributes: dict[str, str]) -> None:
+        if tag not in ("testsuites", "testsuite"):
+            raise ValueError(f"it starts with <{tag[:40]}>, not <testsuite>")
+        self.parser.StartElementHandler = self.start
+        self.start(tag, attributes)
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        if tag == "testcase":
+            self.case, self.result, self.summary, self.detail = attributes, "passed", "", ""
+        elif tag == "testsuite":
+            self.suites.append(attributes.get("name", ""))
+        elif tag in ("failure", "error", "skipped") and self.result != "failed":
+            # node's runner reports a todo test that fails as skipped, and then as a failure too.
+            if self.summary != "todo":
+                self.result = "skipped" if tag == "skipped" else "failed"
+                is_todo = attributes.get("type") == "todo"
+                self.summary = "todo" if is_todo else attributes.get("message", "")
+                self.parser.CharacterDataHandler = self.keep
+
+    def keep(self, text: str) -> None:
+        self.detail = (self.detail + text)[: 50 * MESSAGE_BYTES]
+
+    def end(self, tag: str) -> None:
+        if tag == "testcase":
+            self.add()
+        elif tag == "testsuite":
+            self.suites.pop()
+        else:
+            self.parser.CharacterDataHandler = None
+
+    def add(self) -> None:
+        case, results = self.case, self.results
+        owner, name = case.get("classname", ""), case.get("name", "")
+        if owner == "test":  # node's runner gives every test this class, and nests its suites
+            owner = " > ".join(self.suites) or owner
+        # pytest reports a module that it could not collect, or skipped whole, by its name alone.
+        key = (owner or name, case.get("file"))
+        if key not in self.places:
+            self.places[key] = self.place(*key)
+        prefix, file = self.places[key]
+        test = f"{prefix}::{name}" if owner else prefix
+        if self.result == "passed":
+            results.add(test, "passed", file)
+        # pytest reports a test twice if both it and its teardown fail.
+        elif not (self.summary.startswith("failed on teardown") and test in results.failures):
+            results.add(test, self.result, file, self.message())
+
+    def message(self) -> str:
+        summary, detail = self.summary[: MESSAGE_BYTES // 2], self.detail.strip()
+        if self.result == "skipped":
+            return detail if summary == "collection skipped" else summary or detail
+        if summary and summary in detail[: MESSAGE_BYTES // 2] and len(detail) < MESSAGE_BYTES:
+            return detail
+        # Python puts the cause last, and the JVM first.
+        is_python = "\nE " in detail
+        return f"{summary}\n{detail[-MESSAGE_BYTES // 2 :] if is_python else detail}"
+
+    def place(self, owner: str, file: str | None) -> tuple[str, str | None]:
+        """The start of the ids in a class, and its file. pytest's ids become its own node ids."""
+        locate = self.results.locate
+        parts = owner.split(".")
+        for size in range(min(len(parts), 30), 0, -1):
+            module = "/".join(parts[:size]) + ".py"
+            if found := locate(module):
+                return "::".join([module, *parts[size:]]), found
+        if file:
+            file = self.results.relative(file)
+            return owner, locate(file) or file
+        source = re.sub(r"\$.*", "", owner).replace(".", "/")
+        tails = (self.results.relative(owner), *(source + ending for ending in _JVM_ENDINGS))
+        return owner, next(filter(None, map(locate, tails)), None)

@@ -1,0 +1,67 @@
+"""Collects tests from reports, under ids that are unique and free of this machine's paths."""
+
+import re
+from collections import Counter, defaultdict
+from functools import cached_property
+from pathlib import Path
+
+from colony.sensors.project import Files, name_of
+from colony.sensors.reading import TestResult
+from colony.text import clip
+
+MESSAGE_BYTES = 2000
+_NUMBER = re.compile(r" #\d+$")
+
+
+def unnumbered(test: str) -> str:
+    """The id without the number that tells it from an earlier test of the same name."""
+    return _NUMBER.sub("", test)
+
+
+class Results:
+    def __init__(self, files: Files, root: Path) -> None:
+        self.project = files
+        self.tests: dict[str, TestResult] = {}
+        self.files: dict[str, str] = {}
+        self.failures: dict[str, str] = {}
+        self.log: list[str] = []
+        """What the runner printed into the report and not to its output, such as a build error."""
+        self._root = root.resolve()
+        self._prefix = f"{self._root}/"
+        self._repeats: Counter[str] = Counter()
+
+    def add(self, name: str, result: TestResult, file: str | None, message: str = "") -> None:
+        test = name = self.relative(name)
+        while test in self.tests:
+            self._repeats[name] += 1
+            test = f"{name} #{self._repeats[name] + 1}"
+        self.tests[test] = result
+        if file:
+            self.files[test] = file
+        if result != "passed":
+            self.failures[test] = clip(self.relative(message).strip(), MESSAGE_BYTES)
+
+    def relative(self, text: str) -> str:
+        if "/" not in text:
+            return text
+        # The parent holds the scratch folder too.
+        return (
+            text.replace(self._prefix, "")
+            .replace(str(self._root), ".")
+            .replace(str(self._root.parent), "..")
+        )
+
+    def locate(self, tail: str) -> str | None:
+        """The project's file whose path is `tail`, or else the only one that ends in it."""
+        found = self._by_name.get(name_of(tail), ())
+        if tail in found:
+            return tail
+        matches = [path for path in found if path.endswith(f"/{tail}")]
+        return matches[0] if len(matches) == 1 else None
+
+    @cached_property
+    def _by_name(self) -> dict[str, set[str]]:
+        index = defaultdict(set)
+        for path in self.project.paths:
+            index[name_of(path)].add(path)
+        return index

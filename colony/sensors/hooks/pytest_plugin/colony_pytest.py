@@ -1,0 +1,54 @@
+"""A pytest plugin that keeps a sensor from stopping early, and runs only the selected tests.
+
+It runs in the project's Python. pytest finds it through the entry point beside it, so a command
+that replaces PYTHONPATH loses the plugin and still works.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from typing import Any
+
+
+def _address(node_id: str) -> str:
+    """A node id as a JUnit report keeps it, where `/`, `::` and `.` are all one."""
+    return re.sub(r"\.py(?=::|$)", "", node_id).replace("::", ".").replace("/", ".")
+
+
+class Selection:
+    def __init__(self, tests: list[dict[str, Any]]) -> None:
+        self.addresses = {_address(test["id"]) for test in tests}
+        self.parts = {part for address in self.addresses for part in address.split(".")}
+        self.modules = {_address(test["id"]) for test in tests if "::" not in test["id"]}
+
+    def pytest_ignore_collect(self, collection_path: Any) -> bool | None:
+        is_module = collection_path.suffix == ".py" and collection_path.stem != "__init__"
+        return (is_module and collection_path.stem.split(".")[0] not in self.parts) or None
+
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        items[:] = [
+            item
+            for item in items
+            if _address(item.nodeid) in self.addresses
+            or _address(item.nodeid.partition("::")[0]) in self.modules
+        ]
+
+
+def pytest_configure(config: Any) -> None:
+    # A pytest that one of the project's tests starts is that test's business.
+    if "COLONY_REPORT" not in os.environ or "PYTEST_CURRENT_TEST" in os.environ:
+        return
+    config.option.maxfail = 0
+    if "COLONY_ONLY" in os.environ and hasattr(config, "stash"):  # the hook above needs pytest 7
+        with open(os.environ["COLONY_ONLY"], encoding="utf-8") as file:
+            config.pluginmanager.register(Selection(json.load(file)))
+
+
+def pytest_collection_finish() -> None:
+    """Takes Colony's options out of the environment, once pytest-xdist's workers have them."""
+    options = os.environ.get("PYTEST_ADDOPTS", "")
+    ours = "--continue-on-collection-errors --maxfail=0"
+    if options.endswith(ours):
+        os.environ["PYTEST_ADDOPTS"] = options[: -len(ours)]

@@ -1,0 +1,79 @@
+"""Makes Python import the worktree's code where it would import the user's checkout's.
+
+An editable install points at the checkout, by a line in a .pth file or by an import finder.
+This file runs in the project's Python, after those are in place.
+"""
+
+from __future__ import annotations
+
+import importlib.machinery
+import importlib.util
+import os
+import sys
+from typing import Any
+
+CHECKOUT = os.environ.get("COLONY_CHECKOUT", "")
+WORKTREE = os.environ.get("COLONY_WORKTREE", "")
+HERE = os.path.dirname(os.path.abspath(__file__))
+
+
+def _within(path: str, folder: str) -> bool:
+    return (path + os.sep).startswith(folder + os.sep)
+
+
+def _moved(path: str) -> str:
+    real = os.path.realpath(path)
+    if not _within(real, CHECKOUT) or _within(real, WORKTREE) or _within(real, HERE):
+        return path
+    # The environment may itself be in the checkout.
+    homes = {os.path.realpath(home) for home in (sys.prefix, sys.base_prefix)} - {CHECKOUT}
+    if "site-packages" in real or any(_within(real, h) and _within(h, CHECKOUT) for h in homes):
+        return path
+    return WORKTREE + real[len(CHECKOUT) :]
+
+
+class Redirect:
+    """Stands in for an editable install's finder."""
+
+    def __init__(self, finder: Any) -> None:
+        self._finder = finder
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._finder, name)
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        spec = self._finder.find_spec(name, path, target)
+        if spec is None or not spec.has_location or _moved(spec.origin) == spec.origin:
+            return spec
+        origin = _moved(spec.origin)
+        # A module that the worktree lacks is missing, whatever the checkout has.
+        return (
+            importlib.util.spec_from_file_location(name, origin) if os.path.isfile(origin) else None
+        )
+
+
+def _redirect() -> None:
+    sys.path[:] = [_moved(path) for path in sys.path]
+    for name, module in list(sys.modules.items()):
+        # setuptools keeps its targets in these, and finds namespace packages through them.
+        if name.startswith("__editable__"):
+            for package, path in getattr(module, "MAPPING", {}).items():
+                module.MAPPING[package] = _moved(path)
+            for paths in getattr(module, "NAMESPACES", {}).values():
+                paths[:] = map(_moved, paths)
+    sys.meta_path[:] = [
+        Redirect(finder) if "editable" in getattr(finder, "__module__", "") else finder
+        for finder in sys.meta_path
+    ]
+
+
+def _run_the_one_that_this_hides() -> None:
+    others = [path for path in sys.path if os.path.realpath(path) != os.path.realpath(HERE)]
+    spec = importlib.machinery.PathFinder.find_spec("sitecustomize", others)
+    if spec and spec.loader:
+        spec.loader.exec_module(importlib.util.module_from_spec(spec))
+
+
+if CHECKOUT and WORKTREE:
+    _redirect()
+_run_the_one_that_this_hides()

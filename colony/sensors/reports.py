@@ -1,0 +1,83 @@
+"""Reads the reports that a sensor left. The code under test wrote them, so nothing is trusted."""
+
+import codecs
+import os
+import re
+import stat
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from colony.files import MB
+from colony.sensors.formats import cargo, gotest, jest, junit
+from colony.sensors.formats.results import Results
+
+MOST_FILES = 100_000
+CLOCK_SLACK = 2
+"""Seconds by which a file system may round a time down."""
+
+
+class BadReport(Exception):
+    """There is a report, and it cannot be used."""
+
+
+def read_reports(places: Sequence[Path], results: Results, since: float, limit_mb: float) -> bool:
+    """Adds the tests in those files and folders to `results`. False if there is no report."""
+    room = limit_mb * MB
+    found = False
+    for number, (path, status) in enumerate(each for place in places for each in _files(place)):
+        room -= status.st_size
+        if room < 0 or number >= MOST_FILES:
+            raise BadReport(
+                f"Its report is over {limit_mb:g} MB or {MOST_FILES:,} files (gate.max_report_mb)."
+            )
+        if status.st_mtime < since - CLOCK_SLACK:
+            raise BadReport(f"Its report {path.name} is older than this run.")
+        try:
+            # In case it was swapped since it was looked at: follow no link, and wait for no pipe.
+            with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+                data = file.read(status.st_size)
+            found |= _read(data or b"", results)
+        except (OSError, ValueError, RecursionError) as error:
+            raise BadReport(f"Its report {path.name} cannot be read: {error}.") from error
+    return found
+
+
+def _files(place: Path) -> Iterator[tuple[Path, os.stat_result]]:
+    if not os.path.lexists(place):
+        return
+    if os.path.realpath(place) != str(place):
+        raise BadReport(f"Its report {place.name} is behind a symbolic link.")
+    paths = [place]
+    if place.is_dir():
+        # Runners leave logs and attachments beside their reports.
+        names = (Path(folder, name) for folder, _, names in os.walk(place) for name in names)
+        paths = sorted(filter(_is_report, names))
+    for path in paths:
+        status = path.lstat()
+        if not stat.S_ISREG(status.st_mode):
+            raise BadReport(f"Its report {path.name} is not a regular file.")
+        yield path, status
+
+
+def _is_report(path: Path) -> bool:
+    if path.parent.name in ("surefire-reports", "failsafe-reports"):
+        return path.match("TEST-*.xml")
+    return path.suffix in (".xml", ".json", ".jsonl")
+
+
+def _read(data: bytes, results: Results) -> bool:
+    data = data.removeprefix(codecs.BOM_UTF8).lstrip()
+    if not data:
+        return False
+    if data.startswith(b"<"):
+        junit.read(data, results)
+    elif re.search(rb'^\{"(Time|ImportPath|Action)":', data[:MB], re.M):
+        gotest.read(data, results)
+    elif data.startswith(b"{"):
+        jest.read(data, results)
+    elif cargo.recognises(data):
+        cargo.read(data, results)
+    else:
+        results.log.append(data[-4000:].decode(errors="replace"))
+        raise ValueError("it is not JUnit XML, nor from Jest, Vitest, Mocha, go test or cargo")
+    return True
