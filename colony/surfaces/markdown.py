@@ -12,7 +12,8 @@ from colony.views.report import Report
 LIMIT = 65_000
 """GitHub takes 65,536 characters. This counts bytes, which are never fewer."""
 
-_MARKUP = re.compile(r"[\\`*_\[\]<>&|~$#]|^[-+=]|(?<=\d)[.)](?=\s|$)")
+_MARKUP = re.compile(r"[\\`*_\[\]<>&|~$#]|^[-+=]")
+_NUMBERED = re.compile(r"^(\d+)([.)])(?= |$)")
 # GitHub looks for mentions, references, links and emoji after it has undone Markdown's escapes,
 # so only a character in the way stops it: a space of no width.
 _ACTIVE = re.compile(r"[@#](?=\w)|:(?=//|[\w+-]+:(?!:))(?<!\d:)|\bwww(?=\.)|\bgh(?=-\d)", re.I)
@@ -43,7 +44,8 @@ def _inert(text: str) -> str:
 
 
 def _words(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", _inert(" ".join(plain(text).split())))
+    escaped = _MARKUP.sub(r"\\\g<0>", _inert(" ".join(plain(text).split())))
+    return _NUMBERED.sub(r"\1\\\2", escaped)
 
 
 def _prose(text: str) -> str:

@@ -117,7 +117,9 @@ def hold_quotes(holds: Sequence[Hold], author_reason: str = "", whole: bool = Fa
 
 def need_item(need: Need, whole: bool = False) -> Item:
     tone, label = _NEEDS.get(need.kind, ("warn", need.kind))
-    unsaid = need.kind == "attempts" or len(need.holds) > HOLDS
+    texts = (need.why, need.author_reason, *(hold.detail for hold in need.holds))
+    shortened = len(need.holds) > HOLDS or any(cut(text, whole) != text for text in texts)
+    unsaid = need.kind == "attempts" or shortened
     look = [command("explain", need.task)] if need.task and unsaid else []
     return Item(
         named(need.task, need.title),
@@ -151,7 +153,7 @@ def moment_items(moments: Iterable[Moment], whole: bool = False) -> list[Item]:
 
 def sensor_item(sensor: SensorState, first: SensorState | None = None) -> Item:
     tone: Tone = "bad" if sensor.result != "held" else "good" if sensor.score else "warn"
-    label = {"held": "holds" if sensor.score else "red", "failed": "fell"}.get(sensor.result)
+    label = {"held": "holds" if sensor.score else "red", "failed": "failing"}.get(sensor.result)
     facts = (
         [f"at the start: {reading(first)}"] if first and reading(first) != reading(sensor) else []
     )

@@ -66,12 +66,13 @@ def _cause(task: Task) -> str:
 
 
 def blocked(task: Task) -> Need:
+    cause, why = _cause(task), task.blocked.reason if task.blocked else task.feedback
+    named_first = sorted(task.depends_on, key=lambda name: name not in why)
     commands = {
         "question": [command("plan", "comment", task.id, "your answer")],
         "attempts": [command("retry", task.id)],
-        "dependency": [command("explain", name) for name in task.depends_on[:3]],
+        "dependency": [command("explain", name) for name in named_first[:1]],
     }
-    cause, why = _cause(task), task.blocked.reason if task.blocked else task.feedback
     return Need(kind=cause, task=task.id, title=task.title, why=why, commands=commands[cause])
 
 

@@ -85,4 +85,4 @@ def test_health_has_each_sensor_and_a_trend(night):
     assert (health(places).trend, round(health(places).score, 2)) == ("falling", 0.70)
     shown = drawn(terminal.health(places))
     assert "holds tests: 40 passed, 0 failed, 1 skipped score 1.00 · weight 2" in shown
-    assert "fell end-to-end: fails" in shown
+    assert "failing end-to-end: fails" in shown
