@@ -1,7 +1,8 @@
 """What plan.json holds."""
 
+from functools import cached_property
 from operator import not_
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
@@ -32,6 +33,12 @@ class Model(BaseModel):
     )
 
 
+class Fixed(Model):
+    """Versions of a plan share these, so one is replaced rather than edited."""
+
+    model_config = ConfigDict(frozen=True)
+
+
 class Actor(Model):
     """Who did something: an iteration in its role, a person, or Colony itself."""
 
@@ -43,7 +50,7 @@ class Outsider(Actor):
     """An agent that Colony did not start, named by COLONY_ROLE and COLONY_ITERATION alone."""
 
 
-class Subtask(Model):
+class Subtask(Fixed):
     description: str
     done: bool = False
 
@@ -57,17 +64,26 @@ class Comment(Actor):
     message: str
 
 
-class Blocked(Model):
+class Blocked(Fixed):
     cause: Literal["attempts", "question", "dependency"]
     reason: str
 
 
-class Done(Model):
+class Done(Fixed):
     """Why a task counts as done."""
 
     by: Literal["landing", "review", "person", "import"]
     commit: str | None = None
     iteration: int = 0
+
+
+class Origin(Model):
+    """The item that a task was imported from."""
+
+    keys: list[str]
+    """Digests by which a later import knows the item."""
+    state: str
+    """Its state at the last import."""
 
 
 class Task(Model):
@@ -108,6 +124,7 @@ class Task(Model):
     """Watch sensors that its next change must pass before it lands."""
     imported_votes: Sparse[int] = 0
     """How many of its first votes came from the shell tool, whose iteration numbers repeat."""
+    origin: Sparse[Origin | None] = None
 
     @property
     def housekeeping(self) -> bool:
@@ -186,8 +203,8 @@ class Sighting(Actor):
     """Its own words, where they differ from the signal's."""
 
 
-class Signal(Model):
-    """An observation that fades unless it is confirmed. Replace one; never edit it in place."""
+class Signal(Fixed):
+    """An observation that fades unless it is confirmed."""
 
     id: str
     kind: str
@@ -256,3 +273,8 @@ class Plan(Model):
     signals: Sparse[list[Signal]] = []
     cadence: Cadence = Field(default_factory=Cadence, exclude_if=lambda it: it == Cadence())
     metadata: Metadata = Field(default_factory=Metadata)
+
+    @cached_property
+    def memo(self) -> dict[str, Any]:
+        """Indexes that spare each line of a batch a pass over the plan. Never saved."""
+        return {}
