@@ -31,3 +31,13 @@ def home(tmp_path_factory, monkeypatch):
 def repo(tmp_path):
     """A real repository on `main` with one commit."""
     return make_repo(tmp_path / "project", {"README.md": "A project.\n"})
+
+
+@pytest.fixture
+def colony(tmp_path):
+    """A project that `colony build` can work on, with a shell script for its agent."""
+    from tests.support.colonies import Colony
+
+    colony = Colony(tmp_path)
+    yield colony
+    colony.close()

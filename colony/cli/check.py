@@ -1,0 +1,52 @@
+"""The commands that examine and tidy the machine and the project."""
+
+from typing import Annotated
+
+import typer
+
+from colony import control
+from colony.cli.output import Json, console, echo, emit, warn
+from colony.cli.start import Agent, NoSandbox
+from colony.loop.options import Options
+from colony.places import Places
+
+
+def health(as_json: Json = False, no_sandbox: NoSandbox = False) -> None:
+    """Run the sensors, and show each, the score and its trend."""
+    from colony.loop.build import measure
+    from colony.loop.project import open_project
+    from colony.surfaces import terminal
+    from colony.views import health
+
+    if control.runner(Places.find()):
+        warn("A build is running, so this is its latest measurement.")
+    else:
+        with open_project(Options(scope="gate")) as project:
+            measure(project, sandboxed=not no_sandbox)
+    if as_json:
+        emit(health.health(Places.find()))
+    else:
+        console().print(terminal.health(Places.find()))
+
+
+def doctor(agent: Agent = None, no_sandbox: NoSandbox = False, as_json: Json = False) -> None:
+    """Check that a run could start here. Spends no token."""
+    from colony.loop.doctor import examine
+
+    findings = examine(Places.find(), Options(agent=agent, sandboxed=not no_sandbox))
+    if as_json:
+        emit(findings)
+    else:
+        for check in findings.checks:
+            detail = check.detail.replace("\n", "\n" + " " * 19)
+            echo(f"{check.result:<8} {check.name:<9} {detail}")
+    raise typer.Exit(0 if findings.ready else 1)
+
+
+def clean(
+    days: Annotated[float, typer.Option(min=0, help="Keep transcripts this recent.")] = 7,
+) -> None:
+    """Remove worktrees, caches and old transcripts, never unlanded work."""
+    from colony.loop.clean import clean
+
+    echo(clean(Places.find(), days))

@@ -1,0 +1,153 @@
+"""The commands that start work."""
+
+import sys
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from colony.cli import values
+from colony.cli.output import console, echo
+from colony.errors import ColonyError
+from colony.loop.options import Options
+
+Goal = Annotated[Path | None, typer.Option(help="The goal's file.", show_default="goal.md")]
+Agent = Annotated[
+    str | None, typer.Option(help="codex, claude, or a name from colony.toml.", metavar="NAME")
+]
+Fresh = Annotated[bool, typer.Option("--fresh", help="Archive the earlier run first.")]
+NoSandbox = Annotated[
+    bool, typer.Option("--no-sandbox", help="Let agents and their tests do all that you can.")
+]
+_BUDGET = "Budgets"
+
+
+def init(goal: Goal = None, fresh: Fresh = False) -> None:
+    """Find the goal and show the checks that will run. Needs no model."""
+    from colony.loop.project import open_project
+    from colony.loop.survey import survey
+
+    with open_project(Options(scope="plan", goal=goal, fresh=fresh)) as project:
+        echo("\n".join([*project.notes, *survey(project)]))
+
+
+def bootstrap(
+    goal: Goal = None, agent: Agent = None, fresh: Fresh = False, no_sandbox: NoSandbox = False
+) -> None:
+    """Have an agent turn the goal into a plan."""
+    options = Options(scope="plan", goal=goal, agent=agent, fresh=fresh, sandboxed=not no_sandbox)
+    raise typer.Exit(run(options))
+
+
+def build(
+    max_iterations: Annotated[int, typer.Argument(min=0, help="The most agent turns.")] = 100,
+    agent: Agent = None,
+    goal: Goal = None,
+    review_every: Annotated[int, typer.Option(min=0, help="0: only for held changes.")] = 3,
+    simplify_every: Annotated[int, typer.Option(min=0, help="0: never.")] = 7,
+    workers: Annotated[int, typer.Option(min=1, max=1000, help="Turns side by side.")] = 1,
+    no_sandbox: NoSandbox = False,
+    fresh: Fresh = False,
+    detach: Annotated[bool, typer.Option("--detach", help="Go on in the background.")] = False,
+    max_cost: Annotated[
+        float | None,
+        typer.Option(
+            parser=values.dollars, metavar="USD", help="Such as 20.", rich_help_panel=_BUDGET
+        ),
+    ] = None,
+    max_tokens: Annotated[
+        int | None,
+        typer.Option(
+            parser=values.tokens, metavar="N", help="Such as 50m.", rich_help_panel=_BUDGET
+        ),
+    ] = None,
+    max_quota: Annotated[
+        float | None,
+        typer.Option(
+            parser=values.share,
+            metavar="PERCENT",
+            help="Of any subscription window.",
+            show_default="90% of a weekly one",
+            rich_help_panel=_BUDGET,
+        ),
+    ] = None,
+    until: Annotated[
+        float | None,
+        typer.Option(
+            parser=values.next_time, metavar="TIME", help="Such as 07:00.", rich_help_panel=_BUDGET
+        ),
+    ] = None,
+    length: Annotated[
+        float | None,
+        typer.Option(
+            "--for",
+            parser=values.duration,
+            metavar="LENGTH",
+            help="Such as 8h.",
+            show_default="12h",
+            rich_help_panel=_BUDGET,
+        ),
+    ] = None,
+) -> None:
+    """Work through the plan, making one first if there is none."""
+    if detach:
+        from colony.cli.detach import detach as run_detached
+
+        raise typer.Exit(run_detached([word for word in sys.argv[1:] if word != "--detach"]))
+    options = Options(
+        max_iterations=max_iterations,
+        agent=agent,
+        goal=goal,
+        review_every=review_every,
+        simplify_every=simplify_every,
+        workers=workers,
+        sandboxed=not no_sandbox,
+        fresh=fresh,
+        max_cost=max_cost,
+        max_tokens=max_tokens,
+        max_quota=max_quota,
+        deadline=min(filter(None, [until, length and time.time() + length]), default=None),
+    )
+    raise typer.Exit(run(options))
+
+
+def demo() -> None:
+    """Watch a scripted agent build a small program. No key, no network."""
+    from colony.demo.stage import stage
+
+    with stage(echo) as options:
+        code = run(options)
+    raise typer.Exit(code)
+
+
+def run(options: Options) -> int:
+    """Runs the loop in front of the person, and returns its exit code."""
+    from contextlib import suppress
+
+    from colony.loop.build import build
+    from colony.loop.project import open_project
+    from colony.plan.reading import table
+    from colony.records import EXIT_CODES
+    from colony.surfaces import progress, terminal
+
+    with open_project(options) as project:
+        for note in project.notes:
+            echo(note)
+        if project.archived and options.scope == "build":
+            echo("Nothing was spent. `colony build` now makes a new plan from the goal.")
+            return EXIT_CODES["needs-person"]
+        if options.scope == "plan" and project.store.read().tasks:
+            raise ColonyError(
+                f"{project.places.plan} already has tasks.",
+                "Work through them with `colony build`, or start again with --fresh.",
+            )
+        ended = build(project, options, lambda journal: progress.follow(journal, console()))
+    if options.scope == "gate":
+        return 0 if ended.outcome == "stopped" else EXIT_CODES[ended.outcome]
+    with suppress(OSError, SystemExit):  # the terminal may have gone in the night
+        if options.scope == "plan" and ended.outcome == "complete":
+            echo(f"\n{table(project.store.read())}\n\n{ended.fix}")
+        else:
+            console().print(terminal.closing(project.places))
+    return EXIT_CODES[ended.outcome]

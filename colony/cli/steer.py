@@ -1,0 +1,125 @@
+"""A person's decisions, and control of a run."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from colony import control
+from colony.cli.output import Json, console, echo, emit
+from colony.cli.start import NoSandbox, run
+from colony.errors import ColonyError
+from colony.loop.options import Options
+from colony.places import Places
+
+if TYPE_CHECKING:
+    from colony.plan.operation import Operation
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="A task, such as T-003.")]
+Reason = Annotated[str, typer.Argument(help="Why; it is recorded, and agents are told.")]
+
+breaker = typer.Typer(help="Show or reset the circuit breaker.")
+
+
+def approve(id: Id, reason: Reason = "", no_sandbox: NoSandbox = False) -> None:
+    """Let a held change land."""
+    from colony.plan.rulings import Approve
+
+    _rule(Approve(id=id, reason=reason))
+    _land(id, sandboxed=not no_sandbox)
+
+
+def reject(id: Id, reason: Reason = "") -> None:
+    """Send a held change back to its author."""
+    from colony.plan.rulings import Reject
+    from colony.settings import load_settings
+
+    limit = load_settings(Places.find().settings).limits.attempts
+    _rule(Reject(id=id, reason=reason, attempts_limit=limit))
+
+
+def retry(id: Id) -> None:
+    """Reopen a blocked, dropped or shelved task."""
+    from colony.plan.rulings import Retry
+
+    _rule(Retry(id=id))
+
+
+def revert(id: Id, reason: Reason = "", no_sandbox: NoSandbox = False) -> None:
+    """Undo a task's landing, through the gate, and reopen the task."""
+    from colony.plan.rulings import Revert
+
+    _rule(Revert(id=id, reason=reason))
+    _land(id, sandboxed=not no_sandbox)
+
+
+def pause() -> None:
+    """Start nothing new until `resume`."""
+    control.ask(Places.find(), "pause")
+    echo("Paused. The current work goes on, and nothing new starts until `colony resume`.")
+
+
+def resume() -> None:
+    """Go on after `pause`."""
+    places = Places.find()
+    if not (control.runner(places) and control.asked(places, "pause")):
+        raise ColonyError("No build is paused here.", "`colony status` shows what is running.")
+    control.resume(places)
+    echo("Resumed.")
+
+
+def stop(
+    now: Annotated[bool, typer.Option("--now", help="End the agents too; work is saved.")] = False,
+) -> None:
+    """End the run after the current work."""
+    control.ask(Places.find(), "stop-now" if now else "stop")
+    echo("Stopping now." if now else "Stopping after the current work.")
+
+
+@breaker.callback(invoke_without_command=True)
+def _show_breaker(context: typer.Context, as_json: Json = False) -> None:
+    from colony.surfaces import terminal
+    from colony.views import health
+
+    if context.invoked_subcommand:
+        return
+    if as_json:
+        emit(health.breaker(Places.find()))
+    else:
+        console().print(terminal.breaker(Places.find()))
+
+
+@breaker.command()
+def reset() -> None:
+    """Close the breaker and forget what opened it."""
+    from colony.gate.breaker import reset
+    from colony.journal import Journal
+
+    with Journal(Places.find().state) as journal:
+        reset(journal)
+    echo("The breaker is closed.")
+
+
+def _rule(operation: "Operation") -> None:
+    from colony.cli.plan_call import caller
+    from colony.plan.store import PlanStore
+
+    echo(PlanStore(Places.find()).apply([operation], caller())[0])
+
+
+def _land(id: str, *, sandboxed: bool) -> None:
+    """A running build takes the change from the queue; with none, the gate runs here."""
+    from colony.journal import Journal
+    from colony.plan.editing import find
+    from colony.plan.store import PlanStore
+    from colony.records import Decided
+
+    places = Places.find()
+    if control.runner(places):
+        return
+    if code := run(Options(scope="gate", sandboxed=sandboxed)):
+        raise typer.Exit(code)
+    task = find(PlanStore(places).read(), id).id
+    with Journal(places.state) as journal:
+        decisions = journal.events(Decided, run=journal.run, task=task)
+    if not any(decided.result in ("landed", "empty") for decided in decisions):
+        raise ColonyError(f"The change for {task} did not land.", f"See `colony explain {task}`.")

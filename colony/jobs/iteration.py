@@ -1,0 +1,146 @@
+"""One agent turn in one slot: prepare the worktree, run the agent, save what it left."""
+
+import shlex
+import shutil
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Protocol
+
+from colony.agents.turn import TurnOutcome, TurnSpec, run_turn
+from colony.errors import ColonyError
+from colony.files import write_atomic
+from colony.jobs.attempt import Attempt, Start, Work
+from colony.jobs.site import Interrupted, Site
+from colony.jobs.slot import Slot
+from colony.plan.inbox import serve
+from colony.records import Record
+from colony.text import some
+
+INBOX_SECONDS = 0.02
+FILES_SECONDS = 10
+
+
+class IterationJob(Record):
+    iteration: int
+    role: str
+    slot: int
+    start: Start
+    ref: str
+    """Where the attempt is saved."""
+    turn: TurnSpec
+    plan_file: str
+    report_files: bool = False
+    """Tell the coordinator which files are changing; only other workers care."""
+
+
+class IterationResult(Record):
+    outcome: TurnOutcome
+    work: Work = Work()
+
+
+class Answer(Record):
+    text: str
+    start: Start | None = None
+    """The agent has claimed another task, which starts from here."""
+
+
+class Link(Protocol):
+    """A job's line to the coordinator."""
+
+    @property
+    def transcript(self) -> Path: ...
+
+    def ask(self, request_id: str, request: str) -> Answer: ...
+
+    def doing(self, activity: str) -> None: ...
+
+    def changing(self, files: list[str]) -> None: ...
+
+    def cancelled(self) -> bool: ...
+
+
+def run_iteration(job: IterationJob, site: Site, link: Link) -> IterationResult:
+    slot = Slot(site, str(job.slot))
+    attempt = Attempt(site, slot, job.ref)
+    try:
+        conflicts, broken_setup = attempt.begin(job.start, link.cancelled)
+    except Interrupted:
+        return IterationResult(outcome=TurnOutcome(ending="interrupted"))
+    shutil.rmtree(slot.inbox, ignore_errors=True)
+    slot.inbox.mkdir(parents=True, exist_ok=True)
+    box = slot.box(
+        {
+            "COLONY_PLAN_FILE": job.plan_file,
+            "COLONY_INBOX": str(slot.inbox),
+            "COLONY_ITERATION": str(job.iteration),
+            "COLONY_ROLE": job.role,
+            "COLONY_TASK": job.start.task or "",
+        }
+    )
+    box = replace(box, path=(_commands(site), *box.path), writable=(*box.writable, slot.inbox))
+    turn = job.turn.model_copy(update={"prompt": job.turn.prompt + _state(conflicts, broken_setup)})
+    with _relay(job, slot, attempt, link):
+        outcome = run_turn(turn, box, link.transcript, link.cancelled, link.doing)
+    work = attempt.save()
+    if work.problem:
+        outcome = outcome.model_copy(update={"ending": "crashed", "detail": work.problem})
+    return IterationResult(outcome=outcome, work=work)
+
+
+def _state(conflicts: list[str], broken_setup: str | None) -> str:
+    """What only the prepared worktree can tell the agent."""
+    notes = ""
+    if conflicts:
+        notes += (
+            f"\nThat work conflicts with what has landed since, in {some(conflicts, 10)}. "
+            "Both sides are there between conflict markers: keep what each was for.\n"
+        )
+    if broken_setup:
+        notes += f"\nThe project's set-up fails in this worktree:\n{broken_setup[-500:]}\n"
+    return notes
+
+
+def _commands(site: Site) -> Path:
+    """A folder with `colony` alone, so that Colony's own Python does not shadow the project's."""
+    script = site.work / "bin" / "colony"
+    # -E and -P: the project's modules must not shadow Colony's either.
+    text = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -E -P -m colony "$@"\n'.encode()
+    if not script.exists() or script.read_bytes() != text:
+        script.parent.mkdir(exist_ok=True)
+        write_atomic(script, text, durable=False, mode=0o755)
+    return script.parent
+
+
+@contextmanager
+def _relay(job: IterationJob, slot: Slot, attempt: Attempt, link: Link) -> Iterator[None]:
+    """Carries the agent's plan calls to the coordinator for as long as it runs."""
+    over = threading.Event()
+
+    def answer(request_id: str, request: str) -> str:
+        reply = link.ask(request_id, request)
+        if reply.start:
+            attempt.switch(reply.start)
+        return reply.text
+
+    def watch() -> None:
+        looked = time.monotonic()
+        while not over.wait(INBOX_SECONDS):
+            # The agent's own call reports a missing answer, and the next one may get through.
+            with suppress(ColonyError, OSError, Interrupted):
+                serve(slot.inbox, answer)
+                if job.report_files and time.monotonic() - looked > FILES_SECONDS:
+                    looked = time.monotonic()
+                    link.changing(slot.worktree.changing())
+
+    thread = threading.Thread(target=watch, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()

@@ -1,0 +1,53 @@
+"""Where jobs run. Both calls block, and the coordinator makes each from a thread of its own."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from colony.agents.box import Box
+from colony.agents.catalog import check_agent
+from colony.agents.sandbox import check_sandbox
+from colony.jobs.iteration import IterationJob, IterationResult, Link, run_iteration
+from colony.jobs.measure import SensorJob, run_sensors
+from colony.jobs.site import Site
+from colony.sensors.reading import Reading
+
+
+class Pool(Protocol):
+    def check(self, agents: Sequence[str]) -> None:
+        """Raises, before a token is spent, if the sandbox or one of these agents cannot work."""
+
+    def iterate(self, job: IterationJob, link: Link) -> IterationResult: ...
+
+    def measure(self, job: SensorJob, cancelled: Callable[[], bool]) -> dict[str, Reading]: ...
+
+
+def trial_box(site: Site) -> Box:
+    """An empty box in which to try the sandbox and the agents."""
+    folder = site.work / "trial"
+    return Box(
+        worktree=folder / "tree",
+        scratch=folder / "scratch",
+        cache=folder / "cache",
+        checkout=site.checkout,
+        git=site.git,
+        settings=site.settings,
+        enabled=site.sandboxed,
+    )
+
+
+@dataclass(frozen=True)
+class LocalPool:
+    site: Site
+
+    def check(self, agents: Sequence[str]) -> None:
+        box = trial_box(self.site)
+        check_sandbox(box)
+        for agent in agents:
+            check_agent(agent, box)
+
+    def iterate(self, job: IterationJob, link: Link) -> IterationResult:
+        return run_iteration(job, self.site, link)
+
+    def measure(self, job: SensorJob, cancelled: Callable[[], bool]) -> dict[str, Reading]:
+        return run_sensors(job, self.site, cancelled)

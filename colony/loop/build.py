@@ -1,0 +1,182 @@
+"""One run, from its checks to its last journal entry."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+
+from colony.agents.awake import keep_awake
+from colony.agents.catalog import reports
+from colony.agents.secrets import known_secrets
+from colony.errors import ColonyError
+from colony.gate.gate import Gate
+from colony.jobs.pool import LocalPool, Pool
+from colony.jobs.site import Interrupted, Site
+from colony.journal import Journal
+from colony.loop.clerk import Clerk
+from colony.loop.coordinator import TICK, Coordinator
+from colony.loop.halt import INTERRUPTED, Halt
+from colony.loop.mailbox import Mailbox
+from colony.loop.notify import Notifier
+from colony.loop.options import Options, Stop
+from colony.loop.project import Project
+from colony.loop.recovery import recover, resume
+from colony.loop.run import Run
+from colony.loop.staff import Staff
+from colony.records import Live, Noted, RunEnded, RunStarted
+from colony.text import some
+from colony.workspace.branch import Branch
+
+EXPECTED = (ColonyError, OSError, sqlite3.Error)
+
+
+def build(
+    project: Project, options: Options, follow: Callable[[Journal], AbstractContextManager[None]]
+) -> RunEnded:
+    """`follow` shows the run to whoever started it."""
+    places, halt = project.places, Halt(project.places)
+    site = project.site(sandboxed=options.sandboxed)
+    staff = staff_for(project, options)
+    with (
+        _pool(site, options) as pool,
+        project.store.guard(options.sandboxed),
+        Journal(places.state, create=True) as journal,
+    ):
+        pool.check(staff.agents(roles(project, options)))
+        branch = project.branch()
+        branch.ensure()
+        gate = gate_for(project, branch, journal, pool, halt, options.workers)
+        run = Run(
+            places,
+            options,
+            project.settings,
+            site,
+            project.store,
+            journal,
+            gate,
+            pool,
+            halt,
+            Mailbox(),
+        )
+        notifier = Notifier(project.settings.notify, places.checkout.name, journal)
+        coordinator = Coordinator(run, staff, Clerk(run, notifier))
+        journal.listeners += [run.mailbox.wake]
+        journal.listeners += [notifier.hear] if options.scope == "build" else []
+        with halt.on_signals(), keep_awake(), follow(journal):
+            _open(run, project, branch, staff)
+            ended = _close(run, branch, _work(run, coordinator))
+        notifier.finish()
+        return ended
+
+
+def roles(project: Project, options: Options) -> list[str]:
+    """The roles that this run may come to fill."""
+    if options.scope == "gate":
+        return []
+    planning = [] if project.store.read().tasks else ["bootstrap"]
+    if options.scope == "plan":
+        return planning
+    optional = {"simplifier": options.simplify_every, "scout": options.evolve}
+    return [*planning, "implementer", "reviewer", "validator", *filter(optional.get, optional)]
+
+
+def staff_for(project: Project, options: Options) -> Staff:
+    """Refuses an unknown agent, and a cap that some agent gives no figures for."""
+    settings = project.settings
+    staff = Staff(settings, options.agent)
+    caps = {"cost": options.max_cost, "tokens": options.max_tokens, "quota": options.max_quota}
+    for name in staff.agents(roles(project, options)):
+        for figure, cap in caps.items():
+            if cap is not None and figure not in reports(name, settings):
+                usable = [f"--max-{other}" for other in sorted(reports(name, settings))]
+                raise ColonyError(
+                    f"--max-{figure} cannot be enforced: {name} does not report its {figure}.",
+                    f"Use {', '.join([*usable, '--for'])} or a number of iterations instead.",
+                )
+    return staff
+
+
+def gate_for(
+    project: Project, branch: Branch, journal: Journal, pool: Pool, halt: Halt, workers: int = 1
+) -> Gate:
+    settings, checkout = project.settings, project.places.checkout
+    copied = [path for glob in settings.workspace.copy_files for path in checkout.glob(glob)]
+    return Gate(
+        project.repo,
+        branch,
+        journal,
+        settings,
+        lambda job: pool.measure(job, lambda: halt.everything),
+        protected=project.protected(),
+        secrets=known_secrets(settings, copied),
+        workers=workers,
+    )
+
+
+@contextmanager
+def _pool(site: Site, options: Options) -> Iterator[Pool]:
+    yield LocalPool(site)
+
+
+def _open(run: Run, project: Project, branch: Branch, staff: Staff) -> None:
+    journal, plan = run.journal, run.store.read()
+    # Before the new run begins, so that a killed run's last turns are filed under it.
+    resume(run, crashed=journal.run > 0 and journal.latest(RunEnded, journal.run) is None)
+    journal.run += 1
+    journal.add(
+        RunStarted(
+            branch=plan.branch_name,
+            tip=branch.tip(),
+            goal=plan.goal_file,
+            agent=", ".join(staff.agents(roles(project, run.options))),
+            workers=run.options.workers,
+            sandboxed=run.options.sandboxed,
+        )
+    )
+    if run.options.scope != "gate" and (unseen := project.unseen()):
+        text = f"Agents will not see what is not committed: {some(unseen, 10)}."
+        journal.add(Noted(text=text, warning=True))
+
+
+def _work(run: Run, coordinator: Coordinator) -> Stop:
+    """However the loop ends, every job ends with it and its work is saved."""
+    try:
+        stop = coordinator.work()
+    except Interrupted:
+        stop = run.halt.reason or INTERRUPTED
+    except ColonyError as error:
+        stop = Stop("failed", error.cause, error.fix)
+    except (OSError, sqlite3.Error) as error:
+        stop = Stop("failed", f"Cannot go on: {error}.", "Check the disk, then run `colony build`.")
+    finally:
+        run.halt.now(INTERRUPTED)
+        while run.mailbox.jobs:
+            with suppress(Interrupted, *EXPECTED):
+                run.mailbox.deliver(TICK)
+        with suppress(*EXPECTED):  # what cannot be saved now, the next run saves
+            recover(run)
+    return stop
+
+
+def _close(run: Run, branch: Branch, stop: Stop) -> RunEnded:
+    ended = RunEnded(outcome=stop.outcome, reason=stop.reason, fix=stop.fix)
+    try:
+        if stop.outcome == "complete" and run.options.scope == "build":
+            run.gate.completed()
+        ended.catch_up, ended.tip = branch.catch_up(), branch.tip()
+        run.journal.save("live", Live(slots=run.options.workers))
+        return run.journal.add(ended)
+    except EXPECTED as error:
+        raise ColonyError(
+            f"{stop.reason}\nThe run's end could not be recorded: {error}", stop.fix
+        ) from error
+
+
+def measure(project: Project, *, sandboxed: bool) -> None:
+    """Has every sensor look at the branch, outside a run."""
+    pool, branch = LocalPool(project.site(sandboxed=sandboxed)), project.branch()
+    pool.check([])
+    branch.ensure()
+    with Journal(project.places.state, create=True) as journal:
+        gate = gate_for(project, branch, journal, pool, Halt(project.places))
+        gate.start()
+        gate.health()

@@ -1,0 +1,42 @@
+"""Frees disk space. Work that has not landed is saved first, and stays under its ref."""
+
+import shutil
+import time
+
+from colony.control import only_run
+from colony.jobs.attempt import Attempt
+from colony.jobs.slot import Slot
+from colony.loop.project import site_of
+from colony.loop.run import attempt_ref
+from colony.places import Places
+from colony.plan.store import PlanStore
+from colony.settings import load_settings
+from colony.text import count
+
+DAY = 24 * 3600
+
+
+def clean(places: Places, days: float) -> str:
+    site = site_of(places, load_settings(places.settings), sandboxed=True)
+    with only_run(places):
+        store = PlanStore(places)
+        plan = store.read() if store.exists() else None
+        # A killed run's turns are still only in their worktrees, where the next run looks.
+        in_flight = {str(turn.slot): turn for turn in plan.turns} if plan else {}
+        for name, turn in in_flight.items():
+            assert plan
+            Attempt(site, Slot(site, name), attempt_ref(plan, turn.iteration)).save()
+        removed = 0
+        for folder in site.work.iterdir():
+            if folder.name in (*in_flight, "unsaved"):
+                continue
+            if (folder / "tree" / ".git").exists():
+                Slot(site, folder.name).worktree.remove()
+                removed += 1
+            shutil.rmtree(folder, ignore_errors=True)
+        logs = places.state.parent.glob("**/transcripts/*")
+        old = [log for log in logs if log.stat().st_mtime < time.time() - days * DAY]
+        for log in old:
+            log.unlink()
+    kept = f" Kept {count(len(in_flight), 'worktree')} of a killed run." if in_flight else ""
+    return f"Removed {count(removed, 'worktree')} and {count(len(old), 'transcript')}.{kept}"

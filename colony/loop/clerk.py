@@ -1,0 +1,111 @@
+"""The coordinator's paperwork: the plan, progress.txt, the live state, and the goal as it reads."""
+
+import shutil
+import time
+from contextlib import suppress
+
+from colony.agents.transcript import prune
+from colony.errors import ColonyError
+from colony.jobs.attempt import FULL_DISK
+from colony.loop.goal import Goal, read_goal
+from colony.loop.notify import Notifier
+from colony.loop.options import Stop
+from colony.loop.run import Run
+from colony.loop.settle import settle
+from colony.records import UNCOUNTED, Decided, Event, Live, Noted, TurnEnded
+from colony.text import line, plain
+
+LIVE_SECONDS = 0.15
+PRUNE_SECONDS = 300
+
+
+class Clerk:
+    def __init__(self, run: Run, notifier: Notifier) -> None:
+        self._run, self._notifier = run, notifier
+        plan = run.store.read()
+        self._goal_file = run.places.checkout / plan.goal_file
+        self._goal = read_goal(self._goal_file)
+        self._goal_saved = self._goal_file.stat().st_mtime_ns
+        self._blocked = {task.id for task in plan.tasks if task.status == "blocked"}
+        self._live = ""
+        self._published = self._pruned = -float("inf")
+
+    def settle(self) -> None:
+        run = self._run
+        events = settle(run.store, run.journal, run.settings.limits)
+        for notice in run.store.notices():
+            run.journal.add(Noted(text=notice, warning=True))
+        for event in events:
+            self._append_progress(event)
+            if isinstance(event, TurnEnded):
+                self._after_turn(event)
+        if events:
+            self._announce_blocked()
+
+    def goal(self) -> Goal:
+        """A goal that is half saved, or gone for a moment, leaves the last good one in force."""
+        with suppress(ColonyError, OSError):
+            if (saved := self._goal_file.stat().st_mtime_ns) != self._goal_saved:
+                earlier, self._goal = self._goal, read_goal(self._goal_file)
+                self._goal_saved = saved
+                if self._goal.digest != earlier.digest:
+                    text = "The goal has changed. Later turns get the new one, and it is validated."
+                    self._run.journal.add(Noted(text=text))
+        return self._goal
+
+    def publish(self, live: Live) -> None:
+        now = time.monotonic()
+        if now - self._published > LIVE_SECONDS and (text := live.model_dump_json()) != self._live:
+            self._live, self._published = text, now
+            self._run.journal.save("live", live)
+
+    def check_disk(self) -> None:
+        places = self._run.places
+        for folder in (places.state, self._run.site.work):
+            if shutil.disk_usage(folder).free < FULL_DISK:
+                raise ColonyError(
+                    f"The disk that holds {folder} is full.",
+                    "Free some space (`colony clean` may help), then run `colony build`.",
+                )
+
+    def _after_turn(self, turn: TurnEnded) -> None:
+        run = self._run
+        plan = run.store.read()
+        if turn.role == "bootstrap" and turn.ending not in UNCOUNTED and not plan.tasks:
+            reason = f"The planning turn created no task. {line(turn.detail or turn.summary, 300)}"
+            run.halt.soon(Stop("failed", reason, "Read its transcript with `colony log 0`."))
+        if turn.role == "implementer" and turn.task and turn.ending not in UNCOUNTED:
+            task = next((task for task in plan.tasks if task.id == turn.task), None)
+            # An attempt that left something to go on from has not failed outright.
+            if task and task.failed_at == turn.iteration and not turn.edited:
+                run.gate.attempted(task.id, failed=True)
+        if time.monotonic() - self._pruned > PRUNE_SECONDS:
+            self._pruned = time.monotonic()
+            prune(run.places.transcript(0).parent, run.settings.limits.logs_mb)
+
+    def _announce_blocked(self) -> None:
+        blocked = [task for task in self._run.store.read().tasks if task.status == "blocked"]
+        for task in blocked:
+            if task.id not in self._blocked and task.blocked and task.blocked.cause != "dependency":
+                text = f"{task.id} is blocked: {line(task.blocked.reason, 300)}"
+                self._run.journal.add(Noted(text=text, warning=True, task=task.id))
+                if not task.housekeeping:
+                    self._notifier.send("needs-person", text)
+        self._blocked = {task.id for task in blocked}
+
+    def _append_progress(self, event: Event) -> None:
+        match event:
+            case TurnEnded():
+                when = time.strftime("%Y-%m-%d %H:%M", time.localtime(event.at))
+                what = " ".join(filter(None, [event.role, event.task]))
+                entry = f"\n## {when}  iteration {event.iteration}: {what}, {event.ending}\n"
+                lines = plain(f"{event.summary}\n{event.detail}").strip().splitlines()
+                entry += "".join(f"  {text}\n" for text in lines)
+            case Decided() if event.result != "deferred":
+                what = event.change.task or f"iteration {event.change.iteration}"
+                entry = f"Gate: {what} {event.result}. {line(event.reason, 300)}".rstrip() + "\n"
+            case _:
+                return
+        # A log for people; the journal has all of it, so failing to write it stops nothing.
+        with suppress(OSError), self._run.places.progress.open("a", encoding="utf-8") as progress:
+            progress.write(entry)

@@ -1,0 +1,169 @@
+"""The loop: hear what happened, record it, feed the gate, launch what can run."""
+
+import time
+from dataclasses import replace
+
+from colony.loop.budget import Budget
+from colony.loop.clerk import Clerk
+from colony.loop.crew import Crew
+from colony.loop.feeder import Feeder
+from colony.loop.landings import MatchRepairs
+from colony.loop.options import Stop
+from colony.loop.run import Run
+from colony.loop.schedule import Assignment, Situation, closing_turn, next_turn, waiting
+from colony.loop.staff import Staff
+from colony.loop.turns import SELF
+from colony.records import Live, Noted
+
+TICK = 0.2
+"""How often the loop looks up when nothing wakes it: for the clock, the goal and `colony stop`."""
+
+
+class Coordinator:
+    def __init__(self, run: Run, staff: Staff, clerk: Clerk) -> None:
+        self._run, self._staff, self._clerk = run, staff, clerk
+        self._budget = Budget(run.options, time.time())
+        self._crew = Crew(run, staff, self._budget)
+        self._feeder = Feeder(run)
+        self._state = "running"
+
+    def work(self) -> Stop:
+        self._start()
+        while True:
+            self._listen()
+            self._clerk.settle()
+            self._match_repairs()
+            if not self._run.halt.everything:
+                self._feeder.feed(waiting(self._run.store.read(), self._situation()))
+            if stop := self._dispatch():
+                return stop
+            self._publish()
+            self._run.mailbox.deliver(TICK)
+
+    def _start(self) -> None:
+        """No agent runs before every sensor has."""
+        halt = self._run.halt
+        self._feeder.start()
+        while self._feeder.doing:
+            self._listen()
+            if halt.reason:
+                halt.now(halt.reason)
+            self._publish()
+            self._run.mailbox.deliver(TICK)
+
+    def _listen(self) -> None:
+        halt = self._run.halt
+        halt.listen()
+        if time.time() >= self._budget.deadline and (late := self._budget.spent(time.time())):
+            halt.soon(late)
+            halt.agents = True
+        state = "stopping" if halt.reason else "paused" if halt.paused else "running"
+        if state != self._state:
+            self._state = state
+            if state != "stopping" or (self._crew.flights and not halt.agents):
+                self._run.journal.add(Noted(text=_ANNOUNCEMENTS[state]))
+
+    def _dispatch(self) -> Stop | None:
+        """Launches what can be launched, or says why the run is over."""
+        run = self._run
+        if run.options.scope == "plan" and not self._crew.flights and run.store.read().tasks:
+            return Stop("complete", "The plan is ready.", "Start the work with `colony build`.")
+        if run.halt.reason or run.options.scope == "gate":
+            done = Stop("stopped", "The gate has decided.", "Go on with `colony build`.")
+            return None if self._busy() else run.halt.reason or done
+        if run.halt.paused:
+            return None
+        while self._may_launch() and (turn := next_turn(run.store.read(), self._situation())):
+            self._launch(turn)
+        return None if self._busy() else self._when_idle()
+
+    def _when_idle(self) -> Stop | None:
+        plan = self._run.store.read()
+        situation = replace(self._situation(), available=lambda role, task: True)
+        turn: Assignment | Stop | None = next_turn(plan, situation)
+        if turn is None:
+            if not self._feeder.checked:
+                self._feeder.check()
+                return None
+            if self._match_repairs(finishing=True):
+                return self._when_idle()
+            turn = self._stuck() or closing_turn(plan, situation)
+        if isinstance(turn, Stop):
+            return turn
+        if spent := self._budget.spent(time.time()):
+            return spent
+        if (back := self._staff.returns_at(turn.role, turn.task)) > self._budget.deadline:
+            when = time.strftime("%a %H:%M", time.localtime(back))
+            reason = f"The agent must wait until {when}, which is after this run's time limit."
+            return Stop("stopped", reason, "Run `colony build` again then.")
+        self._launch(turn)
+        return None
+
+    def _stuck(self) -> Stop | None:
+        """Why the run cannot complete, whatever the plan says."""
+        breaker, red = self._run.gate.breaker, self._run.gate.repairs_needed()
+        if breaker.state == "open":
+            reason = f"The circuit breaker is open: {breaker.reason}"
+            return Stop("needs-person", reason, "See `colony breaker` and `colony status`.")
+        if red:
+            reason = f"{red[0].name} does not hold on the branch, and no agent could repair it."
+            return Stop("needs-person", reason, "See `colony health` and `colony status`.")
+        return None
+
+    def _situation(self) -> Situation:
+        run, now = self._run, time.time()
+        gate = run.gate
+        untested = not gate.sensors and run.settings.gate.require_tests
+        return Situation(
+            options=run.options,
+            workers=1 if untested or gate.breaker.state == "half-open" else run.options.workers,
+            tip=gate.tip,
+            goal=self._clerk.goal().digest,
+            repairs_only=gate.breaker.state == "open",
+            changing={number: flight.files for number, flight in self._crew.flights.items()},
+            available=lambda role, task: self._staff.choose(role, task, now) is not None,
+        )
+
+    def _busy(self) -> bool:
+        return bool(self._crew.flights or self._feeder.doing)
+
+    def _may_launch(self) -> bool:
+        in_flight = len(self._crew.flights)
+        return not self._budget.spent(time.time()) and self._budget.affords_turn(in_flight)
+
+    def _launch(self, turn: Assignment) -> None:
+        if choice := self._staff.choose(turn.role, turn.task, time.time()):
+            self._clerk.check_disk()
+            self._feeder.checked = False
+            self._crew.launch(turn, choice, self._clerk.goal())
+
+    def _match_repairs(self, *, finishing: bool = False) -> bool:
+        """A watch sensor's fall is the watcher's to judge, until nothing else can go on."""
+        run = self._run
+        red = run.gate.repairs_needed()
+        urgent = finishing or (run.gate.breaker.state == "open" and not self._feeder.watching)
+        repairs = MatchRepairs(
+            red=[sensor.name for sensor in red],
+            file=[sensor for sensor in red if urgent or sensor.when == "merge"],
+        )
+        if self._feeder.doing or not any(repairs.pending(run.store.read())):
+            return False
+        run.store.apply([repairs], SELF)
+        return True
+
+    def _publish(self) -> None:
+        self._clerk.publish(
+            Live(
+                workers=[flight.worker for flight in self._crew.flights.values()],
+                slots=self._run.options.workers,
+                gate=self._feeder.doing or ("watching" if self._feeder.watching else ""),
+                state=self._staff.waiting(time.time()) or self._state,
+            )
+        )
+
+
+_ANNOUNCEMENTS = {
+    "running": "Resumed.",
+    "paused": "Paused: nothing new starts until `colony resume`.",
+    "stopping": "Stopping after the current work. Ctrl-C again, or `colony stop --now`, ends it.",
+}

@@ -1,0 +1,172 @@
+"""The turns in flight: launching each, answering its plan calls, and recording its end."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+
+from colony.agents.turn import TurnSpec
+from colony.jobs.attempt import Start
+from colony.jobs.iteration import Answer, IterationJob, IterationResult
+from colony.loop.budget import Budget
+from colony.loop.goal import Goal
+from colony.loop.options import Stop
+from colony.loop.prompts import Prompts, starting_work
+from colony.loop.run import Run, attempt_ref
+from colony.loop.schedule import Assignment
+from colony.loop.staff import Choice, Staff
+from colony.loop.turns import SELF, BeginTurn, TakenMeanwhile
+from colony.plan.editing import find
+from colony.plan.models import Actor, Plan, Task, Turn
+from colony.plan.requests import respond
+from colony.records import TurnEnded, TurnStarted, Waited, Worker
+from colony.text import clip, line
+
+SUMMARY_BYTES = 4000
+
+
+@dataclass
+class Flight:
+    """One turn in flight. To its job, this is the line to the coordinator."""
+
+    worker: Worker
+    choice: Choice
+    goal: str
+    transcript: Path
+    ask: Callable[[str, str], Answer]
+    cancelled: Callable[[], bool]
+    files: list[str] = field(default_factory=list)
+    answers: dict[str, Answer] = field(default_factory=dict)
+    planned: bool = False
+
+    def doing(self, activity: str) -> None:
+        self.worker.activity = line(activity)
+
+    def changing(self, files: list[str]) -> None:
+        self.files = files
+
+
+class Crew:
+    def __init__(self, run: Run, staff: Staff, budget: Budget) -> None:
+        self._run, self._staff, self._budget = run, staff, budget
+        self._prompts = Prompts(run.places.folder)
+        self.flights: dict[int, Flight] = {}
+
+    def launch(self, assignment: Assignment, choice: Choice, goal: Goal) -> None:
+        run, task = self._run, assignment.task
+        turn = self._new_turn(assignment, choice)
+        try:
+            run.store.apply([BeginTurn(turn=turn)], SELF)
+        except TakenMeanwhile:
+            return
+        job = self._job(run.store.read(), turn, task, choice, goal)
+        started = TurnStarted(
+            **turn.model_dump(include={"iteration", "role", "task", "slot", "agent"}),
+            title=task.title if task else "",
+            model=choice.model,
+        )
+        run.journal.add(started)
+        self._staff.launched(choice.agent, started.at)
+        flight = self.flights[turn.iteration] = Flight(
+            worker=Worker(**started.model_dump(), started=started.at),
+            choice=choice,
+            goal=goal.digest,
+            transcript=run.places.transcript(turn.iteration),
+            ask=lambda id, request: run.mailbox.call(lambda: self._answer(flight, id, request)),
+            cancelled=lambda: run.halt.agents,
+        )
+        run.mailbox.start(lambda: run.pool.iterate(job, flight), lambda end: self._end(flight, end))
+
+    def _new_turn(self, assignment: Assignment, choice: Choice) -> Turn:
+        numbers = self._run.store.read().metadata
+        number = max(numbers.last_iteration, numbers.total_iterations) + 1
+        taken = {flight.worker.slot for flight in self.flights.values()}
+        return Turn(
+            iteration=0 if assignment.role == "bootstrap" else number,
+            role=assignment.role,
+            slot=next(slot for slot in count() if slot not in taken),
+            agent=choice.agent,
+            task=assignment.task.id if assignment.task else None,
+            base=self._run.gate.tip,
+        )
+
+    def _job(
+        self, plan: Plan, turn: Turn, task: Task | None, choice: Choice, goal: Goal
+    ) -> IterationJob:
+        run = self._run
+        prompt = self._prompts.render(
+            plan,
+            turn,
+            task,
+            goal,
+            sensors=run.gate.sensors,
+            needs_tests=not run.gate.sensors and run.settings.gate.require_tests,
+            verdict=self._failed_verdict() if turn.role == "implementer" and not task else "",
+        )
+        free_slots = max(run.options.workers - len(self.flights), 1)
+        tokens = self._budget.tokens.lend(turn.iteration, free_slots)
+        return IterationJob(
+            iteration=turn.iteration,
+            role=turn.role,
+            slot=turn.slot,
+            start=Start(task=turn.task, tip=turn.base, work=starting_work(plan, turn, task)),
+            ref=attempt_ref(plan, turn.iteration),
+            turn=TurnSpec(
+                agent=choice.agent,
+                model=choice.model,
+                effort=choice.effort,
+                prompt=prompt,
+                max_cost=self._budget.cost.lend(turn.iteration, free_slots),
+                max_tokens=None if tokens is None else max(int(tokens), 1),
+            ),
+            plan_file=str(run.places.plan),
+            report_files=run.options.workers > 1,
+        )
+
+    def _failed_verdict(self) -> str:
+        recent = self._run.journal.events(TurnEnded, last=10)
+        return next((turn.verdict.evidence for turn in reversed(recent) if turn.verdict), "")
+
+    def _answer(self, flight: Flight, request_id: str, request: str) -> Answer:
+        """A request that a relay sends twice is applied once."""
+        if request_id not in flight.answers:
+            store, worker = self._run.store, flight.worker
+            before = store.writes
+            answer = Answer(
+                text=respond(store, request, Actor(iteration=worker.iteration, role=worker.role))
+            )
+            flight.planned |= store.writes != before
+            turn = self._turn(flight)
+            if turn and turn.task and turn.task != worker.task:
+                task = find(store.read(), turn.task)
+                worker.task, worker.title = task.id, task.title
+                answer.start = Start(task=task.id, tip=self._run.gate.tip, work=task.work)
+            flight.answers[request_id] = answer
+        return flight.answers[request_id]
+
+    def _turn(self, flight: Flight) -> Turn | None:
+        turns = self._run.store.read().turns
+        return next((turn for turn in turns if turn.iteration == flight.worker.iteration), None)
+
+    def _end(self, flight: Flight, result: IterationResult) -> None:
+        run, outcome, turn = self._run, result.outcome, self._turn(flight)
+        del self.flights[flight.worker.iteration]
+        ended = TurnEnded(
+            **flight.worker.model_dump(),
+            **result.work.model_dump(),
+            **outcome.model_dump(include={"ending", "detail", "usage", "compacted"}),
+            model=flight.choice.model,
+            seconds=time.time() - flight.worker.started,
+            summary=clip(outcome.summary, SUMMARY_BYTES),
+            verdict=turn.verdict if turn else None,
+            planned=flight.planned,
+            goal=flight.goal,
+        )
+        run.journal.add(ended)
+        self._budget.record(ended, outcome.quotas)
+        match self._staff.record(flight.choice.agent, outcome, ended.at):
+            case Stop() as stop:
+                run.halt.soon(stop)
+            case Waited() as wait:
+                run.journal.add(wait)

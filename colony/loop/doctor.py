@@ -1,0 +1,94 @@
+"""Everything that a run needs, checked without spending a token or changing the checkout."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal
+
+from colony.agents.catalog import check_agent
+from colony.agents.sandbox import check_sandbox
+from colony.errors import ColonyError
+from colony.jobs.pool import trial_box
+from colony.loop.goal import find_goal, read_goal
+from colony.loop.options import Options
+from colony.loop.project import site_of
+from colony.loop.staff import Staff
+from colony.loop.survey import detected, tools
+from colony.places import Places
+from colony.plan.store import PlanStore
+from colony.records import Record
+from colony.settings import Settings, load_settings
+from colony.text import count
+from colony.workspace.repo import Repo
+
+ROLES = ["bootstrap", "implementer", "reviewer", "simplifier", "validator"]
+LOCAL_SERVICES = (
+    "Sensors can reach services on this machine, and an agent's own commands cannot. If agents "
+    "need a local database, set sandbox.local_services = true; docs/sandbox.md gives the price."
+)
+
+
+class Check(Record):
+    name: str
+    result: Literal["ok", "note", "problem"]
+    detail: str
+
+
+class Findings(Record):
+    ready: bool = True
+    checks: list[Check] = []
+
+    def add(self, name: str, detail: str, result: Literal["ok", "note", "problem"] = "ok") -> None:
+        self.checks.append(Check(name=name, result=result, detail=detail))
+        self.ready &= result != "problem"
+
+    @contextmanager
+    def trying(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except ColonyError as error:
+            self.add(name, str(error), "problem")
+
+
+def examine(places: Places, options: Options) -> Findings:
+    findings, settings, plan = Findings(), Settings(), None
+    with findings.trying("settings"):
+        settings = load_settings(places.settings)
+        findings.add("settings", str(places.settings) if places.settings.exists() else "defaults")
+    with findings.trying("plan"):
+        store = PlanStore(places)
+        plan = store.read() if store.exists() else None
+        findings.add("plan", count(len(plan.tasks), "task") if plan else "none yet")
+    with findings.trying("goal"):
+        goal = places.checkout / plan.goal_file if plan else find_goal(places.checkout)
+        findings.add("goal", f"{goal}: {read_goal(goal).title}")
+    with findings.trying("git"), _repository(places, findings) as places:
+        site = site_of(places, settings, sandboxed=options.sandboxed)
+        site.repo.check()
+        findings.add("git", "can commit unattended")
+        for label, text in tools(settings, detected(site.repo, plan.branch_name if plan else "")):
+            findings.add(label, text, "note" if label == "optional" else "ok")
+        box = trial_box(site)
+        with findings.trying("sandbox"):
+            check_sandbox(box)
+            findings.add("sandbox", "works" if box.enabled else "off")
+            if box.enabled and not settings.sandbox.local_services:
+                findings.add("sandbox", LOCAL_SERVICES, "note")
+        for name in Staff(settings, options.agent).agents(ROLES):
+            with findings.trying("agent"):
+                findings.add("agent", f"{name}: {check_agent(name, box)}")
+    return findings
+
+
+@contextmanager
+def _repository(places: Places, findings: Findings) -> Iterator[Places]:
+    """The user's repository, or an empty one in which to try the sandbox and the agents."""
+    if places.git:
+        yield places
+        return
+    findings.add("git", "This folder is not a repository yet; `colony build` makes it one.", "note")
+    with TemporaryDirectory() as folder:
+        Repo.create(Path(folder))
+        yield replace(places, checkout=Path(folder), git=Path(folder, ".git"))

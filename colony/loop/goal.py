@@ -1,0 +1,52 @@
+"""The goal, as it reads in the user's checkout."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from colony.errors import ColonyError
+from colony.files import MB, read_text
+from colony.places import FOLDER
+from colony.text import line
+
+LIMIT = MB // 2
+HINT = "Write what you want in goal.md (see goal.md.example), or name a file with --goal."
+
+
+@dataclass(frozen=True)
+class Goal:
+    text: str
+
+    @property
+    def digest(self) -> str:
+        """Blind to line endings and spacing, so that saving the file again changes nothing."""
+        return hashlib.sha256(" ".join(self.text.split()).encode()).hexdigest()[:16]
+
+    @property
+    def title(self) -> str:
+        body = re.sub(r"\A---\n.*?\n---\n", "", self.text, flags=re.DOTALL).strip()
+        first = body.partition("\n")[0].lstrip("# ")
+        return line(re.sub(r"(?i)^goal\s*:\s*", "", first), 80)
+
+    @property
+    def slug(self) -> str:
+        return "-".join(re.findall(r"[a-z0-9]+", self.title.lower())[:5])[:50].strip("-") or "goal"
+
+
+def read_goal(path: Path) -> Goal:
+    if not path.is_file():
+        raise ColonyError(f"There is no goal at {path}.", HINT)
+    text = read_text(path, LIMIT).strip()
+    if not text:
+        raise ColonyError(f"The goal in {path} is empty.", HINT)
+    if "\0" in text:
+        raise ColonyError(f"The goal in {path} is not plain text.", "Save it as UTF-8 text.")
+    return Goal(text)
+
+
+def find_goal(checkout: Path) -> Path:
+    for folder in (checkout, checkout / FOLDER, checkout / "docs"):
+        if found := sorted(folder.glob("[Gg][Oo][Aa][Ll].[Mm][Dd]"), reverse=True):
+            return found[0]
+    raise ColonyError(f"There is no goal.md in {checkout}.", HINT)

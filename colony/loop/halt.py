@@ -1,0 +1,60 @@
+"""The ways in which a run is told to end: signals, `colony stop`, and its own findings."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from colony import control
+from colony.loop.options import Stop
+from colony.places import Places
+
+RESUME = "Go on with `colony build`."
+INTERRUPTED = Stop("interrupted", "Interrupted. All work is saved.", RESUME)
+STOPPED = Stop("stopped", "Stopped by `colony stop`. All work is saved.", RESUME)
+
+
+class Halt:
+    """Plain attributes, so that signal handlers and job threads can use it without a lock."""
+
+    def __init__(self, places: Places) -> None:
+        self._places = places
+        self.reason: Stop | None = None
+        """Once set, nothing new is launched. The first reason stands."""
+        self.agents = False
+        """The agents in flight are to end now; their work is saved."""
+        self.everything = False
+        """The gate too."""
+        self.paused = False
+        self._interrupts = 0
+
+    def soon(self, reason: Stop) -> None:
+        self.reason = self.reason or reason
+
+    def now(self, reason: Stop) -> None:
+        self.soon(reason)
+        self.agents = self.everything = True
+
+    def listen(self) -> None:
+        self.paused = control.asked(self._places, "pause")
+        if control.asked(self._places, "stop-now"):
+            self.now(STOPPED)
+        elif control.asked(self._places, "stop"):
+            self.soon(STOPPED)
+
+    @contextmanager
+    def on_signals(self) -> Iterator[None]:
+        earlier = {
+            signal.SIGINT: signal.signal(signal.SIGINT, self._interrupt),
+            signal.SIGTERM: signal.signal(signal.SIGTERM, lambda *_: self.now(INTERRUPTED)),
+        }
+        # A dropped ssh connection is no reason to stop. A handler, as children inherit SIG_IGN.
+        signal.signal(signal.SIGHUP, lambda *_: None)
+        try:
+            yield
+        finally:
+            for number, handler in earlier.items():
+                signal.signal(number, handler)
+
+    def _interrupt(self, *_: object) -> None:
+        self._interrupts += 1
+        (self.soon if self._interrupts == 1 else self.now)(INTERRUPTED)

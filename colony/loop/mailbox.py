@@ -1,0 +1,52 @@
+"""Jobs block in threads of their own. What they bring is handled on the coordinator's."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class Mailbox:
+    def __init__(self) -> None:
+        self._letters: SimpleQueue[Callable[[], object]] = SimpleQueue()
+        self.jobs = 0
+        """Started, and not yet handled."""
+
+    def start(self, job: Callable[[], T], then: Callable[[T], None]) -> None:
+        """Runs `job` in a thread; `deliver` later calls `then`, or raises what the job raised."""
+        outcome: Future[T] = Future()
+
+        def finish() -> None:
+            self.jobs -= 1
+            then(outcome.result())
+
+        outcome.add_done_callback(lambda _: self._letters.put(finish))
+        self.jobs += 1
+        threading.Thread(target=_fulfil, args=(outcome, job), daemon=True).start()
+
+    def call(self, work: Callable[[], T]) -> T:
+        """From a job: has the coordinator's thread do `work`, and waits for the result."""
+        outcome: Future[T] = Future()
+        self._letters.put(lambda: _fulfil(outcome, work))
+        return outcome.result()
+
+    def wake(self, *_: object) -> None:
+        self._letters.put(lambda: None)
+
+    def deliver(self, wait: float) -> None:
+        """Handles everything that has come, waiting up to `wait` seconds for the first."""
+        with suppress(Empty):
+            self._letters.get(timeout=wait)()
+            for _ in range(self._letters.qsize()):
+                self._letters.get_nowait()()
+
+
+def _fulfil(outcome: Future[T], work: Callable[[], T]) -> None:
+    try:
+        outcome.set_result(work())
+    except BaseException as error:
+        outcome.set_exception(error)

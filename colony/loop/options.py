@@ -1,0 +1,37 @@
+"""What a person asked of one run, and how a run ends."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from colony.records import Outcome
+
+DEFAULT_SECONDS = 12 * 3600
+
+
+@dataclass(frozen=True)
+class Options:
+    scope: Literal["build", "plan", "gate"] = "build"
+    """plan: stop once there are tasks. gate: launch no agent, only land what is waiting."""
+    max_iterations: int = 100
+    agent: str | None = None
+    goal: Path | None = None
+    review_every: int = 3
+    simplify_every: int = 7
+    workers: int = 1
+    sandboxed: bool = True
+    fresh: bool = False
+    evolve: bool = False
+    cluster: str | None = None
+    max_cost: float | None = None
+    max_tokens: int | None = None
+    max_quota: float | None = None
+    deadline: float | None = None
+    """Seconds since the epoch, so that it holds across a laptop's sleep."""
+
+
+@dataclass(frozen=True)
+class Stop:
+    outcome: Outcome
+    reason: str
+    fix: str = ""

@@ -1,0 +1,116 @@
+"""A turn's prompt: what never changes first, so that providers can cache it."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from jinja2 import Environment, StrictUndefined, TemplateError
+
+from colony.errors import ColonyError
+from colony.files import MB, read_text, shipped
+from colony.loop.goal import Goal
+from colony.plan.models import Change, Hold, Plan, Task, Turn
+from colony.plan.reading import task_brief
+from colony.settings import Sensor
+from colony.text import clip, line, plain
+
+# In bytes. With the shipped prompts and an agent's `summary` they come to less than 8 KB.
+TASK = 2000
+HELD_TASK = 600
+LOSSES = 1200
+FINDINGS = 1500
+NOTE = 350
+CHECKS = 300
+MEMORY = 400
+
+PARTS = ("common", "implementer", "reviewer", "simplifier", "validator", "bootstrap", "scout")
+
+
+class Prompts:
+    def __init__(self, folder: Path) -> None:
+        """`folder` is the plan's, where prompts/ overrides the shipped ones."""
+        self._parts = {name: _part(folder, name) for name in PARTS}
+        patterns = folder / "patterns.txt"
+        self._patterns = _patterns(patterns) if patterns.exists() else ""
+        jinja = Environment(undefined=StrictUndefined, trim_blocks=True)
+        try:
+            self._assignment = jinja.from_string(_part(folder, "assignment"))
+        except TemplateError as error:
+            raise ColonyError(f"{folder}/prompts/assignment.md: {error}") from error
+
+    def render(
+        self,
+        plan: Plan,
+        turn: Turn,
+        task: Task | None,
+        goal: Goal,
+        *,
+        sensors: Mapping[str, Sensor],
+        needs_tests: bool = False,
+        verdict: str = "",
+        gaps: str = "",
+    ) -> str:
+        held = held_change(plan, turn)
+        cadence = plan.cadence
+        since = {"reviewer": cadence.reviewed_tip, "simplifier": cadence.simplified_tip}
+        checks = [f"    {sensor.command}" for sensor in sensors.values() if sensor.when == "merge"]
+        assignment = self._assignment.render(
+            iteration=turn.iteration,
+            role=turn.role,
+            checks=_whole_lines(checks, CHECKS),
+            needs_tests=needs_tests,
+            since=_recent(since.get(turn.role), turn.base),
+            held=_losses(held.holds, turn.task) if held else "",
+            note=line(held.note, NOTE) if held else "",
+            carried=starting_work(plan, turn, task) is not None,
+            task=task_brief(task, HELD_TASK if held else TASK) if task else "",
+            task_id=turn.task,
+            verdict=clip(verdict, FINDINGS),
+            gaps=clip(gaps, FINDINGS),
+            memory="",
+        )
+        parts = [self._parts["common"], self._parts[turn.role], f"# The goal\n\n{goal.text}"]
+        return "\n\n".join(filter(None, [*parts, self._patterns, plain(assignment)]))
+
+
+def held_change(plan: Plan, turn: Turn) -> Change | None:
+    """The change that this turn is to judge."""
+    judged = (change for change in plan.queue if change.held and change.task == turn.task)
+    return next(judged, None) if turn.role == "reviewer" else None
+
+
+def starting_work(plan: Plan, turn: Turn, task: Task | None) -> str | None:
+    """The commit whose changes the turn finds in its worktree."""
+    if held := held_change(plan, turn):
+        return held.commit
+    return task.work if task else plan.cadence.interrupted.get(turn.role)
+
+
+def _part(folder: Path, name: str) -> str:
+    own = folder / "prompts" / f"{name}.md"
+    return read_text(own if own.exists() else shipped("prompts") / own.name, MB).strip()
+
+
+def _patterns(path: Path) -> str:
+    text = read_text(path, MB).strip()
+    more = f"\nThe rest is in {path}." if len(text.encode()) > 4096 else ""
+    return f"# The owner's notes on this project\n\n{clip(text, 4096)}{more}" if text else ""
+
+
+def _recent(earlier: str | None, tip: str) -> str:
+    return earlier[:12] if earlier and earlier != tip else ""
+
+
+def _whole_lines(lines: Sequence[str], budget: int) -> str:
+    """Half a command would mislead, so one that does not fit is left out."""
+    kept = []
+    for text in lines:
+        if (size := len(text.encode()) + 1) <= budget:
+            kept.append(text)
+            budget -= size
+    return "\n".join(kept)
+
+
+def _losses(holds: Sequence[Hold], task: str | None) -> str:
+    listed = "\n".join(f"- {hold.kind}: {hold.subject}\n{hold.detail}".rstrip() for hold in holds)
+    shown = clip(listed, LOSSES)
+    return shown if shown == listed else f"{shown}\nRead the rest: `colony plan show {task}`."

@@ -1,0 +1,74 @@
+"""Reconciles plan, journal and git after a run that did not end in order."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from colony.jobs.attempt import Attempt
+from colony.jobs.slot import Slot
+from colony.loop.run import Run, attempt_ref
+from colony.loop.schedule import VALIDATIONS
+from colony.loop.settle import settle
+from colony.loop.turns import SELF
+from colony.plan.editing import release
+from colony.plan.models import PERSON, Actor, Plan
+from colony.plan.operation import Operation
+from colony.records import TurnEnded
+
+STRAGGLER_SECONDS = 5
+
+
+class Resume(Operation):
+    last_event: int
+
+    def apply(self, plan: Plan, actor: Actor) -> str:
+        # The journal can be behind: a tracked plan that came with a clone has none.
+        plan.metadata.last_event = min(plan.metadata.last_event, self.last_event)
+        queued = {change.task for change in plan.queue}
+        for task in plan.tasks:
+            by_person = task.claimed_by is not None and task.claimed_by.role == PERSON
+            if task.status == "in-progress" and task.id not in queued and not by_person:
+                release(task)
+        if plan.cadence.failed_validations > VALIDATIONS:  # a person has asked for another go
+            plan.cadence.failed_validations, plan.cadence.gap_sought = 0, False
+        plan.cadence.empty_scouts = plan.cadence.housekeeping_turns = 0
+        return ""
+
+
+def recover(run: Run) -> None:
+    """Ends every turn that has no end, saving what its worktree holds."""
+    settle(run.store, run.journal, run.settings.limits)
+    plan = run.store.read()
+    for turn in plan.turns:
+        slot = Slot(run.site, str(turn.slot))
+        work = Attempt(run.site, slot, attempt_ref(plan, turn.iteration)).save()
+        run.journal.add(
+            TurnEnded(
+                **turn.model_dump(include={"iteration", "role", "task", "slot", "agent"}),
+                **work.model_dump(),
+                ending="interrupted",
+                detail="The run ended while this turn was in flight.",
+            )
+        )
+    settle(run.store, run.journal, run.settings.limits)
+
+
+def resume(run: Run, *, crashed: bool) -> None:
+    if crashed:
+        _await_stragglers(run.site.work)
+    if run.store.read().metadata.last_event > run.journal.last:
+        run.store.apply([Resume(last_event=0)], SELF)
+    recover(run)
+    run.store.apply([Resume(last_event=run.journal.last)], SELF)
+
+
+def _await_stragglers(work: Path) -> None:
+    """A killed run's jobs end by themselves, but may write to their slots for a moment first."""
+    import psutil
+
+    reapers = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            is_reaper = any(word.endswith("reaper.py") for word in process.cmdline()[:4])
+            if is_reaper and Path(process.cwd()).is_relative_to(work):
+                reapers.append(process)
+    psutil.wait_procs(reapers, timeout=STRAGGLER_SECONDS)

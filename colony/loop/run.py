@@ -1,0 +1,37 @@
+"""The parts that one run is made of."""
+
+from dataclasses import dataclass
+
+from colony.gate.gate import Gate
+from colony.jobs.pool import Pool
+from colony.jobs.site import Site
+from colony.journal import Journal
+from colony.loop.halt import Halt
+from colony.loop.mailbox import Mailbox
+from colony.loop.options import Options
+from colony.places import Places
+from colony.plan.models import Plan
+from colony.plan.store import PlanStore
+from colony.settings import Settings
+
+
+@dataclass(frozen=True)
+class Run:
+    places: Places
+    options: Options
+    settings: Settings
+    site: Site
+    store: PlanStore
+    journal: Journal
+    gate: Gate
+    pool: Pool
+    halt: Halt
+    mailbox: Mailbox
+
+
+def attempt_ref(plan: Plan, iteration: int) -> str:
+    return f"refs/colony/{plan.id}/attempts/{iteration}"
+
+
+def tip_ref(plan: Plan) -> str:
+    return f"refs/colony/{plan.id}/tip"

@@ -1,0 +1,154 @@
+"""Which role works next, and on what. Pure: no git, no clock."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice, takewhile
+
+from colony.loop.options import Options, Stop
+from colony.loop.overlap import Footprint
+from colony.plan.models import Change, Plan, Task
+from colony.plan.ranking import ready, shelved, standing
+from colony.text import count, some
+
+VALIDATIONS = 3
+"""Validator turns in a row before an implementer looks for the gap."""
+HOUSEKEEPING_TURNS = 5
+"""Turns in a row that housekeeping may take before the goal is validated."""
+SCOUTS = 3
+"""Scouting turns in a row that may bring nothing to consensus."""
+LOOKAHEAD = 32
+"""How far down the ranking to look for a task that overlaps less."""
+
+
+@dataclass(frozen=True)
+class Situation:
+    """What the scheduler needs to know beyond the plan."""
+
+    options: Options = field(default_factory=Options)
+    workers: int = 1
+    tip: str = ""
+    goal: str = ""
+    """A digest of the goal as it reads now."""
+    repairs_only: bool = False
+    changing: Mapping[int, Sequence[str]] = field(default_factory=dict)
+    """The files that each iteration in flight has changed so far."""
+    available: Callable[[str, Task | None], bool] = lambda role, task: True
+    """Whether the agent for this role and task can be launched now."""
+
+
+@dataclass(frozen=True)
+class Assignment:
+    role: str
+    task: Task | None = None
+
+
+def waiting(plan: Plan, situation: Situation) -> list[Change]:
+    """The changes that the gate may take now."""
+    return [change for change in _admitted(plan, situation) if not change.held]
+
+
+def next_turn(plan: Plan, situation: Situation) -> Assignment | None:
+    """The next turn on the work itself. `closing_turn` says what follows when there is none."""
+    roles = {turn.role for turn in plan.turns}
+    if len(plan.turns) >= situation.workers or roles & {"validator", "bootstrap", "scout"}:
+        return None
+    wanted = _wanted(plan, situation, roles)
+    return next((turn for turn in wanted if situation.available(turn.role, turn.task)), None)
+
+
+def closing_turn(plan: Plan, situation: Situation) -> Assignment | Stop:
+    """What follows when nothing is in flight and nothing can be dispatched."""
+    cadence = plan.cadence
+    if left := [task for task in plan.tasks if _owed(task)]:
+        names = some([task.id for task in left])
+        return Stop(
+            "needs-person",
+            f"{count(len(left), 'task')} cannot go on without you: {names}.",
+            f"See why with `colony explain {left[0].id}`.",
+        )
+    if (cadence.validated_tip, cadence.validated_goal) == (situation.tip, situation.goal):
+        if situation.options.evolve and cadence.empty_scouts < SCOUTS:
+            return Assignment("scout")
+        return Stop("complete", "The validator passed the goal, and every sensor holds.")
+    if cadence.failed_validations < VALIDATIONS:
+        return Assignment("validator")
+    if not cadence.gap_sought:
+        return Assignment("implementer")
+    if cadence.failed_validations == VALIDATIONS:
+        return Assignment("validator")
+    return Stop(
+        "needs-person",
+        "Validation keeps failing, and no agent found the work that is missing.",
+        "Read the last verdict with `colony log`, then add a task or make the goal more exact.",
+    )
+
+
+def _wanted(plan: Plan, situation: Situation, roles: set[str]) -> Iterator[Assignment]:
+    """Possible turns, the most urgent first."""
+    if not plan.tasks:
+        yield Assignment("bootstrap")
+        return
+    held = next((change for change in _admitted(plan, situation) if change.held), None)
+    if held and "reviewer" not in roles:
+        yield Assignment("reviewer", next(task for task in plan.tasks if task.id == held.task))
+    # With one worker this makes each task start from the last one's landing.
+    if len(waiting(plan, situation)) >= situation.workers:
+        return
+    tasks = _workable(plan, situation)
+    if tasks and tasks[0].kind != "repair":
+        number = plan.metadata.total_iterations + len(plan.turns) + 1
+        for role, every, landings in (
+            ("reviewer", situation.options.review_every, plan.cadence.unreviewed),
+            ("simplifier", situation.options.simplify_every, plan.cadence.unsimplified),
+        ):
+            if every and number % every == 0 and landings and role not in roles:
+                yield Assignment(role)
+    for task in _least_overlap_first(plan, situation, tasks):
+        yield Assignment("implementer", task)
+
+
+def _admitted(plan: Plan, situation: Situation) -> list[Change]:
+    return [c for c in plan.queue if c.kind != "work" or not situation.repairs_only]
+
+
+def _owed(task: Task) -> bool:
+    return task.status not in ("done", "dropped") and not task.housekeeping and not shelved(task)
+
+
+def _workable(plan: Plan, situation: Situation) -> list[Task]:
+    tasks = ready(plan)
+    if situation.repairs_only:
+        return [task for task in tasks if task.kind == "repair"]
+    if situation.options.evolve or not any(task.housekeeping for task in tasks):
+        return tasks
+    # Housekeeping gets one attempt when the goal has nothing ready, and is then left over.
+    needed = {id for task in plan.tasks if _owed(task) for id in task.depends_on}
+    spare = plan.cadence.housekeeping_turns < HOUSEKEEPING_TURNS
+    return [
+        task
+        for task in tasks
+        if not task.housekeeping
+        or task.id in needed
+        or (spare and not task.attempts)
+        or any(vote.role == "person" for vote in task.votes)
+    ]
+
+
+def _least_overlap_first(plan: Plan, situation: Situation, tasks: list[Task]) -> list[Task]:
+    """Overlap only reorders, so no worker idles for it. Tasks that have conflicted take turns."""
+    flying = {turn.task for turn in plan.turns} | {change.task for change in plan.queue}
+    busy = [task for task in plan.tasks if task.id in flying] if flying else []
+    if not busy:
+        return tasks
+    rivals = {id for task in busy for id in task.conflicts_with}
+    tasks = [t for t in tasks if t.id not in rivals and flying.isdisjoint(t.conflicts_with)]
+    if not tasks:
+        return []
+    footprint = Footprint(
+        [path for task in busy for path in (*task.paths, *task.touched)]
+        + [path for paths in situation.changing.values() for path in paths]
+    )
+    top = standing(tasks[0], plan)
+    equals = list(islice(takewhile(lambda task: standing(task, plan) == top, tasks), LOOKAHEAD))
+    equals.sort(key=lambda task: footprint.overlap((*task.paths, *task.touched)))
+    return equals + tasks[len(equals) :]

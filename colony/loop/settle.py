@@ -1,0 +1,52 @@
+"""Brings the plan up to date with the journal.
+
+Whatever happens is first written to the journal and then applied to the plan, which remembers the
+last event that it has seen. So a normal run and recovery from a crash are the same code.
+"""
+
+from colony.journal import Journal
+from colony.loop.landings import decide, regress
+from colony.loop.turns import SELF, end_turn
+from colony.plan.models import Actor, Plan
+from colony.plan.operation import Operation
+from colony.plan.store import PlanStore
+from colony.records import Decided, Event, Regressed, TurnEnded
+from colony.settings import Limits
+
+
+class Settle(Operation):
+    event: Event
+    limits: Limits
+
+    def apply(self, plan: Plan, actor: Actor) -> str:
+        task = self.event.about[0]
+        match self.event:
+            case _ if task and not _exists(plan, task):
+                _forget(plan, task)
+            case TurnEnded():
+                end_turn(plan, self.event, self.limits)
+            case Decided():
+                decide(plan, self.event, self.limits)
+            case Regressed():
+                regress(plan, self.event)
+        plan.metadata.last_event = self.event.seq
+        return ""
+
+
+def _exists(plan: Plan, id: str) -> bool:
+    return any(task.id == id for task in plan.tasks)
+
+
+def _forget(plan: Plan, id: str) -> None:
+    """A person has deleted the task by hand."""
+    plan.turns = [turn for turn in plan.turns if turn.task != id]
+    plan.queue = [change for change in plan.queue if change.task != id]
+
+
+def settle(store: PlanStore, journal: Journal, limits: Limits) -> list[Event]:
+    """Returns the events that were new to the plan."""
+    seen = store.read().metadata.last_event
+    events: list[Event] = journal.events(TurnEnded, Decided, Regressed, after=seen)
+    if events:
+        store.apply([Settle(event=event, limits=limits) for event in events], SELF)
+    return events

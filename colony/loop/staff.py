@@ -1,0 +1,122 @@
+"""Which agent takes a turn, and which agents must wait."""
+
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+
+from colony.agents.catalog import default_agent
+from colony.agents.turn import TurnOutcome
+from colony.errors import ColonyError
+from colony.loop.options import Stop
+from colony.plan.models import Task
+from colony.records import Waited
+from colony.settings import BUILT_IN_AGENTS, Limits, Role, Settings
+
+LONGEST_BACKOFF = 32
+TRIAL_LAUNCHES = 3
+TRIAL_SECONDS = 3
+"""A bad login shows within this time, so further workers start only after it."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    agent: str
+    model: str | None = None
+    effort: str | None = None
+
+
+@dataclass
+class _Record:
+    until: float = 0
+    strikes: int = 0
+    down_since: float | None = None
+    launches: int = 0
+    trial_ends: float = 0
+
+
+class Staff:
+    def __init__(self, settings: Settings, asked: str | None) -> None:
+        """`asked` is the agent named on the command line."""
+        if asked and (problem := settings.unknown_agent(asked)):
+            raise ColonyError(problem)
+        self._settings = settings
+        self._agent = asked or settings.roles.implementer.agent or default_agent()
+        self._records: defaultdict[str, _Record] = defaultdict(_Record)
+
+    def agents(self, roles: list[str]) -> list[str]:
+        """Every agent that these roles may come to use."""
+        names = [self._usual(role, None).agent for role in roles]
+        escalation = self._settings.escalation
+        if "implementer" in roles and escalation and escalation.agent:
+            names.append(escalation.agent)
+        return list(dict.fromkeys([*names, *filter(None, map(self._fallback, names))]))
+
+    def choose(self, role: str, task: Task | None, now: float) -> Choice | None:
+        """None while the agent and its fallback must both wait."""
+        choice = self._usual(role, task)
+        if self._records[choice.agent].until > now and (fallback := self._fallback(choice.agent)):
+            choice = Choice(fallback)
+        record = self._records[choice.agent]
+        on_trial = record.launches >= TRIAL_LAUNCHES and now < record.trial_ends
+        return None if record.until > now or on_trial else choice
+
+    def launched(self, agent: str, now: float) -> None:
+        record = self._records[agent]
+        if not record.launches and agent in BUILT_IN_AGENTS:
+            record.trial_ends = now + TRIAL_SECONDS
+        record.launches += 1
+
+    def returns_at(self, role: str, task: Task | None) -> float:
+        agent = self._usual(role, task).agent
+        return min(self._records[name].until for name in (agent, self._fallback(agent) or agent))
+
+    def waiting(self, now: float) -> str:
+        return ", ".join(
+            f"waiting for {agent} until {time.strftime('%H:%M', time.localtime(record.until))}"
+            for agent, record in self._records.items()
+            if record.until > now
+        )
+
+    def record(self, agent: str, outcome: TurnOutcome, now: float) -> Waited | Stop | None:
+        """What the end of a turn means for its agent."""
+        record, limits = self._records[agent], self._settings.limits
+        record.trial_ends = 0
+        if outcome.ending == "fatal":
+            return Stop("failed", f"{agent} cannot run: {outcome.detail}", outcome.fix)
+        if record.until > now:  # a turn that was in flight when the wait began
+            return None
+        if outcome.ending not in ("usage-limit", "outage"):
+            record.strikes, record.down_since = 0, None
+            return None
+        record.down_since = (record.down_since or now) if outcome.ending == "outage" else None
+        if record.down_since and now - record.down_since >= limits.outage_seconds:
+            since = time.strftime("%H:%M", time.localtime(record.down_since))
+            reason = f"{agent} has been unreachable since {since}: {outcome.detail}"
+            return Stop("failed", reason, "Check the network and the provider's status.")
+        stated = outcome.resets_at or 0
+        record.until = stated if stated > now else now + _backoff(limits, record.strikes)
+        record.strikes += 1
+        return Waited(agent=agent, until=record.until, reason=outcome.detail)
+
+    def _usual(self, role: str, task: Task | None) -> Choice:
+        roles = self._settings.roles
+        own: Role = getattr(roles, role)
+        if role == "implementer" and own.agent not in (None, self._agent):
+            own = Role()  # the command line wins, and the other agent's model means nothing here
+        choice = Choice(own.agent or self._agent, own.model, own.effort)
+        stronger = self._settings.escalation
+        if role != "implementer" or not (stronger and task and task.attempts >= stronger.after):
+            return choice
+        if stronger.agent not in (None, choice.agent):
+            choice = Choice(stronger.agent or choice.agent)
+        return Choice(
+            choice.agent, stronger.model or choice.model, stronger.effort or choice.effort
+        )
+
+    def _fallback(self, agent: str) -> str | None:
+        table = self._settings.agents.get(agent)
+        return table.fallback if table else None
+
+
+def _backoff(limits: Limits, strikes: int) -> float:
+    return float(limits.backoff_seconds * min(2**strikes, LONGEST_BACKOFF))

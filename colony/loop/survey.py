@@ -1,0 +1,46 @@
+"""What a run here would use: the goal, the branch, the set-up command and the sensors."""
+
+from colony.loop.project import Project
+from colony.sensors.detect import Detected, detect
+from colony.settings import Settings
+from colony.text import count, some
+from colony.workspace.repo import Repo
+
+
+def detected(repo: Repo, branch: str) -> Detected:
+    commit = (branch and repo.resolve(f"refs/heads/{branch}")) or repo.resolve("HEAD")
+    return detect(repo.snapshot(commit)) if commit else Detected(None, {}, {})
+
+
+def tools(settings: Settings, found: Detected) -> list[tuple[str, str]]:
+    """A label and a description for the set-up command and each sensor."""
+    setup = found.setup if settings.workspace.setup is None else settings.workspace.setup
+    rows = [("set-up", setup or "none")]
+    origin = "from colony.toml" if settings.sensors else "detected"
+    for name, sensor in (settings.sensors or found.sensors).items():
+        rows.append(
+            ("sensor", f"{name} ({sensor.kind}, {sensor.when}, {origin}): {sensor.command}")
+        )
+    if len(rows) == 1:
+        first = "none, so the first task will set up tests"
+        rows.append(("sensor", first if settings.gate.require_tests else "none; nothing is tested"))
+    for name, sensor in found.offers.items():
+        if name not in settings.sensors:
+            rows.append(
+                ("optional", f"add [sensors.{name}] to colony.toml to run: {sensor.command}")
+            )
+    return rows
+
+
+def survey(project: Project) -> list[str]:
+    plan = project.store.read()
+    rows = [
+        ("goal", plan.goal_file),
+        ("branch", plan.branch_name),
+        ("plan", f"{project.places.plan} ({count(len(plan.tasks), 'task')})"),
+        *tools(project.settings, detected(project.repo, plan.branch_name)),
+    ]
+    if unseen := project.unseen():
+        rows.append(("unseen", f"not committed, so agents will not see: {some(unseen, 10)}"))
+    step = "`colony build`" if plan.tasks else "`colony bootstrap` to see a plan, or `colony build`"
+    return [*(f"{label:<9} {text}" for label, text in rows), f"\nNext: {step}."]

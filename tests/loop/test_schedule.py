@@ -1,0 +1,126 @@
+"""The scheduler: examples, and what must hold for any plan and any luck."""
+
+import random
+
+import pytest
+
+from colony.loop.options import Options
+from colony.loop.schedule import Situation, next_turn
+from colony.plan.models import Hold, Plan, Task, Turn, Verdict
+from tests.support.simulation import Simulation, World
+
+
+def plan_of(*tasks):
+    return Plan(tasks=[Task(id=f"T-{n:03}", title="t", **task) for n, task in enumerate(tasks, 1)])
+
+
+def beside_the_first(*tasks, **situation):
+    plan = plan_of(*tasks)
+    plan.tasks[0].status = "in-progress"
+    plan.turns = [Turn(iteration=1, role="implementer", task="T-001")]
+    turn = next_turn(plan, Situation(workers=2, **situation))
+    return turn and turn.task.id
+
+
+def test_overlap_yields_most_for_a_file_and_less_for_a_folder():
+    busy, file, folder, apart = ({"paths": [p]} for p in ("a/x.py", "a/*.py", "a/y.md", "b/z.py"))
+    assert beside_the_first(busy, file, folder, apart) == "T-004"
+    assert beside_the_first(busy, file, folder) == "T-003"
+    assert beside_the_first(busy, file) == "T-002"
+
+
+def test_earlier_attempts_and_files_being_changed_now_count_as_overlap():
+    assert beside_the_first({}, {"touched": ["a/x.py"]}, {}, changing={1: ["a/x.py"]}) == "T-003"
+
+
+def test_a_file_that_everyone_touches_hides_no_other_overlap():
+    tasks = [{"paths": ["NEWS", own]} for own in ("a/x.py", "a/x.py", "b/y.py")]
+    assert beside_the_first(*tasks) == "T-003"
+
+
+def test_tasks_that_have_conflicted_take_turns():
+    assert beside_the_first({}, {"conflicts_with": ["T-001"]}) is None
+    assert beside_the_first({"conflicts_with": ["T-002"]}, {}) is None
+
+
+def test_overlap_does_not_outrank_a_repair():
+    same = {"paths": ["x.py"]}
+    assert beside_the_first(same, {}, same | {"kind": "repair"}) == "T-003"
+
+
+def test_an_open_breaker_dispatches_repairs_alone():
+    assert beside_the_first({}, {}, repairs_only=True) is None
+    assert beside_the_first({}, {}, {"kind": "repair"}, repairs_only=True) == "T-003"
+
+
+def test_housekeeping_that_fails_does_not_hold_up_completion():
+    class NoHousekeeping(World):
+        def act(self, plan, turn):
+            return {} if turn.task == "T-001" else super().act(plan, turn)
+
+    plan = plan_of({"kind": "docs"}, {})
+    assert Simulation(plan, Options(), NoHousekeeping()).run().outcome == "complete"
+    assert [entry.task_worked for entry in plan.metadata.iteration_log] == ["T-002", "T-001", None]
+
+
+class Luck(World):
+    def __init__(self, seed, workers):
+        self.random, self.workers, self.landed = random.Random(seed), workers, []
+
+    def seconds(self, turn):
+        return self.random.uniform(1, 10)
+
+    def launched(self, plan, turn, now):
+        others = plan.turns
+        assert len(others) < self.workers
+        assert "validator" not in [other.role for other in others]
+        if turn.role == "validator":
+            assert not others and not plan.queue
+        elif turn.role != "implementer":
+            assert turn.role not in [other.role for other in others]
+        elif turn.task:
+            assert turn.task not in [busy.task for busy in (*others, *plan.queue)]
+            assert turn.task not in self.landed
+            task = next(task for task in plan.tasks if task.id == turn.task)
+            assert set(task.depends_on) <= set(self.landed)
+
+    def act(self, plan, turn):
+        fields = super().act(plan, turn)
+        roll = self.random.random()
+        if roll < 0.2:
+            fields["ending"] = self.random.choice(["crashed", "outage", "lost", "overflow"])
+        elif roll < 0.3:
+            turn.claims_done = False
+            fields["verdict"] = Verdict(passed=False, evidence="no")
+        elif turn.role == "simplifier":
+            fields |= {"files": ["tidy.py"], "edited": True}
+        return fields
+
+    def judge(self, plan, changes):
+        results = self.random.choices(["landed", "refused", "conflict", "held"], [7, 1, 1, 1], k=99)
+        holds = [Hold(kind="test-gone", subject="a")]
+        return 2, [{"result": result, "holds": holds} for result in results[: len(changes)]]
+
+    def decided(self, plan, decided, now):
+        if decided.result == "landed" and decided.change.task:
+            self.landed.append(decided.change.task)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_run_ends_and_done_means_landed_once(seed):
+    chance = random.Random(seed)
+    plan = plan_of(
+        *(
+            {"depends_on": [f"T-{n:03}" for n in range(1, number) if chance.random() < 0.1]}
+            for number in range(1, chance.randint(2, 25))
+        )
+    )
+    workers = chance.choice([1, 2, 8])
+    world = Luck(seed, workers)
+    stop = Simulation(plan, Options(workers=workers, max_iterations=1000), world).run()
+
+    assert sorted(world.landed) == [task.id for task in plan.tasks if task.status == "done"]
+    assert not plan.turns and not plan.queue
+    left = [task for task in plan.tasks if task.status != "done" and not task.housekeeping]
+    assert all(task.status == "blocked" for task in left)
+    assert stop.outcome == "needs-person" or (stop.outcome == "complete" and not left)

@@ -1,0 +1,136 @@
+"""Budgets, waits, fallback and escalation, with no clock."""
+
+from datetime import datetime
+
+import pytest
+import typer
+
+from colony.agents.turn import TurnOutcome
+from colony.cli import values
+from colony.loop.budget import Budget, Purse
+from colony.loop.options import Options
+from colony.loop.staff import Choice, Staff
+from colony.plan.models import Task
+from colony.records import Quota, TurnEnded, Usage
+from colony.settings import Settings
+
+
+def turn(ending="finished", **usage):
+    who = {"iteration": 1, "role": "implementer", "slot": 0, "agent": "claude"}
+    return TurnEnded(**who, ending=ending, usage=Usage(**usage))
+
+
+def staff(asked="codex", **settings):
+    return Staff(Settings.model_validate(settings), asked)
+
+
+def test_turns_in_flight_cannot_pass_a_cap_together():
+    purse = Purse(10)
+    shares = [purse.lend(number, free_slots=4 - number) for number in range(4)]
+    assert shares == [2.5] * 4
+    assert not purse.affords_turn
+
+    purse.settle(0, 0.5)
+    assert purse.affords_turn
+    assert purse.lend(4, free_slots=1) == 2
+
+
+def test_a_turn_that_reported_nothing_is_not_taken_for_free():
+    purse = Purse(4)
+    purse.settle(0, 2)
+    purse.settle(1, None)
+    assert purse.empty
+
+
+def test_a_limit_or_an_outage_uses_up_no_iteration():
+    budget = Budget(Options(max_iterations=1), now=0)
+    for ending in ("usage-limit", "outage", "fatal", "lost"):
+        budget.record(turn(ending), [])
+    assert budget.spent(0) is None
+    assert not budget.affords_turn(in_flight=1)
+
+    budget.record(turn(), [])
+    assert "1 iteration" in budget.spent(0).reason
+
+
+def test_by_default_a_run_ends_after_twelve_hours_or_at_most_of_a_weekly_quota():
+    budget = Budget(Options(), now=0)
+    assert budget.spent(12 * 3600 - 1) is None
+    assert budget.spent(12 * 3600).outcome == "stopped"
+
+    budget.record(turn(), [Quota(used=0.99, minutes=300), Quota(used=0.89, minutes=10080)])
+    assert budget.spent(0) is None
+    budget.record(turn(), [Quota(used=0.9, minutes=10080, resets_at=50)])
+    assert "weekly quota" in budget.spent(0).reason
+    assert budget.spent(51) is None
+
+
+def test_an_outage_backs_off_once_for_all_workers_and_not_for_ever():
+    agents, now, waits = staff(), 1.0, []
+    while hasattr(wait := agents.record("codex", TurnOutcome(ending="outage"), now), "until"):
+        assert agents.record("codex", TurnOutcome(ending="outage"), now + 1) is None
+        assert agents.choose("reviewer", None, wait.until - 1) is None
+        waits.append(wait.until - now)
+        now = wait.until
+
+    assert waits[:7] == [30, 60, 120, 240, 480, 960, 960]
+    assert wait.outcome == "failed"
+    assert 4 * 3600 <= now < 4 * 3600 + 961
+
+
+def test_the_fallback_works_until_the_reset_and_no_longer():
+    agents = staff(agents={"codex": {"fallback": "claude"}}, roles={"implementer": {"model": "m"}})
+    agents.record("codex", TurnOutcome(ending="usage-limit", resets_at=500), now=1)
+
+    assert agents.choose("implementer", None, 499) == Choice("claude")
+    assert agents.choose("implementer", None, 500) == Choice("codex", "m")
+
+
+def test_a_failed_task_escalates():
+    roles = {"implementer": {"model": "small", "effort": "low"}}
+    fresh, failed = Task(id="T-001", title="a"), Task(id="T-002", title="b", attempts=1)
+
+    same = staff(roles=roles, escalation={"model": "large"})
+    assert same.choose("implementer", fresh, 0) == Choice("codex", "small", "low")
+    assert same.choose("implementer", failed, 0) == Choice("codex", "large", "low")
+    other = staff(roles=roles, escalation={"agent": "claude"})
+    assert other.choose("implementer", failed, 0) == Choice("claude")
+    assert other.choose("reviewer", failed, 0) == Choice("codex")
+
+
+@pytest.mark.parametrize(
+    ("parse", "text", "value"),
+    [
+        (values.duration, "1h30m", 5400),
+        (values.duration, "8 hours", 28800),
+        (values.dollars, "$7.50", 7.5),
+        (values.tokens, "2.5M", 2_500_000),
+        (values.tokens, "500,000", 500_000),
+        (values.share, "80%", 0.8),
+        (values.share, "80", 0.8),
+    ],
+)
+def test_amounts_as_people_type_them(parse, text, value):
+    assert parse(text) == value
+
+
+@pytest.mark.parametrize(
+    ("parse", "text"),
+    [
+        (values.duration, "8"),
+        (values.duration, "1month"),
+        (values.dollars, "nan"),
+        (values.tokens, "1,5m"),
+        (values.share, "0.8"),
+        (values.next_time, "25:00"),
+    ],
+)
+def test_ambiguous_amounts_are_refused(parse, text):
+    with pytest.raises(typer.BadParameter):
+        parse(text)
+
+
+def test_until_means_the_next_time_the_clock_shows_it():
+    night = datetime(2030, 5, 1, 23, 0)
+    assert values.next_time("7am", night) == datetime(2030, 5, 2, 7).timestamp()
+    assert values.next_time("23:30", night) == datetime(2030, 5, 1, 23, 30).timestamp()

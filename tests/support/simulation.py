@@ -1,0 +1,110 @@
+"""The real scheduler and the real plan operations, in virtual time, with no git and no agent."""
+
+import heapq
+from dataclasses import dataclass, field
+from itertools import count
+
+from colony.loop.landings import decide
+from colony.loop.options import Options, Stop
+from colony.loop.schedule import Situation, closing_turn, next_turn, waiting
+from colony.loop.turns import SELF, BeginTurn, end_turn
+from colony.plan.dependencies import block_dependents
+from colony.plan.models import Plan, Turn, Verdict
+from colony.records import Decided, TurnEnded
+from colony.settings import Limits
+
+
+class World:
+    """Agents that always succeed and a gate that takes no time. Override what should differ."""
+
+    def seconds(self, turn):
+        return 1
+
+    def act(self, plan, turn):
+        """What the agent does before its turn ends; returns further fields of TurnEnded."""
+        turn.claims_done = True
+        if turn.role in ("validator", "reviewer"):
+            return {"verdict": Verdict(passed=True, evidence="fine")}
+        worked = turn.role == "implementer" and turn.task
+        return {"files": [f"{turn.task}.py"], "edited": True} if worked else {}
+
+    def judge(self, plan, changes):
+        """The seconds that the gate takes, and for each change further fields of Decided."""
+        return 0, [{"result": "landed"} for _ in changes]
+
+    def launched(self, plan, turn, now):
+        pass
+
+    def decided(self, plan, decided, now):
+        pass
+
+
+@dataclass
+class Simulation:
+    plan: Plan
+    options: Options
+    world: World = field(default_factory=World)
+    limits: Limits = field(default_factory=Limits)
+    batch: int = 32
+    now: float = 0
+    tip: str = "0"
+    gate_busy: bool = False
+
+    def run(self):
+        self.agenda, self.order = [], count()
+        while True:
+            self._feed_gate()
+            while self._affordable() and (turn := next_turn(self.plan, self._situation())):
+                self._launch(turn)
+            if not self.agenda:
+                if not self._affordable():
+                    return Stop("stopped", "Out of iterations.")
+                turn = closing_turn(self.plan, self._situation())
+                if isinstance(turn, Stop):
+                    return turn
+                self._launch(turn)
+            self.now, _, happen = heapq.heappop(self.agenda)
+            happen()
+            block_dependents(self.plan)
+
+    def _affordable(self):
+        used = self.plan.metadata.total_iterations + len(self.plan.turns)
+        return used < self.options.max_iterations
+
+    def _situation(self):
+        return Situation(self.options, self.options.workers, self.tip)
+
+    def _after(self, seconds, happen):
+        heapq.heappush(self.agenda, (self.now + seconds, next(self.order), happen))
+
+    def _launch(self, assignment):
+        task = assignment.task.id if assignment.task else None
+        number = self.plan.metadata.last_iteration + 1
+        turn = Turn(iteration=number, role=assignment.role, task=task, base=self.tip)
+        self.world.launched(self.plan, turn, self.now)
+        BeginTurn(turn=turn).apply(self.plan, SELF)
+        self._after(self.world.seconds(turn), lambda: self._end(turn))
+
+    def _end(self, turn):
+        fields = {"ending": "finished", "commit": f"work-{turn.iteration}"}
+        fields |= self.world.act(self.plan, turn)
+        who = turn.model_dump(include={"iteration", "role", "task", "slot", "agent"})
+        end_turn(self.plan, TurnEnded(**who, **fields), self.limits)
+
+    def _feed_gate(self):
+        if not self.gate_busy and (changes := waiting(self.plan, self._situation())[: self.batch]):
+            self.gate_busy = True
+            seconds, verdicts = self.world.judge(self.plan, changes)
+            self._after(seconds, lambda: self._decide(changes, verdicts))
+
+    def _decide(self, changes, verdicts):
+        self.gate_busy = False
+        for change, verdict in zip(changes, verdicts, strict=True):
+            parent = self.tip
+            if verdict["result"] == "landed":
+                self.tip = str(int(parent) + 1)
+            decided = Decided(
+                change=change, commit=self.tip, parent=parent, tip=self.tip, **verdict
+            )
+            decide(self.plan, decided, self.limits)
+            self.world.decided(self.plan, decided, self.now)
