@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from colony.errors import ColonyError
-from colony.plan.commands import Create
-from colony.plan.dependencies import block_dependents
-from colony.plan.editing import number
+from colony.plan.commands import Create, Update
+from colony.plan.dependencies import Cycle, block_dependents, chains
+from colony.plan.editing import find, number
 from colony.plan.limits import BATCH_COMMANDS, BATCH_READS, check_count
 from colony.plan.models import Actor, Plan
 from colony.plan.operation import Operation
@@ -38,6 +38,7 @@ class Batch(Operation):
         check_count(len(self.steps), "commands in one batch", BATCH_COMMANDS)
         check_count(sum(step.reads_only for _, step in self.steps), "reads", BATCH_READS)
         names: dict[str, str] = {}
+        edges: dict[tuple[str, str], int] = {}
         lines = []
         written = False
         tasks = len(plan.tasks)
@@ -48,13 +49,28 @@ class Batch(Operation):
                     written = True
                 elif written:
                     block_dependents(plan)
-                lines.append(_resolved(operation, names).apply(plan, actor))
+                operation = _resolved(operation, names)
+                lines.append(operation.apply(plan, actor))
+                if isinstance(operation, Update):
+                    for needed in operation.after:
+                        edges[find(plan, operation.id).id, find(plan, needed).id] = line_number
                 check_count(len(plan.tasks) - tasks, "new tasks in one batch", BATCH_COMMANDS)
                 if isinstance(operation, Create) and (name := operation.name) is not None:
                     if name in names or number(name[:30]):
                         raise ColonyError(f"The name {line(name)} is taken, or looks like an id.")
                     names[name] = plan.tasks[-1].id
+        if edges:
+            _refuse_cycle(plan, edges)
         return "\n".join(lines)
+
+
+def _refuse_cycle(plan: Plan, edges: dict[tuple[str, str], int]) -> None:
+    """One pass for the whole batch. It names the last line that added to the cycle."""
+    try:
+        chains(plan.tasks)
+    except Cycle as cycle:
+        with at_line(max(edges.get(edge, 0) for edge in cycle.edges)):
+            raise
 
 
 def _resolved(operation: Operation, names: dict[str, str]) -> Operation:

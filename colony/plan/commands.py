@@ -4,7 +4,7 @@ from typing import Literal
 
 from colony.errors import ColonyError
 from colony.plan import editing, statuses
-from colony.plan.dependencies import block_dependents, chains
+from colony.plan.dependencies import block_dependents
 from colony.plan.limits import (
     DESCRIPTION_BYTES,
     PATH_BYTES,
@@ -39,13 +39,16 @@ class TaskOperation(Operation):
 
     def apply(self, plan: Plan, actor: Actor) -> str:
         turn_of(plan, actor)
-        task = editing.find(plan, self.id)
-        if task.blocked and task.blocked.cause == "dependency":
-            block_dependents(plan)  # an earlier line of the batch may have removed the cause
-        return self.change(plan, task, actor)
+        return self.change(plan, editing.find(plan, self.id), actor)
 
     def change(self, plan: Plan, task: Task, actor: Actor) -> str:
         raise NotImplementedError
+
+
+def _refresh(plan: Plan, task: Task) -> None:
+    """An earlier line of the batch may have removed what blocked the task."""
+    if task.blocked and task.blocked.cause == "dependency":
+        block_dependents(plan)
 
 
 class Create(Operation):
@@ -113,6 +116,8 @@ class Update(TaskOperation):
         if self.status is None:
             return f"Updated {task.id}."
         reason = checked(self.reason, "reason", required=False)
+        if is_agent(actor) or self.status in ("open", "in-progress"):
+            _refresh(plan, task)
         return statuses.set_status(plan, task, actor, self.status, reason)
 
     def _rewrite(self, plan: Plan, task: Task, actor: Actor) -> None:
@@ -123,23 +128,23 @@ class Update(TaskOperation):
             task.description = text
         if self.paths:
             task.paths = _with_paths(task.paths, self.paths)
-        if self.not_after and task.status == "blocked":
-            require_person(actor, "take a dependency from a blocked task")
+        if self.not_after and is_agent(actor):
+            _refresh(plan, task)
+            if task.status == "blocked":
+                require_person(actor, "take a dependency from a blocked task")
         for id in self.not_after:
             if (needed := editing.find(plan, id).id) not in task.depends_on:
                 raise ColonyError(f"{task.id} does not depend on {needed}.")
             task.depends_on.remove(needed)
-            block_dependents(plan)
         if self.after:
             if task.kind == "repair":
                 require_person(actor, "make a repair wait")
             task.depends_on = _with_dependencies(plan, task.depends_on, self.after)
-            if any(task.id in other.depends_on for other in plan.tasks):
-                chains(plan.tasks)  # refuses a cycle here, so that a batch can name the line
 
 
 class Claim(TaskOperation):
     def change(self, plan: Plan, task: Task, actor: Actor) -> str:
+        _refresh(plan, task)
         return statuses.claim(plan, task, actor)
 
 
@@ -186,9 +191,10 @@ class EditSubtask(TaskOperation):
             del subtasks[self.index]
             return f"Removed subtask {self.index} of {task.id}."
         if self.action == "update":
-            subtasks[self.index].description = checked(self.text, "subtask")
+            text = checked(self.text, "subtask")
+            subtasks[self.index] = subtasks[self.index].model_copy(update={"description": text})
             return f"Updated subtask {self.index} of {task.id}."
-        subtasks[self.index].done = True
+        subtasks[self.index] = subtasks[self.index].model_copy(update={"done": True})
         return f"Subtask {self.index} of {task.id} is done."
 
 
@@ -196,6 +202,7 @@ class Split(TaskOperation):
     titles: list[str]
 
     def change(self, plan: Plan, task: Task, actor: Actor) -> str:
+        _refresh(plan, task)
         self._check(plan, task, actor)
         if not is_agent(actor):
             editing.take_back(plan, task)

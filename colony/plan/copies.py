@@ -94,6 +94,11 @@ class Copies:
         _sync(self.plan.parent)
         if guarded:
             self.pending.replace(self.trusted)
+        else:
+            self.keep_good(data)
+
+    def keep_good(self, data: bytes) -> None:
+        """During a run the coordinator's copy serves, so this waits until the run ends."""
         # The save has happened, so a disk that is now full must not make it look failed.
         with suppress(OSError):
             write_atomic(last_good(self.plan), data, durable=False, mode=self.plan.stat().st_mode)

@@ -9,6 +9,17 @@ from colony.plan.votes import tally
 from colony.text import line, some
 
 
+class Cycle(ColonyError):
+    def __init__(self, edges: list[tuple[str, str]]) -> None:
+        self.edges = edges
+        """Each task of the cycle, and the one that it waits for."""
+        steps = [f"{line(id, 40)} after {line(needed, 40)}" for id, needed in edges]
+        super().__init__(
+            f"A dependency cycle, in which no task could start: {some(steps, 12)}.",
+            "Leave one of these dependencies out.",
+        )
+
+
 def chains(tasks: Sequence[Task]) -> dict[str, int]:
     """For each task that others wait on, the length of the longest chain of them."""
     needs = {task.id: task.depends_on for task in tasks if task.depends_on}
@@ -24,15 +35,11 @@ def chains(tasks: Sequence[Task]) -> dict[str, int]:
             if not waiting[needed] and needed in needs:
                 settled.append(needed)
     if len(settled) < len(needs):
-        cycle = _cycle({id: ids for id, ids in needs.items() if waiting[id]})
-        raise ColonyError(
-            f"A dependency cycle, in which no task could start: {some(cycle, 12)}.",
-            "Leave one of these dependencies out.",
-        )
+        raise Cycle(_cycle({id: ids for id, ids in needs.items() if waiting[id]}))
     return lengths
 
 
-def _cycle(needs: dict[str, list[str]]) -> list[str]:
+def _cycle(needs: dict[str, list[str]]) -> list[tuple[str, str]]:
     """Each of these tasks has a dependent among them, so following dependents must loop."""
     dependent = {needed: id for id, ids in needs.items() for needed in ids}
     path: dict[str, int] = {}
@@ -40,7 +47,7 @@ def _cycle(needs: dict[str, list[str]]) -> list[str]:
     while id not in path:
         path[id] = len(path)
         id = dependent[id]
-    return [f"{line(dependent[id], 40)} after {line(id, 40)}" for id in list(path)[path[id] :]]
+    return [(dependent[id], id) for id in list(path)[path[id] :]]
 
 
 def check_graph(plan: Plan) -> None:

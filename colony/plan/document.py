@@ -1,7 +1,6 @@
 """A plan as the bytes of a file, and back."""
 
 import codecs
-import copy
 import json
 import stat
 from collections import Counter
@@ -16,7 +15,7 @@ from colony.files import MB
 from colony.plan.dependencies import block_dependents, check_graph
 from colony.plan.editing import block, reopen, take_back
 from colony.plan.limits import PLAN_BYTES
-from colony.plan.models import FORMAT_VERSION, Actor, Done, Plan, Task
+from colony.plan.models import FORMAT_VERSION, Actor, Done, Plan
 from colony.text import line
 
 
@@ -29,7 +28,7 @@ def load(path: Path) -> bytes | None:
                 f"{path} is not an ordinary file.",
                 "To keep the plan elsewhere, link its folder or set COLONY_PLAN_FILE.",
             )
-        _check_size(status.st_size, str(path))
+        check_size(status.st_size, str(path))
         return path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
         return None
@@ -37,13 +36,7 @@ def load(path: Path) -> bytes | None:
         raise ColonyError(f"Cannot read {path}: {error.strerror}.") from error
 
 
-def dump(plan: Plan) -> bytes:
-    data = Plan.__pydantic_serializer__.to_json(plan, indent=2) + b"\n"
-    _check_size(len(data), "The changed plan")
-    return data
-
-
-def _check_size(size: int, what: str) -> None:
+def check_size(size: int, what: str) -> None:
     if size > PLAN_BYTES:
         raise ColonyError(
             f"{what} is {size / MB:.1f} MB; the limit is {PLAN_BYTES / MB:g} MB.",
@@ -51,14 +44,15 @@ def _check_size(size: int, what: str) -> None:
         )
 
 
-def parse(data: bytes, path: Path) -> Plan:
+def parse(data: bytes, path: Path, *, checked: bool = False) -> Plan:
+    """`checked`: Colony has written or read these very bytes before."""
     try:
         plan = Plan.model_validate_json(data.removeprefix(codecs.BOM_UTF8))
     except ValidationError as error:
         raise _explain(data, path, error) from error
     _check_version(plan.format_version, path)
     try:
-        if not _holds(last_good(path), data):  # else Colony wrote it
+        if not (checked or _holds(last_good(path), data)):
             json.loads(data, object_pairs_hook=_check_keys)
         check_graph(plan)
     except ColonyError as error:
@@ -150,21 +144,3 @@ def _follow_hand_edits(plan: Plan) -> None:
         for turn in plan.turns:
             if turn.task not in known:
                 turn.task, turn.claims_done = None, False
-
-
-def editable(plan: Plan) -> Plan:
-    """A copy to change. It shares the votes, comments and log entries, which are only added to."""
-    metadata = plan.metadata.model_copy(update={"iteration_log": plan.metadata.iteration_log[:]})
-    draft = plan.model_copy(update={"tasks": [], "metadata": None}).model_copy(deep=True)
-    draft.tasks, draft.metadata = [_editable_task(task) for task in plan.tasks], metadata
-    return draft
-
-
-def _editable_task(task: Task) -> Task:
-    draft = copy.copy(task)
-    fields = vars(draft)
-    fields.update({name: value[:] for name, value in fields.items() if type(value) is list})
-    fields["subtasks"] = [copy.copy(subtask) for subtask in task.subtasks]
-    for name in ("blocked", "done", "claimed_by"):
-        fields[name] = fields[name] and copy.copy(fields[name])
-    return draft

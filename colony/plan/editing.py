@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any, Literal
 
 from colony.errors import ColonyError
+from colony.plan.index import Index
 from colony.plan.limits import TEXT_BYTES
 from colony.plan.models import (
     COLONY,
@@ -42,20 +43,35 @@ def number(id: str) -> int:
     return int(match[1]) if match else 0
 
 
-def find(plan: Plan, id: str) -> Task:
+class _Ids(Index[Task]):
+    def __init__(self) -> None:
+        self.exact: dict[str, Task] = {}
+        self.numbered: dict[int, list[Task]] = {}
+        self.highest = 0
+
+    def add(self, place: int, item: Task) -> None:
+        self.exact[item.id] = item
+        self.numbered.setdefault(number(item.id), []).append(item)
+        self.highest = max(self.highest, number(item.id))
+
+
+def lookup(plan: Plan, id: str) -> Task | None:
     wanted = number(id[:30])
     if 0 < wanted <= len(plan.tasks) and plan.tasks[wanted - 1].id == id:
         return plan.tasks[wanted - 1]
-    matches = [task for task in plan.tasks if task.id == id] or [
-        task for task in plan.tasks if wanted and number(task.id) == wanted
-    ]
-    if len(matches) != 1:
+    ids = _Ids.of(plan, plan.tasks)
+    alike = ids.numbered.get(wanted, []) if wanted else []
+    return ids.exact.get(id) or (alike[0] if len(alike) == 1 else None)
+
+
+def find(plan: Plan, id: str) -> Task:
+    if (task := lookup(plan, id)) is None:
         raise ColonyError(f"There is no task {line(id, 60)}.", "`colony plan summary` lists them.")
-    return matches[0]
+    return task
 
 
 def add_task(plan: Plan, actor: Actor, title: str, description: str = "", **fields: Any) -> Task:
-    highest = max([number(task.id) for task in plan.tasks], default=0)
+    highest = _Ids.of(plan, plan.tasks).highest
     task = Task(
         id=f"T-{highest + 1:03}",
         title=title,

@@ -1,9 +1,9 @@
 """What to keep of a plan that was edited by hand during a run."""
 
 from colony.plan.dependencies import block_dependents, check_graph
-from colony.plan.document import editable
 from colony.plan.editing import comment, take_back
 from colony.plan.models import COLONY, PERSON, Actor, Plan, Task
+from colony.plan.versions import editable
 
 UNVERIFIED = "unverified"
 WORDING = ("title", "description", "subtasks", "paths", "depends_on")

@@ -10,10 +10,11 @@ from colony.files import write_atomic
 from colony.places import Places
 from colony.plan.copies import Copies
 from colony.plan.dependencies import block_dependents, check_graph
-from colony.plan.document import dump, editable, load, parse
+from colony.plan.document import load, parse
 from colony.plan.healing import is_stale, merge
 from colony.plan.models import Actor, Plan
 from colony.plan.operation import Operation
+from colony.plan.versions import Writer, dump, editable
 from colony.text import line
 
 SANDBOXED, UNSANDBOXED = b"sandboxed\n", b"unsandboxed\n"
@@ -39,6 +40,9 @@ class PlanStore:
         self._files = Copies(places)
         self._mutex = threading.RLock()
         self._cached: Version | None = None
+        self._draft: Plan | None = None
+        """What the last write worked on. The next one reuses its tasks."""
+        self._writer = Writer()
 
     def exists(self) -> bool:
         return self.path.exists() or self._guarded()
@@ -72,11 +76,14 @@ class PlanStore:
             raise self._missing()
         with self._mutex, self._files.locked():
             version = self._current()
-            plan = editable(version.plan) if version.lent else version.plan
-            if not version.lent:
-                self._cached = None
+            plan, earlier = version.plan, None
+            if version.lent or self._draft:
+                plan = self._draft = editable(version.plan, self._draft)
+                earlier = version.plan
+            else:
+                self._cached = None  # nobody else has it, so a single command copies nothing
             lines = [operation.apply(plan, actor) for operation in operations]
-            self.writes += self._save(plan, version.data).data != version.data
+            self.writes += self._save(plan, version.data, earlier).data != version.data
             return lines
 
     @contextmanager
@@ -96,7 +103,7 @@ class PlanStore:
             # If the plan cannot be healed now, the marker stays and the next command does it.
             with suppress(ColonyError), self._mutex, files.locked():
                 if self.exists():
-                    self._current()
+                    files.keep_good(self._current().data)
                 files.marker.unlink(missing_ok=True)
 
     def notices(self) -> list[str]:
@@ -134,12 +141,12 @@ class PlanStore:
             return self._version(data)
         with suppress(ColonyError):
             if (data := load(self.path)) and data == load(self._files.trusted):
-                return self._version(data)
+                return self._version(data, checked=True)
         return None
 
-    def _version(self, data: bytes) -> Version:
+    def _version(self, data: bytes, *, checked: bool = False) -> Version:
         if self._cached is None or self._cached.data != data:
-            self._cached = Version(data, parse(data, self.path))
+            self._cached = Version(data, parse(data, self.path, checked=checked))
         return self._cached
 
     def _current(self) -> Version:
@@ -185,10 +192,12 @@ class PlanStore:
         with self._files.notices.open("a", encoding="utf-8") as notices:
             print(line(notice, 2000), file=notices)
 
-    def _save(self, plan: Plan, old: bytes | None = None) -> Version:
+    def _save(self, plan: Plan, old: bytes | None = None, earlier: Plan | None = None) -> Version:
         check_graph(plan)
         block_dependents(plan)
-        data = dump(plan)
+        if earlier:
+            plan = editable(plan, earlier)
+        data = self._writer.dump(plan) if earlier else dump(plan)
         if data != old:
             self._files.save(data)
         self._cached = Version(data, plan)

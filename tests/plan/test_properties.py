@@ -6,10 +6,11 @@ import pytest
 
 from colony.errors import ColonyError
 from colony.plan import commands, reading
-from colony.plan.document import dump, parse
+from colony.plan.document import parse
 from colony.plan.editing import find, release
 from colony.plan.ranking import ready, shelved, standing
 from colony.plan.rulings import Retry
+from colony.plan.versions import dump
 from tests.plan.support import PERSON, begin, edit
 
 
