@@ -21,7 +21,7 @@ def report(view: Report, whole: bool = False) -> Document:
     sections = [
         _needs(view, whole),
         _proof(view, whole),
-        _doubts(view.proof, whole),
+        _doubts(view.proof),
         _landings(view),
         _approvals(view, view.approvals.total if whole else LIMIT, whole),
         told("Regressions and reverts", view.reverts),
@@ -43,13 +43,12 @@ def closing(view: Report) -> Document:
         for one in view.landings.items
     ]
     validation = view.proof.validation
+    unchecked = words.cut((validation and validation.not_checked) or "", False)
     sections = [
         Section("What landed", landed, more=words.more(view.landings, _all(view))),
         _approvals(view, detailed=0),
         _shelved(view),
-        Section(
-            "Not checked", text=words.cut((validation and validation.not_checked) or "", False)
-        ),
+        Section("Not checked", text="" if _is_nothing(unchecked) else unchecked),
         words.needs_section(view.needs, _all(view)),
         Section("Next", commands=[command("report"), *view.commands]),
     ]
@@ -121,18 +120,24 @@ def _validation(validation: Validation | None, whole: bool) -> Item:
     }
     tone, label, found = verdicts[validation.passed]
     facts = [f"run {validation.run}, iteration {validation.iteration}", "an agent's judgement"]
+    if _is_nothing(validation.not_checked or ""):
+        facts.append("it says that it left nothing unchecked")
     if validation.landings_since:
         facts.append(f"{count(validation.landings_since, 'change')} landed since")
     return Item(f"The validator {found}", label, tone, facts, words.cut(validation.evidence, whole))
 
 
-def _doubts(proof: Proof, whole: bool) -> Section:
+def _is_nothing(said: str) -> bool:
+    return said.lower().strip(". ") in ("nothing", "none")
+
+
+def _doubts(proof: Proof) -> Section:
     items = []
     if proof.validation and proof.validation.passed is not None:
         # Never cut: it is the one part of the evidence that warns.
         said = proof.validation.not_checked or "It did not say."
-        tone: Tone = "plain" if said.lower().strip(". ") in ("nothing", "none") else "warn"
-        items.append(Item("What the validator could not check", "unchecked", tone, text=said))
+        if not _is_nothing(said):
+            items.append(Item("What the validator could not check", "unchecked", "warn", text=said))
     for red in proof.already_red:
         title = f"{red.sensor}: {red.tests.total:,} already failing"
         text = "They block nothing. To have them repaired:"

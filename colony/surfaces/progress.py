@@ -26,7 +26,9 @@ def describe(event: Event) -> str | None:
 
 def _line(told: Moment) -> str:
     facts = f" ({'; '.join(told.evidence)})" if told.evidence else ""
-    detail = words.hold_names(told.holds) or told.detail
+    # A reason goes on to quote a test's output, which `colony explain` shows: end with a line.
+    end = told.detail.find("\n", 40)
+    detail = words.hold_names(told.holds) or (told.detail if end < 0 else told.detail[:end])
     return line(f"{told.text}{facts}{': ' if detail else ''}{detail}", 500)
 
 

@@ -22,7 +22,7 @@ WIDEST = 110
 
 def closing(places: Places) -> "Drawn":
     """The short summary that ends a build."""
-    return Drawn(morning.closing(report(places, limit=5, approvals=None)))
+    return Drawn(morning.closing(report(places, limit=5, approvals=None)), apart=True)
 
 
 def health(places: Places) -> "Drawn":
@@ -38,9 +38,13 @@ class Drawn:
     """Print it with `crop=False`: a command stays on one line, however long, to paste whole."""
 
     document: Document
+    apart: bool = False
+    """A blank line sets it off from what was printed before."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         pen = _Pen(console, min(options.max_width, WIDEST))
+        if self.apart:
+            yield Segment.line()
         for segment in pen.document(self.document):
             # A terminal or a log that is not UTF-8 gets a question mark rather than an error.
             text = segment.text.encode(options.encoding, "replace").decode(options.encoding)

@@ -45,7 +45,9 @@ def explain(places: Places, name: str, limit: int | None = LIMIT) -> Explanation
     standing = _standing(plan, task, last)
     if turns := [event.iteration for event in events if isinstance(event, TurnEnded)]:
         own = last and last.change.kind != "revert" and last.change.iteration
-        standing.commands.append(command("log", own or turns[-1]))
+        look = command("log", own or turns[-1])
+        # Of a task that needs nothing, the first suggestion should not be to undo it.
+        standing.commands.insert(0 if task.status == "done" else len(standing.commands), look)
     return Explanation(
         **dict(standing),
         task=task.id,

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 from typing import Literal
 
-from colony.plan.models import Actor, Hold
+from colony.plan.models import COLONY, PERSON, Actor, Hold
 from colony.records import (
     UNCOUNTED,
     BreakerMoved,
@@ -74,9 +74,8 @@ def _dated(told: Moment, event: Event) -> Moment:
 
 
 def who(actor: Actor) -> str:
-    if not actor.iteration:
-        return {"person": "a person", "colony": "Colony"}.get(actor.role, actor.role)
-    return f"the {actor.role} of iteration {actor.iteration}"
+    agent = f"the {actor.role}" + (f" of iteration {actor.iteration}" if actor.iteration else "")
+    return {PERSON: "a person", COLONY: "Colony"}.get(actor.role, agent)
 
 
 def reading(sensor: SensorState) -> str:

@@ -45,6 +45,8 @@ def test_a_log_gets_one_plain_line_for_each_event(tmp_path):
         task = night.task("Parse")
         night.turn("implementer", task, minutes=10)
         night.decide(night.change(task), "refused", "test_a fails:\nassert 1 == 2")
+        night.decide(night.change(task), "refused", f"{'x' * 50}\nTraceback")
+        night.now -= 45
         night.hold(task, [Hold(kind="test-gone", subject="test_b")], "")
         night.add(Waited(agent="claude", until=night.now + 3600, reason="Usage limit."))
     night.add(Noted(text="Nobody is listening."))
@@ -55,6 +57,7 @@ def test_a_log_gets_one_plain_line_for_each_event(tmp_path):
         "23:00:30 Iteration 1 (implementer, T-001) started: Parse",
         "23:10:30 Iteration 1 (implementer, T-001) finished ($1.00, 419k tokens)",
         '23:11:15 Refused T-001 "Parse": test_a fails: assert 1 == 2',
+        f'23:12:00 Refused T-001 "Parse": {"x" * 50}',
         '23:12:00 Held T-001 "Parse" for a second opinion: test gone: test_b',
         "23:12:00 Waiting for claude until Tue 00:12: Usage limit.",
     ]
