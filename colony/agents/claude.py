@@ -29,14 +29,10 @@ PLACEHOLDERS = (*_AT_THE_TOP.split(), *(f".claude/{name}" for name in _IN_ITS_FO
 
 _EXPORTS, _INSTRUCTIONS = ".colony-environment.sh", ".colony-instructions.md"
 # What --restricted would drop from the user's settings, and a login or an endpoint needs.
-_USER_SETTINGS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh")
-_USER_SETTINGS += (
-    "forceLoginMethod",
-    "forceLoginOrgUUID",
-    "model",
-    "modelOverrides",
-    "effortLevel",
-)
+_USER_SETTINGS = """apiKeyHelper awsAuthRefresh awsCredentialExport gcpAuthRefresh forceLoginMethod
+    forceLoginOrgUUID model modelOverrides effortLevel"""
+_PAID_BY_USE = """ANTHROPIC_AUTH_TOKEN CLAUDE_CODE_USE_BEDROCK CLAUDE_CODE_USE_VERTEX
+    CLAUDE_CODE_USE_FOUNDRY"""
 
 
 class Claude(ClaudeEvents):
@@ -63,6 +59,7 @@ class Claude(ClaudeEvents):
     def launch(self, spec: TurnSpec, box: Box) -> Iterator[Launch]:
         env, for_commands = _environments(box)
         self.expects_sandbox = box.enabled and not _wrapped(box)
+        self.may_subscribe = not any(map(env.get, _PAID_BY_USE.split()))
         argv = [*executable("claude", box, INSTALL), *_options(spec, box)]
         if instructions := project_instructions(box.worktree, CLAUDE_FILES):
             argv += ["--append-system-prompt-file", _note(box, _INSTRUCTIONS, instructions)]
@@ -75,13 +72,8 @@ class Claude(ClaudeEvents):
             with suppress(OSError):
                 logins.claude_home().mkdir(mode=0o700, exist_ok=True)
             argv = host.with_private_tmp(argv, box, env, logins.claude_home())
-        absent = [name for name in (*PLACEHOLDERS, ".claude") if not (box.worktree / name).exists()]
-        try:
-            # After SIGINT it still reports its cost.
-            yield Launch(argv, env, signal.SIGINT)
-        finally:
-            if self.expects_sandbox:
-                _remove_placeholders(box.worktree.resolve(), absent)
+        with host.tidying(box, [*PLACEHOLDERS, ".claude"]):
+            yield Launch(argv, env, signal.SIGINT)  # After SIGINT it still reports its cost.
 
 
 def _wrapped(box: Box) -> bool:
@@ -100,14 +92,14 @@ def _wrap(argv: list[str], box: Box, env: dict[str, str]) -> list[str]:
         for path, allowed in box.access().items()
         if home not in path.parents or allowed != "none"
     }
-    access |= {home: "empty", home / ".credentials.json": "write"}
+    access |= {home: "empty", home / "local": "read", home / ".credentials.json": "write"}
     access |= dict.fromkeys([home / ".claude.json", Path.home().resolve() / ".claude.json"], "read")
     return bubblewrap(argv, box, env, access)
 
 
 def _environments(box: Box) -> tuple[dict[str, str], dict[str, str]]:
     env, for_commands = host.environments(box, logins.CLAUDE_KEYS)
-    user = logins.claude_settings().get("env", {})
+    user = logins.section(logins.claude_settings(), "env")
     env |= {name: str(value) for name, value in user.items() if name not in environment.DROPPED}
     for name in ("TMPDIR", "TMP", "TEMP", "CLAUDE_CODE_RETRY_WATCHDOG"):
         env.pop(name, None)  # Its sockets go in /tmp, since their paths must be short.
@@ -121,7 +113,8 @@ def _environments(box: Box) -> tuple[dict[str, str], dict[str, str]]:
 
 def _options(spec: TurnSpec, box: Box) -> list[str]:
     user = logins.claude_settings()
-    settings = {name: user[name] for name in _USER_SETTINGS if name in user}
+    settings = {name: user[name] for name in _USER_SETTINGS.split() if name in user}
+    settings["permissions"] = {"deny": logins.section(user, "permissions").get("deny", [])}
     if box.enabled and not _wrapped(box):
         settings["sandbox"] = _sandbox(box)
     options = ["--print", "--output-format", "stream-json", "--verbose", "--no-session-persistence"]
@@ -169,15 +162,3 @@ def _note(box: Box, name: str, text: str) -> str:
     path = box.scratch / name
     write_atomic(path, text.encode(errors="surrogateescape"), durable=False, mode=0o600)
     return str(path)
-
-
-def _remove_placeholders(worktree: Path, names: list[str]) -> None:
-    for name in names:
-        path = worktree / name
-        with suppress(OSError, RuntimeError):
-            if path.resolve() != path:
-                continue
-            if path.is_dir():
-                path.rmdir()
-            elif path.stat().st_size == 0:
-                path.unlink()

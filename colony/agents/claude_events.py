@@ -19,6 +19,7 @@ class ClaudeEvents:
     def __init__(self) -> None:
         self.progress = Progress()
         self.expects_sandbox = False
+        self.may_subscribe = True
         self._started = False
         self._error: str | None = None
         self._resets_at: float | None = None
@@ -50,7 +51,9 @@ class ClaudeEvents:
         match event.get("subtype"):
             case "init":
                 self._started = True
-                progress.usage.estimated = event.get("apiKeySource") == "none"
+                progress.usage.estimated = (
+                    self.may_subscribe and event.get("apiKeySource") == "none"
+                )
                 if self.expects_sandbox and event.get("sandbox_enabled") is False:
                     progress.end = End("fatal", "Claude's sandbox did not start.", NAMESPACES_FIX)
             case "compact_boundary":

@@ -34,6 +34,9 @@ class Codex:
     @contextmanager
     def launch(self, spec: TurnSpec, box: Box) -> Iterator[Launch]:
         env, for_commands = _environments(box)
+        hidden = logins.section(logins.codex_config(), "shell_environment_policy").get(
+            "exclude", []
+        )
         argv = [*executable("codex", box, INSTALL), "exec", "--json", "--skip-git-repo-check"]
         argv += _confinement(box) if box.enabled else ["--sandbox", "danger-full-access"]
         argv += ["--ignore-rules"] if box.enabled else []
@@ -44,7 +47,7 @@ class Codex:
                 "notify": [],
                 "project_doc_max_bytes": 0,  # Colony reads AGENTS.md, and follows no link out.
                 "shell_environment_policy.inherit": "all",
-                "shell_environment_policy.exclude": logins.model_keys(box.settings),
+                "shell_environment_policy.exclude": [*hidden, *logins.model_keys(box.settings)],
                 "shell_environment_policy.set": for_commands,
                 "features.shell_snapshot": False,  # It would put the keys in a file.
                 "features.unbounded_connection_retries": False,
@@ -54,7 +57,8 @@ class Codex:
         )
         argv = host.with_private_tmp([*argv, "-"], box, env, logins.codex_home())
         instructions = project_instructions(box.worktree, CODEX_FILES)
-        yield Launch(argv, env, preface=f"{instructions}\n\n---\n\n" if instructions else "")
+        with host.tidying(box, [".agents", ".aws", ".codex"]):
+            yield Launch(argv, env, preface=f"{instructions}\n\n---\n\n" if instructions else "")
 
     def read(self, lines: str) -> Entries:
         progress = self.progress
@@ -135,7 +139,7 @@ def _config(values: dict[str, object]) -> list[str]:
 
 def _confinement(box: Box) -> list[str]:
     network = box.settings.sandbox.network
-    servers = logins.codex_config().get("mcp_servers", {})
+    servers = logins.section(logins.codex_config(), "mcp_servers")
     values: dict[str, object] = {
         # All of these run outside the sandbox, in a folder that the agent writes.
         "projects": {str(box.worktree.resolve()): {"trust_level": "untrusted"}},

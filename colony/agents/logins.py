@@ -38,6 +38,10 @@ def read_table(path: Path) -> dict[str, Any]:
     return table if isinstance(table, dict) else {}
 
 
+def section(table: dict[str, Any], name: str) -> dict[str, Any]:
+    return inner if isinstance(inner := table.get(name), dict) else {}
+
+
 def codex_config() -> dict[str, Any]:
     return read_table(codex_home() / "config.toml")
 
@@ -48,9 +52,10 @@ def claude_settings() -> dict[str, Any]:
 
 def codex_keys() -> list[str]:
     names = list(CODEX_KEYS)
-    for provider in codex_config().get("model_providers", {}).values():
-        names += [provider.get("env_key"), *provider.get("env_http_headers", {}).values()]
-    return [name for name in names if name]
+    providers = section(codex_config(), "model_providers")
+    for provider in (section(providers, name) for name in providers):
+        names += [provider.get("env_key", ""), *section(provider, "env_http_headers").values()]
+    return [name for name in names if name and isinstance(name, str)]
 
 
 def model_keys(settings: Settings) -> list[str]:

@@ -11,6 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, Self
 
+from colony.agents.reaper import descendants
+from colony.errors import ColonyError
+
 Cancelled = Callable[[], bool]
 Stream = Literal["stdout", "stderr", "quiet"]
 
@@ -31,7 +34,7 @@ class Process:
         """`polite` is the signal that asks it to stop, shortly before it is killed."""
         self._stdin = memoryview(stdin)
         self._control, theirs = socket.socketpair()
-        with theirs:
+        try:
             self._reaper = subprocess.Popen(
                 [sys.executable, "-I", "-S", REAPER, str(theirs.fileno()), f"{polite:d}", *argv],
                 cwd=folder,
@@ -43,6 +46,11 @@ class Process:
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,  # Out of reach of the terminal's Ctrl-C and hang-up.
             )
+        except (OSError, ValueError) as error:
+            self._control.close()
+            raise ColonyError(f"Cannot start {argv[0]}: {error}.") from error
+        finally:
+            theirs.close()
 
     def __enter__(self) -> Self:
         return self
@@ -101,6 +109,4 @@ class Process:
 
     def has_children(self) -> bool:
         """Whether the command has started another that still runs."""
-        from colony.agents.reaper import descendants
-
         return len(descendants(self._reaper.pid)) > 1

@@ -1,6 +1,7 @@
 """Confines a command to its box: bubblewrap on Linux, Seatbelt on macOS, or else Codex's."""
 
 import json
+import os
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
@@ -31,7 +32,10 @@ def confine(argv: Sequence[str], box: Box, env: Mapping[str, str]) -> list[str]:
         return bubblewrap(argv, box, env, box.access())
     if codex := shutil.which("codex"):
         network = {"enabled": box.settings.sandbox.network is not False}
-        return [codex, "sandbox", *codex_profile(box.access(), network), "--", *argv]
+        # Codex looks for node on PATH before anything is confined, so it gets Colony's own.
+        outside, inside = (["/usr/bin/env", f"PATH={e.get('PATH', '')}"] for e in (os.environ, env))
+        profile = codex_profile(box.access(), network)
+        return [*outside, codex, "sandbox", *profile, "--", *inside, *argv]
     raise ColonyError(
         "There is no sandbox on this machine.",
         f"Install bubblewrap (apt install bubblewrap). {OR_NO_SANDBOX}",

@@ -10,6 +10,8 @@ LINGER_SECONDS = 2.0
 """How long a CLI may stay after its result."""
 RETRY_SECONDS = 60.0
 """How long a CLI may do nothing but retry before the waiting is left to the coordinator."""
+FIRST_RETRY_SECONDS = 10.0
+"""The same before the model's first answer, when ending the turn loses nothing."""
 REFRESH_SECONDS = 0.25
 
 
@@ -21,7 +23,7 @@ class Watchdog:
     ) -> None:
         self._spec, self._limits, self._adapter, self._cancelled = spec, limits, adapter, cancelled
         self._started = self._active = self._sampled = self._working = time.monotonic()
-        self._retrying: tuple[float, int] | None = None
+        self._retrying: tuple[float, int, End] | None = None
         self._steps = 0
 
     def look(self, process: Process, *, printed: bool) -> End | None:
@@ -60,8 +62,14 @@ class Watchdog:
         if progress.retrying is None:
             return None
         if self._retrying is None or self._retrying[1] != progress.steps:
-            self._retrying = (now, progress.steps)
-        return progress.retrying if now - self._retrying[0] > RETRY_SECONDS else None
+            self._retrying = (now, progress.steps, progress.retrying)
+        since, steps, seen = self._retrying
+        self._retrying = (since, steps, progress.retrying)
+        # Silence after a retry may be a model that thinks again, so only a further failure
+        # counts. After a rate limit it is the CLI sleeping for as long as the server asked.
+        failing = progress.retrying is not seen or progress.retrying.ending == "usage-limit"
+        patience = RETRY_SECONDS if steps else FIRST_RETRY_SECONDS
+        return progress.retrying if failing and now - since > patience else None
 
     def _out_of_time(self, now: float) -> End | None:
         total, idle = self._limits.iteration_seconds, self._limits.idle_seconds
@@ -72,6 +80,7 @@ class Watchdog:
         else:
             return None
         progress = self._adapter.progress
-        if self._adapter.reports and not progress.steps:
-            end = End("outage", f"The model did not answer in {now - self._started:.0f} s.")
+        if self._adapter.reports and (end.ending == "idle" or not progress.steps):
+            # These CLIs report all that they do, so a silent one is waiting for its model.
+            end = End("outage", f"The model did not answer for {now - self._active:.0f} s.")
         return progress.retrying or end
