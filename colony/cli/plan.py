@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from colony.cli import plan_call
+from colony.cli import plan_call, plan_import
 from colony.cli.output import Json
 from colony.errors import ColonyError
 from colony.plan import commands
@@ -192,3 +192,6 @@ def batch(context: typer.Context) -> Operation:
     from colony.cli.plan_batch import read_batch
 
     return read_batch(context)
+
+
+app.command("import")(plan_import.import_tasks)

@@ -77,7 +77,7 @@ class Done(Fixed):
     iteration: int = 0
 
 
-class Origin(Model):
+class Origin(Fixed):
     """The item that a task was imported from."""
 
     keys: list[str]

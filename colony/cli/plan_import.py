@@ -1,0 +1,77 @@
+"""`colony plan import`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from colony.cli.output import echo, warn
+from colony.cli.plan_call import caller
+from colony.errors import ColonyError
+from colony.files import MB
+
+LIMIT = 50 * MB
+
+
+def import_tasks(
+    context: typer.Context,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A file, or - for stdin.")],
+    format: Annotated[
+        Literal["markdown", "ralph", "beads", "github"] | None,
+        typer.Option(help="Detected if left out."),
+    ] = None,
+) -> None:
+    """Add tasks from a checklist, a prd.json, beads or GitHub issues."""
+    from colony.places import Places
+    from colony.plan.editing import new_plan
+    from colony.plan.importers import formats
+    from colony.plan.importers.operation import Import
+    from colony.plan.store import PlanStore
+
+    if context.parent is None:
+        raise ColonyError("`import` is not a command of a batch.", "Run it by itself.")
+    actor = caller()
+    if os.environ.get("COLONY_INBOX"):
+        raise ColonyError("Only a person can import tasks.", "Use `colony plan create`.")
+    places = Places.find()
+    store = PlanStore(places)
+    try:
+        operation = Import(listing=formats.read(_text(file), _name(file, places.checkout), format))
+        if store.exists():
+            said = store.apply([operation], actor)[0]
+        else:
+            plan = new_plan(places.checkout.name, "", "goal.md")
+            said = f"Made a plan at {places.plan}.\n{operation.apply(plan, actor)}"
+            store.create(plan)
+    except ColonyError as error:
+        source = "stdin" if file == "-" else file
+        raise ColonyError(f"Cannot import {source}. {error.cause}", error.fix) from error
+    finally:
+        for notice in store.healed:
+            warn(notice)
+    echo(said)
+
+
+def _text(file: str) -> str:
+    """Not `read_text`, which cannot bound a pipe."""
+    try:
+        with sys.stdin.buffer if file == "-" else open(file, "rb") as stream:
+            data = stream.read(LIMIT + 1)
+        if len(data) > LIMIT:
+            raise ColonyError(f"It is over {LIMIT / MB:g} MB.", "Import it in parts.")
+        return data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        cause = f"It is not UTF-8 text (byte {error.start})."
+        raise ColonyError(cause, "Save it as UTF-8.") from error
+    except OSError as error:
+        raise ColonyError(f"{error.strerror}.") from error
+
+
+def _name(file: str, checkout: Path) -> str:
+    """The same from any folder, and never a path of this machine."""
+    path = Path(file).resolve()
+    if file == "-" or not path.is_file():
+        return ""
+    return path.relative_to(checkout).as_posix() if path.is_relative_to(checkout) else path.name
