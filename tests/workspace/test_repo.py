@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -194,3 +195,13 @@ def test_cache_forgets_what_was_used_longest_ago():
     for key in "abac":
         cache.get(key, lambda: "x" * 100)
     assert [len(cache.get(key, str)) for key in "acb"] == [100, 100, 0]
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
+def test_push_uploads_lfs_files_without_the_hook(repo, store, tmp_path):
+    git(repo, "lfs", "install", "--skip-repo")
+    tip = commit(repo, {".gitattributes": "*.bin filter=lfs -text", "a.bin": "large"})
+    remote = Repo.create(tmp_path / "remote", bare=True).git
+    git(repo, "remote", "add", "origin", f"file://{remote}")
+    store.push("origin", tip, "result")
+    assert [file.read_text() for file in remote.glob("lfs/objects/*/*/*")] == ["large"]
