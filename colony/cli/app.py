@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from colony import __version__
-from colony.cli import check, look, plan, start, steer
+from colony.cli import check, look, plan, share, start, steer
 
 app = typer.Typer(
     help="Goal in, tested commits out.",
@@ -18,8 +18,8 @@ app = typer.Typer(
 GROUPS: dict[str, list[Callable[..., None]]] = {
     "Start": [start.init, start.bootstrap, start.build, start.demo],
     "Look": [look.status, look.report, look.log, look.explain, check.health],
-    "Decide": [steer.approve, steer.reject, steer.retry, steer.revert],
-    "Control": [steer.pause, steer.resume, steer.stop, check.doctor, check.clean],
+    "Decide": [steer.approve, steer.reject, steer.retry, steer.revert, share.pr],
+    "Control": [steer.pause, steer.resume, steer.stop, check.doctor, check.clean, share.schema],
 }
 for panel, commands in GROUPS.items():
     for command in commands:
