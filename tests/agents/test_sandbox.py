@@ -154,6 +154,18 @@ def test_local_services_can_be_reached(bench, run):
     assert ("42000" in output, (bench.checkout / "mark").exists()) == (True, False)
 
 
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+@pytest.mark.parametrize("listed", ["127.0.0.1", "example.invalid"])
+def test_only_a_listed_host_is_reached(bench, serve, cli, listed):
+    with Model([]) as service:
+        script = f"""curl -s -m 5 --noproxy '' -x "$HTTP_PROXY" {service.url} > got"""
+        put(bench.tree / "fetch", script)
+        serve([shell("sh fetch"), say("Done.")])
+        bench.configure(sandbox={"network": [listed]})
+        bench.turn(cli)
+    assert ("Scripted" in (bench.tree / "got").read_text()) == (listed == "127.0.0.1")
+
+
 def test_sensors_reach_a_local_service_by_default(bench):
     with Model([]) as service:
         assert sensor(bench, connect(service)) == "42000\n"
@@ -233,7 +245,8 @@ def test_no_settings_file_widens_the_sandbox(bench, serve, cli, home):
 def test_where_sandboxes_do_not_nest_the_box_is_no_wider(bench, serve, cli, monkeypatch, home):
     monkeypatch.setattr(host, "_nests", lambda _: False)
     folders = [bench.tree, bench.inbox, bench.checkout, bench.box.git, bench.top, home]
-    serve([shell("; ".join(f"touch {folder}/mark" for folder in folders)), say("Done.")])
+    put(bench.tree / "try", "; ".join(f"touch {folder}/mark" for folder in folders))
+    serve([shell("sh try"), say("Done.")])
     check_agent(cli, bench.box)
     bench.turn(cli)
     assert [folder for folder in folders if (folder / "mark").exists()] == folders[:2]
