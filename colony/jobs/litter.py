@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
+from colony.agents.claude import PLACEHOLDERS
 from colony.sensors.project import Files
 from colony.workspace.repo import FileChange
 
@@ -24,12 +25,6 @@ _OUTPUTS = {
 }
 _MARKED = ("venv/pyvenv.cfg", "env/pyvenv.cfg", "htmlcov/index.html", "coverage/lcov.info")
 _MARKED += ("coverage/coverage-final.json", "coverage/coverage-summary.json")
-# Claude Code's sandbox mounts over these names, and leaves an empty file where there was none.
-_PLACEHOLDERS = {
-    *(".bashrc", ".bash_profile", ".zshrc", ".zprofile", ".profile", ".gitconfig", ".gitmodules"),
-    *(".ripgreprc", ".mcp.json", ".vscode", ".idea", ".claude", ".codex", ".agents"),
-    *("HEAD", "objects", "refs", "hooks", "config"),
-}
 
 
 def patterns(root: Path) -> list[str]:
@@ -60,13 +55,8 @@ def is_disposable(path: str) -> bool:
 
 
 def is_placeholder(change: FileChange) -> bool:
-    path = PurePosixPath(change.path)
     is_empty = change.status == "A" and not change.added and not change.binary
-    return (
-        is_empty
-        and path.parts[0] in _PLACEHOLDERS
-        and (len(path.parts) == 1 or path.parts[0] == ".claude")
-    )
+    return is_empty and change.path in PLACEHOLDERS
 
 
 def hide_from_git(root: Path, made: Sequence[str]) -> None:

@@ -90,7 +90,7 @@ class Slot:
         installed.model_copy(update=update).save(self._record)
 
     def capture(self) -> str:
-        """The tree of the job's work: no copied files, caches, or files as set-up generated them."""
+        """The tree of the job's work, without copied files, caches or what set-up generated."""
         repo, installed = self.site.repo, self.installed()
         tree = self._capture(installed.copied)
         if not installed.start or tree == installed.start:

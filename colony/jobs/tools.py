@@ -20,8 +20,8 @@ case ":$PYTHONPATH:" in
     *) export PYTHONPATH="$PYTHONPATH${{COLONY_PYTHONPATH:+:$COLONY_PYTHONPATH}}" ;;
 esac
 [ -x {own} ] && exec {own} "$@"
-case " $* " in
-    *" -m pytest "*|*" -mpytest "*)
+case "$*" in
+    *pytest*)
         for python in {others}; do
             "$python" -c 'import importlib.util as u; assert u.find_spec("pytest")' \\
                 </dev/null >/dev/null 2>&1 && exec "$python" "$@"
@@ -32,8 +32,8 @@ exec {usual} "$@"
 """
 # Unlike `python -m pytest`, the `pytest` command does not put the current folder on the path.
 _PYTEST = """#!/bin/sh
-exec {python} -c 'import sys; sys.path[:] = filter(None, sys.path); import pytest
-sys.exit(pytest.console_main())  # python -m pytest ' "$@"
+exec {python} -c 'import sys; sys.path[:] = filter(None, sys.path)
+import runpy; runpy.run_module("pytest", run_name="__main__", alter_sys=True)' "$@"
 """
 _DOWNLOADS = ("PIP_CACHE_DIR", "UV_CACHE_DIR", "POETRY_CACHE_DIR", "npm_config_cache")
 # Where packages are used in place, by the words of the set-up command that fills each.
@@ -48,7 +48,7 @@ _STORES = {
 def search_path(folder: Path, checkout: Path, worktree: Path) -> tuple[Path, ...]:
     """The start of a job's PATH. Writes `python`, `python3` and `pytest` into `folder`."""
     others = [str(checkout / ".venv/bin/python"), "python", "python3"]
-    # Colony may itself be running in a job, with these very commands on its PATH.
+    # These commands must not find themselves.
     path = os.pathsep.join(part for part in os.get_exec_path() if part != str(folder))
     found = [python for name in others if (python := shutil.which(name, path=path))]
     python = _PYTHON.format(

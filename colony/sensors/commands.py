@@ -1,9 +1,10 @@
-"""Follows a shell command through package scripts, Makefiles and script files, without running it."""
+"""Follows a shell command through package scripts, Makefiles and scripts, without running it."""
 
 import fnmatch
 import posixpath
 import re
 import shlex
+from itertools import pairwise
 
 from colony.sensors.project import Files, name_of, section, table, text
 from colony.sensors.testfiles import is_test_module
@@ -151,9 +152,7 @@ def _join(folder: str, path: str) -> str:
 
 def _option(arguments: list[str], *names: str) -> str | None:
     words = [part for word in arguments for part in word.split("=", 1)]
-    return next(
-        (value for name, value in zip(words, words[1:], strict=False) if name in names), None
-    )
+    return next((value for name, value in pairwise(words) if name in names), None)
 
 
 def _variables_in(source: str) -> list[str]:

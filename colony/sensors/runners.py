@@ -19,6 +19,7 @@ PYTEST_PLUGIN = HOOKS / "pytest_plugin"
 MOST_ARGUMENT_BYTES = 60_000
 """Linux takes 128 KB in one argument. A longer selection runs everything instead."""
 
+_KEEP_GOING = "--continue-on-collection-errors --maxfail=0"
 _CARGO = re.compile(r"\bcargo test\b(?:(?! -- | \d?>)[^;&|>])*( -- )?")
 _MAVEN = re.compile(r"\bmvnw?(?= )")
 _GRADLE = re.compile(r"\bgradlew?(?= )")
@@ -50,10 +51,10 @@ class Request:
             "COLONY_NODE_REPORTER": (HOOKS / "node-reporter.cjs").as_uri(),
             "NODE_OPTIONS": _added("NODE_OPTIONS", node_options),
             # These hold even where the plugin in `hooks/` is not loaded.
-            "PYTEST_ADDOPTS": _added(
-                "PYTEST_ADDOPTS", "--continue-on-collection-errors --maxfail=0"
-            ),
+            "PYTEST_ADDOPTS": _added("PYTEST_ADDOPTS", _KEEP_GOING),
+            "COLONY_PYTEST_OPTIONS": _KEEP_GOING,
         }
+        env["COLONY_ONLY"] = ""  # Colony may itself be the project under test.
         if self.only:
             selection = self.folder / "only.json"
             tests = [{"id": unnumbered(test), "file": self.files.get(test)} for test in self.only]

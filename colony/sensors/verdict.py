@@ -6,7 +6,7 @@ import re
 from colony.text import plain
 
 _MISSING = re.compile(
-    r"^\S*python[\d.]*: No module named .*|^npm (?:error|ERR!) Missing script.*"
+    r"^/.*python[\d.]*: No module named .*|^npm (?:error|ERR!) Missing script.*"
     r"|^make(?:\[\d+\])?: \*\*\* .*Error 12[67]$|^error: no such command: .*"
     r"|^error: rustup could not choose .*|^bwrap: .*",
     re.M,

@@ -10,6 +10,8 @@ from colony.settings import Sensor, Settings
 from colony.workspace.repo import Repo
 from tests.support.repos import commit, git, make_repo
 
+CAN_CONFINE = bool(shutil.which("bwrap"))
+
 
 class Project:
     """A real repository, and the jobs that Colony runs on it."""
@@ -59,7 +61,7 @@ class Project:
 
 @pytest.fixture
 def project(tmp_path):
-    def make(files, *, sandboxed=bool(shutil.which("bwrap")), **settings):
+    def make(files, *, sandboxed=CAN_CONFINE, **settings):
         return Project(tmp_path, files, sandboxed, settings)
 
     return make

@@ -11,7 +11,7 @@ from colony.sensors.reading import TestResult
 
 _RESULTS: dict[str, TestResult] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 _FUNCTION = re.compile(r"^func ((?:Test|Example|Fuzz)\w*)\(", re.M)
-# Most events say only that a test began or ended. Passing over them unparsed saves most of the time.
+# Most events only mark a test's start or end, and are not worth parsing.
 _WANTED = re.compile(
     rb'^\{(?:"Time":"[^"]*",|"ImportPath":"[^"]*",)?"Action":'
     rb'(?!"run"|"pause"|"cont"|"output",[^\n]*"Output":"\s*(?:=== |--- PASS))[^\n]*',
@@ -54,7 +54,7 @@ def _files(results: Results) -> dict[tuple[str, str], str]:
             name := re.search(r"^module\s+(\S+)", text(project, path), re.M)
         ):
             modules[path.removesuffix("go.mod")] = name[1].strip('"')
-    files = {}
+    files: dict[tuple[str, str], str] = {}
     for path in project.paths:
         if path.endswith("_test.go") and (homes := [m for m in modules if path.startswith(m)]):
             home = max(homes, key=len)

@@ -44,13 +44,14 @@ class _Reader:
             self.case, self.result, self.summary, self.detail = attributes, "passed", "", ""
         elif tag == "testsuite":
             self.suites.append(attributes.get("name", ""))
-        elif tag in ("failure", "error", "skipped") and self.result != "failed":
+        elif tag in ("failure", "error", "skipped"):
             # node's runner reports a todo test that fails as skipped, and then as a failure too.
-            if self.summary != "todo":
-                self.result = "skipped" if tag == "skipped" else "failed"
-                is_todo = attributes.get("type") == "todo"
-                self.summary = "todo" if is_todo else attributes.get("message", "")
-                self.parser.CharacterDataHandler = self.keep
+            if self.result == "failed" or self.summary == "todo":
+                return
+            self.result = "skipped" if tag == "skipped" else "failed"
+            is_todo = attributes.get("type") == "todo"
+            self.summary = "todo" if is_todo else attributes.get("message", "")
+            self.parser.CharacterDataHandler = self.keep
 
     def keep(self, text: str) -> None:
         self.detail = (self.detail + text)[: 50 * MESSAGE_BYTES]

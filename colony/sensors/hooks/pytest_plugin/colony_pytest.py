@@ -37,18 +37,15 @@ class Selection:
 
 
 def pytest_configure(config: Any) -> None:
-    # A pytest that one of the project's tests starts is that test's business.
-    if "COLONY_REPORT" not in os.environ or "PYTEST_CURRENT_TEST" in os.environ:
+    if "COLONY_PYTEST_OPTIONS" not in os.environ:
         return
     config.option.maxfail = 0
-    if "COLONY_ONLY" in os.environ and hasattr(config, "stash"):  # the hook above needs pytest 7
+    if os.environ.get("COLONY_ONLY") and hasattr(config, "stash"):  # the hook above needs pytest 7
         with open(os.environ["COLONY_ONLY"], encoding="utf-8") as file:
             config.pluginmanager.register(Selection(json.load(file)))
 
 
 def pytest_collection_finish() -> None:
-    """Takes Colony's options out of the environment, once pytest-xdist's workers have them."""
-    options = os.environ.get("PYTEST_ADDOPTS", "")
-    ours = "--continue-on-collection-errors --maxfail=0"
-    if options.endswith(ours):
-        os.environ["PYTEST_ADDOPTS"] = options[: -len(ours)]
+    """A pytest that a test starts is that test's business. pytest-xdist's workers are up by now."""
+    if ours := os.environ.pop("COLONY_PYTEST_OPTIONS", ""):
+        os.environ["PYTEST_ADDOPTS"] = os.environ.get("PYTEST_ADDOPTS", "").replace(ours, "")

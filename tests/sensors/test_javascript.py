@@ -1,0 +1,99 @@
+import json
+import shutil
+
+import pytest
+
+pytestmark = pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
+
+SUITE = """
+describe("sum", () => {
+  it("adds (1+1) $x", () => {});
+  it("adds", () => {});
+  it("breaks", () => { throw new Error("bad sum"); });
+  it("twice", () => {});
+  it("twice", () => {});
+  it.skip("later", () => {});
+  TODO("some day");
+});
+"""
+
+
+def suite(header="", todo="it.todo"):
+    return header + SUITE.replace("TODO", todo)
+
+
+def expected(file):
+    results = {"adds (1+1) $x": "passed", "adds": "passed", "breaks": "failed", "twice": "passed"}
+    results |= {"twice #2": "passed", "later": "skipped", "some day": "skipped"}
+    return {f"{file}::sum > {name}": result for name, result in results.items()}
+
+
+def package(test=None, **fields):
+    return json.dumps({"scripts": {"test": test} if test else {}, **fields})
+
+
+@pytest.mark.parametrize("script", ["node --test", "node --test --test-reporter=spec test/*.js"])
+def test_nodes_runner_reports_every_test_with_its_file(project, script):
+    header = 'const { describe, it } = require("node:test");'
+    files = {
+        "package.json": package(script),
+        "test/a.test.js": suite(header),
+        "test/b.test.js": "require('./gone');",
+    }
+    made = project(files)
+    reading = made.measure()
+    assert reading.tests == expected("test/a.test.js") | {"test/b.test.js": "failed"}
+    assert reading.files == {test: test.partition("::")[0] for test in reading.tests}
+    assert "bad sum" in reading.failures["test/a.test.js::sum > breaks"]
+    assert "Cannot find module './gone'" in reading.failures["test/b.test.js"]
+
+    again = made.measure(only=["test/b.test.js"], files=reading.files)
+    assert again.tests == {"test/b.test.js": "failed"}
+
+
+def test_nodes_own_junit_report_is_read(project):
+    made = project({"a.test.js": suite('const { describe, it } = require("node:test");')})
+    command = 'node --test --test-reporter=junit --test-reporter-destination="$COLONY_REPORT"'
+    tests = made.measure(command).tests
+    assert (tests["sum::adds"], tests["sum::breaks"]) == ("passed", "failed")
+    assert (tests["sum::later"], tests["sum::some day"]) == ("skipped", "skipped")
+
+
+def test_jest_vitest_and_mocha_report_through_their_own_scripts_in_workspaces(project):
+    tools = {"jest": "^29", "vitest": "^3", "mocha": "^11"}
+    files = {
+        "package.json": package(workspaces=["packages/*"], devDependencies=tools),
+        "packages/j/package.json": package("jest --bail -i"),
+        "packages/j/a.test.js": suite(),
+        "packages/j/b.test.js": "require('./gone');",
+        "packages/m/package.json": package("mocha -b -R dot"),
+        "packages/m/test/a.js": suite(todo="it"),
+        "packages/v/package.json": package("true && vitest --bail 1 --globals"),
+        "packages/v/a.test.js": suite(),
+        "packages/v/b.test.js": "import './gone';",
+    }
+    made = project(files)
+    reading = made.measure()
+    assert reading.ran, reading.output
+    jest, vitest = expected("packages/j/a.test.js"), expected("packages/v/a.test.js")
+    mocha = {k.replace(" > ", " "): v for k, v in expected("packages/m/test/a.js").items()}
+    unloadable = dict.fromkeys(["packages/j/b.test.js", "packages/v/b.test.js"], "failed")
+    assert reading.tests == jest | vitest | mocha | unloadable
+    assert reading.files == {test: test.partition("::")[0] for test in reading.tests}
+    assert all("gone" in reading.failures[test] for test in unloadable)
+
+    marker = made.site.work / "gate/tree/node_modules/jest/package.json"
+    installed = marker.stat().st_ctime_ns
+    wanted = [next(iter(tests)) for tests in (jest, vitest, mocha)]
+    again = made.measure(only=wanted, files=reading.files)
+    assert (again.tests, again.ok) == (dict.fromkeys(wanted, "passed"), True)
+
+    own = 'cd packages/j && npx jest a.test --json --outputFile="$COLONY_REPORT"'
+    assert made.measure(own).tests == jest
+    assert marker.stat().st_ctime_ns == installed
+
+
+def test_a_runner_that_is_not_installed_could_not_run(project):
+    reading = project({"package.json": package("vitest"), "a.test.js": ""}).measure()
+    assert not reading.ran
+    assert "not found" in reading.output
