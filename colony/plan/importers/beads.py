@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import AliasChoices, Field
 
-from colony.plan.importers.items import Entry, Item, Listing, State, entries, key, paragraphs
+from colony.plan.importers.items import Entry, Item, Listing, State, Word, entries, key, paragraphs
 
 _STATES: dict[str, State] = {
     "closed": "done",
@@ -17,7 +17,7 @@ _WAITS = ("blocks", "blocked-by", "waits-for", "conditional-blocks")
 
 class Link(Entry):
     target: str = Field(validation_alias=AliasChoices("depends_on_id", "id"))
-    type: str = Field("blocks", validation_alias=AliasChoices("type", "dependency_type"))
+    type: Word = Field("blocks", validation_alias=AliasChoices("type", "dependency_type"))
 
 
 class Issue(Entry):
@@ -27,7 +27,7 @@ class Issue(Entry):
     design: str = ""
     acceptance_criteria: str = ""
     notes: str = ""
-    status: str = "open"
+    status: Word = "open"
     priority: int = 0
     """0 is the highest, and some versions leave it out."""
     dependencies: list[Link] = []

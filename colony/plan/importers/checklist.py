@@ -7,11 +7,13 @@ from textwrap import dedent
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from colony.text import plain
+
 _FRONT_MATTER = re.compile(r"\A---\n(?=[\w-]+:).*?\n---$", re.DOTALL | re.MULTILINE)
 _MARK = r"\[ ?([xX✓✔~/>!?-]?) ?\](?![(\[:])"
 _BOX = re.compile(rf"{_MARK}(?:\\?\*(?=\s))?\s*")
 _BOX_LINE = re.compile(rf"[ \t>]*+(?:[-*+]|[0-9]+[.)])\s*+{_MARK}\s*\S")
-_NO_SPACE = re.compile(r"^([ \t]*+[-*+])\xa0?(?=\[[ xX]?\]\s)", re.MULTILINE)
+_NO_SPACE = re.compile(r"^([ \t]*+[-*+])(?=\[[ xX]?\]\s)", re.MULTILINE)
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 
 
@@ -44,6 +46,7 @@ class Checklist:
 
 
 def parse(text: str) -> Checklist:
+    text = plain(text).replace("\xa0", " ")  # as in a list pasted from a terminal or a page
     text = _FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), text)
     text = _NO_SPACE.sub(r"\1 ", text)
     tokens = MarkdownIt("commonmark", {"maxNesting": 100}).disable("inline").parse(text)

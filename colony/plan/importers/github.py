@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
-from colony.plan.importers.items import Entry, Item, Listing, entries, key, paragraphs
+from colony.plan.importers.items import Entry, Item, Listing, Word, entries, key, paragraphs
 
 HOW = "Write the file with: gh issue list --limit 1000 --json number,title,body,state,url"
 
@@ -20,7 +20,7 @@ _UNSEEN = re.compile(r"<!--.*?(?:-->|\Z)|```.*?(?:```|\Z)", re.DOTALL)
 class Reference(Entry):
     number: int
     url: str = ""
-    state: str = ""
+    state: Word = ""
 
     @property
     def repository(self) -> str:
@@ -35,7 +35,7 @@ class Issue(Reference):
     title: str
     body: str = ""
     closed: bool = False
-    state_reason: str = Field("", alias="stateReason")
+    state_reason: Word = Field("", alias="stateReason")
     blocked_by: References = Field(References.model_construct(), alias="blockedBy")
     parent: Reference | None = None
 
@@ -60,7 +60,7 @@ def _name(other: Reference, issue: Issue) -> str:
 
 def _item(issue: Issue, listed: set[str]) -> Item:
     name = _name(issue, issue)
-    blockers = {_name(other, issue): other.state.upper() for other in issue.blocked_by.nodes}
+    blockers = {_name(other, issue): other.state for other in issue.blocked_by.nodes}
     stated = " ".join(_STATED.findall(_UNSEEN.sub("", issue.body)))
     item = Item(
         name=name,
@@ -72,9 +72,9 @@ def _item(issue: Issue, listed: set[str]) -> Item:
     for other in dict.fromkeys([*blockers, *re.findall("#[0-9]+", stated)]):
         if other in listed or other not in blockers:
             item.after.append(other)
-        elif blockers[other] != "CLOSED":
+        elif blockers[other] != "closed":
             item.state, item.reason = "blocked", f"It waits for {other}, which was not listed."
-    if issue.closed or issue.state.upper() in ("CLOSED", "MERGED"):
-        given_up = issue.state_reason.upper() in ("NOT_PLANNED", "DUPLICATE")
+    if issue.closed or issue.state in ("closed", "merged"):
+        given_up = issue.state_reason in ("not_planned", "duplicate")
         item.state = "dropped" if given_up else "done"
     return item

@@ -2,15 +2,16 @@
 
 import hashlib
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError, model_validator
 
 from colony.errors import ColonyError
 from colony.plan.document import first_fault
 from colony.plan.models import Subtask
 
 State = Literal["open", "done", "dropped", "blocked", "shelved"]
+Word = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
 
 
 @dataclass

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import AliasChoices, Field
 
-from colony.plan.importers.items import Entry, Item, Listing, entries, key, paragraphs
+from colony.plan.importers.items import Entry, Item, Listing, Word, entries, key, paragraphs
 from colony.plan.models import Subtask
 
 LISTS = ("userStories", "stories", "user_stories", "features", "tasks")
@@ -24,7 +24,7 @@ class Story(Entry):
     )
     priority: float | str = inf
     passes: bool = False
-    status: str = ""
+    status: Word = ""
     notes: str | list[str] = ""
 
 
@@ -58,7 +58,7 @@ def _item(story: Story, number: int) -> Item:
     keys = [key("ralph", story.id, title, body), key("ralph", story.id, title)]
     if story.description:
         keys += [key("ralph", story.id, "", body), key("ralph", "", title, body)]
-    done = story.passes or story.status.lower() in ("done", "complete", "completed", "passed")
+    done = story.passes or story.status in ("done", "complete", "completed", "passed")
     notes = story.notes if isinstance(story.notes, str) else "\n".join(story.notes)
     return Item(
         name=story.id or f"story {number}",
