@@ -26,7 +26,7 @@ def health(as_json: Json = False, no_sandbox: NoSandbox = False) -> None:
     if as_json:
         emit(health.health(Places.find()))
     else:
-        console().print(terminal.health(Places.find()))
+        console().print(terminal.health(Places.find()), crop=False)
 
 
 def doctor(agent: Agent = None, no_sandbox: NoSandbox = False, as_json: Json = False) -> None:

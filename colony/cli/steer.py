@@ -85,7 +85,7 @@ def _show_breaker(context: typer.Context, as_json: Json = False) -> None:
     if as_json:
         emit(health.breaker(Places.find()))
     else:
-        console().print(terminal.breaker(Places.find()))
+        console().print(terminal.breaker(Places.find()), crop=False)
 
 
 @breaker.command()

@@ -52,6 +52,7 @@ def build(
             site,
             project.store,
             journal,
+            branch,
             gate,
             pool,
             halt,
@@ -62,8 +63,8 @@ def build(
         journal.listeners += [run.mailbox.wake]
         journal.listeners += [notifier.hear] if options.scope == "build" else []
         with halt.on_signals(), keep_awake(), follow(journal):
-            _open(run, project, branch, staff)
-            ended = _close(run, branch, _work(run, coordinator))
+            _open(run, project, staff)
+            ended = _close(run, _work(run, coordinator))
         notifier.finish()
         return ended
 
@@ -117,7 +118,7 @@ def _pool(site: Site, options: Options) -> Iterator[Pool]:
     yield LocalPool(site)
 
 
-def _open(run: Run, project: Project, branch: Branch, staff: Staff) -> None:
+def _open(run: Run, project: Project, staff: Staff) -> None:
     journal, plan = run.journal, run.store.read()
     # Before the new run begins, so that a killed run's last turns are filed under it.
     resume(run, crashed=journal.run > 0 and journal.latest(RunEnded, journal.run) is None)
@@ -125,11 +126,12 @@ def _open(run: Run, project: Project, branch: Branch, staff: Staff) -> None:
     journal.add(
         RunStarted(
             branch=plan.branch_name,
-            tip=branch.tip(),
+            tip=run.branch.tip(),
             goal=plan.goal_file,
             agent=", ".join(staff.agents(roles(project, run.options))),
             workers=run.options.workers,
             sandboxed=run.options.sandboxed,
+            scope=run.options.scope,
         )
     )
     if run.options.scope != "gate" and (unseen := project.unseen()):
@@ -157,12 +159,12 @@ def _work(run: Run, coordinator: Coordinator) -> Stop:
     return stop
 
 
-def _close(run: Run, branch: Branch, stop: Stop) -> RunEnded:
+def _close(run: Run, stop: Stop) -> RunEnded:
     ended = RunEnded(outcome=stop.outcome, reason=stop.reason, fix=stop.fix)
     try:
         if stop.outcome == "complete" and run.options.scope == "build":
             run.gate.completed()
-        ended.catch_up, ended.tip = branch.catch_up(), branch.tip()
+        ended.catch_up, ended.tip = run.branch.catch_up(), run.branch.tip()
         run.journal.save("live", Live(slots=run.options.workers))
         return run.journal.add(ended)
     except EXPECTED as error:

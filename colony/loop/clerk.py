@@ -33,7 +33,7 @@ class Clerk:
     def settle(self) -> None:
         run = self._run
         events = settle(run.store, run.journal, run.settings.limits)
-        for notice in run.store.notices():
+        for notice in (*run.store.notices(), *run.branch.notices()):
             run.journal.add(Noted(text=notice, warning=True))
         for event in events:
             self._append_progress(event)

@@ -13,7 +13,7 @@ from colony.loop.run import Run
 from colony.loop.schedule import Assignment, Situation, closing_turn, next_turn, waiting
 from colony.loop.staff import Staff
 from colony.loop.turns import SELF
-from colony.records import Live, Noted
+from colony.records import Live, Noted, SensorState
 
 TICK = 0.2
 """How often the loop looks up when nothing wakes it: for the clock, the goal and `colony stop`."""
@@ -112,14 +112,15 @@ class Coordinator:
 
     def _situation(self) -> Situation:
         run, now = self._run, time.time()
-        gate = run.gate
+        gate, state = run.gate, run.gate.breaker.state
         untested = not gate.sensors and run.settings.gate.require_tests
         return Situation(
             options=run.options,
-            workers=1 if untested or gate.breaker.state == "half-open" else run.options.workers,
+            workers=1 if untested or state == "half-open" else run.options.workers,
             tip=gate.tip,
             goal=self._clerk.goal().digest,
-            repairs_only=gate.breaker.state == "open",
+            repairs_only=state == "open" or any(map(_blind, gate.repairs_needed())),
+            deferred=self._feeder.deferred(),
             changing={number: flight.files for number, flight in self._crew.flights.items()},
             available=lambda role, task: self._staff.choose(role, task, now) is not None,
         )
@@ -160,6 +161,11 @@ class Coordinator:
                 state=self._staff.waiting(time.time()) or self._state,
             )
         )
+
+
+def _blind(red: SensorState) -> bool:
+    """Red with no failing test to name, so that it would hide any new fault."""
+    return red.when == "merge" and red.kind != "number" and not red.failed
 
 
 _ANNOUNCEMENTS = {

@@ -25,7 +25,7 @@ from colony.workspace.repo import Repo
 
 ROLES = ["bootstrap", "implementer", "reviewer", "simplifier", "validator"]
 LOCAL_SERVICES = (
-    "Sensors can reach services on this machine, and an agent's own commands cannot. If agents "
+    "Sensors can reach services on this machine, and Claude's own commands cannot. If agents "
     "need a local database, set sandbox.local_services = true; docs/sandbox.md gives the price."
 )
 
@@ -74,9 +74,9 @@ def examine(places: Places, options: Options) -> Findings:
         with findings.trying("sandbox"):
             check_sandbox(box)
             findings.add("sandbox", "works" if box.enabled else "off")
-            if box.enabled and not settings.sandbox.local_services:
-                findings.add("sandbox", LOCAL_SERVICES, "note")
         for name in Staff(settings, options.agent).agents(ROLES):
+            if name == "claude" and box.enabled and not settings.sandbox.local_services:
+                findings.add("sandbox", LOCAL_SERVICES, "note")
             with findings.trying("agent"):
                 findings.add("agent", f"{name}: {check_agent(name, box)}")
     return findings

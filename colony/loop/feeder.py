@@ -26,8 +26,7 @@ class Feeder:
             run.mailbox.start(run.gate.watch, self._watched)
         if self.doing:
             return
-        fresh = [c for c in waiting if self._deferred.get(c.iteration) != self._circumstances()]
-        if batch := [change.model_copy(deep=True) for change in fresh[: run.settings.gate.batch]]:
+        if batch := [change.model_copy(deep=True) for change in waiting[: run.settings.gate.batch]]:
             self.doing = "testing " + ", ".join(change.task or change.role for change in batch)
             self.checked = False
             run.mailbox.start(lambda: run.gate.submit(batch), self._decided)
@@ -38,8 +37,11 @@ class Feeder:
             self.doing, self.checked = "checking the branch", True
             self._run.mailbox.start(self._run.gate.health, self._free)
 
+    def deferred(self) -> set[int]:
+        """A deferred change is offered again only once the tip or the breaker has moved."""
+        return {number for number, then in self._deferred.items() if then == self._circumstances()}
+
     def _circumstances(self) -> tuple[str, str]:
-        """A deferred change is offered again only when one of these has changed."""
         return self._run.gate.tip, self._run.gate.breaker.state
 
     def _decided(self, decisions: list[Decided]) -> None:

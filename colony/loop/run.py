@@ -13,6 +13,7 @@ from colony.places import Places
 from colony.plan.models import Plan
 from colony.plan.store import PlanStore
 from colony.settings import Settings
+from colony.workspace.branch import Branch
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Run:
     site: Site
     store: PlanStore
     journal: Journal
+    branch: Branch
     gate: Gate
     pool: Pool
     halt: Halt

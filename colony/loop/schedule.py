@@ -1,6 +1,6 @@
 """Which role works next, and on what. Pure: no git, no clock."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, takewhile
 
@@ -30,6 +30,8 @@ class Situation:
     goal: str = ""
     """A digest of the goal as it reads now."""
     repairs_only: bool = False
+    deferred: Container[int] = ()
+    """The iterations whose changes the gate cannot take as things stand."""
     changing: Mapping[int, Sequence[str]] = field(default_factory=dict)
     """The files that each iteration in flight has changed so far."""
     available: Callable[[str, Task | None], bool] = lambda role, task: True
@@ -108,7 +110,12 @@ def _wanted(plan: Plan, situation: Situation, roles: set[str]) -> Iterator[Assig
 
 
 def _admitted(plan: Plan, situation: Situation) -> list[Change]:
-    return [c for c in plan.queue if c.kind != "work" or not situation.repairs_only]
+    return [
+        change
+        for change in plan.queue
+        if change.iteration not in situation.deferred
+        if change.kind != "work" or not situation.repairs_only
+    ]
 
 
 def _owed(task: Task) -> bool:

@@ -56,6 +56,8 @@ class BeginTurn(Operation):
             cadence.unreviewed = 0
         elif turn.role == "simplifier":
             cadence.unsimplified = 0
+        cadence.reviewed_tip = cadence.reviewed_tip or turn.base
+        cadence.simplified_tip = cadence.simplified_tip or turn.base
         plan.turns.append(turn)
         plan.metadata.last_iteration = max(plan.metadata.last_iteration, turn.iteration)
         return ""

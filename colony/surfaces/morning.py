@@ -42,13 +42,11 @@ def closing(view: Report) -> Document:
         else Item(words.named(one.task, one.title), "reverted", "bad")
         for one in view.landings.items
     ]
-    validation = view.proof.validation
-    unchecked = words.cut((validation and validation.not_checked) or "", False)
     sections = [
         Section("What landed", landed, more=words.more(view.landings, _all(view))),
         _approvals(view, detailed=0),
         _shelved(view),
-        Section("Not checked", text="" if _is_nothing(unchecked) else unchecked),
+        _doubts(view.proof),
         words.needs_section(view.needs, _all(view)),
         Section("Next", commands=[command("report"), *view.commands]),
     ]
@@ -128,7 +126,7 @@ def _validation(validation: Validation | None, whole: bool) -> Item:
 
 
 def _is_nothing(said: str) -> bool:
-    return said.lower().strip(". ") in ("nothing", "none")
+    return said.lower().strip(". \n") in ("nothing", "none")
 
 
 def _doubts(proof: Proof) -> Section:

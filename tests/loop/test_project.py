@@ -98,7 +98,7 @@ def test_an_unknown_setting_names_the_nearest_right_one(colony):
 
 
 def test_doctor_names_each_problem_and_changes_nothing(colony):
-    assert "local_services" in colony.run("doctor")
+    assert "sh suite.sh" in colony.run("doctor")
     colony.configure('[agents.gone]\ncommand = ["no-such-cli"]\n[roles.reviewer]\nagent = "gone"')
 
     assert "no-such-cli" in colony.run("doctor", code=1)

@@ -169,7 +169,7 @@ def endings(colony):
 
 def assert_cost_nothing(colony):
     assert colony.task("T-001").attempts == 0
-    assert "half.txt" in colony.files(colony.task("T-001").work)
+    assert "half.txt" in colony.files(colony.task("T-001").work)  # unlanded, or on the branch
 
 
 def test_a_usage_limit_is_slept_through(night, build):
@@ -218,8 +218,8 @@ def test_a_model_that_never_answers_costs_the_task_nothing_but_time(night, build
     night.configure("[limits]\nidle_seconds = 4\nbackoff_seconds = 0.5")
     build(night, trouble(silence()))
 
-    assert endings(night)[0] in ("idle", "outage")
-    assert "half.txt" in night.files()
+    assert endings(night) == ["outage", "finished", "finished"]
+    assert_cost_nothing(night)
 
 
 @pytest.mark.parametrize("fault", ["login", "credit", "model"])
@@ -256,7 +256,7 @@ def test_an_overflow_keeps_the_work_and_suggests_a_split(night, build, cli):
 
 
 def test_a_token_cap_ends_the_run(night, build):
-    spend = [shell("echo half > half.txt", tokens=(6000, 0, 10)), say("More later.")]
+    spend = [shell("echo half > half.txt"), say("More later.", tokens=(6000, 0, 10))]
     output, _ = build(night, spend, "--max-tokens", "5k", code=3)
 
     assert len(endings(night)) == 1
@@ -279,3 +279,13 @@ def test_a_cost_cap_is_enforced_or_refused(night, build, cli):
 
     assert endings(night) == (["budget"] if cli == "claude" else [])
     assert ("cost limit" if cli == "claude" else "does not report its cost") in output
+
+
+def test_doctor_checks_the_cli_and_names_what_a_local_database_needs(colony, tmp_path, cli):
+    with Model([say("Unasked.")]) as model:
+        env = cli_environment(tmp_path / "home", model.url)
+        output = colony.run("doctor", "--agent", cli, env=env)
+
+    assert re.search(rf"ok +agent +{cli}: .*\d+\.\d+", output)
+    assert ("local_services" in output) == (cli == "claude")
+    assert model.requests == []
