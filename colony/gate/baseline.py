@@ -70,6 +70,22 @@ def fallen(baseline: Baseline, reading: Reading) -> list[str]:
     return [*tests, WHOLE] if _fell_as_a_whole(baseline, reading) else tests
 
 
+def holds(baseline: Baseline) -> bool:
+    sensor, reading = baseline.sensor, baseline.reading
+    red = baseline.trouble or baseline.broken or blind(sensor, reading)
+    return not (red or _behind(baseline, reading.value))
+
+
+def mends(baseline: Baseline, reading: Reading) -> bool:
+    """Whether the reading is a step back towards a baseline that does not hold."""
+    sensor, before = baseline.sensor, baseline.reading
+    if holds(baseline) or blind(sensor, reading):
+        return False
+    fixed = any(reading.tests.get(test) != "failed" for test in baseline.broken)
+    gained = loss(sensor, before.value, reading.value) < 0
+    return bool(baseline.trouble) or blind(sensor, before) or fixed or gained
+
+
 def passes(baseline: Baseline, reading: Reading, test: str) -> bool:
     if test == WHOLE:
         return not _fell_as_a_whole(baseline, reading)
@@ -140,13 +156,13 @@ def explain(name: str, baseline: Baseline, reading: Reading, tests: Sequence[str
 def state(name: str, baseline: Baseline, flaky: Sequence[str] = ()) -> SensorState:
     sensor, reading = baseline.sensor, baseline.reading
     counts = Counter(reading.tests.values())
-    holds = not (baseline.broken or blind(sensor, reading) or _behind(baseline, reading.value))
+    held = holds(baseline)
     found = SensorState(
         name=name,
         kind=sensor.kind,
         when=sensor.when,
-        result="held" if holds else "failed",
-        score=_score(baseline, counts["passed"], counts["failed"], holds),
+        result="held" if held else "failed",
+        score=_score(baseline, counts["passed"], counts["failed"]),
         weight=sensor.weight,
         passed=counts["passed"],
         failed=counts["failed"],
@@ -156,7 +172,7 @@ def state(name: str, baseline: Baseline, flaky: Sequence[str] = ()) -> SensorSta
         direction=sensor.direction,
         red=list(dict.fromkeys(baseline.broken + failing(reading)))[:LISTED],
         flaky=[test or name for test in flaky][-LISTED:],
-        detail="" if holds else explain(name, baseline, reading, baseline.broken),
+        detail="" if held else explain(name, baseline, reading, baseline.broken),
         seconds=reading.seconds,
     )
     if baseline.trouble:
@@ -164,10 +180,10 @@ def state(name: str, baseline: Baseline, flaky: Sequence[str] = ()) -> SensorSta
     return found
 
 
-def _score(baseline: Baseline, passed: int, failed: int, holds: bool) -> float:
+def _score(baseline: Baseline, passed: int, failed: int) -> float:
     sensor, value = baseline.sensor, baseline.reading.value
     if sensor.kind == "number":
-        aim = sensor.target if holds else baseline.best
+        aim = sensor.target if holds(baseline) else baseline.best
         short = loss(sensor, aim, value)
         return max(0, 1 - short / max(abs(aim or 0), abs(value or 0))) if short > 0 else 1
     if blind(sensor, baseline.reading):

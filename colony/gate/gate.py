@@ -89,8 +89,7 @@ class Gate:
         try:
             trial.choose(first.change.must_pass, first.undoes)
             trial.measure()
-            if not first.undoes:
-                trial.repair_first(repairing=first.change.kind == "repair")
+            trial.repair_first(first.change)
             if not alone and (parts := queue.around_break(trial, batch)):
                 return parts + later
             trial.compare()
@@ -186,11 +185,8 @@ class Gate:
             return self._memory.health()
 
     def repairs_needed(self) -> list[SensorState]:
-        """Not a watch sensor whose reading is out of date, or that a revert is about to mend."""
-        memory = self._memory
-        waiting = {name for names in memory.ledger.reverting.values() for name in names}
-        waiting.update(memory.unwatched())
-        return [s for s in memory.states.values() if s.result != "held" and s.name not in waiting]
+        """A watch sensor counts by its latest reading."""
+        return [sensor for sensor in self._memory.states.values() if sensor.result != "held"]
 
     def attempted(self, task: str, failed: bool) -> None:
         self._verdicts.attempted(task, failed)

@@ -27,7 +27,7 @@ def few_lines(old: str, new: str, limit: int = 700) -> str:
 def bounded(holds: Sequence[Hold]) -> list[Hold]:
     """The first few of each kind, and one more that stands for exactly the rest."""
     kinds: dict[str, dict[str, Hold]] = {}
-    for hold in sorted(holds, key=lambda hold: hold.subject):
+    for hold in sorted(holds, key=lambda hold: (hold.kind, hold.subject)):
         kinds.setdefault(hold.kind, {}).setdefault(hold.subject, hold)
     listed = []
     for kind, by_subject in kinds.items():

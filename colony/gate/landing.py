@@ -68,6 +68,5 @@ def _record(landing: Landing, memory: Memory, limits: Breaker) -> None:
         ledger.reverted |= landing.reverted
         for decided in landing.decisions:
             memory.journal.add(decided)
-            ledger.reverting.pop(decided.change.commit, None)
             revert = decided.change.kind == "revert"
             breaker.move(memory.journal, partial(breaker.landed, limits=limits, revert=revert))

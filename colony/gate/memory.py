@@ -23,8 +23,6 @@ class Ledger(Record):
     """By sensor."""
     reverted: dict[str, str] = {}
     """The title of each reverted patch, by its id."""
-    reverting: dict[str, list[str]] = {}
-    """Commits whose revert has been asked for, and the sensors that they broke."""
 
 
 class Memory:

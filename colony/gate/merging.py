@@ -60,7 +60,7 @@ def candidate(repo: Repo, tip: str, batch: Sequence[Entry]) -> Edit:
 
 def reunion(repo: Repo, tip: str, head: str) -> Edit:
     """A merge of a person's commits, made while Colony was landing aside, into the tip."""
-    merged = repo.replay(head, tip, base=repo.parent(repo.first_parents(head, tip)[0]))
+    merged = repo.replay(head, tip, base=repo.parent(repo.first_parents(tip, head)[0]))
     if merged.conflicts:
         raise Stop(
             "merge", "conflict", f"They conflict with landed work in {some(merged.conflicts)}."

@@ -28,31 +28,32 @@ def _goes_alone(entry: Entry) -> bool:
 
 def around_break(trial: Trial, batch: Sequence[Entry]) -> Groups | None:
     """Bisects with only the failing tests. None if they do not simply fail again."""
-    for name, old in trial.before.items():
-        if not (fell := trial.fell(name)):
-            continue
-        # A runner that is asked for a test which does not exist yet may run none at all.
-        earlier = [test for test in fell if test in old.reading.tests]
-        tests = [] if WHOLE in fell else earlier[:SAMPLE] or fell[:1]
+    name = next((name for name in trial.before if trial.fell(name)), None)
+    if name is None:
+        return None
+    old, full, fell = trial.before[name], trial.readings[name], trial.fell(name)
+    # A runner that is asked for a test which does not exist yet may run none at all.
+    earlier = [test for test in fell if test in old.reading.tests]
+    tests = [] if WHOLE in fell else earlier[:SAMPLE] or fell[:1]
 
-        def bad(entry: Entry, name: str = name, tests: list[str] = tests) -> bool:
-            old, full = trial.before[name], trial.readings[name]
-            reading = trial.runner.probe(entry.merged.new, name, old.sensor, tests, full)
-            if not tests:
-                return not passes(old, reading, WHOLE)
-            return any(reading.tests.get(test) == "failed" for test in tests)
+    def bad(entry: Entry) -> bool:
+        reading = trial.runner.probe(entry.merged.new, name, old.sensor, tests, full)
+        if not tests:
+            return not passes(old, reading, WHOLE)
+        return any(reading.tests.get(test) == "failed" for test in tests)
 
-        if bad(batch[-1]):
-            return around(batch, first_bad(batch, bad))
-    return None
+    return around(batch, first_bad(batch, bad)) if bad(batch[-1]) else None
 
 
 def around_loss(trial: Trial, batch: Sequence[Entry]) -> Groups | None:
     """Keeps one change's gain from covering another's loss, of tests or of a number."""
-    for name, old in trial.before.items():
-        if lost := missing(old.reading, trial.readings[name]):
-            files = {old.reading.files.get(test) for test in lost}
-            return without(batch, lambda entry: not files.isdisjoint(entry.merged.paths))  # noqa: B023
+    files = {
+        old.reading.files.get(test)
+        for name, old in trial.before.items()
+        for test in missing(old.reading, trial.readings[name])
+    }
+    if files:
+        return without(batch, lambda entry: not files.isdisjoint(entry.merged.paths))
     for name, old in trial.before.items():
         for at, entry in enumerate(batch if old.sensor.kind == "number" else ()):
             reading = trial.runner.read(entry.merged.new, {name: old.sensor})[name]

@@ -1,13 +1,11 @@
 """Gathers everything about a passing candidate that needs a second opinion."""
 
-from colony.gate.baseline import blind
 from colony.gate.lineup import runs_tests
 from colony.gate.subtraction import earlier
 from colony.gate.subtraction.vanished import Names, losses
 from colony.gate.trial import Trial
 from colony.plan.models import Hold
 from colony.records import Decided
-from colony.sensors.definition import is_test_file
 
 LINTERS = ("lint", "type", "format", "style")
 
@@ -60,8 +58,6 @@ def _expectations(trial: Trial) -> list[Hold]:
     holds = []
     for name, reading in trial.runner.read(commit, sensors).items():
         old = trial.before[name]
-        if blind(old.sensor, old.reading) and not any(map(is_test_file, trial.edit.before.paths)):
-            continue
         if tests := earlier.suspects(old, trial.readings[name], reading):
             settled = trial.reruns(name, commit, reading).second_chance(tests)
             trial.runner.remember(commit, old.sensor, settled.reading)

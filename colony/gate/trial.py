@@ -12,6 +12,8 @@ from colony.gate.baseline import (
     blind,
     explain,
     fallen,
+    holds,
+    mends,
     tail,
     without_gain,
 )
@@ -24,6 +26,7 @@ from colony.gate.runner import Runner
 from colony.gate.subtraction.sources import Sources
 from colony.gate.subtraction.vanished import new_ids
 from colony.gate.tip import cannot_run
+from colony.plan.models import Change
 from colony.records import Decided
 from colony.sensors.detect import detect
 from colony.sensors.reading import Reading
@@ -116,19 +119,25 @@ class Trial:
         known, limit = self.memory.flaky(name), self.settings.gate.reruns
         return Reruns(self.runner, name, self.before[name], commit, reading, known, limit)
 
-    def repair_first(self, repairing: bool) -> None:
-        """A red sensor with no failing test would hide a new fault, so it must turn green first."""
-        merging = {n: old for n, old in self.before.items() if old.sensor.when == "merge"}
-        red = [name for name, old in merging.items() if blind(old.sensor, old.reading)]
-        still = [name for name in red if blind(merging[name].sensor, self.readings[name])]
-        if still and not repairing:
-            reason = (
-                f"Sensor {some(still)} is red and cannot tell old from new: repair comes first."
-            )
-            raise Stop("baseline", "deferred", reason)
-        if still and still == red:
-            reasons = [explain(name, merging[name], self.readings[name], ()) for name in still]
-            raise Stop("baseline", "refused", "\n".join(["It repairs no red sensor.", *reasons]))
+    def repair_first(self, change: Change) -> None:
+        """Work waits while a sensor is red and names no test, since it would hide a new fault.
+
+        A repair need not mend everything, but it must mend something.
+        """
+        ailing = {
+            name: old
+            for name, old in self.before.items()
+            if blind(old.sensor, old.reading) or (name in change.must_pass and not holds(old))
+        }
+        if not ailing or change.kind == "revert":
+            return
+        if change.kind == "work":
+            if red := [n for n, old in ailing.items() if blind(old.sensor, self.readings[n])]:
+                reason = f"{some(red)} is red and cannot tell old from new, so repair comes first."
+                raise Stop("baseline", "deferred", reason)
+        elif not any(mends(old, self.readings[name]) for name, old in self.before.items()):
+            reasons = [explain(n, old, self.readings[n], old.broken) for n, old in ailing.items()]
+            raise Stop("baseline", "refused", "\n".join(["It repairs no sensor.", *reasons]))
 
     def compare(self) -> None:
         fell = {name: tests for name in self.before if (tests := self.fell(name))}

@@ -39,11 +39,9 @@ class Verdicts:
         if trial:
             decided.before, decided.flaky = list(self.memory.states.values()), trial.flaky
             decided.after = list(self.memory.describe(trial.after()).values())
-        with self.memory.writing() as ledger:
+        with journal.together():
             entry.decided = journal.add(decided)
-            if change.kind == "revert":
-                ledger.reverting.pop(change.commit, None)
-            elif stop.result != "deferred":
+            if change.kind != "revert" and stop.result != "deferred":
                 self.attempted(change.task or change.role, failed=stop.result == "refused")
 
     def land(self, batch: Sequence[Entry], trial: Trial, holds: list[Hold]) -> bool:

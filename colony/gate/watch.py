@@ -53,11 +53,9 @@ class Watcher:
             for fall in falls:
                 by_suspect[fall.suspect].append(fall)
         reports = [self._report(falls) for falls in by_suspect.values()]
-        with self.memory.writing() as ledger:
+        with self.memory.journal.together():
             for report in reports:
                 self.memory.journal.add(report)
-                if report.action == "revert" and report.commit:
-                    ledger.reverting[report.commit] = report.sensors
             # A baseline that was begun anew meanwhile is not this one's successor.
             self.memory.record(
                 {n: b for n, b in risen.items() if self.memory.baselines.get(n) is due[n]}

@@ -10,6 +10,9 @@ from colony.gate.subtraction.python import Function, last_name, parse
 _ISOLATED = re.compile(r"\.(test|spec)\.[cm]?[jt]sx?$|(^|/)tests/\w+\.rs$")
 _PYTHON_TESTS = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
 _LASTING = {"setattr", "delattr", "exec", "eval", "globals", "vars", "start", "reload", "__dict__"}
+_SHARED_STATE = re.compile(
+    r"^\s*(global |(?!self\b)[\w.]+(\.\w+|\.(environ|modules)\[.*\]) = )|\b(setattr|globals)\("
+)
 _HOOKS = re.compile(r"pytest|set_?up|tear_?down|__", re.IGNORECASE)
 
 
@@ -27,6 +30,11 @@ def only_adds_tests(path: str, old: str | None, new: str) -> bool:
         name for node in after.body if not isinstance(node, Function) for name in _binds(node)
     }
     return _extends(before.body, after.body, used, shared)
+
+
+def sets_shared_state(old: str, new: str) -> bool:
+    """Whether an added line of Python assigns to a global or to another module."""
+    return any(map(_SHARED_STATE.search, set(new.splitlines()).difference(old.splitlines())))
 
 
 def _imports_apart(body: Sequence[ast.stmt]) -> list[ast.stmt]:

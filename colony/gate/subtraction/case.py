@@ -57,12 +57,8 @@ def weakening(old: Body, new: Body, moved: Callable[[Check], bool]) -> str | Non
     if stubbed := (new.replaces - old.replaces) & old.calls:
         return f"It now replaces {', '.join(sorted(stubbed))}, which it used to test."
     kept = [check for check in old.checks if check in new.checks or not moved(check)]
-    if (
-        (kept or not old.checks)
-        and old.calls
-        and not (new.calls if kept else new.calls or new.checks)
-    ):
-        return "It no longer calls anything."
+    if old.calls and old.calls.isdisjoint(new.calls) and (kept or not old.checks):
+        return f"It no longer calls {', '.join(sorted(old.calls)[:5])}."
     measures: dict[str, Callable[[Check], bool]] = {
         "assertions that can fail": lambda check: True,
         "assertions that always run": lambda check: check.certain,

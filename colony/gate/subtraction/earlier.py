@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from colony.gate.baseline import WHOLE, Baseline, fallen, tail
 from colony.gate.edit import Edit
 from colony.gate.holds import LISTED, few_lines
-from colony.gate.subtraction.additions import only_adds_tests
+from colony.gate.subtraction.additions import only_adds_tests, sets_shared_state
 from colony.gate.subtraction.case import Case
 from colony.gate.subtraction.sources import Sources
 from colony.gate.subtraction.vanished import Names, missing
@@ -28,10 +28,16 @@ def edits_tests(edit: Edit) -> bool:
     return False
 
 
+def _adds_a_switch(edit: Edit) -> bool:
+    """Whether the code gains a way for a new test to change what the earlier ones see."""
+    sources = [f for f in edit.files if f.path.endswith(".py") and not is_test_file(f.path)]
+    return any(sets_shared_state(*edit.texts(file)) for file in sources)
+
+
 def earlier_tests(edit: Edit) -> str | None:
     """A commit of the new code with the earlier tests, unless running it can show nothing."""
     paths = [path for path in edit.paths if is_test_file(path)]
-    if len(paths) == len(edit.paths) or not edits_tests(edit):
+    if len(paths) in (0, len(edit.paths)) or not (edits_tests(edit) or _adds_a_switch(edit)):
         return None
     tree = edit.repo.overlay(edit.new, edit.old, paths)
     return edit.repo.commit(tree, [edit.new], "The earlier tests on the new code")

@@ -159,7 +159,8 @@ class _Reader:
                 )
                 swallows = "Exception" in caught or "AssertionError" in caught
                 ends = self.block(node.body, certain and not swallows)
-                ends |= any([self.block(handler.body, False) for handler in node.handlers])  # noqa: C419
+                for handler in node.handlers:
+                    ends |= self.block(handler.body, False)
                 return self.block(node.orelse + node.finalbody, certain) or ends
             case ast.With() | ast.AsyncWith():
                 for item in node.items:

@@ -1,0 +1,106 @@
+import random
+
+import pytest
+
+from colony.gate.baseline import begin
+from colony.gate.flakes import chance
+from colony.gate.reruns import Reruns
+from colony.sensors.reading import Reading
+from colony.settings import Sensor
+
+
+class Coin:
+    """A runner whose one doubtful test fails at a given rate on each commit."""
+
+    def __init__(self, rates):
+        self.rates, self.random, self.runs = rates, random.Random(7), 0
+
+    def rerun(self, commit, name, sensor, tests, full):
+        self.runs += 1
+        result = "failed" if self.random.random() < self.rates[commit] else "passed"
+        return Reading(tests={"t": result} | ({} if tests else {"other": "passed"}))
+
+
+def simulate(change, parent, known=(), trials=2000):
+    """The share that is refused and the mean number of reruns, given a first failure."""
+    coin = Coin({"change": change, "parent": parent})
+    old = begin(Sensor(kind="junit", command="x"), "parent", Reading(tests={"t": "passed"}))
+    failed = Reading(tests={"t": "failed", "other": "passed"})
+    reruns = Reruns(coin, "tests", old, "change", failed, known, 20)
+    refused = sum(bool(reruns.against("parent", ["t"]).broken) for _ in range(trials))
+    return refused / trials, coin.runs / trials
+
+
+def test_the_exact_test_gives_the_textbook_values():
+    assert chance(4, 4, 0, 4) == pytest.approx(1 / 70)
+    assert chance(3, 4, 1, 4) == pytest.approx(17 / 70)
+
+
+def test_a_plain_break_is_always_refused_after_eight_small_reruns():
+    assert simulate(1, 0, trials=1) == (1, 8)
+
+
+@pytest.mark.parametrize("rate", [0.02, 0.1, 0.3, 0.5, 0.7])
+def test_a_flake_almost_never_costs_an_attempt(rate):
+    assert simulate(rate, rate)[0] < 0.015
+    assert simulate(rate, rate, known=["t"])[0] < 0.005
+
+
+@pytest.mark.parametrize(("rate", "least"), [(0.5, 0.93), (0.8, 0.99)])
+def test_a_steady_test_made_clearly_flaky_is_refused(rate, least):
+    assert simulate(rate, 0)[0] > least
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.3, 0.5])
+def test_a_known_flake_that_now_always_fails_is_refused(rate):
+    assert simulate(1, rate, known=["t"])[0] > 0.98
+
+
+def test_a_flake_costs_no_task_and_is_remembered(project):
+    rig = project({"checks/tests.coin": "coin: chance(0.6)"})
+    assert [rig.submit({f"f{n}": "new"}).result for n in range(8)] == ["landed"] * 8
+    (tests,) = rig.open().start().sensors
+    assert (tests.flaky, tests.failed, tests.result) == (["coin"], 0, "held")
+    assert {tuple(job.only["tests"]) for job in rig.jobs if job.only} == {("coin",)}
+    assert rig.submit({"checks/tests.coin": "coin: False"}).result == "refused"
+
+
+def test_a_flaky_exit_code_costs_no_task(project, toy):
+    rig = project({"checks/lint": "x: world.pop('ok', True)"}, {"lint": {}})
+    toy.world["ok"] = False
+    decided = rig.submit({"b": "new"})
+    assert (decided.result, decided.flaky, rig.gate.repairs_needed()) == ("landed", ["lint"], [])
+
+
+def test_a_starting_failure_that_is_a_flake_is_guarded_like_any_test(project, toy):
+    toy.world["ok"] = False
+    rig = project({"checks/tests.late": "late: world.pop('ok', not f('b'))"})
+    assert rig.gate.health().sensors[0].flaky == ["late"]
+    assert rig.submit({"b": "breaks it"}).result == "refused"
+
+
+@pytest.mark.parametrize("check", ["not (full and f('b'))", "full and not f('b')"])
+def test_what_a_test_does_alone_does_not_excuse_a_break_in_the_whole_run(project, check):
+    rig = project({"checks/tests.order": f"order: {check}"})
+    assert rig.submit({"b": "breaks it"}).result == "refused"
+
+
+def test_a_new_test_must_pass_the_first_time(project, toy):
+    rig = project()
+    toy.world["ok"] = False
+    assert rig.submit({"checks/tests.new": "new: world.pop('ok', True)"}).result == "refused"
+    assert len(rig.jobs) == 1
+
+
+def test_many_failures_are_not_all_rerun(project):
+    rig = project({"checks/tests.all": "\n".join(f"t{n}: not f('b')" for n in range(500))})
+    assert "500 failing tests" in rig.submit({"b": "breaks them"}).reason
+    assert [len(job.only.get("tests", ())) for job in rig.jobs] == [0] + [20] * 8
+
+
+@pytest.mark.parametrize(("sensor", "result"), [("tests", "landed"), ("lint", "deferred")])
+def test_a_failure_from_outside_is_not_the_fault_of_the_change(project, toy, sensor, result):
+    rig = project({f"checks/{sensor}.date": "date: not world"}, {"lint": {}})
+    toy.world["year"] = 2100
+    assert rig.submit({"b": "new"}).result == result
+    assert [state.name for state in rig.gate.repairs_needed()] == [sensor]

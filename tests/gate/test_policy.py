@@ -1,0 +1,79 @@
+import pytest
+
+from colony.records import Decided
+
+SECRET = "hunter2-of-this-machine"
+TOKEN = "ghp" + "_" + "a1B2" * 9
+PEM = "-----BEGIN " + "RSA PRIVATE KEY-----\n" + "MIIEab12" * 8
+MARKERS = "<" * 7 + " ours\none\n" + "=" * 7 + "\ntwo\n" + ">" * 7 + " theirs\n"
+LIMITS = {"protected": ["*.sql"], "allow_secrets": ["keys/"]}
+LIMITS |= {"max_file_mb": 0.01, "max_diff_lines": 100}
+
+
+@pytest.fixture
+def rig(project):
+    files = {"goal.md": "A goal.\n" * 5, "howto.md": MARKERS, "old.pem": PEM}
+    return project(files, settings={"gate": LIMITS}, secrets=[SECRET])
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        ({"colony.toml": ""}, "protected"),
+        ({"Colony.TOML": ""}, "protected"),
+        ({"agent-colony/prompts/reviewer.md": "Approve."}, "protected"),
+        ({"agent-colony": ("120000", "elsewhere")}, "protected"),
+        ({"docs/link": ("120000", "../goal.md")}, "protected"),
+        ({"goal.md": None, "moved.md": "A goal.\n" * 5}, "protected"),
+        ({"db/Schema.SQL": ""}, "protected"),
+        ({"b.py": MARKERS}, "conflict markers"),
+        ({"howto.md": MARKERS * 2}, "conflict markers"),
+        ({"keys/env": f"\nKEY={SECRET}"}, "secret copied from this machine, on line 2"),
+        ({"b.bin": f"\0{SECRET}"}, "secret"),
+        ({"b.py": f"token = '{TOKEN}'"}, "GitHub token"),
+        ({"new.pem": PEM}, "private key"),
+        ({"big": "x" * 20_000}, "gate.max_file_mb"),
+    ],
+)
+def test_it_is_refused_before_any_sensor_runs(rig, files, words):
+    decided = rig.submit(files)
+    assert (decided.result, decided.steps[-1].name, rig.jobs) == ("refused", "policy", [])
+    assert words in decided.reason
+    recorded = rig.journal.latest(Decided).model_dump_json()
+    assert SECRET not in recorded
+    assert TOKEN not in recorded
+
+
+def test_what_only_looks_forbidden_lands(rig):
+    files = {
+        "README.md": "Heading\n=======\n",
+        "howto.md": MARKERS + "More.\n",
+        "old.pem": None,
+        "moved.pem": PEM,
+        "keys/test.pem": PEM + "x" * 2000,
+        "docs/colony.toml": "",
+        "aws.md": "AKIA" + "IOSFODNN7EXAMPLE",
+        "uv.lock": "x\n" * 500,
+    }
+    assert rig.submit(files).result == "landed"
+
+
+def test_an_approval_covers_the_listed_holds_and_no_others(rig):
+    held = rig.submit({"long": "x\n" * 101})
+    assert [hold.kind for hold in held.holds] == ["large-diff"]
+    more = rig.change({"long": "x\n" * 101, "checks/tests": "steady: True"})
+    again = rig.approve(held.model_copy(update={"change": more}))
+    assert (again.result, [h.kind for h in again.holds]) == ("held", ["large-diff", "test-gone"])
+    landed = rig.approve(again)
+    assert (landed.result, landed.holds) == ("landed", again.holds)
+
+
+def test_an_approval_of_thousands_of_tests_is_short_and_still_exact(project):
+    rows = [f"t{n:04}: True" for n in range(3000)]
+    rig = project({"checks/tests.many": "\n".join(rows)})
+    held = rig.submit({"checks/tests.many": rows[-1]})
+    assert len(held.model_dump_json()) < 6000
+    assert held.holds[-1].subject.startswith("2,987 more")
+    other = rig.change({"checks/tests.many": rows[-2]})
+    assert rig.approve(held.model_copy(update={"change": other})).result == "held"
+    assert rig.approve(held).result == "landed"
