@@ -96,7 +96,7 @@ class Installed(Record):
     made: list[str] = []
     """The untracked files and folders that set-up left."""
     generated: dict[str, str] = {}
-    """The blobs of those that git would take for the agent's work, such as a new lock file."""
+    """The digests of those that git would take for the agent's work, such as a new lock file."""
     seal: Seal | None = None
 
     @classmethod
@@ -114,8 +114,20 @@ class Installed(Record):
             return False
         # The new tree may track a path that set-up made.
         changed = _changed(repo, self.start, tree)
+        return changed is not None and not self._among_made(changed)
+
+    def touches_manifest(self, repo: Repo, tree: str) -> bool:
+        return any(map(self.recipe.reads, _changed(repo, self.start, tree) or ()))
+
+    def note_generated(self, root: Path, unignored: Sequence[str]) -> None:
+        self.generated = {path: _content(root / path) for path in self._among_made(unignored)}
+
+    def still_as_generated(self, root: Path) -> list[str]:
+        return [path for path, digest in self.generated.items() if _content(root / path) == digest]
+
+    def _among_made(self, paths: Sequence[str]) -> list[str]:
         made = tuple(f"{path.rstrip('/')}/" for path in self.made)
-        return changed is not None and not any(f"{path}/".startswith(made) for path in changed)
+        return [path for path in paths if f"{path}/".startswith(made)]
 
     def intact(self, root: Path, clean: bool) -> bool:
         if not (clean and self.made):
@@ -133,6 +145,15 @@ def _changed(repo: Repo, old: str, new: str) -> list[str] | None:
     except GitError:
         return None
     return [path for c in changes for path in (c.path, c.old_path) if path] if old else None
+
+
+def _content(path: Path) -> str:
+    """A digest of a regular file; "" for a link or anything else."""
+    with suppress(OSError):
+        if stat.S_ISREG(path.lstat().st_mode):
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+    return ""
 
 
 def _walk(folder: Path | str, names: Sequence[str]) -> Iterator[tuple[str, os.stat_result]]:

@@ -1,12 +1,12 @@
 """What tools leave in a worktree. It is nobody's work, even in a project with no .gitignore."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from colony.agents.claude import PLACEHOLDERS
 from colony.sensors.project import Files
-from colony.workspace.repo import FileChange
 
 DEPENDENCIES = ("node_modules/", ".venv/")
 _DISPOSABLE = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis")
@@ -30,9 +30,12 @@ _MARKED += ("coverage/coverage-final.json", "coverage/coverage-summary.json")
 def patterns(root: Path) -> list[str]:
     """In gitignore's syntax."""
     found = [*DEPENDENCIES, *(f"{name}/" for name in _DISPOSABLE), *_OTHERS]
-    for name in {name for manifest, name in _OUTPUTS.items() if (root / manifest).exists()}:
+    found += [f"/{name}" for name in PLACEHOLDERS if _is_empty_file(root / name)]
+    for name in {name for manifest, name in _OUTPUTS.items() if os.path.exists(root / manifest)}:
         found += [f"/{name}/", *_module_outputs(root, name)]
-    return found + [f"/{mark.partition('/')[0]}/" for mark in _MARKED if (root / mark).exists()]
+    return found + [
+        f"/{mark.partition('/')[0]}/" for mark in _MARKED if os.path.exists(root / mark)
+    ]
 
 
 def _module_outputs(root: Path, name: str) -> list[str]:
@@ -54,9 +57,8 @@ def is_disposable(path: str) -> bool:
     return PurePosixPath(path).name in _DISPOSABLE
 
 
-def is_placeholder(change: FileChange) -> bool:
-    is_empty = change.status == "A" and not change.added and not change.binary
-    return is_empty and change.path in PLACEHOLDERS
+def _is_empty_file(path: Path) -> bool:
+    return os.path.isfile(path) and not path.stat().st_size
 
 
 def hide_from_git(root: Path, made: Sequence[str]) -> None:

@@ -91,20 +91,13 @@ class Slot:
 
     def capture(self) -> str:
         """The tree of the job's work, without copied files, caches or what set-up generated."""
-        repo, installed = self.site.repo, self.installed()
-        tree = self._capture(installed.copied)
-        if not installed.start or tree == installed.start:
-            return tree
-        changes = repo.changes(installed.start, tree)
-        unwanted = [
-            change.path
-            for change in changes
-            if installed.generated.get(change.path) == change.blob or litter.is_placeholder(change)
-        ]
+        repo, root, installed = self.site.repo, self.worktree.path, self.installed()
+        unwanted = [*installed.copied, *installed.still_as_generated(root)]
+        tree = self.worktree.capture([*litter.patterns(root), *map(literal, unwanted)])
         # The agent may have installed or removed packages to match, and its work may be refused.
-        if any(installed.recipe.reads(c.path) for c in changes if c.path not in unwanted):
-            installed.model_copy(update={"works": not installed.recipe.command}).save(self._record)
-        return repo.overlay(tree, installed.start, unwanted) if unwanted else tree
+        if installed.recipe.command and installed.touches_manifest(repo, tree):
+            installed.model_copy(update={"works": False}).save(self._record)
+        return tree
 
     def installed(self) -> Installed:
         return Installed.load(self._record)
@@ -134,9 +127,6 @@ class Slot:
             self.worktree.reset(commit, start, spare=spare)
         return self.worktree.copy_in(self.site.settings.workspace.copy_files)
 
-    def _capture(self, copied: list[str]) -> str:
-        return self.worktree.capture([*litter.patterns(self.worktree.path), *map(literal, copied)])
-
     def _set_up(
         self, commit: str, start: str, recipe: Recipe, clean: bool, cancelled: Callable[[], bool]
     ) -> str | None:
@@ -165,13 +155,12 @@ class Slot:
             if not litter.is_disposable(path) and not _holds_only(root, path, installed.copied)
         ]
         litter.hide_from_git(root, installed.made)
-        if not clean:
-            changes = self.site.repo.changes(installed.start, self._capture(installed.copied))
-            installed.generated = {c.path: c.blob for c in changes if c.status == "A"}
         # Puts back tracked files that set-up rewrote, such as a lock file.
         self._reset(commit, installed.start, installed, clean=True)
         if clean:
             installed.seal = Seal.of(root, installed.made)
+        else:
+            installed.note_generated(root, self.worktree.changing())
 
 
 def _holds_only(root: Path, path: str, copied: list[str]) -> bool:

@@ -128,7 +128,7 @@ class Reach:
             # Source files come and go; other targets, and assignments, decide what runs.
             needs = [need for need in rule.needs if need in rules or not re.search(r"\.\w+$", need)]
             targets += [n for n in needs if n in rules and n not in targets]
-            body = "\n".join([" ".join(needs), *rule.recipe]).strip()
+            body = "\n".join([" ".join(needs), *rule.recipe]).strip() or "(empty)"
             if self._add(f"{makefile.paths[0]}: {target}", body):
                 used += _variables_in(body)
                 for line in rule.recipe:

@@ -94,6 +94,7 @@ _INI = "setup.cfg tox.ini"
 _COSMETIC = (".markers", ".minversion")
 _PYTEST_SECTIONS = _keys("pytest", "tool:pytest", "tool.pytest", without=_COSMETIC)
 _ENTRY_POINTS = _keys("project.entry-points.pytest11", "tool.poetry.plugins.pytest11")
+_INSTALL_SCRIPTS = _keys("scripts.preinstall", "scripts.install", "scripts.postinstall")
 _GRADLE_TESTS = r'(?:\btest|\( "test" \)|\bTest [>)](?: \( \))?)(?: \. \w+)?'
 
 SOURCES = (
@@ -121,6 +122,7 @@ SOURCES = (
     _source("pre-commit", ".pre-commit-config.yaml", _lines(r"^(?!rev:)")),
     _source(_NODE, ".npmrc .yarnrc*", _lines("(?i:shell|node.options|ignore.scripts|yarn.?path)")),
     _source(_NODE, "pnpm-workspace.yaml", _lines("(?i:shell|nodeOptions)")),
+    _source(_NODE, "package.json", _INSTALL_SCRIPTS, "install scripts"),
     _source(_NODE, "package.json", _bins, "bin"),
     _source(_NODE, "node_modules/.bin/* .pnpmfile.cjs"),
     _source("jest", "package.json", _keys("jest"), "jest"),

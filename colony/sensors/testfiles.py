@@ -5,8 +5,9 @@ import re
 from colony.sensors.project import named
 
 is_test_module = named(
+    *(f"*.{kind}.{end}" for kind in ("test", "spec") for end in ("[jt]s", "[jt]sx", "[cm][jt]s")),
     *("test_*.py", "*_test.py", "tests.py", "test.py", "*_test.go", "tests.rs", "*_test.rs"),
-    *("*.test.*", "*.spec.*", "*[-_]test.*js", "test-*.*js", "test.*js", "test.ts", "*_spec.rb"),
+    *("*[-_]test.*js", "test-*.*js", "test.*js", "test.ts", "*_spec.rb"),
     *("*Test.java", "*Tests.java", "*Test.kt", "test_*.c", "*_test.c", "*_test.cc", "*_test.cpp"),
 )
 _is_support = named("conftest.py", "*.snap", "*.golden", "setupTests.*", "*[ej]est.setup.*")

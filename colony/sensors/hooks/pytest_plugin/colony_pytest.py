@@ -14,6 +14,7 @@ from typing import Any
 
 def _address(node_id: str) -> str:
     """A node id as a JUnit report keeps it, where `/`, `::` and `.` are all one."""
+    node_id = node_id.replace(os.environ["COLONY_WORKTREE"] + "/", "")
     return re.sub(r"\.py(?=::|$)", "", node_id).replace("::", ".").replace("/", ".")
 
 
