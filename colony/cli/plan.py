@@ -16,6 +16,7 @@ from colony.plan import commands
 from colony.plan.models import SignalKind, Status
 from colony.plan.operation import Operation
 from colony.plan.queries import Query
+from colony.plan.signal_commands import LeaveSignal
 
 app = typer.Typer(
     help="Read and change the plan.",
@@ -32,6 +33,7 @@ app.add_typer(subtask, name="subtask")
 DASHES = {"ignore_unknown_options": True}
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="A task, such as T-001.")]
+SignalId = Annotated[str, typer.Argument(metavar="ID", help="A signal, such as S-001.")]
 Index = Annotated[int, typer.Argument(help="Counted from 0.")]
 After = Annotated[
     list[str] | None, typer.Option(metavar="ID", help="A task that must land first. Repeatable.")
@@ -55,7 +57,7 @@ def summary(as_json: Json = False) -> Operation:
 
 @app.command()
 def show(id: Id, as_json: Json = False) -> Operation:
-    """Show a task with its subtasks, comments and votes."""
+    """Show a task with its subtasks, comments and votes, or a signal."""
     return Query(view="show", id=id, as_json=as_json)
 
 
@@ -67,7 +69,7 @@ def stats(as_json: Json = False) -> Operation:
 
 @app.command()
 def health(as_json: Json = False) -> Operation:
-    """Show no-ops, stuck tasks, compactions and the role mix."""
+    """Show no-ops, stuck tasks, the role mix and the health of the colony."""
     return Query(view="health", as_json=as_json)
 
 
@@ -159,7 +161,29 @@ def signal(
     path: Annotated[str, typer.Option(metavar="FILE", help="The file or folder concerned.")] = "",
 ) -> Operation:
     """Record an observation. It fades, unless a second source makes it a task."""
-    return commands.LeaveSignal(kind=kind, text=text, path=path)
+    return LeaveSignal(kind=kind, text=text, path=path)
+
+
+@app.command()
+def signals(as_json: Json = False) -> Operation:
+    """List the signals, strongest first."""
+    return Query(view="signals", as_json=as_json)
+
+
+@app.command()
+def accept(id: SignalId) -> Operation:
+    """Make a task of a signal, without waiting for a second source."""
+    from colony.plan.signal_rulings import Accept
+
+    return Accept(id=id)
+
+
+@app.command(context_settings=DASHES)
+def dismiss(id: SignalId, reason: Annotated[str, typer.Argument()] = "") -> Operation:
+    """Set a signal aside, so that further reports of it make no task."""
+    from colony.plan.signal_rulings import Dismiss
+
+    return Dismiss(id=id, reason=reason)
 
 
 @subtask.command("add", context_settings=DASHES)

@@ -10,7 +10,8 @@ from colony.plan.editing import find, number
 from colony.plan.limits import BATCH_COMMANDS, BATCH_READS, check_count
 from colony.plan.models import Actor, Plan
 from colony.plan.operation import Operation
-from colony.plan.rules import turn_of
+from colony.plan.rules import is_agent, turn_of
+from colony.plan.signal_commands import LeaveSignal
 from colony.text import line
 
 Step = tuple[int, Operation]
@@ -46,22 +47,43 @@ class Batch(Operation):
             with at_line(line_number):
                 if not operation.reads_only:
                     turn_of(plan, actor)
+                    _check_scout(actor, operation)
                     written = True
                 elif written:
                     block_dependents(plan)
                 operation = _resolved(operation, names)
-                lines.append(operation.apply(plan, actor))
+                if isinstance(operation, Create):
+                    lines.append(_create(plan, actor, operation, names))
+                else:
+                    lines.append(operation.apply(plan, actor))
                 if isinstance(operation, Update):
                     for needed in operation.after:
                         edges[find(plan, operation.id).id, find(plan, needed).id] = line_number
                 check_count(len(plan.tasks) - tasks, "new tasks in one batch", BATCH_COMMANDS)
-                if isinstance(operation, Create) and (name := operation.name) is not None:
-                    if name in names or number(name[:30]):
-                        raise ColonyError(f"The name {line(name)} is taken, or looks like an id.")
-                    names[name] = plan.tasks[-1].id
         if edges:
             _refuse_cycle(plan, edges)
         return "\n".join(lines)
+
+
+def _check_scout(actor: Actor, operation: Operation) -> None:
+    if actor.role == "scout" and not isinstance(operation, LeaveSignal):
+        raise ColonyError(
+            "A scout only leaves signals.", 'Use: signal KIND "what and where" --path FILE.'
+        )
+
+
+def _create(plan: Plan, actor: Actor, create: Create, names: dict[str, str]) -> str:
+    if is_agent(actor) or plan.signals:
+        from colony.plan.filing import file_task
+
+        task, reply = file_task(plan, actor, create)
+    else:
+        reply, task = create.apply(plan, actor), plan.tasks[-1]
+    if (name := create.name) is not None:
+        if name in names or number(name[:30]):
+            raise ColonyError(f"The name {line(name)} is taken, or looks like an id.")
+        names[name] = task.id
+    return reply
 
 
 def _refuse_cycle(plan: Plan, edges: dict[tuple[str, str], int]) -> None:

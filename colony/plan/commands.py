@@ -18,9 +18,6 @@ from colony.plan.models import (
     PERSON,
     Actor,
     Plan,
-    Sighting,
-    Signal,
-    SignalKind,
     Status,
     Subtask,
     Task,
@@ -71,6 +68,7 @@ class Create(Operation):
             subtasks=[Subtask(description=checked(text, "subtask")) for text in self.subtasks],
             depends_on=_with_dependencies(plan, [], self.after),
             paths=_with_paths([], self.paths),
+            kind="cleanup" if actor.role == "simplifier" else "goal",
         )
         return f"Created {task.id}: {task.title}"
 
@@ -247,26 +245,6 @@ def _part(plan: Plan, whole: Task, actor: Actor, title: str) -> Task:
     if tally(whole).person > 0:
         editing.vote(part, Actor(), 1, f"Carried over from {whole.id}.")
     return part
-
-
-class LeaveSignal(Operation):
-    kind: SignalKind
-    text: str
-    path: str = ""
-
-    def apply(self, plan: Plan, actor: Actor) -> str:
-        turn_of(plan, actor)
-        signal = Signal(
-            id=f"S-{len(plan.signals) + 1:03}",
-            kind=self.kind,
-            text=checked(self.text, "signal"),
-            path=checked(self.path, "path", PATH_BYTES, required=False),
-            strength=0.5,
-            at=plan.metadata.total_iterations,
-            seen_by=[Sighting(iteration=actor.iteration, role=actor.role)],
-        )
-        plan.signals.append(signal)
-        return f"Recorded {signal.id}."
 
 
 class GiveVerdict(Operation):

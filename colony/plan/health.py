@@ -6,6 +6,7 @@ from typing import get_args
 
 from colony.plan.models import FINISHED, PERSON, LogEntry, Model, Plan, Status, Task
 from colony.plan.ranking import shelved
+from colony.plan.vitals import Vital, vitals
 from colony.text import count, line
 
 LONG_CLAIM = 15
@@ -45,6 +46,8 @@ class Health(Model):
     compactions: int
     roles: dict[str, int]
     warnings: list[str]
+    colony: dict[str, Vital]
+    """Trail, connectivity, reinforcement and emergence."""
 
     def text(self) -> str:
         rate = "" if self.no_op_rate is None else f" ({self.no_op_rate:.0%})"
@@ -59,6 +62,8 @@ class Health(Model):
                 f"Stuck tasks: {len(self.stuck):,}",
                 *(f"  {id}: {why}" for id, why in list(self.stuck.items())[:LISTED]),
                 *(f"Warning: {warning}" for warning in self.warnings),
+                "Colony health, each from 0 to 25:",
+                *(f"  {name}: {vital.text()}" for name, vital in self.colony.items()),
             ]
         )
 
@@ -102,6 +107,7 @@ def health(plan: Plan) -> Health:
         compactions=totals.compactions,
         roles=totals.roles,
         warnings=warnings,
+        colony=vitals(plan),
     )
 
 

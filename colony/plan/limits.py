@@ -11,6 +11,7 @@ TITLE_BYTES = 500
 TEXT_BYTES = 20_000
 """A comment, reason, subtask or piece of evidence."""
 DESCRIPTION_BYTES = 100_000
+SIGNAL_BYTES = 2_000
 PATH_BYTES = 1_000
 LIST_ITEMS = 200
 """The subtasks or paths of one task, and the parts of one split."""

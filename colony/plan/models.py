@@ -16,6 +16,13 @@ FINISHED = ("done", "dropped")
 
 SignalKind = Literal["bug", "test-gap", "duplication", "performance", "docs", "dead-end", "pattern"]
 
+PROBLEMS = ("bug", "test-gap", "duplication", "performance", "docs")
+"""The kinds of signal that can become tasks."""
+LESSONS = ("dead-end", "pattern")
+"""Those that go into prompts instead."""
+SETBACKS = ("refusal", "conflict", "revert")
+"""Those that only Colony leaves, to mark a zone as contested."""
+
 T = TypeVar("T")
 Sparse = Annotated[T, Field(exclude_if=not_)]
 """One of Colony's own keys, which the file leaves out while it is empty."""
@@ -122,6 +129,8 @@ class Task(Model):
     """Tasks that it must not run beside."""
     must_pass: Sparse[list[str]] = Field(default_factory=list)
     """Watch sensors that its next change must pass before it lands."""
+    signals: Sparse[list[str]] = Field(default_factory=list)
+    """The signals that it was made from."""
     imported_votes: Sparse[int] = 0
     """How many of its first votes came from the shell tool, whose iteration numbers repeat."""
     origin: Sparse[Origin | None] = None
@@ -182,6 +191,8 @@ class Change(Model):
     holds: list[Hold] = []
     approval: Approval | None = None
     """Covers the listed holds and no others."""
+    needs_person: Sparse[bool] = False
+    """No reviewer may approve it."""
 
     @property
     def held(self) -> bool:
@@ -203,6 +214,14 @@ class Sighting(Actor):
     """Its own words, where they differ from the signal's."""
 
 
+class Refusal(Model):
+    """Why a confirmed signal did not become a task."""
+
+    check: Literal["duplicate", "dismissed", "reverted", "paused", "cap"]
+    detail: str
+    at: int
+
+
 class Signal(Fixed):
     """An observation that fades unless it is confirmed."""
 
@@ -214,6 +233,21 @@ class Signal(Fixed):
     at: int
     """The count of iterations when it had that strength."""
     seen_by: list[Sighting]
+    task: Sparse[str | None] = None
+    """The task that it became, or that already covered it."""
+    dismissed: Sparse[str] = ""
+    """A person's reason."""
+    refusals: Sparse[list[Refusal]] = Field(default_factory=list)
+    links: Sparse[list[str]] = Field(default_factory=list)
+    """Related signals and tasks."""
+
+
+class TrackRecord(Model):
+    """How the tasks of one kind have fared."""
+
+    weight: float = 0.5
+    failures: int = 0
+    """Since its last landing."""
 
 
 class Cadence(Model):
@@ -234,6 +268,8 @@ class Cadence(Model):
     validated_tip: str | None = None
     validated_goal: str | None = None
     """A digest of the goal that the validator passed."""
+    evolving: bool = False
+    """The goal was validated and scouts have gone on from there."""
     empty_scouts: int = 0
     """Scouting turns in a row that brought nothing to consensus."""
 
@@ -254,6 +290,10 @@ class Metadata(Model):
     iteration_log: list[LogEntry] = []
     last_iteration: Sparse[int] = 0
     """The highest number handed out. A launch lost to a limit has a number but does not count."""
+    last_signal: Sparse[int] = 0
+    """The highest number given to a signal."""
+    problems_reported: Sparse[int] = 0
+    """How many signals, faded ones included, could have become tasks."""
     last_event: Sparse[int] = 0
     """The last journal event that the plan reflects."""
 
@@ -271,6 +311,7 @@ class Plan(Model):
     queue: Sparse[list[Change]] = []
     pauses: Sparse[list[Pause]] = []
     signals: Sparse[list[Signal]] = []
+    kinds: Sparse[dict[str, TrackRecord]] = {}
     cadence: Cadence = Field(default_factory=Cadence, exclude_if=lambda it: it == Cadence())
     metadata: Metadata = Field(default_factory=Metadata)
 

@@ -3,7 +3,7 @@
 import sys
 from typing import ClassVar, Literal
 
-from colony.plan.editing import find
+from colony.plan.editing import find, lookup
 from colony.plan.models import Actor, Model, Plan
 from colony.plan.operation import Operation
 from colony.plan.rules import is_agent
@@ -15,7 +15,7 @@ AGENT_SHOW_BYTES = 128_000
 class Query(Operation):
     reads_only: ClassVar[bool] = True
 
-    view: Literal["summary", "show", "stats", "health"]
+    view: Literal["summary", "show", "stats", "health", "signals"]
     id: str = ""
     as_json: bool = False
 
@@ -25,6 +25,12 @@ class Query(Operation):
 
             figures = stats(plan) if self.view == "stats" else health(plan)
             return _json(figures) if self.as_json else figures.text()
+
+        if self.view == "signals" or (self.id[:1] in ("S", "s") and not lookup(plan, self.id)):
+            from colony.plan.signal_reading import listing
+
+            listed = listing(plan, actor, self.id)
+            return _json(listed) if self.as_json else listed.text()
 
         from colony.plan import reading
 

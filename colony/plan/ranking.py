@@ -1,15 +1,15 @@
 """Which task comes next. Pure functions of the plan."""
 
-import re
-from fnmatch import fnmatchcase
-
+from colony.plan.areas import overlap
 from colony.plan.dependencies import chains
-from colony.plan.models import FINISHED, Pause, Plan, Task
+from colony.plan.models import FINISHED, Pause, Plan, Task, TrackRecord
 from colony.plan.votes import tally
 
 ITERATIONS_PER_VOTE = 10
 """Waiting this long is worth one vote, so that newer tasks cannot starve an old one."""
 ITERATIONS_AFTER_FAILURE = 3
+VOTES_PER_WEIGHT = 20
+_UNTRIED = TrackRecord.model_construct()
 
 
 def net_votes(task: Task) -> int:
@@ -22,23 +22,18 @@ def shelved(task: Task) -> bool:
 
 def paused(task: Task, plan: Plan) -> Pause | None:
     """The pause that keeps the task from being dispatched."""
-    if task.kind != "repair":
-        for pause in plan.pauses:
-            area = pause.path
-            if pause.kind == task.kind or (
-                area and any(_overlap(area, path) for path in (*task.paths, *task.touched))
-            ):
-                return pause
+    return None if task.kind == "repair" else pause_for(plan, task.kind, task.paths + task.touched)
+
+
+def pause_for(plan: Plan, kind: str, paths: list[str]) -> Pause | None:
+    for pause in plan.pauses:
+        if pause.kind == kind or (pause.path and any(overlap(pause.path, path) for path in paths)):
+            return pause
     return None
 
 
-def _overlap(one: str, other: str) -> bool:
-    """Whether either file, folder or glob takes in the other."""
-    one, other = (re.sub(r"^(\./)+|/+$", "", path) for path in (one, other))
-    return any(
-        outer == "." or f"{inner}/".startswith(f"{outer}/") or fnmatchcase(inner, outer)
-        for outer, inner in ((one, other), (other, one))
-    )
+def weight(plan: Plan, kind: str) -> float:
+    return (plan.kinds.get(kind) or _UNTRIED).weight
 
 
 def standing(task: Task, plan: Plan) -> tuple[bool, bool, bool]:
@@ -72,7 +67,7 @@ def ready(plan: Plan) -> list[Task]:
                 *_standing(task, votes.person),
                 task.failed_at is not None and task.failed_at > recently,
                 not _begun(task),
-                -votes.net - waited // ITERATIONS_PER_VOTE,
+                -votes.net - waited // ITERATIONS_PER_VOTE - _earned(plan, task),
                 -unblocks.get(task.id, 0),
                 position,
             )
@@ -83,3 +78,8 @@ def ready(plan: Plan) -> list[Task]:
 
 def _begun(task: Task) -> bool:
     return task.work is not None or True in [subtask.done for subtask in task.subtasks]
+
+
+def _earned(plan: Plan, task: Task) -> float:
+    """What the outcomes of its kind are worth, in votes."""
+    return (weight(plan, task.kind) - _UNTRIED.weight) * VOTES_PER_WEIGHT if plan.kinds else 0

@@ -15,6 +15,7 @@ from colony.plan.limits import REQUEST_BYTES
 from colony.plan.models import Actor
 from colony.plan.operation import Operation
 from colony.plan.queries import Query
+from colony.plan.signal_commands import LeaveSignal
 
 if TYPE_CHECKING:
     from colony.plan.store import PlanStore
@@ -29,7 +30,7 @@ AGENT_OPERATIONS: tuple[type[Operation], ...] = (
     commands.EditSubtask,
     commands.Split,
     commands.GiveVerdict,
-    commands.LeaveSignal,
+    LeaveSignal,
 )
 """The only operations that an inbox accepts."""
 

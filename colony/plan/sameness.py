@@ -1,0 +1,145 @@
+"""Whether two texts say the same thing.
+
+Taking two problems for one loses work, and missing a rewording only delays it. So texts must share
+most of their words, and any sign of a deliberate difference tells them apart.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise
+
+from colony.plan import vocabulary
+from colony.plan.areas import overlap
+from colony.plan.wording import Wording, root, roots, wording
+
+MARGIN = 1.5
+"""By how many the words that two remarks share must outnumber those that they do not."""
+SAME_FRAME = 0.6
+"""From this likeness, word for word, one text reads as the other with something swapped."""
+
+_ONTO = ("to", "for", "in", "of", "on")
+_DIRECTIONS = ("to", "into", "from", "before", "after", "than", "over", "instead", "with", "not")
+
+
+def same(
+    one: str, paths: Sequence[str], other: str, other_paths: Sequence[str], *, titles: bool = False
+) -> bool:
+    """Each text comes with the paths that it is about, if it has any."""
+    if paths and other_paths and not any(overlap(x, y) for x in paths for y in other_paths):
+        return False
+    if one.casefold().split() == other.casefold().split():
+        return True
+    a, b = wording(one), wording(other)
+    if not (a.words and b.words) or _name_different_things(a, b):
+        return False
+    if a.sequence == b.sequence:
+        return True
+    place = wording(" ".join([*paths[:3], *other_paths[:3]])).words
+    return not (_opposed(a, b) or _reversed(a, b)) and _agree(a, b, place, titles)
+
+
+def _agree(a: Wording, b: Wording, place: frozenset[str], titles: bool) -> bool:
+    only_a, only_b = _unmatched(a.words - b.words, b.words - a.words)
+    generic = roots(vocabulary.GENERIC)
+    if (only_a | only_b) - generic and _swapped(a, b, only_a, only_b):
+        return False
+    shared, weak = a.words - only_a, generic | place
+    # An identifier is one thing to agree on, however many words it has.
+    named = [name for name in a.names | b.names if name & shared]
+    loose = shared.difference(*named)
+    weight = len(named) + len(loose - weak) + len(loose & weak) / 2
+    extra = (only_a | only_b) - weak
+    contrary = a.negated != b.negated and root("fail") not in (only_b if a.negated else only_a)
+    if not extra:
+        return weight >= 1 and not contrary
+    if not titles:
+        return weight >= MARGIN + len(extra) + contrary
+    # Every word of a title sets the scope of the work, where a remark has room for asides.
+    narrows = any(text.sequence[0] in extra or _adds_to(text, extra) for text in (a, b))
+    return weight >= 2 and len(extra) == 1 and not (narrows or contrary)
+
+
+def _adds_to(text: Wording, extra: frozenset[str]) -> bool:
+    """As "Add charts to the dashboard" does to "Add a dashboard"."""
+    return any(word in extra and after in _ONTO for word, after in pairwise(text.sequence))
+
+
+def _unmatched(a: frozenset[str], b: frozenset[str]) -> tuple[frozenset[str], frozenset[str]]:
+    """Leaves out pairs of long words that differ by a slip or a spelling."""
+    from rapidfuzz.distance import OSA
+
+    pairs = [
+        (x, y)
+        for x in a
+        for y in b
+        if x == f"re{y}"
+        or y == f"re{x}"
+        or (min(len(x), len(y)) > 4 and x[:4] == y[:4] and x.isalpha() and OSA.distance(x, y) < 2)
+    ]
+    return a - {x for x, _ in pairs}, b - {y for _, y in pairs}
+
+
+def _name_different_things(a: Wording, b: Wording) -> bool:
+    def has_own_file(one: Wording, other: Wording) -> bool:
+        return any(
+            not any(f"/{x}".endswith(f"/{y}") or f"/{y}".endswith(f"/{x}") for y in other.files)
+            for x in one.files
+        )
+
+    def has_own_name(one: Wording, other: Wording) -> bool:
+        return any(not name.issubset(other.sequence) for name in one.names)
+
+    return (
+        bool(a.numbers - b.numbers and b.numbers - a.numbers)
+        or (has_own_file(a, b) and has_own_file(b, a))
+        or (has_own_name(a, b) and has_own_name(b, a))
+    )
+
+
+@cache
+def _rivals() -> dict[str, set[str]]:
+    rivals: dict[str, set[str]] = {}
+    for line in vocabulary.RIVALS.splitlines():
+        sides = [roots(side) for side in line.split("|" if "|" in line else None)]
+        for side in sides:
+            for word in side:
+                rivals.setdefault(word, set()).update(*(s for s in sides if s != side))
+    return rivals
+
+
+def _opposed(a: Wording, b: Wording) -> bool:
+    only_a, only_b = set(a.sequence) - set(b.sequence), set(b.sequence) - set(a.sequence)
+    if (only_a | only_b) & roots(vocabulary.PURPOSES):
+        return True
+    return any(not _rivals().get(word, set()).isdisjoint(only_b) for word in only_a) or any(
+        prefix + word in others
+        for words, others in ((only_a & a.words, only_b), (only_b & b.words, only_a))
+        for word in words
+        for prefix in ("un", "de", "dis", "in", "non")
+    )
+
+
+def _reversed(a: Wording, b: Wording) -> bool:
+    """As "CSV to JSON" and "JSON to CSV": two words change places."""
+    for pivot in map(root, _DIRECTIONS):
+        if pivot in a.sequence and pivot in b.sequence:
+            (left_a, right_a), (left_b, right_b) = _sides(a, pivot), _sides(b, pivot)
+            if (set(right_a[:2]) - set(right_b)) & set(left_b) and (
+                set(right_b[:2]) - set(right_a)
+            ) & set(left_a):
+                return True
+    return False
+
+
+def _sides(text: Wording, pivot: str) -> tuple[list[str], list[str]]:
+    at = text.sequence.index(pivot)
+    left, right = text.sequence[:at], text.sequence[at + 1 :]
+    return [w for w in left if w in text.words], [w for w in right if w in text.words]
+
+
+def _swapped(a: Wording, b: Wording, only_a: frozenset[str], only_b: frozenset[str]) -> bool:
+    """Whether one text is much the other, with something else in the place of a word."""
+    from rapidfuzz.distance import Levenshtein
+
+    differs = bool(only_a and only_b) or a.negated != b.negated
+    return differs and Levenshtein.normalized_similarity(a.sequence, b.sequence) >= SAME_FRAME

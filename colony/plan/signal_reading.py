@@ -1,0 +1,58 @@
+"""Signals as people, agents and scripts read them."""
+
+from colony.errors import ColonyError
+from colony.plan.models import LESSONS, Actor, Model, Plan, Signal
+from colony.plan.rules import is_agent
+from colony.plan.signals import find_signal, live, now, sources, state, strength
+from colony.text import count, line
+
+AGENT_ROWS = 20
+
+
+class Row(Signal):
+    """A signal with its strength as of now."""
+
+    state: str
+    sources: int
+
+    def headline(self) -> str:
+        place = f" ({line(self.path)})" if self.path else ""
+        standing = f"{self.state} as {self.task}" if self.state == "taken" else self.state
+        facts = f"{self.kind}, {standing}, {self.strength:.2f}, {count(self.sources, 'source')}"
+        return f"{self.id}  {facts}: {line(self.text, 2000)}{place}"
+
+    def details(self) -> list[str]:
+        return [
+            *(f"  {s.role} {s.iteration}: {line(s.text or self.text, 2000)}" for s in self.seen_by),
+            *(f"  Made no task: {line(refusal.detail)}" for refusal in self.refusals),
+            *([f"  Dismissed: {line(self.dismissed)}"] if self.dismissed else []),
+            *([f"  Related: {', '.join(self.links)}"] if self.links else []),
+        ]
+
+
+class Listing(Model):
+    signals: list[Row]
+
+    def text(self) -> str:
+        lines = [row.headline() for row in self.signals] or ["There are no signals."]
+        return "\n".join(lines + (self.signals[0].details() if len(self.signals) == 1 else []))
+
+
+def row(plan: Plan, signal: Signal) -> Row:
+    current = {"strength": round(strength(signal, now(plan)), 3), "at": now(plan)}
+    facts = {"state": state(plan, signal), "sources": sources(signal)}
+    return Row.model_validate({**dict(signal), **current, **facts})
+
+
+def listing(plan: Plan, actor: Actor, id: str = "") -> Listing:
+    """An agent is not shown what awaits a second source: an echo would confirm nothing."""
+    signals = [find_signal(plan, id)] if id else live(plan)
+    signals.sort(key=lambda signal: -strength(signal, now(plan)))
+    if is_agent(actor):
+        signals = [s for s in signals if s.task or (s.kind in LESSONS and not s.dismissed)]
+        del signals[AGENT_ROWS:]
+        if id and not signals:
+            raise ColonyError(
+                f"{line(id)} is not shown to agents.", "Report what you see yourself."
+            )
+    return Listing(signals=[row(plan, signal) for signal in signals])
