@@ -14,6 +14,7 @@ from colony.records import Record
 from colony.sensors.commands import Reach
 from colony.sensors.detect import TOOLCHAINS, detect, is_landmark
 from colony.sensors.project import Files, named
+from colony.sensors.toolchains.python import in_own_environment
 from colony.settings import Settings
 from colony.workspace.repo import GitError, Repo
 
@@ -33,7 +34,7 @@ class Recipe(Record):
             detected = detect(files)
             command, manifests = detected.setup or "", list(detected.manifests)
         else:
-            command = configured
+            command = in_own_environment(configured)
             manifests = [glob for toolchain in TOOLCHAINS for glob in toolchain.MANIFESTS]
             manifests += ["*.lock", "Gemfile", "composer.json", "Pipfile", "environment.y*ml"]
         if not command:

@@ -179,3 +179,9 @@ def test_a_src_layout_with_dependencies_gets_a_venv_that_stays_warm(project):
     broken = made.candidate({"src/calc/__init__.py": "N = 2"})
     assert made.measure(OWN, at=broken).tests == {"tests/test_a.py::test_a": "failed"}
     assert marker.stat().st_ctime_ns == installed
+
+
+def test_a_persons_pip_install_goes_into_the_worktree(project):
+    test = "import os, six\ndef test_a(): assert six.__file__.startswith(os.getcwd())"
+    made = project({"tests/test_a.py": test}, workspace={"setup": "pip install -q six  # why"})
+    assert made.measure().tests == {"tests/test_a.py::test_a": "passed"}

@@ -10,7 +10,10 @@ import importlib.machinery
 import importlib.util
 import os
 import sys
-from typing import Any
+
+TYPE_CHECKING = False  # Importing typing would slow the start of every Python.
+if TYPE_CHECKING:
+    from typing import Any
 
 CHECKOUT = os.environ.get("COLONY_CHECKOUT", "")
 WORKTREE = os.environ.get("COLONY_WORKTREE", "")

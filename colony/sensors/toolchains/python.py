@@ -22,6 +22,7 @@ _REQUIREMENTS = re.compile(
     r"requirements(?:[-_](?:dev|tests?))?\.txt|(?:dev|test)[-_]requirements\.txt"
     r"|requirements/(?:base|dev|tests?)\.txt|tests?/requirements\.txt"
 )
+_HAS_A_PLACE = r"venv|virtualenv|conda|poetry|uv sync|/pip|/python|--target| -t |--prefix"
 _is_collected = named("test_*.py", "*_test.py")
 _is_unittest_only = named("tests.py", "test.py")
 
@@ -47,6 +48,13 @@ def find(files: Files) -> Found:
     tests = _test_command(files, project, sources)
     checks = _checks(files, project, install, bool(tests))
     return Found(install.command, per_test(tests) if tests else None, checks)
+
+
+def in_own_environment(setup: str) -> str:
+    """A person's bare `pip install` would go to their own Python, so it gets a `.venv` first."""
+    if re.search(r"(?<!uv )\bpip3? install", setup) and not re.search(_HAS_A_PLACE, setup):
+        return f"python -m venv .venv && (\n{setup}\n) && python -m pip install -q pytest"
+    return setup
 
 
 def marks_src_layout(path: str) -> bool:
