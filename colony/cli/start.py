@@ -47,6 +47,9 @@ def build(
     review_every: Annotated[int, typer.Option(min=0, help="0: only for held changes.")] = 3,
     simplify_every: Annotated[int, typer.Option(min=0, help="0: never.")] = 7,
     workers: Annotated[int, typer.Option(min=1, max=1000, help="Turns side by side.")] = 1,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run them on this Dask cluster.")
+    ] = None,
     no_sandbox: NoSandbox = False,
     fresh: Fresh = False,
     detach: Annotated[bool, typer.Option("--detach", help="Go on in the background.")] = False,
@@ -102,6 +105,7 @@ def build(
         review_every=review_every,
         simplify_every=simplify_every,
         workers=workers,
+        cluster=cluster,
         sandboxed=not no_sandbox,
         fresh=fresh,
         max_cost=max_cost,

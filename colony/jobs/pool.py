@@ -21,6 +21,12 @@ class Pool(Protocol):
 
     def measure(self, job: SensorJob, cancelled: Callable[[], bool]) -> dict[str, Reading]: ...
 
+    def notices(self) -> list[str]:
+        """What a person should know about the machines, since the last call."""
+
+    def waiting(self) -> str:
+        """Why no job can start now, if that is so."""
+
 
 def trial_box(site: Site) -> Box:
     """An empty box in which to try the sandbox and the agents."""
@@ -51,3 +57,9 @@ class LocalPool:
 
     def measure(self, job: SensorJob, cancelled: Callable[[], bool]) -> dict[str, Reading]:
         return run_sensors(job, self.site, cancelled)
+
+    def notices(self) -> list[str]:
+        return []
+
+    def waiting(self) -> str:
+        return ""

@@ -1,8 +1,8 @@
 """One run, from its checks to its last journal entry."""
 
 import sqlite3
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
 
 from colony.agents.awake import keep_awake
 from colony.agents.catalog import reports
@@ -37,7 +37,7 @@ def build(
     site = project.site(sandboxed=options.sandboxed)
     staff = staff_for(project, options)
     with (
-        _pool(site, options) as pool,
+        _pool(site, options, halt) as pool,
         project.store.guard(options.sandboxed),
         Journal(places.state, create=True) as journal,
     ):
@@ -113,9 +113,12 @@ def gate_for(
     )
 
 
-@contextmanager
-def _pool(site: Site, options: Options) -> Iterator[Pool]:
-    yield LocalPool(site)
+def _pool(site: Site, options: Options, halt: Halt) -> AbstractContextManager[Pool]:
+    if options.cluster is None:
+        return nullcontext(LocalPool(site))
+    from colony.jobs.cluster.pool import open_cluster
+
+    return open_cluster(options.cluster, site, stopping=lambda: halt.reason is not None)
 
 
 def _open(run: Run, project: Project, staff: Staff) -> None:

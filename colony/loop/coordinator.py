@@ -54,6 +54,8 @@ class Coordinator:
     def _listen(self) -> None:
         halt = self._run.halt
         halt.listen()
+        for notice in self._run.pool.notices():
+            self._run.journal.add(Noted(text=notice, warning=True))
         if time.time() >= self._budget.deadline and (late := self._budget.spent(time.time())):
             halt.soon(late)
             halt.agents = True
@@ -158,7 +160,7 @@ class Coordinator:
                 workers=[flight.worker for flight in self._crew.flights.values()],
                 slots=self._run.options.workers,
                 gate=self._feeder.doing or ("watching" if self._feeder.watching else ""),
-                state=self._staff.waiting(time.time()) or self._state,
+                state=self._staff.waiting(time.time()) or self._run.pool.waiting() or self._state,
             )
         )
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from colony.control import only_run
 from colony.errors import ColonyError
+from colony.jobs.cluster.keys import hiding_keys
 from colony.jobs.site import Site
 from colony.loop.archive import adopt_state, archive, restore
 from colony.loop.goal import find_goal, read_goal
@@ -74,7 +75,7 @@ def site_of(places: Places, settings: Settings, *, sandboxed: bool) -> Site:
         checkout=places.checkout,
         git=places.git,
         work=places.work,
-        settings=settings,
+        settings=hiding_keys(settings),
         sandboxed=sandboxed,
     )
 

@@ -1,0 +1,99 @@
+"""The one door to Dask. Every call goes through the scheduler, and none blocks without a limit."""
+
+import asyncio
+import logging
+import time
+import warnings
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any
+
+from colony.errors import ColonyError
+from colony.jobs.cluster.worker.service import colony_turn
+from colony.text import line
+
+CONNECT_SECONDS = 15
+CLOSE_SECONDS = 2
+
+
+class Connection:
+    def __init__(self, address: str, security: Any, lease_seconds: float) -> None:
+        import distributed
+
+        # Dask would write its tracebacks into the progress lines. Colony reports what matters.
+        for name in ("distributed", "tornado", "asyncio"):
+            logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+        warnings.filterwarnings("ignore", module="distributed")
+        self.address, self._lease = address, lease_seconds
+        connect: Any = distributed.Client
+        try:
+            self._client = connect(
+                address,
+                security=security,
+                timeout=min(lease_seconds, CONNECT_SECONDS),
+                set_as_default=False,
+                name="colony",
+            )
+        except Exception as error:  # Dask has no common type for these.
+            raise ColonyError(
+                f"Cannot connect to the Dask scheduler at {address}: {line(_why(error), 300)}",
+                "Check that it runs there, and that one authority signed its certificate and ours.",
+            ) from error
+        self._heard = time.monotonic()
+
+    def close(self) -> None:
+        with suppress(Exception):
+            self._client.close(timeout=CLOSE_SECONDS)
+
+    def check(self) -> None:
+        if time.monotonic() - self._heard > self._lease:
+            raise ColonyError(
+                f"Lost the Dask scheduler at {self.address}: it has not answered for "
+                f"{self._lease:g} s. The workers end their agents by themselves.",
+                "Start the scheduler and its workers again, then run the same command.",
+            )
+
+    def workers(self) -> dict[str, int] | None:
+        """Threads by address, or None if the scheduler does not answer."""
+        try:
+            threads = dict(self._send(self._client.nthreads, self._lease / 2).result(self._lease))
+        except Exception:
+            return None
+        self._heard = time.monotonic()
+        return threads
+
+    def run(
+        self, worker: str, function: Callable[..., object], *args: object, seconds: float | None
+    ) -> "Future[Any]":
+        """Calls the function on that worker, outside the threads that Dask has for tasks."""
+
+        async def call() -> object:
+            return (await self._client.run(function, *args, workers=[worker]))[worker]
+
+        return self._send(call, seconds)
+
+    def submit_turn(self, worker: str, token: str) -> Any:
+        """Dask's future, which must be kept for the task to run. None while it is reconnecting."""
+        with suppress(Exception):
+            key = f"colony-turn-{token}"
+            return self._client.submit(colony_turn, token, key=key, workers=[worker], retries=0)
+
+    def _send(self, call: Callable[[], Any], seconds: float | None) -> "Future[Any]":
+        async def limited() -> object:
+            # On its own loop, the client's methods return awaitables.
+            return await asyncio.wait_for(call(), seconds)
+
+        coroutine = limited()
+        try:
+            return asyncio.run_coroutine_threadsafe(coroutine, self._client.loop.asyncio_loop)
+        except (RuntimeError, AttributeError) as error:  # The client has been closed.
+            coroutine.close()
+            failed: Future[Any] = Future()
+            failed.set_exception(error)
+            return failed
+
+
+def _why(error: BaseException) -> str:
+    """Dask wraps a refused connection or certificate in a time-out."""
+    return str(error.__cause__ or error) or str(error)

@@ -1,0 +1,75 @@
+"""What a worktree holds beyond git's own objects: sent along, or refused."""
+
+import re
+import shutil
+import tarfile
+import tempfile
+from pathlib import Path
+
+from colony.errors import ColonyError
+from colony.jobs.cluster.keys import listed_keys
+from colony.jobs.site import Site
+from colony.text import some
+from colony.workspace.copies import copy_in
+from colony.workspace.repo import Repo
+from colony.workspace.snapshot import SUBMODULE
+
+LOCALLY = "Run without --cluster; --workers also works on one machine."
+_FILTER = re.compile(r"^[ \t]*[^#\s].*[ \t]filter=(\S+)", re.MULTILINE)
+
+
+def pack_extras(site: Site, archive: Path) -> None:
+    """The files of workspace.copy, and the repository's private ignore rules."""
+    repo, keys = site.repo, listed_keys()
+    with tempfile.TemporaryDirectory(dir=archive.parent) as folder:
+        globs = site.settings.workspace.copy_files
+        copied = copy_in(repo, repo.snapshot(repo.empty_tree), Path(folder), globs)
+        with tarfile.open(archive, "w", dereference=True) as tar:
+            for path in copied:
+                if str((site.checkout / path).resolve()) not in keys:
+                    tar.add(Path(folder, path), path)
+            if (ignored := site.git / "info/exclude").is_file():
+                tar.add(ignored, ".git/info/exclude")
+
+
+def unpack_extras(archive: Path, checkout: Path) -> None:
+    with tarfile.open(archive) as tar:
+        for entry in tar:
+            source, target = tar.extractfile(entry), checkout / entry.name
+            assert source
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with target.open("wb") as file:
+                shutil.copyfileobj(source, file)
+            target.chmod(entry.mode)
+
+
+class Inspector:
+    """Refuses a commit that a worker would check out with files missing or undecoded."""
+
+    def __init__(self, repo: Repo) -> None:
+        if len(repo.empty_tree) != 40:
+            raise ColonyError("--cluster cannot carry a SHA-256 repository.", LOCALLY)
+        self._repo = repo
+        self._passed: str | None = None
+
+    def check(self, commit: str) -> None:
+        if self._passed and not any(
+            change.mode == SUBMODULE or change.path.endswith(".gitattributes")
+            for change in self._repo.changes(self._passed, commit)
+        ):
+            self._passed = commit
+            return
+        snapshot = self._repo.snapshot(commit)
+        if submodules := list(snapshot.submodules):
+            raise ColonyError(f"--cluster cannot carry submodules: {some(submodules, 3)}.", LOCALLY)
+        for path in snapshot.paths:
+            if path.rpartition("/")[2] == ".gitattributes":
+                self._check_filters(path, snapshot.read(path) or "")
+        self._passed = commit
+
+    def _check_filters(self, path: str, attributes: str) -> None:
+        for name in _FILTER.findall(attributes):
+            steps = (f"filter.{name}.{step}" for step in ("clean", "smudge", "process"))
+            if name == "lfs" or any(map(self._repo.config.get, steps)):
+                what = "Git LFS files" if name == "lfs" else f"files that need the {name} filter"
+                raise ColonyError(f"--cluster cannot carry {what}, which {path} has.", LOCALLY)

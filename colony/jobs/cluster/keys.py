@@ -1,0 +1,56 @@
+"""Whoever reads a member's TLS key can run code on every machine, so jobs must read none.
+
+Each member lists its keys in the user's state folder. A worker thus hides those of the other
+members on its machine, and no path has to cross the network.
+"""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_state_path
+
+from colony.files import write_atomic
+from colony.settings import Cluster, Settings
+
+
+def state_folder() -> Path:
+    return user_state_path("colony").resolve() / "cluster"
+
+
+def list_keys(security: Any) -> None:
+    """Notes the key files of a Dask `Security`. Without a key, it is in the certificate's file."""
+    state_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder = state_folder() / "keys"
+    folder.mkdir(exist_ok=True)
+    for role in ("client", "scheduler", "worker"):
+        tls = security.get_tls_config_for_role(role)
+        if (key := tls["key"] or tls["cert"]) and "\n" not in key:
+            path = os.fsencode(Path(key).resolve())
+            write_atomic(folder / f"{hashlib.sha256(path).hexdigest()[:16]}.path", path)
+
+
+def listed_keys() -> list[str]:
+    return [os.fsdecode(file.read_bytes()) for file in state_folder().glob("keys/*.path")]
+
+
+def hiding_keys(settings: Settings) -> Settings:
+    own = settings.cluster.tls_key or settings.cluster.tls_cert
+    return _hiding(settings, [*settings.sandbox.hide, *filter(None, [own]), *listed_keys()])
+
+
+def without_keys(settings: Settings, checkout: Path) -> Settings:
+    """For another machine, which has no use for the paths of this one's keys."""
+    keys = listed_keys()
+    hide = [
+        path
+        for path in settings.sandbox.hide
+        if str((checkout / os.path.expanduser(path)).resolve()) not in keys
+    ]
+    return _hiding(settings, hide).model_copy(update={"cluster": Cluster()})
+
+
+def _hiding(settings: Settings, paths: list[str]) -> Settings:
+    sandbox = settings.sandbox.model_copy(update={"hide": paths})
+    return settings.model_copy(update={"sandbox": sandbox})

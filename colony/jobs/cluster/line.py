@@ -1,0 +1,76 @@
+"""Calls to one worker, repeated through network faults for as long as the caller will wait."""
+
+import secrets
+import time
+from collections.abc import Callable
+from concurrent.futures import wait
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TypeVar, cast
+
+from colony.jobs.cluster.connection import Connection
+from colony.jobs.cluster.messages import CHUNK, Failed, Restarted
+from colony.jobs.cluster.worker import service
+
+TICK = 0.1
+RETRY_SECONDS = 0.3
+T = TypeVar("T")
+
+
+class Lost(Exception):
+    """The worker is out of touch, or is no longer the same process."""
+
+
+class Unfit(Exception):
+    """The worker answers, but cannot do the work."""
+
+
+@dataclass(frozen=True)
+class Line:
+    connection: Connection
+    address: str
+    process: str
+    check: Callable[[], None]
+    """Called while waiting; it raises to give up."""
+
+    def call(self, function: Callable[[], T], seconds: float | None = None) -> T:
+        """With `seconds`, a call that takes longer is made again."""
+        while True:
+            future = self.connection.run(
+                self.address, service.colony_call, self.process, function, seconds=seconds
+            )
+            try:
+                while not wait([future], TICK).done and not future.done():
+                    self.check()
+            finally:
+                future.cancel()
+            if not future.cancelled() and future.exception() is None:
+                break
+            self.check()
+            time.sleep(RETRY_SECONDS)
+        match reply := future.result():
+            case Restarted():
+                raise Lost("it was restarted")
+            case Failed():
+                raise Unfit(reply.reason)
+        return cast(T, reply)
+
+    def tell(self, function: Callable[[], None], seconds: float = 5) -> None:
+        """One try, with no wait for it."""
+        self.connection.run(
+            self.address, service.colony_call, self.process, function, seconds=seconds
+        )
+
+    def upload(self, project: str, path: Path) -> str:
+        """Returns the file's name on the worker."""
+        name = secrets.token_hex(8)
+        with path.open("rb") as file:
+            while data := file.read(CHUNK):
+                self.call(partial(service.write, project, name, file.tell() - len(data), data))
+        return name
+
+    def download(self, project: str, name: str, path: Path) -> None:
+        with path.open("wb") as file:
+            while file.write(self.call(partial(service.read, project, name, file.tell()))) == CHUNK:
+                pass

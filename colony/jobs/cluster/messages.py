@@ -1,0 +1,101 @@
+"""What the coordinator and a worker tell each other. Any of it may arrive twice, late or never."""
+
+from dataclasses import dataclass, field
+
+from colony.files import MB
+from colony.jobs.iteration import Answer, IterationJob, IterationResult
+from colony.jobs.measure import SensorJob
+from colony.sensors.reading import Reading
+from colony.settings import Settings
+
+CHUNK = 4 * MB
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What holds for every job of a run."""
+
+    project: str
+    """Names the project's folder on a worker."""
+    settings: Settings
+    sandboxed: bool
+    lease_seconds: float
+
+
+@dataclass(frozen=True)
+class Welcome:
+    """What a worker has from earlier runs."""
+
+    commits: list[str]
+    slots: list[str]
+
+
+@dataclass(frozen=True)
+class Order:
+    token: str
+    terms: Terms
+    job: IterationJob | SensorJob
+
+
+@dataclass
+class Poll:
+    """Renews a lease, and asks what is new."""
+
+    token: str
+    stamp: float
+    """From the last report. The lease runs from then, so it ends first on the worker."""
+    seconds: float
+    """How long the worker may wait for news."""
+    transcript_bytes: int = 0
+    answers: dict[str, Answer] = field(default_factory=dict)
+    withdraw: bool = False
+    """Drop the job, if it has not started."""
+    cancel: bool = False
+
+
+@dataclass(frozen=True)
+class Turned:
+    """A turn's result. Its commits are in a bundle that is named after the token."""
+
+    result: IterationResult
+    refs: dict[str, str]
+    """What the turn saved on its way, each time that it changed task."""
+
+
+@dataclass(frozen=True)
+class Measured:
+    readings: dict[str, Reading]
+
+
+@dataclass(frozen=True)
+class Failed:
+    """The worker could not do what was asked."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Dropped:
+    """The job has no result: it was withdrawn or cancelled, or its lease ran out."""
+
+    started: bool
+
+
+@dataclass(frozen=True)
+class Restarted:
+    """Another process now has the worker's address."""
+
+
+End = Turned | Measured | Failed | Dropped
+
+
+@dataclass(frozen=True)
+class Report:
+    stamp: float
+    """The worker's own clock."""
+    started: bool
+    questions: dict[str, str]
+    transcript: bytes
+    activity: str
+    files: list[str]
+    end: End | None
