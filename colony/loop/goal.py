@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,7 +32,8 @@ class Goal:
 
     @property
     def slug(self) -> str:
-        return "-".join(re.findall(r"[a-z0-9]+", self.title.lower())[:5])[:50].strip("-") or "goal"
+        words = " ".join(re.findall(r"[a-z0-9]+", self.title.lower()))
+        return textwrap.shorten(words, 40, placeholder="").replace(" ", "-") or "goal"
 
 
 def read_goal(path: Path) -> Goal:
