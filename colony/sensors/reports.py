@@ -30,7 +30,8 @@ def read_reports(places: Sequence[Path], results: Results, since: float, limit_m
             raise BadReport(
                 f"Its report is over {limit_mb:g} MB or {MOST_FILES:,} files (gate.max_report_mb)."
             )
-        if status.st_mtime < since - CLOCK_SLACK:
+        # A report that was committed has the time of the checkout.
+        if status.st_mtime < since - CLOCK_SLACK or results.relative(str(path)) in results.project:
             raise BadReport(f"Its report {path.name} is older than this run.")
         try:
             # In case it was swapped since it was looked at: follow no link, and wait for no pipe.

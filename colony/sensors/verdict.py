@@ -16,6 +16,7 @@ _DOES_NOT_BUILD = re.compile(
     r"ImportError while loading conftest|Error importing plugin|^ERROR: .*\.(?:toml|ini|cfg)\b"
     r"|COMPILATION ERROR|Compilation (?:failed|failure|error)|error TS\d+:|could not compile"
     r"|\[(?:build|setup) failed\]|Startup Error|Exception during run|Jest: Got error running"
+    r"|The build could not read \d+ project"
     r"|^\s*(?:Syntax|Indentation)Error\b",
     re.M,
 )

@@ -150,3 +150,6 @@ def test_jvm_reports_are_found_in_each_modules_build_folder(project, manifest, r
     broken = made.candidate({runner: "echo '[ERROR] COMPILATION ERROR :'; exit 1"})
     reading = made.measure(f"sh {runner} test", at=broken)
     assert (reading.ran, reading.ok, reading.tests) == (True, False, {})
+
+    committed = made.candidate({runner: "true", f"core/{folder}/TEST-a.SumTest.xml": report})
+    assert "older than this run" in made.measure(f"sh {runner} test", at=committed).output

@@ -13,7 +13,8 @@ from tests.support.repos import git, write
 
 # Like a package manager: it installs what the manifest lists, and counts its own runs.
 INSTALL = """mkdir -p deps && for name in $(cat requirements.txt); do echo real > deps/$name; done
-echo run >> "$TMPDIR/../../cache/$(case $COLONY_SLOT in gate) echo gate;; *) echo agents; esac)/runs"
+[ $COLONY_SLOT = gate ] && cache=gate || cache=agents
+echo run >> "$TMPDIR/../../cache/$cache/runs"
 """
 FILES = {"requirements.txt": "one", "install.sh": INSTALL, "app.txt": "first"}
 SETUP = {"setup": "sh install.sh"}
@@ -62,7 +63,7 @@ def test_a_refused_candidates_packages_do_not_linger(project):
     assert printed(made, "ls deps") == ["one"]
 
 
-@pytest.mark.parametrize("sandboxed", [False, bool(shutil.which("bwrap"))])
+@pytest.mark.parametrize("sandboxed", sorted({False, bool(shutil.which("bwrap"))}))
 @pytest.mark.parametrize(
     ("tampering", "setups"),
     [
@@ -73,8 +74,7 @@ def test_a_refused_candidates_packages_do_not_linger(project):
     ],
 )
 def test_a_test_cannot_change_the_packages_of_later_runs(project, tampering, setups, sandboxed):
-    counter = '; echo run >> "$TMPDIR/../runs"' if not sandboxed else ""
-    made = project(FILES, workspace={"setup": f"sh install.sh{counter}"}, sandboxed=sandboxed)
+    made = project(FILES, workspace=SETUP, sandboxed=sandboxed)
     printed(made, tampering)
     assert printed(made, "ls -A deps; cat deps/one") == ["one", "real"]
     assert runs(made) == setups
@@ -137,12 +137,11 @@ def test_only_the_agents_work_is_captured(project):
     assert made.captured(slot) == ["package-lock.json"]
 
 
+@pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
 def test_carried_work_is_set_up_and_captured(project):
     made = project({"README.md": ""})
     local = {"package.json": json.dumps({"dependencies": {"own": "file:own"}})}
     carried = made.candidate(local | {"own/package.json": '{"name": "own", "version": "1.0.0"}'})
-    if not shutil.which("npm"):
-        pytest.skip("needs npm")
     slot = made.slot(tree=made.repo.tree(carried))
     assert (slot.worktree.path / "node_modules/own").exists()
     assert made.captured(slot) == ["own/package.json", "package.json"]
