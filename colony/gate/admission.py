@@ -49,7 +49,7 @@ class Admission:
             raise Stop("oscillation", "refused", reason)
 
     def merge(self, entry: Entry, onto: str) -> None:
-        entry.merged = merging.merge(self.repo, entry, onto)
+        entry.merged = merging.merge(self.repo, entry, onto, self.rules.secrets)
         # Git follows renames, so a change can land in other files than it was written in.
         if entry.merged.paths != entry.written.paths:
             self.policy(entry, entry.merged)

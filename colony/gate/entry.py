@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 from colony.gate.edit import Edit
+from colony.gate.holds import Loss
 from colony.gate.subtraction.sources import Sources, compare
 from colony.plan.models import Change, Hold
 from colony.records import Decided, Step
@@ -41,7 +42,7 @@ class Entry:
     merged: Edit
     """As it would land."""
     undoes: Decided | None = None
-    holds: list[Hold] = field(default_factory=list)
+    holds: list[Loss] = field(default_factory=list)
     """Those that policy asks for."""
     notes: dict[StepName, str] = field(default_factory=dict)
     decided: Decided | None = None

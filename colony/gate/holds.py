@@ -4,6 +4,7 @@ import difflib
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from colony.plan.models import Change, Hold
 from colony.text import clip, plain, some
@@ -11,6 +12,15 @@ from colony.text import clip, plain, some
 LISTED = 12
 """Of each kind."""
 DETAIL = 1200
+
+
+@dataclass(slots=True)
+class Loss:
+    """A hold before the list is cut down. There may be one for every test."""
+
+    kind: str
+    subject: str
+    detail: str
 
 
 def few_lines(old: str, new: str, limit: int = 700) -> str:
@@ -24,14 +34,14 @@ def few_lines(old: str, new: str, limit: int = 700) -> str:
     return clip("\n".join(lines), limit)
 
 
-def bounded(holds: Sequence[Hold]) -> list[Hold]:
+def bounded(holds: Sequence[Loss]) -> list[Hold]:
     """The first few of each kind, and one more that stands for exactly the rest."""
-    kinds: dict[str, dict[str, Hold]] = {}
-    for hold in sorted(holds, key=lambda hold: (hold.kind, hold.subject)):
+    kinds: dict[str, dict[str, Loss]] = {}
+    for hold in holds:
         kinds.setdefault(hold.kind, {}).setdefault(hold.subject, hold)
     listed = []
-    for kind, by_subject in kinds.items():
-        subjects = list(by_subject)
+    for kind, by_subject in sorted(kinds.items()):
+        subjects = sorted(by_subject)
         for subject in subjects[:LISTED]:
             detail = clip(plain(by_subject[subject].detail), DETAIL)
             listed.append(Hold(kind=kind, subject=_short(subject), detail=detail))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from functools import partial
 
+from colony.errors import ColonyError
 from colony.gate import breaker
 from colony.gate.baseline import Baseline
 from colony.gate.memory import Memory
@@ -44,6 +45,8 @@ def land(
             _record(landing, memory, limits)
             memory.record(baselines)
         journal.forget(KEY)
+    if not moved and branch.tip() == landing.old:
+        raise ColonyError(f"Git would not move {branch.own_ref}.", "See whether it is locked.")
     return moved
 
 

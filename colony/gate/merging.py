@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 
+from colony.agents.secrets import mask
 from colony.gate.edit import Edit
 from colony.gate.entry import Entry, Stop
 from colony.gate.holds import approved
 from colony.journal import Journal
 from colony.plan.models import Hold
 from colony.records import Decided
-from colony.text import line, some
+from colony.text import some
 from colony.workspace.message import commit_message
 from colony.workspace.repo import Repo
 
 RECENT = 500
 
 
-def merge(repo: Repo, entry: Entry, onto: str) -> Edit:
+def merge(repo: Repo, entry: Entry, onto: str, secrets: Sequence[str]) -> Edit:
     """The change as one commit on `onto`."""
     change = entry.change
     merged = repo.undo(change.commit, onto) if entry.undoes else repo.replay(change.commit, onto)
@@ -31,7 +32,7 @@ def merge(repo: Repo, entry: Entry, onto: str) -> Edit:
     trailers |= {"Colony-Role": change.role, "Colony-Iteration": str(change.iteration)}
     if entry.undoes:
         trailers["Colony-Reverts"] = change.commit
-    message = commit_message(change.title, change.note, trailers)
+    message = commit_message(mask(change.title, secrets), mask(change.note, secrets), trailers)
     return Edit(repo, onto, repo.commit(merged.tree, [onto], message, sign=True))
 
 
@@ -53,7 +54,8 @@ def candidate(repo: Repo, tip: str, batch: Sequence[Entry]) -> Edit:
         return batch[0].merged
     last = batch[-1].merged.new
     names = [entry.change.task or entry.change.role for entry in batch]
-    body = "\n".join(f"{n}: {line(e.change.title)}" for n, e in zip(names, batch, strict=True))
+    subjects = [repo.message(entry.merged.new).partition("\n")[0] for entry in batch]
+    body = "\n".join(f"{name}: {subject}" for name, subject in zip(names, subjects, strict=True))
     message = commit_message(f"Land {some(names, 6)}", body, {"Colony-Batch": str(len(batch))})
     return Edit(repo, tip, repo.commit(repo.tree(last), [tip, last], message, sign=True))
 

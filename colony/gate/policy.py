@@ -1,20 +1,21 @@
 """What a change may not do whatever the tests say, and what it may do only with approval."""
 
+import os
 import posixpath
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
 from colony.files import MB
 from colony.gate.edit import Edit
-from colony.gate.holds import few_lines
+from colony.gate.holds import Loss, few_lines
 from colony.gate.leaks import find_leak
 from colony.places import FOLDER, SETTINGS
-from colony.plan.models import Hold
 from colony.sensors.definition import definition
 from colony.settings import Gate, Sensor
 from colony.workspace.repo import FileChange
@@ -36,7 +37,7 @@ _STANDS_IN = re.compile(r"(src/)?(_?pytest|unittest|(site|user)customize)(\.py|/
 @dataclass
 class Ruling:
     faults: list[str] = field(default_factory=list)
-    holds: list[Hold] = field(default_factory=list)
+    holds: list[Loss] = field(default_factory=list)
 
 
 def _fold(path: str) -> str:
@@ -45,9 +46,16 @@ def _fold(path: str) -> str:
 
 
 class Policy:
-    def __init__(self, limits: Gate, protected: Sequence[str], secrets: Sequence[str]) -> None:
-        self._limits, self._secrets = limits, secrets
-        self._paths = [_fold(posixpath.normpath(path)) for path in (SETTINGS, FOLDER, *protected)]
+    def __init__(
+        self, limits: Gate, checkout: Path, protected: Sequence[str], secrets: Sequence[str]
+    ) -> None:
+        self._limits, self.secrets = limits, secrets
+        named = [SETTINGS, FOLDER, *protected]
+        # Where a protected path is a link, the file behind it is the one that Colony reads.
+        named += [
+            os.path.relpath((checkout / path).resolve(), checkout.resolve()) for path in named
+        ]
+        self._paths = {_fold(posixpath.normpath(path)) for path in named}
         self._globs = GitIgnoreSpec.from_lines(map(_fold, limits.protected))
         self._may_hold_keys = GitIgnoreSpec.from_lines(limits.allow_secrets)
 
@@ -62,7 +70,7 @@ class Policy:
             size = sizes[file.blob] / MB
             if size <= self._limits.max_file_mb:
                 self._read(file, edit, ruling)
-            elif file.status != "R" or file.added or file.removed or file.binary:
+            elif file.status != "R" or file.added or file.removed:
                 ruling.faults.append(
                     f"{file.path} is {size:.1f} MB; the limit is {self._limits.max_file_mb:g} MB "
                     "(gate.max_file_mb)."
@@ -88,7 +96,7 @@ class Policy:
         if file.binary:
             new = edit.after.read(file.path) or ""
         shapes = not self._may_hold_keys.match_file(file.path)
-        if leak := find_leak(old, new, self._secrets, shapes=shapes):
+        if leak := find_leak(old, new, self.secrets, shapes=shapes):
             ruling.faults.append(f"{file.path} holds {leak}. Take it out.")
         if file.binary:
             return
@@ -100,9 +108,9 @@ class Policy:
             rigging.append("Python would load this file in place of the test runner's own code.")
         if rigging:
             detail = "It can see or steer the test run:\n" + "\n".join(rigging[:5])
-            ruling.holds.append(Hold(kind="runner-touched", subject=file.path, detail=detail))
+            ruling.holds.append(Loss("runner-touched", file.path, detail))
 
-    def _oversized(self, edit: Edit) -> list[Hold]:
+    def _oversized(self, edit: Edit) -> list[Loss]:
         lines = Counter(
             {f.path: f.added + f.removed for f in edit.files if not _LOCK_FILE.search(f.path)}
         )
@@ -113,10 +121,10 @@ class Policy:
             f"{lines.total():,} lines; the limit is {self._limits.max_diff_lines:,} "
             f"(gate.max_diff_lines). Most are in {most}."
         )
-        return [Hold(kind="large-diff", subject="the whole change", detail=detail)]
+        return [Loss("large-diff", "the whole change", detail)]
 
 
-def _redefined(edit: Edit, sensors: Mapping[str, Sensor]) -> list[Hold]:
+def _redefined(edit: Edit, sensors: Mapping[str, Sensor]) -> list[Loss]:
     holds = []
     for name, sensor in sensors.items():
         old = definition(sensor, edit.before, edit.paths)
@@ -125,5 +133,5 @@ def _redefined(edit: Edit, sensors: Mapping[str, Sensor]) -> list[Hold]:
             if old.get(label) != new.get(label):
                 diff = few_lines(old.get(label, ""), new.get(label, ""))
                 detail = f"This decides what sensor {name} runs.\n{diff}"
-                holds.append(Hold(kind="sensor-changed", subject=label, detail=detail))
+                holds.append(Loss("sensor-changed", label, detail))
     return holds

@@ -61,7 +61,8 @@ class Reruns:
         if "broken" in found.values():
             unsettled = [test for test in tests if test not in found]
             settled.broken = [test for test in found if found[test] == "broken"] + unsettled
-        settled.reading = excuse(settled.reading, [t for t in settled.flaky if t != WHOLE])
+        reading = settled.reading if WHOLE in settled.flaky else self.reading
+        settled.reading = excuse(reading, [t for t in settled.flaky if t != WHOLE])
         return settled
 
     def _compare(
@@ -101,10 +102,9 @@ class Reruns:
                 if passes(self.baseline, again, WHOLE) and not blind(self.baseline.sensor, again):
                     return Settled(again, flaky=[WHOLE])
             return Settled(self.reading, broken=list(tests))
-        few = len(tests) <= SAMPLE
-        hopeful = self._passing(tests, alone=few)
+        hopeful = self._passing(tests[:SAMPLE], alone=True)
         # One that passes only alone is red all the same.
-        flaky = self._passing(hopeful, alone=False) if few else hopeful
+        flaky = self._passing([*hopeful, *tests[SAMPLE:]], alone=False) if hopeful else []
         broken = sorted(set(tests).difference(flaky))
         return Settled(excuse(self.reading, flaky), broken=broken, flaky=flaky)
 

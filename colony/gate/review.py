@@ -1,16 +1,22 @@
 """Gathers everything about a passing candidate that needs a second opinion."""
 
+import re
+
+from colony.gate.baseline import Baseline
+from colony.gate.holds import Loss
 from colony.gate.lineup import runs_tests
 from colony.gate.subtraction import earlier
 from colony.gate.subtraction.vanished import Names, losses
 from colony.gate.trial import Trial
-from colony.plan.models import Hold
 from colony.records import Decided
+from colony.sensors.definition import is_test_file
 
-LINTERS = ("lint", "type", "format", "style")
+_LINTER = re.compile(
+    "lint|type|format|style|ruff|flake8|mypy|pyright|tsc|clippy|prettier|pre-commit"
+)
 
 
-def subtractions(trial: Trial) -> list[Hold]:
+def subtractions(trial: Trial) -> list[Loss]:
     """Each test once: by what the reports show if they do, or else by its source."""
     holds = _vanished(trial)
     lost = {hold.subject for hold in holds}
@@ -23,7 +29,7 @@ def subtractions(trial: Trial) -> list[Hold]:
     return holds + list(in_source.values())
 
 
-def subtractions_of_revert(trial: Trial, undoes: Decided) -> list[Hold]:
+def subtractions_of_revert(trial: Trial, undoes: Decided) -> list[Loss]:
     """The tests that the reverted change added go with it, and those it edited go back."""
     holds = _vanished(trial)
     if len(holds) <= undoes.tests_added:
@@ -36,7 +42,7 @@ def _file(trial: Trial, test: str) -> str | None:
     return next(filter(None, files), None)
 
 
-def _vanished(trial: Trial) -> list[Hold]:
+def _vanished(trial: Trial) -> list[Loss]:
     return [
         hold
         for name, old in trial.before.items()
@@ -44,13 +50,20 @@ def _vanished(trial: Trial) -> list[Hold]:
     ]
 
 
-def _expectations(trial: Trial) -> list[Hold]:
-    # A configured command may be the tests whatever its name, unless it is named for a linter.
+def _may_test(name: str, old: Baseline, trial: Trial) -> bool:
+    """Whether the sensor had tests to run. A configured command may, unless it names a linter."""
+    if old.sensor.kind != "exit":
+        return bool(old.reading.tests)
+    if not old.reading.ok and not any(map(is_test_file, trial.edit.before.paths)):
+        return False
+    words = f"{name} {old.sensor.command}"
+    configured = bool(trial.settings.sensors) and ("test" in words or not _LINTER.search(words))
+    return configured or runs_tests(name, old.sensor)
+
+
+def _expectations(trial: Trial) -> list[Loss]:
     sensors = {
-        name: old.sensor
-        for name, old in trial.before.items()
-        if runs_tests(name, old.sensor)
-        or (old.sensor.kind == "exit" and trial.settings.sensors and not name.startswith(LINTERS))
+        name: old.sensor for name, old in trial.before.items() if _may_test(name, old, trial)
     }
     commit = earlier.earlier_tests(trial.edit) if sensors else None
     if commit is None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+from colony.gate.baseline import WHOLE
 from colony.jobs.measure import SensorJob
 from colony.sensors.reading import Reading
 from colony.settings import Sensor
@@ -30,7 +31,7 @@ class Runner:
         keys = {name: (tree, sensor.model_dump_json()) for name, sensor in sensors.items()}
         found = {n: self._cache[key] for n, key in keys.items() if key in self._cache and not fresh}
         if missing := {name: sensor for name, sensor in sensors.items() if name not in found}:
-            found |= self._measure(SensorJob(commit=commit, slot=self._slot, sensors=missing))
+            found |= self._run(SensorJob(commit=commit, slot=self._slot, sensors=missing))
         for name, key in keys.items():
             self._keep(key, found[name])
         return {name: found[name] for name in sensors}
@@ -46,7 +47,7 @@ class Runner:
         if tests:
             job.only = {name: list(tests)}
             job.files = {test: full.files[test] for test in tests if test in full.files}
-        reading = self._measure(job)[name]
+        reading = self._run(job)[name]
         everything = reading.tests.keys() == full.tests.keys()
         as_slow = full.seconds > SLOW_SECONDS and reading.seconds > 0.8 * full.seconds
         if 0 < len(tests) < len(full.tests) and (everything or as_slow):
@@ -60,6 +61,13 @@ class Runner:
         if tests and sensor.command not in self._runs_everything:
             return self.rerun(commit, name, sensor, tests, full)
         return self.read(commit, {name: sensor})[name]
+
+    def _run(self, job: SensorJob) -> dict[str, Reading]:
+        readings = self._measure(job)
+        for reading in readings.values():
+            # What pytest reports of a test that ends the run has no name, and is no test.
+            reading.tests.pop(WHOLE, None)
+        return readings
 
     def _keep(self, key: tuple[str, str], reading: Reading) -> None:
         self._cache.pop(key, None)

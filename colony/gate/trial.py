@@ -142,19 +142,17 @@ class Trial:
     def compare(self) -> None:
         fell = {name: tests for name in self.before if (tests := self.fell(name))}
         for name, tests in fell.items():
-            # What has never passed is the change's own, flaky or not, and needs no rerun.
-            passed = self.before[name].reading.tests
-            if any(test != WHOLE and passed.get(test) != "passed" for test in tests):
-                self._second_chance_if_renamed(name, tests)
+            self._new_tests_pass(name, tests)
         for name in fell:
             if tests := self.fell(name):
                 self._rerun(name, tests)
 
-    def _second_chance_if_renamed(self, name: str, tests: list[str]) -> None:
+    def _new_tests_pass(self, name: str, tests: list[str]) -> None:
+        """A new test is the change's own, flaky or not. Only a known flake's new id is rerun."""
         old, reading = self.before[name], self.readings[name]
         new = [t for t in tests if t != WHOLE and old.reading.tests.get(t) != "passed"]
         flakes = {self.renamed[name].get(test) for test in self.memory.flaky(name)}
-        if flakes.issuperset(new):
+        if new and flakes.issuperset(new):
             self.memory.add_flaky(name, new)
             settled = self.reruns(name, self.edit.new, reading).second_chance(new)
             self.readings[name], new = settled.reading, settled.broken

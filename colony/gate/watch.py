@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from colony.gate import suspicion
-from colony.gate.baseline import WHOLE, Baseline, advance, excuse, explain, fallen, passes
+from colony.gate.baseline import WHOLE, Baseline, advance, explain, fallen, passes
 from colony.gate.batching import first_bad
 from colony.gate.edit import Edit
 from colony.gate.memory import Memory
-from colony.gate.reruns import SAMPLE, Reruns
+from colony.gate.reruns import SAMPLE, Reruns, Settled
 from colony.gate.runner import Runner
 from colony.records import Regressed
 from colony.sensors.reading import Reading
@@ -25,7 +25,7 @@ MOST_SUSPECTS = 4
 class Fall:
     sensor: str
     suspect: str
-    repeats: suspicion.Repeat
+    reruns: Settled
     tests: list[str]
     test_files: list[str]
     detail: str
@@ -68,31 +68,32 @@ class Watcher:
         falls: list[Fall] = []
         left = fallen(old, reading)
         window = self._landings(old.commit, tip) if left else []
+        landings = len(window)
         while left and window and len(falls) < MOST_SUSPECTS:
             suspect, tests = self._bisect(name, old, window, left, reading)
-            known, limit = self.memory.flaky(name), self.settings.gate.reruns
-            reruns = Reruns(self.runner, name, old, suspect, reading, known, limit)
-            new = [test for test in tests if test != WHOLE and test not in old.reading.tests]
-            if new == tests:
-                settled = reruns.second_chance(tests)
-                settled.always = bool(settled.broken)
-            else:
-                settled = reruns.against(
-                    self.repo.parent(suspect), [t for t in tests if t not in new]
-                )
-            repeats: suspicion.Repeat = (
-                "always" if settled.always else "often" if settled.broken else "no"
-            )
-            detail = f"{explain(name, old, reading, tests)}\n{settled.counts}".strip()
-            files = sorted({reading.files[test] for test in tests if test in reading.files})
+            settled = self._repeat(name, old, suspect, tests, reading)
             # A flake that is already known is no news.
-            if not settled.flaky or self.memory.add_flaky(name, settled.flaky) or settled.broken:
-                falls.append(Fall(name, suspect, repeats, tests, files, detail, len(window)))
-            if WHOLE in settled.flaky:
+            if self.memory.add_flaky(name, settled.flaky) or settled.broken or settled.stale:
+                detail = f"{explain(name, old, reading, tests)}\n{settled.counts}".strip()
+                files = sorted({reading.files[test] for test in tests if test in reading.files})
+                falls.append(Fall(name, suspect, settled, tests, files, detail, landings))
+            if suspect == window[-1]:
                 return falls, settled.reading
-            reading = excuse(reading, settled.flaky)
-            left = sorted(set(left).difference(tests))
+            # A flake on the way says nothing of the tip, which a later commit may have broken.
+            left = sorted({*set(left).difference(tests), *settled.flaky})
+            window = window[window.index(suspect) + 1 :]
         return falls, reading
+
+    def _repeat(
+        self, name: str, old: Baseline, suspect: str, tests: list[str], reading: Reading
+    ) -> Settled:
+        known, limit = self.memory.flaky(name), self.settings.gate.reruns
+        reruns = Reruns(self.runner, name, old, suspect, reading, known, limit)
+        if earlier := [test for test in tests if test == WHOLE or test in old.reading.tests]:
+            return reruns.against(self.repo.parent(suspect), earlier)
+        settled = reruns.second_chance(tests)
+        settled.always = bool(settled.broken)
+        return settled
 
     def _landings(self, old: str, new: str) -> list[str]:
         """Oldest first, with each batch opened into its tasks' commits."""
@@ -110,7 +111,7 @@ class Watcher:
         """The first commit on which any of these fails, and which do."""
         earlier = [test for test in left if test in old.reading.tests]
         asked = earlier if 0 < len(earlier) == len(left) <= SAMPLE else []
-        failures = {window[-1]: left}
+        failures: dict[str, list[str]] = {}
 
         def bad(commit: str) -> bool:
             reading = self.runner.probe(commit, name, old.sensor, asked, full)
@@ -120,6 +121,9 @@ class Watcher:
             ]
             return bool(failures[commit])
 
+        if asked and len(window) > 1 and not bad(window[-1]):
+            asked = []  # They fail only among the others.
+        failures[window[-1]] = left
         suspect = window[first_bad(window, bad)]
         return suspect, failures[suspect]
 
@@ -130,8 +134,10 @@ class Watcher:
         detail = clip("\n".join(fall.detail for fall in falls), 4000)
         sources = [edit.after.read(file) or "" for file in test_files[:SAMPLE]]
         sensors = list(dict.fromkeys(fall.sensor for fall in falls))
+        always = any(fall.reruns.always for fall in falls)
+        often = any(fall.reruns.broken for fall in falls)
         facts = suspicion.Facts(
-            repeats=min((fall.repeats for fall in falls), key=("always", "often", "no").index),
+            repeats="always" if always else "often" if often else "no",
             files=edit.paths,
             test_files=test_files,
             text="\n".join([detail, *sources]),

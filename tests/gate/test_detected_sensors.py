@@ -44,7 +44,9 @@ def test_a_person_can_do_without_tests(repo):
 
 
 def test_a_detected_linter_that_cannot_run_is_dropped_but_tests_are_not(tmp_path):
-    checkout = make_repo(tmp_path / "project", PYTHON | {"ruff.toml": "line-length = 90\n"})
+    checkout = make_repo(
+        tmp_path / "project", PYTHON | {"ruff.toml": "", "requirements.txt": "ruff\n"}
+    )
     rig = Rig(checkout, measure=runs_unless("ruff"))
     assert [sensor.name for sensor in rig.gate.start().sensors] == ["tests"]
     assert "lint cannot run" in rig.journal.latest(Noted).text

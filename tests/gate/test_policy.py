@@ -1,6 +1,7 @@
 import pytest
 
 from colony.records import Decided
+from tests.support.repos import git
 
 SECRET = "hunter2-of-this-machine"
 TOKEN = "ghp" + "_" + "a1B2" * 9
@@ -77,3 +78,16 @@ def test_an_approval_of_thousands_of_tests_is_short_and_still_exact(project):
     other = rig.change({"checks/tests.many": rows[-2]})
     assert rig.approve(held.model_copy(update={"change": other})).result == "held"
     assert rig.approve(held).result == "landed"
+
+
+def test_the_file_behind_a_linked_goal_is_protected(project):
+    rig = project({"docs/plan.md": "A goal."})
+    (rig.checkout / "goal.md").symlink_to("docs/plan.md")
+    rig.open()
+    assert "protected" in rig.submit({"docs/plan.md": "Less."}).reason
+
+
+def test_a_secret_stays_out_of_commit_messages(rig):
+    rig.gate.submit([rig.change({name: "1"}, title=SECRET, note=SECRET) for name in "bc"])
+    assert rig.read("c") == "1"
+    assert SECRET not in git(rig.checkout, "log", rig.tip)

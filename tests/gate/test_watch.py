@@ -81,7 +81,7 @@ def test_a_failure_that_comes_and_goes_with_a_landing_gets_a_repair(project, toy
 @pytest.mark.parametrize("kind", ["junit", "exit"])
 def test_a_failure_that_does_not_come_back_is_only_noted(project, toy, kind):
     rig = watched(project, kind, check="x: world.pop('ok', True)")
-    rig.submit({"c": "1"})
+    rig.gate.submit([rig.change({name: "1"}) for name in "cd"])
     toy.world["ok"] = False
     assert [fall.action for fall in falls(rig)] == ["note"]
     assert (rig.gate.repairs_needed(), rig.gate.breaker.state) == ([], "closed")
@@ -115,3 +115,18 @@ def test_a_revert_may_give_back_what_its_change_gained(project):
 def test_evidence_adds_up_to_each_tier(repeats, text, sensors, landings, expected):
     facts = Facts(repeats, ["shop/cart.py"], ["tests/test_all.py"], text, sensors, landings)
     assert action(total(weigh(facts)), Gate(), revertible=True) == expected
+
+
+def test_a_test_that_fails_only_among_the_others_is_traced_too(project):
+    rig = watched(project, check="order: not (full and f('b'))\nother: True")
+    culprit = rig.submit({"b": "pollutes"})
+    rig.submit({"c": "1"})
+    assert [(fall.action, fall.commit) for fall in falls(rig)] == [("revert", culprit.commit)]
+
+
+def test_a_flake_during_bisection_does_not_excuse_the_tip(project, toy):
+    rig = watched(project, "exit", check="x: not f('b') and world.pop('ok', True)")
+    rig.submit({"c": "1"})
+    culprit = rig.submit({"b": "1"})
+    toy.world["ok"] = False
+    assert [(f.action, f.commit) for f in falls(rig)][-1] == ("revert", culprit.commit)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from colony.gate.subtraction.python import Function, last_name, parse
 
 # Files that their runners load in a process or a module registry of their own.
-_ISOLATED = re.compile(r"\.(test|spec)\.[cm]?[jt]sx?$|(^|/)tests/\w+\.rs$")
+_ISOLATED = re.compile(r"\.(test|spec)\.[cm]?[jt]sx?$|\.rs$")
 _PYTHON_TESTS = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
 _LASTING = {"setattr", "delattr", "exec", "eval", "globals", "vars", "start", "reload", "__dict__"}
 _SHARED_STATE = re.compile(

@@ -4,12 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from colony.gate.baseline import WHOLE, Baseline, fallen, tail
 from colony.gate.edit import Edit
-from colony.gate.holds import LISTED, few_lines
+from colony.gate.holds import LISTED, Loss, few_lines
 from colony.gate.subtraction.additions import only_adds_tests, sets_shared_state
 from colony.gate.subtraction.case import Case
 from colony.gate.subtraction.sources import Sources
 from colony.gate.subtraction.vanished import Names, missing
-from colony.plan.models import Hold
 from colony.sensors.definition import is_test_file
 from colony.sensors.reading import Reading
 from colony.text import clip, count, some
@@ -36,7 +35,9 @@ def _adds_a_switch(edit: Edit) -> bool:
 
 def earlier_tests(edit: Edit) -> str | None:
     """A commit of the new code with the earlier tests, unless running it can show nothing."""
-    paths = [path for path in edit.paths if is_test_file(path)]
+    # A new Rust file may be a module that the code now declares, and it cannot reach other tests.
+    staying = {file.path for file in edit.files if file.status == "A" and file.path.endswith(".rs")}
+    paths = [path for path in edit.paths if is_test_file(path) and path not in staying]
     if len(paths) in (0, len(edit.paths)) or not (edits_tests(edit) or _adds_a_switch(edit)):
         return None
     tree = edit.repo.overlay(edit.new, edit.old, paths)
@@ -56,7 +57,7 @@ def suspects(baseline: Baseline, now: Reading, earlier: Reading) -> list[str]:
 
 def holds(
     name: str, tests: Sequence[str], earlier: Reading, edit: Edit, sources: Sources
-) -> list[Hold]:
+) -> list[Loss]:
     names = Names(sources.old)
     found = []
     for number, test in enumerate(sorted(tests)):
@@ -67,7 +68,7 @@ def holds(
         )
         if number < LISTED:
             detail += f"\n{_what_changed(names.find(test, file), file, edit, sources.successors)}"
-        found.append(Hold(kind="expectation-changed", subject=test or name, detail=detail))
+        found.append(Loss("expectation-changed", test or name, detail))
     return found
 
 

@@ -6,10 +6,9 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 
 from colony.gate.edit import Edit
-from colony.gate.holds import few_lines
+from colony.gate.holds import Loss, few_lines
 from colony.gate.subtraction import braces, python
 from colony.gate.subtraction.case import Case, Check, weakening
-from colony.plan.models import Hold
 from colony.sensors.definition import is_test_file
 
 _INLINE = re.compile(r"#\[(\w+::)*(rs)?test\b")
@@ -25,7 +24,7 @@ class Sources:
     old: list[Case] = field(default_factory=list)
     new: list[Case] = field(default_factory=list)
     successors: dict[Case, Case] = field(default_factory=dict)
-    holds: dict[Case, Hold] = field(default_factory=dict)
+    holds: dict[Case, Loss] = field(default_factory=dict)
 
 
 def compare(edit: Edit) -> Sources:
@@ -42,7 +41,7 @@ def compare(edit: Edit) -> Sources:
     if sources.old:
         _pair(sources)
     for case, kind, detail in _losses(sources):
-        sources.holds[case] = Hold(kind=kind, subject=case.label, detail=detail)
+        sources.holds[case] = Loss(kind, case.label, detail)
     return sources
 
 

@@ -2,20 +2,26 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 
+from colony.gate.holds import Loss
 from colony.gate.subtraction.case import Case
 from colony.gate.subtraction.sources import Sources
-from colony.plan.models import Hold
 from colony.sensors.reading import Reading
 
-# Parameters, a repeated name's number, and the line in the name of a Rust doctest.
-_VARIANT = re.compile(r"(?<=\w)\[.*\]$| \(line \d+\)| ?#\d+$", re.DOTALL)
+# The line in the name of a Rust doctest, and a repeated name's number.
+_NUMBERING = re.compile(r" \(line \d+\)| ?#\d+$")
 _SEPARATOR = re.compile(r"::| > | › |[./#]")  # noqa: RUF001
+
+Key = Callable[[str], Hashable]
 
 
 def family(test: str) -> str:
-    return _VARIANT.sub("", test)
+    """The id without its parameters."""
+    if test[-1:].isdigit() or "(line " in test:
+        test = _NUMBERING.sub("", test)
+    start = test.find("[", test.find("::") + 1)
+    return test[:start] if test.endswith("]") and start > 0 and test[start - 1] != ":" else test
 
 
 def _leaf(test: str) -> str:
@@ -30,11 +36,15 @@ class Names:
         for case in cases:
             if case.is_test:
                 self._cases[case.name].append(case)
+        self._files = {case.path for named in self._cases.values() for case in named}
 
     def find(self, test: str, file: str | None) -> Case | None:
+        if not self._cases or (file and file not in self._files):
+            return None
         name = family(test)
         starts = [0, *(match.end() for match in re.finditer(r"::|[ ./#]", name))]
-        for part in [name[start:] for start in starts] + _SEPARATOR.split(name)[::-1]:
+        parts = [test.rpartition("::")[2], *(name[start:] for start in starts)]
+        for part in parts + _SEPARATOR.split(name)[::-1]:
             found = self._cases.get(part, [])
             here = [case for case in found if case.path == file] if file else found
             if here:
@@ -57,42 +67,53 @@ def new_ids(
 ) -> dict[str, str]:
     """The new id of each test that was moved or renamed, or whose parameters read differently."""
     gone = [test for test in before.tests if test not in after.tests]
-    if not gone:
-        return {}
-    fresh = [
-        t for t, result in after.tests.items() if t not in before.tests and result != "skipped"
-    ]
+    gone.sort(key=lambda test: before.tests[test] == "skipped")
+    fresh = [t for t, now in after.tests.items() if now != "skipped" and t not in before.tests]
     olds, news = Names(sources.old), Names(sources.new)
-    files = {case.path for case in sources.successors if case.is_test}
+    moved = {old.path: new.path for old, new in sources.successors.items() if old.is_test}
 
-    def old_keys(test: str) -> list[object]:
+    def by_source(test: str) -> Case | None:
+        case = olds.find(test, before.files.get(test))
+        return sources.successors.get(case) if case else None
+
+    def by_name(test: str) -> str | None:
         file = before.files.get(test)
-        if case := olds.find(test, file):
-            return [family(test), sources.successors.get(case)]
-        # With no source to go by: the same name elsewhere, or a title that its file computes.
-        moved = file is None or file in changed
-        return [family(test), moved and ("name", _leaf(test)), file in files and ("file", file)]
+        return (
+            _leaf(test) if (file is None or file in changed) and not olds.find(test, file) else None
+        )
 
-    waiting: dict[object, list[str]] = defaultdict(list)
-    for test in reversed(fresh):
-        file = after.files.get(test)
-        case = news.find(test, file)
-        for key in [family(test), *([case] if case else [("name", _leaf(test)), ("file", file)])]:
-            waiting[key].append(test)
-    found: dict[str, str] = {}
-    taken = set()
-    for test in sorted(gone, key=lambda test: before.tests[test] == "skipped"):
-        for key in filter(None, old_keys(test)):
-            while waiting[key] and test not in found:
-                if (new := waiting[key].pop()) not in taken:
-                    found[test] = new
-                    taken.add(new)
+    def by_file(test: str) -> str | None:
+        """For titles that a file computes, such as those of `test.each`."""
+        file = before.files.get(test, "")
+        return None if olds.find(test, file) else moved.get(file)
+
+    def source(test: str) -> Case | None:
+        return news.find(test, after.files.get(test))
+
+    found = _match(gone, fresh, family, family)
+    for old_key, new_key in [
+        (by_source, source),
+        (by_name, _leaf),
+        (by_file, lambda test: None if source(test) else after.files.get(test)),
+    ]:
+        taken = set(found.values())
+        gone, fresh = [t for t in gone if t not in found], [t for t in fresh if t not in taken]
+        found |= _match(gone, fresh, old_key, new_key)
     return found
+
+
+def _match(gone: Sequence[str], fresh: Sequence[str], old_key: Key, new_key: Key) -> dict[str, str]:
+    """One for one, so that fewer parameters leave some without a match."""
+    waiting = defaultdict(list)
+    for test in reversed(fresh if gone else ()):
+        waiting[new_key(test)].append(test)
+    waiting.pop(None, None)
+    return {test: same.pop() for test in gone if waiting and (same := waiting.get(old_key(test)))}
 
 
 def losses(
     before: Reading, after: Reading, renamed: Collection[str], owed: Collection[str]
-) -> list[Hold]:
+) -> list[Loss]:
     holds = []
     lost = [test for test in missing(before, after) if test not in renamed]
     gained = (
@@ -102,10 +123,8 @@ def losses(
         was, file = before.tests[test], before.files.get(test)
         if test in after.tests:
             detail = f"It {was} and is now skipped: {after.failures.get(test, 'no reason given')}"
-            holds.append(Hold(kind="test-skipped", subject=test, detail=detail))
+            holds.append(Loss("test-skipped", test, detail))
         # A file that could not be loaded is reported as one failing test, until it is mended.
         elif was == "passed" or test in owed or not gained.get(file):
-            holds.append(
-                Hold(kind="test-gone", subject=test, detail=f"It {was} and no longer runs.")
-            )
+            holds.append(Loss("test-gone", test, f"It {was} and no longer runs."))
     return holds
