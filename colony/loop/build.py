@@ -182,6 +182,4 @@ def measure(project: Project, *, sandboxed: bool) -> None:
     pool.check([])
     branch.ensure()
     with Journal(project.places.state, create=True) as journal:
-        gate = gate_for(project, branch, journal, pool, Halt(project.places))
-        gate.start()
-        gate.health()
+        gate_for(project, branch, journal, pool, Halt(project.places)).health()

@@ -187,7 +187,7 @@ def task_brief(task: Task, budget: int) -> str:
     facts += [f"net votes {votes.net:+}" if task.votes else ""]
     facts += [f"held by {_who(task.claimed_by)}" if task.claimed_by and not task.done else ""]
     facts += [f"after {some(task.depends_on)}" if task.depends_on else ""]
-    facts += [f"paths {some(task.paths)}" if task.paths else ""]
+    facts += [f"paths {some(task.paths, 20)}" if task.paths else ""]
     steps = [
         f"{index}. [{'x' if subtask.done else ' '}] {subtask.description}"
         for index, subtask in enumerate(task.subtasks)
