@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from colony.plan.models import Change, Hold, Verdict
+from colony.plan.models import Change, Hold, Signal, Verdict
 
 Ending = Literal[
     "finished",  # the agent ended its turn
@@ -250,6 +250,12 @@ class BreakerState(Record):
     """The task of each attempt that has failed since the last one that did not."""
     good: int = 0
     """Landings since it half-opened."""
+
+
+class Faded(Event):
+    """Signals that have left the plan."""
+
+    signals: list[Signal]
 
 
 class Waited(Event):

@@ -1,6 +1,7 @@
 """The commands that only read: status, log, explain and report."""
 
 import gc
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,17 +16,17 @@ if TYPE_CHECKING:
 All = Annotated[bool, typer.Option("--all", help="Leave nothing out of long lists and texts.")]
 
 
-def _places() -> Places:
+def found_places() -> Places:
     # A large plan is many objects and no garbage, and this process is about to end.
     gc.disable()
     return Places.find()
 
 
-def _limit(everything: bool) -> dict[str, None]:
+def limit_of(everything: bool) -> dict[str, None]:
     return {"limit": None} if everything else {}
 
 
-def _show(document: "Document") -> None:
+def show(document: "Document") -> None:
     from colony.surfaces.terminal import Drawn
 
     console().print(Drawn(document), crop=False)
@@ -36,8 +37,8 @@ def status(everything: All = False, json: Json = False) -> None:
     from colony.surfaces import answers
     from colony.views.status import status
 
-    view = status(_places(), **_limit(everything))
-    emit(view) if json else _show(answers.status(view, everything))
+    view = status(found_places(), **limit_of(everything))
+    emit(view) if json else show(answers.status(view, everything))
 
 
 def log(
@@ -52,24 +53,35 @@ def log(
     from colony.views.log import iteration_log, log
 
     if iteration is None:
-        listed = log(_places(), **_limit(everything))
-        emit(listed) if json else _show(answers.log(listed))
+        listed = log(found_places(), **limit_of(everything))
+        emit(listed) if json else show(answers.log(listed))
     else:
-        one = iteration_log(_places(), iteration, **_limit(everything))
-        emit(one) if json else _show(answers.iteration(one, everything))
+        one = iteration_log(found_places(), iteration, **limit_of(everything))
+        emit(one) if json else show(answers.iteration(one, everything))
 
 
 def explain(
-    task: Annotated[str, typer.Argument(metavar="ID", help="A task, such as T-001.")],
+    task: Annotated[
+        str, typer.Argument(metavar="ID|PATH", help="T-001, S-001, a file or a folder.")
+    ],
     everything: All = False,
     json: Json = False,
 ) -> None:
-    """Tell why a task landed, or was refused, held, blocked, shelved or reverted."""
-    from colony.surfaces import answers
+    """Tell why a task stands as it does, or what speaks for and against work on a path."""
+    from colony.cli import plan, plan_call
+    from colony.cli.plan_paths import from_top
+    from colony.surfaces import answers, priorities
+    from colony.views.area import area, is_task
     from colony.views.explain import explain
 
-    view = explain(_places(), task, **_limit(everything))
-    emit(view) if json else _show(answers.explanation(view, everything))
+    if re.fullmatch(r"[Ss]-[0-9]+", task):
+        plan_call.run(plan.show(task, json))
+    elif is_task(places := found_places(), task):
+        view = explain(places, task, **limit_of(everything))
+        emit(view) if json else show(answers.explanation(view, everything))
+    else:
+        case = area(places, from_top(task), **limit_of(everything))
+        emit(case) if json else show(priorities.area(case, everything))
 
 
 def report(
@@ -89,7 +101,7 @@ def report(
 
     if markdown and json:
         raise typer.BadParameter("Choose one of --markdown and --json.")
-    view = report(_places(), run, **_limit(everything))
+    view = report(found_places(), run, **limit_of(everything))
     if html:
         from colony.surfaces.html import save
 
@@ -103,4 +115,4 @@ def report(
     elif html:
         echo(f"Wrote {html}")
     else:
-        _show(morning.report(view, everything))
+        show(morning.report(view, everything))

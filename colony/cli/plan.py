@@ -11,6 +11,7 @@ import typer
 
 from colony.cli import plan_call, plan_import
 from colony.cli.output import Json
+from colony.cli.plan_paths import from_top
 from colony.errors import ColonyError
 from colony.plan import commands
 from colony.plan.models import SignalKind, Status
@@ -161,7 +162,7 @@ def signal(
     path: Annotated[str, typer.Option(metavar="FILE", help="The file or folder concerned.")] = "",
 ) -> Operation:
     """Record an observation. It fades, unless a second source makes it a task."""
-    return LeaveSignal(kind=kind, text=text, path=path)
+    return LeaveSignal(kind=kind, text=text, path=from_top(path))
 
 
 @app.command()

@@ -24,7 +24,7 @@ _HOW = "Give it commands on stdin, one a line: colony plan batch <<'EOF'"
 def read_batch(context: typer.Context) -> Batch:
     assert context.parent is not None and isinstance(context.parent.command, TyperGroup)
     group = context.parent.command
-    lines = list(command_lines(_stdin()))
+    lines = list(command_lines(read_stdin("batch")))
     if not lines:
         raise ColonyError("The batch is empty.", _HOW)
     check_count(len(lines), "commands in one batch", BATCH_COMMANDS)
@@ -35,15 +35,15 @@ def read_batch(context: typer.Context) -> Batch:
     return Batch.model_construct(steps=steps)
 
 
-def _stdin() -> str:
+def read_stdin(what: str) -> str:
     data = sys.stdin.buffer.read(REQUEST_BYTES + 1)
     if len(data) > REQUEST_BYTES:
-        raise ColonyError(f"The batch is over {REQUEST_BYTES / MB:g} MB.", "Send it in parts.")
+        raise ColonyError(f"The {what} is over {REQUEST_BYTES / MB:g} MB.", "Send it in parts.")
     try:
         return data.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError as error:
         raise ColonyError(
-            f"The batch is not UTF-8 text (byte {error.start}).", "Save it as UTF-8."
+            f"The {what} is not UTF-8 text (byte {error.start}).", "Save it as UTF-8."
         ) from error
 
 

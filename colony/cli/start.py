@@ -52,6 +52,9 @@ def build(
     ] = None,
     no_sandbox: NoSandbox = False,
     fresh: Fresh = False,
+    evolve: Annotated[
+        bool, typer.Option("--evolve", help="Once the goal is met, keep improving within it.")
+    ] = False,
     detach: Annotated[bool, typer.Option("--detach", help="Go on in the background.")] = False,
     max_cost: Annotated[
         float | None,
@@ -108,6 +111,7 @@ def build(
         cluster=cluster,
         sandboxed=not no_sandbox,
         fresh=fresh,
+        evolve=evolve,
         max_cost=max_cost,
         max_tokens=max_tokens,
         max_quota=max_quota,

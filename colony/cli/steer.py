@@ -6,6 +6,7 @@ import typer
 
 from colony import control
 from colony.cli.output import Json, console, echo, emit
+from colony.cli.plan_paths import from_top
 from colony.cli.start import NoSandbox, run
 from colony.errors import ColonyError
 from colony.loop.options import Options
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="A task, such as T-003.")]
 Reason = Annotated[str, typer.Argument(help="Why; it is recorded, and agents are told.")]
+Kind = Annotated[str | None, typer.Option(help="Only tasks of this kind, such as docs.")]
+Area = Annotated[str | None, typer.Option(help="Only tasks for this file, folder or glob.")]
 
 breaker = typer.Typer(help="Show or reset the circuit breaker.")
 
@@ -52,14 +55,24 @@ def revert(id: Id, reason: Reason = "", no_sandbox: NoSandbox = False) -> None:
     _land(id, sandboxed=not no_sandbox)
 
 
-def pause() -> None:
-    """Start nothing new until `resume`."""
+def pause(kind: Kind = None, path: Area = None) -> None:
+    """Start nothing new until `resume`, or nothing of one kind or in one place."""
+    if kind is not None or path is not None:
+        from colony.plan.signal_rulings import PauseWork
+
+        _rule(PauseWork(kind=kind, path=path and from_top(path)))
+        return
     control.ask(Places.find(), "pause")
     echo("Paused. The current work goes on, and nothing new starts until `colony resume`.")
 
 
-def resume() -> None:
+def resume(kind: Kind = None, path: Area = None) -> None:
     """Go on after `pause`."""
+    if kind is not None or path is not None:
+        from colony.plan.signal_rulings import ResumeWork
+
+        _rule(ResumeWork(kind=kind, path=path and from_top(path)))
+        return
     places = Places.find()
     if not (control.runner(places) and control.asked(places, "pause")):
         raise ColonyError("No build is paused here.", "`colony status` shows what is running.")

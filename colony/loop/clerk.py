@@ -8,11 +8,12 @@ from colony.agents.transcript import prune
 from colony.errors import ColonyError
 from colony.jobs.attempt import FULL_DISK
 from colony.loop.goal import Goal, read_goal
+from colony.loop.governor import Governor
 from colony.loop.notify import Notifier
 from colony.loop.options import Stop
 from colony.loop.run import Run
 from colony.loop.settle import settle
-from colony.records import UNCOUNTED, Decided, Event, Live, Noted, TurnEnded
+from colony.records import UNCOUNTED, Decided, Event, Live, Measured, Noted, TurnEnded
 from colony.text import line, plain
 
 LIVE_SECONDS = 0.15
@@ -28,6 +29,7 @@ class Clerk:
         self._goal_saved = self._goal_file.stat().st_mtime_ns
         self._blocked = {task.id for task in plan.tasks if task.status == "blocked"}
         self._live = ""
+        self._governed = run.journal.last
         self._published = self._pruned = -float("inf")
 
     def settle(self) -> None:
@@ -52,6 +54,17 @@ class Clerk:
                     text = "The goal has changed. Later turns get the new one, and it is validated."
                     self._run.journal.add(Noted(text=text))
         return self._goal
+
+    def govern(self, governor: Governor) -> None:
+        """Tells the governor what has happened in this run, and the person what it makes of it."""
+        journal = self._run.journal
+        kinds = (TurnEnded, Decided, Measured)
+        for event in journal.events(*kinds, run=journal.run, after=self._governed):
+            self._governed = event.seq
+            if text := governor.hear(event):
+                journal.add(Noted(text=text, warning=governor.pace.share < 1))
+                if governor.pace.share < 0.5:
+                    self._notifier.send("slowed", text)
 
     def publish(self, live: Live) -> None:
         now = time.monotonic()

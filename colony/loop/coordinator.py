@@ -7,6 +7,7 @@ from colony.loop.budget import Budget
 from colony.loop.clerk import Clerk
 from colony.loop.crew import Crew
 from colony.loop.feeder import Feeder
+from colony.loop.governor import Governor
 from colony.loop.landings import MatchRepairs
 from colony.loop.options import Stop
 from colony.loop.run import Run
@@ -25,6 +26,7 @@ class Coordinator:
         self._budget = Budget(run.options, time.time())
         self._crew = Crew(run, staff, self._budget)
         self._feeder = Feeder(run)
+        self._governor = Governor(run.options.workers)
         self._state = "running"
 
     def work(self) -> Stop:
@@ -32,6 +34,7 @@ class Coordinator:
         while True:
             self._listen()
             self._clerk.settle()
+            self._clerk.govern(self._governor)
             self._match_repairs()
             if not self._run.halt.everything:
                 self._feeder.feed(waiting(self._run.store.read(), self._situation()))
@@ -76,6 +79,8 @@ class Coordinator:
         if run.halt.paused:
             return None
         while self._may_launch() and (turn := next_turn(run.store.read(), self._situation())):
+            if self._governor.delays(turn, time.time()):
+                break
             self._launch(turn)
         return None if self._busy() else self._when_idle()
 
@@ -98,7 +103,8 @@ class Coordinator:
             when = time.strftime("%a %H:%M", time.localtime(back))
             reason = f"The agent must wait until {when}, which is after this run's time limit."
             return Stop("stopped", reason, "Run `colony build` again then.")
-        self._launch(turn)
+        if not self._governor.delays(turn, time.time()):
+            self._launch(turn)
         return None
 
     def _stuck(self) -> Stop | None:
@@ -118,7 +124,7 @@ class Coordinator:
         untested = not gate.sensors and run.settings.gate.require_tests
         return Situation(
             options=run.options,
-            workers=1 if untested or state == "half-open" else run.options.workers,
+            workers=1 if untested or state == "half-open" else self._governor.pace.workers,
             tip=gate.tip,
             goal=self._clerk.goal().digest,
             repairs_only=state == "open" or any(map(_blind, gate.repairs_needed())),
@@ -154,13 +160,18 @@ class Coordinator:
         run.store.apply([repairs], SELF)
         return True
 
+    def _running_state(self) -> str:
+        return (self._state == "running" and self._governor.state) or self._state
+
     def _publish(self) -> None:
         self._clerk.publish(
             Live(
                 workers=[flight.worker for flight in self._crew.flights.values()],
                 slots=self._run.options.workers,
                 gate=self._feeder.doing or ("watching" if self._feeder.watching else ""),
-                state=self._staff.waiting(time.time()) or self._run.pool.waiting() or self._state,
+                state=self._staff.waiting(time.time())
+                or self._run.pool.waiting()
+                or self._running_state(),
             )
         )
 

@@ -18,9 +18,10 @@ from colony.loop.schedule import Assignment
 from colony.loop.staff import Choice, Staff
 from colony.loop.turns import SELF, BeginTurn, TakenMeanwhile
 from colony.plan.editing import find
+from colony.plan.gaps import rank
 from colony.plan.models import Actor, Plan, Task, Turn
 from colony.plan.requests import respond
-from colony.records import TurnEnded, TurnStarted, Waited, Worker
+from colony.records import Measured, TurnEnded, TurnStarted, Waited, Worker
 from colony.text import clip, line
 
 SUMMARY_BYTES = 4000
@@ -60,7 +61,8 @@ class Crew:
             run.store.apply([BeginTurn(turn=turn)], SELF)
         except TakenMeanwhile:
             return
-        job = self._job(run.store.read(), turn, task, choice, goal)
+        plan = run.store.read()
+        job = self._job(plan, turn, task and find(plan, task.id), choice, goal)
         started = TurnStarted(
             **turn.model_dump(include={"iteration", "role", "task", "slot", "agent"}),
             title=task.title if task else "",
@@ -103,6 +105,7 @@ class Crew:
             sensors=run.gate.sensors,
             needs_tests=not run.gate.sensors and run.settings.gate.require_tests,
             verdict=self._failed_verdict() if turn.role == "implementer" and not task else "",
+            gaps=self._gaps() if turn.role == "scout" else "",
         )
         free_slots = max(run.options.workers - len(self.flights), 1)
         tokens = self._budget.tokens.lend(turn.iteration, free_slots)
@@ -127,6 +130,10 @@ class Crew:
     def _failed_verdict(self) -> str:
         recent = self._run.journal.events(TurnEnded, last=10)
         return next((turn.verdict.evidence for turn in reversed(recent) if turn.verdict), "")
+
+    def _gaps(self) -> str:
+        last = self._run.journal.latest(Measured)
+        return "\n".join(f"- {gap.text()}" for gap in rank(last.sensors if last else []))
 
     def _answer(self, flight: Flight, request_id: str, request: str) -> Answer:
         """A request that a relay sends twice is applied once."""

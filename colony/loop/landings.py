@@ -92,6 +92,8 @@ class MatchRepairs(Operation):
 
 def _hold(plan: Plan, change: Change, decided: Decided) -> None:
     change.holds, change.approval = decided.holds, None
+    # Past the goal, nothing calls for a weaker test or check, so no agent may allow one.
+    change.needs_person = plan.cadence.evolving and any(h.kind != "no-change" for h in change.holds)
     task_for(plan, change).status = "in-progress"
     if change.role == "validator":
         plan.cadence.validated_tip = None

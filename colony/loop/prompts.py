@@ -8,6 +8,7 @@ from jinja2 import Environment, StrictUndefined, TemplateError
 from colony.errors import ColonyError
 from colony.files import MB, read_text, shipped
 from colony.loop.goal import Goal
+from colony.plan.memory import leads, recall
 from colony.plan.models import Change, Hold, Plan, Task, Turn
 from colony.plan.reading import task_brief
 from colony.settings import Sensor
@@ -21,6 +22,7 @@ FINDINGS = 1500
 NOTE = 350
 CHECKS = 300
 MEMORY = 400
+LEADS = 500
 
 PARTS = ("common", "implementer", "reviewer", "simplifier", "validator", "bootstrap", "scout")
 
@@ -66,7 +68,8 @@ class Prompts:
             task_id=turn.task,
             verdict=clip(verdict, FINDINGS),
             gaps=clip(gaps, FINDINGS),
-            memory="",
+            memory=recall(plan, task, MEMORY),
+            leads=leads(plan, LEADS) if turn.role == "scout" else "",
         )
         parts = [self._parts["common"], self._parts[turn.role], f"# The goal\n\n{goal.text}"]
         return "\n\n".join(filter(None, [*parts, self._patterns, plain(assignment)]))

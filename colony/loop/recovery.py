@@ -19,6 +19,7 @@ STRAGGLER_SECONDS = 5
 
 class Resume(Operation):
     last_event: int
+    may_evolve: bool = True
 
     def apply(self, plan: Plan, actor: Actor) -> str:
         # The journal can be behind: a tracked plan that came with a clone has none.
@@ -31,6 +32,7 @@ class Resume(Operation):
         if plan.cadence.failed_validations > VALIDATIONS:  # a person has asked for another go
             plan.cadence.failed_validations, plan.cadence.gap_sought = 0, False
         plan.cadence.empty_scouts = plan.cadence.housekeeping_turns = 0
+        plan.cadence.evolving &= self.may_evolve
         return ""
 
 
@@ -58,7 +60,8 @@ def resume(run: Run, *, crashed: bool) -> None:
     if run.store.read().metadata.last_event > run.journal.last:
         run.store.apply([Resume(last_event=0)], SELF)
     recover(run)
-    run.store.apply([Resume(last_event=run.journal.last)], SELF)
+    may_evolve = run.options.evolve or run.options.scope != "build"
+    run.store.apply([Resume(last_event=run.journal.last, may_evolve=may_evolve)], SELF)
 
 
 def _await_stragglers(work: Path) -> None:

@@ -90,7 +90,7 @@ def _wanted(plan: Plan, situation: Situation, roles: set[str]) -> Iterator[Assig
     if not plan.tasks:
         yield Assignment("bootstrap")
         return
-    held = next((change for change in _admitted(plan, situation) if change.held), None)
+    held = next((c for c in _admitted(plan, situation) if c.held and not c.needs_person), None)
     if held and "reviewer" not in roles:
         yield Assignment("reviewer", next(task for task in plan.tasks if task.id == held.task))
     # With one worker this makes each task start from the last one's landing.
@@ -126,7 +126,9 @@ def _workable(plan: Plan, situation: Situation) -> list[Task]:
     tasks = ready(plan)
     if situation.repairs_only:
         return [task for task in tasks if task.kind == "repair"]
-    if situation.options.evolve or not any(task.housekeeping for task in tasks):
+    if (situation.options.evolve and plan.cadence.evolving) or not any(
+        task.housekeeping for task in tasks
+    ):
         return tasks
     # Housekeeping gets one attempt when the goal has nothing ready, and is then left over.
     needed = {id for task in plan.tasks if _owed(task) for id in task.depends_on}

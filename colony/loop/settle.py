@@ -6,11 +6,13 @@ last event that it has seen. So a normal run and recovery from a crash are the s
 
 from colony.journal import Journal
 from colony.loop.landings import decide, regress
+from colony.loop.outcomes import learn_from
 from colony.loop.turns import SELF, end_turn
 from colony.plan.models import Actor, Plan
 from colony.plan.operation import Operation
+from colony.plan.signals import faded
 from colony.plan.store import PlanStore
-from colony.records import Decided, Event, Regressed, TurnEnded
+from colony.records import Decided, Event, Faded, Regressed, TurnEnded
 from colony.settings import Limits
 
 
@@ -29,6 +31,10 @@ class Settle(Operation):
                 decide(plan, self.event, self.limits)
             case Regressed():
                 regress(plan, self.event)
+            case Faded():
+                gone = {signal.id for signal in self.event.signals}
+                plan.signals = [signal for signal in plan.signals if signal.id not in gone]
+        learn_from(plan, self.event)
         plan.metadata.last_event = self.event.seq
         return ""
 
@@ -46,7 +52,12 @@ def _forget(plan: Plan, id: str) -> None:
 def settle(store: PlanStore, journal: Journal, limits: Limits) -> list[Event]:
     """Returns the events that were new to the plan."""
     seen = store.read().metadata.last_event
-    events: list[Event] = journal.events(TurnEnded, Decided, Regressed, after=seen)
+    events: list[Event] = journal.events(TurnEnded, Decided, Regressed, Faded, after=seen)
     if events:
         store.apply([Settle(event=event, limits=limits) for event in events], SELF)
+        plan = store.read()
+        # Nothing can revive a faded signal, so it is journalled once, wherever a crash falls.
+        if gone := [signal for signal in plan.signals if faded(plan, signal)]:
+            journal.add(Faded(signals=gone))
+            events += settle(store, journal, limits)
     return events

@@ -56,6 +56,8 @@ class BeginTurn(Operation):
             cadence.unreviewed = 0
         elif turn.role == "simplifier":
             cadence.unsimplified = 0
+        elif turn.role == "scout":
+            cadence.evolving = True
         cadence.reviewed_tip = cadence.reviewed_tip or turn.base
         cadence.simplified_tip = cadence.simplified_tip or turn.base
         plan.turns.append(turn)
@@ -75,7 +77,9 @@ def end_turn(plan: Plan, end: TurnEnded, limits: Limits) -> None:
     if end.role == "reviewer":
         _end_review(plan, turn, end, limits)
     elif end.role == "scout":
-        plan.cadence.empty_scouts += end.ending not in UNCOUNTED
+        authors = (task.created_by for task in plan.tasks if task.signals)
+        fruitful = any(author and author.iteration == end.iteration for author in authors)
+        plan.cadence.empty_scouts += not fruitful and end.ending not in UNCOUNTED
     elif end.task:
         _end_task(plan, turn, end, limits)
     else:
@@ -181,6 +185,7 @@ def _end_without_task(plan: Plan, turn: Turn, end: TurnEnded) -> None:
         return
     passed = finished and end.verdict is not None and end.verdict.passed
     if end.role == "validator":
+        cadence.evolving &= end.goal == cadence.validated_goal
         cadence.failed_validations += 1  # until the run is seen to be complete
         cadence.validated_tip, cadence.validated_goal = (turn.base if passed else None), end.goal
     else:

@@ -48,7 +48,8 @@ def reconsider(plan: Plan) -> None:
     for signal in waiting:
         if _full(plan):
             break
-        consider(plan, signal, Actor(iteration=plan.metadata.last_iteration, role=COLONY))
+        if not any(_delays(plan, signal)):
+            consider(plan, signal, Actor(iteration=plan.metadata.last_iteration, role=COLONY))
 
 
 def make_task(plan: Plan, signal: Signal, actor: Actor) -> Task:
@@ -88,7 +89,12 @@ def _objections(plan: Plan, signal: Signal) -> Iterator[tuple[str, str, Task | N
     for task in tasks_like(plan, text, paths):
         if task.status not in FINISHED and any(covers(task, said, paths) for said in wordings):
             yield "duplicate", f"{task.id} covers it.", task
-    if pause := pause_for(plan, signal.kind, paths):
+    yield from _delays(plan, signal)
+
+
+def _delays(plan: Plan, signal: Signal) -> Iterator[tuple[str, str, None]]:
+    """The objections that time or a person can lift."""
+    if pause := pause_for(plan, signal.kind, paths_of(signal)):
         yield "paused", f"{pause.kind or pause.path} is paused.", None
     for revert in _Reverts.of(plan, plan.signals).recent(plan):
         if signal.path and revert.path and overlap(signal.path, revert.path):

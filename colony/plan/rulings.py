@@ -2,11 +2,13 @@
 
 from colony.errors import ColonyError
 from colony.plan import editing, statuses
+from colony.plan.learning import learn
 from colony.plan.limits import checked
 from colony.plan.models import PERSON, Actor, Approval, Change, Plan
 from colony.plan.operation import Operation
 from colony.plan.ranking import shelved
 from colony.plan.rules import require_person
+from colony.plan.traces import setback
 
 
 def held_change(plan: Plan, id: str) -> Change:
@@ -31,6 +33,8 @@ def send_back(
         who = "A person" if actor.role == PERSON else f"The {actor.role}"
         why = f"{who} refused the change: {reason}" if reason else f"{who} refused the change."
         editing.fail_attempt(task, change.iteration, why, attempts_limit)
+        learn(plan, task, landed=False)
+        setback(plan, "refusal", change, task.touched)
 
 
 class Approve(Operation):

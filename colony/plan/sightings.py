@@ -1,7 +1,5 @@
 """Recording an observation: as a new signal, or as one more sighting of an old one."""
 
-import re
-
 from colony.errors import ColonyError
 from colony.plan import consensus, editing
 from colony.plan.areas import tidy
@@ -14,13 +12,11 @@ from colony.text import line
 
 SIGHTINGS = 8
 """A signal keeps its first sighting and the latest, this many in all."""
-# An agent may give the full path of a file in its worktree.
-_WORKTREE = re.compile(r"^/.*?/\d+/tree(/|$)")
 
 
 def report(plan: Plan, actor: Actor, kind: str, text: str, path: str = "") -> str:
     """Returns a line for whoever made the observation."""
-    text, path = line(text, len(text.encode())), tidy(_WORKTREE.sub("./", path))
+    text, path = line(text, len(text.encode())), tidy(path)
     if not text:
         raise ColonyError("The signal is empty.")
     paths = [path] if path else []

@@ -50,11 +50,12 @@ def _of_run(run: Run | None, breaker: Breaker) -> list[Need]:
 
 
 def held(change: Change) -> Need:
+    judge = "a person" if change.needs_person else "a reviewer or a person"
     return Need(
         kind="held",
         task=change.task,
         title=change.title,
-        why="It lands only if a reviewer or a person approves this.",
+        why=f"It lands only if {judge} approves this.",
         holds=change.holds,
         author_reason=change.note,
         commands=[command(verb, change.task) for verb in ("approve", "reject") if change.task],

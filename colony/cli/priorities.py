@@ -1,0 +1,81 @@
+"""The commands about what deserves attention: triage, zones, gaps, signals and patterns."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from colony.cli import plan, plan_call
+from colony.cli.look import All, found_places, limit_of, show
+from colony.cli.output import Json, echo, emit
+from colony.places import Places
+
+patterns = typer.Typer(help="Carry lessons between repositories.", no_args_is_help=True)
+
+
+def triage(everything: All = False, json: Json = False) -> None:
+    """List what needs you, the most pressing first."""
+    from colony.surfaces import priorities
+    from colony.views.triage import triage
+
+    view = triage(found_places(), **limit_of(everything))
+    emit(view) if json else show(priorities.triage(view, everything))
+
+
+def zones(everything: All = False, json: Json = False) -> None:
+    """Rank folders as hot, contested or cooling."""
+    from colony.surfaces import priorities
+    from colony.views.zones import zones
+
+    view = zones(found_places(), **limit_of(everything))
+    emit(view) if json else show(priorities.zones(view))
+
+
+def gaps(json: Json = False) -> None:
+    """Rank the sensors by how far each is from its target."""
+    from colony.surfaces import priorities
+    from colony.views.gaps import gaps
+
+    view = gaps(found_places())
+    emit(view) if json else show(priorities.gaps(view))
+
+
+def accept(id: plan.SignalId) -> None:
+    """Make a task of a signal, without waiting for a second source."""
+    plan_call.run(plan.accept(id))
+
+
+def dismiss(id: plan.SignalId, reason: Annotated[str, typer.Argument(help="Why.")] = "") -> None:
+    """Set a signal aside, so that further reports of it make no task."""
+    plan_call.run(plan.dismiss(id, reason))
+
+
+@patterns.command()
+def export(
+    file: Annotated[Path | None, typer.Argument(dir_okay=False, help="A new file.")] = None,
+) -> None:
+    """Print the patterns and dead ends as Markdown, or write them to a file."""
+    from colony.errors import ColonyError
+    from colony.plan.memory import to_markdown
+    from colony.plan.store import PlanStore
+
+    markdown = to_markdown(PlanStore(Places.find()).read())
+    if file is None:
+        echo(markdown)
+        return
+    if file.exists():
+        raise ColonyError(f"{file} exists already.", "Name a new file, or redirect the output.")
+    file.write_text(f"{markdown}\n", encoding="utf-8")
+    echo(f"Wrote {file}")
+
+
+@patterns.command("import")
+def import_(file: Annotated[Path, typer.Argument(help="Markdown; - for stdin.")]) -> None:
+    """Take each list item of a Markdown file as a pattern, or as a dead end under that heading."""
+    from colony.cli.plan_batch import read_stdin
+    from colony.files import read_text
+    from colony.plan.limits import REQUEST_BYTES
+    from colony.plan.memory import ImportLessons
+
+    text = read_stdin("input") if str(file) == "-" else read_text(file, REQUEST_BYTES)
+    plan_call.run(ImportLessons(markdown=text))

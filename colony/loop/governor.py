@@ -1,0 +1,90 @@
+"""Slows the spending of a run that is going badly, before the breaker has to stop it."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+
+from colony.loop.schedule import Assignment
+from colony.records import UNCOUNTED, Decided, Event, Measured, TurnEnded
+
+WINDOW = 20
+ENOUGH = 10
+"""With fewer attempts than this, a run is too young to judge."""
+LONGEST_REST = 1800
+
+
+@dataclass(frozen=True)
+class Pace:
+    fitness: float | None
+    share: float
+    """Of the speed that the person allowed."""
+    workers: int
+    rest: float
+    """The wait after a turn, in lengths of a turn."""
+
+
+def govern(landed: Sequence[bool], health: float, at_start: float, workers: int) -> Pace:
+    """`landed` says of each attempt, oldest first, whether it did."""
+    recent = landed[-WINDOW:]
+    if len(recent) < ENOUGH:
+        return Pace(None, 1, workers, 0)
+    fitness = 100 * sum(recent) / len(recent) * (min(health / at_start, 1) if at_start else 1)
+    share = 0.1 if fitness < 25 else 0.5 if fitness < 50 else 1
+    # Fewer workers first; only what one worker cannot give up becomes rest.
+    return Pace(fitness, share, max(int(workers * share), 1), max(1 / (workers * share) - 1, 0))
+
+
+def attempt_landed(event: Event) -> bool | None:
+    """None if the event ends no attempt. A conflict, a limit or an outage is nobody's failure."""
+    match event:
+        case Decided() if event.change.kind == "revert":
+            return False if event.result == "landed" and event.change.role != "person" else None
+        case Decided() if event.change.task:
+            return {"landed": True, "empty": True, "refused": False}.get(event.result)
+        case TurnEnded() if event.task and event.ending not in UNCOUNTED:
+            if event.role == "reviewer":
+                return None if event.verdict and event.verdict.passed else False
+            return None if event.ending == "finished" and (event.edited or event.planned) else False
+    return None
+
+
+class Governor:
+    """Keeps what `govern` needs, from the events of one run."""
+
+    def __init__(self, workers: int) -> None:
+        self._workers = workers
+        self._landed: deque[bool] = deque(maxlen=WINDOW)
+        self._seconds: deque[float] = deque(maxlen=WINDOW)
+        self._at_start = self._health = self._last_end = 0.0
+        self.pace = govern([], 0, 0, workers)
+
+    def hear(self, event: Event) -> str:
+        """Returns what to tell the person if the pace has changed."""
+        if (landed := attempt_landed(event)) is not None:
+            self._landed.append(landed)
+        if isinstance(event, Measured) and event.sensors:
+            self._at_start, self._health = self._at_start or event.score, event.score
+        if isinstance(event, TurnEnded) and event.role == "implementer":
+            self._seconds.append(event.seconds)
+            self._last_end = event.at
+        before = self.pace.share
+        self.pace = govern(list(self._landed), self._health, self._at_start, self._workers)
+        if self.pace.share == before:
+            return ""
+        facts = f"{sum(self._landed)} of the last {len(self._landed)} attempts landed"
+        return f"{(self.state or 'back to full pace').capitalize()}: {facts}."
+
+    def delays(self, turn: Assignment, now: float) -> bool:
+        """Only ordinary work waits: a repair, a review or a validation never does."""
+        if turn.role != "implementer" or turn.task is None or turn.task.kind == "repair":
+            return False
+        rest = self.pace.rest * median(self._seconds or [0])
+        return rest > 0 and now < self._last_end + min(rest, LONGEST_REST)
+
+    @property
+    def state(self) -> str:
+        if self.pace.share == 1:
+            return ""
+        speed = "half" if self.pace.share == 0.5 else "a tenth of its"
+        return f"slowed to {speed} pace, at a fitness of {int(self.pace.fitness or 0)}"

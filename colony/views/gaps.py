@@ -1,0 +1,28 @@
+"""The sensors, ranked by how far each is from its target."""
+
+from colony.journal import Journal
+from colony.places import Places
+from colony.plan.gaps import Gap, rank
+from colony.records import Measured
+from colony.settings import load_settings
+from colony.views.base import View, command
+
+
+class Gaps(View):
+    commit: str | None
+    """What was last measured. Nothing is run to answer."""
+    gaps: list[Gap]
+    commands: list[str]
+
+
+def gaps(places: Places) -> Gaps:
+    with Journal(places.state) as journal:
+        last = journal.latest(Measured)
+    ranked = rank(last.sensors if last else [], load_settings(places.settings).sensors)
+    remedies = {"absent": command("health"), "behind": command("build", "--evolve")}
+    standings = {gap.standing for gap in ranked}
+    return Gaps(
+        commit=last.commit if last else None,
+        gaps=ranked,
+        commands=[remedy for standing, remedy in remedies.items() if standing in standings],
+    )
