@@ -16,7 +16,7 @@ from colony.text import clip, line, plain
 
 # In bytes. With the shipped prompts and an agent's `summary` they come to less than 8 KB.
 TASK = 2000
-HELD_TASK = 600
+"""With the losses and the author's note, if its change is held."""
 LOSSES = 1200
 FINDINGS = 1500
 NOTE = 350
@@ -55,16 +55,17 @@ class Prompts:
         cadence = plan.cadence
         since = {"reviewer": cadence.reviewed_tip, "simplifier": cadence.simplified_tip}
         checks = [f"    {sensor.command}" for sensor in sensors.values() if sensor.when == "merge"]
+        losses, note = (_losses(held.holds, turn.task), line(held.note, NOTE)) if held else ("", "")
         assignment = self._assignment.render(
             iteration=turn.iteration,
             role=turn.role,
             checks=_whole_lines(checks, CHECKS),
             needs_tests=needs_tests,
             since=_recent(since.get(turn.role), turn.base),
-            held=_losses(held.holds, turn.task) if held else "",
-            note=line(held.note, NOTE) if held else "",
+            held=losses,
+            note=note,
             carried=starting_work(plan, turn, task) is not None,
-            task=task_brief(task, HELD_TASK if held else TASK) if task else "",
+            task=task_brief(task, TASK - len((losses + note).encode())) if task else "",
             task_id=turn.task,
             verdict=clip(verdict, FINDINGS),
             gaps=clip(gaps, FINDINGS),
