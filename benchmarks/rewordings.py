@@ -1,6 +1,6 @@
 """Precision and recall of rewording detection, on model-labelled pairs.
 
-Run `python benchmarks/rewordings.py [--errors] [FILE...]`. The method was tuned on
+Run `python -m benchmarks.rewordings [--errors] [FILE...]`. The method was tuned on
 rewordings-tuning.jsonl alone; whoever tunes it on another file must replace that file.
 """
 

@@ -235,6 +235,8 @@ class Signal(Fixed):
     seen_by: list[Sighting]
     task: Sparse[str | None] = None
     """The task that it became, or that already covered it."""
+    resembles: Sparse[str] = ""
+    """Another source's report that may be of the same thing, in words too unlike to tell."""
     dismissed: Sparse[str] = ""
     """A person's reason."""
     refusals: Sparse[list[Refusal]] = Field(default_factory=list)
@@ -246,8 +248,8 @@ class TrackRecord(Model):
     """How the tasks of one kind have fared."""
 
     weight: float = 0.5
-    failures: int = 0
-    """Since its last landing."""
+    failures: list[str] = []
+    """The task of each of its latest failures, since its last landing."""
 
 
 class Cadence(Model):

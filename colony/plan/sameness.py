@@ -40,10 +40,9 @@ def same(
 
 def _agree(a: Wording, b: Wording, place: frozenset[str], titles: bool) -> bool:
     only_a, only_b = _unmatched(a.words - b.words, b.words - a.words)
-    generic = roots(vocabulary.GENERIC)
-    if (only_a | only_b) - generic and _swapped(a, b, only_a, only_b):
+    if (only_a | only_b) - roots(vocabulary.TROUBLE) and _swapped(a, b, only_a, only_b):
         return False
-    shared, weak = a.words - only_a, generic | place
+    shared, weak = a.words - only_a, roots(vocabulary.GENERIC) | place
     # An identifier is one thing to agree on, however many words it has.
     named = [name for name in a.names | b.names if name & shared]
     loose = shared.difference(*named)

@@ -8,6 +8,7 @@ from colony.plan.models import COLONY, PROBLEMS, Actor, Plan, Sighting, Signal
 from colony.plan.rules import is_agent
 from colony.plan.sameness import same
 from colony.plan.signals import SIGHTING, next_id, now, revise, source, state, strength
+from colony.plan.wording import wording
 from colony.text import line
 
 SIGHTINGS = 8
@@ -53,6 +54,9 @@ def _add(plan: Plan, actor: Actor, kind: str, text: str, path: str, near: list[S
     paths = [path] if path else []
     tasks = [t.id for t in tasks_like(plan, text, paths) if related(text, paths, t.title, t.paths)]
     signals = [other.id for other in near if related(text, paths, other.text, paths_of(other))]
+    alike = next(
+        (other for other in near if _resembles(plan, other, actor, kind, text, path)), None
+    )
     signal = Signal(
         id=next_id(plan),
         kind=kind,
@@ -61,11 +65,20 @@ def _add(plan: Plan, actor: Actor, kind: str, text: str, path: str, near: list[S
         strength=SIGHTING,
         at=now(plan),
         seen_by=[Sighting(iteration=actor.iteration, role=actor.role)],
+        resembles=f"{alike.id}: {line(alike.text)}" if alike else "",
         links=[*tasks[:2], *signals][:LINKS],
     )
     plan.signals.append(signal)
     plan.metadata.problems_reported += kind in PROBLEMS
     return signal
+
+
+def _resembles(plan: Plan, other: Signal, actor: Actor, kind: str, text: str, path: str) -> bool:
+    """Too unlike to merge, but too like to let both fade unseen."""
+    if (other.kind, other.path, state(plan, other)) != (kind, path, "open"):
+        return False
+    shared = wording(text).words & wording(other.text).words
+    return source(other.seen_by[0]) != source(actor) and len(shared) >= (2 if path else 3)
 
 
 def _reinforce(plan: Plan, signal: Signal, actor: Actor, text: str, path: str) -> Signal:

@@ -25,6 +25,7 @@ class Row(Signal):
         return [
             *(f"  {s.role} {s.iteration}: {line(s.text or self.text, 2000)}" for s in self.seen_by),
             *(f"  Made no task: {line(refusal.detail)}" for refusal in self.refusals),
+            *([f"  May be the same as {line(self.resembles, 300)}"] if self.resembles else []),
             *([f"  Dismissed: {line(self.dismissed)}"] if self.dismissed else []),
             *([f"  Related: {', '.join(self.links)}"] if self.links else []),
         ]

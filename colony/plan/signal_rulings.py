@@ -89,6 +89,6 @@ class ResumeWork(_Pausing):
             )
         plan.pauses = kept
         if kind in plan.kinds:
-            plan.kinds[kind].failures = 0
+            plan.kinds[kind].failures = []
         consensus.reconsider(plan)
         return f"Resumed {kind or path}."

@@ -11,8 +11,10 @@ from colony.text import line
 
 SIGHTING = 0.5
 """The strength that one sighting gives or adds, up to 1."""
-HALF_LIFE = 25
-LESSON_HALF_LIFE = 100
+HALF_LIFE = 30
+"""So one sighting lasts the 100 iterations of a default run."""
+LONG_HALF_LIFE = 100
+"""Of a lesson, and of a signal that resembles another."""
 FADED = 0.05
 SOURCES = 2
 """How many independent sources confirm a signal."""
@@ -25,7 +27,7 @@ def now(plan: Plan) -> int:
 
 
 def strength(signal: Signal, when: int) -> float:
-    half_life = LESSON_HALF_LIFE if signal.kind in LESSONS else HALF_LIFE
+    half_life = LONG_HALF_LIFE if signal.resembles or signal.kind in LESSONS else HALF_LIFE
     return float(signal.strength * 0.5 ** (max(when - signal.at, 0) / half_life))
 
 

@@ -75,6 +75,9 @@ work wrong
 """
 """They say little about what is meant, so one text may have them and the other not."""
 
+TROUBLE = "fix fail crash wrong handle problem issue bug"
+"""One of these may stand for another."""
+
 PURPOSES = "test document duplicate slow fast flaky"
 """Doing a thing, testing it and speeding it up are three jobs: both texts must have the word."""
 

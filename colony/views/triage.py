@@ -41,7 +41,8 @@ def triage(places: Places, limit: int | None = LIMIT) -> Triage:
     add([pause for pause in plan.pauses if not pause.until_task], paused)
     add([task for task in ready(plan) if task.signals and task.housekeeping], proposal)
     add(signals["suppressed"], lambda signal: undecided(plan, signal))
-    add(signals["open"], lambda signal: undecided(plan, signal))
+    add([s for s in signals["open"] if s.resembles], lambda signal: undecided(plan, signal))
+    add([s for s in signals["open"] if not s.resembles], lambda signal: undecided(plan, signal))
     add([z for z in zones_in(plan) if z.state == "contested" or z.heat >= WORTH_A_LOOK], _zone)
     return Triage(needs=found)
 
@@ -83,6 +84,8 @@ def undecided(plan: Plan, signal: Signal) -> Need:
     """A signal that has made no task."""
     place = f" in {signal.path}" if signal.path else ""
     why = f"Reported once, as {signal.kind}{place}."
+    if signal.resembles:
+        why += f" It may be the same as {signal.resembles}"
     if signal.refusals:
         why = f"Confirmed, as {signal.kind}{place}. {signal.refusals[-1].detail}"
     pause = signal.refusals and pause_for(plan, signal.kind, [signal.path] if signal.path else [])

@@ -1,0 +1,45 @@
+"""What each mechanism of docs/signals.md buys, in a simulation with noisy agents.
+
+Run `python -m benchmarks.signals_simulation [SEEDS]`. Each figure is a mean over the seeds.
+"""
+
+import sys
+from statistics import mean
+
+from tests.signals.noisy import WITHOUT, bad_spell, simulate
+
+
+def table(rows):
+    names = list(next(iter(rows.values()))[0])
+    print("| |", " | ".join(names), "|\n" + "|---" * (len(names) + 1) + "|")
+    for label, runs in rows.items():
+        means = (f"{mean(run[name] for run in runs):.1f}" for name in names)
+        print(f"| {label} |", " | ".join(means), "|")
+    print()
+
+
+def main(seeds):
+    for iterations in (100, 300):
+        print(f"At most {iterations} iterations")
+        rows = {
+            f"without {without}" if without else "everything": [
+                simulate(seed, without, iterations) for seed in seeds
+            ]
+            for without in (None, *WITHOUT)
+        }
+        table(rows)
+        dropped = sum(run["dropped"] for run in rows["everything"])
+        print(f"Dropped: {dropped} of {sum(run['seen twice'] for run in rows['everything'])}\n")
+    table(
+        {
+            f"{night}, {'governed' if governed else 'not governed'}": [
+                bad_spell(seed, governed=governed, odds=odds) for seed in seeds
+            ]
+            for night, odds in (("bad spell", 0.2), ("good night", 0.9))
+            for governed in (True, False)
+        }
+    )
+
+
+if __name__ == "__main__":
+    main(range(int(sys.argv[1]) if len(sys.argv) > 1 else 30))

@@ -1,0 +1,85 @@
+"""Commands on a plan with 10,000 signals, and long batches: python -m benchmarks.signals_speed"""
+
+import random
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.plan_calls import make_store, medians, python
+from colony.loop.prompts import MEMORY
+from colony.plan.batch import Batch
+from colony.plan.commands import Create, Update
+from colony.plan.memory import recall
+from colony.plan.models import LESSONS, PROBLEMS, Actor, Outsider, Plan
+from colony.plan.signal_commands import LeaveSignal
+
+SIGNALS = 10_000
+COMMANDS = [
+    ["plan", "summary"],
+    ["zones"],
+    ["triage"],
+    ["explain", "src/part1"],
+    ["plan", "health"],
+    ["plan", "signal", "bug", "The cache grows without a bound", "--path", "src/part1/file1.py"],
+]
+AGENT = Outsider(iteration=1, role="reviewer")
+
+
+def sentence(dice):
+    return " ".join(
+        f"{dice.choice('bcdfg')}o{dice.choice('klmnp')}a{dice.choice('rtvwz')}" for _ in range(7)
+    )
+
+
+def signals(number):
+    dice = random.Random(0)
+    return [
+        LeaveSignal(
+            kind=dice.choice(PROBLEMS + LESSONS),
+            text=f"{sentence(dice)} {n}",
+            path=f"src/part{n % 200}/file{n % 7}.py",
+        )
+        for n in range(number)
+    ]
+
+
+def commands(folder):
+    store = make_store(folder, 50)
+    store.apply(signals(SIGNALS), AGENT)
+    plan = store.read()
+    times = medians({" ".join(c[:2]): python(folder, "-m", "colony", *c) for c in COMMANDS})
+    print(f"With {len(plan.signals):,} signals:")
+    for name, took in times.items():
+        print(f"  {name:18} {took:5.0f} ms, {took / times['plan summary']:.2f}x plan summary")
+    lessons = recall(plan, plan.tasks[0], MEMORY)
+    print(f"  A prompt gets {len(lessons.encode())} bytes of lessons; its budget is {MEMORY}.")
+
+
+def batches():
+    def creates(number):
+        return [Create(title=f"Build part {n} of the product") for n in range(number)]
+
+    def updates(number):
+        chain = [Update(id=f"T-{n:03}", after=[f"T-{n + 1:03}"]) for n in range(1, number // 2)]
+        return creates(number // 2) + chain
+
+    cases = [
+        ("create, by a person", creates, Actor()),
+        ("create, by an agent", creates, AGENT),
+        ("update --after", updates, Actor()),
+        ("signal", signals, AGENT),
+    ]
+    for name, steps, actor in cases:
+        took = []
+        for number in (1250, 5000):
+            batch = Batch.model_construct(steps=list(enumerate(steps(number), 1)))
+            start = time.process_time()
+            batch.apply(Plan(tasks=[]), actor)
+            took.append(time.process_time() - start)
+        print(f"{name:20} 5,000 lines: {took[1]:.2f} s, {took[1] / took[0]:.1f}x 1,250 lines")
+
+
+if __name__ == "__main__":
+    batches()
+    with tempfile.TemporaryDirectory() as scratch:
+        commands(Path(scratch) / "project")
