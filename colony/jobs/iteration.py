@@ -79,6 +79,7 @@ def run_iteration(job: IterationJob, site: Site, link: Link) -> IterationResult:
             "COLONY_INBOX": str(slot.inbox),
             "COLONY_ITERATION": str(job.iteration),
             "COLONY_ROLE": job.role,
+            "COLONY_REPORT": str(slot.scratch / "report.xml"),  # so that checks run as written
             "COLONY_TASK": job.start.task or "",
         }
     )
