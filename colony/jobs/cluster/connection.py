@@ -23,7 +23,8 @@ class Connection:
 
         # Dask would write its tracebacks into the progress lines. Colony reports what matters.
         for name in ("distributed", "tornado", "asyncio"):
-            logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+            logger = logging.getLogger(name)
+            logger.handlers, logger.propagate = [logging.NullHandler()], False
         warnings.filterwarnings("ignore", module="distributed")
         self.address, self._lease = address, lease_seconds
         connect: Any = distributed.Client

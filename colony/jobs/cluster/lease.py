@@ -15,7 +15,7 @@ from colony.jobs.attempt import Start
 from colony.jobs.cluster.contents import Inspector
 from colony.jobs.cluster.line import TICK, Lost
 from colony.jobs.cluster.member import INSTALL, Member
-from colony.jobs.cluster.messages import Dropped, End, Order, Poll, Report, Turned
+from colony.jobs.cluster.messages import End, Order, Poll, Report, Turned
 from colony.jobs.cluster.worker import service
 from colony.jobs.iteration import IterationJob, Link
 from colony.jobs.measure import SensorJob
@@ -59,7 +59,6 @@ class Lease:
         poll = self._offer()
         while not (report := self._poll(poll)).end:
             pass
-        self._line.tell(partial(service.forget, self._token))
         return report.end
 
     def iterate(self, link: Link, move_on: Callable[[], bool]) -> End:
@@ -81,14 +80,16 @@ class Lease:
                 poll.withdraw = not _is_queued(task) or (waited and move_on())
         if isinstance(report.end, Turned):
             self._fetch(self._job, report.end)
-        self._line.tell(partial(service.forget, self._token))
         return report.end
+
+    def close(self) -> None:
+        """Ends at once whatever is left of the job, if the worker can be reached."""
+        self._line.tell(partial(service.forget, self._token))
 
     def _offer(self) -> Poll:
         order = Order(self._token, self._member.terms, self._job)
         stamp = self._line.call(partial(service.offer, order))
         self._heard, self.live = time.monotonic(), True
-        self._member.slots.add(str(self._job.slot))
         return Poll(self._token, stamp, self._member.beat)
 
     def _poll(self, poll: Poll) -> Report:
@@ -97,9 +98,11 @@ class Lease:
         report = self._line.call(partial(service.report, poll), seconds)
         self._check_lease()  # What comes after the lease has run out counts for nothing.
         if report is None:
-            raise Lost("it has forgotten the job")
+            raise Lost("has forgotten the job")
         self._heard, poll.stamp = time.monotonic(), report.stamp
-        if report.end == Dropped(started=False):
+        if report.started:
+            self._member.slots.add(str(self._job.slot))
+        elif report.end:
             self.live = False
         return report
 
@@ -163,7 +166,7 @@ class Lease:
             if self._cancelled() and not self.live:
                 raise Interrupted
             if member.gone or member.silent:
-                raise Lost("it is out of touch")
+                raise Lost("is out of touch")
         if not self.live:
             return
         if self._cancelled():
@@ -171,14 +174,14 @@ class Lease:
                 self._told_to_cancel = True
                 self._line.tell(partial(service.cancel, self._token))
             if time.monotonic() - self._heard > CANCEL_SECONDS:
-                raise Lost("it did not answer when the run ended")
+                raise Lost("did not answer when the run ended")
         self._check_lease()
 
     def _check_lease(self) -> None:
         """The worker's lease began before ours, so by now its agent is dead."""
         lease = self._member.terms.lease_seconds
         if time.monotonic() - self._heard > lease + GRACE_SECONDS + 1:
-            raise Lost(f"it was out of touch for {lease:g} s")
+            raise Lost(f"was out of touch for {lease:g} s")
 
 
 def _is_queued(task: Any) -> bool:

@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 class Lost(Exception):
-    """The worker is out of touch, or is no longer the same process."""
+    """The worker is out of touch, or is another process now. The text follows its address."""
 
 
 class Unfit(Exception):
@@ -51,7 +51,7 @@ class Line:
             time.sleep(RETRY_SECONDS)
         match reply := future.result():
             case Restarted():
-                raise Lost("it was restarted")
+                raise Lost("was restarted")
             case Failed():
                 raise Unfit(reply.reason)
         return cast(T, reply)

@@ -63,10 +63,10 @@ class Member:
         seconds = self.terms.lease_seconds + 15  # It has Colony to import.
         try:
             reply = self.connection.run(self.address, service.introduce, seconds=seconds).result()
-        except (ImportError, AttributeError) as error:
+        except OSError as error:
+            raise Unfit(f"The scheduler cannot reach it: {error!r}.") from error
+        except Exception as error:  # Dask does not keep the type of an error in unpickling.
             raise Unfit(f"It cannot run this Colony: {error}. {INSTALL}") from error
-        except Exception as error:
-            raise Lost(f"it does not answer ({error!r})") from error
         version, _, self.process = reply.partition(" ")
         if version != __version__:
             raise Unfit(f"It has Colony {version}. {INSTALL}")
@@ -80,10 +80,12 @@ class Member:
         self.commits.extend(welcome.commits)
         self.slots.update(welcome.slots)
 
-    def ping(self) -> None:
+    def ping(self) -> bool:
+        """Waits for a sign of life, and says whether it was overdue."""
         self.line(self._check_present).call(service.ping, self.terms.lease_seconds / 3)
-        self.heard = time.monotonic()
+        overdue, self.heard = self.silent, time.monotonic()
+        return overdue
 
     def _check_present(self) -> None:
         if self.gone:
-            raise Lost("it has left the cluster")
+            raise Lost("has left the cluster")

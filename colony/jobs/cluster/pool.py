@@ -45,7 +45,7 @@ def open_cluster(address: str, site: Site, stopping: Callable[[], bool]) -> Iter
     depot = Depot(site.repo, Inspector(site.repo), site.work / "parcels")
     folders.delete(depot.folder)
     depot.folder.mkdir()
-    terms, extras = _terms(site), depot.folder / "extras.tar"
+    terms, extras = terms_of(site), depot.folder / "extras.tar"
     try:
         pack_extras(site, extras)
         with (
@@ -59,7 +59,7 @@ def open_cluster(address: str, site: Site, stopping: Callable[[], bool]) -> Iter
         folders.delete(depot.folder)
 
 
-def _terms(site: Site) -> Terms:
+def terms_of(site: Site) -> Terms:
     here = hashlib.sha256(os.fsencode(f"{socket.gethostname()}:{site.work}")).hexdigest()[:10]
     settings = without_keys(site.settings, site.checkout)
     return Terms(
@@ -100,14 +100,16 @@ class ClusterPool:
             return cancelled() or self._stopping()
 
         while not cancelled():
-            with self._roster.place(job.slot, False, give_up) as member:
-                lease = Lease(job, member, self._depot, cancelled)
+            with (
+                self._roster.place(job.slot, False, give_up) as member,
+                closing(Lease(job, member, self._depot, cancelled)) as lease,
+            ):
                 end = self._follow(member, lease.measure)
             if isinstance(end, Measured):
                 self._count(f"{job.slot}'s sensor run", lost=False)
                 return end.readings
             if lease.live and not cancelled():
-                self._roster.notices.append(f"{_loss(member, end)} Its sensors will run again.")
+                self._roster.notices.append(f"{_loss(member, end)} The sensors will run again.")
                 self._count(f"{job.slot}'s sensor run", lost=True)
             time.sleep(RETRY_SECONDS)
         raise Interrupted
@@ -123,8 +125,10 @@ class ClusterPool:
             return give_up() or self._roster.has_room_beside(member)
 
         link.doing("waiting for a worker")
-        with self._roster.place(str(job.slot), True, give_up) as member:
-            lease = Lease(job, member, self._depot, link.cancelled)
+        with (
+            self._roster.place(str(job.slot), True, give_up) as member,
+            closing(Lease(job, member, self._depot, link.cancelled)) as lease,
+        ):
             link.doing(f"starting at {member.address}")
             end = self._follow(member, partial(lease.iterate, link, partial(move_on, member)))
         if isinstance(end, Turned):
@@ -170,7 +174,7 @@ class ClusterPool:
 def _loss(member: Member, end: End | Lost) -> str:
     match end:
         case Failed():
-            return f"The worker at {member.address} failed: {end.reason}"
+            return f"{member.address} failed: {end.reason}"
         case Dropped():
-            return f"The lease ran out on the worker at {member.address}."
-    return f"Lost the worker at {member.address}: {end}."
+            return f"{member.address} gave the job up: its lease ran out, or it is closing."
+    return f"{member.address} {end}."

@@ -122,7 +122,8 @@ class Roster:
             self._closed.wait(min(RECHECK_SECONDS, self._terms.lease_seconds))
         with suppress(Lost, Unfit):
             while not (self._closed.wait(member.beat) or member.gone):
-                member.ping()
+                if member.ping():
+                    self.notices.append(f"The worker at {member.address} is back in touch.")
         member.gone = True
 
     def _admit(self, member: Member, agents: Sequence[str]) -> bool:

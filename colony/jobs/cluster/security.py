@@ -55,7 +55,7 @@ def secure(address: str, cluster: Cluster, checkout: Path) -> tuple[str, Any]:
 def _complete(address: str, protocol: str) -> str:
     try:
         parts = urlsplit(address if "://" in address else f"{protocol}://{address}")
-        if parts.scheme in ("tcp", "tls") and parts.hostname and parts.port:
+        if parts.scheme in ("tcp", "tls") and parts.hostname and parts.port and "@" not in address:
             return f"{parts.scheme}://{parts.netloc}"
     except ValueError:
         pass

@@ -95,7 +95,7 @@ class Job:
         return not running and time.monotonic() > self._expires + KEPT_SECONDS
 
     def discard(self) -> None:
-        self.cancel()
+        self._expires = 0
         self.transcript.unlink(missing_ok=True)
         self._bundle.unlink(missing_ok=True)
 

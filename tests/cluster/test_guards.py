@@ -1,0 +1,185 @@
+"""What is refused or withheld before anything connects, and what a worker does on its own."""
+
+import pickle
+import subprocess
+import sys
+import tarfile
+import threading
+import time
+
+import dask
+import pytest
+
+from colony.agents.turn import TurnSpec
+from colony.errors import ColonyError
+from colony.jobs.attempt import Start
+from colony.jobs.cluster.contents import Inspector, pack_extras
+from colony.jobs.cluster.keys import list_keys
+from colony.jobs.cluster.messages import Dropped, Order, Poll, Turned
+from colony.jobs.cluster.pool import terms_of
+from colony.jobs.cluster.security import secure
+from colony.jobs.cluster.worker.home import Home
+from colony.jobs.cluster.worker.job import Job
+from colony.jobs.iteration import Answer, IterationJob
+from colony.loop.project import site_of
+from colony.settings import Cluster, load_settings
+from colony.workspace.repo import Repo
+from tests.cluster.support import make_certificates, tls_settings
+from tests.support.colonies import until
+from tests.support.repos import commit, git
+
+
+def site(colony):
+    return site_of(colony.places, load_settings(colony.places.settings), sandboxed=True)
+
+
+@pytest.mark.parametrize(
+    ("address", "complaint"),
+    [
+        ("tcp://192.0.2.1:8786", "needs mutual TLS"),
+        ("desk.invalid:8786", "needs mutual TLS"),
+        ("tcp://0.0.0.0:8786", "needs mutual TLS"),
+        ("tcp://127.0.0.1.invalid:8786", "needs mutual TLS"),
+        ("tcp://127.0.0.1:1@desk.invalid:8786", "needs mutual TLS|not the address"),
+        ("tcp://desk.invalid:1@127.0.0.1:8786", "not the address"),
+        ("tls://desk.invalid:8786", "no certificates"),
+        ("ws://127.0.0.1:8786", "not the address"),
+        ("127.0.0.1", "not the address"),
+        ("127.0.0.1:port", "not the address"),
+        ("", "not the address"),
+    ],
+)
+def test_an_address_is_judged_without_connecting(tmp_path, address, complaint):
+    with pytest.raises(ColonyError, match=complaint):
+        secure(address, Cluster(), tmp_path)
+
+
+def test_loopback_needs_no_certificates(tmp_path):
+    for host in ("127.0.0.1", "localhost", "[::1]"):
+        assert secure(f"{host}:8786", Cluster(), tmp_path)[0] == f"tcp://{host}:8786"
+
+
+def test_certificates_come_from_the_settings_or_from_dask(tmp_path):
+    keys = make_certificates(tmp_path)
+    ours = Cluster(tls_ca="ca.pem", tls_cert="desk.pem", tls_key="desk.key")
+    assert secure("desk.invalid:8786", ours, keys)[0] == "tls://desk.invalid:8786"
+    with pytest.raises(ColonyError, match="ask for TLS"):
+        secure("tcp://127.0.0.1:8786", ours, keys)
+    with pytest.raises(ColonyError, match="Cannot load the TLS files"):
+        secure("desk.invalid:8786", ours.model_copy(update={"tls_key": "one.key"}), keys)
+    files = {"ca-file": "ca.pem", "client.cert": "one.pem", "client.key": "one.key"}
+    with dask.config.set({f"distributed.comm.tls.{k}": str(keys / v) for k, v in files.items()}):
+        assert secure("desk.invalid:8786", Cluster(), keys)[1].tls_client_key.endswith("one.key")
+
+
+def test_workers_get_no_notify_url_no_tls_path_and_no_key(colony, tmp_path):
+    keys = make_certificates(colony.path / "private")
+    more = (
+        '[notify]\nurls = ["json://token@notify.invalid"]\n[workspace]\ncopy = ["private/desk.*"]'
+    )
+    colony.configure(tls_settings(keys) + more)
+    here = site(colony)
+    list_keys(secure("127.0.0.1:1", here.settings.cluster, colony.path)[1])
+    sent = pickle.dumps(terms_of(here))
+    assert b"notify.invalid" not in sent and bytes(keys) not in sent
+    pack_extras(here, tmp_path / "extras.tar")
+    with tarfile.open(tmp_path / "extras.tar") as tar:
+        assert "private/desk.pem" in tar.getnames() and "private/desk.key" not in tar.getnames()
+
+
+def test_a_commit_that_a_worker_would_get_only_in_part_is_refused(repo):
+    git(repo, "config", "filter.crypt.smudge", "cat")
+    inspector = Inspector(Repo(repo, repo / ".git"))
+    inspector.check(commit(repo, {".gitattributes": "# *.png filter=lfs\n*.c filter=unset\n"}))
+    for name, what in [("lfs", "Git LFS"), ("crypt", "the crypt filter")]:
+        with pytest.raises(ColonyError, match=what):
+            inspector.check(commit(repo, {".gitattributes": f"*.bin\tfilter={name}\r\n"}))
+    plain = commit(repo, {".gitattributes": None})
+    inspector.check(plain)
+    git(repo, "update-index", "--add", "--cacheinfo", f"160000,{plain},vendor/library")
+    git(repo, "commit", "-qm", "Add a submodule")
+    with pytest.raises(ColonyError, match="submodules: vendor/library"):
+        inspector.check(git(repo, "rev-parse", "HEAD"))
+
+
+def test_port_ranges_of_any_size_never_overlap_across_processes(tmp_path):
+    code = """
+from colony.jobs.cluster.keys import state_folder
+from colony.jobs.cluster.worker.ports import reserve
+state_folder().mkdir(parents=True, exist_ok=True)
+for first, size in [(20000, 20), (20005, 7), (20000, 20)]:
+    start = reserve(first, size)
+    print(*range(start, start + size), end=" ")
+print(flush=True)
+input()
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    workers = [subprocess.Popen([sys.executable, "-c", code], **pipes) for _ in range(2)]
+    ports = [port for worker in workers for port in worker.stdout.readline().split()]
+    for worker in workers:
+        worker.communicate("\n")
+    assert len(set(ports)) == 2 * 47
+
+
+@pytest.fixture
+def offer(colony):
+    """A turn as a worker holds it, with the test for its coordinator."""
+
+    def offer(script, lease=60):
+        colony.configure(f"[cluster]\nlease_seconds = {lease}")
+        colony.agent(f'echo started >> "$SHARED/starts"\n{script}\nexit\n')
+        here, home, tip = site(colony), Home("project"), colony.git("rev-parse", "HEAD")
+        here.repo.bundle([tip], [], home.parcels / "start")
+        home.receive("start", "0", tip)
+        job = IterationJob(
+            iteration=1,
+            role="implementer",
+            slot=0,
+            start=Start(tip=tip),
+            ref="refs/colony/plan/attempts/1",
+            turn=TurnSpec(agent="script", model=None, effort=None, prompt="Work."),
+            plan_file=str(colony.places.plan),
+        )
+        return Job(Order("token", terms_of(here), job), home, closing=lambda: False)
+
+    return offer
+
+
+def poll(**fields):
+    return Poll("token", time.monotonic(), 0, **fields)
+
+
+def test_a_task_that_dask_runs_again_starts_no_second_agent(colony, offer):
+    job = offer("")
+    job.run()
+    job.run()
+    assert isinstance(job.report(poll()).end, Turned)
+    assert (colony.shared / "starts").read_text() == "started\n"
+
+
+def test_a_turn_that_was_taken_back_or_whose_lease_ran_out_never_starts(colony, offer):
+    taken_back, late = offer(""), offer("", lease=0.01)
+    time.sleep(0.02)
+    for job, last in [(taken_back, poll(withdraw=True)), (late, poll())]:
+        assert job.report(last).end == Dropped(started=False)
+        job.run()
+    assert not (colony.shared / "starts").exists()
+
+
+def test_a_plan_call_is_reported_until_it_is_answered_and_then_never_again(offer):
+    job, answers = offer(""), []
+    asking = threading.Thread(target=lambda: answers.append(job.ask("1", "vote")))
+    asking.start()
+    for _ in range(2):
+        assert until(lambda: job.report(poll()).questions) == {"1": "vote"}
+    for _ in range(2):
+        assert job.report(poll(answers={"1": Answer(text="Voted.")})).questions == {}
+    asking.join()
+    assert answers == [Answer(text="Voted.")]
+
+
+def test_a_lease_that_ran_out_cannot_be_renewed_and_gives_no_result(colony, offer):
+    job = offer("echo work > work.txt; colony plan create --title Late", lease=1.5)
+    job.run()
+    report = job.report(poll())
+    assert (report.end, report.questions) == (Dropped(started=True), {})

@@ -1,0 +1,173 @@
+"""Runs on two workers of one machine, each with one thread."""
+
+import random
+
+import pytest
+
+from colony.journal import Journal
+from colony.records import Live, TurnEnded
+from tests.cluster.support import (
+    STAY,
+    Dask,
+    alive,
+    endings,
+    finished,
+    make_certificates,
+    tls_options,
+    tls_settings,
+)
+from tests.support.colonies import Colony, until
+from tests.support.repos import commit
+
+
+@pytest.fixture(scope="module")
+def dask(tmp_path_factory):
+    with Dask(tmp_path_factory.mktemp("dask")) as dask:
+        dask.keys = make_certificates(dask.folder / "keys")
+        dask.start_scheduler(*tls_options(dask.keys, "desk"))
+        one = dask.start_worker(*tls_options(dask.keys, "one"), nanny=True)
+        dask.joined(one, dask.start_worker(*tls_options(dask.keys, "two")))
+        yield dask
+
+
+@pytest.fixture
+def cluster(colony, dask, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", dask.environment()["HOME"] + "/.local/state")
+    colony.configure(tls_settings(dask.keys))
+    return "--cluster", dask.address
+
+
+def activities(colony):
+    with Journal(colony.places.state) as journal:
+        return [worker.activity for worker in journal.load("live", Live).workers]
+
+
+def test_the_gate_works_while_turns_fill_every_thread(colony, cluster, dask):
+    commit(colony.path, {".gitignore": ".env\n", "tests/env.sh": "grep -q TOKEN .env\n"})
+    (colony.path / ".env").write_text("TOKEN=a-secret-of-the-project\n")
+    colony.configure(f'{tls_settings(dask.keys)}[workspace]\ncopy = [".env"]')
+    colony.tasks("One", "Two", "Three")
+    colony.agent(f"""
+        (cd {dask.keys}; grep -l BEGIN ca.pem desk.key one.key two.key >> "$SHARED/readable")
+        if [ "$COLONY_ROLE" = implementer ] && ! first quick; then
+          echo "$PWD $COLONY_PORTS" >> "$SHARED/places"
+          cat .env; echo "thinking hard"; await go
+        fi
+    """)
+    run = colony.start(*cluster, "--workers", "3")
+    until(lambda: "done" in colony.statuses())
+    until(lambda: activities(colony) == ["thinking hard"] * 2)
+    colony.release("go")
+    finished(colony, run, 0)
+
+    assert sorted(colony.landed()) == ["T-001", "T-002", "T-003"]
+    assert ".env" not in colony.files()
+    folders, ports = zip(*map(str.split, (colony.shared / "places").open()), strict=True)
+    assert len(set(folders)) == len(set(ports)) == 2
+    assert not any(folder.startswith(str(colony.places.work)) for folder in folders)
+    assert set((colony.shared / "readable").read_text().split()) == {"ca.pem"}
+    transcripts = "".join(colony.places.transcript(n).read_text() for n in (1, 2, 3))
+    assert transcripts.count("thinking hard") == 2
+    assert "TOKEN=" in transcripts and "a-secret-of-the-project" not in transcripts
+    for turn in colony.events(TurnEnded)[:3]:
+        ref = f"refs/colony/{colony.plan().id}/attempts/{turn.iteration}"
+        assert colony.git("rev-parse", ref) == turn.commit
+
+
+def test_an_agent_that_claims_another_task_gets_its_unlanded_work(colony, cluster):
+    large = random.Random(1).randbytes(4_500_000)  # More than one call carries, either way.
+    (colony.path / "large").write_bytes(large)
+    colony.git("add", "large")
+    colony.git("commit", "-qm", "Add a large file")
+    colony.tasks("One")
+    colony.agent("echo half > half.txt; exit")
+    colony.build("1", code=3)  # Here, so that no worker has seen this work.
+    colony.run("plan", "create", "--title", "Urgent")
+    colony.run("plan", "vote", "T-002", "+1", "It is urgent")
+    colony.agent("""
+        if on T-002 && first switch; then
+          echo mine > mine.txt
+          colony plan update T-002 --status open
+          colony plan update T-001 --status in-progress
+          grep half half.txt && head -c 4500000 /dev/urandom > noise
+          colony plan update T-001 --status done
+          exit
+        fi
+    """)
+    colony.build(*cluster)
+    assert colony.landed() == ["T-001", "T-002"]
+    assert {"half.txt", "mine.txt", "noise"} <= set(colony.files())
+    assert len(colony.git("for-each-ref", f"refs/colony/{colony.plan().id}/attempts/2-*")) > 40
+    colony.git("fsck", "--connectivity-only")
+
+
+def test_two_colonies_share_threads_but_no_slot_or_port(colony, cluster, dask, tmp_path):
+    record = 'on implementer && echo "$PWD $COLONY_PORT" >> "$SHARED/places"\n'
+    colony.tasks("One")
+    colony.agent(f'{record}touch "$SHARED/busy"; await go')
+    run = colony.start(*cluster)
+    colony.reached("busy")
+
+    other = Colony(tmp_path / "other")
+    other.configure(tls_settings(dask.keys))
+    other.tasks("One", "Two")
+    other.agent(record)
+    other.build(*cluster, "--workers", "2")  # One of its turns first queues behind the busy one.
+    colony.release("go")
+    finished(colony, run, 0)
+
+    assert other.turns().count("T-001") == other.turns().count("T-002") == 1
+    places = [(each.shared / "places").read_text().split() for each in (colony, other)]
+    assert len(places[0]) == 2 and set(places[0]).isdisjoint(places[1])
+
+
+def test_stopping_now_ends_the_agent_and_brings_its_work_home(colony, cluster):
+    colony.tasks("One")
+    colony.agent(f"{STAY}first a && {{ echo half > half.txt; stay a; }}\n")
+    run = colony.start(*cluster)
+    colony.reached("a")
+    colony.run("stop", "--now")
+    finished(colony, run, 3)
+    assert not alive(colony, "a")
+    assert endings(colony, "T-001") == ["interrupted"]
+    assert "half.txt" in colony.files(colony.task("T-001").work)
+
+
+def test_the_agent_dies_when_the_coordinator_is_killed(colony, cluster, dask):
+    colony.configure(f"{tls_settings(dask.keys)}lease_seconds = 4")
+    colony.tasks("One")
+    colony.agent(f"{STAY}stay a")
+    run = colony.start(*cluster)
+    colony.reached("a")
+    run.kill()
+    until(lambda: not alive(colony, "a"))
+
+
+def test_an_agent_that_no_worker_has_is_found_before_any_turn(colony, cluster):
+    settings = colony.path / "colony.toml"
+    settings.write_text(settings.read_text().replace('["sh",', '["no-such-agent",'))
+    colony.tasks("One")
+    output = colony.build(*cluster, code=1)
+    assert "no usable worker" in output and output.count("no-such-agent") == 2
+    assert colony.turns() == []
+
+
+def test_lfs_files_are_refused_before_any_job(colony, cluster):
+    commit(colony.path, {"art/.gitattributes": "*.png filter=lfs diff=lfs merge=lfs -text\n"})
+    colony.tasks("One")
+    assert "cannot carry Git LFS files" in colony.build(*cluster, code=1)
+    assert colony.turns() == []
+
+
+def test_a_certificate_from_another_authority_is_refused(colony, cluster, tmp_path):
+    colony.configure(f"{tls_settings(make_certificates(tmp_path / 'other'))}lease_seconds = 2")
+    assert "Cannot connect to the Dask scheduler" in colony.build(*cluster, code=1)
+
+
+def test_a_run_on_one_machine_hides_the_key_too(colony):
+    (key := colony.shared / "desk.key").write_text("private")
+    colony.configure(f'[cluster]\ntls_key = "{key}"')
+    colony.tasks("One")
+    colony.agent(f'cat {key} >> "$SHARED/seen"')
+    colony.build("1", code=3)
+    assert (colony.shared / "seen").read_text() == ""
