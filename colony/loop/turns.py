@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from colony.errors import ColonyError
-from colony.plan.editing import add_task, block, claim, fail_attempt, find, release
+from colony.plan.editing import add_task, block, claim, comment, fail_attempt, find, release
 from colony.plan.models import (
     COLONY,
     Actor,
@@ -31,6 +31,11 @@ FAILURES = {
     "idle": "The agent went silent and was ended.",
     "overflow": "The context overflowed. The work so far is kept; split the task.",
 }
+HANDED_TESTS = (
+    "The worktree has the new tests of the turn that filed this task. Make this task's pass, keep "
+    "those that pass already, and take out the other failing ones: their tasks have them too, and "
+    "removing a test that never landed holds nothing."
+)
 TITLES = {
     "validator": "Test the goal end to end",
     "implementer": "Close a gap to the goal",
@@ -201,10 +206,7 @@ def _end_without_task(plan: Plan, turn: Turn, end: TurnEnded) -> None:
     if filed and not passed:
         for task in filed:
             _keep(task, end)
-            task.feedback = (
-                f"The {end.role} left you its tests. Make this task's pass. Take out those that "
-                "fail for another task's sake: they have not landed, and that task has them too."
-            )
+            comment(task, SELF, HANDED_TESTS)
     elif finished:
         plan.queue.append(_change(end, TITLES[end.role]))
 
