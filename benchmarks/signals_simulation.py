@@ -19,11 +19,11 @@ def table(rows):
 
 
 def main(seeds):
-    for iterations in (100, 300):
-        print(f"At most {iterations} iterations")
+    for iterations, talk in ((100, 1), (100, 4), (300, 1)):
+        print(f"At most {iterations} iterations, {talk}x the remarks")
         rows = {
             f"without {without}" if without else "everything": [
-                simulate(seed, without, iterations) for seed in seeds
+                simulate(seed, without, iterations, talk) for seed in seeds
             ]
             for without in (None, *WITHOUT)
         }
@@ -42,4 +42,4 @@ def main(seeds):
 
 
 if __name__ == "__main__":
-    main(range(int(sys.argv[1]) if len(sys.argv) > 1 else 30))
+    main(range(int(sys.argv[1]) if len(sys.argv) > 1 else 20))

@@ -6,7 +6,7 @@ from colony.plan.consensus import covers
 from colony.plan.limits import DESCRIPTION_BYTES, TEXT_BYTES, checked, checked_title
 from colony.plan.lookalikes import LINKS, paths_of, related, signals_like, tasks_like
 from colony.plan.models import FINISHED, PROBLEMS, Actor, Plan, Task
-from colony.plan.ranking import shelved
+from colony.plan.ranking import paused, shelved
 from colony.plan.rules import holds, is_agent, turn_of
 from colony.plan.signals import revise
 from colony.text import clip
@@ -16,7 +16,7 @@ def file_task(plan: Plan, actor: Actor, create: Create) -> tuple[Task, str]:
     """The new task or the one that stands for it, and a line for the caller."""
     twins = _twins(plan, actor, create) if is_agent(actor) and actor.role != "bootstrap" else []
     if twin := next((task for task in twins if _stands_in(plan, actor, task)), None):
-        return twin, _point_to(twin, actor, create)
+        return twin, _point_to(plan, twin, actor, create)
     reply, task = create.apply(plan, actor), plan.tasks[-1]
     _link(plan, task)
     if twins:
@@ -54,7 +54,7 @@ def _stands_in(plan: Plan, actor: Actor, task: Task) -> bool:
     return not (closing and (task.housekeeping or shelved(task)))
 
 
-def _point_to(task: Task, actor: Actor, create: Create) -> str:
+def _point_to(plan: Plan, task: Task, actor: Actor, create: Create) -> str:
     checked(create.description, "description", DESCRIPTION_BYTES, required=False)
     steps = [f"- {checked(text, 'subtask')}" for text in create.subtasks]
     if task.created_by != editing.stamp(actor):
@@ -63,7 +63,7 @@ def _point_to(task: Task, actor: Actor, create: Create) -> str:
         )
         editing.comment(task, actor, clip(filed, TEXT_BYTES))
         editing.vote(task, actor, 1, "Filed it again.")
-    if task.kind in PROBLEMS and actor.role == "reviewer":
+    if task.kind in PROBLEMS and actor.role == "reviewer" and not paused(task, plan):
         task.kind = "goal"  # as the reviewer's own task would have been
     return (
         f"Not created: {task.id} already covers it ({task.title}). Your words are kept there. "

@@ -75,7 +75,8 @@ def _difficulty(dice, kind):
 
 
 class Noisy(World):
-    def __init__(self, seed, without, stories):
+    def __init__(self, seed, without, stories, talk):
+        self.talk = talk
         self.dice, self.without = random.Random(seed), without
         pairs = [json.loads(line) for line in PAIRS.read_text().splitlines()]
         self.problems = []
@@ -114,7 +115,7 @@ class Noisy(World):
     def act(self, plan, turn):
         actor = Actor(iteration=turn.iteration, role=turn.role)
         remarked = set()
-        for _ in range(6):
+        for _ in range(6 * self.talk):
             if self.dice.random() < REMARKS[turn.role] / 6:
                 self.remark(plan, actor, remarked)
         if turn.role == "implementer" and self.dice.random() < 0.3 and ranking.ready(plan):
@@ -221,8 +222,9 @@ class Noisy(World):
         }
 
 
-def simulate(seed, without=None, iterations=100):
-    world = Noisy(seed, without, int(GOAL_TASKS * iterations))
+def simulate(seed, without=None, iterations=100, talk=1):
+    """`talk` multiplies the number of remarks."""
+    world = Noisy(seed, without, int(GOAL_TASKS * iterations), talk)
     plan = world.plan()
     with ExitStack() as stack:
         for module, name, value in WITHOUT.get(without, []):
