@@ -1,6 +1,7 @@
 """Commit messages in which an agent's words stay words."""
 
 import re
+import textwrap
 from collections.abc import Mapping
 
 from colony.text import clip, line, plain
@@ -10,14 +11,26 @@ BODY_BYTES = 8000
 
 # What git, a forge or a search of the log would take for a trailer or for the end of the message.
 _SPECIAL = re.compile(r"^(?=[ \t]*(?:\w+(?:-\w+)+[ \t]*:|---|# -+ >8))", re.MULTILINE)
+# Git takes no subject for a trailer, so "Follow-up: ..." can stand there.
+_SPECIAL_SUBJECT = re.compile(r"^(?=colony-\w+ ?:|[\w-]+-by ?:|---|# -+ >8)", re.IGNORECASE)
 _LAST_PARAGRAPH_TRAILER = re.compile(r"^(?=[\w-]+[ \t]*:)(?!(?s:.*)\n\n)", re.MULTILINE)
 
 
 def commit_message(title: str, body: str, trailers: Mapping[str, str]) -> str:
-    subject = _SPECIAL.sub("> ", line(title, TITLE_BYTES)) or "Untitled change"
-    text = "\n".join(row.rstrip() for row in plain(body).splitlines()).strip()
-    text = _SPECIAL.sub("> ", clip(text, BODY_BYTES))
+    subject = _SPECIAL_SUBJECT.sub("> ", line(title, TITLE_BYTES)) or "Untitled change"
+    rows = clip(plain(body).strip(), BODY_BYTES).splitlines()
+    text = _SPECIAL.sub("> ", "\n".join(map(_wrapped, rows)))
     if not trailers:  # Git reads trailers from the last paragraph, which is then the agent's.
         text = _LAST_PARAGRAPH_TRAILER.sub("> ", text)
     ending = "\n".join(f"{name}: {line(value)}" for name, value in trailers.items())
     return "\n\n".join(part for part in (subject, text, ending) if part) + "\n"
+
+
+def _wrapped(row: str) -> str:
+    """Prose at git's usual width. An indented line is code, and stays whole."""
+    if row[:1].isspace():
+        return row.rstrip()
+    indent = "  " if row.startswith(("- ", "* ")) else ""
+    return textwrap.fill(
+        row, 72, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )

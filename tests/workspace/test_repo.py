@@ -190,6 +190,15 @@ def test_an_agent_cannot_forge_a_trailer(trailers, gap):
     assert "\nColony-Task: T-9" not in message
 
 
+def test_a_message_keeps_its_subject_and_wraps_prose_only():
+    code = "    " + "word " * 20 + "end"
+    subject, prose, last = commit_message("Follow-up: b", f"{'word ' * 20}\n\n{code}", {}).split(
+        "\n\n"
+    )
+    assert (subject, last) == ("Follow-up: b", f"{code}\n")
+    assert [len(row) for row in prose.split("\n")] == [69, 29]
+
+
 def test_cache_forgets_what_was_used_longest_ago():
     cache = Cache(250)
     for key in "abac":
