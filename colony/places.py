@@ -87,7 +87,7 @@ def _checkouts(git: Path, here: Path) -> list[Path]:
     linked = [
         _follow(pointer).parent
         for pointer in sorted(git.glob("worktrees/*/gitdir"))
-        if not pointer.parent.name.startswith("colony-")
+        if not (git / "colony" / "worktrees" / pointer.parent.name).exists()
     ]
     main = [git.parent] if git.name == ".git" else []
     return [*main, here, *linked]

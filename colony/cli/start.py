@@ -9,7 +9,6 @@ import typer
 
 from colony.cli import values
 from colony.cli.output import console, echo
-from colony.errors import ColonyError
 from colony.loop.options import Options
 
 Goal = Annotated[Path | None, typer.Option(help="The goal's file.", show_default="goal.md")]
@@ -139,17 +138,11 @@ def run(options: Options) -> int:
     from colony.records import EXIT_CODES
     from colony.surfaces import progress, terminal
 
-    with open_project(options) as project:
+    with open_project(options, planning=options.scope == "plan") as project:
         for note in project.notes:
             echo(note)
-        if project.archived and options.scope == "build":
-            echo("Nothing was spent. `colony build` now makes a new plan from the goal.")
+        if project.archived:
             return EXIT_CODES["needs-person"]
-        if options.scope == "plan" and project.store.read().tasks:
-            raise ColonyError(
-                f"{project.places.plan} already has tasks.",
-                "Work through them with `colony build`, or start again with --fresh.",
-            )
         ended = build(project, options, lambda journal: progress.follow(journal, console()))
     if options.scope == "gate":
         return 0 if ended.outcome == "stopped" else EXIT_CODES[ended.outcome]

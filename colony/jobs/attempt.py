@@ -3,12 +3,14 @@
 import secrets
 import shutil
 from collections.abc import Callable
+from posixpath import dirname
 
 from colony.errors import ColonyError
 from colony.files import MB, write_atomic
 from colony.jobs.site import Site
 from colony.jobs.slot import Slot
 from colony.records import Record
+from colony.sensors.project import legible
 
 FULL_DISK = 16 * MB
 
@@ -43,12 +45,13 @@ class Attempt:
 
     def begin(self, start: Start, cancelled: Callable[[], bool]) -> tuple[list[str], str | None]:
         """Returns the files with conflict markers, and why set-up failed if it did."""
+        self.rescue()
         self._note.unlink(missing_ok=True)
         tree, conflicts = self._starting_tree(start)
         carried = tree if start.work else None
         broken_setup = self._slot.prepare(start.tip, carried, clean=False, cancelled=cancelled)
         self._remember(start.tip, tree)
-        return conflicts, broken_setup
+        return list(map(legible, conflicts)), broken_setup
 
     def switch(self, start: Start) -> None:
         """Swaps what the turn was handed for another task's start. Its own edits stay."""
@@ -57,18 +60,21 @@ class Attempt:
         tree, _ = self._starting_tree(start)
         if (start.tip, tree) == (handed.tip, handed.tree):
             return
-        self._note.unlink()
         before = self._repo.commit(handed.tree, [handed.tip], "What the turn was handed")
         edits = self._repo.commit(self._slot.capture(), [before], "Before it changed task")
         self._repo.save(f"{self._ref}-{edits[:8]}", edits)
         after = self._repo.commit(tree, [start.tip], "What the turn was handed")
-        self._slot.reset(start.tip, self._repo.replay(edits, after).tree)
-        self._remember(start.tip, tree)
+        merged = self._repo.replay(edits, after).tree
+        self._note.unlink()
+        try:
+            self._slot.reset(start.tip, merged)
+        finally:  # the agent works on whatever happens here, and that work must be saved
+            self._remember(start.tip, tree)
 
     def save(self) -> Work:
         handed = self._handed()
         if handed is None:
-            return Work()
+            return self._rescued()
         try:
             tree = self._slot.capture()
         except ColonyError as error:
@@ -77,8 +83,21 @@ class Attempt:
         if tree == self._repo.tree(handed.tip):
             return Work(commit=commit, edited=tree != handed.tree)
         self._repo.save(self._ref, commit)
-        files = [change.path for change in self._repo.changes(handed.tip, commit)]
+        files = [legible(change.path) for change in self._repo.changes(handed.tip, commit)]
         return Work(commit=commit, files=files, edited=tree != handed.tree)
+
+    def rescue(self) -> None:
+        """Saves what a killed run of another plan left in the slot, before the slot is reused."""
+        if self._note.exists() and self._slot.worktree.admin.exists():
+            ref = _Handed.model_validate_json(self._note.read_bytes()).ref
+            if dirname(ref) != dirname(self._ref) and not self._repo.refs(ref):
+                Attempt(self._site, self._slot, ref).save()
+
+    def _rescued(self) -> Work:
+        if (commit := self._repo.refs(self._ref).get(self._ref)) is None:
+            return Work()
+        changes = self._repo.changes(self._repo.parent(commit), commit)
+        return Work(commit=commit, files=[change.path for change in changes], edited=True)
 
     def _set_aside(self, error: ColonyError) -> str:
         """Files that git cannot take must neither be lost nor stop the other tasks."""

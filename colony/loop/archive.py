@@ -1,12 +1,22 @@
-"""Puts a run away whole when the user moves on, and brings it back when they return."""
+"""Puts a run away whole when the user moves on, and brings it back when they return.
+
+The plan leaves last and returns first, so after a crash the run is wherever its plan is, and
+`restore` gathers the rest.
+"""
 
 import shutil
 import time
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
+from colony.errors import ColonyError
 from colony.files import write_atomic
 from colony.places import Places
+from colony.plan.copies import Copies
+from colony.plan.document import load, parse
 from colony.plan.models import Plan
+from colony.plan.store import SANDBOXED, PlanStore
 from colony.records import Record
 
 ABOUT = "about.json"
@@ -19,13 +29,14 @@ class About(Record):
 
 
 def archive(places: Places, plan: Plan, *, restorable: bool) -> Path:
-    """Each step can be repeated, and the plan moves last, so a crash loses nothing."""
     assert plan.id
-    name = plan.branch_name.rpartition("/")[2]
-    folder = places.folder / "archive" / f"{time.strftime('%Y-%m-%d')}-{name}-{plan.id}"
-    folder.mkdir(parents=True, exist_ok=True)
+    name = f"{time.strftime('%Y-%m-%d')}-{plan.branch_name.rpartition('/')[2]}-{plan.id}"
+    folders = (places.folder / "archive" / (f"{name}-{n}" if n > 1 else name) for n in count(1))
+    folder = next(folder for folder in folders if not folder.exists())
+    folder.mkdir(parents=True)
     branches = [name for name in (plan.base_branch, plan.branch_name) if name and restorable]
-    (folder / ABOUT).write_text(About(id=plan.id, branches=branches).model_dump_json(indent=2))
+    write_atomic(folder / ABOUT, About(id=plan.id, branches=branches).model_dump_json().encode())
+    _shelve_state(places)
     _move(places.progress, folder / places.progress.name)
     for copy in places.folder.glob(f"{places.plan.name}.*"):
         if copy.suffix != ".lock":
@@ -34,19 +45,41 @@ def archive(places: Places, plan: Plan, *, restorable: bool) -> Path:
     return folder
 
 
-def restore(places: Places, branch: str | None) -> Path | None:
-    """Brings back the run that was last left on this branch, if there is one."""
+def restore(places: Places, branch: str | None, present: Plan | None) -> bool:
+    """Brings back the run that was last left on this branch, and says whether there was one.
+
+    It replaces a `present` plan only if that is an earlier copy of it, as git checks out.
+    """
     notes = places.folder.glob(f"archive/*/{ABOUT}")
     for note in sorted(notes, key=lambda note: note.stat().st_mtime_ns, reverse=True):
-        folder = note.parent
-        left_here = branch in About.model_validate_json(note.read_bytes()).branches
-        if left_here and (folder / places.plan.name).exists():
-            _move(folder / places.plan.name, places.plan)
-            note.unlink()
-            for file in list(folder.iterdir()):
-                _move(file, places.folder / file.name)
-            folder.rmdir()
-            return folder
+        about, kept = About.model_validate_json(note.read_bytes()), note.with_name(places.plan.name)
+        if not kept.exists():
+            if present and present.id == about.id:
+                _gather(note, places)
+        elif branch in about.branches and (not present or _precedes(present, saved_plan(kept))):
+            if present and load(places.plan) != load(kept):
+                shutil.copy(places.plan, kept.with_name(f"{kept.name}.replaced"))
+            _move(kept, places.plan)
+            _gather(note, places)
+            return True
+    return False
+
+
+def undo_rollback(places: Places, store: PlanStore, branches: list[str]) -> None:
+    """Heals a tracked plan that git took back to before its last run, if its branch remains."""
+    files, found = Copies(places), store.read()
+    known = saved_plan(files.trusted)
+    if not (known and known.branch_name in branches and _precedes(found, known)):
+        return
+    if found.id is None or found.metadata.last_iteration < known.metadata.last_iteration:
+        write_atomic(files.marker, SANDBOXED)  # as after a crash, which the guard then heals
+        with store.guard(sandboxed=True):
+            pass
+
+
+def saved_plan(path: Path) -> Plan | None:
+    with suppress(ColonyError):
+        return parse(load(path) or b"", path)
     return None
 
 
@@ -56,18 +89,50 @@ def adopt_state(places: Places, plan: Plan) -> None:
     They follow the plan's id, so they also keep up when git itself swaps a tracked plan.
     """
     assert plan.id
-    owner = places.state / "owner"
-    shelf = places.state.parent / "archive"
-    current = owner.read_text() if owner.exists() else None
-    if current == plan.id:
+    if _owner(places) == plan.id:
         return
-    if current:
-        _move(places.state, shelf / f"{places.state.name}-{current}")
-    if (earlier := shelf / f"{places.state.name}-{plan.id}").is_dir():
+    _shelve_state(places)
+    if (earlier := _shelf(places, plan.id)).is_dir():
         shutil.rmtree(places.state, ignore_errors=True)
         _move(earlier, places.state)
     places.state.mkdir(mode=0o700, exist_ok=True)
-    write_atomic(owner, plan.id.encode())
+    write_atomic(places.state / "owner", plan.id.encode())
+
+
+def _precedes(copy: Plan, plan: Plan | None) -> bool:
+    """Whether `copy` is that plan as it once was, perhaps before Colony gave it an id."""
+    if plan is None or copy.metadata.last_iteration > plan.metadata.last_iteration:
+        return False
+    if copy.id:
+        return copy.id == plan.id
+    titles = [task.title for task in copy.tasks]
+    same_start = titles == [task.title for task in plan.tasks[: len(titles)]]
+    return bool(titles) and same_start and copy.metadata.created_at == plan.metadata.created_at
+
+
+def _gather(note: Path, places: Places) -> None:
+    """Moves the run's other files back. One whose place is taken stays in the archive."""
+    for file in list(note.parent.iterdir()):
+        if file != note and not (places.folder / file.name).exists():
+            _move(file, places.folder / file.name)
+    note.unlink()
+    with suppress(OSError):
+        note.parent.rmdir()
+
+
+def _owner(places: Places) -> str | None:
+    owner = places.state / "owner"
+    return owner.read_text() if owner.exists() else None
+
+
+def _shelf(places: Places, id: str) -> Path:
+    return places.state.parent / "archive" / f"{places.state.name}-{id}"
+
+
+def _shelve_state(places: Places) -> None:
+    if owner := _owner(places):
+        _move(places.state, _shelf(places, owner))
+        places.state.mkdir(mode=0o700)
 
 
 def _move(source: Path, target: Path) -> None:

@@ -31,7 +31,9 @@ def clean(places: Places, days: float) -> str:
             if folder.name in (*in_flight, "unsaved"):
                 continue
             if (folder / "tree" / ".git").exists():
-                Slot(site, folder.name).worktree.remove()
+                slot = Slot(site, folder.name)
+                Attempt(site, slot, "").rescue()
+                slot.worktree.remove()
                 removed += 1
             shutil.rmtree(folder, ignore_errors=True)
         logs = places.state.parent.glob("**/transcripts/*")

@@ -11,7 +11,8 @@ from colony.agents.catalog import check_agent
 from colony.agents.sandbox import check_sandbox
 from colony.errors import ColonyError
 from colony.jobs.pool import trial_box
-from colony.loop.goal import find_goal, read_goal
+from colony.loop.folder import check_new, choose_goal
+from colony.loop.goal import read_goal
 from colony.loop.options import Options
 from colony.loop.project import site_of
 from colony.loop.staff import Staff
@@ -62,13 +63,15 @@ def examine(places: Places, options: Options) -> Findings:
         plan = store.read() if store.exists() else None
         findings.add("plan", count(len(plan.tasks), "task") if plan else "none yet")
     with findings.trying("goal"):
-        goal = places.checkout / plan.goal_file if plan else find_goal(places.checkout)
+        goal = places.checkout / choose_goal(places, None, plan.goal_file if plan else None)
+        if places.git is None:
+            check_new(places.checkout, str(goal), settings)
         findings.add("goal", f"{goal}: {read_goal(goal).title}")
     with findings.trying("git"), _repository(places, findings) as places:
         site = site_of(places, settings, sandboxed=options.sandboxed)
         site.repo.check()
         findings.add("git", "can commit unattended")
-        for label, text in tools(settings, detected(site.repo, plan.branch_name if plan else "")):
+        for label, text in tools(settings, detected(site.repo, plan)):
             findings.add(label, text, "note" if label == "optional" else "ok")
         box = trial_box(site)
         with findings.trying("sandbox"):

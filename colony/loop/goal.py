@@ -47,8 +47,12 @@ def read_goal(path: Path) -> Goal:
     return Goal(text)
 
 
+def goal_in(folder: Path) -> Path | None:
+    return max(folder.glob("[Gg][Oo][Aa][Ll].[Mm][Dd]"), default=None)
+
+
 def find_goal(checkout: Path) -> Path:
     for folder in (checkout, checkout / FOLDER, checkout / "docs"):
-        if found := sorted(folder.glob("[Gg][Oo][Aa][Ll].[Mm][Dd]"), reverse=True):
-            return found[0]
+        if found := goal_in(folder):
+            return found
     raise ColonyError(f"There is no goal.md in {checkout}.", HINT)

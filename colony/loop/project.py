@@ -1,5 +1,7 @@
 """Gets a folder ready: a repository, the right plan for its branch, and a goal. Needs no model."""
 
+import shlex
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,17 +12,20 @@ from colony.control import only_run
 from colony.errors import ColonyError
 from colony.jobs.cluster.keys import hiding_keys
 from colony.jobs.site import Site
-from colony.loop.archive import adopt_state, archive, restore
-from colony.loop.goal import find_goal, read_goal
+from colony.loop.archive import adopt_state, archive, restore, saved_plan, undo_rollback
+from colony.loop.folder import check_new, choose_goal
+from colony.loop.goal import read_goal
 from colony.loop.options import Options
 from colony.loop.run import tip_ref
 from colony.loop.turns import SELF
 from colony.places import FOLDER, Places
+from colony.plan.document import last_good
 from colony.plan.editing import Adopt, new_plan
 from colony.plan.models import Actor, Plan
 from colony.plan.operation import Operation
 from colony.plan.store import PlanStore
 from colony.settings import Settings, load_settings
+from colony.text import some
 from colony.workspace.branch import Branch
 from colony.workspace.repo import Repo
 
@@ -52,9 +57,23 @@ class Project:
         return list(dict.fromkeys(path.relative_to(places.checkout).as_posix() for path in inside))
 
     def unseen(self) -> list[str]:
-        """Uncommitted files, which agents do not get."""
+        """What the user has and agents do not get, as sentences."""
+        repo, plan, notes = self.repo, self.store.read(), []
         ours = tuple(f"{path}/" for path in self.protected())
-        return [path for path in self.repo.uncommitted() if not f"{path}/".startswith(ours)]
+
+        def tell(what: str, paths: list[str], fix: str = "") -> None:
+            if paths := [path for path in paths if not f"{path}/".startswith(ours)]:
+                notes.append(f"Agents will not see {what}: {some(paths, 10)}. {fix}".strip())
+
+        tell("what is not committed", repo.uncommitted())
+        head = repo.resolve("HEAD")
+        if head and (tip := repo.resolve(f"refs/heads/{plan.branch_name}")):
+            later = f"your commits that {plan.branch_name} lacks, which change"
+            tell(later, repo.touched(tip, head), "Merge them into it if they should.")
+        if head and ".gitmodules" in (files := repo.snapshot(head)):
+            empty = [p for p in files.submodules if not (repo.checkout / p / ".git").exists()]
+            tell("submodules that you lack", empty, "`git submodule update --init` gets them.")
+        return notes
 
 
 class Point(Operation):
@@ -81,81 +100,128 @@ def site_of(places: Places, settings: Settings, *, sandboxed: bool) -> Site:
 
 
 @contextmanager
-def open_project(options: Options) -> Iterator[Project]:
-    """Holds the run lock for as long as the project is open."""
+def open_project(options: Options, *, planning: bool = False) -> Iterator[Project]:
+    """Holds the run lock for as long as the project is open. `planning` needs an empty plan."""
     places = Places.find()
     settings = load_settings(places.settings)
     notes = []
-    if places.git is None:
-        _goal_file(places, options.goal, None)  # so that a wrong folder is left as it was
+    if places.git is None:  # checked first, so that a wrong folder is left as it was
+        plan = saved_plan(places.plan)
+        goal_file = choose_goal(places, options.goal, plan.goal_file if plan else None)
+        check_new(places.checkout, goal_file, settings)
         Repo.create(places.checkout)
         notes.append(f"Made {places.checkout} a git repository.")
         places = Places.find()
+    elif options.scope != "gate" and not Path.cwd().resolve().is_relative_to(places.checkout):
+        notes.append(f"The plan is in {places.checkout}, so the goal and settings are read there.")
     assert places.git
     with only_run(places):
         project = Project(places, settings, Repo(places.checkout, places.git), PlanStore(places))
         project.notes = notes
         project.repo.check()
-        _choose_plan(project, options)
+        if plan := _choose_plan(project, options):
+            if planning and plan.tasks:
+                raise ColonyError(
+                    "\n".join([*notes, f"{places.plan} already has tasks."]),
+                    "Work through them with `colony build`, or start again with --fresh.",
+                )
+            _follow_user(project, plan, options)
         yield project
 
 
-def _choose_plan(project: Project, options: Options) -> None:
+def _choose_plan(project: Project, options: Options) -> Plan | None:
     places, store, here = project.places, project.store, project.repo.current_branch()
-    plan = _adopted(project, here) if store.exists() else None
-    earlier_goal = plan.goal_file if plan else None
-    if plan and options.scope != "gate" and (options.fresh or _switched(plan, here)):
-        with store.guard(sandboxed=True):  # heals what a crashed run left, then stands down
-            plan = store.read()
-        folder = archive(places, plan, restorable=not options.fresh)
-        why = "" if options.fresh else f" It belongs to {plan.base_branch}; this is {here}."
-        project.notes.append(f"Archived the run on {plan.branch_name} in {folder}.{why}")
-        project.archived, plan = True, None
-    if plan is None and not options.fresh and restore(places, here):
-        project.archived, plan = False, store.read()
-        project.notes.append(f"Restored the run on {plan.branch_name}.")
-    if plan is None:
-        if project.archived and options.scope == "build":
-            return
-        earlier = (
-            earlier_goal if earlier_goal and (places.checkout / earlier_goal).exists() else None
-        )
-        goal_file = _goal_file(places, options.goal, earlier)
-        store.create(new_plan(places.checkout.name, "", goal_file))
-        plan = _adopted(project, here)
-    adopt_state(places, plan)
-    goal_file = _goal_file(places, options.goal, plan.goal_file)
+    if options.goal:
+        choose_goal(places, options.goal, None)  # before anything is archived for its sake
+    earlier, vanished = _present(project, here, options)
+    if earlier:
+        if options.scope == "gate" or not (options.fresh or vanished or _switched(earlier, here)):
+            return earlier
+        _put_away(project, here, options.fresh)
+    if not options.fresh and _restored(project, here, None):
+        return store.read()
+    kept = earlier.goal_file if earlier and (places.checkout / earlier.goal_file).exists() else None
+    if earlier and options.scope == "build":
+        goal = options.goal or (places.checkout / kept if kept and kept != "goal.md" else None)
+        again = shlex.join(["colony", "build", *(["--goal", str(goal)] if goal else [])])
+        project.notes.append(f"Nothing was spent. `{again}` now makes a new plan from the goal.")
+        project.archived = True
+        return None
+    store.create(new_plan(places.checkout.name, "", choose_goal(places, options.goal, kept)))
+    return _adopted(project, here, options)
+
+
+def _present(project: Project, here: str | None, options: Options) -> tuple[Plan | None, bool]:
+    """The plan in the checkout, and whether it had vanished and is now its last good copy."""
+    places, store = project.places, project.store
+    if vanished := not store.exists():
+        last = saved_plan(last_good(places.plan))
+        if last is None or last.id is None:
+            return None, False
+        if options.scope == "gate" or (here == last.branch_name and not options.fresh):
+            raise ColonyError(
+                f"{places.plan} is gone, as happens when another branch tracks it.",
+                f"Run Colony from {last.base_branch or 'that one'}, or start again with --fresh.",
+            )
+        shutil.copy(last_good(places.plan), places.plan)
+    _restored(project, here, store.read())
+    if store.read().id:
+        adopt_state(places, store.read())
+    undo_rollback(places, store, project.repo.branches())
+    project.notes += store.notices()
+    return _adopted(project, here, options), vanished
+
+
+def _put_away(project: Project, here: str | None, fresh: bool) -> None:
+    with project.store.guard(sandboxed=True):  # heals what a crashed run left, then stands down
+        plan = project.store.read()
+    switched = _switched(plan, here)
+    folder = archive(project.places, plan, restorable=switched and not fresh)
+    why = f" It belongs to {plan.base_branch}, and this is {here}; switching back restores it."
+    why = "" if fresh else why if switched else " Its plan had been deleted."
+    project.notes.append(f"Archived the run on {plan.branch_name} in {folder}.{why}")
+
+
+def _restored(project: Project, here: str | None, present: Plan | None) -> bool:
+    if restored := restore(project.places, here, present):
+        adopt_state(project.places, project.store.read())
+        project.notes.append(f"Restored the run on {project.store.read().branch_name}.")
+    return restored
+
+
+def _follow_user(project: Project, plan: Plan, options: Options) -> None:
+    here = project.repo.current_branch()
+    goal_file = choose_goal(project.places, options.goal, plan.goal_file)
     base = plan.base_branch or (here if here != plan.branch_name else None)
     if (goal_file, base) != (plan.goal_file, plan.base_branch):
-        store.apply([Point(goal_file=goal_file, base_branch=base)], SELF)
+        project.store.apply([Point(goal_file=goal_file, base_branch=base)], SELF)
+    if options.goal and plan.tasks and goal_file != plan.goal_file:
+        project.notes.append(
+            f"The goal is now {goal_file}. The plan's tasks stay; --fresh starts a new plan."
+        )
+    if options.scope != "gate" and here == base and project.branch().start_again():
+        project.notes.append(f"Nothing has landed yet, so {plan.branch_name} now starts from HEAD.")
 
 
 def _switched(plan: Plan, here: str | None) -> bool:
     return bool(here and plan.base_branch) and here not in (plan.base_branch, plan.branch_name)
 
 
-def _adopted(project: Project, here: str | None) -> Plan:
+def _adopted(project: Project, here: str | None, options: Options) -> Plan:
     plan = project.store.read()
     if plan.id is None:
-        branch = plan.branch_name or _free_branch(project, plan)
+        branch = plan.branch_name or _free_branch(project, options.goal, plan.goal_file)
         adopt = Adopt(base_branch=here if here != branch else None, branch=branch)
         project.store.apply([adopt], SELF)
+    adopt_state(project.places, project.store.read())
     return project.store.read()
 
 
-def _free_branch(project: Project, plan: Plan) -> str:
-    """An earlier run's branch is left alone."""
-    path = project.places.checkout / plan.goal_file
-    name = f"colony/{read_goal(path).slug if path.is_file() else 'goal'}"
+def _free_branch(project: Project, asked: Path | None, planned: str) -> str:
+    """An earlier run's branch is left alone, here or on a remote."""
+    places, repo = project.places, project.repo
+    slug = read_goal(places.checkout / choose_goal(places, asked, planned)).slug
+    taken = repo.branches()
+    name = f"colony-{slug}" if "colony" in taken else f"colony/{slug}"  # git cannot have both
     names = (name if n == 1 else f"{name}-{n}" for n in count(1))
-    return next(name for name in names if not project.repo.resolve(f"refs/heads/{name}"))
-
-
-def _goal_file(places: Places, asked: Path | None, planned: str | None) -> str:
-    """The goal's path as the plan keeps it, once it is known to be readable."""
-    if asked:
-        path = asked.parent.resolve() / asked.name
-    else:
-        path = places.checkout / planned if planned else find_goal(places.checkout)
-    read_goal(path)
-    return str(path.relative_to(places.checkout) if path.is_relative_to(places.checkout) else path)
+    return next(name for name in names if name not in taken and not repo.published(name))

@@ -1,14 +1,20 @@
 """What a run here would use: the goal, the branch, the set-up command and the sensors."""
 
 from colony.loop.project import Project
+from colony.loop.run import tip_ref
+from colony.plan.models import Plan
 from colony.sensors.detect import Detected, detect
 from colony.settings import Settings
-from colony.text import count, some
+from colony.text import count
+from colony.workspace.branch import Branch
 from colony.workspace.repo import Repo
 
 
-def detected(repo: Repo, branch: str) -> Detected:
-    commit = (branch and repo.resolve(f"refs/heads/{branch}")) or repo.resolve("HEAD")
+def detected(repo: Repo, plan: Plan | None) -> Detected:
+    """In the commit that the next run would start from."""
+    branch = Branch(repo, plan.branch_name, tip_ref(plan)) if plan and plan.branch_name else None
+    commit = repo.resolve(branch.ref) if branch and not branch.unused() else None
+    commit = commit or repo.resolve("HEAD")
     return detect(repo.snapshot(commit)) if commit else Detected(None, {}, {})
 
 
@@ -38,9 +44,8 @@ def survey(project: Project) -> list[str]:
         ("goal", plan.goal_file),
         ("branch", plan.branch_name),
         ("plan", f"{project.places.plan} ({count(len(plan.tasks), 'task')})"),
-        *tools(project.settings, detected(project.repo, plan.branch_name)),
+        *tools(project.settings, detected(project.repo, plan)),
     ]
-    if unseen := project.unseen():
-        rows.append(("unseen", f"not committed, so agents will not see: {some(unseen, 10)}"))
+    rows += [("unseen", note) for note in project.unseen()]
     step = "`colony build`" if plan.tasks else "`colony bootstrap` to see a plan, or `colony build`"
     return [*(f"{label:<9} {text}" for label, text in rows), f"\nNext: {step}."]

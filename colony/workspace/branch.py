@@ -23,6 +23,7 @@ class Branch:
         self.own_ref = own_ref
         self.ref = f"refs/heads/{name}"
         self._agreed_ref = f"{own_ref}-agreed"
+        self._start_ref = f"{own_ref}-start"
         self._notices: list[str] = []
         self._lock = threading.Lock()
 
@@ -33,14 +34,29 @@ class Branch:
             for checkout in checkouts(self.repo):
                 checkout.release()
             if self.ref not in self.repo.refs(self.ref):
-                start = self.repo.resolve("HEAD") or self.repo.commit(
-                    self.repo.empty_tree, [], "Start the repository", sign=True
-                )
                 own = self.repo.refs(self.own_ref).get(self.own_ref)
+                # In a clone, the plan's finished tasks are on the remote's branch.
+                published = [] if own else self.repo.published(self.name)
+                start = published[0] if len(published) == 1 else self._new_start()
                 self._follow(start, own, "was deleted")
             head, own = self._positions()
             self._catch_up(head, own)
             return own
+
+    def unused(self) -> str | None:
+        """The branch's commit, if Colony made it from HEAD and nothing has happened to it since."""
+        names = (self.ref, self.own_ref, self._start_ref)
+        head, own, start = map(self.repo.refs(*names).get, names)
+        return start if head == own == start and not self._holders() else None
+
+    def start_again(self) -> bool:
+        """Moves an unused branch to HEAD, so that a fix for a failed start takes effect."""
+        with self._locked():
+            old, new = self.unused(), self.repo.resolve("HEAD")
+            if old is None or new is None or old == new:
+                return False
+            moves = [(ref, new, None) for ref in (self.own_ref, self._agreed_ref, self._start_ref)]
+            return self.repo.move(*moves, (self.ref, new, old))
 
     def tip(self) -> str:
         with self._locked():
@@ -86,6 +102,13 @@ class Branch:
         folder.mkdir(exist_ok=True)
         with self._lock, FileLock(folder / "branch.lock"):
             yield
+
+    def _new_start(self) -> str:
+        start = self.repo.resolve("HEAD") or self.repo.commit(
+            self.repo.empty_tree, [], "Start the repository", sign=True
+        )
+        self.repo.save(self._start_ref, start)
+        return start
 
     def _check_name(self) -> None:
         valid = self.repo.store.run("check-ref-format", self.ref, ok=(0, 1)).code == 0

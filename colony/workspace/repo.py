@@ -104,6 +104,19 @@ class Repo:
         name = self.user.run("symbolic-ref", "-q", "HEAD", ok=(0, 1)).out
         return name.decode(errors="replace").rstrip("\n").removeprefix("refs/heads/") or None
 
+    def branches(self) -> list[str]:
+        return [ref.removeprefix("refs/heads/") for ref in self.refs("refs/heads")]
+
+    def published(self, branch: str) -> list[str]:
+        """Where remotes had this branch when they were last fetched."""
+        return sorted(set(self.refs(f"refs/remotes/*/{branch}").values()))
+
+    def touched(self, old: str, new: str) -> list[str]:
+        """The files that are changed by the commits that `new` has and `old` lacks."""
+        commits = self.store.run("rev-list", "--no-merges", new, f"^{old}", "--").out
+        options = ("--stdin", "--root", "-r", "-z", "--name-only", "--no-commit-id")
+        return sorted(set(split(self.store.run("diff-tree", *options, stdin=commits).out)))
+
     def uncommitted(self) -> list[str]:
         if self.bare:
             return []

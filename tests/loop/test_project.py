@@ -1,10 +1,16 @@
 """Finding the goal, making the plan, and following the user from branch to branch."""
 
+import itertools
 import json
 import shutil
 
-from tests.support.colonies import BRANCH
-from tests.support.repos import commit, write
+import pytest
+
+from colony.loop import archive
+from colony.loop.options import Options
+from colony.loop.project import open_project
+from tests.support.colonies import BRANCH, FILES
+from tests.support.repos import commit, git, write
 
 
 def test_init_shows_what_was_detected(colony):
@@ -118,3 +124,184 @@ def test_the_demo_builds_a_program_and_has_one_change_refused(colony, tmp_path, 
         "Read Roman numerals",
         "Write numbers as Roman numerals",
     ]
+
+
+def test_a_wrong_command_leaves_the_plan_as_it_was(colony):
+    colony.tasks("one")
+    colony.run("init")
+    write(colony.path, {"other.md": "# Other\n"})
+    before = colony.places.plan.read_bytes()
+
+    assert "no goal at" in colony.run("init", "--fresh", "--goal", "typo.md", code=1)
+    assert "already has tasks" in colony.run("bootstrap", "--goal", "other.md", code=1)
+    assert colony.places.plan.read_bytes() == before
+    assert "`colony build --goal other.md`" in colony.build("--fresh", "--goal", "other.md", code=4)
+
+
+def test_a_hand_made_plan_finds_a_goal_in_another_case_and_a_free_branch(colony):
+    colony.git("mv", "goal.md", "GOAL.md")
+    colony.git("switch", "-c", "colony")
+    colony.tasks("one")
+    colony.run("doctor")
+    colony.run("init")
+
+    assert (colony.plan().goal_file, colony.plan().branch_name) == (
+        "GOAL.md",
+        "colony-a-small-goal",
+    )
+
+
+def test_a_folder_of_code_is_not_built_from_nothing(colony):
+    shutil.rmtree(colony.path / ".git")
+    assert "git init" in colony.build(code=1)
+    assert "git init" in colony.run("doctor", code=1)
+    assert not (colony.path / ".git").exists()
+
+    write(colony.path, {"suite.sh": None, "tests/greeting.sh": None})
+    assert "not committed: greeting.txt" in colony.run("init")
+
+
+def test_a_goal_in_a_subfolder_is_used_only_if_the_repository_tracks_that_folder(colony):
+    top = colony.path
+    write(top, {"idea/goal.md": "# An idea\n", "tests/goal.md": "# Better tests\n"})
+    colony.path = top / "idea"
+    assert "git init" in colony.build(code=1)
+    assert not colony.places.folder.exists()
+
+    colony.path = top / "tests"
+    colony.run("init")
+    assert colony.plan().goal_file == "tests/goal.md"
+
+
+def test_a_linked_worktree_with_a_detached_head_and_a_goal_outside(colony, tmp_path):
+    linked = tmp_path / "colony-by hand"
+    colony.git("worktree", "add", "--detach", str(linked))
+    shutil.copy(colony.places.settings, linked)
+    write(tmp_path, {"My Goal.MD": "# Outside\n"})
+    top, colony.path = colony.path, linked
+    colony.build("--goal", "../My Goal.MD")
+
+    colony.path = top
+    assert "T-001.txt" in colony.files("colony/outside")
+    assert f"The plan is in {linked}" in colony.run("init")
+
+
+def test_a_fix_for_a_failed_start_takes_effect_and_later_commits_are_named(colony):
+    colony.tasks("one")
+    colony.configure(sensors='[sensors.tests]\nkind = "exit"\ncommand = "./check"\n')
+    colony.build(code=1)
+    write(colony.path, {"check": "#!/bin/sh\n"})
+    (colony.path / "check").chmod(0o755)
+    commit(colony.path, {"check": "#!/bin/sh\n"})
+    colony.build()
+
+    tip = colony.git("rev-parse", BRANCH)
+    commit(colony.path, {"later.txt": "", "goal.md": "# A larger goal\n"})
+    assert "lacks, which change: later.txt." in colony.run("init")
+    assert colony.git("rev-parse", BRANCH) == tip
+
+
+def test_an_unborn_branchs_first_commit_becomes_the_start(colony):
+    shutil.rmtree(colony.path / ".git")
+    colony.git("init", "-b", "main")
+    assert "not committed: greeting.txt" in colony.build(code=1)
+    commit(colony.path, FILES)
+    colony.build()
+
+    assert colony.git("merge-base", "main", BRANCH) == colony.git("rev-parse", "main")
+
+
+def track_plan(colony):
+    colony.git("add", "agent-colony/plan.json")
+    colony.git("commit", "-m", "Keep the plan")
+
+
+@pytest.mark.parametrize("adopted", [True, False])
+def test_a_tracked_plan_that_git_rolls_back_loses_nothing(colony, adopted):
+    colony.tasks("one")
+    if adopted:
+        colony.run("init")
+    track_plan(colony)
+    colony.agent('on T-001 && colony plan create --title "found later"')
+    colony.build("1", code=3)
+    colony.git("checkout", ".")
+    colony.build()
+
+    assert colony.landed() == ["T-001", "T-002"]
+    assert [entry.iteration for entry in colony.plan().metadata.iteration_log] == [1, 2, 3]
+
+
+def test_a_tracked_plan_that_git_takes_away_is_not_replaced_unasked(colony):
+    colony.git("branch", "other")
+    colony.tasks("one", "two")
+    colony.build("1", code=3)
+    track_plan(colony)
+
+    colony.git("switch", BRANCH)
+    assert "Run Colony from main" in colony.build(code=1)
+    colony.git("switch", "other")
+    assert "Archived" in colony.build(code=4)
+    colony.git("switch", "main")
+    assert "Restored" in colony.build()
+    assert colony.turns() == ["T-001", "T-002", "validator"]
+    assert "iteration 1" in colony.places.progress.read_text()
+
+
+def test_a_clone_goes_on_from_the_remotes_branch(colony, tmp_path):
+    colony.tasks("one", "two")
+    colony.build("1", code=3)
+    track_plan(colony)
+    colony.path.rename(tmp_path / "origin")
+    git(tmp_path, "clone", "origin", str(colony.path))
+    colony.configure()
+    colony.build()
+
+    assert colony.landed() == ["T-001", "T-002"]
+
+
+@pytest.mark.parametrize("reuse", [("build",), ("clean",)])
+def test_a_killed_runs_work_survives_its_time_in_the_archive(colony, reuse):
+    colony.tasks("one")
+    colony.agent('first turn && echo half > half.txt && touch "$SHARED/begun" && await never')
+    process = colony.start()
+    colony.reached("begun")
+    process.kill()
+    process.wait()
+    colony.git("switch", "-c", "other")
+    colony.build(code=4)
+    colony.run(*reuse)
+    colony.git("switch", "main")
+    colony.build()
+
+    assert "half.txt" in colony.files(BRANCH)
+
+
+@pytest.mark.parametrize("steps", range(6))
+def test_a_crash_while_archiving_or_restoring_loses_nothing(colony, monkeypatch, steps):
+    colony.tasks("one")
+    monkeypatch.chdir(colony.path)
+    write(colony.places.folder, {"progress.txt": "A night's log"})
+    write(colony.places.state, {"transcripts/1.jsonl": "A turn"})
+
+    def visit(branch):
+        colony.git("switch", "-C", branch)
+        with open_project(Options()):
+            pass
+
+    def move(source, target):
+        if next(moves) == steps:
+            raise KeyboardInterrupt
+        real(source, target)
+
+    visit("main")
+    real, moves = archive._move, itertools.count()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(archive, "_move", move)
+        visit("other")
+        visit("main")
+    visit("main")
+
+    assert colony.task("T-001").title == "one"
+    assert colony.places.progress.read_text() == "A night's log"
+    assert colony.places.transcript(1).read_text() == "A turn"
+    assert not list(colony.places.folder.glob("archive/*"))

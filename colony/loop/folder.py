@@ -1,0 +1,58 @@
+"""What a person means by starting Colony in this folder. Where that is unclear, they are asked."""
+
+import os
+from pathlib import Path
+
+from colony.errors import ColonyError
+from colony.loop.goal import find_goal, goal_in, read_goal
+from colony.places import FOLDER, SETTINGS, Places
+from colony.settings import Settings
+from colony.workspace.repo import Repo
+
+_NOT_CODE = (".md", ".txt", ".rst", ".pdf", ".png", ".jpg", ".svg", ".example", ".log", ".out")
+
+
+def choose_goal(places: Places, asked: Path | None, planned: str | None) -> str:
+    """The goal's path as the plan keeps it, once it is known to be readable."""
+    top = places.checkout
+    if asked:
+        path = asked.parent.resolve() / asked.name
+    else:
+        own = top / planned if planned else None
+        if own and planned == "goal.md" and not own.exists():
+            own = None  # the default, which nobody chose
+        near = _goal_of_subfolder(places, own)
+        path = own or near or find_goal(top)
+    read_goal(path)
+    return str(path.relative_to(top) if path.is_relative_to(top) else path)
+
+
+def check_new(folder: Path, goal_file: str, settings: Settings) -> None:
+    """Refuses to make a repository beside code, since agents would start from nothing."""
+    words = [word for agent in settings.agents.values() for word in agent.command or ()]
+    ours = {(folder / name).resolve() for name in (SETTINGS, goal_file, *words) if len(name) < 255}
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name != FOLDER and not name.startswith(".")]
+        for name in names:
+            path = Path(parent, name)
+            if name[0] != "." and not name.lower().endswith(_NOT_CODE) and path not in ours:
+                raise ColonyError(
+                    f"{folder} is not a git repository, and agents see only what is committed, "
+                    f"so they would miss files such as {path.relative_to(folder)}.",
+                    "Run `git init`, and commit what they should start from.",
+                )
+
+
+def _goal_of_subfolder(places: Places, planned: Path | None) -> Path | None:
+    here, top = Path.cwd().resolve(), places.checkout
+    goal = goal_in(here) if places.git and top in here.parents else None
+    if goal and places.git and goal != planned and here != places.folder:
+        repo = Repo(top, places.git)
+        head = repo.resolve("HEAD")
+        if not (head and repo.snapshot(head).has_folder(here.relative_to(top).as_posix())):
+            raise ColonyError(
+                f"{here} has a goal, and lies in the repository {top}, which does not track it.",
+                "For a project of its own, run `git init` here. "
+                f"To work on {top.name}, add `--goal {goal.name}`.",
+            )
+    return goal
