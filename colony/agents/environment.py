@@ -1,6 +1,7 @@
 """The environment of agents, set-up and sensors."""
 
 import os
+import shlex
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
@@ -67,8 +68,11 @@ def redirect_caches(env: dict[str, str], cache: Path) -> None:
     if "YARN_CACHE_FOLDER" in env:  # Unset, it is inside the project or a folder named above.
         env["YARN_CACHE_FOLDER"] = str(cache / "yarn/cache")
     repository = f"-Dmaven.repo.local={cache / 'maven/repository'}"
-    if " " not in repository:  # Maven splits the variable at spaces, whatever the quotes.
-        env["MAVEN_OPTS"] = f"{env.get('MAVEN_OPTS', '')} {repository}".strip()
+    variable = "MAVEN_OPTS"
+    # Maven splits its own at spaces, whatever the quotes. Java's takes quotes, but prints a notice.
+    if " " in repository:
+        variable, repository = "JAVA_TOOL_OPTIONS", shlex.quote(repository)
+    env[variable] = f"{env.get(variable, '')} {repository}".strip()
 
 
 def _link(source: Path, target: Path, names: list[str]) -> None:

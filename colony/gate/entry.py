@@ -9,6 +9,7 @@ from colony.gate.holds import Loss
 from colony.gate.subtraction.sources import Sources, compare
 from colony.plan.models import Change, Hold
 from colony.records import Decided, Step
+from colony.sensors.project import legible
 from colony.text import clip, line, plain
 
 StepName = Literal["breaker", "policy", "oscillation", "merge", "sensors", "baseline", "land"]
@@ -29,7 +30,7 @@ class Stop(Exception):
 
     def __init__(self, step: StepName, result: Result, reason: str) -> None:
         super().__init__(reason)
-        self.step, self.result, self.reason = step, result, clip(plain(reason), 4000)
+        self.step, self.result, self.reason = step, result, clip(plain(legible(reason)), 4000)
         self.holds: list[Hold] = []
         self.conflicts: list[str] = []
 
@@ -58,9 +59,9 @@ class Entry:
         if stop:
             decided.steps.append(Step(name=stop.step, passed=False, detail=line(stop.reason)))
             decided.reason, decided.holds = stop.reason, stop.holds
-            decided.conflicts = stop.conflicts
+            decided.conflicts = list(map(legible, stop.conflicts))
         edit = self.merged if result == "landed" else self.written
-        decided.files = edit.paths
+        decided.files = list(map(legible, edit.paths))
         decided.added = sum(file.added for file in edit.files)
         decided.removed = sum(file.removed for file in edit.files)
         return decided

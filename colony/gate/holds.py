@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from colony.plan.models import Change, Hold
+from colony.sensors.project import legible
 from colony.text import clip, plain, some
 
 LISTED = 12
@@ -38,7 +39,7 @@ def bounded(holds: Sequence[Loss]) -> list[Hold]:
     """The first few of each kind, and one more that stands for exactly the rest."""
     kinds: dict[str, dict[str, Loss]] = {}
     for hold in holds:
-        kinds.setdefault(hold.kind, {}).setdefault(hold.subject, hold)
+        kinds.setdefault(hold.kind, {}).setdefault(legible(hold.subject), hold)
     listed = []
     for kind, by_subject in sorted(kinds.items()):
         subjects = sorted(by_subject)

@@ -31,6 +31,8 @@ _RIGGING = re.compile(
     r"|def pytest_(runtest_(makereport|call|protocol|logreport)|pyfunc_call|runtestloop)\b"
     r"|\.(runtest|makereport|from_item_and_call) *=[^=]|['\"]--junit-?xml"
 )
+# Under these attributes a checkout holds other text than the commit, and policy reads the commit.
+_REWRITES = re.compile(r"\s(filter|working-tree-encoding)=")
 _STANDS_IN = re.compile(r"(src/)?(_?pytest|unittest|(site|user)customize)(\.py|/__\w+__\.py)")
 
 
@@ -98,6 +100,8 @@ class Policy:
         shapes = not self._may_hold_keys.match_file(file.path)
         if leak := find_leak(old, new, self.secrets, shapes=shapes):
             ruling.faults.append(f"{file.path} holds {leak}. Take it out.")
+        if _fold(posixpath.basename(file.path)) == ".gitattributes":
+            ruling.holds += _rewriting(file.path, old if file.status == "M" else "", new)
         if file.binary:
             return
         added = list(Counter(new.splitlines()) - Counter(old.splitlines()))
@@ -122,6 +126,23 @@ class Policy:
             f"(gate.max_diff_lines). Most are in {most}."
         )
         return [Loss("large-diff", "the whole change", detail)]
+
+
+def _rewriting(path: str, old: str, new: str) -> list[Loss]:
+    rules = [row for row in new.split("\n") if not row.lstrip().startswith("#")]
+    macros = {
+        row.split()[0].removeprefix("[attr]")
+        for row in rules
+        if row.startswith("[attr]") and _REWRITES.search(row)
+    }
+    known = set(map(str.strip, old.split("\n")))
+    added = [
+        row
+        for row in map(str.strip, rules)
+        if row not in known and (_REWRITES.search(row) or macros.intersection(row.split()[1:]))
+    ]
+    detail = "Git would check out other text than was checked here:\n" + "\n".join(added[:5])
+    return [Loss("attributes-changed", path, detail)] if added else []
 
 
 def _redefined(edit: Edit, sensors: Mapping[str, Sensor]) -> list[Loss]:

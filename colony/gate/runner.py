@@ -12,8 +12,6 @@ Measure = Callable[[SensorJob], dict[str, Reading]]
 
 KEPT_READINGS = 200
 KEPT_TESTS = 150_000
-SLOW_SECONDS = 3
-"""In a longer run, the time tells whether selecting tests has saved anything."""
 
 
 class Runner:
@@ -48,9 +46,7 @@ class Runner:
             job.only = {name: list(tests)}
             job.files = {test: full.files[test] for test in tests if test in full.files}
         reading = self._run(job)[name]
-        everything = reading.tests.keys() == full.tests.keys()
-        as_slow = full.seconds > SLOW_SECONDS and reading.seconds > 0.8 * full.seconds
-        if 0 < len(tests) < len(full.tests) and (everything or as_slow):
+        if reading.ignored_selection:
             self._runs_everything.add(sensor.command)
         return reading
 

@@ -23,6 +23,7 @@ from colony.gate.lineup import introduced
 from colony.gate.memory import Memory
 from colony.gate.reruns import Reruns
 from colony.gate.runner import Runner
+from colony.gate.subtraction.moves import Moves
 from colony.gate.subtraction.sources import Sources
 from colony.gate.subtraction.vanished import new_ids
 from colony.gate.tip import cannot_run
@@ -84,9 +85,9 @@ class Trial:
                     raise cannot_run(name, sensors[name], parent)
             raise Stop("sensors", "refused", reason)
         self._adopt()
+        moves = Moves(self.edit)
         for name, old in self.before.items():
-            ids = new_ids(old.reading, self.readings[name], self.sources, self.edit.paths)
-            self.renamed[name] = ids
+            self.renamed[name] = new_ids(old.reading, self.readings[name], self.sources, moves)
 
     def _adopt(self) -> None:
         """A detected sensor is kept once it has a test, and all that it has must pass."""

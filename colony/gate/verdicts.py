@@ -35,7 +35,7 @@ class Verdicts:
         change, journal = entry.change, self.memory.journal
         decided = entry.decision(stop.result, self.memory.ledger.tip, stop)
         if stop.conflicts:
-            decided.conflicts_with = merging.rivals(self.repo, journal, entry, stop.conflicts)
+            decided.conflicts_with = merging.rivals(self.repo, journal, entry, decided.conflicts)
         if trial:
             decided.before, decided.flaky = list(self.memory.states.values()), trial.flaky
             decided.after = list(self.memory.describe(trial.after()).values())

@@ -12,6 +12,7 @@ from colony.gate.memory import Memory
 from colony.gate.reruns import SAMPLE, Reruns, Settled
 from colony.gate.runner import Runner
 from colony.records import Regressed
+from colony.sensors.project import legible
 from colony.sensors.reading import Reading
 from colony.settings import Settings
 from colony.text import clip
@@ -157,5 +158,5 @@ class Watcher:
             commit=suspect,
             task=change.task if change else None,
             title=change.title if change else self.repo.message(suspect).partition("\n")[0],
-            files=edit.paths,
+            files=list(map(legible, edit.paths)),
         )

@@ -1,6 +1,7 @@
 """What set-up was asked to do in a slot, what it made, and whether that still holds."""
 
 import hashlib
+import json
 import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
@@ -103,12 +104,13 @@ class Installed(Record):
     @classmethod
     def load(cls, path: Path) -> Self:
         try:
-            return cls.model_validate_json(path.read_bytes())
+            return cls.model_validate(json.loads(path.read_bytes()))
         except (FileNotFoundError, ValueError):
             return cls()
 
     def save(self, path: Path) -> None:
-        write_atomic(path, self.model_dump_json().encode(), durable=False)
+        # Unlike pydantic, json keeps a file name that is not UTF-8.
+        write_atomic(path, json.dumps(self.model_dump()).encode(), durable=False)
 
     def serves(self, recipe: Recipe, repo: Repo, tree: str) -> bool:
         if not self.works or recipe.digest != self.recipe.digest:

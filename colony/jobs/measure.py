@@ -117,7 +117,8 @@ def _read_tests(
 
 def _fill(reading: Reading, results: Results, request: Request, known: list[str]) -> None:
     tests, files, failures = results.tests, results.files, results.failures
-    if request.only:
+    reading.ignored_selection = request.was_ignored(tests)
+    if request.only and not reading.ignored_selection:
         # Runners report the tests that they passed over as skipped, or as empty files that passed.
         wanted = set(request.only)
         tests = {test: r for test, r in tests.items() if test in wanted or r == "failed"}

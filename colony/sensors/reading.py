@@ -18,6 +18,8 @@ class Reading(Record):
     """Each test's file, from the top of the repository, where it can be told."""
     failures: dict[str, str] = {}
     """A bounded message for each failed test, and the reason for each skipped one."""
+    ignored_selection: bool = False
+    """Only some tests were asked for, and the runner ran the rest too."""
     value: float | None = None
     output: str = ""
     """The end of what it printed; if it did not run, the cause first."""

@@ -21,6 +21,7 @@ MOST_ARGUMENT_BYTES = 60_000
 
 _KEEP_GOING = "--continue-on-collection-errors --maxfail=0"
 _CARGO = re.compile(r"\bcargo test\b(?:(?! -- | \d?>)[^;&|>])*( -- )?")
+_SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
 _MAVEN = re.compile(r"\bmvnw?(?= )")
 _GRADLE = re.compile(r"\bgradlew?(?= )")
 
@@ -87,6 +88,16 @@ class Request:
                 gradle = f" --init-script {script} -PcolonyOnly={classes}"
                 command = _GRADLE.sub(lambda m: m[0] + gradle, command)
         return command
+
+    def was_ignored(self, results: Mapping[str, str]) -> bool:
+        """Whether tests ran outside the files or classes of those that were selected."""
+        asked = {test.partition("::")[0] for test in self.only}
+        return bool(asked) and any(
+            result != "skipped" and test.partition("::")[0] not in asked
+            for test, result in results.items()
+            # node's runner reports a file that it was kept out of as one test.
+            if "::" in test or not _SCRIPT.search(test)
+        )
 
     def _names(self) -> list[str]:
         return [unnumbered(test).partition("::")[2] for test in self.only]

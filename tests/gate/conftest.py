@@ -27,7 +27,10 @@ class Toy:
         self.before_run(job)
         files = repo.snapshot(job.commit)
         only = job.only if self.selects else {}
-        return {n: self.read(files, n, s.kind, only.get(n)) for n, s in job.sensors.items()}
+        found = {n: self.read(files, n, s.kind, only.get(n)) for n, s in job.sensors.items()}
+        for name in job.only.keys() - only.keys():
+            found[name].ignored_selection = True
+        return found
 
     def read(self, files, name, kind, only):
         if "cannot-run" in files or self.world.get("cannot-run"):

@@ -7,6 +7,7 @@ SECRET = "hunter2-of-this-machine"
 TOKEN = "ghp" + "_" + "a1B2" * 9
 PEM = "-----BEGIN " + "RSA PRIVATE KEY-----\n" + "MIIEab12" * 8
 MARKERS = "<" * 7 + " ours\none\n" + "=" * 7 + "\ntwo\n" + ">" * 7 + " theirs\n"
+ATTRIBUTES = "*.enc filter=crypt\n[attr]hidden filter=crypt\n"
 LIMITS = {"protected": ["*.sql"], "allow_secrets": ["keys/"]}
 LIMITS |= {"max_file_mb": 0.01, "max_diff_lines": 100}
 
@@ -91,3 +92,19 @@ def test_a_secret_stays_out_of_commit_messages(rig):
     rig.gate.submit([rig.change({name: "1"}, title=SECRET, note=SECRET) for name in "bc"])
     assert rig.read("c") == "1"
     assert SECRET not in git(rig.checkout, "log", rig.tip)
+
+
+@pytest.mark.parametrize(
+    ("files", "held"),
+    [
+        ({"docs/.gitattributes": "*.py working-tree-encoding=UTF-7\n"}, True),
+        ({"docs/.gitattributes": "*.py\tfilter=crypt\n\0"}, True),
+        ({".gitattributes": ATTRIBUTES + "*.py hidden\n"}, True),
+        ({".gitattributes": None, "src/.gitattributes": ATTRIBUTES}, True),
+        ({".gitattributes": ATTRIBUTES + "# *.c filter=x\n*.sh eol=lf -filter\n"}, False),
+    ],
+)
+def test_attributes_that_rewrite_files_on_checkout_are_held(project, files, held):
+    decided = project({".gitattributes": ATTRIBUTES}).submit(files)
+    assert [hold.kind for hold in decided.holds] == ["attributes-changed"] * held
+    assert decided.result == ("held" if held else "landed")

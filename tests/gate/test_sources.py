@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from colony.gate.subtraction.additions import only_adds_tests
+from colony.gate.subtraction.moves import Moves
 from colony.gate.subtraction.sources import compare
 from colony.gate.subtraction.vanished import new_ids
 from colony.sensors.reading import Reading
@@ -168,7 +169,8 @@ def test_a_gutted_test_does_not_land_though_every_report_is_green(project):
 def test_a_renamed_test_is_recognised_in_the_report(text, old, new, test):
     renamed = test.replace(old.replace("'", " >"), new.replace("'", " >"))
     before, after = (Reading(tests={name: "passed"}) for name in (test, renamed))
-    assert new_ids(before, after, sources(text, old, new), [PATHS[text]]) == {test: renamed}
+    moves = Moves(SimpleNamespace(files=[], paths=[PATHS[text]]))
+    assert new_ids(before, after, sources(text, old, new), moves) == {test: renamed}
 
 
 @pytest.mark.parametrize(
@@ -191,3 +193,11 @@ def test_a_renamed_test_is_recognised_in_the_report(text, old, new, test):
 )
 def test_only_what_cannot_reach_earlier_tests_spares_the_second_run(addition, harmless):
     assert only_adds_tests(PATHS[PYTHON], PYTHON, PYTHON + addition) == harmless
+
+
+def test_a_hold_shows_the_one_changed_row_of_a_long_table(project):
+    rows = "".join(f"    ({n}, {n}),\n" for n in range(200))
+    text = f"@mark.parametrize('a, b', [\n{rows}])\ndef test_it(a, b):\n    assert f(a) == b\n"
+    rig = project({PATHS[PYTHON]: text})
+    (hold,) = rig.submit({PATHS[PYTHON]: text.replace("    (150, 150),\n", "")}).holds
+    assert hold.detail.endswith("     (149, 149),\n-    (150, 150),\n     (151, 151),")

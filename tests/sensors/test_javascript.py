@@ -48,7 +48,7 @@ def test_nodes_runner_reports_every_test_with_its_file(project, script):
     assert "Cannot find module './gone'" in reading.failures["test/b.test.js"]
 
     again = made.measure(only=["test/b.test.js"], files=reading.files)
-    assert again.tests == {"test/b.test.js": "failed"}
+    assert (again.tests, again.ignored_selection) == ({"test/b.test.js": "failed"}, False)
 
 
 def test_nodes_own_junit_report_is_read(project):

@@ -74,6 +74,13 @@ def test_only_the_selected_tests_run(project, command):
     reading = made.measure(command, only=[*wanted, "tests/test_new.py::test_not_here_yet"])
     assert reading.tests == dict.fromkeys(wanted, "passed")
     assert "4 passed in" in reading.output
+    assert not reading.ignored_selection
+
+
+def test_a_selection_that_does_not_reach_the_runner_gives_a_whole_reading(project):
+    made = project({f"tests/test_{name}.py": "def test_it(): pass" for name in "ab"})
+    reading = made.measure(f"COLONY_ONLY= {OWN}", only=["tests/test_a.py::test_it"])
+    assert (reading.ignored_selection, len(reading.tests)) == (True, 2)
 
 
 def test_a_project_in_a_subfolder_gets_files_from_the_top(project):

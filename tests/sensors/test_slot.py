@@ -1,10 +1,12 @@
 import json
 import shutil
+import sys
 
 import pytest
 
 from colony.agents.shell import run_shell
 from colony.errors import ColonyError
+from colony.jobs.attempt import Attempt, Start
 from colony.jobs.measure import SensorJob, run_sensors
 from colony.jobs.site import Interrupted
 from colony.jobs.slot import Slot
@@ -188,3 +190,20 @@ def test_every_slot_has_its_own_ports(project):
     assert printed(made, "echo $COLONY_SLOT $COLONY_PORT") == ["gate", "65000"]
     with pytest.raises(ColonyError, match="first_port"):
         Slot(made.site, "3").box()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="macOS refuses such names")
+def test_file_names_that_are_not_utf8_survive_setup_and_saving(project):
+    made = project({"app.txt": ""}, workspace={"setup": r"""touch "$(printf 'made\351')" """})
+    slot = Slot(made.site, "0")
+    attempt = Attempt(made.site, slot, "refs/colony/test/1")
+    attempt.begin(Start(tip=made.head), lambda: False)
+    (slot.worktree.path / "caf\udce9").touch()
+    assert json.loads(attempt.save().model_dump_json())["files"] == ["caf\\udce9"]
+
+
+@pytest.mark.skipif(not shutil.which("mvn"), reason="Maven is not installed")
+def test_maven_uses_the_slots_cache_though_its_path_has_a_space(project):
+    made = project({"app.txt": ""})
+    command = "mvn -X -o -B validate 2>&1 | grep 'Using local repository'"
+    assert "work area/cache/gate/maven/repository" in made.measure(command, kind="exit").output

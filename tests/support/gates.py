@@ -72,7 +72,7 @@ class Rig:
         env = os.environ | {"GIT_INDEX_FILE": str(self.repo.git / "test-index")}
 
         def run(*args, text=""):
-            options = {"cwd": self.checkout, "env": env, "input": text, "text": True}
+            options = {"cwd": self.checkout, "env": env, "input": text, "errors": "surrogateescape"}
             return subprocess.check_output(["git", *args], **options).strip()
 
         rows = []

@@ -60,6 +60,7 @@ def holds(
 ) -> list[Loss]:
     names = Names(sources.old)
     found = []
+    shown: dict[str, str] = {}
     for number, test in enumerate(sorted(tests)):
         file = earlier.files.get(test)
         failure = earlier.failures.get(test) or (tail(earlier.output, 500) if test == WHOLE else "")
@@ -67,7 +68,9 @@ def holds(
             f"Its earlier version fails on the new code: {clip(failure or 'it did not run', 450)}"
         )
         if number < LISTED:
-            detail += f"\n{_what_changed(names.find(test, file), file, edit, sources.successors)}"
+            diff = _what_changed(names.find(test, file), file, edit, sources.successors)
+            first = shown.setdefault(diff, test)
+            detail += f"\n{diff}" if first == test else f"\nThe edit is shown at {first}."
         found.append(Loss("expectation-changed", test or name, detail))
     return found
 

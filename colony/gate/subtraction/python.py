@@ -34,7 +34,9 @@ def cases(path: str, text: str) -> list[Case]:
     for classes, node in _functions(module.body, ()):
         marks = [mark for owner in (*classes, node) for mark in owner.decorator_list]
         marks += _module_marks(module)
-        source = [ast.unparse(mark) for mark in marks] + lines[node.lineno - 1 : node.end_lineno]
+        source = [
+            row for part in (*marks, node) for row in lines[part.lineno - 1 : part.end_lineno]
+        ]
         scope = "::".join(owner.name for owner in classes)
         read = partial(_body, node, marks, helpers)
         found[scope, node.name] = Case(

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 
 from colony.gate.holds import Loss
 from colony.gate.subtraction.case import Case
+from colony.gate.subtraction.moves import Moves
 from colony.gate.subtraction.sources import Sources
 from colony.sensors.reading import Reading
 
@@ -24,8 +25,10 @@ def family(test: str) -> str:
     return test[:start] if test.endswith("]") and start > 0 and test[start - 1] != ":" else test
 
 
-def _leaf(test: str) -> str:
-    return _SEPARATOR.split(family(test))[-1]
+def _leaf(test: str, file: str) -> str | None:
+    """The test's own name. None if it is a whole file, and has no name but the file's."""
+    name = family(test)
+    return None if file.endswith(name.rpartition("::")[2]) else _SEPARATOR.split(name)[-1]
 
 
 class Names:
@@ -62,9 +65,7 @@ def missing(before: Reading, after: Reading) -> list[str]:
     ]
 
 
-def new_ids(
-    before: Reading, after: Reading, sources: Sources, changed: Collection[str]
-) -> dict[str, str]:
+def new_ids(before: Reading, after: Reading, sources: Sources, moves: Moves) -> dict[str, str]:
     """The new id of each test that was moved or renamed, or whose parameters read differently."""
     gone = [test for test in before.tests if test not in after.tests]
     gone.sort(key=lambda test: before.tests[test] == "skipped")
@@ -76,11 +77,23 @@ def new_ids(
         case = olds.find(test, before.files.get(test))
         return sources.successors.get(case) if case else None
 
-    def by_name(test: str) -> str | None:
-        file = before.files.get(test)
+    def by_name(test: str) -> Hashable:
+        """For a test whose source cannot be read. The same name in another file is not enough."""
+        file = before.files.get(test, "")
         return (
-            _leaf(test) if (file is None or file in changed) and not olds.find(test, file) else None
+            (file, _leaf(test, file))
+            if file in moves.changed and not olds.find(test, file)
+            else None
         )
+
+    def name_here(test: str) -> Hashable:
+        file = after.files.get(test, "")
+        return (file, leaf) if (leaf := _leaf(test, file)) else None
+
+    def name_at_origin(test: str) -> Hashable:
+        file = after.files.get(test, "")
+        leaf = _leaf(test, file)
+        return (moves.origins if leaf else moves.whole).get(file), leaf
 
     def by_file(test: str) -> str | None:
         """For titles that a file computes, such as those of `test.each`."""
@@ -93,7 +106,8 @@ def new_ids(
     found = _match(gone, fresh, family, family)
     for old_key, new_key in [
         (by_source, source),
-        (by_name, _leaf),
+        (by_name, name_here),
+        (by_name, name_at_origin),
         (by_file, lambda test: None if source(test) else after.files.get(test)),
     ]:
         taken = set(found.values())

@@ -88,8 +88,10 @@ class _Reader:
         if summary and summary in detail[: MESSAGE_BYTES // 2] and len(detail) < MESSAGE_BYTES:
             return detail
         # Python puts the cause last, and the JVM first.
-        is_python = "\nE " in detail
-        return f"{summary}\n{detail[-MESSAGE_BYTES // 2 :] if is_python else detail}"
+        if "\nE " in detail:
+            # pytest lists the test's source up to the line that failed, which it marks.
+            detail = detail[detail.rfind("\n> ") + 1 :][-MESSAGE_BYTES // 2 :]
+        return f"{summary}\n{detail}"
 
     def place(self, owner: str, file: str | None) -> tuple[str, str | None]:
         """The start of the ids in a class, and its file. pytest's ids become its own node ids."""

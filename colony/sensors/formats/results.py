@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from functools import cached_property
 from pathlib import Path
 
-from colony.sensors.project import Files, name_of
+from colony.sensors.project import Files, legible, name_of
 from colony.sensors.reading import TestResult
 from colony.text import clip
 
@@ -31,13 +31,13 @@ class Results:
         self._repeats: Counter[str] = Counter()
 
     def add(self, name: str, result: TestResult, file: str | None, message: str = "") -> None:
-        test = name = self.relative(name)
+        test = name = legible(self.relative(name))
         while test in self.tests:
             self._repeats[name] += 1
             test = f"{name} #{self._repeats[name] + 1}"
         self.tests[test] = result
         if file:
-            self.files[test] = file
+            self.files[test] = legible(file)
         if result != "passed":
             self.failures[test] = clip(self.relative(message).strip(), MESSAGE_BYTES)
 
