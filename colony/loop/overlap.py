@@ -1,13 +1,12 @@
 """How likely a task is to conflict with the work in flight."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from posixpath import dirname
 
-SAME_FILE = 4
-SAME_FOLDER = 1
+SAME_FOLDER = 0.25
+"""What it costs to have every path beside one in flight. Each shared file costs 1."""
 _WILDCARD = re.compile(r"[*?\[]")
 
 
@@ -15,24 +14,34 @@ def _folder(path: str) -> str:
     return dirname(_WILDCARD.split(path, maxsplit=1)[0])
 
 
-def _covers(pattern: str, path: str) -> bool:
-    if _WILDCARD.search(pattern):
-        return fnmatchcase(path, pattern)
-    return path.startswith(pattern.rstrip("/") + "/")
+def _above(path: str) -> Iterator[str]:
+    while path := path.rpartition("/")[0]:
+        yield path
 
 
 class Footprint:
     """The files, folders and globs of the tasks in flight."""
 
     def __init__(self, paths: Iterable[str]) -> None:
-        self._paths = Counter(paths)
-        self._folders = {_folder(path) for path in self._paths}
+        self._paths = {path.rstrip("/") for path in paths}
+        self._globs = list(filter(_WILDCARD.search, self._paths))
+        self._folders = set(map(_folder, self._paths))
+        self._holders = {*self._folders, *(up for f in self._folders for up in _above(f))}
 
-    def overlap(self, paths: Iterable[str]) -> int:
-        """A sum, so that a file which every task touches does not hide the other overlaps."""
-        return sum(self._cost(path) for path in set(paths))
+    def overlap(self, paths: Iterable[str]) -> float:
+        """Every path counts, so a file that all tasks touch does not hide the other overlaps.
 
-    def _cost(self, path: str) -> int:
-        if path in self._paths or any(_covers(path, p) or _covers(p, path) for p in self._paths):
-            return SAME_FILE
-        return SAME_FOLDER if _folder(path) in self._folders else 0
+        Folders count as a share. As a sum they would leave the tasks with most files for the
+        end of a run, when there is nothing else to choose and they conflict with each other.
+        """
+        own = {path.rstrip("/") for path in paths}
+        apart = [path for path in own if not self._shares(path)]
+        near = sum(_folder(path) in self._folders for path in apart)
+        return len(own) - len(apart) + (near and SAME_FOLDER * near / len(apart))
+
+    def _shares(self, path: str) -> bool:
+        if path in self._paths or path in self._holders or not self._paths.isdisjoint(_above(path)):
+            return True
+        if _WILDCARD.search(path) and any(fnmatchcase(other, path) for other in self._paths):
+            return True
+        return any(fnmatchcase(path, glob) for glob in self._globs)

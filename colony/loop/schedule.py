@@ -6,7 +6,8 @@ from itertools import islice, takewhile
 
 from colony.loop.options import Options, Stop
 from colony.loop.overlap import Footprint
-from colony.plan.models import Change, Plan, Task
+from colony.plan.dependencies import chains
+from colony.plan.models import FINISHED, Change, Plan, Task
 from colony.plan.ranking import ready, shelved, standing
 from colony.text import count, some
 
@@ -16,6 +17,8 @@ HOUSEKEEPING_TURNS = 5
 """Turns in a row that housekeeping may take before the goal is validated."""
 SCOUTS = 3
 """Scouting turns in a row that may bring nothing to consensus."""
+ALONE = {"validator", "bootstrap", "scout"}
+"""Nothing is launched beside these roles."""
 LOOKAHEAD = 32
 """How far down the ranking to look for a task that overlaps less."""
 
@@ -52,7 +55,7 @@ def waiting(plan: Plan, situation: Situation) -> list[Change]:
 def next_turn(plan: Plan, situation: Situation) -> Assignment | None:
     """The next turn on the work itself. `closing_turn` says what follows when there is none."""
     roles = {turn.role for turn in plan.turns}
-    if len(plan.turns) >= situation.workers or roles & {"validator", "bootstrap", "scout"}:
+    if len(plan.turns) >= situation.workers or roles & ALONE:
         return None
     wanted = _wanted(plan, situation, roles)
     return next((turn for turn in wanted if situation.available(turn.role, turn.task)), None)
@@ -159,5 +162,7 @@ def _least_overlap_first(plan: Plan, situation: Situation, tasks: list[Task]) ->
     )
     top = standing(tasks[0], plan)
     equals = list(islice(takewhile(lambda task: standing(task, plan) == top, tasks), LOOKAHEAD))
-    equals.sort(key=lambda task: footprint.overlap((*task.paths, *task.touched)))
+    # Delaying a task delays the whole chain that waits on it, so each link excuses one file.
+    links = chains([task for task in plan.tasks if task.status not in FINISHED])
+    equals.sort(key=lambda t: max(footprint.overlap(t.paths + t.touched) - links.get(t.id, 0), 0))
     return equals + tasks[len(equals) :]

@@ -6,7 +6,7 @@ import pytest
 
 from colony.loop.options import Options
 from colony.loop.schedule import Situation, next_turn
-from colony.plan.models import Hold, Plan, Task, Turn, Verdict
+from colony.plan.models import Hold, Plan, Task, Turn, Verdict, Vote
 from tests.support.simulation import Simulation, World
 
 
@@ -36,6 +36,39 @@ def test_earlier_attempts_and_files_being_changed_now_count_as_overlap():
 def test_a_file_that_everyone_touches_hides_no_other_overlap():
     tasks = [{"paths": ["NEWS", own]} for own in ("a/x.py", "a/x.py", "b/y.py")]
     assert beside_the_first(*tasks) == "T-003"
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("a", "a/b/x.py"),
+        ("a/", "a/x.py"),
+        ("a/b", "a/b/*.py"),
+        ("a/*", "a/b/x.py"),
+        ("*.py", "x.py"),
+    ],
+)
+def test_a_folder_or_a_glob_overlaps_what_is_in_it_either_way(one, other):
+    for busy, wanted in ((one, other), (other, one)):
+        assert beside_the_first({"paths": [busy]}, {"paths": [wanted]}, {}) == "T-003"
+    assert beside_the_first({"paths": ["a/b"]}, {"paths": ["a/bc/x.py"]}, {}) == "T-002"
+
+
+def test_a_task_does_not_yield_for_having_more_files_in_a_busy_folder():
+    busy, large, small = ({"paths": p} for p in (["a/x.py"], ["a/y.py", "a/z.py"], ["a/w.py"]))
+    assert beside_the_first(busy, large, small) == "T-002"
+
+
+def test_each_link_of_the_chain_that_waits_on_a_task_excuses_one_shared_file():
+    both, link = {"paths": ["a/x.py", "a/y.py"]}, {"depends_on": ["T-002"]}
+    assert beside_the_first(both, {"paths": ["a/x.py"]}, {}, link) == "T-002"
+    assert beside_the_first(both, both, {}, link) == "T-003"
+    assert beside_the_first(both, both, {}, link, {"depends_on": ["T-004"]}) == "T-002"
+
+
+def test_a_chain_does_not_outrank_votes():
+    voted = {"votes": [Vote(iteration=1, role="reviewer", value=1)]}
+    assert beside_the_first({}, {}, voted, {"depends_on": ["T-002"]}) == "T-003"
 
 
 def test_tasks_that_have_conflicted_take_turns():
