@@ -30,7 +30,7 @@ PARTS = ("common", "implementer", "reviewer", "simplifier", "validator", "bootst
 class Prompts:
     def __init__(self, folder: Path) -> None:
         """`folder` is the plan's, where prompts/ overrides the shipped ones."""
-        self._parts = {name: _part(folder, name) for name in PARTS}
+        self._parts = {name: _part(folder, name) for name in (*PARTS, "gap")}
         patterns = folder / "patterns.txt"
         self._patterns = _patterns(patterns) if patterns.exists() else ""
         jinja = Environment(undefined=StrictUndefined, trim_blocks=True)
@@ -72,7 +72,8 @@ class Prompts:
             memory=recall(plan, task, MEMORY),
             leads=leads(plan, LEADS) if turn.role == "scout" else "",
         )
-        parts = [self._parts["common"], self._parts[turn.role], f"# The goal\n\n{goal.text}"]
+        part = "gap" if turn.role == "implementer" and task is None else turn.role
+        parts = [self._parts["common"], self._parts[part], f"# The goal\n\n{goal.text}"]
         return "\n\n".join(filter(None, [*parts, self._patterns, plain(assignment)]))
 
 

@@ -1,8 +1,8 @@
 """The main job, through the command line, on real git, with a script for an agent."""
 
 from colony.records import Decided, TurnEnded
-from tests.support.colonies import BRANCH
-from tests.support.repos import commit, write
+from tests.support.colonies import BRANCH, Colony
+from tests.support.repos import commit, make_repo, write
 
 
 def test_a_goal_becomes_a_plan_and_tested_commits(colony):
@@ -90,6 +90,7 @@ def test_a_validator_that_crashes_or_says_nothing_never_completes_a_run(colony):
     colony.build(code=4)
 
     assert colony.turns() == ["T-001", *["validator"] * 3, "implementer", "validator"]
+    assert "with no task" in colony.prompt(5)
 
 
 def test_a_validators_failing_tests_become_the_start_of_its_task(colony):
@@ -217,3 +218,31 @@ def test_a_project_can_override_a_prompt(colony):
     assert "Use {{ tabs }}." in colony.prompt(1)
     assert "Be kind." in colony.prompt(1)
     assert "You are the implementer" not in colony.prompt(1)
+
+
+def test_a_repository_with_hooks_signing_a_submodule_and_copied_files(tmp_path):
+    (folder := tmp_path / "a folder").mkdir()
+    colony = Colony(folder)
+    library = make_repo(tmp_path / "library", {"part.txt": "part\n"})
+    colony.git("-c", "protocol.file.allow=always", "submodule", "add", str(library), "vendor/lib")
+    needs = "grep -q part vendor/lib/part.txt && grep -q TOKEN .env\n"
+    commit(colony.path, {"tests/needs.sh": needs, ".gitignore": ".env\n"})
+    write(colony.path, {".env": "TOKEN=Zq8vX2mN4pL7rT9wK3yB6dF1\n"})
+    colony.configure('[workspace]\ncopy = [".env"]')
+    subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", tmp_path / "key"], check=True)
+    for setting in [("gpg.format", "ssh"), ("commit.gpgSign", "true"), ("user.signingKey", "/no")]:
+        colony.git("config", *setting)
+    for name in ("pre-commit", "commit-msg", "post-checkout", "reference-transaction"):
+        write(colony.path, {f".git/hooks/{name}": f"#!/bin/sh\ntouch '{tmp_path}/hook'\n"})
+        (colony.path / ".git/hooks" / name).chmod(0o755)
+    assert "cannot sign unattended" in colony.build(code=1)
+
+    colony.git("config", "user.signingKey", str(tmp_path / "key"))
+    colony.agent("sh tests/needs.sh || exit 1; cat .env; git commit -qam mine --allow-empty")
+    assert "2 passed, 0 failed" in colony.build()
+
+    landed = colony.git("cat-file", "commit", BRANCH)
+    assert colony.git("diff", "--name-only", "main", BRANCH) == "T-001.txt"
+    assert "BEGIN SSH SIGNATURE" in landed
+    assert "Zq8vX2" not in landed + colony.places.progress.read_text()
+    assert not (tmp_path / "hook").exists()
