@@ -1,0 +1,61 @@
+"""What the gate's benchmarks share: a real Gate, with sandboxed sensors, on a private clone."""
+
+import subprocess
+from pathlib import Path
+
+from colony.gate.gate import Gate
+from colony.jobs.measure import SensorJob, run_sensors
+from colony.jobs.site import Site
+from colony.journal import Journal
+from colony.plan.models import Change
+from colony.records import Decided
+from colony.sensors.reading import Reading
+from colony.settings import Settings
+from colony.workspace.branch import Branch
+from colony.workspace.repo import Repo
+
+BRANCH = "colony/benchmark"
+
+
+def git(folder: Path, *arguments: str) -> str:
+    return subprocess.check_output(["git", "-C", str(folder), *arguments], text=True).strip()
+
+
+class Project:
+    """`source` is only read."""
+
+    def __init__(self, source: Path, start: str, folder: Path, settings: Settings) -> None:
+        self.checkout = checkout = folder / "project"
+        git(folder, "clone", "-q", "--no-checkout", str(source.resolve()), str(checkout))
+        git(checkout, "checkout", "-q", "--detach", start)
+        self.repo = Repo(checkout, checkout / ".git")
+        self.branch = Branch(self.repo, BRANCH, "refs/colony/benchmark/tip")
+        self.branch.ensure()
+        self.site = Site(self.repo, checkout, self.repo.git, folder / "work", settings, True)
+        journal = Journal(folder / "journal", create=True)
+        self.gate = Gate(
+            self.repo, self.branch, journal, settings, self.measure, protected=[], secrets=[]
+        )
+        self.submitted = 0
+
+    def measure(self, job: SensorJob) -> dict[str, Reading]:
+        return run_sensors(job, self.site, lambda: False)
+
+    def change(self, tree: str, title: str) -> Change:
+        """An implementer's change that turns the tip into this tree."""
+        self.submitted += 1
+        commit = self.repo.commit(tree, [self.branch.tip()], title)
+        task = f"T-{self.submitted:03}"
+        return Change(
+            iteration=self.submitted, role="implementer", task=task, title=title, commit=commit
+        )
+
+    def submit(self, change: Change) -> Decided:
+        decided = self.gate.submit([change])[0]
+        # An open breaker would put off the next change instead of judging it.
+        self.gate.completed()
+        return decided
+
+    def force(self, commit: str) -> None:
+        """Moves the branch as a person would, without asking the gate."""
+        git(self.checkout, "update-ref", f"refs/heads/{BRANCH}", commit)
