@@ -35,14 +35,21 @@ def around_break(trial: Trial, batch: Sequence[Entry]) -> Groups | None:
     # A runner that is asked for a test which does not exist yet may run none at all.
     earlier = [test for test in fell if test in old.reading.tests]
     tests = [] if WHOLE in fell else earlier[:SAMPLE] or fell[:1]
+    whole_runs = False
 
     def bad(entry: Entry) -> bool:
+        nonlocal whole_runs
         reading = trial.runner.probe(entry.merged.new, name, old.sensor, tests, full)
+        whole_runs = not tests or not reading.tests.keys() <= {*tests, *fell}
         if not tests:
             return not passes(old, reading, WHOLE)
         return any(reading.tests.get(test) == "failed" for test in tests)
 
-    return around(batch, first_bad(batch, bad)) if bad(batch[-1]) else None
+    if not bad(batch[-1]):
+        return None
+    culprit = first_bad(batch, bad)
+    # Whole runs have tested the changes before it already. Otherwise all the others share one.
+    return around(batch, culprit) if whole_runs else without(batch, lambda e: e is batch[culprit])
 
 
 def around_loss(trial: Trial, batch: Sequence[Entry]) -> Groups | None:

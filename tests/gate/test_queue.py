@@ -42,6 +42,12 @@ def test_one_change_costs_the_others_nothing(project, edit, result):
     assert [file.path for file in rig.repo.changes(start, rig.tip)] == ["b", "c", "d", "e"]
 
 
+def test_the_changes_on_either_side_of_a_bad_one_share_a_run(project):
+    rig = project()
+    assert results(rig, {"b": "1"}, {"a": "bad"}, {"c": "1"}) == ["landed", "refused", "landed"]
+    assert rig.suite_runs == 3
+
+
 def test_two_changes_that_fail_only_together_never_both_land(project):
     rig = project({"checks/tests.both": "both: not (f('b') and f('c'))"})
     assert results(rig, {"b": "1"}, {"c": "1"}) == ["landed", "refused"]
