@@ -4,7 +4,7 @@ import fcntl
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Literal
 
 from colony.errors import ColonyError
@@ -31,9 +31,9 @@ def only_run(places: Places) -> Iterator[None]:
                 "See it with `colony status`, or end it with `colony stop`.",
             )
         lock.truncate(0)
-        print(
-            f"pid {os.getpid()}, since {time.strftime('%a %H:%M')}", end="", file=lock, flush=True
-        )
+        name = f"pid {os.getpid()}, since {time.strftime('%a %H:%M')}"
+        with suppress(OSError):  # `colony clean` must work on a full disk
+            os.write(lock.fileno(), name.encode())
         places.state.mkdir(mode=0o700, exist_ok=True)
         for stale in places.state.glob("asked-*"):
             stale.unlink()

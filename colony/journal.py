@@ -38,37 +38,31 @@ class Journal:
         path = state / "journal.db"
         if create:
             state.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._db = sqlite3.connect(
-            path if path.exists() or create else ":memory:",
-            timeout=30,
-            isolation_level=None,
-            check_same_thread=False,
-        )
+        self._path = path
         self._lock = threading.RLock()
         self._unannounced: list[Event] = []
         self.listeners: list[Callable[[Event], None]] = []
         try:
-            version = self.query("PRAGMA user_version")[0][0]
+            self._db = _connect(path if path.exists() or create else None, create)
+            runs = self.query("SELECT max(run) FROM events WHERE kind = 'RunStarted'")
         except sqlite3.DatabaseError as error:
-            raise ColonyError(
-                f"Cannot open the journal {path}: {error}.",
-                "If it is damaged, move it away. The plan and the branch do not depend on it.",
-            ) from error
-        if version > VERSION:
-            raise ColonyError(f"{path} was written by a newer Colony.", "Upgrade Colony.")
-        if version == 0:
-            self.query("PRAGMA journal_mode = WAL")
-            self._db.executescript(_SCHEMA)
-        self.run: int = (
-            self.query("SELECT max(run) FROM events WHERE kind = 'RunStarted'")[0][0] or 0
-        )
+            raise self._unusable(error) from error
+        self.run: int = runs[0][0] or 0
         """The latest run; new events belong to it."""
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
         self._db.close()
+        if type(error) in (sqlite3.OperationalError, sqlite3.DatabaseError):
+            raise self._unusable(error) from error
+
+    def _unusable(self, error: BaseException | None) -> ColonyError:
+        fix = "Check the free space and the permissions there."
+        if not isinstance(error, sqlite3.OperationalError):
+            fix = "It is damaged: move it away. The plan and the branch do not depend on it."
+        return ColonyError(f"Cannot use the journal {self._path}: {error}.", fix)
 
     def query(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
         with self._lock:
@@ -136,3 +130,19 @@ class Journal:
 
     def forget(self, key: str) -> None:
         self.query("DELETE FROM states WHERE key = ?", (key,))
+
+
+def _connect(path: Path | None, create: bool) -> sqlite3.Connection:
+    db = sqlite3.connect(
+        path or ":memory:", timeout=30, isolation_level=None, check_same_thread=False
+    )
+    version = db.execute("PRAGMA user_version").fetchone()[0]
+    if version > VERSION:
+        raise ColonyError(f"{path} was written by a newer Colony.", "Upgrade Colony.")
+    if version == 0 and path and not create:  # a run is making it, and a second maker would clash
+        db.close()
+        return _connect(None, create)
+    if version == 0:
+        db.execute("PRAGMA journal_mode = WAL").fetchall()
+        db.executescript(_SCHEMA)
+    return db

@@ -17,11 +17,13 @@ from colony.files import MB
 from colony.records import Ending, Quota, Record, Usage
 from colony.text import clip, line, plain
 
-__all__ = ["TurnOutcome", "TurnSpec", "run_turn"]
+__all__ = ["TOOL_USE", "TurnOutcome", "TurnSpec", "run_turn"]
 
 SUMMARY_BYTES = 4000
 DETAIL_BYTES = 1000
 EVENT_BYTES = 8 * MB
+TOOL_USE = {"command": "$ ", "edit": "editing "}
+"""How an activity begins when the model has called a tool."""
 
 
 class TurnOutcome(Record):
@@ -111,5 +113,5 @@ def _follow(
 def _activity(kind: Kind, text: str, *, events: bool) -> str:
     if kind == "output" and not events:
         return text.rstrip().rpartition("\n")[2][:10_000]
-    prefix = {"command": "$ ", "edit": "editing ", "message": "", "notice": ""}.get(kind)
+    prefix = {**TOOL_USE, "message": "", "notice": ""}.get(kind)
     return "" if prefix is None else prefix + text[:10_000]

@@ -8,6 +8,7 @@ from colony.errors import ColonyError
 from colony.text import plain
 
 BUG = 70
+INTERRUPTED = 130
 CLOSED_PIPE = 141
 
 
@@ -20,6 +21,8 @@ def main() -> None:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(CLOSED_PIPE)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
     except (ColonyError, OSError) as error:
         sys.exit(plain(f"colony: {error}"))
     except Exception:

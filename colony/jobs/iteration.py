@@ -1,5 +1,6 @@
 """One agent turn in one slot: prepare the worktree, run the agent, save what it left."""
 
+import json
 import shlex
 import shutil
 import sys
@@ -11,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
+from colony.agents.secrets import mask
 from colony.agents.turn import TurnOutcome, TurnSpec, run_turn
 from colony.errors import ColonyError
 from colony.files import write_atomic
@@ -85,7 +87,7 @@ def run_iteration(job: IterationJob, site: Site, link: Link) -> IterationResult:
     )
     box = replace(box, path=(_commands(site), *box.path), writable=(*box.writable, slot.inbox))
     turn = job.turn.model_copy(update={"prompt": job.turn.prompt + _state(conflicts, broken_setup)})
-    with _relay(job, slot, attempt, link):
+    with _relay(job, slot, attempt, link, box.secrets()):
         outcome = run_turn(turn, box, link.transcript, link.cancelled, link.doing)
     work = attempt.save()
     if work.problem:
@@ -118,12 +120,16 @@ def _commands(site: Site) -> Path:
 
 
 @contextmanager
-def _relay(job: IterationJob, slot: Slot, attempt: Attempt, link: Link) -> Iterator[None]:
+def _relay(
+    job: IterationJob, slot: Slot, attempt: Attempt, link: Link, secrets: list[str]
+) -> Iterator[None]:
     """Carries the agent's plan calls to the coordinator for as long as it runs."""
     over = threading.Event()
+    # The plan may be tracked, and its words go into prompts, reports and commit messages.
+    as_json = [json.dumps(secret)[1:-1] for secret in secrets]
 
     def answer(request_id: str, request: str) -> str:
-        reply = link.ask(request_id, request)
+        reply = link.ask(request_id, mask(request, as_json))
         if reply.start:
             attempt.switch(reply.start)
         return reply.text

@@ -60,8 +60,9 @@ class Budget:
 
     def record(self, turn: TurnEnded, quotas: list[Quota]) -> None:
         self._iterations += turn.ending not in UNCOUNTED and turn.role != "bootstrap"
-        self.cost.settle(turn.iteration, turn.usage.cost)
-        self.tokens.settle(turn.iteration, turn.usage.tokens)
+        turned_away = turn.ending in ("usage-limit", "outage", "fatal") and not turn.usage.tokens
+        self.cost.settle(turn.iteration, 0 if turned_away else turn.usage.cost)
+        self.tokens.settle(turn.iteration, 0 if turned_away else turn.usage.tokens)
         if quotas:
             self._quotas[turn.agent] = quotas
 

@@ -9,11 +9,13 @@ from colony.agents.catalog import reports
 from colony.agents.secrets import known_secrets
 from colony.errors import ColonyError
 from colony.gate.gate import Gate
+from colony.jobs.measure import SensorJob
 from colony.jobs.pool import LocalPool, Pool
 from colony.jobs.site import Interrupted, Site
 from colony.journal import Journal
 from colony.loop.clerk import Clerk
 from colony.loop.coordinator import TICK, Coordinator
+from colony.loop.disk import check_disk, full_disk
 from colony.loop.halt import INTERRUPTED, Halt
 from colony.loop.mailbox import Mailbox
 from colony.loop.notify import Notifier
@@ -23,6 +25,7 @@ from colony.loop.recovery import recover, resume
 from colony.loop.run import Run
 from colony.loop.staff import Staff
 from colony.records import Live, Noted, RunEnded, RunStarted
+from colony.sensors.reading import Reading
 from colony.workspace.branch import Branch
 
 EXPECTED = (ColonyError, OSError, sqlite3.Error)
@@ -35,6 +38,7 @@ def build(
     places, halt = project.places, Halt(project.places)
     site = project.site(sandboxed=options.sandboxed)
     staff = staff_for(project, options)
+    check_disk(places)
     with (
         _pool(site, options, halt) as pool,
         project.store.guard(options.sandboxed),
@@ -57,15 +61,19 @@ def build(
             halt,
             Mailbox(),
         )
-        notifier = Notifier(project.settings.notify, places.checkout.name, journal)
+        notifier = Notifier(project.settings.notify, places.checkout, journal)
         coordinator = Coordinator(run, staff, Clerk(run, notifier))
         journal.listeners += [run.mailbox.wake]
         journal.listeners += [notifier.hear] if options.scope == "build" else []
         with halt.on_signals(), keep_awake(), follow(journal):
             _open(run, project, staff)
-            ended = _close(run, _work(run, coordinator))
-        notifier.finish()
-        return ended
+            try:
+                return _close(run, _work(run, coordinator))
+            except Exception as error:  # the journal has no end to announce
+                notifier.send("failed", str(error))
+                raise
+            finally:
+                notifier.finish()
 
 
 def roles(project: Project, options: Options) -> list[str]:
@@ -100,12 +108,18 @@ def gate_for(
 ) -> Gate:
     settings, checkout = project.settings, project.places.checkout
     copied = [path for glob in settings.workspace.copy_files for path in checkout.glob(glob)]
+
+    def read_sensors(job: SensorJob) -> dict[str, Reading]:
+        readings = pool.measure(job, lambda: halt.ends_sensors(job.slot))
+        check_disk(project.places)  # else a full disk would pass for a failing test
+        return readings
+
     return Gate(
         project.repo,
         branch,
         journal,
         settings,
-        lambda job: pool.measure(job, lambda: halt.everything),
+        read_sensors,
         protected=project.protected(),
         secrets=known_secrets(settings, copied),
         workers=workers,
@@ -146,10 +160,11 @@ def _work(run: Run, coordinator: Coordinator) -> Stop:
         stop = coordinator.work()
     except Interrupted:
         stop = run.halt.reason or INTERRUPTED
-    except ColonyError as error:
-        stop = Stop("failed", error.cause, error.fix)
-    except (OSError, sqlite3.Error) as error:
-        stop = Stop("failed", f"Cannot go on: {error}.", "Check the disk, then run `colony build`.")
+    except EXPECTED as error:
+        known = full_disk(run.places) or error
+        if not isinstance(known, ColonyError):
+            known = ColonyError(f"Cannot go on: {error}.", "Check the disk; run `colony build`.")
+        stop = Stop("failed", known.cause, known.fix)
     finally:
         run.halt.now(INTERRUPTED)
         while run.mailbox.jobs:

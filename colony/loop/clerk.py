@@ -1,12 +1,11 @@
 """The coordinator's paperwork: the plan, progress.txt, the live state, and the goal as it reads."""
 
-import shutil
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from colony.agents.transcript import prune
 from colony.errors import ColonyError
-from colony.jobs.attempt import FULL_DISK
 from colony.loop.goal import Goal, read_goal
 from colony.loop.governor import Governor
 from colony.loop.notify import Notifier
@@ -25,8 +24,8 @@ class Clerk:
         self._run, self._notifier = run, notifier
         plan = run.store.read()
         self._goal_file = run.places.checkout / plan.goal_file
+        self._goal_saved = _signature(self._goal_file)
         self._goal = read_goal(self._goal_file)
-        self._goal_saved = self._goal_file.stat().st_mtime_ns
         self._blocked = {task.id for task in plan.tasks if task.status == "blocked"}
         self._live = ""
         self._governed = run.journal.last
@@ -46,13 +45,16 @@ class Clerk:
 
     def goal(self) -> Goal:
         """A goal that is half saved, or gone for a moment, leaves the last good one in force."""
-        with suppress(ColonyError, OSError):
-            if (saved := self._goal_file.stat().st_mtime_ns) != self._goal_saved:
-                earlier, self._goal = self._goal, read_goal(self._goal_file)
-                self._goal_saved = saved
-                if self._goal.digest != earlier.digest:
-                    text = "The goal has changed. Later turns get the new one, and it is validated."
-                    self._run.journal.add(Noted(text=text))
+        if (saved := _signature(self._goal_file)) != self._goal_saved:
+            earlier, self._goal_saved = self._goal, saved
+            try:
+                self._goal = read_goal(self._goal_file)
+            except ColonyError as error:
+                text = f"{error.cause} The goal as it last read stays in force."
+                self._run.journal.add(Noted(text=text, warning=True))
+            if self._goal.digest != earlier.digest:
+                text = "The goal has changed. Later turns get the new one, and it is validated."
+                self._run.journal.add(Noted(text=text))
         return self._goal
 
     def govern(self, governor: Governor) -> None:
@@ -71,15 +73,6 @@ class Clerk:
         if now - self._published > LIVE_SECONDS and (text := live.model_dump_json()) != self._live:
             self._live, self._published = text, now
             self._run.journal.save("live", live)
-
-    def check_disk(self) -> None:
-        places = self._run.places
-        for folder in (places.state, self._run.site.work):
-            if shutil.disk_usage(folder).free < FULL_DISK:
-                raise ColonyError(
-                    f"The disk that holds {folder} is full.",
-                    "Free some space (`colony clean` may help), then run `colony build`.",
-                )
 
     def _after_turn(self, turn: TurnEnded) -> None:
         run = self._run
@@ -122,3 +115,10 @@ class Clerk:
         # A log for people; the journal has all of it, so failing to write it stops nothing.
         with suppress(OSError), self._run.places.progress.open("a", encoding="utf-8") as progress:
             progress.write(entry)
+
+
+def _signature(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_ctime_ns, status.st_size
+    return None

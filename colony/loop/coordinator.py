@@ -6,6 +6,7 @@ from dataclasses import replace
 from colony.loop.budget import Budget
 from colony.loop.clerk import Clerk
 from colony.loop.crew import Crew
+from colony.loop.disk import check_disk
 from colony.loop.feeder import Feeder
 from colony.loop.governor import Governor
 from colony.loop.landings import MatchRepairs
@@ -79,9 +80,8 @@ class Coordinator:
         if run.halt.paused:
             return None
         while self._may_launch() and (turn := next_turn(run.store.read(), self._situation())):
-            if self._governor.delays(turn, time.time()):
+            if not self._launch(turn):
                 break
-            self._launch(turn)
         return None if self._busy() else self._when_idle()
 
     def _when_idle(self) -> Stop | None:
@@ -103,8 +103,7 @@ class Coordinator:
             when = time.strftime("%a %H:%M", time.localtime(back))
             reason = f"The agent must wait until {when}, which is after this run's time limit."
             return Stop("stopped", reason, "Run `colony build` again then.")
-        if not self._governor.delays(turn, time.time()):
-            self._launch(turn)
+        self._launch(turn)
         return None
 
     def _stuck(self) -> Stop | None:
@@ -130,7 +129,7 @@ class Coordinator:
             repairs_only=state == "open" or any(map(_blind, gate.repairs_needed())),
             deferred=self._feeder.deferred(),
             changing={number: flight.files for number, flight in self._crew.flights.items()},
-            available=lambda role, task: self._staff.choose(role, task, now) is not None,
+            available=lambda role, task: self._crew.available(role, task, now),
         )
 
     def _busy(self) -> bool:
@@ -140,11 +139,15 @@ class Coordinator:
         in_flight = len(self._crew.flights)
         return not self._budget.spent(time.time()) and self._budget.affords_turn(in_flight)
 
-    def _launch(self, turn: Assignment) -> None:
-        if choice := self._staff.choose(turn.role, turn.task, time.time()):
-            self._clerk.check_disk()
-            self._feeder.checked = False
-            self._crew.launch(turn, choice, self._clerk.goal())
+    def _launch(self, turn: Assignment) -> bool:
+        """False if the turn must wait."""
+        choice = self._staff.choose(turn.role, turn.task, time.time())
+        if choice is None or self._governor.delays(turn, time.time()) or self._feeder.catching_up():
+            return False
+        check_disk(self._run.places)
+        self._feeder.checked = False
+        self._crew.launch(turn, choice, self._clerk.goal())
+        return True
 
     def _match_repairs(self, *, finishing: bool = False) -> bool:
         """A watch sensor's fall is the watcher's to judge, until nothing else can go on."""

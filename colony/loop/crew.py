@@ -6,22 +6,24 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
-from colony.agents.turn import TurnSpec
+from colony.agents.turn import TOOL_USE, TurnSpec
 from colony.jobs.attempt import Start
 from colony.jobs.iteration import Answer, IterationJob, IterationResult
 from colony.loop.budget import Budget
+from colony.loop.disk import full_disk
 from colony.loop.goal import Goal
 from colony.loop.options import Stop
+from colony.loop.outages import Outages
 from colony.loop.prompts import Prompts, starting_work
 from colony.loop.run import Run, attempt_ref
-from colony.loop.schedule import Assignment
+from colony.loop.schedule import ALONE, Assignment
 from colony.loop.staff import Choice, Staff
 from colony.loop.turns import SELF, BeginTurn, TakenMeanwhile
-from colony.plan.editing import find
+from colony.plan.editing import find, lookup
 from colony.plan.gaps import rank
 from colony.plan.models import Actor, Plan, Task, Turn
 from colony.plan.requests import respond
-from colony.records import Measured, TurnEnded, TurnStarted, Waited, Worker
+from colony.records import UNCOUNTED, Measured, TurnEnded, TurnStarted, Waited, Worker
 from colony.text import clip, line
 
 SUMMARY_BYTES = 4000
@@ -37,12 +39,15 @@ class Flight:
     transcript: Path
     ask: Callable[[str, str], Answer]
     cancelled: Callable[[], bool]
+    answered: Callable[[], None]
     files: list[str] = field(default_factory=list)
     answers: dict[str, Answer] = field(default_factory=dict)
     planned: bool = False
 
     def doing(self, activity: str) -> None:
         self.worker.activity = line(activity)
+        if activity.startswith(tuple(TOOL_USE.values())):
+            self.answered()
 
     def changing(self, files: list[str]) -> None:
         self.files = files
@@ -52,7 +57,13 @@ class Crew:
     def __init__(self, run: Run, staff: Staff, budget: Budget) -> None:
         self._run, self._staff, self._budget = run, staff, budget
         self._prompts = Prompts(run.places.folder)
+        self._outages = Outages()
         self.flights: dict[int, Flight] = {}
+
+    def available(self, role: str, task: Task | None, now: float) -> bool:
+        choice = self._staff.choose(role, task, now)
+        id = task.id if task else None
+        return choice is not None and not self._outages.gives_way(choice.agent, role, id)
 
     def launch(self, assignment: Assignment, choice: Choice, goal: Goal) -> None:
         run, task = self._run, assignment.task
@@ -62,7 +73,7 @@ class Crew:
         except TakenMeanwhile:
             return
         plan = run.store.read()
-        job = self._job(plan, turn, task and find(plan, task.id), choice, goal)
+        job = self._job(plan, turn, task and lookup(plan, task.id), choice, goal)
         started = TurnStarted(
             **turn.model_dump(include={"iteration", "role", "task", "slot", "agent"}),
             title=task.title if task else "",
@@ -77,6 +88,7 @@ class Crew:
             transcript=run.places.transcript(turn.iteration),
             ask=lambda id, request: run.mailbox.call(lambda: self._answer(flight, id, request)),
             cancelled=lambda: run.halt.agents,
+            answered=lambda: self._staff.answered(choice.agent),
         )
         run.mailbox.start(lambda: run.pool.iterate(job, flight), lambda end: self._end(flight, end))
 
@@ -107,7 +119,7 @@ class Crew:
             verdict=self._failed_verdict() if turn.role == "implementer" and not task else "",
             gaps=self._gaps() if turn.role == "scout" else "",
         )
-        free_slots = max(run.options.workers - len(self.flights), 1)
+        free_slots = 1 if turn.role in ALONE else max(run.options.workers - len(self.flights), 1)
         tokens = self._budget.tokens.lend(turn.iteration, free_slots)
         return IterationJob(
             iteration=turn.iteration,
@@ -170,9 +182,16 @@ class Crew:
             planned=flight.planned,
             goal=flight.goal,
         )
+        delivered = ended.ending == "finished" and turn is not None and turn.claims_done
+        if ended.ending not in UNCOUNTED and not delivered and (full := full_disk(run.places)):
+            ended.ending, ended.detail = "interrupted", full.cause
+            run.halt.soon(Stop("failed", full.cause, full.fix))
+        elif self._outages.singles_out(ended):
+            ended.ending = outcome.ending = "crashed"
+            ended.detail = f"Its model keeps failing on this work and no other. {ended.detail}"
         run.journal.add(ended)
         self._budget.record(ended, outcome.quotas)
-        match self._staff.record(flight.choice.agent, outcome, ended.at):
+        match self._staff.record(flight.choice.agent, outcome, ended.at, edited=ended.edited):
             case Stop() as stop:
                 run.halt.soon(stop)
             case Waited() as wait:

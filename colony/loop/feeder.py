@@ -1,8 +1,12 @@
 """Keeps the gate supplied: the queue in one thread, the watch sensors in another."""
 
+from colony.jobs.site import Interrupted
+from colony.loop.landings import same
 from colony.loop.run import Run
 from colony.plan.models import Change
 from colony.records import Decided
+
+FOLLOWING = "measuring your commits"
 
 
 class Feeder:
@@ -14,6 +18,9 @@ class Feeder:
         self.checked = False
         """Every sensor has seen the branch as it is, and nothing has happened since."""
         self._deferred: dict[int, tuple[str, str]] = {}
+        self._batch: list[Change] = []
+        self._submitted = 0
+        """The journal's last event when that batch went to the gate."""
 
     def start(self) -> None:
         self.doing = "measuring the starting point"
@@ -25,11 +32,21 @@ class Feeder:
             self.watching, self.checked = True, False
             run.mailbox.start(run.gate.watch, self._watched)
         if self.doing:
+            run.halt.batch = run.halt.batch or self._withdrawn()
             return
         if batch := [change.model_copy(deep=True) for change in waiting[: run.settings.gate.batch]]:
             self.doing = "testing " + ", ".join(change.task or change.role for change in batch)
             self.checked = False
-            run.mailbox.start(lambda: run.gate.submit(batch), self._decided)
+            self._batch, self._submitted = batch, run.journal.last
+            run.mailbox.start(lambda: self._submit(batch), self._decided)
+
+    def catching_up(self) -> bool:
+        """Whether a launch must wait for the gate to take in what a person has committed."""
+        run = self._run
+        if not self.doing and run.branch.tip() != run.gate.tip:
+            self.doing, self.checked = FOLLOWING, False
+            run.mailbox.start(lambda: run.gate.submit([]), self._free)
+        return self.doing == FOLLOWING
 
     def check(self) -> None:
         """Has every sensor look at the branch, with whatever a person has added to it."""
@@ -44,6 +61,21 @@ class Feeder:
     def _circumstances(self) -> tuple[str, str]:
         return self._run.gate.tip, self._run.gate.breaker.state
 
+    def _submit(self, batch: list[Change]) -> list[Decided]:
+        try:
+            return self._run.gate.submit(batch)
+        except Interrupted:
+            if self._run.halt.everything or not self._run.halt.batch:
+                raise
+            return []  # what is still in the queue is offered again
+
+    def _withdrawn(self) -> bool:
+        """Whether a person has taken back a change that is being tested."""
+        queue = self._run.store.read().queue
+        gone = [ours for ours in self._batch if not any(same(ours, other) for other in queue)]
+        decisions = self._run.journal.events(Decided, after=self._submitted) if gone else []
+        return not all(any(same(ours, decided.change) for decided in decisions) for ours in gone)
+
     def _decided(self, decisions: list[Decided]) -> None:
         deferred = [decided.change for decided in decisions if decided.result == "deferred"]
         if len(deferred) == len(decisions):
@@ -51,7 +83,7 @@ class Feeder:
         self._free()
 
     def _free(self, *_: object) -> None:
-        self.doing = ""
+        self.doing, self._batch, self._run.halt.batch = "", [], False
 
     def _watched(self, _: object) -> None:
         self.watching = False

@@ -24,6 +24,8 @@ class Halt:
         """The agents in flight are to end now; their work is saved."""
         self.everything = False
         """The gate too."""
+        self.batch = False
+        """Only the test of the changes that are in the gate now."""
         self.paused = False
         self._interrupts = 0
 
@@ -33,6 +35,9 @@ class Halt:
     def now(self, reason: Stop) -> None:
         self.soon(reason)
         self.agents = self.everything = True
+
+    def ends_sensors(self, slot: str) -> bool:
+        return self.everything or (self.batch and slot == "gate")
 
     def listen(self) -> None:
         self.paused = control.asked(self._places, "pause")

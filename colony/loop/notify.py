@@ -1,15 +1,18 @@
 """Tells a person what they would want to be woken for. A failure here never stops a run."""
 
 import os
-import subprocess
+import sqlite3
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.util import find_spec
+from pathlib import Path
 
+from colony.agents.process import Process
 from colony.errors import ColonyError
 from colony.journal import Journal
-from colony.records import BreakerMoved, Event, Noted, RunEnded, Waited
+from colony.records import UNCOUNTED, BreakerMoved, Event, Noted, RunEnded, TurnEnded, Waited
 from colony.settings import Notify
 from colony.text import line
 
@@ -17,8 +20,10 @@ SECONDS = 20
 
 
 class Notifier:
-    def __init__(self, settings: Notify, project: str, journal: Journal) -> None:
-        self._settings, self._project, self._journal = settings, project, journal
+    def __init__(self, settings: Notify, checkout: Path, journal: Journal) -> None:
+        self._settings, self._checkout, self._journal = settings, checkout, journal
+        self._waited: dict[str, float] = {}
+        """Each agent's waits since it last worked, added up."""
         self._sending: list[threading.Thread] = []
         if settings.urls and find_spec("apprise") is None:
             text = "Nothing can be sent to notify.urls: install Colony with the `notify` extra."
@@ -30,9 +35,19 @@ class Notifier:
                 self.send(event.outcome, f"{event.reason} {event.fix}")
             case BreakerMoved(state="open"):
                 self.send("breaker", f"The circuit breaker opened: {event.reason}")
-            case Waited() if event.until - event.at >= self._settings.wait_seconds:
-                until = time.strftime("%a %H:%M", time.localtime(event.until))
-                self.send("wait", f"Waiting for {event.agent} until {until}. {event.reason}")
+            case TurnEnded() if event.ending not in UNCOUNTED:
+                self._waited.pop(event.agent, None)
+            case Waited():
+                self._hear_wait(event)
+
+    def _hear_wait(self, wait: Waited) -> None:
+        """Short waits that add up to a long one are told once."""
+        long, before = self._settings.wait_seconds, self._waited.get(wait.agent, 0)
+        length = wait.until - wait.at
+        self._waited[wait.agent] = before + length
+        if length >= long or before < long <= before + length:
+            until = time.strftime("%a %H:%M", time.localtime(wait.until))
+            self.send("wait", f"Waiting for {wait.agent} until {until}. {wait.reason}")
 
     def send(self, occasion: str, message: str) -> None:
         ways = [self._by_command] if self._settings.command else []
@@ -44,7 +59,7 @@ class Notifier:
             self._sending[-1].start()
 
     def finish(self) -> None:
-        deadline = time.monotonic() + SECONDS + 1
+        deadline = time.monotonic() + SECONDS + 3
         for thread in self._sending:
             thread.join(max(deadline - time.monotonic(), 0))
 
@@ -52,26 +67,24 @@ class Notifier:
         try:
             way(occasion, message)
         except Exception as error:
-            self._journal.add(Noted(text=f"A notification failed: {error}", warning=True))
+            with suppress(sqlite3.Error):
+                self._journal.add(Noted(text=f"A notification failed: {error}", warning=True))
 
     def _by_command(self, occasion: str, message: str) -> None:
-        done = subprocess.run(
-            self._settings.command,
-            input=f"{message}\n".encode(),
-            env=os.environ | {"COLONY_EVENT": occasion, "COLONY_PROJECT": self._project},
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            timeout=SECONDS,
-            start_new_session=True,
-        )
-        if done.returncode:
-            raise ColonyError(f"notify.command exited with {done.returncode}.")
+        env = os.environ | {"COLONY_EVENT": occasion, "COLONY_PROJECT": self._checkout.name}
+        command, deadline = self._settings.command, time.monotonic() + SECONDS
+        with Process(command, self._checkout, env, f"{message}\n".encode()) as process:
+            # Its output is not kept: it may quote a URL that holds a token.
+            if any(time.monotonic() > deadline for _ in process.output()):
+                raise ColonyError(f"notify.command did not finish in {SECONDS} seconds.")
+            if code := process.wait():
+                raise ColonyError(f"notify.command exited with {code}.")
 
     def _by_apprise(self, occasion: str, message: str) -> None:
         import apprise
 
         sender = apprise.Apprise(self._settings.urls)
-        title = f"Colony, {self._project}: {occasion}"
+        title = f"Colony, {self._checkout.name}: {occasion}"
         # The URLs hold tokens, so the error does not name them.
         if not sender.notify(message, title, body_format=apprise.NotifyFormat.TEXT):
             raise ColonyError("Apprise could not deliver to every one of notify.urls.")

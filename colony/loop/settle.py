@@ -8,6 +8,7 @@ from colony.journal import Journal
 from colony.loop.landings import decide, regress
 from colony.loop.outcomes import learn_from
 from colony.loop.turns import SELF, end_turn
+from colony.plan.editing import lookup
 from colony.plan.models import Actor, Plan
 from colony.plan.operation import Operation
 from colony.plan.signals import faded
@@ -22,13 +23,14 @@ class Settle(Operation):
 
     def apply(self, plan: Plan, actor: Actor) -> str:
         task = self.event.about[0]
+        deleted = task is not None and lookup(plan, task) is None  # by a person, by hand
         match self.event:
-            case _ if task and not _exists(plan, task):
-                _forget(plan, task)
             case TurnEnded():
                 end_turn(plan, self.event, self.limits)
-            case Decided():
+            case Decided() if not deleted:
                 decide(plan, self.event, self.limits)
+            case Regressed() if deleted:
+                regress(plan, self.event.model_copy(update={"task": None}))
             case Regressed():
                 regress(plan, self.event)
             case Faded():
@@ -37,16 +39,6 @@ class Settle(Operation):
         learn_from(plan, self.event)
         plan.metadata.last_event = self.event.seq
         return ""
-
-
-def _exists(plan: Plan, id: str) -> bool:
-    return any(task.id == id for task in plan.tasks)
-
-
-def _forget(plan: Plan, id: str) -> None:
-    """A person has deleted the task by hand."""
-    plan.turns = [turn for turn in plan.turns if turn.task != id]
-    plan.queue = [change for change in plan.queue if change.task != id]
 
 
 def settle(store: PlanStore, journal: Journal, limits: Limits) -> list[Event]:

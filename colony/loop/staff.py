@@ -13,9 +13,11 @@ from colony.records import Waited
 from colony.settings import BUILT_IN_AGENTS, Limits, Role, Settings
 
 LONGEST_BACKOFF = 32
+BELIEVED_RESETS = 2
+"""A limit that outlasts this many stated resets gets a growing wait as well."""
 TRIAL_LAUNCHES = 3
-TRIAL_SECONDS = 3
-"""A bad login shows within this time, so further workers start only after it."""
+TRIAL_SECONDS = 60
+"""Further workers start once the model has answered one of those launches, or after this long."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,9 @@ class Staff:
             record.trial_ends = now + TRIAL_SECONDS
         record.launches += 1
 
+    def answered(self, agent: str) -> None:
+        self._records[agent].trial_ends = 0
+
     def returns_at(self, role: str, task: Task | None) -> float:
         agent = self._usual(role, task).agent
         return min(self._records[name].until for name in (agent, self._fallback(agent) or agent))
@@ -77,7 +82,9 @@ class Staff:
             if record.until > now
         )
 
-    def record(self, agent: str, outcome: TurnOutcome, now: float) -> Waited | Stop | None:
+    def record(
+        self, agent: str, outcome: TurnOutcome, now: float, *, edited: bool = False
+    ) -> Waited | Stop | None:
         """What the end of a turn means for its agent."""
         record, limits = self._records[agent], self._settings.limits
         record.trial_ends = 0
@@ -88,15 +95,24 @@ class Staff:
         if outcome.ending not in ("usage-limit", "outage"):
             record.strikes, record.down_since = 0, None
             return None
-        record.down_since = (record.down_since or now) if outcome.ending == "outage" else None
-        if record.down_since and now - record.down_since >= limits.outage_seconds:
+        if outcome.ending != "outage":
+            record.down_since = None
+        elif record.down_since is None or edited:
+            record.down_since = now
+        elif now - record.down_since >= limits.outage_seconds and not self._covered(agent):
             since = time.strftime("%H:%M", time.localtime(record.down_since))
             reason = f"{agent} has been unreachable since {since}: {outcome.detail}"
             return Stop("failed", reason, "Check the network and the provider's status.")
-        stated = outcome.resets_at or 0
-        record.until = stated if stated > now else now + _backoff(limits, record.strikes)
+        stated, backoff = outcome.resets_at or 0, now + _backoff(limits, record.strikes)
+        believed = stated > now and record.strikes < BELIEVED_RESETS
+        record.until = stated if believed else max(stated, backoff)
         record.strikes += 1
+        record.launches = 0
         return Waited(agent=agent, until=record.until, reason=outcome.detail)
+
+    def _covered(self, agent: str) -> bool:
+        fallback = self._fallback(agent)
+        return fallback is not None and self._records[fallback].down_since is None
 
     def _usual(self, role: str, task: Task | None) -> Choice:
         roles = self._settings.roles

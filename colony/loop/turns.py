@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from colony.errors import ColonyError
-from colony.plan.editing import add_task, block, claim, comment, fail_attempt, find, release
+from colony.plan.editing import add_task, block, claim, comment, fail_attempt, find, lookup, release
 from colony.plan.models import (
     COLONY,
     Actor,
@@ -52,9 +52,9 @@ class BeginTurn(Operation):
     def apply(self, plan: Plan, actor: Actor) -> str:
         turn, cadence = self.turn, plan.cadence
         if turn.role == "implementer" and turn.task:
-            task = find(plan, turn.task)
-            if task.status != "open":
-                raise TakenMeanwhile(f"{task.id} is {task.status}.")
+            task = lookup(plan, turn.task)
+            if task is None or task.status != "open":
+                raise TakenMeanwhile(f"{turn.task} is no longer open.")
             claim(task, Actor(iteration=turn.iteration, role=turn.role))
             cadence.housekeeping_turns = cadence.housekeeping_turns + 1 if task.housekeeping else 0
         elif turn.role == "reviewer":
@@ -79,6 +79,8 @@ def end_turn(plan: Plan, end: TurnEnded, limits: Limits) -> None:
         return
     if end.ending not in UNCOUNTED:
         _log(plan, end)
+    if end.task and lookup(plan, end.task) is None:  # a person has deleted it by hand
+        return
     if end.role == "reviewer":
         _end_review(plan, turn, end, limits)
     elif end.role == "scout":

@@ -245,3 +245,20 @@ def test_clean_removes_worktrees_and_logs_but_not_unlanded_work(colony):
     colony.agent()
     colony.build()
     assert "half.txt" in colony.files()
+
+
+def test_a_secret_that_an_agent_repeats_is_written_nowhere(colony, monkeypatch):
+    monkeypatch.setenv("DEPLOY_TOKEN", 'c0rrect"horsé-9f8e7d6c')
+    colony.tasks("one")
+    colony.agent("""
+        echo "It is $DEPLOY_TOKEN"
+        on T-001 && colony plan comment T-001 "It is $DEPLOY_TOKEN"
+        on T-001 && colony plan update T-001 --title "Use $DEPLOY_TOKEN"
+        on validator && { colony plan verdict pass "$DEPLOY_TOKEN. Not checked: nothing"; exit; }
+    """)
+    said = colony.build() + colony.git("log", "--all")
+
+    assert colony.task("T-001").comments[0].message == "It is [secret]"
+    files = [*colony.places.folder.rglob("*"), *colony.places.state.rglob("*")]
+    assert [file for file in files if file.is_file() and b"9f8e7d6c" in file.read_bytes()] == []
+    assert "9f8e7d6c" not in said

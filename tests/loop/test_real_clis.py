@@ -214,6 +214,21 @@ def test_an_outage_is_waited_out_with_a_growing_backoff(night, build):
     assert_cost_nothing(night)
 
 
+def test_a_task_on_which_the_model_always_fails_holds_up_no_other(colony, build):
+    colony.tasks("cursed", "two")
+    colony.configure("[limits]\nbackoff_seconds = 0.1")
+
+    def script(request):
+        steps = [shell(f"echo two > two.txt && {DONE}"), say("Finished.")]
+        return error(500) if "T-001: cursed" in request.prompt else request.play(steps)
+
+    build(colony, script, "1", code=3, retries=0)
+
+    assert endings(colony) == ["outage", "outage", "finished"]
+    assert colony.landed() == ["T-002"]
+    assert colony.task("T-001").attempts == 0
+
+
 def test_a_model_that_never_answers_costs_the_task_nothing_but_time(night, build):
     night.configure("[limits]\nidle_seconds = 4\nbackoff_seconds = 0.5")
     build(night, trouble(silence()))
@@ -232,9 +247,10 @@ def test_what_only_a_person_can_fix_stops_the_run(colony, build, cli, fault):
         else error(400, "Your credit balance is too low.", "invalid_request_error"),
         "model": error(404, "The model `x` does not exist.", "not_found_error"),
     }[fault]
-    output, _ = build(colony, [refusal], code=1)
+    workers = 8 if fault == "login" else 1
+    output, _ = build(colony, [refusal], "--workers", str(workers), code=1)
 
-    assert endings(colony) == ["fatal"]
+    assert endings(colony) == ["fatal"] * min(workers, 3)
     assert f"{cli} cannot run" in output
     assert colony.plan().metadata.total_iterations == 0
     assert colony.statuses() == ["open"] * 6

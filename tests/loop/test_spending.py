@@ -9,6 +9,7 @@ from colony.agents.turn import TurnOutcome
 from colony.cli import values
 from colony.loop.budget import Budget, Purse
 from colony.loop.options import Options
+from colony.loop.outages import Outages
 from colony.loop.staff import Choice, Staff
 from colony.plan.models import Task
 from colony.records import Quota, TurnEnded, Usage
@@ -84,6 +85,53 @@ def test_the_fallback_works_until_the_reset_and_no_longer():
 
     assert agents.choose("implementer", None, 499) == Choice("claude")
     assert agents.choose("implementer", None, 500) == Choice("codex", "m")
+
+
+def test_being_turned_away_spends_no_budget():
+    budget = Budget(Options(max_cost=3, max_tokens=300), now=0)
+    budget.record(turn(cost=1, input_tokens=100), [])
+    for ending in ("outage", "usage-limit") * 5:
+        budget.record(turn(ending), [])
+    assert (budget.cost.spent, budget.tokens.spent) == (1, 100)
+
+
+def test_a_limit_that_outlasts_its_resets_is_not_tried_every_second():
+    agents, now, waits = staff(), 1.0, []
+    for _ in range(5):
+        wait = agents.record("codex", TurnOutcome(ending="usage-limit", resets_at=now + 1), now)
+        waits.append(wait.until - now)
+        now = wait.until
+    assert waits == [1, 1, 120, 240, 480]
+
+
+@pytest.mark.parametrize("edited", [True, False])
+def test_a_long_outage_does_not_stop_a_run_that_gets_on(edited):
+    agents = staff() if edited else staff(agents={"codex": {"fallback": "claude"}})
+    for hour in range(1, 9):
+        wait = agents.record("codex", TurnOutcome(ending="outage"), hour * 3600, edited=edited)
+        assert wait.until > hour * 3600
+
+
+def test_only_three_launches_risk_a_bad_login_however_slowly_they_start():
+    agents = staff()
+    for _ in range(3):
+        assert agents.choose("implementer", None, 1)
+        agents.launched("codex", 1)
+    assert agents.choose("implementer", None, 50) is None
+    agents.answered("codex")
+    assert agents.choose("implementer", None, 50)
+
+
+def test_work_is_blamed_for_an_outage_only_if_other_work_keeps_succeeding():
+    outages, down = Outages(), turn("outage").model_copy(update={"task": "T-001"})
+    assert not any(outages.singles_out(down) for _ in range(20))
+    blamed = []
+    for _ in range(4):
+        assert outages.gives_way("claude", "implementer", "T-001")
+        outages.singles_out(turn())
+        assert not outages.gives_way("claude", "implementer", "T-001")
+        blamed.append(outages.singles_out(down))
+    assert blamed == [False, False, True, True]
 
 
 def test_a_failed_task_escalates():

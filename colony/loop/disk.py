@@ -1,0 +1,24 @@
+"""A full disk, which is nobody's failure and ends the run."""
+
+import shutil
+from contextlib import suppress
+
+from colony.errors import ColonyError
+from colony.jobs.attempt import FULL_DISK
+from colony.places import Places
+
+
+def full_disk(places: Places) -> ColonyError | None:
+    for folder in (places.state, places.work, places.folder):
+        with suppress(FileNotFoundError):
+            if shutil.disk_usage(folder).free < FULL_DISK:
+                return ColonyError(
+                    f"The disk that holds {folder} is full. The plan and all work are intact.",
+                    "Free some space (`colony clean` may help), then run `colony build`.",
+                )
+    return None
+
+
+def check_disk(places: Places) -> None:
+    if error := full_disk(places):
+        raise error
