@@ -192,3 +192,9 @@ def test_a_persons_pip_install_goes_into_the_worktree(project):
     test = "import os, six\ndef test_a(): assert six.__file__.startswith(os.getcwd())"
     made = project({"tests/test_a.py": test}, workspace={"setup": "pip install -q six  # why"})
     assert made.measure().tests == {"tests/test_a.py::test_a": "passed"}
+
+
+def test_a_failure_starts_with_its_cause_however_long_the_test(project):
+    made = project({"test_a.py": "def test_it():\n" + "    x = 1\n" * 60 + "    assert x == 2\n"})
+    (message,) = made.measure().failures.values()
+    assert message.startswith(">       assert x == 2\nE       assert 1 == 2")

@@ -7,6 +7,8 @@ from colony.sensors.formats.results import MESSAGE_BYTES, Results
 from colony.sensors.reading import TestResult
 
 _JVM_ENDINGS = (".java", ".kt", ".groovy", ".scala")
+CAUSE_WITHIN = 300
+"""Refusals and holds quote only the start of a message."""
 
 
 def read(data: bytes, results: Results) -> None:
@@ -85,12 +87,12 @@ class _Reader:
         summary, detail = self.summary[: MESSAGE_BYTES // 2], self.detail.strip()
         if self.result == "skipped":
             return detail if summary == "collection skipped" else summary or detail
-        if summary and summary in detail[: MESSAGE_BYTES // 2] and len(detail) < MESSAGE_BYTES:
-            return detail
         # Python puts the cause last, and the JVM first.
         if "\nE " in detail:
             # pytest lists the test's source up to the line that failed, which it marks.
             detail = detail[detail.rfind("\n> ") + 1 :][-MESSAGE_BYTES // 2 :]
+        if summary and summary in detail[:CAUSE_WITHIN]:
+            return detail
         return f"{summary}\n{detail}"
 
     def place(self, owner: str, file: str | None) -> tuple[str, str | None]:
