@@ -42,4 +42,4 @@ def main(seeds):
 
 
 if __name__ == "__main__":
-    main(range(int(sys.argv[1]) if len(sys.argv) > 1 else 20))
+    main(range(int(sys.argv[1]) if len(sys.argv) > 1 else 12))

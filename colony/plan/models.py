@@ -10,6 +10,7 @@ from pydantic.alias_generators import to_camel
 FORMAT_VERSION = 1
 PERSON = "person"
 COLONY = "colony"
+FIRST_WEIGHT = 0.5
 
 Status = Literal["open", "in-progress", "done", "blocked", "dropped"]
 FINISHED = ("done", "dropped")
@@ -247,7 +248,7 @@ class Signal(Fixed):
 class TrackRecord(Model):
     """How the tasks of one kind have fared."""
 
-    weight: float = 0.5
+    weight: float = FIRST_WEIGHT
     failures: list[str] = []
     """The task of each of its latest failures, since its last landing."""
 

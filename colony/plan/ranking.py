@@ -2,14 +2,12 @@
 
 from colony.plan.areas import overlap
 from colony.plan.dependencies import chains
-from colony.plan.models import FINISHED, Pause, Plan, Task, TrackRecord
+from colony.plan.models import FINISHED, FIRST_WEIGHT, Pause, Plan, Task
 from colony.plan.votes import tally
 
 ITERATIONS_PER_VOTE = 10
 """Waiting this long is worth one vote, so that newer tasks cannot starve an old one."""
 ITERATIONS_AFTER_FAILURE = 3
-VOTES_PER_WEIGHT = 20
-_UNTRIED = TrackRecord.model_construct()
 
 
 def net_votes(task: Task) -> int:
@@ -33,7 +31,7 @@ def pause_for(plan: Plan, kind: str, paths: list[str]) -> Pause | None:
 
 
 def weight(plan: Plan, kind: str) -> float:
-    return (plan.kinds.get(kind) or _UNTRIED).weight
+    return plan.kinds[kind].weight if kind in plan.kinds else FIRST_WEIGHT
 
 
 def standing(task: Task, plan: Plan) -> tuple[bool, bool, bool]:
@@ -67,7 +65,8 @@ def ready(plan: Plan) -> list[Task]:
                 *_standing(task, votes.person),
                 task.failed_at is not None and task.failed_at > recently,
                 not _begun(task),
-                -votes.net - waited // ITERATIONS_PER_VOTE - _earned(plan, task),
+                -votes.net - waited // ITERATIONS_PER_VOTE,
+                -weight(plan, task.kind),
                 -unblocks.get(task.id, 0),
                 position,
             )
@@ -78,8 +77,3 @@ def ready(plan: Plan) -> list[Task]:
 
 def _begun(task: Task) -> bool:
     return task.work is not None or True in [subtask.done for subtask in task.subtasks]
-
-
-def _earned(plan: Plan, task: Task) -> float:
-    """What the outcomes of its kind are worth, in votes."""
-    return (weight(plan, task.kind) - _UNTRIED.weight) * VOTES_PER_WEIGHT if plan.kinds else 0

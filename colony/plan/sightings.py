@@ -78,7 +78,7 @@ def _resembles(plan: Plan, other: Signal, actor: Actor, kind: str, text: str, pa
     if (other.kind, other.path, state(plan, other)) != (kind, path, "open"):
         return False
     shared = wording(text).words & wording(other.text).words
-    return source(other.seen_by[0]) != source(actor) and len(shared) >= (2 if path else 3)
+    return source(other.seen_by[0]) != source(actor) and len(shared) >= 2
 
 
 def _reinforce(plan: Plan, signal: Signal, actor: Actor, text: str, path: str) -> Signal:

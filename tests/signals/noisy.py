@@ -45,7 +45,7 @@ WITHOUT = {
     "goal first": [(ranking, "_standing", lambda task, person: (True, True, False))],
     "cap on proposals": [(consensus, "OPEN_PROPOSALS", NEVER)],
     "fading": [(signals, "HALF_LIFE", NEVER), (signals, "LONG_HALF_LIFE", NEVER)],
-    "weights": [(ranking, "VOTES_PER_WEIGHT", 0)],
+    "weights": [(learning, "GAIN", 0), (learning, "LOSS", 0)],
     "pausing a kind": [(learning, "FAILURES", NEVER)],
     "memory": [],
     "leads for scouts": [],
