@@ -45,7 +45,7 @@ def test_one_change_costs_the_others_nothing(project, edit, result):
 def test_the_changes_on_either_side_of_a_bad_one_share_a_run(project):
     rig = project()
     assert results(rig, {"b": "1"}, {"a": "bad"}, {"c": "1"}) == ["landed", "refused", "landed"]
-    assert rig.suite_runs == 3
+    assert rig.suite_runs == 2  # on top of them, the bad one has the tree that has just failed
 
 
 def test_two_changes_that_fail_only_together_never_both_land(project):
