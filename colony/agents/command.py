@@ -19,7 +19,7 @@ class Command:
     def check(self, box: Box) -> str:
         program = self._command(box)[0]
         check_sandbox(box)
-        return f"{self.name}: {program}"
+        return program
 
     @contextmanager
     def launch(self, spec: TurnSpec, box: Box) -> Iterator[Launch]:

@@ -60,8 +60,9 @@ def _no_collections() -> Iterator[None]:
 
 
 def create_plan() -> None:
-    if os.environ.get("COLONY_INBOX"):
-        raise ColonyError("This run already has a plan.", "Add to it with `colony plan create`.")
+    if os.environ.get("COLONY_INBOX"):  # no error: a planner may well begin with this
+        echo("This run has its plan. Add to it with `colony plan create`.")
+        return
 
     from colony.places import Places
     from colony.plan.store import PlanStore

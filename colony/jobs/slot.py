@@ -10,7 +10,7 @@ from colony.jobs import litter, tools
 from colony.jobs.installed import Installed, Recipe, Seal
 from colony.jobs.site import Interrupted, Site
 from colony.text import clip
-from colony.workspace import folders
+from colony.workspace import config, folders
 from colony.workspace.worktree import Worktree, literal
 
 GATE_SLOTS = ("gate", "watch")
@@ -34,6 +34,9 @@ class Slot:
             "COLONY_PORT": str(ports[0]),
             "COLONY_PORTS": f"{ports[0]}-{ports[-1]}",
         }
+        if site.sandboxed and (site.git / "lfs").is_dir():
+            # LFS stores each file that git compares, so `git diff` fails on a read-only store.
+            own["GIT_CONFIG_PARAMETERS"] = config.parameter("lfs.storage", self.scratch / "lfs")
         is_gate = self.name in GATE_SLOTS
         return Box(
             worktree=tree,

@@ -133,6 +133,14 @@ def _choose_plan(project: Project, options: Options) -> Plan | None:
     places, store, here = project.places, project.store, project.repo.current_branch()
     if options.goal:
         choose_goal(places, options.goal, None)  # before anything is archived for its sake
+    if options.fresh and store.exists():
+        try:
+            store.read()
+        except ColonyError:
+            folder = archive(
+                places, Plan(id="plan", branch_name="unreadable", tasks=[]), restorable=False
+            )
+            project.notes.append(f"Archived the plan, which cannot be read, in {folder}.")
     earlier, vanished = _present(project, here, options)
     if earlier:
         if options.scope == "gate" or not (options.fresh or vanished or _switched(earlier, here)):

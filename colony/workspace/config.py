@@ -50,6 +50,11 @@ def read(git: Git) -> dict[str, str]:
     return {name: value for name, _, value in rows}
 
 
+def parameter(name: str, value: Path) -> str:
+    """One setting, as `git -c` hands it on in GIT_CONFIG_PARAMETERS."""
+    return "'" + f"{name}={value}".replace("'", "'\\''") + "'"
+
+
 def identity(config: Mapping[str, str]) -> dict[str, str]:
     """The user's name and address, or Colony's where they have set none."""
     return {
