@@ -1,9 +1,14 @@
 import os
 import shutil
 import subprocess
+import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
+
+from tests.support import colonies
+from tests.support.repos import git, make_repo
 
 ROOT = Path(__file__).parents[1]
 SKILL = "skills/colony-bootstrap/SKILL.md"
@@ -50,7 +55,11 @@ def source(tmp_path, home):
 
 
 def test_installs_a_working_command_and_removes_all_of_it(home):
-    assert "export PATH" in run(ROOT / "install.sh")
+    readme = (ROOT / "README.md").read_text()
+    first_command = readme.partition("```sh\n")[2].partition("#")[0].split()
+    assert first_command == ["./install.sh", "--demo"]
+    output = run("env", f"TMPDIR={home.parent}", ROOT / "install.sh", "--demo")
+    assert "export PATH" in output and "The validator passed the goal" in output
     assert "build" in run(home / ".local/bin/colony", "--help")
     code = (
         "import apprise, mcp, starlette, textual; from colony.files import shipped; "
@@ -63,6 +72,36 @@ def test_installs_a_working_command_and_removes_all_of_it(home):
         assert (home / agent / SKILL).read_text() == (ROOT / SKILL).read_text()
     run(ROOT / "install.sh", "--uninstall")
     assert files(home) == []
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_runs_the_main_job_once_installed_outside_the_checkout(home, tmp_path, monkeypatch, origin):
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(home.parent / ".gitconfig"))
+    colony = colonies.Colony(tmp_path)
+    source, venv = make_repo(tmp_path / "source", {"README.md": ""}), tmp_path / "venv"
+    for name in ("colony", "prompts", "skills"):
+        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", ".gitignore"):
+        shutil.copy(ROOT / name, source)
+    git(source, "add", ".")
+    git(source, "commit", "-m", "Release")
+    package = f"git+{source.as_uri()}"
+    if origin == "wheel":
+        run(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", tmp_path, source)
+        (package,) = tmp_path.glob("*.whl")
+    run(sys.executable, "-m", "venv", "--without-pip", venv)
+    run(sys.executable, "-m", "pip", "--python", venv, "install", "--no-deps", package)
+    shutil.rmtree(source)
+    # The dependencies are borrowed. This reads no .pth file there, so not the checkout's either.
+    (site,) = venv.glob("lib/*/site-packages")
+    (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    monkeypatch.setattr(colonies, "COLONY", [venv / "bin/colony"])
+    colony.agent(f'grep -qF {venv} "$(command -v colony)" || exit 1')
+    colony.build()
+
+    assert colony.landed() == ["T-001"]
+    assert (ROOT / "prompts/implementer.md").read_text().strip() in colony.prompt(1)
+    assert (site / "colony" / SKILL).read_text() == (ROOT / SKILL).read_text()
 
 
 def test_upgrades_its_own_files_and_leaves_an_edited_one(source, home):

@@ -1,5 +1,10 @@
 """The main job, through the command line, on real git, with a script for an agent."""
 
+import shutil
+import subprocess
+
+import pytest
+
 from colony.records import Decided, TurnEnded
 from tests.support.colonies import BRANCH, Colony
 from tests.support.repos import commit, make_repo, write
@@ -246,3 +251,21 @@ def test_a_repository_with_hooks_signing_a_submodule_and_copied_files(tmp_path):
     assert "BEGIN SSH SIGNATURE" in landed
     assert "Zq8vX2" not in landed + colony.places.progress.read_text()
     assert not (tmp_path / "hook").exists()
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
+def test_an_agent_can_read_change_and_compare_lfs_files(colony):
+    colony.git("lfs", "install", "--local")
+    colony.git("lfs", "track", "*.bin")
+    colony.git("add", ".gitattributes")
+    commit(colony.path, {"a.bin": "payload\n", "tests/lfs.sh": "grep -q payload a.bin\n"})
+    colony.tasks("one")
+    colony.agent("if on T-001; then echo more >> a.bin; git diff HEAD || exit 1; fi")
+
+    assert "2 passed, 0 failed" in colony.build()
+    assert colony.git("cat-file", "--filters", f"{BRANCH}:a.bin") == "payload\nmore"
+
+
+def test_a_planner_may_begin_with_plan_init(colony):
+    colony.agent("colony plan init || exit 1")
+    assert "The only task" in colony.run("bootstrap")

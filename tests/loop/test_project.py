@@ -305,3 +305,12 @@ def test_a_crash_while_archiving_or_restoring_loses_nothing(colony, monkeypatch,
     assert colony.places.progress.read_text() == "A night's log"
     assert colony.places.transcript(1).read_text() == "A turn"
     assert not list(colony.places.folder.glob("archive/*"))
+
+
+def test_fresh_gets_past_a_damaged_plan_and_keeps_it(colony):
+    write(colony.places.folder, {"plan.json": "{ broken"})
+    colony.run("init", code=1)
+    colony.run("init", "--fresh")
+
+    (archived,) = colony.places.folder.glob("archive/*/plan.json")
+    assert (archived.read_text(), colony.plan().tasks) == ("{ broken", [])
