@@ -4,14 +4,23 @@ import difflib
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from colony.errors import ColonyError
 from colony.files import MB, read_text
 
 BUILT_IN_AGENTS = ("codex", "claude")
+
+
+def _typed_by_hand(command: str) -> str:
+    if "\xa0" in command:
+        raise ValueError("it has a no-break space, as if copied from a web page; type it again")
+    return command
+
+
+Shell = Annotated[str, AfterValidator(_typed_by_hand)]
 
 
 class Table(BaseModel):
@@ -23,7 +32,7 @@ class Table(BaseModel):
 class Sensor(Table):
     kind: Literal["junit", "exit", "number"] = "exit"
     """junit: per test, from `$COLONY_REPORT`; exit: the exit code; number: the last line."""
-    command: str = Field(min_length=1)
+    command: Shell = Field(min_length=1)
     """A shell command, run at the top of a clean checkout."""
     when: Literal["merge", "watch"] = "merge"
     """merge: before every landing; watch: in the background and before completion."""
@@ -42,7 +51,7 @@ class Sensor(Table):
 
 
 class Workspace(Table):
-    setup: str | None = None
+    setup: Shell | None = None
     """Run in a new worktree and when its manifests change. Detected if unset; "" for none."""
     setup_seconds: float = Field(1800, gt=0)
     """The time limit of the set-up command."""
@@ -222,7 +231,8 @@ def load_settings(path: Path) -> Settings:
 def _problem(kind: str, place: Sequence[str | int], message: str) -> str:
     key = ".".join(map(str, place))
     if kind != "extra_forbidden":
-        return f"{key}: {message}." if key else message.removeprefix("Value error, ")
+        message = message.removeprefix("Value error, ")
+        return f"{key}: {message}." if key else message
     known = _keys_of(place[:-1])
     nearest = difflib.get_close_matches(str(place[-1]), known, n=1, cutoff=0)[0]
     return f"unknown key {key}. Did you mean {nearest}? The keys there are {', '.join(known)}."

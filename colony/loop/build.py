@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
+from pathlib import Path
 
 from colony.agents.awake import keep_awake
 from colony.agents.catalog import reports
@@ -107,7 +108,10 @@ def gate_for(
     project: Project, branch: Branch, journal: Journal, pool: Pool, halt: Halt, workers: int = 1
 ) -> Gate:
     settings, checkout = project.settings, project.places.checkout
-    copied = [path for glob in settings.workspace.copy_files for path in checkout.glob(glob)]
+    copied: list[Path] = []
+    for glob in settings.workspace.copy_files:
+        with suppress(ValueError, NotImplementedError):  # the first worktree says what is wrong
+            copied += checkout.glob(glob)
 
     def read_sensors(job: SensorJob) -> dict[str, Reading]:
         readings = pool.measure(job, lambda: halt.ends_sensors(job.slot))

@@ -2,8 +2,10 @@
 
 import shutil
 import time
+from contextlib import suppress
 
 from colony.control import only_run
+from colony.errors import ColonyError
 from colony.jobs.attempt import Attempt
 from colony.jobs.slot import Slot
 from colony.loop.project import site_of
@@ -25,7 +27,8 @@ def clean(places: Places, days: float) -> str:
         in_flight = {str(turn.slot): turn for turn in plan.turns} if plan else {}
         for name, turn in in_flight.items():
             assert plan
-            Attempt(site, Slot(site, name), attempt_ref(plan, turn.iteration)).save()
+            with suppress(ColonyError):  # on a full disk; the worktree stays either way
+                Attempt(site, Slot(site, name), attempt_ref(plan, turn.iteration)).save()
         removed = 0
         for folder in site.work.iterdir():
             if folder.name in (*in_flight, "unsaved"):

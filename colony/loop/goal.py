@@ -5,6 +5,7 @@ import re
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import combining, normalize
 
 from colony.errors import ColonyError
 from colony.files import MB, read_text
@@ -22,7 +23,8 @@ class Goal:
     @property
     def digest(self) -> str:
         """Blind to line endings and spacing, so that saving the file again changes nothing."""
-        return hashlib.sha256(" ".join(self.text.split()).encode()).hexdigest()[:16]
+        words = normalize("NFC", " ".join(self.text.split()))
+        return hashlib.sha256(words.encode()).hexdigest()[:16]
 
     @property
     def title(self) -> str:
@@ -32,7 +34,8 @@ class Goal:
 
     @property
     def slug(self) -> str:
-        words = " ".join(re.findall(r"[a-z0-9]+", self.title.lower()))
+        unaccented = "".join(c for c in normalize("NFD", self.title) if not combining(c))
+        words = " ".join(re.findall(r"[a-z0-9]+", unaccented.lower()))
         return textwrap.shorten(words, 40, placeholder="").replace(" ", "-") or "goal"
 
 

@@ -130,8 +130,8 @@ class Worktree:
 
     def remove(self) -> None:
         with self._working():
-            if state := self._state():
-                self._save(replace(state, ready=False))
+            state = self._state()
+            (self._own / "state").unlink(missing_ok=True)  # Writes nothing: the disk may be full.
             folders.delete(self.path)
             if state and ".gitmodules" in (snapshot := self.repo.snapshot(state.tree)):
                 for path in snapshot.submodules:
