@@ -1,31 +1,82 @@
-"""Every command, grouped by what a person wants to do."""
+"""Every command, grouped by what a person wants to do, so that the help fits one screen."""
 
 from collections.abc import Callable
-from typing import Annotated
+from itertools import zip_longest
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from colony import __version__
-from colony.cli import check, look, plan, share, start, steer
+from colony.cli import check, live, look, plan, priorities, share, start, steer
+
+Command = Callable[..., None] | typer.Typer
+
+GROUPS: dict[str, dict[str, tuple[Command, str]]] = {
+    "Start": {
+        "build": (start.build, "work towards the goal"),
+        "bootstrap": (start.bootstrap, "only make the plan"),
+        "init": (start.init, "show what would run"),
+        "doctor": (check.doctor, "check this machine"),
+        "demo": (start.demo, "try it without a model"),
+        "plan": (plan.app, "read and change tasks"),
+    },
+    "See how it went": {
+        "report": (look.report, "the whole night"),
+        "status": (look.status, "what is happening now"),
+        "watch": (live.watch, "live, in the terminal"),
+        "serve": (live.serve, "live, in a browser"),
+        "log": (look.log, "turns and transcripts"),
+        "explain": (look.explain, "why, for a task or path"),
+        "health": (check.health, "run the sensors"),
+        "gaps": (priorities.gaps, "sensors against targets"),
+    },
+    "Decide": {
+        "triage": (priorities.triage, "what needs you first"),
+        "zones": (priorities.zones, "where the trouble is"),
+        "approve": (steer.approve, "let a held change land"),
+        "reject": (steer.reject, "send a held change back"),
+        "retry": (steer.retry, "reopen a blocked task"),
+        "revert": (steer.revert, "undo a landing"),
+        "accept": (priorities.accept, "make a signal a task"),
+        "dismiss": (priorities.dismiss, "set a signal aside"),
+    },
+    "Control and share": {
+        "pause": (steer.pause, "start nothing new"),
+        "resume": (steer.resume, "go on after a pause"),
+        "stop": (steer.stop, "end the run"),
+        "breaker": (steer.breaker, "show or reset it"),
+        "pr": (share.pr, "open a pull request"),
+        "mcp": (live.mcp, "steer from your agent"),
+        "patterns": (priorities.patterns, "carry lessons elsewhere"),
+        "schema": (share.schema, "print a JSON Schema"),
+        "clean": (check.clean, "free disk space"),
+    },
+}
+
+
+class _OneScreen(TyperGroup):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        lines = ["Usage: colony COMMAND [--help]  |  --version  |  --install-completion"]
+        for heading, commands in GROUPS.items():
+            cells = [f"  {name:<10} {gist:<25}" for name, (_, gist) in commands.items()]
+            rows = zip_longest(cells[::2], cells[1::2], fillvalue="")
+            lines += [f"{heading}:", *("".join(row).rstrip() for row in rows)]
+        formatter.write("\n".join(lines))
+
 
 app = typer.Typer(
-    help="Goal in, tested commits out.",
+    cls=_OneScreen,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-GROUPS: dict[str, list[Callable[..., None]]] = {
-    "Start": [start.init, start.bootstrap, start.build, start.demo],
-    "Look": [look.status, look.report, look.log, look.explain, check.health],
-    "Decide": [steer.approve, steer.reject, steer.retry, steer.revert, share.pr],
-    "Control": [steer.pause, steer.resume, steer.stop, check.doctor, check.clean, share.schema],
-}
-for panel, commands in GROUPS.items():
-    for command in commands:
-        app.command(rich_help_panel=panel)(command)
-app.add_typer(plan.app, name="plan", rich_help_panel="Decide")
-app.add_typer(steer.breaker, name="breaker", rich_help_panel="Control")
+for _commands in GROUPS.values():
+    for _name, (_command, _) in _commands.items():
+        if isinstance(_command, typer.Typer):
+            app.add_typer(_command, name=_name)
+        else:
+            app.command(_name)(_command)
 
 
 def _version(asked: bool) -> None:
@@ -36,8 +87,6 @@ def _version(asked: bool) -> None:
 
 @app.callback()
 def _colony(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", callback=_version, is_eager=True)] = False,
 ) -> None:
     pass

@@ -1,0 +1,87 @@
+"""The commands that stay open: watch, serve and mcp."""
+
+import gc
+import os
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from colony.cli.output import echo
+from colony.errors import ColonyError
+from colony.extras import require
+from colony.places import Places
+
+
+def watch() -> None:
+    """Follow and steer a run in the terminal."""
+    require("watch")
+    if os.environ.get("COLONY_INBOX") or not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise ColonyError(
+            "`colony watch` is for a person at a terminal.", "`colony status` prints the same once."
+        )
+    from colony.cli.plan_call import caller
+    from colony.surfaces.watch.app import Watch
+
+    app = Watch(_places(), caller())
+    app.run()
+    raise typer.Exit(app.return_code or 0)
+
+
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 7878,
+) -> None:
+    """Show the report as a live page, on this machine only."""
+    require("serve")
+    from colony.surfaces import server
+
+    with server.listen(port) as listener:
+        address = f"http://{server.ADDRESS}:{listener.getsockname()[1]}/"
+        echo(f"Serving {address} until Ctrl-C. It changes nothing, and leaves a run alone.")
+        sys.stdout.flush()
+        server.serve(_places(), listener)
+
+
+def mcp() -> None:
+    """Let your own Claude Code or Codex read and steer the plan."""
+    require("mcp")
+    from colony.surfaces.mcp_server import server
+
+    places = _places()
+    server(places, partial(_batch, places)).run()
+
+
+def _places() -> Places:
+    # A large plan is many objects and no garbage; at the usual threshold they double a refresh.
+    gc.set_threshold(200_000)
+    return Places.find()
+
+
+def _batch(places: Places, commands: str) -> str:
+    """The command itself, so that its grammar, limits and rules for callers cannot differ."""
+    if _in_an_iteration(places) and not os.environ.get("COLONY_INBOX"):
+        raise ColonyError(
+            "This server was started in an iteration's worktree, but without its COLONY_INBOX.",
+            "Run `colony plan` in the shell instead.",
+        )
+    done = subprocess.run(
+        # -P, or a folder called colony in the project would be run in Colony's place.
+        [sys.executable, "-P", "-X", "utf8", "-m", "colony", "plan", "batch"],
+        input=commands,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )
+    if done.returncode:
+        raise ColonyError(done.stderr.strip().removeprefix("colony: "))
+    return done.stderr + done.stdout
+
+
+def _in_an_iteration(places: Places) -> bool:
+    """Codex hands a server almost none of its environment, which would make an agent a person."""
+    pointers = places.git.glob("worktrees/colony-*/gitdir") if places.git else []
+    trees = ((pointer.parent / pointer.read_text().strip()).parent for pointer in pointers)
+    return any(Path.cwd().is_relative_to(tree.resolve()) for tree in trees)

@@ -1,0 +1,30 @@
+"""Tells in about a millisecond whether a view that stays open has anything new to show."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from colony.control import runner
+from colony.journal import Journal
+from colony.places import Places
+from colony.records import Live
+
+
+@dataclass(frozen=True)
+class Pulse:
+    stamp: tuple[object, ...]
+    """Differs whenever a read model may. Take it before reading, and no write is missed."""
+    live: Live | None
+    """Apart from the stamp, since it changes with each command that an agent runs."""
+
+
+def pulse(places: Places) -> Pulse:
+    plan = None
+    with suppress(FileNotFoundError):
+        status = places.plan.stat()
+        plan = (status.st_ino, status.st_size, status.st_mtime_ns)
+    running = runner(places)
+    # The journal's contents and not its files, which change before a write can be read.
+    with Journal(places.state) as journal:
+        breaker = journal.query("SELECT body FROM states WHERE key = 'breaker'")
+        live = journal.load("live", Live) if running else None
+        return Pulse((plan, running, journal.last, *breaker), live)

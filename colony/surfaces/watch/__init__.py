@@ -1,0 +1,1 @@
+"""`colony watch`: a colony in the terminal, while it runs or afterwards."""

@@ -1,0 +1,47 @@
+"""All that the view shows, read away from the thread that draws it."""
+
+from dataclasses import dataclass
+
+from colony.places import Places
+from colony.plan.models import Change
+from colony.surfaces import answers, words
+from colony.surfaces.document import Document
+from colony.surfaces.watch import panes
+from colony.surfaces.watch.listing import Row
+from colony.text import count
+from colony.views.base import read_plan
+from colony.views.log import Log, log
+from colony.views.status import Status, status
+from colony.views.triage import triage
+from colony.views.zones import zones_in
+
+LISTED = 200
+"""Of the iterations and of what needs a person. Every task is listed."""
+
+
+@dataclass
+class Snapshot:
+    status: Status
+    log: Log
+    lists: dict[str, list[Row]]
+    """By tab, apart from the first, which also shows what changes by the second."""
+    health: list[Document]
+    held: dict[str, Change]
+    """By task."""
+
+
+def read(places: Places) -> Snapshot:
+    now, iterations, plan = status(places, LISTED), log(places, LISTED), read_plan(places)
+    lists = {
+        "plan": panes.plan(plan),
+        "queue": panes.queue(plan),
+        "log": panes.log(iterations),
+        "triage": panes.triage(triage(places, LISTED)),
+        "zones": panes.zones(zones_in(plan)),
+    }
+    health = [answers.health(now.health), answers.breaker(now.breaker)]
+    if now.spend.turns:
+        turns = [count(now.spend.turns, "turn")]
+        health.append(Document("Spend", facts=turns, figures=[words.spend_figure(now.spend)]))
+    held = {change.task: change for change in plan.queue if change.held and change.task}
+    return Snapshot(now, iterations, lists, health, held)
