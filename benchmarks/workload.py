@@ -42,7 +42,7 @@ def file_name(number):
     return f"src/{number // FILES_IN_A_FOLDER}/{number}.txt"
 
 
-def draw(shape, seed):
+def draw(shape, seed, turn=TURN):
     chance, jobs = random.Random(seed), {}
     for number in range(1, shape.tasks + 1):
         earlier = list(jobs)[-(shape.reach or shape.tasks) :]
@@ -50,7 +50,7 @@ def draw(shape, seed):
         jobs[f"T-{number:03}"] = Job(
             needs=chance.sample(earlier, min(chance.randint(0, shape.needs), len(earlier))),
             edits={file_name(file): chance.randrange(SECTIONS) for file in files},
-            seconds=TURN * chance.uniform(1 - shape.spread, 1 + shape.spread),
+            seconds=turn * chance.uniform(1 - shape.spread, 1 + shape.spread),
         )
     return jobs
 
@@ -72,8 +72,8 @@ def ideal(jobs, workers, reviews, gate):
 class Project(World):
     """Agents that do their job at the first try. Resolving a conflict takes a whole turn again."""
 
-    def __init__(self, jobs, gate):
-        self.jobs, self.gate = jobs, gate
+    def __init__(self, jobs, gate, turn=TURN):
+        self.jobs, self.gate, self.turn = jobs, gate, turn
         self.counts = Counter()
         self.landings = 0
         self.edited = {}
@@ -85,7 +85,7 @@ class Project(World):
         self.bases[turn.iteration] = self.landings
 
     def seconds(self, turn):
-        return self.jobs[turn.task].seconds if turn.task else TURN
+        return self.jobs[turn.task].seconds if turn.task else self.turn
 
     def act(self, plan, turn):
         files = {"files": list(self.jobs[turn.task].edits)} if turn.task else {}

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
-from posixpath import dirname
 
 SAME_FOLDER = 0.25
 """What it costs to have every path beside one in flight. Each shared file costs 1."""
@@ -11,7 +10,7 @@ _WILDCARD = re.compile(r"[*?\[]")
 
 
 def _folder(path: str) -> str:
-    return dirname(_WILDCARD.split(path, maxsplit=1)[0])
+    return _WILDCARD.split(path, maxsplit=1)[0].rpartition("/")[0]
 
 
 def _above(path: str) -> Iterator[str]:
