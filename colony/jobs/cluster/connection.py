@@ -21,11 +21,7 @@ class Connection:
     def __init__(self, address: str, security: Any, lease_seconds: float) -> None:
         import distributed
 
-        # Dask would write its tracebacks into the progress lines. Colony reports what matters.
-        for name in ("distributed", "tornado", "asyncio"):
-            logger = logging.getLogger(name)
-            logger.handlers, logger.propagate = [logging.NullHandler()], False
-        warnings.filterwarnings("ignore", module="distributed")
+        _silence_dask()
         self.address, self._lease = address, lease_seconds
         connect: Any = distributed.Client
         try:
@@ -93,6 +89,15 @@ class Connection:
             failed: Future[Any] = Future()
             failed.set_exception(error)
             return failed
+
+
+def _silence_dask() -> None:
+    """It would write tracebacks into the progress lines, from handlers on several loggers."""
+    for name in list(logging.root.manager.loggerDict):
+        if name.partition(".")[0] in ("distributed", "tornado", "asyncio"):
+            logger = logging.getLogger(name)
+            logger.handlers, logger.propagate = [logging.NullHandler()], False
+    warnings.filterwarnings("ignore", module="distributed")
 
 
 def _why(error: BaseException) -> str:
