@@ -26,7 +26,9 @@ def pr(
         echo(step)
 
 
-def schema(file: Literal["plan", "settings"]) -> None:
+def schema(
+    file: Annotated[Literal["plan", "settings"], typer.Argument(metavar="plan|settings")],
+) -> None:
     """Print the JSON Schema of plan.json or colony.toml."""
     from colony.plan.models import Plan
     from colony.settings import Settings

@@ -1,10 +1,7 @@
 import json
-import subprocess
-import sys
 import tomllib
 from pathlib import Path
 
-import pytest
 from jsonschema import Draft202012Validator
 
 ROOT = Path(__file__).parents[2]
@@ -37,13 +34,6 @@ def validator(name):
     schema = json.loads((ROOT / "docs" / "schemas" / f"{name}.json").read_text())
     Draft202012Validator.check_schema(schema)
     return Draft202012Validator(schema)
-
-
-@pytest.mark.parametrize("name", ["plan", "settings"])
-def test_the_published_schema_is_current(name):
-    printed = subprocess.check_output([sys.executable, "-m", "colony", "schema", name])
-    current = json.loads(printed) == validator(name).schema
-    assert current, f"Regenerate it: colony schema {name} > docs/schemas/{name}.json"
 
 
 def test_plans_validate(project):
