@@ -144,7 +144,8 @@ def measure(places):
         terminal.read(1)
         found["watch, to the plan"] = milliseconds(terminal.press(b"2", b"T-"))
         found["watch, an explanation"] = milliseconds(terminal.press(b"\r", b"History"))
-        terminal.press(b"q1", b"Latest iterations")
+        terminal.press(b"q", b"Triage")
+        os.write(terminal.descriptor, b"1")
         site = stack.enter_context(served(places))
         with browser(places.checkout.with_suffix(".profile")) as tab:
             tab.open(f"http://127.0.0.1:{site.port}/")

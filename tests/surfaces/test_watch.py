@@ -213,7 +213,7 @@ def test_it_follows_and_steers_a_real_build_and_closing_it_leaves_the_run_alone(
     tmux(
         "new", "-d", "-x", "80", "-y", "24", "-c", str(colony.path), "sh", "-c", f"{watch}; {watch}"
     )
-    press("", "implementer  T-001 One")
+    press("", "implementer   T-001 One")
     press("Enter", "reading")
     colony.release("more")
     press("", "writing")
@@ -230,4 +230,4 @@ def test_it_follows_and_steers_a_real_build_and_closing_it_leaves_the_run_alone(
     colony.release("go")
     assert build.wait(60) == 3
     press("", "Stopped before the goal was met")
-    press("2", "done         T-001 One")
+    press("2", "done          T-001 One")

@@ -44,7 +44,7 @@ class Watch(App[None]):
         Binding("p", "resume", "Resume"),
         Binding("s", "stop", "Stop"),
         Binding("slash", "find", "Find"),
-        Binding("q", "quit", "Quit", tooltip="The run goes on."),
+        Binding("q", "quit", "Quit"),
         Binding("ctrl+c", "quit", show=False),
         Binding("escape", "find_nothing", show=False),
         Binding("right,tab,l", "turn(1)", show=False, priority=True),
@@ -145,8 +145,9 @@ class Watch(App[None]):
         }.get(action, True)
 
     @on(Listing.Moved)
-    def _moved(self) -> None:
-        self.refresh_bindings()
+    def refresh_bindings(self) -> None:
+        if self.screen_stack:  # a read may end while the view is closing
+            super().refresh_bindings()
 
     @on(Tabs.TabActivated)
     def _clicked(self, event: Tabs.TabActivated) -> None:

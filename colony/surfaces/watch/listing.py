@@ -17,7 +17,7 @@ from colony.text import line
 from colony.views.moments import Tone
 from colony.views.needs import Need
 
-LABEL = 12
+LABEL = 13
 
 
 @dataclass(frozen=True)

@@ -37,13 +37,16 @@ def heading(view: Status, live: Live | None) -> Text:
         title, tone = line(live.state, 40), "warn"
     text = Text(f"{title[:1].upper()}{title[1:]}", no_wrap=True, overflow="ellipsis")
     text.stylize(f"bold {COLOURS[tone]}")
-    text.append("  " + " · ".join(map(line, [view.project, *words.run_facts(view.run)])), "dim")
-    score, breaker = view.health.score, view.breaker.state
+    facts = [view.project, *filter(None, words.run_facts(view.run))]
+    if view.run and not view.run.sandboxed:  # the last fact, which a narrow screen would cut off
+        text.append(f"  {facts.pop()}", COLOURS["warn"])
+    text.append("  " + " · ".join(map(line, facts)), "dim")
+    score, breaker, spend = view.health.score, view.breaker.state, view.spend
     figures = {
         "Done": (words.tasks_figure(view.tasks).value, ""),
         "Health": ("not measured" if score is None else f"{score:.2f}", ""),
         "Breaker": (breaker, COLOURS[_TONES[breaker]]),
-        "Spend": (view.spend.text.removeprefix("spend ").removesuffix(" spent"), ""),
+        "Spend": (spend.cost_text if spend.cost is not None else spend.tokens_text or "none", ""),
     }
     text.append("\n")
     for label, (value, colour) in figures.items():
