@@ -18,18 +18,17 @@ def table(rows):
     print()
 
 
-def main(seeds):
-    for iterations, talk in ((100, 1), (100, 4), (300, 1)):
-        print(f"At most {iterations} iterations, {talk}x the remarks")
-        rows = {
-            f"without {without}" if without else "everything": [
-                simulate(seed, without, iterations, talk) for seed in seeds
-            ]
-            for without in (None, *WITHOUT)
-        }
-        table(rows)
-        dropped = sum(run["dropped"] for run in rows["everything"])
-        print(f"Dropped: {dropped} of {sum(run['seen twice'] for run in rows['everything'])}\n")
+def noisy(seeds, iterations, talk, removed):
+    print(f"At most {iterations} iterations, {talk}x the remarks")
+    rows = {"everything": [simulate(seed, None, iterations, talk) for seed in seeds]}
+    for without in removed:
+        rows[f"without {without}"] = [simulate(seed, without, iterations, talk) for seed in seeds]
+    table(rows)
+    dropped, twice = (sum(run[k] for run in rows["everything"]) for k in ("dropped", "seen twice"))
+    print(f"Dropped: {dropped} of {twice}\n")
+
+
+def governor(seeds):
     table(
         {
             f"{night}, {'governed' if governed else 'not governed'}": [
@@ -42,4 +41,8 @@ def main(seeds):
 
 
 if __name__ == "__main__":
-    main(range(int(sys.argv[1]) if len(sys.argv) > 1 else 12))
+    seeds = range(int(sys.argv[1]) if len(sys.argv) > 1 else 12)
+    noisy(seeds, 100, 1, WITHOUT)
+    noisy(seeds, 100, 4, WITHOUT)
+    noisy(seeds, 300, 1, ["fading", "pausing a kind", "anything"])
+    governor(seeds)

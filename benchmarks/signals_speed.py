@@ -1,11 +1,13 @@
 """Commands on a plan with 10,000 signals, and long batches: python -m benchmarks.signals_speed"""
 
 import random
+import resource
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
-from benchmarks.plan_calls import make_store, medians, python
+from benchmarks.plan_calls import make_store, python
 from colony.loop.prompts import MEMORY
 from colony.plan.batch import Batch
 from colony.plan.commands import Create, Update
@@ -14,6 +16,7 @@ from colony.plan.models import LESSONS, PROBLEMS, Actor, Outsider, Plan
 from colony.plan.signal_commands import LeaveSignal
 
 SIGNALS = 10_000
+ROUNDS = 3
 COMMANDS = [
     ["plan", "summary"],
     ["zones"],
@@ -43,11 +46,20 @@ def signals(number):
     ]
 
 
+def cpu_ms(command):
+    """Processor time, which other work on the machine hardly changes."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    command()
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return 1000 * (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
+
+
 def commands(folder):
     store = make_store(folder, 50)
     store.apply(signals(SIGNALS), AGENT)
     plan = store.read()
-    times = medians({" ".join(c[:2]): python(folder, "-m", "colony", *c) for c in COMMANDS})
+    rounds = [[cpu_ms(python(folder, "-m", "colony", *c)) for c in COMMANDS] for _ in range(ROUNDS)]
+    times = {" ".join(c[:2]): median(each[n] for each in rounds) for n, c in enumerate(COMMANDS)}
     print(f"With {len(plan.signals):,} signals:")
     for name, took in times.items():
         print(f"  {name:18} {took:5.0f} ms, {took / times['plan summary']:.2f}x plan summary")
