@@ -201,3 +201,9 @@ def test_a_hold_shows_the_one_changed_row_of_a_long_table(project):
     rig = project({PATHS[PYTHON]: text})
     (hold,) = rig.submit({PATHS[PYTHON]: text.replace("    (150, 150),\n", "")}).holds
     assert hold.detail.endswith("     (149, 149),\n-    (150, 150),\n     (151, 151),")
+
+
+def test_a_lost_test_is_shown_with_those_that_may_replace_it():
+    found = sources(PYTHON, f"test_add():\n{BODY}", "test_sum():\n    assert add(4, 4) == 8\n")
+    (hold,) = found.holds.values()
+    assert "New in its file: test_sum. It was:\ndef test_add" in hold.detail

@@ -10,6 +10,7 @@ from colony.gate.holds import Loss, few_lines
 from colony.gate.subtraction import braces, python
 from colony.gate.subtraction.case import Case, Check, weakening
 from colony.sensors.definition import is_test_file
+from colony.text import clip, some
 
 _INLINE = re.compile(r"#\[(\w+::)*(rs)?test\b")
 _AUTOUSE_PATCH = re.compile(r"autouse=True(?s:.*)(setattr|patch[.(]|\w\.\w+ = )")
@@ -98,9 +99,14 @@ def _losses(sources: Sources) -> Iterator[tuple[Case, str, str]]:
     def moved(check: Check) -> bool:
         return check.text in elsewhere
 
+    gains = defaultdict(list)
+    for case in added:
+        gains[case.path] += [case.name] * case.is_test
     for case in gone:
         if case.is_test:
-            yield case, "test-gone", f"No test takes its place. It was:\n{case.source[:600]}"
+            new_tests = clip(some(gains[case.path], 3), 300) or "none"
+            heading = f"No test keeps its name or its assertions. New in its file: {new_tests}."
+            yield case, "test-gone", f"{heading} It was:\n{case.source[:600]}"
     for old, new in edited.items():
         diff = few_lines(old.source, new.source)
         if (old.is_test or old.body.checks) and (how := weakening(old.body, new.body, moved)):
