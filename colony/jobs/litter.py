@@ -23,8 +23,8 @@ _OUTPUTS = {
     "settings.gradle": "build",
     "settings.gradle.kts": "build",
 }
-_MARKED = ("venv/pyvenv.cfg", "env/pyvenv.cfg", "htmlcov/index.html", "coverage/lcov.info")
-_MARKED += ("coverage/coverage-final.json", "coverage/coverage-summary.json")
+_MARKED = ["venv/pyvenv.cfg", "env/pyvenv.cfg", "htmlcov/index.html", "coverage/lcov.info"]
+_MARKED += ["coverage/coverage-final.json", "coverage/coverage-summary.json"]
 
 
 def patterns(root: Path) -> list[str]:
