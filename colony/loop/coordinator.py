@@ -66,7 +66,7 @@ class Coordinator:
         state = "stopping" if halt.reason else "paused" if halt.paused else "running"
         if state != self._state:
             self._state = state
-            if state != "stopping" or (self._crew.flights and not halt.agents):
+            if state != "stopping" or (self._busy() and not halt.agents):
                 self._run.journal.add(Noted(text=_ANNOUNCEMENTS[state]))
 
     def _dispatch(self) -> Stop | None:
@@ -164,7 +164,10 @@ class Coordinator:
         return True
 
     def _running_state(self) -> str:
-        return (self._state == "running" and self._governor.state) or self._state
+        if self._state != "running":
+            return self._state
+        waits = self._staff.waiting(time.time()) or self._run.pool.waiting()
+        return waits or self._governor.state or self._state
 
     def _publish(self) -> None:
         self._clerk.publish(
@@ -172,9 +175,7 @@ class Coordinator:
                 workers=[flight.worker for flight in self._crew.flights.values()],
                 slots=self._run.options.workers,
                 gate=self._feeder.doing or ("watching" if self._feeder.watching else ""),
-                state=self._staff.waiting(time.time())
-                or self._run.pool.waiting()
-                or self._running_state(),
+                state=self._running_state(),
             )
         )
 

@@ -27,7 +27,6 @@ class Halt:
         self.batch = False
         """Only the test of the changes that are in the gate now."""
         self.paused = False
-        self._interrupts = 0
 
     def soon(self, reason: Stop) -> None:
         self.reason = self.reason or reason
@@ -61,5 +60,4 @@ class Halt:
                 signal.signal(number, handler)
 
     def _interrupt(self, *_: object) -> None:
-        self._interrupts += 1
-        (self.soon if self._interrupts == 1 else self.now)(INTERRUPTED)
+        (self.now if self.reason else self.soon)(INTERRUPTED)

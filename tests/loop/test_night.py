@@ -81,6 +81,20 @@ def test_the_second_interrupt_ends_the_run_at_once_and_keeps_the_work(colony):
     assert "half.txt" in colony.files(colony.task("T-001").work)
 
 
+def test_a_stop_during_the_gate_says_so_and_an_interrupt_then_ends_it(colony):
+    colony.tasks("one")
+    slow = f"if [ -e T-001.txt ]; then touch {colony.shared}/testing; sleep 300; fi"
+    colony.configure(sensors=f'[sensors.slow]\ncommand = "{slow}"')
+    build = colony.start()
+    colony.reached("testing")
+    colony.run("stop")
+    noted(colony, "Stopping")
+    os.killpg(build.pid, signal.SIGINT)
+
+    assert build.wait(60) == 3
+    assert [change.task for change in colony.plan().queue] == ["T-001"]
+
+
 def test_stop_now_keeps_the_work(colony):
     build = halfway(colony)
     colony.run("stop", "--now")
