@@ -1,6 +1,7 @@
 """How to start Claude Code, confined and with the user's login."""
 
 import json
+import os
 import shlex
 import shutil
 import signal
@@ -11,7 +12,7 @@ from pathlib import Path
 
 from colony.agents import environment, host, logins
 from colony.agents.adapter import Launch, TurnSpec, executable
-from colony.agents.box import Access
+from colony.agents.box import TMP, Access
 from colony.agents.claude_events import UPDATE, ClaudeEvents
 from colony.agents.instructions import CLAUDE_FILES, project_instructions
 from colony.agents.sandbox import OR_NO_SANDBOX, TRIAL, Box, bubblewrap, check_confinement
@@ -66,6 +67,9 @@ class Claude(ClaudeEvents):
         exports = [f"export {name}={shlex.quote(value)}" for name, value in for_commands.items()]
         exports.append(f"unset {shlex.join(logins.model_keys(box.settings))}")
         env["CLAUDE_ENV_FILE"] = _note(box, _EXPORTS, "\n".join(exports))
+        # Where the job needs to see Claude's usual folder, it is read-only, and no command can run.
+        if box.enabled and TMP / f"claude-{os.getuid()}" in box.needed_in_tmp(argv, env):
+            env["CLAUDE_CODE_TMPDIR"] = str(TMP / f"colony-{os.getuid()}")
         if _wrapped(box):
             argv = _wrap(argv, box, env)
         elif box.enabled:

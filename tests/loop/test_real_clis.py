@@ -4,13 +4,14 @@ import json
 import re
 import shlex
 import shutil
+import subprocess
 import time
 
 import pytest
 
-from colony.records import Decided, TurnEnded, Waited
+from colony.records import Decided, RunEnded, TurnEnded, Waited
 from tests.support.clis import CLIS, cli_environment
-from tests.support.colonies import Colony
+from tests.support.colonies import COLONY, Colony, until
 from tests.support.model import (
     Model,
     error,
@@ -295,6 +296,28 @@ def test_a_cost_cap_is_enforced_or_refused(night, build, cli):
 
     assert endings(night) == (["budget"] if cli == "claude" else [])
     assert ("cost limit" if cli == "claude" else "does not report its cost") in output
+
+
+def test_a_run_started_from_inside_the_cli_works(night, tmp_path, cli):
+    outer = {
+        "codex": ["codex", "exec", "--sandbox", "danger-full-access", "Start the colony"],
+        "claude": ["claude", "--print", "Start the colony", "--allowedTools", "Bash"],
+    }[cli]
+
+    def script(request):
+        if "Start the colony" not in request.prompt:
+            return request.play([shell(f"echo one > one.txt && {DONE}"), say("Finished.")])
+        # Codex's login shell resets PATH. NOTES is any variable that leads into Claude's folder.
+        variables = f"PATH={shlex.quote(env['PATH'])} NOTES=$CLAUDE_CODE_CHILD_NOTES_DIR"
+        start = f"{variables} {shlex.join(COLONY)} build 1 --agent {cli} --detach"
+        return request.play([shell(start), say("Started.")])
+
+    with Model(script) as model:
+        env = cli_environment(tmp_path / "home", model.url)
+        subprocess.run(outer, cwd=night.path, env=env, input=b"", check=True, timeout=120)
+        until(lambda: night.events(RunEnded))
+
+    assert night.landed() == ["T-001"]
 
 
 def test_doctor_checks_the_cli_and_names_what_a_local_database_needs(colony, tmp_path, cli):
