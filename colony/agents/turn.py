@@ -62,6 +62,9 @@ def run_turn(
                 end = _follow(launch, spec, box, adapter, watchdog, record, secrets)
         except ColonyError as error:
             end = End("fatal", error.cause, error.fix)
+        if end.ending == "budget" and spec.max_cost is None and spec.max_tokens is None:
+            # A cap in the CLI's own command. If it counted for nothing, it would recur all night.
+            end = End("crashed", end.detail)
         detail = line(mask(end.detail, secrets), DETAIL_BYTES)
         if end.ending != "finished":
             log.add("notice", f"{end.ending}: {detail}")

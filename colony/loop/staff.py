@@ -102,7 +102,8 @@ class Staff:
         elif now - record.down_since >= limits.outage_seconds and not self._covered(agent):
             since = time.strftime("%H:%M", time.localtime(record.down_since))
             reason = f"{agent} has been unreachable since {since}: {outcome.detail}"
-            return Stop("failed", reason, "Check the network and the provider's status.")
+            fix = "Check the network and the provider. If both are well, split the last task tried."
+            return Stop("failed", reason, fix)
         stated, backoff = outcome.resets_at or 0, now + _backoff(limits, record.strikes)
         believed = stated > now and record.strikes < BELIEVED_RESETS
         record.until = stated if believed else max(stated, backoff)

@@ -121,6 +121,13 @@ def test_a_cost_cap_ends_claudes_turn(bench, serve):
     assert (outcome.ending, 0.3 <= outcome.usage.cost < 0.6) == ("budget", True)
 
 
+def test_a_cap_in_the_clis_own_command_fails_the_attempt(bench, serve):
+    serve([shell("true", tokens=(100, 0, 10_000))])
+    bench.configure(agents={"claude": {"command": ["claude", "--max-budget-usd", "0.1"]}})
+    outcome = bench.turn("claude")
+    assert (outcome.ending, "budget" in outcome.detail) == ("crashed", True)
+
+
 def test_a_cli_that_lingers_after_its_result_is_ended(bench, serve, cli, nap, monkeypatch):
     monkeypatch.setattr(watchdog, "LINGER_SECONDS", 0.1)
     serve([say("Done.")])
