@@ -88,7 +88,12 @@ class Listing(ScrollView, can_focus=True):
 
     def show(self, rows: list[Row]) -> None:
         """The cursor stays with its subject, or a key meant for one task could reach another."""
-        if rows == self.rows:
+        if [row.subject for row in rows] == [row.subject for row in self.rows]:
+            # Nothing has moved, as when a worker's clock ticks, so only those lines are drawn.
+            before, self.rows = self.rows, rows
+            for index, row in enumerate(rows):
+                if row != before[index]:
+                    self.refresh_line(index)
             return
         was, subject = self.cursor, self.subject
         self.rows, self.virtual_size = rows, Size(0, len(rows))
