@@ -53,8 +53,11 @@ class Journal:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+    def close(self) -> None:
         self._db.close()
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        self.close()
         if type(error) in (sqlite3.OperationalError, sqlite3.DatabaseError):
             raise self._unusable(error) from error
 

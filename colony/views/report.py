@@ -83,7 +83,9 @@ def report(
 def _reading(run: Run | None) -> list[str]:
     if run is None or run.tip == run.base:
         return []
-    return [shlex.join(["git", "log", "--stat", f"{short(run.base)}..{short(run.tip)}"])]
+    log = shlex.join(["git", "log", "--stat", f"{short(run.base)}..{short(run.tip)}"])
+    finished = run.state == "complete" and run.latest and not run.catch_up
+    return [log, shlex.join(["git", "merge", run.branch])] if finished else [log]
 
 
 def _troubles(

@@ -19,7 +19,7 @@ def test_a_goal_becomes_a_plan_and_tested_commits(colony):
     message = colony.git("log", "-1", "--format=%B", BRANCH)
     assert message.startswith("The only task\n")
     assert message.endswith("Colony-Task: T-001\nColony-Role: implementer\nColony-Iteration: 1")
-    assert "1 passed" in output
+    assert "1 passed" in output and f"git merge {BRANCH}" in output
     assert "iteration 1: implementer T-001" in colony.places.progress.read_text()
     assert all("# A small goal" in colony.prompt(iteration) for iteration in range(3))
 

@@ -72,7 +72,7 @@ class Night:
         self.add(RunEnded(outcome=outcome, reason=reason, tip=self.tip, **fields))
 
     def save(self):
-        self.journal.__exit__()
+        self.journal.close()
         self.places.folder.mkdir(exist_ok=True)
         PlanStore(self.places).create(self.plan)
         return self.places
