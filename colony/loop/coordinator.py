@@ -153,7 +153,8 @@ class Coordinator:
         """A watch sensor's fall is the watcher's to judge, until nothing else can go on."""
         run = self._run
         red = run.gate.repairs_needed()
-        urgent = finishing or (run.gate.breaker.state == "open" and not self._feeder.watching)
+        stale = self._feeder.watching or run.gate.watch_due()  # the last landing may have mended it
+        urgent = finishing or (run.gate.breaker.state == "open" and not stale)
         repairs = MatchRepairs(
             red=[sensor.name for sensor in red],
             file=[sensor for sensor in red if urgent or sensor.when == "merge"],
