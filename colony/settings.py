@@ -163,6 +163,13 @@ class Breaker(Table):
     """It opens after this many failed attempts in a row, over at least three tasks."""
 
 
+class Signals(Table):
+    half_life: int = Field(30, gt=0)
+    """The iterations over which a signal's strength halves."""
+    open_proposals: int = Field(10, ge=0)
+    """The most untried tasks that consensus may have made; 0 leaves every signal to a person."""
+
+
 class Notify(Table):
     urls: list[str] = []
     """Apprise URLs; needs the `notify` extra."""
@@ -193,6 +200,7 @@ class Settings(Table):
     sandbox: Sandbox = Sandbox()
     gate: Gate = Gate()
     breaker: Breaker = Breaker()
+    signals: Signals = Signals()
     notify: Notify = Notify()
     cluster: Cluster = Cluster()
 

@@ -9,8 +9,9 @@ from colony.loop.run import Run, attempt_ref
 from colony.loop.schedule import VALIDATIONS
 from colony.loop.settle import settle
 from colony.loop.turns import SELF
+from colony.plan.consensus import reconsider
 from colony.plan.editing import release
-from colony.plan.models import PERSON, Actor, Plan
+from colony.plan.models import PERSON, Actor, Plan, SignalSettings
 from colony.plan.operation import Operation
 from colony.records import TurnEnded
 
@@ -20,6 +21,7 @@ STRAGGLER_SECONDS = 5
 class Resume(Operation):
     last_event: int
     may_evolve: bool = True
+    signals: SignalSettings | None = None
 
     def apply(self, plan: Plan, actor: Actor) -> str:
         # The journal can be behind: a tracked plan that came with a clone has none.
@@ -33,6 +35,9 @@ class Resume(Operation):
             plan.cadence.failed_validations, plan.cadence.gap_sought = 0, False
         plan.cadence.empty_scouts = plan.cadence.housekeeping_turns = 0
         plan.cadence.evolving &= self.may_evolve
+        if self.signals:
+            plan.signal_settings = self.signals
+            reconsider(plan)
         return ""
 
 
@@ -61,7 +66,9 @@ def resume(run: Run, *, crashed: bool) -> None:
         run.store.apply([Resume(last_event=0)], SELF)
     recover(run)
     may_evolve = run.options.evolve or run.options.scope != "build"
-    run.store.apply([Resume(last_event=run.journal.last, may_evolve=may_evolve)], SELF)
+    signals = SignalSettings(**dict(run.settings.signals))
+    step = Resume(last_event=run.journal.last, may_evolve=may_evolve, signals=signals)
+    run.store.apply([step], SELF)
 
 
 def _await_stragglers(work: Path) -> None:

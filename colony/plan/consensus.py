@@ -12,7 +12,6 @@ from colony.plan.sameness import same
 from colony.plan.signals import confirmed, now, revise, state, strength
 from colony.text import line
 
-OPEN_PROPOSALS = 10
 RECENT = 20
 """For this many iterations after a revert, its files get no proposals."""
 REFUSALS = 5
@@ -44,7 +43,7 @@ def consider(plan: Plan, signal: Signal, actor: Actor) -> str:
 def reconsider(plan: Plan) -> None:
     """Gives the signals that had to wait another hearing, the most promising first."""
     waiting = [s for s in plan.signals if s.refusals and state(plan, s) == "suppressed"]
-    waiting.sort(key=lambda signal: -strength(signal, now(plan)) * weight(plan, signal.kind))
+    waiting.sort(key=lambda signal: -strength(plan, signal) * weight(plan, signal.kind))
     for signal in waiting:
         if _full(plan):
             break
@@ -100,7 +99,7 @@ def _delays(plan: Plan, signal: Signal) -> Iterator[tuple[str, str, None]]:
         if signal.path and revert.path and overlap(signal.path, revert.path):
             yield "reverted", f"A change to {revert.path} was reverted recently.", None
     if _full(plan):
-        yield "cap", f"{OPEN_PROPOSALS} proposals are already open.", None
+        yield "cap", f"The cap on open proposals is {plan.signal_settings.open_proposals}.", None
 
 
 def _refuse(plan: Plan, signal: Signal, check: str, detail: str, task: Task | None) -> None:
@@ -123,7 +122,7 @@ def _full(plan: Plan) -> bool:
         if task.status in ("open", "in-progress") and not task.attempts
         if not shelved(task) and not paused(task, plan)
     ]
-    return len(waiting) >= OPEN_PROPOSALS
+    return len(waiting) >= plan.signal_settings.open_proposals
 
 
 class _Proposals(Index[Task]):

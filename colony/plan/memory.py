@@ -9,7 +9,7 @@ from colony.plan.limits import BATCH_COMMANDS, PATH_BYTES, SIGNAL_BYTES, check_c
 from colony.plan.models import LESSONS, Actor, Plan, Signal, Task
 from colony.plan.operation import Operation
 from colony.plan.rules import require_person
-from colony.plan.signals import live, now, state, strength
+from colony.plan.signals import live, state, strength
 from colony.text import count, line
 
 LINE_BYTES = 200
@@ -21,7 +21,7 @@ _PLACE = re.compile(r"(.*) \(in `([^`]+)`\)")
 def lessons(plan: Plan) -> list[Signal]:
     """Patterns and dead ends, strongest first, and of equals the newest."""
     found = [s for s in reversed(live(plan)) if s.kind in LESSONS and not s.dismissed]
-    return sorted(found, key=lambda signal: -strength(signal, now(plan)))
+    return sorted(found, key=lambda signal: -strength(plan, signal))
 
 
 def recall(plan: Plan, task: Task | None, budget: int) -> str:
@@ -38,14 +38,14 @@ def recall(plan: Plan, task: Task | None, budget: int) -> str:
             return 4
         return 2 if zone(signal.path) in zones else 0.25
 
-    ranked = sorted(lessons(plan), key=lambda s: -strength(s, now(plan)) * relevance(s))
+    ranked = sorted(lessons(plan), key=lambda s: -strength(plan, s) * relevance(s))
     return _within((f"{s.kind}{s.path and f' in {s.path}'}: {s.text}" for s in ranked), budget)
 
 
 def leads(plan: Plan, budget: int) -> str:
     """Where one source saw a problem, but not what it saw, so that a scout can find it afresh."""
     unconfirmed = [s for s in reversed(live(plan)) if s.path and state(plan, s) == "open"]
-    unconfirmed.sort(key=lambda signal: -strength(signal, now(plan)))
+    unconfirmed.sort(key=lambda signal: -strength(plan, signal))
     return _within(dict.fromkeys(f"{s.path} ({s.kind})" for s in unconfirmed), budget)
 
 

@@ -11,6 +11,9 @@ FORMAT_VERSION = 1
 PERSON = "person"
 COLONY = "colony"
 FIRST_WEIGHT = 0.5
+HALF_LIFE = 30
+"""So one sighting lasts the 100 iterations of a default run."""
+OPEN_PROPOSALS = 10
 
 Status = Literal["open", "in-progress", "done", "blocked", "dropped"]
 FINISHED = ("done", "dropped")
@@ -233,7 +236,7 @@ class Signal(Fixed):
     strength: float = Field(ge=0, le=1)
     at: int
     """The count of iterations when it had that strength."""
-    seen_by: list[Sighting]
+    seen_by: list[Sighting] = Field(min_length=1)
     task: Sparse[str | None] = None
     """The task that it became, or that already covered it."""
     resembles: Sparse[str] = ""
@@ -243,6 +246,13 @@ class Signal(Fixed):
     refusals: Sparse[list[Refusal]] = Field(default_factory=list)
     links: Sparse[list[str]] = Field(default_factory=list)
     """Related signals and tasks."""
+
+
+class SignalSettings(Model):
+    """`[signals]` of colony.toml as the last run found it, so that no command has to read that."""
+
+    half_life: int = Field(default=HALF_LIFE, gt=0)
+    open_proposals: int = Field(default=OPEN_PROPOSALS, ge=0)
 
 
 class TrackRecord(Model):
@@ -314,6 +324,9 @@ class Plan(Model):
     queue: Sparse[list[Change]] = []
     pauses: Sparse[list[Pause]] = []
     signals: Sparse[list[Signal]] = []
+    signal_settings: SignalSettings = Field(
+        default_factory=SignalSettings, exclude_if=lambda it: it == SignalSettings()
+    )
     kinds: Sparse[dict[str, TrackRecord]] = {}
     cadence: Cadence = Field(default_factory=Cadence, exclude_if=lambda it: it == Cadence())
     metadata: Metadata = Field(default_factory=Metadata)

@@ -91,7 +91,7 @@ def _reinforce(plan: Plan, signal: Signal, actor: Actor, text: str, path: str) -
         plan,
         signal,
         path=signal.path or path,
-        strength=round(min(strength(signal, now(plan)) + SIGHTING, 1), 3),
+        strength=round(min(strength(plan, signal) + SIGHTING, 1), 3),
         at=now(plan),
         seen_by=[signal.seen_by[0], *later[1 - SIGHTINGS :]],
     )

@@ -40,7 +40,7 @@ class Listing(Model):
 
 
 def row(plan: Plan, signal: Signal) -> Row:
-    current = {"strength": round(strength(signal, now(plan)), 3), "at": now(plan)}
+    current = {"strength": round(strength(plan, signal), 3), "at": now(plan)}
     facts = {"state": state(plan, signal), "sources": sources(signal)}
     return Row.model_validate({**dict(signal), **current, **facts})
 
@@ -48,7 +48,7 @@ def row(plan: Plan, signal: Signal) -> Row:
 def listing(plan: Plan, actor: Actor, id: str = "") -> Listing:
     """An agent is not shown what awaits a second source: an echo would confirm nothing."""
     signals = [find_signal(plan, id)] if id else live(plan)
-    signals.sort(key=lambda signal: -strength(signal, now(plan)))
+    signals.sort(key=lambda signal: -strength(plan, signal))
     if is_agent(actor):
         signals = [s for s in signals if s.task or (s.kind in LESSONS and not s.dismissed)]
         del signals[AGENT_ROWS:]

@@ -11,10 +11,8 @@ from colony.text import line
 
 SIGHTING = 0.5
 """The strength that one sighting gives or adds, up to 1."""
-HALF_LIFE = 30
-"""So one sighting lasts the 100 iterations of a default run."""
-LONG_HALF_LIFE = 100
-"""Of a lesson, and of a signal that resembles another."""
+LASTING = 10 / 3
+"""A lesson, or a signal that resembles another, lasts this many times as long."""
 FADED = 0.05
 SOURCES = 2
 """How many independent sources confirm a signal."""
@@ -26,9 +24,11 @@ def now(plan: Plan) -> int:
     return plan.metadata.total_iterations
 
 
-def strength(signal: Signal, when: int) -> float:
-    half_life = LONG_HALF_LIFE if signal.resembles or signal.kind in LESSONS else HALF_LIFE
-    return float(signal.strength * 0.5 ** (max(when - signal.at, 0) / half_life))
+def strength(plan: Plan, signal: Signal, ago: int = 0) -> float:
+    half_lives = max(now(plan) - ago - signal.at, 0) / plan.signal_settings.half_life
+    if signal.resembles or signal.kind in LESSONS:
+        half_lives /= LASTING
+    return float(signal.strength * 0.5**half_lives)
 
 
 def source(actor: Actor) -> int | str:
@@ -66,7 +66,7 @@ def state(plan: Plan, signal: Signal) -> State:
 
 def faded(plan: Plan, signal: Signal) -> bool:
     """It counts as gone, even before it leaves for the journal. Work that is owed never fades."""
-    return strength(signal, now(plan)) < FADED and state(plan, signal) not in (
+    return strength(plan, signal) < FADED and state(plan, signal) not in (
         "suppressed",
         "taken",
     )

@@ -5,7 +5,7 @@ from math import exp
 
 from colony.plan.areas import tidy, zone
 from colony.plan.models import PROBLEMS, Model, Plan, Signal
-from colony.plan.signals import confirmed, live, now, strength
+from colony.plan.signals import confirmed, live, strength
 
 ENOUGH = 5
 """Fewer signals than this give no number."""
@@ -65,7 +65,7 @@ def vitals(plan: Plan) -> dict[str, Vital]:
     landed = sum(len(t.signals) for t in plan.tasks if t.done and t.done.by == "landing")
     fruitful = landed / max(plan.metadata.problems_reported, len(problems), landed, 1)
 
-    mean = sum(strength(signal, now(plan)) for signal in signals) / max(len(signals), 1)
+    mean = sum(strength(plan, signal) for signal in signals) / max(len(signals), 1)
     share = sum(map(confirmed, problems)) / max(len(problems), 1)
     return {
         "trail": _vital(trail, mean, len(signals), "The mean strength is {:.2f}."),

@@ -6,7 +6,7 @@ from colony.plan.areas import covers, overlap, tidy
 from colony.plan.editing import lookup, number
 from colony.plan.models import FINISHED, Plan, Signal, Task
 from colony.plan.ranking import shelved
-from colony.plan.signals import SIGHTING, live, now, sources, state, strength
+from colony.plan.signals import SIGHTING, live, sources, state, strength
 from colony.text import count, line
 from colony.views import needs, triage
 from colony.views.base import LIMIT, Some, View, command, read_plan
@@ -39,7 +39,7 @@ def is_task(places: Places, name: str) -> bool:
 def area(places: Places, path: str, limit: int | None = LIMIT) -> Area:
     plan, path = read_plan(places), tidy(path)
     signals = [s for s in live(plan) if s.path and (covers(path, s.path) or covers(s.path, path))]
-    signals.sort(key=lambda signal: -strength(signal, now(plan)))
+    signals.sort(key=lambda signal: -strength(plan, signal))
     tasks = [t for t in plan.tasks if any(overlap(path, p) for p in (*t.paths, *t.touched))]
     if not (path and (signals or tasks or (places.checkout / path).exists())):
         raise ColonyError(
@@ -75,7 +75,7 @@ def _of_signal(plan: Plan, signal: Signal) -> tuple[str, Point]:
         "resolved": ("against", f"settled by {signal.task}"),
         "dismissed": ("against", "dismissed"),
     }.get(standing, ("for", f"{signal.kind}, {count(sources(signal), 'source')}"))
-    weight = round(strength(signal, now(plan)) * setback_factor(signal), 2)
+    weight = round(strength(plan, signal) * setback_factor(signal), 2)
     return side, Point(id=signal.id, text=f"{signal.text} ({label})", weight=weight)
 
 
@@ -101,7 +101,7 @@ def _next(plan: Plan, path: str, signals: list[Signal], tasks: list[Task]) -> li
     if matters:
         return matters[0].commands
     setbacks = [signal for signal in signals if state(plan, signal) == "setback"]
-    if sum(strength(s, now(plan)) * setback_factor(s) for s in setbacks) >= CONTESTED:
+    if sum(strength(plan, s) * setback_factor(s) for s in setbacks) >= CONTESTED:
         return [command("pause", "--path", path)]
     for signal in signals:
         if state(plan, signal) in ("open", "suppressed"):

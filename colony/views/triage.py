@@ -8,7 +8,7 @@ from colony.journal import Journal
 from colony.places import Places
 from colony.plan.models import Pause, Plan, Signal, Task
 from colony.plan.ranking import pause_for, ready, weight
-from colony.plan.signals import FADED, now, state, strength
+from colony.plan.signals import FADED, state, strength
 from colony.text import count, line
 from colony.views.base import LIMIT, Some, View, command, read_plan
 from colony.views.health import breaker_in
@@ -49,10 +49,9 @@ def triage(places: Places, limit: int | None = LIMIT) -> Triage:
 
 def _by_state(plan: Plan) -> dict[str, list[Signal]]:
     """The most promising first."""
-    when = now(plan)
     groups: dict[str, list[Signal]] = defaultdict(list)
-    for signal in sorted(plan.signals, key=lambda s: -strength(s, when) * weight(plan, s.kind)):
-        if signal.refusals or strength(signal, when) >= FADED:
+    for signal in sorted(plan.signals, key=lambda s: -strength(plan, s) * weight(plan, s.kind)):
+        if signal.refusals or strength(plan, signal) >= FADED:
             groups[state(plan, signal)].append(signal)
     return groups
 

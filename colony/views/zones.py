@@ -50,9 +50,9 @@ def zones(places: Places, limit: int | None = LIMIT) -> Zones:
 
 def zones_in(plan: Plan) -> list[Zone]:
     tallies: dict[str, _Tally] = defaultdict(_Tally)
-    when, zone_of = now(plan), cache(zone)
+    zone_of = cache(zone)
     for signal in plan.signals:
-        standing, level = state(plan, signal), strength(signal, when)
+        standing, level = state(plan, signal), strength(plan, signal)
         owed = standing in ("taken", "suppressed")
         if not signal.path or standing == "lesson" or (level < FADED and not owed):
             continue
@@ -81,9 +81,8 @@ def disputed(task: Task) -> bool:
 
 
 def _earlier(plan: Plan, signal: Signal) -> float:
-    then = now(plan) - TREND
-    if signal.at <= then:
-        return strength(signal, then)
+    if signal.at <= now(plan) - TREND:
+        return strength(plan, signal, ago=TREND)
     since = plan.metadata.last_iteration - TREND
     return SIGHTING * (len(signal.seen_by) > 1 and 0 < signal.seen_by[0].iteration <= since)
 

@@ -15,7 +15,7 @@ from colony.loop.governor import Governor
 from colony.loop.options import Options
 from colony.loop.outcomes import learn_from
 from colony.loop.prompts import LEADS, MEMORY
-from colony.plan import consensus, filing, learning, ranking, sightings, signals
+from colony.plan import filing, learning, ranking, sightings, signals
 from colony.plan.batch import Batch
 from colony.plan.commands import Create
 from colony.plan.editing import add_task, find, vote
@@ -43,8 +43,8 @@ WITHOUT = {
     "resemblance": [(sightings, "_resembles", lambda *_: False)],
     "duplicate check on create": [(filing, "_twins", lambda *_: [])],
     "goal first": [(ranking, "_standing", lambda task, person: (True, True, False))],
-    "cap on proposals": [(consensus, "OPEN_PROPOSALS", NEVER)],
-    "fading": [(signals, "HALF_LIFE", NEVER), (signals, "LONG_HALF_LIFE", NEVER)],
+    "cap on proposals": [],
+    "fading": [],
     "weights": [(learning, "GAIN", 0), (learning, "LOSS", 0)],
     "pausing a kind": [(learning, "FAILURES", NEVER)],
     "memory": [],
@@ -103,7 +103,8 @@ class Noisy(World):
             Task(id=id, title=f"Story {id}", paths=[f"goal/part{n % 4}.py"])
             for n, id in enumerate(self.goal)
         ]
-        return Plan(tasks=tasks)
+        lifted = {"fading": {"half_life": NEVER}, "cap on proposals": {"open_proposals": NEVER}}
+        return Plan(tasks=tasks, signal_settings=lifted.get(self.without, {}))
 
     def meant(self, text):
         said = {line.partition(": ")[2] for line in text.splitlines()} | {text.partition("\n")[0]}

@@ -6,12 +6,13 @@ from colony.errors import ColonyError
 from colony.journal import Journal
 from colony.loop.settle import settle as settle_store
 from colony.plan.commands import Create, Split, Update
-from colony.plan.consensus import OPEN_PROPOSALS, RECENT
+from colony.plan.consensus import RECENT
+from colony.plan.models import HALF_LIFE, OPEN_PROPOSALS
 from colony.plan.queries import Query
 from colony.plan.ranking import ready
 from colony.plan.signal_commands import LeaveSignal
 from colony.plan.signal_rulings import Accept, Dismiss, PauseWork, ResumeWork
-from colony.plan.signals import HALF_LIFE, live, now, state, strength
+from colony.plan.signals import live, state, strength
 from colony.plan.store import PlanStore
 from colony.records import Faded, Regressed, TurnEnded
 from colony.settings import Limits
@@ -37,10 +38,10 @@ def test_strength_halves_with_iterations_and_only_another_iteration_adds_to_it(p
     see(plan, 1)
     wait(plan, HALF_LIFE)
     assert "already reported" in see(plan, 1, REWORDED)
-    assert strength(plan.signals[0], now(plan)) == 0.25 and len(plan.tasks) == 1
+    assert strength(plan, plan.signals[0]) == 0.25 and len(plan.tasks) == 1
 
     see(plan, 2, REWORDED, path="./src/dates.py:41")
-    assert [strength(signal, now(plan)) for signal in plan.signals] == [0.75]
+    assert [strength(plan, signal) for signal in plan.signals] == [0.75]
 
 
 def test_two_sources_make_a_task_that_cites_both_and_ranks_below_the_goal(plan):

@@ -73,6 +73,26 @@ def test_a_run_that_lands_little_is_slowed_and_says_so(colony):
     assert last.at - last.seconds - earlier[-1].at >= 8.9 * shortest
 
 
+def test_a_person_sets_the_half_life_and_the_cap(colony):
+    colony.configure("[signals]\nhalf_life = 1\nopen_proposals = 0")
+    colony.tasks("one", "two")
+    colony.agent(f"""
+        on T-001 && colony plan signal docs "No guide"
+        on implementer && colony plan signal bug "{CRASH}"
+    """)
+    colony.build("2", code=3)
+    signals = json.loads(colony.run("plan", "signals", "--json"))["signals"]
+    assert [(s["state"], s["strength"]) for s in signals] == [
+        ("suppressed", 0.375),
+        ("open", 0.125),
+    ]
+
+    colony.configure()
+    colony.build("1", code=3)
+    assert colony.landed() == ["T-001", "T-002", "T-003"]
+    assert "signalSettings" not in colony.places.plan.read_text()  # the two sets of defaults agree
+
+
 def test_a_persons_commands(colony):
     colony.tasks("one --path src/a.py")
     lines = "signal docs 'No guide'\nsignal pattern '-v helps'\naccept S-1"
