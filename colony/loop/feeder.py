@@ -1,5 +1,7 @@
 """Keeps the gate supplied: the queue in one thread, the watch sensors in another."""
 
+from functools import partial
+
 from colony.jobs.site import Interrupted
 from colony.loop.landings import same
 from colony.loop.run import Run
@@ -17,7 +19,7 @@ class Feeder:
         self.watching = False
         self.checked = False
         """Every sensor has seen the branch as it is, and nothing has happened since."""
-        self._deferred: dict[int, tuple[str, str]] = {}
+        self._deferred: dict[str, tuple[str, str]] = {}
         self._batch: list[Change] = []
         self._submitted = 0
         """The journal's last event when that batch went to the gate."""
@@ -38,7 +40,9 @@ class Feeder:
             self.doing = "testing " + ", ".join(change.task or change.role for change in batch)
             self.checked = False
             self._batch, self._submitted = batch, run.journal.last
-            run.mailbox.start(lambda: self._submit(batch), self._decided)
+            run.mailbox.start(
+                lambda: self._submit(batch), partial(self._decided, self._circumstances())
+            )
 
     def catching_up(self) -> bool:
         """Whether a launch must wait for the gate to take in what a person has committed."""
@@ -54,9 +58,9 @@ class Feeder:
             self.doing, self.checked = "checking the branch", True
             self._run.mailbox.start(self._run.gate.health, self._free)
 
-    def deferred(self) -> set[int]:
+    def deferred(self) -> set[str]:
         """A deferred change is offered again only once the tip or the breaker has moved."""
-        return {number for number, then in self._deferred.items() if then == self._circumstances()}
+        return {commit for commit, then in self._deferred.items() if then == self._circumstances()}
 
     def _circumstances(self) -> tuple[str, str]:
         return self._run.gate.tip, self._run.gate.breaker.state
@@ -76,10 +80,10 @@ class Feeder:
         decisions = self._run.journal.events(Decided, after=self._submitted) if gone else []
         return not all(any(same(ours, decided.change) for decided in decisions) for ours in gone)
 
-    def _decided(self, decisions: list[Decided]) -> None:
+    def _decided(self, then: tuple[str, str], decisions: list[Decided]) -> None:
         deferred = [decided.change for decided in decisions if decided.result == "deferred"]
-        if len(deferred) == len(decisions):
-            self._deferred |= {change.iteration: self._circumstances() for change in deferred}
+        if len(deferred) == len(decisions) and then == self._circumstances():
+            self._deferred |= {change.commit: then for change in deferred}
         self._free()
 
     def _free(self, *_: object) -> None:

@@ -33,8 +33,8 @@ class Situation:
     goal: str = ""
     """A digest of the goal as it reads now."""
     repairs_only: bool = False
-    deferred: Container[int] = ()
-    """The iterations whose changes the gate cannot take as things stand."""
+    deferred: Container[str] = ()
+    """The commits of the changes that the gate cannot take as things stand."""
     changing: Mapping[int, Sequence[str]] = field(default_factory=dict)
     """The files that each iteration in flight has changed so far."""
     available: Callable[[str, Task | None], bool] = lambda role, task: True
@@ -116,7 +116,7 @@ def _admitted(plan: Plan, situation: Situation) -> list[Change]:
     return [
         change
         for change in plan.queue
-        if change.iteration not in situation.deferred
+        if change.commit not in situation.deferred
         if change.kind != "work" or not situation.repairs_only
     ]
 

@@ -5,8 +5,8 @@ import random
 import pytest
 
 from colony.loop.options import Options
-from colony.loop.schedule import Situation, next_turn
-from colony.plan.models import Hold, Plan, Task, Turn, Verdict, Vote
+from colony.loop.schedule import Situation, next_turn, waiting
+from colony.plan.models import Change, Hold, Plan, Task, Turn, Verdict, Vote
 from tests.support.simulation import Simulation, World
 
 
@@ -20,6 +20,15 @@ def beside_the_first(*tasks, **situation):
     plan.turns = [Turn(iteration=1, role="implementer", task="T-001")]
     turn = next_turn(plan, Situation(workers=2, **situation))
     return turn and turn.task.id
+
+
+def test_a_revert_is_not_held_up_by_a_deferred_change_of_the_same_iteration():
+    plan = plan_of({}, {})
+    plan.queue = [
+        Change(iteration=2, role="colony", task="T-001", title="t", kind="revert", commit="a"),
+        Change(iteration=2, role="implementer", task="T-002", title="t", commit="b"),
+    ]
+    assert waiting(plan, Situation(deferred={"b"})) == plan.queue[:1]
 
 
 def test_overlap_yields_most_for_a_file_and_less_for_a_folder():
