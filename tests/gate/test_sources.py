@@ -7,7 +7,7 @@ import pytest
 from colony.gate.subtraction.additions import only_adds_tests
 from colony.gate.subtraction.moves import Moves
 from colony.gate.subtraction.sources import compare
-from colony.gate.subtraction.vanished import new_ids
+from colony.gate.subtraction.vanished import Names, family, new_ids
 from colony.sensors.reading import Reading
 
 FIRST, SECOND = "    assert add(2, 3) == 5\n", "    assert add(0, 0) == 0\n"
@@ -207,3 +207,11 @@ def test_a_lost_test_is_shown_with_those_that_may_replace_it():
     found = sources(PYTHON, f"test_add():\n{BODY}", "test_sum():\n    assert add(4, 4) == 8\n")
     (hold,) = found.holds.values()
     assert "New in its file: test_sum. It was:\ndef test_add" in hold.detail
+
+
+def test_a_number_that_ends_a_title_is_part_of_it():
+    found = sources(SCRIPT, "adds", "fixes #24")
+    (case,) = found.new
+    assert Names(found.new).find("calc.test.js::calc fixes #24", case.path) is case
+    assert family("a::fixes #24") != family("a::fixes #25")
+    assert family("a::fixes #24 (repeat 2)") == "a::fixes #24"

@@ -24,7 +24,7 @@ def suite(header="", todo="it.todo"):
 
 def expected(file):
     results = {"adds (1+1) $x": "passed", "adds": "passed", "breaks": "failed", "twice": "passed"}
-    results |= {"twice #2": "passed", "later": "skipped", "some day": "skipped"}
+    results |= {"twice (repeat 2)": "passed", "later": "skipped", "some day": "skipped"}
     return {f"{file}::sum > {name}": result for name, result in results.items()}
 
 

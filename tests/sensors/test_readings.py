@@ -47,7 +47,7 @@ def test_an_earlier_report_is_not_read_again(project):
 
 def test_a_folder_of_reports_is_read_whole(project):
     command = 'R="$COLONY_REPORT"; mkdir -p "$R/b"; cp good.xml Makefile "$R"; cp good.xml "$R/b"'
-    assert project(FILES).measure(command).tests == {"a::b": "passed", "a::b #2": "passed"}
+    assert project(FILES).measure(command).tests == {"a::b": "passed", "a::b (repeat 2)": "passed"}
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from colony.gate.subtraction.moves import Moves
 from colony.gate.subtraction.sources import Sources
 from colony.sensors.reading import Reading
 
-# The line in the name of a Rust doctest, and a repeated name's number.
-_NUMBERING = re.compile(r" \(line \d+\)| ?#\d+$")
+# The line in the name of a Rust doctest, and the number that Colony or Go gives a repeated name.
+_NUMBERING = re.compile(r" \((line|repeat) \d+\)|(?<! )#\d\d+$")
 _SEPARATOR = re.compile(r"::| > | › |[./#]")  # noqa: RUF001
 
 Key = Callable[[str], Hashable]
@@ -19,7 +19,7 @@ Key = Callable[[str], Hashable]
 
 def family(test: str) -> str:
     """The id without its parameters."""
-    if test[-1:].isdigit() or "(line " in test:
+    if test[-1:].isdigit() or " (" in test:
         test = _NUMBERING.sub("", test)
     start = test.find("[", test.find("::") + 1)
     return test[:start] if test.endswith("]") and start > 0 and test[start - 1] != ":" else test

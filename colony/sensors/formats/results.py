@@ -10,7 +10,8 @@ from colony.sensors.reading import TestResult
 from colony.text import clip
 
 MESSAGE_BYTES = 2000
-_NUMBER = re.compile(r" #\d+$")
+# Not `#2`, since titles often end in the number of a bug.
+_NUMBER = re.compile(r" \(repeat \d+\)$")
 
 
 def unnumbered(test: str) -> str:
@@ -34,7 +35,7 @@ class Results:
         test = name = legible(self.relative(name))
         while test in self.tests:
             self._repeats[name] += 1
-            test = f"{name} #{self._repeats[name] + 1}"
+            test = f"{name} (repeat {self._repeats[name] + 1})"
         self.tests[test] = result
         if file:
             self.files[test] = legible(file)
