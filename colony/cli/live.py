@@ -1,6 +1,5 @@
 """The commands that stay open: watch, serve and mcp."""
 
-import gc
 import os
 import subprocess
 import sys
@@ -26,7 +25,7 @@ def watch() -> None:
     from colony.cli.plan_call import caller
     from colony.surfaces.watch.app import Watch
 
-    app = Watch(_places(), caller())
+    app = Watch(Places.find(), caller())
     app.run()
     raise typer.Exit(app.return_code or 0)
 
@@ -42,7 +41,7 @@ def serve(
         address = f"http://{server.ADDRESS}:{listener.getsockname()[1]}/"
         echo(f"Serving {address} until Ctrl-C. It changes nothing, and leaves a run alone.")
         sys.stdout.flush()
-        server.serve(_places(), listener)
+        server.serve(Places.find(), listener)
 
 
 def mcp() -> None:
@@ -50,14 +49,8 @@ def mcp() -> None:
     require("mcp")
     from colony.surfaces.mcp_server import server
 
-    places = _places()
+    places = Places.find()
     server(places, partial(_batch, places)).run()
-
-
-def _places() -> Places:
-    # A large plan is many objects and no garbage; at the usual threshold they double a refresh.
-    gc.set_threshold(200_000)
-    return Places.find()
 
 
 def _batch(places: Places, commands: str) -> str:

@@ -1,7 +1,5 @@
 """The commands that only read: status, log, explain and report."""
 
-import gc
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,12 +12,6 @@ if TYPE_CHECKING:
     from colony.surfaces.document import Document
 
 All = Annotated[bool, typer.Option("--all", help="Leave nothing out of long lists and texts.")]
-
-
-def found_places() -> Places:
-    # A large plan is many objects and no garbage, and this process is about to end.
-    gc.disable()
-    return Places.find()
 
 
 def limit_of(everything: bool) -> dict[str, None]:
@@ -37,7 +29,7 @@ def status(everything: All = False, json: Json = False) -> None:
     from colony.surfaces import answers
     from colony.views.status import status
 
-    view = status(found_places(), **limit_of(everything))
+    view = status(Places.find(), **limit_of(everything))
     emit(view) if json else show(answers.status(view, everything))
 
 
@@ -53,15 +45,15 @@ def log(
     from colony.views.log import iteration_log, log
 
     if iteration is None:
-        listed = log(found_places(), **limit_of(everything))
+        listed = log(Places.find(), **limit_of(everything))
         emit(listed) if json else show(answers.log(listed))
     else:
-        one = iteration_log(found_places(), iteration, **limit_of(everything))
+        one = iteration_log(Places.find(), iteration, **limit_of(everything))
         emit(one) if json else show(answers.iteration(one, everything))
 
 
 def explain(
-    task: Annotated[
+    name: Annotated[
         str, typer.Argument(metavar="ID|PATH", help="T-001, S-001, a file or a folder.")
     ],
     everything: All = False,
@@ -71,17 +63,20 @@ def explain(
     from colony.cli import plan, plan_call
     from colony.cli.plan_paths import from_top
     from colony.surfaces import answers, priorities
-    from colony.views.area import area, is_task
-    from colony.views.explain import explain
+    from colony.views.area import Area
+    from colony.views.explain import Explanation
+    from colony.views.named import is_signal, named
 
-    if re.fullmatch(r"[Ss]-[0-9]+", task):
-        plan_call.run(plan.show(task, json))
-    elif is_task(places := found_places(), task):
-        view = explain(places, task, **limit_of(everything))
-        emit(view) if json else show(answers.explanation(view, everything))
-    else:
-        case = area(places, from_top(task), **limit_of(everything))
-        emit(case) if json else show(priorities.area(case, everything))
+    if is_signal(name):  # as `plan show`, which keeps unconfirmed signals from agents
+        plan_call.run(plan.show(name, json))
+        return
+    view = named(Places.find(), from_top(name), **limit_of(everything))
+    if json:
+        emit(view)
+    elif isinstance(view, Explanation):
+        show(answers.explanation(view, everything))
+    elif isinstance(view, Area):
+        show(priorities.area(view, everything))
 
 
 def report(
@@ -101,7 +96,7 @@ def report(
 
     if markdown and json:
         raise typer.BadParameter("Choose one of --markdown and --json.")
-    view = report(found_places(), run, **limit_of(everything))
+    view = report(Places.find(), run, **limit_of(everything))
     if html:
         from colony.surfaces.html import save
 

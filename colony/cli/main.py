@@ -1,5 +1,7 @@
 """The entry point, and the one place where an error becomes a message and an exit code."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -11,11 +13,20 @@ BUG = 70
 INTERRUPTED = 130
 CLOSED_PIPE = 141
 
+BRIEF = ("plan", "status", "log", "explain", "report", "triage", "zones", "gaps")
+LIVE = ("watch", "serve", "mcp")
+
 
 def main() -> None:
+    _spare_collections(sys.argv[1] if sys.argv[1:] else "")
     try:
         try:
             _run(sys.argv[1:])
+        except SystemExit as ending:
+            # Typer and Rich catch a closed pipe themselves, and exit as if the command had failed.
+            if isinstance(ending.__context__, BrokenPipeError):
+                raise ending.__context__ from None
+            raise
         finally:
             sys.stdout.flush()
     except BrokenPipeError:
@@ -31,6 +42,15 @@ def main() -> None:
         print(plain(traceback.format_exc()), file=sys.stderr)
         print(f"This is a bug in Colony {__version__}. Please report it.", file=sys.stderr)
         sys.exit(BUG)
+
+
+def _spare_collections(command: str) -> None:
+    """A plan is many objects and no garbage; searching them would double a large plan's time."""
+    if command in BRIEF:
+        gc.disable()
+        atexit.register(gc.freeze)
+    elif command in LIVE:
+        gc.set_threshold(200_000)
 
 
 def _run(arguments: list[str]) -> None:

@@ -1,10 +1,7 @@
 """Who is calling `colony plan`, and so where the call goes."""
 
-import gc
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from colony.cli.output import echo, warn
@@ -39,24 +36,12 @@ def run(operation: Operation | None) -> None:
     from colony.places import Places
     from colony.plan.store import PlanStore
 
-    with _no_collections():
-        store = PlanStore(Places.find())
-        try:
-            echo(perform(store, steps, caller()))
-        finally:
-            for notice in store.healed:
-                warn(notice)
-
-
-@contextmanager
-def _no_collections() -> Iterator[None]:
-    """A plan is many objects and no garbage; searching them would double a large plan's time."""
-    gc.disable()
+    store = PlanStore(Places.find())
     try:
-        yield
+        echo(perform(store, steps, caller()))
     finally:
-        gc.freeze()
-        gc.enable()
+        for notice in store.healed:
+            warn(notice)
 
 
 def create_plan() -> None:

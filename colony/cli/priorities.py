@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from colony.cli import plan, plan_call
-from colony.cli.look import All, found_places, limit_of, show
+from colony.cli.look import All, limit_of, show
 from colony.cli.output import Json, echo, emit
 from colony.places import Places
 
@@ -18,7 +18,7 @@ def triage(everything: All = False, json: Json = False) -> None:
     from colony.surfaces import priorities
     from colony.views.triage import triage
 
-    view = triage(found_places(), **limit_of(everything))
+    view = triage(Places.find(), **limit_of(everything))
     emit(view) if json else show(priorities.triage(view, everything))
 
 
@@ -27,7 +27,7 @@ def zones(everything: All = False, json: Json = False) -> None:
     from colony.surfaces import priorities
     from colony.views.zones import zones
 
-    view = zones(found_places(), **limit_of(everything))
+    view = zones(Places.find(), **limit_of(everything))
     emit(view) if json else show(priorities.zones(view))
 
 
@@ -36,7 +36,7 @@ def gaps(json: Json = False) -> None:
     from colony.surfaces import priorities
     from colony.views.gaps import gaps
 
-    view = gaps(found_places())
+    view = gaps(Places.find())
     emit(view) if json else show(priorities.gaps(view))
 
 

@@ -79,7 +79,7 @@ def test_a_closed_pipe_ends_quietly(command):
     os.close(reader)
     done = subprocess.run(["colony", *command.split()], stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
-    assert done.stderr == b"" and done.returncode in (1, 141)
+    assert done.stderr == b"" and done.returncode == 141
 
 
 def test_head_cuts_a_long_summary_quietly(project):

@@ -1,0 +1,23 @@
+"""The explanation of whatever a person names: a task, a signal or a path."""
+
+import re
+
+from colony.errors import ColonyError
+from colony.places import Places
+from colony.plan.models import Actor
+from colony.plan.signal_reading import Listing, listing
+from colony.views.area import Area, area, is_task
+from colony.views.base import LIMIT, read_plan
+from colony.views.explain import Explanation, explain
+
+
+def is_signal(name: str) -> bool:
+    return bool(re.fullmatch(r"[Ss]-[0-9]+", name))
+
+
+def named(places: Places, name: str, limit: int | None = LIMIT) -> Explanation | Listing | Area:
+    if not name:
+        raise ColonyError("Name a task, a signal or a path.", "For instance, T-001.")
+    if is_signal(name):
+        return listing(read_plan(places), Actor(), name)
+    return explain(places, name, limit) if is_task(places, name) else area(places, name, limit)
