@@ -28,8 +28,8 @@ from colony.plan.models import Actor
 from colony.plan.store import PlanStore
 from colony.records import Live, RunStarted, Worker
 from tests.support import nights
+from tests.support.browser import browser
 from tests.support.colonies import COLONY
-from tests.surfaces.browser import browser
 from tests.surfaces.clients import mcp_tools, served
 
 SECONDS = 20

@@ -7,7 +7,7 @@ from colony.text import clip, count, line, some
 from colony.views.base import command, short
 from colony.views.explain import Explanation
 from colony.views.health import Breaker, Health
-from colony.views.log import Iteration, IterationLog, Log
+from colony.views.log import IterationLog, Log
 from colony.views.moments import Tone, who
 from colony.views.status import Status
 
@@ -47,7 +47,7 @@ def log(view: Log) -> Document:
             str(one.iteration),
             words.clock(one.started, "%a %H:%M"),
             one.role,
-            _outcome(one),
+            one.outcome,
             one.spend.cost_text if one.spend.cost is not None else one.spend.text,
             line(words.named(one.task, one.title), 60),
         ]
@@ -63,12 +63,6 @@ def log(view: Log) -> Document:
         Section("To see one", commands=[command("log", rows[-1][0])]),
     ]
     return Document(count(view.iterations.total, "iteration"), sections=sections)
-
-
-def _outcome(one: Iteration) -> str:
-    if one.ending == "finished" and one.verdict:
-        return f"verdict {'pass' if one.verdict.passed else 'fail'}"
-    return one.result or one.ending
 
 
 def iteration(view: IterationLog, whole: bool = False) -> Document:
@@ -95,8 +89,8 @@ def iteration(view: IterationLog, whole: bool = False) -> Document:
         _transcript(view, whole),
     ]
     text = f"{words.named(view.task, view.title)}\n{view.detail}".strip()
-    outcome = _outcome(view)
-    return Document(f"{name}: {outcome}", _TONES.get(outcome, "plain"), facts, text, [], sections)
+    tone = _TONES.get(view.outcome, "plain")
+    return Document(f"{name}: {view.outcome}", tone, facts, text, [], sections)
 
 
 def _transcript(view: IterationLog, whole: bool) -> Section:

@@ -11,12 +11,10 @@ from colony.text import plain
 from colony.views.report import Report
 
 
-def page(report: Report, refresh: int | None = None, whole: bool = False) -> str:
-    """With `refresh`, the browser reloads the page after so many seconds."""
+def page(report: Report, whole: bool = False) -> str:
     return _template().render(
         document=morning.report(report, whole),
         project=report.project,
-        refresh=refresh,
         timeline=charts.timeline(report),
         health=charts.health(report),
         graph=charts.graph(report),
@@ -25,7 +23,7 @@ def page(report: Report, refresh: int | None = None, whole: bool = False) -> str
 
 
 def save(report: Report, path: Path, whole: bool = False) -> None:
-    text = page(report, whole=whole)
+    text = page(report, whole)
     try:
         path.write_text(text, encoding="utf-8")
     except OSError as error:

@@ -38,6 +38,12 @@ class Iteration(View):
     verdict: Verdict | None
     spend: Spend
 
+    @property
+    def outcome(self) -> str:
+        if self.ending == "finished" and self.verdict:
+            return f"verdict {'pass' if self.verdict.passed else 'fail'}"
+        return self.result or self.ending
+
 
 class Log(View):
     iterations: Some[Iteration]

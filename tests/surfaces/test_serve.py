@@ -13,8 +13,8 @@ from colony.plan.models import Actor
 from colony.plan.store import PlanStore
 from colony.records import Live, Noted, Worker
 from tests.support import nights
+from tests.support.browser import browser
 from tests.support.colonies import COLONY, until
-from tests.surfaces.browser import browser
 from tests.surfaces.clients import served
 from tests.surfaces.conftest import ODD
 

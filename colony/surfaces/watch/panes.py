@@ -125,13 +125,12 @@ def zones(found: list[Zone]) -> list[Row]:
 
 
 def _iteration(one: Iteration) -> Row:
-    outcome = answers._outcome(one)
     facts = [f"#{one.iteration}", words.clock(one.started)]
     facts += [one.spend.cost_text] if one.spend.cost is not None else []
     named = words.named(one.task, one.title)
     text = named if named and one.role == "implementer" else f"{one.role}{named and ': '}{named}"
     subject = Subject(one.task, one.iteration)
-    return Row(text, outcome, _TONES.get(outcome, "plain"), " · ".join(facts), subject)
+    return Row(text, one.outcome, _TONES.get(one.outcome, "plain"), " · ".join(facts), subject)
 
 
 def log(view: Log) -> list[Row]:

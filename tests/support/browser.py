@@ -52,7 +52,11 @@ class Tab:
 
     def open(self, address):
         self.send("Page.navigate", url=address)
-        until(lambda: self.value("location.host && document.readyState === 'complete'"))
+        until(
+            lambda: self.value(
+                "location.href !== 'about:blank' && document.readyState === 'complete'"
+            )
+        )
 
     def value(self, expression):
         found = self.send("Runtime.evaluate", expression=expression, returnByValue=True)
