@@ -118,6 +118,8 @@ class RunStarted(Event):
     sandboxed: bool
     scope: Literal["build", "plan", "gate"] = "build"
     """plan: it only made the plan. gate: it only landed what a person approved or reverted."""
+    again: str = "colony build"
+    """The command that goes on with the same options."""
 
 
 class RunEnded(Event):

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from colony.cli import values
-from colony.cli.output import console, echo
+from colony.cli.output import Json, console, echo, emit
 from colony.loop.options import Options
 
 Goal = Annotated[Path | None, typer.Option(help="The goal's file.", show_default="goal.md")]
@@ -22,13 +22,19 @@ NoSandbox = Annotated[
 _BUDGET = "Budgets"
 
 
-def init(goal: Goal = None, fresh: Fresh = False) -> None:
+def init(goal: Goal = None, fresh: Fresh = False, as_json: Json = False) -> None:
     """Find the goal and show the checks that will run. Needs no model."""
     from colony.loop.project import open_project
     from colony.loop.survey import survey
 
     with open_project(Options(scope="plan", goal=goal, fresh=fresh)) as project:
-        echo("\n".join([*project.notes, *survey(project)]))
+        found = survey(project)
+    if as_json:
+        emit(found)
+        return
+    rows = [f"{finding.name:<9} {finding.detail}" for finding in found.findings]
+    steps = " to see a plan, or ".join(f"`{command}`" for command in found.commands)
+    echo("\n".join([*found.notes, *rows, f"\nNext: {steps}."]))
 
 
 def bootstrap(

@@ -19,7 +19,7 @@ from colony.loop.coordinator import TICK, Coordinator
 from colony.loop.disk import check_disk, full_disk
 from colony.loop.halt import INTERRUPTED, Halt
 from colony.loop.mailbox import Mailbox
-from colony.loop.notify import Notifier
+from colony.loop.notify import Notifier, undeliverable
 from colony.loop.options import Options, Stop
 from colony.loop.project import Project
 from colony.loop.recovery import recover, resume
@@ -152,10 +152,12 @@ def _open(run: Run, project: Project, staff: Staff) -> None:
             workers=run.options.workers,
             sandboxed=run.options.sandboxed,
             scope=run.options.scope,
+            again=run.options.again(),
         )
     )
-    for text in project.unseen() if run.options.scope != "gate" else ():
-        journal.add(Noted(text=text, warning=True))
+    if run.options.scope != "gate":
+        for text in [*project.unseen(), *undeliverable(run.settings.notify)]:
+            journal.add(Noted(text=text, warning=True))
 
 
 def _work(run: Run, coordinator: Coordinator) -> Stop:
@@ -180,7 +182,8 @@ def _work(run: Run, coordinator: Coordinator) -> Stop:
 
 
 def _close(run: Run, stop: Stop) -> RunEnded:
-    ended = RunEnded(outcome=stop.outcome, reason=stop.reason, fix=stop.fix)
+    fix = stop.fix.replace("`colony build`", f"`{run.options.again()}`")
+    ended = RunEnded(outcome=stop.outcome, reason=stop.reason, fix=fix)
     try:
         if stop.outcome == "complete" and run.options.scope == "build":
             run.gate.completed()

@@ -13,6 +13,7 @@ from colony.errors import ColonyError
 from colony.jobs.pool import trial_box
 from colony.loop.folder import check_new, choose_goal
 from colony.loop.goal import read_goal
+from colony.loop.notify import undeliverable
 from colony.loop.options import Options
 from colony.loop.project import site_of
 from colony.loop.staff import Staff
@@ -58,6 +59,8 @@ def examine(places: Places, options: Options) -> Findings:
     with findings.trying("settings"):
         settings = load_settings(places.settings)
         findings.add("settings", str(places.settings) if places.settings.exists() else "defaults")
+    for text in undeliverable(settings.notify):
+        findings.add("notify", text, "note")
     with findings.trying("plan"):
         store = PlanStore(places)
         plan = store.read() if store.exists() else None

@@ -6,11 +6,11 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
 
 from colony.agents.process import Process
 from colony.errors import ColonyError
+from colony.extras import require
 from colony.journal import Journal
 from colony.records import UNCOUNTED, BreakerMoved, Event, Noted, RunEnded, TurnEnded, Waited
 from colony.settings import Notify
@@ -19,15 +19,22 @@ from colony.text import line
 SECONDS = 20
 
 
+def undeliverable(settings: Notify) -> list[str]:
+    """A warning, if what is set cannot be sent."""
+    try:
+        if settings.urls:
+            require("notify")
+    except ColonyError as error:
+        return [f"Nothing can be sent to notify.urls. {error}"]
+    return []
+
+
 class Notifier:
     def __init__(self, settings: Notify, checkout: Path, journal: Journal) -> None:
         self._settings, self._checkout, self._journal = settings, checkout, journal
         self._waited: dict[str, float] = {}
         """Each agent's waits since it last worked, added up."""
         self._sending: list[threading.Thread] = []
-        if settings.urls and find_spec("apprise") is None:
-            text = "Nothing can be sent to notify.urls: install Colony with the `notify` extra."
-            journal.add(Noted(text=text, warning=True))
 
     def hear(self, event: Event) -> None:
         match event:

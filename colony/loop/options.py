@@ -1,5 +1,6 @@
 """What a person asked of one run, and how a run ends."""
 
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -7,6 +8,10 @@ from typing import Literal
 from colony.records import Outcome
 
 DEFAULT_SECONDS = 12 * 3600
+_KEPT = (
+    *("agent", "workers", "cluster", "review_every", "simplify_every"),
+    *("max_cost", "max_tokens", "max_quota"),
+)
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,16 @@ class Options:
     max_quota: float | None = None
     deadline: float | None = None
     """Seconds since the epoch, so that it holds across a laptop's sleep."""
+
+    def again(self) -> str:
+        """The command that goes on in the same way: all but the limits on time and iterations."""
+        words = ["colony", "build"]
+        for name in _KEPT:
+            if (value := getattr(self, name)) != getattr(Options, name):
+                typed = f"{value * 100:g}%" if name == "max_quota" else str(value)
+                words += [f"--{name.replace('_', '-')}", typed]
+        switches = {"--evolve": self.evolve, "--no-sandbox": not self.sandboxed}
+        return shlex.join([*words, *filter(switches.get, switches)])
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from colony.loop.project import Project
 from colony.loop.run import tip_ref
 from colony.plan.models import Plan
+from colony.records import Record
 from colony.sensors.detect import Detected, detect
 from colony.settings import Settings
 from colony.text import count
@@ -38,14 +39,30 @@ def tools(settings: Settings, found: Detected) -> list[tuple[str, str]]:
     return rows
 
 
-def survey(project: Project) -> list[str]:
+class Finding(Record):
+    name: str
+    """goal, branch, plan, set-up, sensor, optional or unseen."""
+    detail: str
+
+
+class Survey(Record):
+    notes: list[str]
+    """What was done to open the project, such as archiving an earlier run."""
+    findings: list[Finding]
+    commands: list[str]
+
+
+def survey(project: Project) -> Survey:
     plan = project.store.read()
     rows = [
         ("goal", plan.goal_file),
         ("branch", plan.branch_name),
         ("plan", f"{project.places.plan} ({count(len(plan.tasks), 'task')})"),
         *tools(project.settings, detected(project.repo, plan)),
+        *(("unseen", note) for note in project.unseen()),
     ]
-    rows += [("unseen", note) for note in project.unseen()]
-    step = "`colony build`" if plan.tasks else "`colony bootstrap` to see a plan, or `colony build`"
-    return [*(f"{label:<9} {text}" for label, text in rows), f"\nNext: {step}."]
+    return Survey(
+        notes=project.notes,
+        findings=[Finding(name=name, detail=detail) for name, detail in rows],
+        commands=["colony build"] if plan.tasks else ["colony bootstrap", "colony build"],
+    )

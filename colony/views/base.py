@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Generic, TypeVar
 
 from pydantic import ConfigDict
@@ -45,6 +46,13 @@ def short(commit: str | None) -> str:
     return (commit or "")[:9]
 
 
+@lru_cache(maxsize=1)
+def plan_store(places: Places) -> PlanStore:
+    """Kept, so that a surface which stays open parses the plan only when it has changed."""
+    return PlanStore(places)
+
+
 def read_plan(places: Places) -> Plan:
-    store = PlanStore(places)
+    """Shared between callers: none may change it."""
+    store = plan_store(places)
     return store.read() if store.exists() else Plan(tasks=[])

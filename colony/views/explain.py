@@ -4,13 +4,13 @@ from colony.journal import Journal
 from colony.places import Places
 from colony.plan.editing import find
 from colony.plan.models import Comment, Hold, Plan, Task
-from colony.plan.store import PlanStore
 from colony.records import Decided, Event, Noted, Regressed, Step, TurnEnded
 from colony.text import some
 from colony.views import needs
-from colony.views.base import LIMIT, Some, View, command, newest, short
+from colony.views.base import LIMIT, Some, View, command, newest, plan_store, short
 from colony.views.landings import sensor_changes
 from colony.views.moments import Moment, moments, who
+from colony.views.runs import build_command, main_run
 from colony.views.spend import Spend, by_role, total
 
 
@@ -36,13 +36,14 @@ class Explanation(Standing):
 
 
 def explain(places: Places, name: str, limit: int | None = LIMIT) -> Explanation:
-    plan = PlanStore(places).read()
+    plan = plan_store(places).read()
     task = find(plan, name)
     with Journal(places.state) as journal:
         events: list[Event] = journal.events(TurnEnded, Decided, Regressed, Noted, task=task.id)
         spend = total(by_role(journal, "task = ?", (task.id,)).values())
+        build = build_command(main_run(places, journal))
     last = next((event for event in reversed(events) if isinstance(event, Decided)), None)
-    standing = _standing(plan, task, last)
+    standing = _standing(plan, task, last, build)
     if turns := [event.iteration for event in events if isinstance(event, TurnEnded)]:
         own = last and last.change.kind != "revert" and last.change.iteration
         look = command("log", own or turns[-1])
@@ -60,7 +61,7 @@ def explain(places: Places, name: str, limit: int | None = LIMIT) -> Explanation
     )
 
 
-def _standing(plan: Plan, task: Task, last: Decided | None) -> Standing:
+def _standing(plan: Plan, task: Task, last: Decided | None, build: str) -> Standing:
     for change in plan.queue:
         if change.task == task.id:
             if change.held:
@@ -81,7 +82,7 @@ def _standing(plan: Plan, task: Task, last: Decided | None) -> Standing:
     if task.status == "in-progress":
         holder = who(task.claimed_by) if task.claimed_by else "nobody"
         return Standing(state="in-progress", why=f"It is claimed by {holder}.")
-    return _open(plan, task, last)
+    return _open(plan, task, last, [build])
 
 
 def _needing(state: str, need: needs.Need, lead: str = "") -> Standing:
@@ -106,8 +107,7 @@ def _done(task: Task, last: Decided | None) -> Standing:
     return standing
 
 
-def _open(plan: Plan, task: Task, last: Decided | None) -> Standing:
-    build = [command("build")]
+def _open(plan: Plan, task: Task, last: Decided | None, build: list[str]) -> Standing:
     if last and last.change.kind == "revert" and last.result == "landed":
         check = f"\nIts next change must pass {some(task.must_pass)}." if task.must_pass else ""
         why = f"It landed, was reverted and is open again. {last.change.note}{check}"

@@ -133,7 +133,8 @@ def _ended(event: TurnEnded) -> Moment:
         told.text = f"{_turn(event)} gave the verdict {'pass' if event.verdict.passed else 'fail'}"
         told.tone = "good" if event.verdict.passed else "warn"
         told.detail = event.verdict.evidence
-    told.evidence = [of_turn(event).text]
+    if event.usage.tokens or event.usage.cost:
+        told.evidence = [of_turn(event).text]
     return told
 
 

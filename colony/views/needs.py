@@ -38,7 +38,7 @@ def _of_run(run: Run | None, breaker: Breaker) -> list[Need]:
     if run and run.state == "failed":
         title = "Fix what stopped the run"
         why = run.fix or run.reason
-        found.append(Need(kind="failure", title=title, why=why, commands=[command("build")]))
+        found.append(Need(kind="failure", title=title, why=why, commands=[run.again]))
     if breaker.state == "open":
         title, why = "The circuit breaker is open", f"{breaker.reason}\n{breaker.meaning}"
         found.append(Need(kind="breaker", title=title, why=why, commands=breaker.commands))

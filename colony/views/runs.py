@@ -7,7 +7,7 @@ from colony.errors import ColonyError
 from colony.journal import Journal
 from colony.places import Places
 from colony.records import Outcome, RunEnded, RunStarted
-from colony.views.base import View
+from colony.views.base import View, command
 from colony.views.history import field
 
 State = Outcome | Literal["running", "killed"]
@@ -32,6 +32,8 @@ class Run(View):
     agent: str
     workers: int
     sandboxed: bool
+    again: str
+    """The command that goes on with the same options."""
     catch_up: str = ""
 
 
@@ -53,6 +55,7 @@ def find_run(places: Places, journal: Journal, number: int | None = None) -> Run
         started=start.at,
         ended=end.at if end else _last_seen(journal, start.run),
         base=start.tip,
+        again=start.again,
         tip=(end and end.tip) or _last_tip(journal, start.run) or start.tip,
         **start.model_dump(include={"scope", "branch", "goal", "agent", "workers", "sandboxed"}),
     )
@@ -66,6 +69,10 @@ def find_run(places: Places, journal: Journal, number: int | None = None) -> Run
 def main_run(places: Places, journal: Journal) -> Run | None:
     """The latest run, passing over the brief ones of `colony approve` and `colony revert`."""
     return find_run(places, journal, _last_with_agents(journal) or None)
+
+
+def build_command(run: Run | None) -> str:
+    return run.again if run else command("build")
 
 
 def _last_with_agents(journal: Journal) -> int:

@@ -11,7 +11,7 @@ from colony.views import spend
 from colony.views.base import LIMIT, Some, View, command, read_plan
 from colony.views.health import Breaker, Health, breaker_in, health_in
 from colony.views.needs import Need, is_shelved, needs
-from colony.views.runs import Run, find_run, main_run
+from colony.views.runs import Run, build_command, find_run, main_run
 
 ORDER = ("done", "in-progress", "open", "blocked", "shelved", "dropped")
 
@@ -72,4 +72,4 @@ def going_on(run: Run | None, tasks: dict[str, int]) -> list[str]:
     if run and (run.state == "running" or not run.latest):
         return []
     met = run and (run.state, run.scope) == ("complete", "build")
-    return [] if met and not (tasks["open"] or tasks["in-progress"]) else [command("build")]
+    return [] if met and not (tasks["open"] or tasks["in-progress"]) else [build_command(run)]
