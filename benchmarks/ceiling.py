@@ -30,7 +30,7 @@ from tests.support.simulation import Simulation
 TURN = 300
 ROUNDS = 3
 RUNS_FOR_A_BAD_CHANGE = 2.5
-"""The batch again without it, itself alone, and its probes and reruns; see benchmarks.batching."""
+"""Assumed: up to two whole runs, and the probes and reruns of its failing tests."""
 CASES = [(10, 32, 0), (60, 32, 0), (60, 256, 0), (60, 32, 0.1), (600, 32, 0)]
 """The suite's seconds, gate.batch, and the share of changes that break a test."""
 
