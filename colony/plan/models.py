@@ -24,8 +24,6 @@ PROBLEMS = ("bug", "test-gap", "duplication", "performance", "docs")
 """The kinds of signal that can become tasks."""
 LESSONS = ("dead-end", "pattern")
 """Those that go into prompts instead."""
-SETBACKS = ("refusal", "conflict", "revert")
-"""Those that only Colony leaves, to mark a zone as contested."""
 
 T = TypeVar("T")
 Sparse = Annotated[T, Field(exclude_if=not_)]
@@ -221,7 +219,7 @@ class Sighting(Actor):
 class Refusal(Model):
     """Why a confirmed signal did not become a task."""
 
-    check: Literal["duplicate", "dismissed", "reverted", "paused", "cap"]
+    check: Literal["duplicate", "lookalike", "dismissed", "reverted", "paused", "cap"]
     detail: str
     at: int
 
@@ -231,6 +229,7 @@ class Signal(Fixed):
 
     id: str
     kind: str
+    """A problem, a lesson, or one of Colony's own setbacks: refusal, conflict and revert."""
     text: str
     path: Sparse[str] = ""
     strength: float = Field(ge=0, le=1)
@@ -240,12 +239,20 @@ class Signal(Fixed):
     task: Sparse[str | None] = None
     """The task that it became, or that already covered it."""
     resembles: Sparse[str] = ""
-    """Another source's report that may be of the same thing, in words too unlike to tell."""
+    """Another source's report that may be of the same thing, but could not be merged with it."""
     dismissed: Sparse[str] = ""
     """A person's reason."""
     refusals: Sparse[list[Refusal]] = Field(default_factory=list)
     links: Sparse[list[str]] = Field(default_factory=list)
     """Related signals and tasks."""
+
+    @property
+    def paths(self) -> list[str]:
+        return [self.path] if self.path else []
+
+    @property
+    def wordings(self) -> list[str]:
+        return [self.text, *(seen.text for seen in self.seen_by if seen.text)]
 
 
 class SignalSettings(Model):
@@ -259,6 +266,7 @@ class TrackRecord(Model):
     """How the tasks of one kind have fared."""
 
     weight: float = FIRST_WEIGHT
+    landings: int = 0
     failures: list[str] = []
     """The task of each of its latest failures, since its last landing."""
 
@@ -324,6 +332,8 @@ class Plan(Model):
     queue: Sparse[list[Change]] = []
     pauses: Sparse[list[Pause]] = []
     signals: Sparse[list[Signal]] = []
+    faded: Sparse[list[Signal]] = []
+    """The last unconfirmed problems to fade, kept only to recognise one that is seen again."""
     signal_settings: SignalSettings = Field(
         default_factory=SignalSettings, exclude_if=lambda it: it == SignalSettings()
     )

@@ -57,11 +57,13 @@ def test_three_failures_pause_a_kind_until_a_person_resumes_it(plan):
     assert len(ready(plan)) == 4
 
 
-def test_one_hopeless_task_does_not_pause_its_kind(plan):
-    hopeless, other = chores(plan, "docs", "docs")
+@pytest.mark.parametrize(("landed_kind", "paused"), [("docs", []), ("bug", ["docs"])])
+def test_one_hopeless_task_pauses_only_a_kind_that_has_never_landed(plan, landed_kind, paused):
+    earlier, hopeless = chores(plan, landed_kind, "docs")
+    gate(plan, earlier, "landed")
     for _ in range(3):
         gate(plan, hopeless, "refused")
-    assert [task.id for task in ready(plan)] == ["T-001", other]
+    assert [pause.kind for pause in plan.pauses] == paused
 
 
 def test_a_prompt_gets_the_lessons_nearest_its_task_first(plan):
