@@ -8,6 +8,9 @@ from statistics import mean
 
 from tests.signals.noisy import WITHOUT, bad_spell, simulate
 
+FIRST_SEED = 1000
+"""The mechanisms were tuned on seeds below 12."""
+
 
 def table(rows):
     names = list(next(iter(rows.values()))[0])
@@ -41,8 +44,10 @@ def governor(seeds):
 
 
 if __name__ == "__main__":
-    seeds = range(int(sys.argv[1]) if len(sys.argv) > 1 else 12)
-    noisy(seeds, 100, 1, WITHOUT)
-    noisy(seeds, 100, 4, WITHOUT)
-    noisy(seeds, 300, 1, ["fading", "pausing a kind", "anything"])
+    seeds = range(FIRST_SEED, FIRST_SEED + (int(sys.argv[1]) if len(sys.argv) > 1 else 12))
+    busy = ["goal first", "cap on proposals"]
+    long = ["fading", "recognising faded signals", "waiting for a lookalike", "pausing a kind"]
+    noisy(seeds, 100, 1, [name for name in WITHOUT if name not in busy + long])
+    noisy(seeds, 100, 4, [*busy, "anything"])
+    noisy(seeds, 300, 1, [*long, "anything"])
     governor(seeds)

@@ -11,7 +11,7 @@ from colony.loop.turns import SELF, end_turn
 from colony.plan.editing import lookup
 from colony.plan.models import Actor, Plan
 from colony.plan.operation import Operation
-from colony.plan.signals import faded
+from colony.plan.signals import faded, retire
 from colony.plan.store import PlanStore
 from colony.records import Decided, Event, Faded, Regressed, TurnEnded
 from colony.settings import Limits
@@ -34,8 +34,7 @@ class Settle(Operation):
             case Regressed():
                 regress(plan, self.event)
             case Faded():
-                gone = {signal.id for signal in self.event.signals}
-                plan.signals = [signal for signal in plan.signals if signal.id not in gone]
+                retire(plan, self.event.signals)
         learn_from(plan, self.event)
         plan.metadata.last_event = self.event.seq
         return ""

@@ -27,8 +27,9 @@ def overlap(one: str, other: str) -> bool:
 
 
 def zone(path: str) -> str:
-    """The folder of a file or glob. A last part with no dot is taken for a folder."""
+    """The folder of a file or glob. With no dot, only names like Makefile or LICENSE are files."""
     if "*" in path or "?" in path:
         path = re.split(r"[*?]", path)[0] + "."
     folder, _, name = path.rpartition("/")
-    return (folder or TOP) if "." in name or name.endswith("file") else path.rstrip("/") or TOP
+    is_file = "." in name or name.isupper() or (name.endswith("file") and name.istitle())
+    return (folder if is_file else path.rstrip("/")) or TOP

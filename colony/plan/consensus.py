@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from colony.plan.areas import overlap
 from colony.plan.editing import add_task, comment
 from colony.plan.index import Index
-from colony.plan.lookalikes import paths_of, signals_like, tasks_like
+from colony.plan.lookalikes import signals_like, tasks_like
 from colony.plan.models import COLONY, FINISHED, PROBLEMS, Actor, Plan, Refusal, Signal, Task
-from colony.plan.ranking import pause_for, paused, shelved, weight
-from colony.plan.sameness import same
-from colony.plan.signals import confirmed, now, revise, state, strength
+from colony.plan.ranking import pause_for, paused, shelved
+from colony.plan.sameness import alike, same
+from colony.plan.signals import confirmed, now, promise, quotes, revise, state
 from colony.text import line
 
 RECENT = 20
@@ -27,10 +27,9 @@ VERBS = {
 
 def consider(plan: Plan, signal: Signal, actor: Actor) -> str:
     """Makes a task of the signal if it is due one. Says what came of it, if anything."""
-    standing = state(plan, signal)
-    if standing == "taken":
+    if state(plan, signal) == "taken":
         return f"It is task {signal.task}."
-    if standing in ("lesson", "setback") or signal.kind not in PROBLEMS or not confirmed(signal):
+    if signal.kind not in PROBLEMS or not confirmed(signal):
         return ""
     if refusal := next(_objections(plan, signal), None):
         _refuse(plan, signal, *refusal)
@@ -43,8 +42,7 @@ def consider(plan: Plan, signal: Signal, actor: Actor) -> str:
 def reconsider(plan: Plan) -> None:
     """Gives the signals that had to wait another hearing, the most promising first."""
     waiting = [s for s in plan.signals if s.refusals and state(plan, s) == "suppressed"]
-    waiting.sort(key=lambda signal: -strength(plan, signal) * weight(plan, signal.kind))
-    for signal in waiting:
+    for signal in sorted(waiting, key=lambda signal: -promise(plan, signal)):
         if _full(plan):
             break
         if not any(_delays(plan, signal)):
@@ -52,10 +50,7 @@ def reconsider(plan: Plan) -> None:
 
 
 def make_task(plan: Plan, signal: Signal, actor: Actor) -> Task:
-    cited = [
-        f"- {seen.role}{f' {seen.iteration}' * bool(seen.iteration)}: {seen.text or signal.text}"
-        for seen in signal.seen_by
-    ]
+    cited = [f"- {quote}" for quote in quotes(signal)]
     advice = "Check that it is so before you change anything."
     task = add_task(
         plan,
@@ -63,7 +58,7 @@ def make_task(plan: Plan, signal: Signal, actor: Actor) -> Task:
         line(f"{VERBS[signal.kind]}: {signal.text}", TITLE_BYTES),
         "\n".join([f"From signal {signal.id}, reported by:", *cited, advice]),
         kind=signal.kind,
-        paths=paths_of(signal),
+        paths=signal.paths,
         signals=[signal.id],
     )
     revise(plan, signal, task=task.id, dismissed="")
@@ -73,33 +68,55 @@ def make_task(plan: Plan, signal: Signal, actor: Actor) -> Task:
 def covers(task: Task, text: str, paths: list[str]) -> bool:
     """Whether the task is about what the text says."""
     if task.signals:
-        return same(text, paths, task.title.removeprefix(f"{VERBS.get(task.kind)}: "), task.paths)
+        return same(text, paths, _remark(task), task.paths)
     return same(text, paths, task.title, task.paths, titles=True)
+
+
+def _remark(task: Task) -> str:
+    return task.title.removeprefix(f"{VERBS.get(task.kind)}: ")
 
 
 def _objections(plan: Plan, signal: Signal) -> Iterator[tuple[str, str, Task | None]]:
     """The check that fails, why, and the task that stands in for the signal if there is one."""
-    text, paths = signal.text, paths_of(signal)
+    text, paths = signal.text, signal.paths
     # Under any kind, so that filing it under another gets round nothing.
     for other in [signal, *signals_like(plan, text, paths)]:
-        if state(plan, other) == "dismissed" and same(text, paths, other.text, paths_of(other)):
+        if state(plan, other) == "dismissed" and same(text, paths, other.text, other.paths):
             yield "dismissed", f"{other.id} was dismissed.", None
-    wordings = [text, *(seen.text for seen in signal.seen_by if seen.text)]
     for task in tasks_like(plan, text, paths):
-        if task.status not in FINISHED and any(covers(task, said, paths) for said in wordings):
+        if task.status not in FINISHED and any(covers(task, w, paths) for w in signal.wordings):
             yield "duplicate", f"{task.id} covers it.", task
     yield from _delays(plan, signal)
 
 
 def _delays(plan: Plan, signal: Signal) -> Iterator[tuple[str, str, None]]:
     """The objections that time or a person can lift."""
-    if pause := pause_for(plan, signal.kind, paths_of(signal)):
+    if pause := pause_for(plan, signal.kind, signal.paths):
         yield "paused", f"{pause.kind or pause.path} is paused.", None
     for revert in _Reverts.of(plan, plan.signals).recent(plan):
         if signal.path and revert.path and overlap(signal.path, revert.path):
             yield "reverted", f"A change to {revert.path} was reverted recently.", None
+    if task := _lookalike(plan, signal):
+        yield (
+            "lookalike",
+            f"It may be {task.id} in other words, unless seen after that lands.",
+            None,
+        )
     if _full(plan):
         yield "cap", f"The cap on open proposals is {plan.signal_settings.open_proposals}.", None
+
+
+def _lookalike(plan: Plan, signal: Signal) -> Task | None:
+    """A proposal that may be this in other words, and had not landed when this was last seen."""
+    last_seen = max(signal.at, signal.seen_by[-1].iteration)
+    for task in tasks_like(plan, signal.text, signal.paths):
+        if not task.signals or (task.kind, task.paths) != (signal.kind, [signal.path]):
+            continue
+        coming = task.status in ("open", "in-progress") and not shelved(task)
+        since = task.done and task.done.by == "landing" and task.done.iteration > last_seen
+        if (coming or since) and alike(signal.text, _remark(task), signal.path):
+            return task
+    return None
 
 
 def _refuse(plan: Plan, signal: Signal, check: str, detail: str, task: Task | None) -> None:

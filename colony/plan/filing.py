@@ -4,7 +4,7 @@ from colony.plan import editing
 from colony.plan.commands import Create
 from colony.plan.consensus import covers
 from colony.plan.limits import DESCRIPTION_BYTES, TEXT_BYTES, checked, checked_title
-from colony.plan.lookalikes import LINKS, paths_of, related, signals_like, tasks_like
+from colony.plan.lookalikes import LINKS, related, signals_like, tasks_like
 from colony.plan.models import FINISHED, PROBLEMS, Actor, Plan, Task
 from colony.plan.ranking import paused, shelved
 from colony.plan.rules import holds, is_agent, turn_of
@@ -73,5 +73,5 @@ def _point_to(plan: Plan, task: Task, actor: Actor, create: Create) -> str:
 
 def _link(plan: Plan, task: Task) -> None:
     for signal in signals_like(plan, task.title, task.paths)[:LINKS]:
-        if related(task.title, task.paths, signal.text, paths_of(signal)):
+        if related(task.title, task.paths, signal.text, signal.paths):
             revise(plan, signal, links=[*signal.links, task.id][-LINKS:])

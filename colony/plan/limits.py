@@ -2,6 +2,8 @@
 
 from colony.errors import ColonyError
 from colony.files import MB
+from colony.plan.areas import tidy
+from colony.text import line
 
 PLAN_BYTES = 100 * MB
 REQUEST_BYTES = 4 * MB
@@ -32,6 +34,17 @@ def checked(text: str, what: str, limit: int = TEXT_BYTES, *, required: bool = T
 
 def checked_title(text: str) -> str:
     return " ".join(checked(text, "title", TITLE_BYTES).split())
+
+
+def checked_path(path: str) -> str:
+    """Tidy, and empty if none was given."""
+    path = tidy(checked(path, "path", PATH_BYTES, required=False))
+    if path and f"{path}/".startswith(("../", "/")):
+        raise ColonyError(
+            f"The path {line(path, 100)} is outside the repository.",
+            "Give it from the top, such as src/app.py.",
+        )
+    return path
 
 
 def check_count(number: int, what: str, limit: int = LIST_ITEMS) -> None:

@@ -47,6 +47,10 @@ class _SignalWords(_Words[Signal]):
         self._note(place, _terms(item.text, [item.path]))
 
 
+class _FadedWords(_SignalWords):
+    """An index is kept under the name of its class."""
+
+
 class _TaskWords(_Words[Task]):
     def add(self, place: int, item: Task) -> None:
         self._note(place, _terms(item.title, item.paths))
@@ -57,12 +61,12 @@ def signals_like(plan: Plan, text: str, paths: Sequence[str]) -> list[Signal]:
     return [signal for signal in nearest if not faded(plan, signal)]
 
 
+def faded_like(plan: Plan, text: str, paths: Sequence[str]) -> list[Signal]:
+    return _FadedWords.of(plan, plan.faded).nearest(text, paths)
+
+
 def tasks_like(plan: Plan, text: str, paths: Sequence[str]) -> list[Task]:
     return _TaskWords.of(plan, plan.tasks).nearest(text, paths)
-
-
-def paths_of(signal: Signal) -> list[str]:
-    return [signal.path] if signal.path else []
 
 
 def related(one: str, paths: Sequence[str], other: str, other_paths: Sequence[str]) -> bool:

@@ -14,6 +14,8 @@ from colony.plan.wording import Wording, root, roots, wording
 
 MARGIN = 1.5
 """By how many the words that two remarks share must outnumber those that they do not."""
+ALIKE = 2
+"""How many telling words two remarks share if they may be the same."""
 SAME_FRAME = 0.6
 """From this likeness, word for word, one text reads as the other with something swapped."""
 
@@ -38,15 +40,29 @@ def same(
     return not (_opposed(a, b) or _reversed(a, b)) and _agree(a, b, place, titles)
 
 
+def alike(one: str, other: str, path: str) -> bool:
+    """Whether two remarks on one path may be the same, which is far less than `same` asks."""
+    a, b = wording(one), wording(other)
+    only_a, only_b = _unmatched(a.words - b.words, b.words - a.words)
+    if _name_different_things(a, b) or _opposed(a, b) or _swapped(a, b, only_a, only_b):
+        return False
+    weak = roots(vocabulary.GENERIC) | wording(path).words
+    return _weight(a, b, a.words.difference(only_a, _ONTO), weak) >= ALIKE
+
+
+def _weight(a: Wording, b: Wording, shared: frozenset[str], weak: frozenset[str]) -> float:
+    # An identifier is one thing to agree on, however many words it has.
+    named = [name for name in a.names | b.names if name & shared]
+    loose = shared.difference(*named)
+    return len(named) + len(loose - weak) + len(loose & weak) / 2
+
+
 def _agree(a: Wording, b: Wording, place: frozenset[str], titles: bool) -> bool:
     only_a, only_b = _unmatched(a.words - b.words, b.words - a.words)
     if (only_a | only_b) - roots(vocabulary.TROUBLE) and _swapped(a, b, only_a, only_b):
         return False
-    shared, weak = a.words - only_a, roots(vocabulary.GENERIC) | place
-    # An identifier is one thing to agree on, however many words it has.
-    named = [name for name in a.names | b.names if name & shared]
-    loose = shared.difference(*named)
-    weight = len(named) + len(loose - weak) + len(loose & weak) / 2
+    weak = roots(vocabulary.GENERIC) | place
+    weight = _weight(a, b, a.words - only_a, weak)
     extra = (only_a | only_b) - weak
     contrary = a.negated != b.negated and root("fail") not in (only_b if a.negated else only_a)
     if not extra:

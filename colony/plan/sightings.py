@@ -3,7 +3,7 @@
 from colony.errors import ColonyError
 from colony.plan import consensus, editing
 from colony.plan.areas import tidy
-from colony.plan.lookalikes import LINKS, paths_of, related, signals_like, tasks_like
+from colony.plan.lookalikes import LINKS, faded_like, related, signals_like, tasks_like
 from colony.plan.models import COLONY, PROBLEMS, Actor, Plan, Sighting, Signal
 from colony.plan.rules import is_agent
 from colony.plan.sameness import same
@@ -17,81 +17,94 @@ SIGHTINGS = 8
 
 def report(plan: Plan, actor: Actor, kind: str, text: str, path: str = "") -> str:
     """Returns a line for whoever made the observation."""
-    text, path = line(text, len(text.encode())), tidy(path)
-    if not text:
+    new = Signal(
+        id="",
+        kind=kind,
+        text=_one_line(text),
+        path=tidy(_one_line(path)),
+        strength=SIGHTING,
+        at=now(plan),
+        seen_by=[Sighting(iteration=actor.iteration, role=actor.role)],
+    )
+    if not new.text:
         raise ColonyError("The signal is empty.")
-    paths = [path] if path else []
-    near = signals_like(plan, text, paths)
-    signal = next((s for s in near if _repeats(plan, s, actor, kind, text, paths)), None)
+    near = signals_like(plan, new.text, new.paths)
+    signal = next((old for old in near if _repeats(plan, old, new)), None)
     if signal is None:
-        signal = _add(plan, actor, kind, text, path, near)
+        signal = _add(plan, new, near)
         reply = f"Recorded {signal.id}."
     elif any(_occasion(seen) == _occasion(actor) for seen in signal.seen_by):
         return f"You have already reported {signal.id}."
     else:
-        signal = _reinforce(plan, signal, actor, text, path)
+        signal = _reinforce(plan, signal, new)
         reply = f"Reinforced {signal.id}."
     return f"{reply} {consensus.consider(plan, signal, actor)}".strip()
+
+
+def _one_line(text: str) -> str:
+    return line(text, len(text.encode()))
 
 
 def _occasion(actor: Actor) -> tuple[int | str, int]:
     return source(actor), actor.iteration
 
 
-def _repeats(
-    plan: Plan, signal: Signal, actor: Actor, kind: str, text: str, paths: list[str]
-) -> bool:
+def _repeats(plan: Plan, old: Signal, new: Signal) -> bool:
     # What is seen again after its fix has landed is news.
-    if signal.kind != kind or state(plan, signal) == "resolved":
+    if old.kind != new.kind or state(plan, old) == "resolved":
         return False
-    if actor.role == COLONY == signal.seen_by[0].role:
-        return (signal.text, paths_of(signal)) == (text, paths)
-    wordings = [signal.text, *(seen.text for seen in signal.seen_by if seen.text)]
-    return any(same(text, paths, said, paths_of(signal)) for said in wordings)
+    if old.seen_by[0].role == COLONY == new.seen_by[0].role:
+        return (old.text, old.path) == (new.text, new.path)
+    return any(same(new.text, new.paths, said, old.paths) for said in old.wordings)
 
 
-def _add(plan: Plan, actor: Actor, kind: str, text: str, path: str, near: list[Signal]) -> Signal:
-    paths = [path] if path else []
+def _add(plan: Plan, new: Signal, near: list[Signal]) -> Signal:
+    text, paths = new.text, new.paths
     tasks = [t.id for t in tasks_like(plan, text, paths) if related(text, paths, t.title, t.paths)]
-    signals = [other.id for other in near if related(text, paths, other.text, paths_of(other))]
-    alike = next(
-        (other for other in near if _resembles(plan, other, actor, kind, text, path)), None
-    )
-    signal = Signal(
-        id=next_id(plan),
-        kind=kind,
-        text=text,
-        path=path,
-        strength=SIGHTING,
-        at=now(plan),
-        seen_by=[Sighting(iteration=actor.iteration, role=actor.role)],
-        resembles=f"{alike.id}: {line(alike.text)}" if alike else "",
-        links=[*tasks[:2], *signals][:LINKS],
+    signals = [other.id for other in near if related(text, paths, other.text, other.paths)]
+    alike = _possible_match(plan, new, near) if new.kind in PROBLEMS else None
+    signal = new.model_copy(
+        update={
+            "id": next_id(plan),
+            "resembles": f"{alike.id}: {line(alike.text)}" if alike else "",
+            "links": [*tasks[:2], *signals][:LINKS],
+        }
     )
     plan.signals.append(signal)
-    plan.metadata.problems_reported += kind in PROBLEMS
+    plan.metadata.problems_reported += new.kind in PROBLEMS
     return signal
 
 
-def _resembles(plan: Plan, other: Signal, actor: Actor, kind: str, text: str, path: str) -> bool:
-    """Too unlike to merge, but too like to let both fade unseen."""
-    if (other.kind, other.path, state(plan, other)) != (kind, path, "open"):
-        return False
-    shared = wording(text).words & wording(other.text).words
-    return source(other.seen_by[0]) != source(actor) and len(shared) >= 2
+def _possible_match(plan: Plan, new: Signal, near: list[Signal]) -> Signal | None:
+    """Another source's report: too unlike or too old to merge with, too like to let fade unseen."""
+    words = wording(new.text).words
+
+    def likeness(old: Signal) -> float:
+        if same(new.text, new.paths, old.text, old.paths):
+            return 1
+        theirs = wording(old.text).words
+        close = (old.kind, old.path) == (new.kind, new.path) and len(words & theirs) >= 2
+        return len(words & theirs) / len(words | theirs) if close else 0
+
+    others = [
+        old
+        for old in (*near, *faded_like(plan, new.text, new.paths))
+        if source(old.seen_by[0]) != source(new.seen_by[0]) and state(plan, old) == "open"
+    ]
+    return max(filter(likeness, others), key=likeness, default=None)
 
 
-def _reinforce(plan: Plan, signal: Signal, actor: Actor, text: str, path: str) -> Signal:
-    own_words = "" if text == signal.text else text
-    later = [*signal.seen_by[1:], Sighting(**dict(editing.stamp(actor)), text=own_words)]
+def _reinforce(plan: Plan, signal: Signal, new: Signal) -> Signal:
+    seen = new.seen_by[0].model_copy(update={"text": "" if new.text == signal.text else new.text})
     task = editing.lookup(plan, signal.task) if signal.task else None
-    if task and is_agent(actor) and task.status == "open":
-        editing.vote(task, actor, 1, f"Saw it too: {line(text)}")
+    if task and is_agent(seen) and task.status == "open":
+        editing.vote(task, seen, 1, f"Saw it too: {line(new.text)}")
+    first, *later = (*signal.seen_by, seen)
     return revise(
         plan,
         signal,
-        path=signal.path or path,
+        path=signal.path or new.path,
         strength=round(min(strength(plan, signal) + SIGHTING, 1), 3),
         at=now(plan),
-        seen_by=[signal.seen_by[0], *later[1 - SIGHTINGS :]],
+        seen_by=[first, *later[1 - SIGHTINGS :]],
     )

@@ -1,6 +1,6 @@
 """The operation behind `colony plan signal`."""
 
-from colony.plan.limits import PATH_BYTES, SIGNAL_BYTES, checked
+from colony.plan.limits import SIGNAL_BYTES, checked, checked_path
 from colony.plan.models import Actor, Plan, SignalKind
 from colony.plan.operation import Operation
 from colony.plan.rules import turn_of
@@ -16,5 +16,4 @@ class LeaveSignal(Operation):
 
         turn_of(plan, actor)
         text = checked(self.text, "signal", SIGNAL_BYTES)
-        path = checked(self.path, "path", PATH_BYTES, required=False)
-        return report(plan, actor, self.kind, text, path)
+        return report(plan, actor, self.kind, text, checked_path(self.path))

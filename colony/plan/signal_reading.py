@@ -3,7 +3,7 @@
 from colony.errors import ColonyError
 from colony.plan.models import LESSONS, Actor, Model, Plan, Signal
 from colony.plan.rules import is_agent
-from colony.plan.signals import find_signal, live, now, sources, state, strength
+from colony.plan.signals import find_signal, live, now, quotes, sources, state, strength
 from colony.text import count, line
 
 AGENT_ROWS = 20
@@ -23,7 +23,7 @@ class Row(Signal):
 
     def details(self) -> list[str]:
         return [
-            *(f"  {s.role} {s.iteration}: {line(s.text or self.text, 2000)}" for s in self.seen_by),
+            *(f"  {line(quote, 2100)}" for quote in quotes(self)),
             *(f"  Made no task: {line(refusal.detail)}" for refusal in self.refusals),
             *([f"  May be the same as {line(self.resembles, 300)}"] if self.resembles else []),
             *([f"  Dismissed: {line(self.dismissed)}"] if self.dismissed else []),

@@ -3,7 +3,7 @@
 from colony.errors import ColonyError
 from colony.plan import consensus, editing
 from colony.plan.areas import tidy
-from colony.plan.limits import PATH_BYTES, checked
+from colony.plan.limits import checked, checked_path
 from colony.plan.models import PROBLEMS, Actor, Pause, Plan
 from colony.plan.operation import Operation
 from colony.plan.ranking import paused
@@ -46,6 +46,7 @@ class Dismiss(Operation):
             editing.take_back(plan, task)
             task.status, task.blocked = "dropped", None
             editing.comment(task, actor, f"{signal.id} was dismissed: {reason}")
+            consensus.reconsider(plan)
             return f"Dismissed {signal.id} and dropped {task.id}."
         return f"Dismissed {signal.id}."
 
@@ -56,11 +57,10 @@ class _Pausing(Operation):
 
     def _target(self, actor: Actor) -> tuple[str | None, str | None]:
         require_person(actor, "pause or resume work")
-        if (self.kind is None) == (self.path is None):
+        kind, path = self.kind or None, checked_path(self.path or "") or None
+        if (kind is None) == (path is None):
             raise ColonyError("Give one of --kind and --path.")
-        return self.kind, None if self.path is None else tidy(
-            checked(self.path, "path", PATH_BYTES)
-        )
+        return kind, path
 
 
 class PauseWork(_Pausing):

@@ -1,12 +1,14 @@
 """How strong a signal is and where it stands. The clock is the count of iterations."""
 
 import re
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from colony.errors import ColonyError
 from colony.plan.editing import lookup
 from colony.plan.index import Index
 from colony.plan.models import COLONY, LESSONS, PERSON, PROBLEMS, Actor, Plan, Signal
+from colony.plan.ranking import weight
 from colony.text import line
 
 SIGHTING = 0.5
@@ -14,10 +16,13 @@ SIGHTING = 0.5
 LASTING = 10 / 3
 """A lesson, or a signal that resembles another, lasts this many times as long."""
 FADED = 0.05
+REMEMBERED = 200
+"""How many faded signals the plan can still recognise."""
 SOURCES = 2
 """How many independent sources confirm a signal."""
 
 State = Literal["open", "suppressed", "taken", "resolved", "dismissed", "lesson", "setback"]
+OWED = ("suppressed", "taken")
 
 
 def now(plan: Plan) -> int:
@@ -31,13 +36,25 @@ def strength(plan: Plan, signal: Signal, ago: int = 0) -> float:
     return float(signal.strength * 0.5**half_lives)
 
 
+def promise(plan: Plan, signal: Signal) -> float:
+    return strength(plan, signal) * weight(plan, signal.kind)
+
+
+def quotes(signal: Signal) -> list[str]:
+    """Who said what."""
+    return [
+        f"{seen.role}{f' {seen.iteration}' if seen.iteration else ''}: {seen.text or signal.text}"
+        for seen in signal.seen_by
+    ]
+
+
 def source(actor: Actor) -> int | str:
     """Each iteration is one source, and so are the person and Colony's own checks."""
     return actor.role if actor.role in (PERSON, COLONY) else actor.iteration
 
 
 def sources(signal: Signal) -> int:
-    return len(set(map(source, signal.seen_by))) if len(signal.seen_by) > 1 else 1
+    return len(set(map(source, signal.seen_by)))
 
 
 def confirmed(signal: Signal) -> bool:
@@ -66,14 +83,19 @@ def state(plan: Plan, signal: Signal) -> State:
 
 def faded(plan: Plan, signal: Signal) -> bool:
     """It counts as gone, even before it leaves for the journal. Work that is owed never fades."""
-    return strength(plan, signal) < FADED and state(plan, signal) not in (
-        "suppressed",
-        "taken",
-    )
+    return strength(plan, signal) < FADED and state(plan, signal) not in OWED
 
 
 def live(plan: Plan) -> list[Signal]:
     return [signal for signal in plan.signals if not faded(plan, signal)]
+
+
+def retire(plan: Plan, gone: Sequence[Signal]) -> None:
+    """Takes faded signals out of the plan, once the journal has them."""
+    ids = {signal.id for signal in gone}
+    plan.signals = [signal for signal in plan.signals if signal.id not in ids]
+    unconfirmed = [s.model_copy(update={"links": []}) for s in gone if state(plan, s) == "open"]
+    plan.faded = [*plan.faded, *unconfirmed][-REMEMBERED:]
 
 
 class _Places(Index[Signal]):

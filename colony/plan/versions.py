@@ -14,7 +14,8 @@ def editable(plan: Plan, spare: Plan | None = None) -> Plan:
 
     Votes, comments, log entries and the `Fixed` models are shared, since none is edited in place.
     """
-    shell = _with_lists(plan, [], [], []).model_copy(deep=True)
+    shell = _with_lists(plan, [], [], []).model_copy(update={"faded": []}).model_copy(deep=True)
+    shell.faded = plan.faded[:]
     pairs = zip_longest(plan.tasks, spare.tasks[: len(plan.tasks)] if spare else ())
     tasks = [
         old

@@ -2,7 +2,7 @@
 
 from colony.errors import ColonyError
 from colony.places import Places
-from colony.plan.areas import covers, overlap, tidy
+from colony.plan.areas import overlap, tidy
 from colony.plan.editing import lookup, number
 from colony.plan.models import FINISHED, Plan, Signal, Task
 from colony.plan.ranking import shelved
@@ -38,7 +38,7 @@ def is_task(places: Places, name: str) -> bool:
 
 def area(places: Places, path: str, limit: int | None = LIMIT) -> Area:
     plan, path = read_plan(places), tidy(path)
-    signals = [s for s in live(plan) if s.path and (covers(path, s.path) or covers(s.path, path))]
+    signals = [s for s in live(plan) if s.path and overlap(path, s.path)]
     signals.sort(key=lambda signal: -strength(plan, signal))
     tasks = [t for t in plan.tasks if any(overlap(path, p) for p in (*t.paths, *t.touched))]
     if not (path and (signals or tasks or (places.checkout / path).exists())):
@@ -74,6 +74,7 @@ def _of_signal(plan: Plan, signal: Signal) -> tuple[str, Point]:
         "setback": ("for", count(len(signal.seen_by), signal.kind)),
         "resolved": ("against", f"settled by {signal.task}"),
         "dismissed": ("against", "dismissed"),
+        "taken": ("for", f"{signal.kind}, now task {signal.task}"),
     }.get(standing, ("for", f"{signal.kind}, {count(sources(signal), 'source')}"))
     weight = round(strength(plan, signal) * setback_factor(signal), 2)
     return side, Point(id=signal.id, text=f"{signal.text} ({label})", weight=weight)

@@ -7,8 +7,8 @@ from typing import TypeVar
 from colony.journal import Journal
 from colony.places import Places
 from colony.plan.models import Pause, Plan, Signal, Task
-from colony.plan.ranking import pause_for, ready, weight
-from colony.plan.signals import FADED, state, strength
+from colony.plan.ranking import pause_for, ready
+from colony.plan.signals import live, promise, state
 from colony.text import count, line
 from colony.views.base import LIMIT, Some, View, command, read_plan
 from colony.views.health import breaker_in
@@ -50,9 +50,8 @@ def triage(places: Places, limit: int | None = LIMIT) -> Triage:
 def _by_state(plan: Plan) -> dict[str, list[Signal]]:
     """The most promising first."""
     groups: dict[str, list[Signal]] = defaultdict(list)
-    for signal in sorted(plan.signals, key=lambda s: -strength(plan, s) * weight(plan, s.kind)):
-        if signal.refusals or strength(plan, signal) >= FADED:
-            groups[state(plan, signal)].append(signal)
+    for signal in sorted(live(plan), key=lambda signal: -promise(plan, signal)):
+        groups[state(plan, signal)].append(signal)
     return groups
 
 
@@ -82,12 +81,12 @@ def proposal(task: Task) -> Need:
 def undecided(plan: Plan, signal: Signal) -> Need:
     """A signal that has made no task."""
     place = f" in {signal.path}" if signal.path else ""
-    why = f"Reported once, as {signal.kind}{place}."
+    why = f"One source reported it, as {signal.kind}{place}."
     if signal.resembles:
         why += f" It may be the same as {signal.resembles}"
     if signal.refusals:
         why = f"Confirmed, as {signal.kind}{place}. {signal.refusals[-1].detail}"
-    pause = signal.refusals and pause_for(plan, signal.kind, [signal.path] if signal.path else [])
+    pause = signal.refusals and pause_for(plan, signal.kind, signal.paths)
     commands = [command(verb, signal.id) for verb in ("accept", "dismiss")]
     return Need(
         kind="suppressed" if signal.refusals else "signal",

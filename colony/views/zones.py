@@ -8,7 +8,7 @@ from typing import Literal
 from colony.places import Places
 from colony.plan.areas import tidy, zone
 from colony.plan.models import FINISHED, Plan, Signal, Task
-from colony.plan.signals import FADED, SIGHTING, now, state, strength
+from colony.plan.signals import FADED, OWED, SIGHTING, now, state, strength
 from colony.views.base import LIMIT, Some, View, read_plan
 
 HOT = 0.4
@@ -53,8 +53,7 @@ def zones_in(plan: Plan) -> list[Zone]:
     zone_of = cache(zone)
     for signal in plan.signals:
         standing, level = state(plan, signal), strength(plan, signal)
-        owed = standing in ("taken", "suppressed")
-        if not signal.path or standing == "lesson" or (level < FADED and not owed):
+        if not signal.path or standing == "lesson" or (level < FADED and standing not in OWED):
             continue
         tally = tallies[zone_of(signal.path)]
         if standing in ("resolved", "dismissed"):

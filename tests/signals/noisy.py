@@ -15,7 +15,7 @@ from colony.loop.governor import Governor
 from colony.loop.options import Options
 from colony.loop.outcomes import learn_from
 from colony.loop.prompts import LEADS, MEMORY
-from colony.plan import filing, learning, ranking, sightings, signals
+from colony.plan import consensus, filing, learning, ranking, sightings, signals
 from colony.plan.batch import Batch
 from colony.plan.commands import Create
 from colony.plan.editing import add_task, find, vote
@@ -40,7 +40,9 @@ NEVER = 10**9
 WITHOUT = {
     "consensus": [(signals, "SOURCES", 1)],
     "rewordings": [(sightings, "same", lambda a, paths_a, b, paths_b: a == b)],
-    "resemblance": [(sightings, "_resembles", lambda *_: False)],
+    "resemblance": [(sightings, "_possible_match", lambda *_: None)],
+    "recognising faded signals": [(sightings, "faded_like", lambda *_: [])],
+    "waiting for a lookalike": [(consensus, "_lookalike", lambda *_: None)],
     "duplicate check on create": [(filing, "_twins", lambda *_: [])],
     "goal first": [(ranking, "_standing", lambda task, person: (True, True, False))],
     "cap on proposals": [],
@@ -112,6 +114,10 @@ class Noisy(World):
 
     def about(self, task):
         return self.meant(f"{task.title}\n{task.description}")
+
+    def launched(self, plan, turn, now):
+        if gone := [signal for signal in plan.signals if signals.faded(plan, signal)]:
+            signals.retire(plan, gone)
 
     def act(self, plan, turn):
         actor = Actor(iteration=turn.iteration, role=turn.role)
@@ -193,7 +199,6 @@ class Noisy(World):
                 problem.fixed = True
         if self.without != "anything":
             learn_from(plan, decided)
-            plan.signals = signals.live(plan)
         if task.id in self.goal and task.status == "blocked":
             task.status, task.blocked, task.attempts = "open", None, 0  # as a person would
 
@@ -202,9 +207,11 @@ class Noisy(World):
         shown = {
             problem
             for signal in signals.live(plan)
-            if signal.resembles or signals.state(plan, signal) in ("suppressed", "taken")
-            for text in (signal.text, *(seen.text for seen in signal.seen_by))
+            for text in signal.wordings
             for problem in self.meant(text)
+            # A possible match counts only if it is the right one.
+            if problem in self.meant(signal.resembles)
+            or signals.state(plan, signal) in ("suppressed", "taken")
         }
         twice = {p for p in self.problems if p.seen > 1 and p.kind != "task"}
         goal = [task.done.iteration for task in plan.tasks[: len(self.goal)] if task.done]

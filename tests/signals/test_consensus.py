@@ -12,7 +12,7 @@ from colony.plan.queries import Query
 from colony.plan.ranking import ready
 from colony.plan.signal_commands import LeaveSignal
 from colony.plan.signal_rulings import Accept, Dismiss, PauseWork, ResumeWork
-from colony.plan.signals import live, state, strength
+from colony.plan.signals import REMEMBERED, live, state, strength
 from colony.plan.store import PlanStore
 from colony.records import Faded, Regressed, TurnEnded
 from colony.settings import Limits
@@ -28,6 +28,9 @@ from tests.signals.support import (
     settle,
     wait,
 )
+
+LOGGED = "Passwords are written to the debug log"
+SHOWN = "The debug log shows plaintext passwords to operators"
 
 
 def refusals(plan):
@@ -153,6 +156,8 @@ def test_past_the_cap_a_proposal_waits_for_room(plan):
 
     gate(plan, "T-002", "landed")
     assert len(plan.tasks) == 2 + OPEN_PROPOSALS
+    do(plan, PERSON, Dismiss(id="S-002"))
+    assert len(plan.tasks) == 3 + OPEN_PROPOSALS
 
 
 def test_a_report_after_the_fix_starts_afresh(plan):
@@ -162,10 +167,73 @@ def test_a_report_after_the_fix_starts_afresh(plan):
 
 
 def test_a_loose_rewording_outlasts_an_ordinary_signal(plan):
-    see(plan, 1, "Passwords are written to the debug log")
-    see(plan, 2, "The debug log shows plaintext passwords to operators")
+    see(plan, 1, LOGGED)
+    see(plan, 2, SHOWN)
     wait(plan, 4 * HALF_LIFE)
     assert [signal.resembles[:5] for signal in live(plan)] == ["S-001"]
+
+
+def test_a_report_is_paired_with_the_likest_one_of_any_kind(plan):
+    see(plan, 1, "The debug log is never rotated")
+    see(plan, 2, LOGGED)
+    see(plan, 3, SHOWN)
+    see(plan, 4, LOGGED, kind="docs")
+    assert [signal.resembles[:5] for signal in plan.signals[2:]] == ["S-002", "S-002"]
+
+
+def test_a_faded_report_is_recognised_but_confirms_nothing(plan):
+    for number in range(REMEMBERED):
+        see(plan, 1, path=f"lib/{number}.py")
+    see(plan, 1)
+    see(plan, 1, kind="pattern")
+    wait(plan, 20 * HALF_LIFE)
+    settle(plan, Faded(signals=plan.signals))
+    assert not plan.signals and len(plan.faded) == REMEMBERED
+
+    see(plan, 700, REWORDED)
+    assert plan.signals[0].resembles == f"S-{REMEMBERED + 1}: {CRASH}" and len(plan.tasks) == 1
+
+
+@pytest.mark.parametrize("fate", ["lands", "is dismissed"])
+def test_what_may_be_a_proposal_in_other_words_waits_for_its_fate(plan, fate):
+    confirm(plan, LOGGED)
+    confirm(plan, SHOWN)
+    assert refusals(plan) == ["lookalike"] and len(plan.tasks) == 2
+
+    if fate == "lands":
+        wait(plan, 5)
+        gate(plan, "T-002", "landed")
+        assert len(plan.tasks) == 2
+        see(plan, 9, SHOWN)
+    else:
+        do(plan, PERSON, Dismiss(id="S-001"))
+    assert plan.tasks[2].signals == ["S-002"]
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (CRASH, "parse_date crashes on a leap day"),
+        (CRASH, "parse_date drops the time zone"),
+        ("Login accepts an expired session token", "Logout accepts an expired session token"),
+        ("Page 2 of the search results is empty", "Page 3 of the search results is empty"),
+    ],
+)
+def test_a_near_miss_of_a_proposal_does_not_wait(plan, one, other):
+    confirm(plan, one)
+    assert "now task T-003" in confirm(plan, other)
+
+
+@pytest.mark.parametrize("path", ["/etc/hosts", "..", "src/../../other.py"])
+def test_a_path_outside_the_repository_is_refused(plan, path):
+    for operation in (LeaveSignal(kind="bug", text=CRASH, path=path), PauseWork(path=path)):
+        with pytest.raises(ColonyError, match="outside the repository"):
+            do(plan, PERSON, operation)
+
+
+def test_control_characters_are_not_stored(plan):
+    see(plan, 1, "It is \x1b[31mred\nand wrong", path="src/\x1b[2Ja.py")
+    assert (plan.signals[0].text, plan.signals[0].path) == ("It is red and wrong", "src/a.py")
 
 
 def test_the_gate_leaves_signals_and_is_one_source(plan):

@@ -16,6 +16,11 @@ def test_half_the_waste_of_a_task_for_every_remark_and_nothing_seen_twice_is_dro
     assert ours["fixed"] > naive["fixed"]
 
 
+def test_a_long_run_drops_nothing_though_its_signals_fade():
+    figures = simulate(0, iterations=300)
+    assert figures["dropped"] == 0 < simulate(0, "recognising faded signals", 300)["dropped"]
+
+
 def test_the_governor_saves_a_budget_in_a_bad_spell_and_costs_a_good_night_nothing():
     assert bad_spell(0, governed=True)["landed"] > 1.2 * bad_spell(0, governed=False)["landed"]
     assert bad_spell(0, governed=True, odds=0.9) == bad_spell(0, governed=False, odds=0.9)

@@ -37,6 +37,15 @@ def test_zones_are_contested_hot_or_cooling(plan):
     ]
 
 
+@pytest.mark.parametrize(
+    ("path", "folder"),
+    [("LICENSE", "."), ("ci/Dockerfile", "ci"), ("app/profile", "app/profile"), ("a/*.py", "a")],
+)
+def test_a_zone_is_a_folder(plan, path, folder):
+    see(plan, 1, path=path)
+    assert states(plan) == [(folder, "hot", "rising")]
+
+
 def test_triage_puts_what_is_stuck_first_and_changes_nothing(plan, places):
     see(plan, 1, "The guide is out of date", kind="docs", path="docs/guide.md")
     confirm(plan)
