@@ -1,6 +1,7 @@
 """Tells a person what they would want to be woken for. A failure here never stops a run."""
 
 import os
+import re
 import sqlite3
 import threading
 import time
@@ -92,6 +93,8 @@ class Notifier:
 
         sender = apprise.Apprise(self._settings.urls)
         title = f"Colony, {self._checkout.name}: {occasion}"
+        # Chat services act on @everyone and <!channel>; a space of no width leaves them words.
+        message = re.sub(r"@(?=\w)|<(?=[!@#])", "\\g<0>\u200b", message)
         # The URLs hold tokens, so the error does not name them.
         if not sender.notify(message, title, body_format=apprise.NotifyFormat.TEXT):
             raise ColonyError("Apprise could not deliver to every one of notify.urls.")

@@ -55,8 +55,9 @@ def test_apprise_delivers_and_a_failure_names_no_url(tmp_path):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         urls = [f"json://127.0.0.1:{server.server_port}/{path}" for path in ("good", "t0ken")]
-        warnings = announce(tmp_path, [RunEnded(outcome="failed", reason="<b>")], urls=urls)
+        ended = RunEnded(outcome="failed", reason="<b> @everyone <!channel>")
+        warnings = announce(tmp_path, [ended], urls=urls)
         server.shutdown()
 
-    assert [message["message"] for message in heard] == ["<b>"] * 2
+    assert [message["message"] for message in heard] == ["<b> @\u200beveryone <\u200b!channel>"] * 2
     assert ["t0ken" in text for text in warnings] == [False]
