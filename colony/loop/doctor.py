@@ -1,5 +1,6 @@
 """Everything that a run needs, checked without spending a token or changing the checkout."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -26,6 +27,7 @@ from colony.text import count
 from colony.workspace.repo import Repo
 
 ROLES = ["bootstrap", "implementer", "reviewer", "simplifier", "validator"]
+INSTALLERS = ("uv", "poetry", "npm", "pnpm", "yarn", "cargo", "go")
 LOCAL_SERVICES = (
     "Sensors can reach services on this machine, and Claude's own commands cannot. If agents "
     "need a local database, set sandbox.local_services = true; docs/sandbox.md gives the price."
@@ -74,8 +76,16 @@ def examine(places: Places, options: Options) -> Findings:
         site = site_of(places, settings, sandboxed=options.sandboxed)
         site.repo.check()
         findings.add("git", "can commit unattended")
-        for label, text in tools(settings, detected(site.repo, plan)):
+        found = detected(site.repo, plan)
+        for label, text in tools(settings, found):
             findings.add(label, text, "note" if label == "optional" else "ok")
+        needed = (found.setup or "").split() if settings.workspace.setup is None else []
+        for program in INSTALLERS:
+            if program in needed and not shutil.which(program):
+                fix = "Install it, or set workspace.setup in colony.toml."
+                findings.add(
+                    "set-up", f"It needs {program}, which is not on PATH. {fix}", "problem"
+                )
         box = trial_box(site)
         with findings.trying("sandbox"):
             check_sandbox(box)

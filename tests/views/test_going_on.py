@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -12,12 +13,14 @@ from colony import extras
 from colony.cli import start
 from colony.cli.app import app
 from colony.loop.build import build
+from colony.loop.doctor import examine
 from colony.loop.options import Options
 from colony.loop.project import open_project
 from colony.surfaces.progress import follow
 from colony.views.base import read_plan
 from colony.views.report import report
 from tests.support.colonies import Colony
+from tests.support.repos import commit
 
 
 @pytest.fixture
@@ -68,3 +71,11 @@ def test_the_plan_is_parsed_again_only_when_it_has_changed(colony):
     assert read_plan(colony.places) is read_plan(colony.places)
     colony.tasks("Two")
     assert [task.title for task in read_plan(colony.places).tasks] == ["One", "Two"]
+
+
+def test_doctor_names_the_installer_that_the_detected_set_up_lacks(colony, monkeypatch):
+    commit(colony.path, {"pyproject.toml": "[project]\nname = 'x'\n", "uv.lock": ""})
+    which = shutil.which
+    monkeypatch.setattr(shutil, "which", lambda name, **_: None if name == "uv" else which(name))
+    checks = examine(colony.places, Options(sandboxed=False)).checks
+    assert ["needs uv" in one.detail for one in checks if one.result == "problem"] == [True]
