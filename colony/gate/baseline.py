@@ -139,8 +139,8 @@ def explain(name: str, baseline: Baseline, reading: Reading, tests: Sequence[str
         return f"Sensor {name} could not run:\n{tail(reading.output)}"
     if named := [test for test in tests if test != WHOLE]:
         shown = [f"{t}: {clip(plain(reading.failures.get(t, '')), 500)}" for t in named[:3]]
-        heading = f"Sensor {name}, {count(len(named), 'failing test')}: {clip(some(named), 600)}"
-        return "\n".join([heading, *shown])
+        rest = [f"Also: {clip(some(named[3:]), 600)}"] if named[3:] else []
+        return "\n".join([f"Sensor {name}, {count(len(named), 'failing test')}:", *shown, *rest])
     if sensor.kind == "number" and reading.ok:
         return (
             f"Sensor {name} reads {reading.value}, where {sensor.direction} is better. The last "

@@ -17,6 +17,9 @@ _TONES: dict[str, Tone] = {
     **dict.fromkeys(("blocked", "refused", "reverted"), "bad"),
 }
 
+# A test that fails leaves the first of these "ok", which would mislead under its bare name.
+_STEPS = {"sensors": "sensors ran", "baseline": "no worse than the baseline"}
+
 
 def status(view: Status, whole: bool = False) -> Document:
     run = view.run
@@ -114,9 +117,9 @@ def _transcript(view: IterationLog, whole: bool) -> Section:
 
 def _steps(steps: list[Step]) -> list[Item]:
     return [
-        Item(step.name, "ok", "good", text=step.detail)
+        Item(_STEPS.get(step.name, step.name), "ok", "good", text=step.detail)
         if step.passed
-        else Item(step.name, "no", "bad", text=step.detail)
+        else Item(_STEPS.get(step.name, step.name), "no", "bad", text=step.detail)
         for step in steps
     ]
 

@@ -65,7 +65,7 @@ def _headed(view: Report, sections: list[Section]) -> Document:
     lost = [f"{totals.reverted:,} of them reverted"] if totals.reverted else []
     figures = [
         Figure("Landed", count(totals.landed, "change"), "; ".join([*lost, size])),
-        words.tasks_figure(view.tasks),
+        *([words.tasks_figure(view.tasks)] if any(view.tasks.values()) else []),
         _health(view.proof),
         words.spend_figure(view.spend),
     ]

@@ -18,17 +18,12 @@ from colony.text import line
 from colony.views.moments import Moment, moment
 
 
-def describe(event: Event) -> str | None:
-    """The event as one plain line, or None if it needs no telling."""
-    told = moment(event)
-    return _line(told) if told else None
-
-
-def _line(told: Moment) -> str:
+def describe(told: Moment) -> str:
+    """As one plain line."""
     facts = f" ({'; '.join(told.evidence)})" if told.evidence else ""
     # A reason goes on to quote a test's output, which `colony explain` shows: end with a line.
     end = told.detail.find("\n", 40)
-    detail = words.hold_names(told.holds) or (told.detail if end < 0 else told.detail[:end])
+    detail = words.hold_names(told.holds) or line(told.detail[:end] if end > 0 else told.detail)
     return line(f"{told.text}{facts}{': ' if detail else ''}{detail}", 500)
 
 
@@ -63,7 +58,7 @@ class _Follower:
             return
         style = "" if told.tone == "plain" else COLOURS[told.tone]
         text = Text.assemble(
-            (words.clock(event.at, "%H:%M:%S "), "dim"), (self._fit(_line(told)), style)
+            (words.clock(event.at, "%H:%M:%S "), "dim"), (self._fit(describe(told)), style)
         )
         with self._writing():
             if isinstance(event, Measured):

@@ -33,6 +33,7 @@ _NEEDS: dict[str, tuple[Tone, str]] = {
 }
 HOLDS = 5
 TEXT = 600
+NAMES = 160
 
 
 def clock(at: float, form: str = "%H:%M") -> str:
@@ -102,12 +103,18 @@ def hold_name(hold: Hold) -> str:
 
 
 def hold_names(holds: Sequence[Hold]) -> str:
-    return some([hold_name(hold) for hold in holds], 3)
+    """The first few, or fewer where their names are long."""
+    names = [hold_name(hold) for hold in holds]
+    return some(names, 3 if len("".join(names[:3])) <= NAMES else 1)
 
 
 def hold_quotes(holds: Sequence[Hold], author_reason: str = "", whole: bool = False) -> list[Quote]:
-    shown = holds if whole else holds[:HOLDS]
-    quotes = [Quote(hold_name(hold), cut(hold.detail, whole), code=True) for hold in shown]
+    """Unless `whole`, a few by name, and as many of their details as make one short text."""
+    shown, quotes, size = holds if whole else holds[:HOLDS], list[Quote](), 0
+    for hold in shown:
+        size += len(hold.detail.encode())
+        detail = cut(hold.detail, whole) if whole or not quotes or size <= TEXT else ""
+        quotes.append(Quote(hold_name(hold), detail, code=True))
     if len(holds) > len(shown):
         quotes.append(Quote(f"and {len(holds) - len(shown):,} more"))
     if author_reason:
@@ -117,7 +124,7 @@ def hold_quotes(holds: Sequence[Hold], author_reason: str = "", whole: bool = Fa
 
 def need_item(need: Need, whole: bool = False) -> Item:
     tone, label = _NEEDS.get(need.kind, ("warn", need.kind))
-    texts = (need.why, need.author_reason, *(hold.detail for hold in need.holds))
+    texts = (need.why, need.author_reason, "".join(hold.detail for hold in need.holds))
     shortened = len(need.holds) > HOLDS or any(cut(text, whole) != text for text in texts)
     unsaid = need.kind == "attempts" or shortened
     look = [command("explain", need.task)] if need.task and unsaid else []

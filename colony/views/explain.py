@@ -72,7 +72,9 @@ def _standing(plan: Plan, task: Task, last: Decided | None, build: str) -> Stand
     if task.status == "done":
         return _done(task, last)
     if task.status == "blocked":
-        return _needing("blocked", needs.blocked(task))
+        standing = _needing("blocked", needs.blocked(task))
+        standing.holds = last.holds if last and last.result == "held" else []
+        return standing
     if needs.is_shelved(task):
         return _needing("shelved", needs.set_aside(task), "It was voted down.\n")
     if task.status == "dropped":

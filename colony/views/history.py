@@ -21,9 +21,9 @@ def during(run: int) -> str:
     return f"run = {run:d} AND seq <= coalesce(({end}), 1 << 62)"
 
 
-def matching(journal: Journal, kind: type[Event], run: int, where: str = "1") -> list[int]:
-    """The sequence numbers of a run's events of one kind that pass an SQL test."""
-    sql = f"SELECT seq FROM events WHERE kind = ? AND {during(run)} AND ({where}) ORDER BY seq"
+def matching(journal: Journal, kind: type[Event], run: int) -> list[int]:
+    """The sequence numbers of a run's events of one kind."""
+    sql = f"SELECT seq FROM events WHERE kind = ? AND {during(run)} ORDER BY seq"
     return [seq for (seq,) in journal.query(sql, (kind.__name__,))]
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from colony.journal import Journal
 from colony.plan.models import Hold
-from colony.records import Decided, SensorState
+from colony.records import UNCOUNTED, Decided, SensorState
 from colony.views import spend
 from colony.views.base import Some, View, newest
 from colony.views.history import field, load
@@ -25,7 +25,7 @@ class Landing(View):
     tests_added: int
     sensor_changes: list[str]
     attempts: int
-    """The turns that it took its authors, in this run and earlier ones."""
+    """The turns that it took its authors, in any run, but none lost to a limit or an outage."""
     spend: spend.Spend
     """Of those turns and their reviews."""
     reverted: bool
@@ -138,6 +138,11 @@ class Decisions:
         change = event.change
         column, value = ("task", change.task) if change.task else ("iteration", change.iteration)
         turns = spend.by_role(self._journal, f"{column} = ? AND seq < ?", (value, event.seq))
+        (attempts,) = self._journal.query(
+            f"""SELECT count(*) FROM events WHERE {column} = ? AND seq < ? AND +kind = 'TurnEnded'
+            AND {field("role")} = ? AND {field("ending")} NOT IN {UNCOUNTED}""",
+            (value, event.seq, change.role),
+        )[0]
         return Landing(
             at=event.at,
             task=change.task,
@@ -150,7 +155,7 @@ class Decisions:
             removed=event.removed,
             tests_added=event.tests_added,
             sensor_changes=sensor_changes(event.before, event.after),
-            attempts=turns[change.role].turns if change.role in turns else 1,
+            attempts=max(attempts, 1),
             spend=spend.total(turns.values()),
             reverted=event.commit in self._undone,
         )

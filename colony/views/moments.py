@@ -131,10 +131,15 @@ def _ended(event: TurnEnded) -> Moment:
         told.tone = "warn" if event.ending in UNCOUNTED else "bad"
     elif event.verdict:
         told.text = f"{_turn(event)} gave the verdict {'pass' if event.verdict.passed else 'fail'}"
+        if event.role == "reviewer":
+            ruled = "approved" if event.verdict.passed else "refused"
+            told.text = f"{_turn(event)} {ruled} the held change"
         told.tone = "good" if event.verdict.passed else "warn"
         told.detail = event.verdict.evidence
-    if event.usage.tokens or event.usage.cost:
-        told.evidence = [of_turn(event).text]
+    # Only what was reported; that the rest is unknown is said once, with the totals.
+    spend = of_turn(event)
+    known = [spend.cost_text if spend.cost else "", spend.tokens_text if spend.tokens else ""]
+    told.evidence = [", ".join(filter(None, known))] if any(known) else []
     return told
 
 
@@ -157,6 +162,8 @@ def _decided(event: Decided) -> Moment:
     }
     tone, text = words[event.result]
     told = Moment(kind=event.result, tone=tone, text=text, detail=event.reason, holds=event.holds)
+    if event.result == "held" and event.holds:
+        told.detail = ""  # it only lists them again
     if event.result == "landed":
         told.evidence.append(f"+{event.added:,} -{event.removed:,}")
         if event.tests_added:

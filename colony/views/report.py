@@ -8,7 +8,7 @@ from colony.records import BreakerMoved, Decided, Event, Noted, Regressed, TurnE
 from colony.views import shapes
 from colony.views.base import LIMIT, Some, View, newest, read_plan, short
 from colony.views.health import Point, breaker_in
-from colony.views.history import field, load, matching
+from colony.views.history import during, field, load, matching
 from colony.views.landings import Approved, Decisions, Landing, Totals
 from colony.views.moments import Moment, moments
 from colony.views.needs import Need, needs, shelf
@@ -39,7 +39,7 @@ class Report(View):
     """By the gate, or by the reviewer of a held change."""
     waits: Some[Moment]
     incidents: Some[Moment]
-    """Turns that did not finish, moves of the breaker, and warnings."""
+    """Turns that did not finish, moves of the breaker and warnings, if not a wait or a need."""
     spend: Spend
     spend_by_role: dict[str, Spend]
     timeline: shapes.Timeline | None
@@ -56,6 +56,7 @@ def report(
 ) -> Report:
     plan = read_plan(places)
     tasks = task_counts(plan)
+    blocked = {task.id for task in plan.tasks if task.status == "blocked"}
     with Journal(places.state) as journal:
         chosen = main_run(places, journal) if run is None else find_run(places, journal, run)
         number = chosen.number if chosen else 0
@@ -70,7 +71,7 @@ def report(
             proof=proof(journal, number, decisions.flaky(), limit),
             landings=decisions.landings(limit),
             approvals=decisions.approvals(limit and approvals),
-            **_troubles(journal, number, decisions, limit),
+            **_troubles(journal, number, decisions, blocked, limit),
             spend=total(roles.values()),
             spend_by_role=roles,
             timeline=chosen and shapes.timeline(journal, chosen, decisions.all),
@@ -89,10 +90,10 @@ def _reading(run: Run | None) -> list[str]:
 
 
 def _troubles(
-    journal: Journal, run: int, decisions: Decisions, limit: int | None
+    journal: Journal, run: int, decisions: Decisions, blocked: set[str], limit: int | None
 ) -> dict[str, Some[Moment]]:
-    def where(kind: type[Event], test: str = "1") -> list[int]:
-        return matching(journal, kind, run, test)
+    def where(kind: type[Event]) -> list[int]:
+        return matching(journal, kind, run)
 
     def told(*seqs: int) -> Some[Moment]:
         kinds = (Decided, TurnEnded, Regressed, Waited, BreakerMoved, Noted)
@@ -102,14 +103,21 @@ def _troubles(
     turns = journal.query(
         f"""SELECT seq, {field("ending")} = 'finished' AS finished FROM events
         WHERE kind = 'TurnEnded' AND run = ?
-        AND (NOT finished OR NOT {field("verdict.passed")} AND {field("role")} = 'reviewer')""",
+        AND (NOT finished OR NOT {field("verdict.passed")} AND {field("role")} = 'reviewer')
+        AND NOT ({field("ending")} IN ('usage-limit', 'outage') AND EXISTS (
+            SELECT 1 FROM events AS next WHERE next.seq = events.seq + 1 AND +next.kind = 'Waited'
+        ))""",
         (run,),
     )
     sent_back = [seq for seq, finished in turns if finished]
     unfinished = [seq for seq, finished in turns if not finished]
+    warnings = journal.query(
+        f"SELECT seq, task FROM events WHERE kind = 'Noted' AND {during(run)} AND {field('warning')}"
+    )
+    noted = [seq for seq, task in warnings if task not in blocked]
     return {
         "reverts": told(*where(Regressed), *(one.seq for one in decisions.reverts)),
         "refusals": told(*sent_back, *(one.seq for one in decisions.refused)),
         "waits": told(*where(Waited)),
-        "incidents": told(*unfinished, *where(BreakerMoved), *where(Noted, field("warning"))),
+        "incidents": told(*unfinished, *where(BreakerMoved), *noted),
     }

@@ -52,11 +52,8 @@ class Tab:
 
     def open(self, address):
         self.send("Page.navigate", url=address)
-        until(
-            lambda: self.value(
-                "location.href !== 'about:blank' && document.readyState === 'complete'"
-            )
-        )
+        loaded = "location.href !== 'about:blank' && document.readyState === 'complete'"
+        until(lambda: self.value(loaded))
 
     def value(self, expression):
         found = self.send("Runtime.evaluate", expression=expression, returnByValue=True)

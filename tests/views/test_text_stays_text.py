@@ -14,6 +14,7 @@ from colony.surfaces import answers, markdown, morning, progress, terminal
 from colony.surfaces.html import page
 from colony.views.explain import explain
 from colony.views.log import iteration_log, log
+from colony.views.moments import moments
 from colony.views.report import report
 from colony.views.status import status
 from tests.support import nights
@@ -90,7 +91,7 @@ def test_it_does_nothing_in_a_terminal(text, tmp_path):
         assert not re.search("[\x00-\x09\x0b-\x1f\x9b\u202e]", shown)
         assert "\x1b" in text or "[bold red]rich[/] [/nope]" in shown
     with Journal(places.state) as journal:
-        lines = map(progress.describe, journal.events(*Event.__subclasses__()))
+        lines = map(progress.describe, moments(journal.events(*Event.__subclasses__())))
     assert all(line.isprintable() for line in filter(None, lines))
 
 
