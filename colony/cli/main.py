@@ -18,6 +18,8 @@ LIVE = ("watch", "serve", "mcp")
 
 
 def main() -> None:
+    if sys.stdout is None:  # started with `>&-`, as some service managers do
+        sys.stdout = open(os.devnull, "w")  # noqa: SIM115
     _spare_collections(sys.argv[1] if sys.argv[1:] else "")
     try:
         try:

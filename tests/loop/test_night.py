@@ -191,6 +191,11 @@ def test_a_run_outlives_its_terminal(colony):
     assert colony.landed() == ["T-001"]
 
 
+def test_a_run_needs_no_stdout(colony):
+    subprocess.run(["sh", "-c", '"$@" >&-', "-", *COLONY, "build"], cwd=colony.path, check=True)
+    assert colony.landed() == ["T-001"]
+
+
 def test_detach_returns_while_the_run_goes_on(colony):
     colony.tasks("one", "two")
     colony.agent(HALFWAY)
