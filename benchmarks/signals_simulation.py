@@ -4,12 +4,13 @@ Run `python -m benchmarks.signals_simulation [SEEDS]`. Each figure is a mean ove
 """
 
 import sys
+from collections import Counter
 from statistics import mean
 
 from tests.signals.noisy import WITHOUT, bad_spell, simulate
 
 FIRST_SEED = 1000
-"""The mechanisms were tuned on seeds below 12."""
+"""The mechanisms were tuned on seeds below 48."""
 
 
 def table(rows):
@@ -27,8 +28,17 @@ def noisy(seeds, iterations, talk, removed):
     for without in removed:
         rows[f"without {without}"] = [simulate(seed, without, iterations, talk) for seed in seeds]
     table(rows)
-    dropped, twice = (sum(run[k] for run in rows["everything"]) for k in ("dropped", "seen twice"))
-    print(f"Dropped: {dropped} of {twice}\n")
+
+
+def targets(seeds, iterations):
+    ours, baseline = Counter(), Counter()
+    for seed in seeds:
+        ours.update(simulate(seed, None, iterations))
+        baseline.update(simulate(seed, "anything", iterations))
+    print(
+        f"{iterations} iterations, {len(seeds)} seeds: {ours['wasted'] / baseline['wasted']:.0%} "
+        f"of the baseline's waste; {ours['dropped']} of {ours['seen twice']} dropped\n"
+    )
 
 
 def governor(seeds):
@@ -50,4 +60,6 @@ if __name__ == "__main__":
     noisy(seeds, 100, 1, [name for name in WITHOUT if name not in busy + long])
     noisy(seeds, 100, 4, [*busy, "anything"])
     noisy(seeds, 300, 1, [*long, "anything"])
+    for iterations in (100, 300):
+        targets(range(FIRST_SEED, FIRST_SEED + 5 * len(seeds)), iterations)
     governor(seeds)

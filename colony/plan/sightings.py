@@ -1,12 +1,14 @@
 """Recording an observation: as a new signal, or as one more sighting of an old one."""
 
+from math import inf
+
 from colony.errors import ColonyError
 from colony.plan import consensus, editing
 from colony.plan.areas import tidy
 from colony.plan.lookalikes import LINKS, faded_like, related, signals_like, tasks_like
 from colony.plan.models import COLONY, PROBLEMS, Actor, Plan, Sighting, Signal
 from colony.plan.rules import is_agent
-from colony.plan.sameness import same
+from colony.plan.sameness import alike, same
 from colony.plan.signals import SIGHTING, next_id, now, revise, source, state, strength
 from colony.plan.wording import wording
 from colony.text import line
@@ -62,11 +64,11 @@ def _add(plan: Plan, new: Signal, near: list[Signal]) -> Signal:
     text, paths = new.text, new.paths
     tasks = [t.id for t in tasks_like(plan, text, paths) if related(text, paths, t.title, t.paths)]
     signals = [other.id for other in near if related(text, paths, other.text, other.paths)]
-    alike = _possible_match(plan, new, near) if new.kind in PROBLEMS else None
+    match = _possible_match(plan, new, near) if new.kind in PROBLEMS else None
     signal = new.model_copy(
         update={
             "id": next_id(plan),
-            "resembles": f"{alike.id}: {line(alike.text)}" if alike else "",
+            "resembles": f"{match.id}: {line(match.text)}" if match else "",
             "links": [*tasks[:2], *signals][:LINKS],
         }
     )
@@ -81,10 +83,12 @@ def _possible_match(plan: Plan, new: Signal, near: list[Signal]) -> Signal | Non
 
     def likeness(old: Signal) -> float:
         if same(new.text, new.paths, old.text, old.paths):
-            return 1
+            return inf
         theirs = wording(old.text).words
-        close = (old.kind, old.path) == (new.kind, new.path) and len(words & theirs) >= 2
-        return len(words & theirs) / len(words | theirs) if close else 0
+        if (old.kind, old.path) != (new.kind, new.path) or len(words & theirs) < 2:
+            return 0
+        # A near miss shares the most words of all, so it must come after any that is not one.
+        return alike(new.text, old.text, new.path) + len(words & theirs) / len(words | theirs)
 
     others = [
         old

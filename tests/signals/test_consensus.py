@@ -181,6 +181,13 @@ def test_a_report_is_paired_with_the_likest_one_of_any_kind(plan):
     assert [signal.resembles[:5] for signal in plan.signals[2:]] == ["S-002", "S-002"]
 
 
+def test_a_near_miss_is_the_last_choice_for_a_possible_match(plan):
+    see(plan, 1, "Off by one in pagination: the last page is dropped")
+    see(plan, 2, "Pagination skips the first page")
+    see(plan, 3, "Pagination skips the last page")
+    assert plan.signals[2].resembles.startswith("S-001")
+
+
 def test_a_faded_report_is_recognised_but_confirms_nothing(plan):
     for number in range(REMEMBERED):
         see(plan, 1, path=f"lib/{number}.py")
