@@ -113,10 +113,9 @@ def reset() -> None:
 
 
 def _rule(operation: "Operation") -> None:
-    from colony.cli.plan_call import caller
-    from colony.plan.store import PlanStore
+    from colony.cli import plan_call
 
-    echo(PlanStore(Places.find()).apply([operation], caller())[0])
+    plan_call.run(operation)
 
 
 def _land(id: str, *, sandboxed: bool) -> None:

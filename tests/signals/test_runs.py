@@ -78,6 +78,7 @@ def test_a_person_sets_the_half_life_and_the_cap(colony):
     colony.tasks("one", "two")
     colony.agent(f"""
         on T-001 && colony plan signal docs "No guide"
+        on T-001 && colony pause --kind bug 2> "$SHARED/refusal"
         on implementer && colony plan signal bug "{CRASH}"
     """)
     colony.build("2", code=3)
@@ -86,6 +87,7 @@ def test_a_person_sets_the_half_life_and_the_cap(colony):
         ("suppressed", 0.375),
         ("open", 0.125),
     ]
+    assert "not a request that an agent can make" in (colony.shared / "refusal").read_text()
 
     colony.configure()
     colony.build("1", code=3)
