@@ -22,7 +22,7 @@ from gating import Project, git
 
 from colony.jobs.measure import SensorJob
 from colony.plan.models import Change
-from colony.sensors.definition import is_test_file
+from colony.sensors.testfiles import is_test_file
 from colony.settings import Settings, load_settings
 
 PAIRS = [

@@ -13,6 +13,11 @@ def plain(text: str) -> str:
     return _CONTROLS.sub("", _ESCAPES.sub("", text))
 
 
+def legible(name: str) -> str:
+    """A name that JSON can hold. Bytes of a file name that are not UTF-8 become escapes."""
+    return name.encode(errors="backslashreplace").decode()
+
+
 def clip(text: str, limit: int) -> str:
     """At most `limit` bytes of UTF-8, ending in an ellipsis if it was cut."""
     data = text.encode(errors="replace")

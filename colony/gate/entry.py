@@ -9,8 +9,7 @@ from colony.gate.holds import Loss
 from colony.gate.subtraction.sources import Sources, compare
 from colony.plan.models import Change, Hold
 from colony.records import Decided, Step
-from colony.sensors.project import legible
-from colony.text import clip, line, plain
+from colony.text import clip, legible, line, plain
 
 StepName = Literal["breaker", "policy", "oscillation", "merge", "sensors", "baseline", "land"]
 Result = Literal["landed", "empty", "held", "refused", "conflict", "deferred"]

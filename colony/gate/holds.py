@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from colony.plan.models import Change, Hold
-from colony.sensors.project import legible
-from colony.text import clip, plain, some
+from colony.text import clip, legible, plain, some
 
 LISTED = 12
 """Of each kind."""

@@ -9,7 +9,7 @@ from colony.gate.subtraction import earlier
 from colony.gate.subtraction.vanished import Names, losses
 from colony.gate.trial import Trial
 from colony.records import Decided
-from colony.sensors.definition import is_test_file
+from colony.sensors.testfiles import is_test_file
 
 _LINTER = re.compile(
     "lint|type|format|style|ruff|flake8|mypy|pyright|tsc|clippy|prettier|pre-commit"

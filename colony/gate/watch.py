@@ -12,10 +12,9 @@ from colony.gate.memory import Memory
 from colony.gate.reruns import SAMPLE, Reruns, Settled
 from colony.gate.runner import Runner
 from colony.records import Regressed
-from colony.sensors.project import legible
 from colony.sensors.reading import Reading
 from colony.settings import Settings
-from colony.text import clip
+from colony.text import clip, legible
 from colony.workspace.repo import Repo
 
 MOST_SUSPECTS = 4

@@ -10,7 +10,7 @@ from colony.files import MB, write_atomic
 from colony.jobs.site import Site
 from colony.jobs.slot import Slot
 from colony.records import Record
-from colony.sensors.project import legible
+from colony.text import legible
 
 FULL_DISK = 16 * MB
 

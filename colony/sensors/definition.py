@@ -8,10 +8,7 @@ from colony.sensors.commands import Reach
 from colony.sensors.essence import essence
 from colony.sensors.project import Files
 from colony.sensors.runner_settings import SOURCES
-from colony.sensors.testfiles import is_test_file
 from colony.settings import Sensor
-
-__all__ = ["definition", "is_test_file"]
 
 _SETTINGS_ENDINGS = (".ini", ".cfg", ".toml", ".json", ".yml", ".yaml")
 _MANIFESTS = ("pyproject.toml", "setup.cfg", "package.json", "Cargo.toml")

@@ -62,11 +62,6 @@ def name_of(path: str) -> str:
     return path.rpartition("/")[2]
 
 
-def legible(name: str) -> str:
-    """A name that JSON can hold. Bytes of a file name that are not UTF-8 become escapes."""
-    return name.encode(errors="backslashreplace").decode()
-
-
 def named(*globs: str) -> Callable[[str], bool]:
     """A test for paths that end in one of the globs, in any folder."""
     names = re.compile("|".join(fnmatch.translate(g) for g in globs if "/" not in g) or "(?!)")

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from colony.sensors.definition import definition, is_test_file
+from colony.sensors.definition import definition
+from colony.sensors.testfiles import is_test_file
 from colony.settings import Sensor
 from tests.sensors.files import Files
 

@@ -9,8 +9,8 @@ from colony.gate.subtraction.additions import only_adds_tests, sets_shared_state
 from colony.gate.subtraction.case import Case
 from colony.gate.subtraction.sources import Sources
 from colony.gate.subtraction.vanished import Names, missing
-from colony.sensors.definition import is_test_file
 from colony.sensors.reading import Reading
+from colony.sensors.testfiles import is_test_file
 from colony.text import clip, count, some
 
 

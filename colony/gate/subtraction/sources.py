@@ -9,7 +9,7 @@ from colony.gate.edit import Edit
 from colony.gate.holds import Loss, few_lines
 from colony.gate.subtraction import braces, python
 from colony.gate.subtraction.case import Case, Check, weakening
-from colony.sensors.definition import is_test_file
+from colony.sensors.testfiles import is_test_file
 from colony.text import clip, some
 
 _INLINE = re.compile(r"#\[(\w+::)*(rs)?test\b")
@@ -99,7 +99,7 @@ def _losses(sources: Sources) -> Iterator[tuple[Case, str, str]]:
     def moved(check: Check) -> bool:
         return check.text in elsewhere
 
-    gains = defaultdict(list)
+    gains: dict[str, list[str]] = defaultdict(list)
     for case in added:
         gains[case.path] += [case.name] * case.is_test
     for case in gone:

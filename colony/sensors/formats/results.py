@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from functools import cached_property
 from pathlib import Path
 
-from colony.sensors.project import Files, legible, name_of
+from colony.sensors.project import Files, name_of
 from colony.sensors.reading import TestResult
-from colony.text import clip
+from colony.text import clip, legible
 
 MESSAGE_BYTES = 2000
 # Not `#2`, since titles often end in the number of a bug.
