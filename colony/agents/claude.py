@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from colony.agents import environment, host, logins
+from colony.agents import environment, host, logins, placeholders
 from colony.agents.adapter import Launch, TurnSpec, executable
 from colony.agents.box import TMP, Access
 from colony.agents.claude_events import UPDATE, ClaudeEvents
@@ -75,9 +75,22 @@ class Claude(ClaudeEvents):
         elif box.enabled:
             with suppress(OSError):
                 logins.claude_home().mkdir(mode=0o700, exist_ok=True)
-            argv = host.with_private_tmp(argv, box, env, logins.claude_home())
-        with host.tidying(box, [*PLACEHOLDERS, ".claude"]):
+            argv = host.with_private_tmp(argv, box, env, logins.claude_home(), _own_folder(box))
+        with placeholders.tidying(box, [*PLACEHOLDERS, ".claude"]):
             yield Launch(argv, env, signal.SIGINT)  # After SIGINT it still reports its cost.
+
+
+def _own_folder(box: Box) -> dict[Path, Access]:
+    """Below a writable folder, Claude's folder gets placeholders too, and other turns remove them.
+
+    So each turn has its own, with what is there now. Not if a login is: renewing it takes a lock
+    there, which every turn must see.
+    """
+    home = logins.claude_home()
+    exposed = any(map(home.is_relative_to, (TMP, *box.writable_folders())))
+    if not exposed or not home.is_dir() or (home / ".credentials.json").exists():
+        return {}
+    return {home: "empty", **dict.fromkeys(home.iterdir(), "write")}
 
 
 def _wrapped(box: Box) -> bool:

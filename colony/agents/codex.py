@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from colony.agents import host, logins
+from colony.agents import host, logins, placeholders
 from colony.agents.adapter import End, Entries, Launch, Progress, TurnSpec, events, executable
 from colony.agents.codex_errors import classify
 from colony.agents.codex_session import Session
@@ -28,7 +28,9 @@ class Codex:
         version = host.version(command, env, UPDATE)
         if box.enabled:
             trial = [*command, "sandbox", *_confinement(box), "--", "/bin/sh", "-c", TRIAL]
-            check_confinement(host.with_private_tmp(trial, box, env, logins.codex_home()), box, env)
+            trial = host.with_private_tmp(trial, box, env, logins.codex_home())
+            with placeholders.for_codex(box):
+                check_confinement(trial, box, env)
         return version
 
     @contextmanager
@@ -57,7 +59,7 @@ class Codex:
         )
         argv = host.with_private_tmp([*argv, "-"], box, env, logins.codex_home())
         instructions = project_instructions(box.worktree, CODEX_FILES)
-        with host.tidying(box, [".agents", ".aws", ".codex"]):
+        with placeholders.for_codex(box):
             yield Launch(argv, env, preface=f"{instructions}\n\n---\n\n" if instructions else "")
 
     def read(self, lines: str) -> Entries:

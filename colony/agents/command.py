@@ -28,7 +28,8 @@ class Command:
         env = box.environment(agent.keys)
         chosen = {"COLONY_MODEL": spec.model, "COLONY_EFFORT": spec.effort}
         env |= {name: value for name, value in chosen.items() if value}
-        yield Launch(confine(argv, box, env), env)
+        with confine(argv, box, env) as confined:
+            yield Launch(confined, env)
 
     def _command(self, box: Box) -> list[str]:
         if box.enabled and isinstance(box.settings.sandbox.network, list):

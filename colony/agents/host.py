@@ -3,8 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -47,32 +46,19 @@ def command_access(box: Box, config: Path) -> dict[Path, Access]:
 
 
 def with_private_tmp(
-    argv: Sequence[str], box: Box, env: Mapping[str, str], config: Path
+    argv: Sequence[str],
+    box: Box,
+    env: Mapping[str, str],
+    config: Path,
+    more: Mapping[Path, Access] = {},
 ) -> list[str]:
     """Gives the CLI a /tmp of its own, which its sandbox can then open to commands."""
     if not (box.enabled and (bwrap := _bubblewrap())):
         return list(argv)
     in_tmp = box.needed_in_tmp([*argv, *box.env.values(), *map(str, box.path)], env)
     writable = [path for path in (*box.writable_folders(), config) if path.is_relative_to(TMP)]
-    return [bwrap, *_OPEN, *mounts(in_tmp, dict.fromkeys(writable, "write")), "--", *argv]
-
-
-@contextmanager
-def tidying(box: Box, placeholders: Sequence[str]) -> Iterator[None]:
-    """Removes the empty files and folders that a CLI's sandbox leaves when it is ended."""
-    paths = [box.worktree.resolve() / name for name in placeholders if box.enabled]
-    absent = [path for path in paths if not os.path.lexists(path)]
-    try:
-        yield
-    finally:
-        for path in absent:
-            with suppress(OSError):
-                if os.path.realpath(path) != str(path):
-                    continue
-                if path.is_dir():
-                    path.rmdir()
-                elif path.stat().st_size == 0:
-                    path.unlink()
+    rules: dict[Path, Access] = dict.fromkeys(writable, "write")
+    return [bwrap, *_OPEN, *mounts(in_tmp, {**rules, **more}), "--", *argv]
 
 
 def version(command: Sequence[str], env: Mapping[str, str], fix: str) -> str:

@@ -4,9 +4,11 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
+from colony.agents import placeholders
 from colony.agents.box import TMP, Access, Box
 from colony.agents.probe import probe
 from colony.errors import ColonyError
@@ -22,30 +24,34 @@ NAMESPACES_FIX = (
 )
 
 
-def confine(argv: Sequence[str], box: Box, env: Mapping[str, str]) -> list[str]:
-    """The command line that runs `argv` inside the box."""
+@contextmanager
+def confine(argv: Sequence[str], box: Box, env: Mapping[str, str]) -> Iterator[list[str]]:
+    """The command line that runs `argv` inside the box, to be run within the block."""
     if not box.enabled:
-        return list(argv)
-    if sys.platform == "darwin":
-        return [SEATBELT, "-p", seatbelt_profile(box, box.needed_in_tmp(argv, env)), *argv]
-    if shutil.which("bwrap"):
-        return bubblewrap(argv, box, env, box.access())
-    if codex := shutil.which("codex"):
+        yield list(argv)
+    elif sys.platform == "darwin":
+        yield [SEATBELT, "-p", seatbelt_profile(box, box.needed_in_tmp(argv, env)), *argv]
+    elif shutil.which("bwrap"):
+        yield bubblewrap(argv, box, env, box.access())
+    elif codex := shutil.which("codex"):
         network = {"enabled": box.settings.sandbox.network is not False}
         # Codex looks for node on PATH before anything is confined, so it gets Colony's own.
         outside, inside = (["/usr/bin/env", f"PATH={e.get('PATH', '')}"] for e in (os.environ, env))
         profile = codex_profile(box.access(), network)
-        return [*outside, codex, "sandbox", *profile, "--", *inside, *argv]
-    raise ColonyError(
-        "There is no sandbox on this machine.",
-        f"Install bubblewrap (apt install bubblewrap). {OR_NO_SANDBOX}",
-    )
+        with placeholders.for_codex(box):
+            yield [*outside, codex, "sandbox", *profile, "--", *inside, *argv]
+    else:
+        raise ColonyError(
+            "There is no sandbox on this machine.",
+            f"Install bubblewrap (apt install bubblewrap). {OR_NO_SANDBOX}",
+        )
 
 
 def check_sandbox(box: Box) -> None:
     if box.enabled:
         env = box.environment()
-        check_confinement(confine(["/bin/sh", "-c", TRIAL], box, env), box, env)
+        with confine(["/bin/sh", "-c", TRIAL], box, env) as argv:
+            check_confinement(argv, box, env)
 
 
 TRIAL = 'test -w "$TMPDIR" && echo confined'

@@ -30,7 +30,10 @@ def run_shell(command: str, box: Box, seconds: float, cancelled: Cancelled) -> F
     ending: Literal["exited", "timeout", "cancelled"] = "exited"
     stdout, output = Tail(STDOUT_BYTES), Tail(OUTPUT_BYTES)
     env = box.environment()
-    with Process(confine(["/bin/sh", "-c", command], box, env), box.worktree, env) as process:
+    with (
+        confine(["/bin/sh", "-c", command], box, env) as argv,
+        Process(argv, box.worktree, env) as process,
+    ):
         secrets = box.secrets()
         for stream, data in process.output():
             output.add(data)
