@@ -142,7 +142,9 @@ class Coordinator:
     def _launch(self, turn: Assignment) -> bool:
         """False if the turn must wait."""
         choice = self._staff.choose(turn.role, turn.task, time.time())
-        if choice is None or self._governor.delays(turn, time.time()) or self._feeder.catching_up():
+        if choice is None or self._governor.delays(turn, time.time()):
+            return False
+        if self._feeder.catching_up(dependent=bool(turn.task and turn.task.depends_on)):
             return False
         check_disk(self._run.places)
         self._feeder.checked = False

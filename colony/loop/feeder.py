@@ -44,9 +44,14 @@ class Feeder:
                 lambda: self._submit(batch), partial(self._decided, self._circumstances())
             )
 
-    def catching_up(self) -> bool:
-        """Whether a launch must wait for the gate to take in what a person has committed."""
+    def catching_up(self, *, dependent: bool) -> bool:
+        """Whether a launch must wait for the gate to take in what a person has committed.
+
+        While the gate is busy, only a task with dependencies waits: they may be in those commits.
+        """
         run = self._run
+        if dependent and self.doing and run.branch.tip() != run.gate.tip:
+            return True
         if not self.doing and run.branch.tip() != run.gate.tip:
             self.doing, self.checked = FOLLOWING, False
             run.mailbox.start(lambda: run.gate.submit([]), self._free)

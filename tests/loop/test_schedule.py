@@ -6,7 +6,7 @@ import pytest
 
 from colony.loop.options import Options
 from colony.loop.schedule import Situation, next_turn, waiting
-from colony.plan.models import Change, Hold, Plan, Task, Turn, Verdict, Vote
+from colony.plan.models import Actor, Change, Hold, Plan, Task, Turn, Verdict, Vote
 from tests.support.simulation import Simulation, World
 
 
@@ -29,6 +29,21 @@ def test_a_revert_is_not_held_up_by_a_deferred_change_of_the_same_iteration():
         Change(iteration=2, role="implementer", task="T-002", title="t", commit="b"),
     ]
     assert waiting(plan, Situation(deferred={"b"})) == plan.queue[:1]
+
+
+def test_a_task_does_not_start_on_a_dependency_that_is_being_reverted():
+    plan = plan_of({"status": "done"}, {"depends_on": ["T-001"]}, {})
+    plan.queue = [
+        Change(iteration=1, role="colony", task="T-001", title="t", kind="revert", commit="a")
+    ]
+    assert next_turn(plan, Situation(workers=2)).task.id == "T-003"
+
+
+def test_a_task_waits_for_the_turn_that_will_hand_it_work():
+    assert beside_the_first({}, {"split_from": "T-001"}, {"split_from": "T-001"}) == "T-003"
+    plan = plan_of({"created_by": Actor(iteration=4, role="implementer")})
+    plan.turns = [Turn(iteration=4, role="implementer")]
+    assert next_turn(plan, Situation(workers=2)) is None
 
 
 def test_overlap_yields_most_for_a_file_and_less_for_a_folder():

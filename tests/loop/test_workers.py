@@ -2,6 +2,7 @@
 
 from colony.records import Decided, TurnEnded
 from tests.support.colonies import BRANCH, SENSOR, until
+from tests.support.repos import commit
 
 # No task ends until all have begun, which only real concurrency allows.
 TOGETHER = """
@@ -77,6 +78,49 @@ def test_a_task_starts_from_a_tip_that_holds_its_dependencies(colony):
     colony.build("--workers", "4")
 
     assert [end.ending for end in colony.events(TurnEnded)] == ["finished"] * 5
+
+
+def test_a_dependency_that_a_person_did_is_waited_for_while_the_gate_is_busy(colony):
+    colony.tasks("a", "mine", "b --after T-002")
+    colony.run("plan", "update", "T-002", "--status", "blocked", "--reason", "I will do it.")
+    wait = f"touch {colony.shared}/testing; until test -e {colony.shared}/go; do sleep 0.1; done"
+    colony.configure(sensors=SENSOR.replace("sh s", f"test ! -e T-001.txt || {{ {wait}; }}; sh s"))
+    colony.agent("on T-003 && { test -e mine.txt || exit 1; }")
+    build = colony.start("--workers", "2")
+    colony.reached("testing")
+    colony.git("switch", "-q", BRANCH)
+    commit(colony.path, {"mine.txt": "mine\n"})
+    colony.run("plan", "update", "T-002", "--status", "done")
+    colony.run("status")  # Time enough for a launch.
+    colony.release("go")
+
+    assert build.wait(120) == 0
+    assert colony.turns() == ["T-001", "T-003", "validator"]
+
+
+def test_the_first_part_of_a_split_starts_with_the_work_so_far(colony):
+    colony.tasks("whole")
+    colony.agent("""
+        on T-001 && { colony plan split T-001 one two; await T-003; echo half > half.txt; exit; }
+        on T-002 && { test -e half.txt || exit 1; }
+        on T-003 && touch "$SHARED/T-003"
+    """)
+    colony.build("--workers", "3")
+
+    assert sorted(colony.turns()) == ["T-001", "T-002", "T-003", "validator"]
+    assert colony.read("half.txt") == "half"
+
+
+def test_a_task_that_failed_goes_to_the_stronger_model_with_its_work_and_no_other_does(colony):
+    colony.tasks("hard", "easy")
+    colony.configure('[escalation]\nmodel = "large"')
+    colony.agent("""
+        on implementer && echo "${COLONY_MODEL:-usual}" >> "$COLONY_TASK.models"
+        on T-001 && first try && exit 1
+    """)
+    colony.build("--workers", "2")
+
+    assert (colony.read("T-001.models"), colony.read("T-002.models")) == ("usual\nlarge", "usual")
 
 
 def test_the_iteration_limit_counts_work_in_flight(colony):
