@@ -83,9 +83,7 @@ def examine(places: Places, options: Options) -> Findings:
         for program in INSTALLERS:
             if program in needed and not shutil.which(program):
                 fix = "Install it, or set workspace.setup in colony.toml."
-                findings.add(
-                    "set-up", f"It needs {program}, which is not on PATH. {fix}", "problem"
-                )
+                findings.add("set-up", f"It needs {program}, which was not found. {fix}", "problem")
         box = trial_box(site)
         with findings.trying("sandbox"):
             check_sandbox(box)

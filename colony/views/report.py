@@ -112,7 +112,8 @@ def _troubles(
     sent_back = [seq for seq, finished in turns if finished]
     unfinished = [seq for seq, finished in turns if not finished]
     warnings = journal.query(
-        f"SELECT seq, task FROM events WHERE kind = 'Noted' AND {during(run)} AND {field('warning')}"
+        f"""SELECT seq, task FROM events WHERE kind = 'Noted'
+        AND {during(run)} AND {field("warning")}"""
     )
     noted = [seq for seq, task in warnings if task not in blocked]
     return {
