@@ -50,14 +50,14 @@ class Inspector:
         if len(repo.empty_tree) != 40:
             raise ColonyError("--cluster cannot carry a SHA-256 repository.", LOCALLY)
         self._repo = repo
-        self._passed: str | None = None
+        self.passed: str | None = None
 
     def check(self, commit: str) -> None:
-        if self._passed and not any(
+        if self.passed and not any(
             change.mode == SUBMODULE or change.path.endswith(".gitattributes")
-            for change in self._repo.changes(self._passed, commit)
+            for change in self._repo.changes(self.passed, commit)
         ):
-            self._passed = commit
+            self.passed = commit
             return
         snapshot = self._repo.snapshot(commit)
         if submodules := list(snapshot.submodules):
@@ -65,7 +65,7 @@ class Inspector:
         for path in snapshot.paths:
             if path.rpartition("/")[2] == ".gitattributes":
                 self._check_filters(path, snapshot.read(path) or "")
-        self._passed = commit
+        self.passed = commit
 
     def _check_filters(self, path: str, attributes: str) -> None:
         for name in _FILTER.findall(attributes):

@@ -99,6 +99,13 @@ class ClusterPool:
         def give_up() -> bool:
             return cancelled() or self._stopping()
 
+        try:
+            self._depot.inspector.check(job.commit)
+        except ColonyError as refusal:
+            if self._depot.inspector.passed is None:
+                raise
+            # One change brought this in. If it ended the run, it would end every later one too.
+            return {name: Reading(ran=False, output=refusal.cause) for name in job.sensors}
         while not cancelled():
             with (
                 self._roster.place(job.slot, False, give_up) as member,
