@@ -12,10 +12,15 @@ from pathlib import Path
 
 import psutil
 
+from colony.jobs.cluster.pool import open_cluster
+from colony.loop.project import site_of
 from colony.records import Noted, RunEnded, TurnEnded
+from colony.settings import load_settings
 from tests.support.colonies import until
 
 DASK = str(Path(sys.executable).with_name("dask"))
+LEASE = 6
+"""For tests that wait one out. A shorter one can run out by itself on a busy machine."""
 NO_DASHBOARD = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 # For an agent's script: stays for good, holding a lock by which a test can tell that it lives.
 STAY = """
@@ -96,6 +101,17 @@ def tls_options(folder, name):
 def tls_settings(folder):
     files = {"tls_ca": "ca.pem", "tls_cert": "desk.pem", "tls_key": "desk.key"}
     return "[cluster]\n" + "".join(f'{key} = "{folder / name}"\n' for key, name in files.items())
+
+
+def site(colony):
+    return site_of(colony.places, load_settings(colony.places.settings), sandboxed=True)
+
+
+def connect(colony, dask):
+    """The pool that `colony build --cluster` would use, in this process."""
+    here = site(colony)
+    here.work.mkdir(parents=True, exist_ok=True)
+    return open_cluster(dask.address, here, stopping=lambda: False)
 
 
 def alive(colony, name):

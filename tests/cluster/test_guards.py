@@ -10,6 +10,7 @@ import time
 import dask
 import pytest
 
+from colony.agents.shell import run_shell
 from colony.agents.turn import TurnSpec
 from colony.errors import ColonyError
 from colony.jobs.attempt import Start
@@ -21,16 +22,12 @@ from colony.jobs.cluster.security import secure
 from colony.jobs.cluster.worker.home import Home
 from colony.jobs.cluster.worker.job import Job
 from colony.jobs.iteration import Answer, IterationJob
-from colony.loop.project import site_of
-from colony.settings import Cluster, load_settings
+from colony.jobs.pool import trial_box
+from colony.settings import Cluster
 from colony.workspace.repo import Repo
-from tests.cluster.support import make_certificates, tls_settings
+from tests.cluster.support import make_certificates, site, tls_settings
 from tests.support.colonies import until
 from tests.support.repos import commit, git
-
-
-def site(colony):
-    return site_of(colony.places, load_settings(colony.places.settings), sandboxed=True)
 
 
 @pytest.mark.parametrize(
@@ -85,6 +82,13 @@ def test_workers_get_no_notify_url_no_tls_path_and_no_key(colony, tmp_path):
     pack_extras(here, tmp_path / "extras.tar")
     with tarfile.open(tmp_path / "extras.tar") as tar:
         assert "private/desk.pem" in tar.getnames() and "private/desk.key" not in tar.getnames()
+
+
+def test_a_run_on_one_machine_hides_the_key_too(colony):
+    (key := colony.shared / "desk.key").write_text("private")
+    colony.configure(f'[cluster]\ntls_key = "{key}"')
+    seen = run_shell(f"cat {key}; echo ran", trial_box(site(colony)), 60, lambda: False).stdout
+    assert seen == "ran\n"
 
 
 def test_a_commit_that_a_worker_would_get_only_in_part_is_refused(repo):

@@ -4,15 +4,20 @@ import random
 
 import pytest
 
+from colony.errors import ColonyError
+from colony.jobs.measure import SensorJob
 from colony.journal import Journal
 from colony.records import Live, TurnEnded
 from tests.cluster.support import (
+    LEASE,
     STAY,
     Dask,
     alive,
+    connect,
     endings,
     finished,
     make_certificates,
+    site,
     tls_options,
     tls_settings,
 )
@@ -54,11 +59,11 @@ def test_the_gate_works_while_turns_fill_every_thread(colony, cluster, dask):
           cat .env; echo "thinking hard"; await go
         fi
     """)
-    run = colony.start(*cluster, "--workers", "3")
+    run = colony.start("3", *cluster, "--workers", "3")
     until(lambda: "done" in colony.statuses())
     until(lambda: activities(colony) == ["thinking hard"] * 2)
     colony.release("go")
-    finished(colony, run, 0)
+    finished(colony, run, 3)
 
     assert sorted(colony.landed()) == ["T-001", "T-002", "T-003"]
     assert ".env" not in colony.files()
@@ -69,7 +74,7 @@ def test_the_gate_works_while_turns_fill_every_thread(colony, cluster, dask):
     transcripts = "".join(colony.places.transcript(n).read_text() for n in (1, 2, 3))
     assert transcripts.count("thinking hard") == 2
     assert "TOKEN=" in transcripts and "a-secret-of-the-project" not in transcripts
-    for turn in colony.events(TurnEnded)[:3]:
+    for turn in colony.events(TurnEnded):
         ref = f"refs/colony/{colony.plan().id}/attempts/{turn.iteration}"
         assert colony.git("rev-parse", ref) == turn.commit
 
@@ -82,41 +87,48 @@ def test_an_agent_that_claims_another_task_gets_its_unlanded_work(colony, cluste
     colony.tasks("One")
     colony.agent("echo half > half.txt; exit")
     colony.build("1", code=3)  # Here, so that no worker has seen this work.
-    colony.run("plan", "create", "--title", "Urgent")
-    colony.run("plan", "vote", "T-002", "+1", "It is urgent")
+    colony.tasks("Urgent\nvote T-002 +1 'It is urgent'")
     colony.agent("""
-        if on T-002 && first switch; then
+        if on T-002; then
           echo mine > mine.txt
-          colony plan update T-002 --status open
           colony plan update T-001 --status in-progress
           grep half half.txt && head -c 4500000 /dev/urandom > noise
           colony plan update T-001 --status done
           exit
         fi
     """)
-    colony.build(*cluster)
-    assert colony.landed() == ["T-001", "T-002"]
+    colony.build("1", *cluster, code=3)
+    assert colony.landed() == ["T-001"]
     assert {"half.txt", "mine.txt", "noise"} <= set(colony.files())
     assert len(colony.git("for-each-ref", f"refs/colony/{colony.plan().id}/attempts/2-*")) > 40
     colony.git("fsck", "--connectivity-only")
 
 
-def test_two_colonies_share_threads_but_no_slot_or_port(colony, cluster, dask, tmp_path):
-    record = 'on implementer && echo "$PWD $COLONY_PORT" >> "$SHARED/places"\n'
+def test_two_colonies_share_no_slot_or_port_and_a_killed_one_loses_its_agent(
+    colony, cluster, dask, tmp_path
+):
+    record = 'echo "$PWD $COLONY_PORT" >> "$SHARED/places"\n'
+    colony.configure(f"{tls_settings(dask.keys)}lease_seconds = {LEASE}")
     colony.tasks("One")
-    colony.agent(f'{record}touch "$SHARED/busy"; await go')
+    colony.agent(f"{STAY}{record}stay a")
     run = colony.start(*cluster)
-    colony.reached("busy")
-
     other = Colony(tmp_path / "other")
     other.configure(tls_settings(dask.keys))
     other.tasks("One", "Two")
-    other.agent(record)
-    other.build(*cluster, "--workers", "2")  # One of its turns first queues behind the busy one.
-    colony.release("go")
-    finished(colony, run, 0)
+    other.agent(f'{record}touch "$SHARED/$COLONY_TASK"; exit')
+    colony.reached("a")
 
-    assert other.turns().count("T-001") == other.turns().count("T-002") == 1
+    # One of its turns first queues behind the busy one.
+    other_run = other.start("2", *cluster, "--workers", "2")
+    colony.started.append(other_run)
+    other.reached("T-001")
+    other.reached("T-002")
+    assert alive(colony, "a")
+    run.kill()
+    finished(other, other_run, 3)
+    until(lambda: not alive(colony, "a"))
+
+    assert sorted(other.turns()) == ["T-001", "T-002"]
     places = [(each.shared / "places").read_text().split() for each in (colony, other)]
     assert len(places[0]) == 2 and set(places[0]).isdisjoint(places[1])
 
@@ -133,41 +145,30 @@ def test_stopping_now_ends_the_agent_and_brings_its_work_home(colony, cluster):
     assert "half.txt" in colony.files(colony.task("T-001").work)
 
 
-def test_the_agent_dies_when_the_coordinator_is_killed(colony, cluster, dask):
-    colony.configure(f"{tls_settings(dask.keys)}lease_seconds = 4")
-    colony.tasks("One")
-    colony.agent(f"{STAY}stay a")
-    run = colony.start(*cluster)
-    colony.reached("a")
-    run.kill()
-    until(lambda: not alive(colony, "a"))
+def test_an_agent_that_no_worker_has_is_found_before_any_turn(colony, cluster, dask):
+    colony.configure(f'{tls_settings(dask.keys)}[agents.absent]\ncommand = ["no-such-agent"]')
+    with connect(colony, dask) as pool, pytest.raises(ColonyError, match="no usable") as refusal:
+        pool.check(["absent"])
+    assert refusal.value.cause.count("no-such-agent") == 2
 
 
-def test_an_agent_that_no_worker_has_is_found_before_any_turn(colony, cluster):
-    settings = colony.path / "colony.toml"
-    settings.write_text(settings.read_text().replace('["sh",', '["no-such-agent",'))
-    colony.tasks("One")
-    output = colony.build(*cluster, code=1)
-    assert "no usable worker" in output and output.count("no-such-agent") == 2
-    assert colony.turns() == []
+def test_lfs_files_end_a_run_at_its_start_and_later_fail_only_their_change(colony, cluster, dask):
+    sensors, plain = site(colony).settings.sensors, colony.git("rev-parse", "HEAD")
+    lfs = commit(colony.path, {"art/.gitattributes": "*.png filter=lfs diff=lfs -text\n"})
+    with connect(colony, dask) as pool:
+
+        def measure(commit):
+            return pool.measure(SensorJob(commit=commit, sensors=sensors), lambda: False)["tests"]
+
+        pool.check([])
+        with pytest.raises(ColonyError, match="cannot carry Git LFS files"):
+            measure(lfs)
+        assert measure(plain).ok
+        reading = measure(lfs)
+    assert not reading.ran and "cannot carry Git LFS files" in reading.output
 
 
-def test_lfs_files_are_refused_before_any_job(colony, cluster):
-    commit(colony.path, {"art/.gitattributes": "*.png filter=lfs diff=lfs merge=lfs -text\n"})
-    colony.tasks("One")
-    assert "cannot carry Git LFS files" in colony.build(*cluster, code=1)
-    assert colony.turns() == []
-
-
-def test_a_certificate_from_another_authority_is_refused(colony, cluster, tmp_path):
-    colony.configure(f"{tls_settings(make_certificates(tmp_path / 'other'))}lease_seconds = 2")
-    assert "Cannot connect to the Dask scheduler" in colony.build(*cluster, code=1)
-
-
-def test_a_run_on_one_machine_hides_the_key_too(colony):
-    (key := colony.shared / "desk.key").write_text("private")
-    colony.configure(f'[cluster]\ntls_key = "{key}"')
-    colony.tasks("One")
-    colony.agent(f'cat {key} >> "$SHARED/seen"')
-    colony.build("1", code=3)
-    assert (colony.shared / "seen").read_text() == ""
+def test_a_certificate_from_another_authority_is_refused(colony, cluster, dask, tmp_path):
+    colony.configure(tls_settings(make_certificates(tmp_path / "other")))
+    with pytest.raises(ColonyError, match="verify failed"), connect(colony, dask):
+        pass

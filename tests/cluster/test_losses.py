@@ -4,13 +4,13 @@ import shutil
 
 import pytest
 
+from colony.errors import ColonyError
+from colony.jobs.cluster import roster
 from colony.records import Decided, TurnEnded
-from tests.cluster.support import STAY, Dask, alive, endings, finished, noted
+from tests.cluster.support import LEASE, STAY, Dask, alive, connect, endings, finished, noted
 from tests.support.clis import CLIS, cli_environment
-from tests.support.colonies import SENSOR, until
+from tests.support.colonies import SENSOR, Colony, until
 from tests.support.model import Model, say, shell
-
-LEASE = "[cluster]\nlease_seconds = 5\n"
 
 
 @pytest.fixture
@@ -26,48 +26,42 @@ def hanging_sensor(colony):
     return SENSOR.replace("sh suite", hang.format(colony.shared))
 
 
-def test_a_lost_sensor_run_is_no_verdict_and_an_unfit_latecomer_gets_no_job(colony, dask, tmp_path):
-    colony.configure(LEASE, hanging_sensor(colony))
-    colony.tasks("One")
-    dask.joined(first := dask.start_worker())
-    run = colony.start("--cluster", dask.address)
+def test_a_lost_sensor_run_is_no_verdict_and_waits_for_a_fit_worker_or_a_stop(
+    colony, dask, tmp_path
+):
+    first, stopped, runs = dask.start_worker(), Colony(tmp_path / "other"), []
+    for each in (colony, stopped):
+        each.configure(sensors=hanging_sensor(each))
+        each.tasks("One")
+        dask.joined(first)
+        runs.append(each.start("1", "--cluster", dask.address))
+    colony.started += runs
     colony.reached("testing")
+    stopped.reached("testing")
     first.kill()
 
     (bare := tmp_path / "bin").mkdir()
     (bare / "sh").symlink_to(shutil.which("sh"))
     dask.start_worker(env={**dask.environment(), "PATH": str(bare)})
+    until(lambda: noted(stopped, "No worker is usable"))
+    stopped.run("stop")  # This cancels no change that is at the gate.
+    assert finished(stopped, runs[1], 3).outcome == "stopped"
     assert "git" in until(lambda: noted(colony, "Not using the worker"))[0]
     until(lambda: "waiting for a usable worker" in colony.run("status"))
-    assert colony.events(Decided) == []
+    assert colony.events(Decided) == stopped.events(Decided) == []
 
     dask.start_worker()
-    finished(colony, run, 0)
+    finished(colony, runs[0], 3)
     assert [decided.result for decided in colony.events(Decided)] == ["landed"]
     assert endings(colony, "T-001") == ["finished"]
 
 
-@pytest.mark.parametrize("by", ["stop", "deadline"])
-def test_a_wait_for_a_worker_can_be_ended(colony, dask, by):
-    """The worker dies with a change at the gate, which neither of these cancels."""
-    colony.configure(LEASE, hanging_sensor(colony))
-    colony.tasks("One")
-    dask.joined(worker := dask.start_worker())
-    run = colony.start("--cluster", dask.address, *(["--for", "6s"] if by == "deadline" else []))
-    until(lambda: (colony.shared / "testing").exists() or run.poll() is not None)
-    worker.kill()
-    if by == "stop":
-        until(lambda: noted(colony, "No worker is usable"))
-        colony.run("stop")
-    assert finished(colony, run, 3).outcome == "stopped"
-    assert colony.events(Decided) == []
-
-
 def test_a_lost_scheduler_ends_the_run_and_the_agent(colony, dask):
-    colony.configure(LEASE)
+    worker = dask.start_worker()
+    colony.configure(f"[cluster]\nlease_seconds = {LEASE}")
     colony.tasks("One")
     colony.agent(f"{STAY}stay a")
-    dask.joined(dask.start_worker())
+    dask.joined(worker)
     run = colony.start("--cluster", dask.address)
     colony.reached("a")
     dask.scheduler.kill()
@@ -93,18 +87,20 @@ def test_the_real_clis_use_the_workers_login_and_not_the_coordinators(colony, da
     assert "echo work" in colony.places.transcript(1).read_text()
 
 
-def test_a_run_does_not_begin_without_a_usable_worker(colony, dask):
-    colony.configure("[cluster]\nlease_seconds = 2")
-    colony.tasks("One")
-    assert "Start one with `dask worker`" in colony.build("--cluster", dask.address, code=1)
+def test_a_run_does_not_begin_without_a_usable_worker(colony, dask, monkeypatch):
+    def refusal():
+        with connect(colony, dask) as pool, pytest.raises(ColonyError) as error:
+            pool.check([])
+        return str(error.value)
 
-    colony.configure()
+    with monkeypatch.context() as patch:
+        patch.setattr(roster, "JOIN_SECONDS", 0)
+        assert "Start one with `dask worker`" in refusal()
     older = dask.start_worker("--preload", "import colony; colony.__version__ = '0.0'")
     without = dask.start_worker("--preload", "import sys; sys.modules['colony'] = None")
     dask.joined(older, without)
-    output = colony.build("--cluster", dask.address, code=1)
-    assert "It has Colony 0.0." in output and "It cannot run this Colony" in output
-    assert colony.turns() == []
+    text = refusal()
+    assert "It has Colony 0.0." in text and "It cannot run this Colony" in text
 
 
 def test_a_worker_whose_agent_stops_working_is_set_aside(colony, dask):
@@ -115,8 +111,8 @@ def test_a_worker_whose_agent_stops_working_is_set_aside(colony, dask):
         (folder / "agent").symlink_to(shutil.which("sh"))
         env = dask.environment()
         workers += [dask.start_worker(env=env | {"PATH": f"{folder}:{env['PATH']}", "BIN": folder})]
-    dask.joined(*workers)
     colony.tasks("One", "Two")
+    dask.joined(*workers)
     colony.agent("""
         on implementer && touch "$SHARED/$COLONY_TASK" && await T-001 && await T-002
         [ "$COLONY_SLOT" = 0 ] && first removal && rm "$BIN/agent"

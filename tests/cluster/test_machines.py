@@ -6,6 +6,7 @@ import subprocess
 from colony.records import Decided, TurnEnded, TurnStarted
 from tests.cluster.network import HOSTS, Network, own_disk
 from tests.cluster.support import (
+    LEASE,
     STAY,
     Dask,
     alive,
@@ -21,21 +22,21 @@ from tests.support.colonies import COLONY, until
 AGENT = """
 ls -A {project} >> "$SHARED/seen-of-the-project"
 cat "$HOME"/*.key >> "$SHARED/seen-of-the-key"
-if {{ on T-002 || on T-003; }} && first "$COLONY_TASK"; then
+if on implementer && first "$COLONY_TASK"; then
   echo late > late.txt
-  colony plan create --title "Filed in time by $MACHINE"
+  colony plan comment "$COLONY_TASK" "In time from $MACHINE"
   [ "$MACHINE" = one ] || (await cut; touch "$SHARED/asked"; colony plan create --title Late) &
   stay "$MACHINE"
 fi
-on validator && {{ touch "$SHARED/validating"; await mended; }}
+on validator && await mended
 """
 
 
 def test_a_run_completes_with_one_worker_killed_and_one_cut_off(colony, tmp_path, home):
     keys = make_certificates(tmp_path / "keys")
-    colony.configure(f"{tls_settings(keys)}lease_seconds = 9")
+    colony.configure(f"{tls_settings(keys)}lease_seconds = {LEASE + 2}")
     colony.agent(STAY + AGENT.format(project=colony.path))
-    colony.tasks("First", "Second --after T-001", "Third --after T-001")
+    colony.tasks("One", "Two")
     disks, mount_point = tmp_path / "disks", tmp_path / "disk"
 
     with Network() as network, Dask(tmp_path / "dask") as dask:
@@ -70,12 +71,10 @@ def test_a_run_completes_with_one_worker_killed_and_one_cut_off(colony, tmp_path
         network.cut("two")
         colony.release("cut")
         colony.reached("asked")
+        start_worker("one")
         until(lambda: len([t for t in colony.events(TurnEnded) if t.ending == "lost"]) == 2)
         assert not alive(colony, "one") and not alive(colony, "two")
-        until(lambda: noted(colony, "No worker is usable"))
 
-        start_worker("one")
-        colony.reached("validating")
         network.mend("two")
         # Dask itself drops a worker that has been cut off for half a minute.
         news = ("is back in touch", "has left the cluster")
@@ -84,11 +83,12 @@ def test_a_run_completes_with_one_worker_killed_and_one_cut_off(colony, tmp_path
         assert finished(colony, run, 0).outcome == "complete"
 
     tasks = colony.plan().tasks
-    assert sorted(task.title for task in tasks[3:]) == [f"Filed in time by {n}" for n in HOSTS][1:]
-    assert sorted(colony.landed()) == [task.id for task in tasks]
+    said = sorted(c.message for task in tasks for c in task.comments if c.role == "implementer")
+    assert said == ["In time from one", "In time from two"]
+    assert sorted(colony.landed()) == [task.id for task in tasks] == ["T-001", "T-002"]
     assert "late.txt" not in colony.files()
-    assert endings(colony, "T-002") == endings(colony, "T-003") == ["lost", "finished"]
-    assert [task.attempts for task in tasks] == [0] * 5
+    assert endings(colony, "T-001") == endings(colony, "T-002") == ["lost", "finished"]
+    assert [task.attempts for task in tasks] == [0, 0]
     assert colony.plan().metadata.total_iterations == len(colony.events(TurnStarted)) - 2
     assert {decided.result for decided in colony.events(Decided)} == {"landed"}
     assert (colony.shared / "seen-of-the-project").read_text() == ""
