@@ -20,6 +20,7 @@ def report(view: Report, whole: bool = False) -> Document:
 
     sections = [
         _needs(view, whole),
+        told("Approved or reverted since the run", view.since),
         _proof(view, whole),
         _doubts(view.proof),
         _landings(view),
@@ -89,7 +90,8 @@ def _health(proof: Proof) -> Figure:
 def _needs(view: Report, whole: bool) -> Section:
     section = words.needs_section(view.needs, _all(view), whole)
     if view.run and not view.run.latest:
-        section.text = "There has been a later run. This, and the tasks, are as they stand now."
+        later = "There has been a later run. This, and the tasks, are as they stand now."
+        section.text = later if section else f"Nothing. {later}"
     elif view.run and view.run.state == "complete" and not section:
         section.text = "Nothing."
     if not view.needs.total:

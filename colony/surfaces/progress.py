@@ -1,5 +1,6 @@
 """A build as it happens: a plain line for each event and, on a terminal, who is doing what."""
 
+import re
 import sqlite3
 import sys
 import threading
@@ -22,8 +23,8 @@ def describe(told: Moment) -> str:
     """As one plain line."""
     facts = f" ({'; '.join(told.evidence)})" if told.evidence else ""
     # A reason goes on to quote a test's output, which `colony explain` shows: end with a line.
-    end = told.detail.find("\n", 40)
-    detail = words.hold_names(told.holds) or line(told.detail[:end] if end > 0 else told.detail)
+    start = re.sub(r"(?s)(.{39,}?[^:\n])\n.*", r"\1", told.detail[:1000], count=1)
+    detail = words.hold_names(told.holds) or line(start)
     return line(f"{told.text}{facts}{': ' if detail else ''}{detail}", 500)
 
 

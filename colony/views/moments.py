@@ -109,7 +109,9 @@ def _told(event: Event) -> Moment | None:
         case BreakerMoved():
             tones: dict[str, Tone] = {"open": "bad", "half-open": "warn", "closed": "good"}
             text = f"The breaker is {event.state}"
-            return Moment(kind="breaker", tone=tones[event.state], text=text, detail=event.reason)
+            lead = "It had opened: " if event.state == "half-open" and event.reason else ""
+            tone = tones[event.state]
+            return Moment(kind="breaker", tone=tone, text=text, detail=lead + event.reason)
         case Waited():
             until = time.strftime("%a %H:%M", time.localtime(event.until))
             text = f"Waiting for {event.agent} until {until}"

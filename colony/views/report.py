@@ -33,6 +33,8 @@ class Report(View):
     proof: Proof
     landings: Some[Landing]
     approvals: Some[Approved]
+    since: Some[Moment]
+    """What `colony approve` and `colony revert` have landed after the latest run."""
     reverts: Some[Moment]
     """With the regressions that were found, reverted or not."""
     refusals: Some[Moment]
@@ -71,6 +73,7 @@ def report(
             proof=proof(journal, number, decisions.flaky(), limit),
             landings=decisions.landings(limit),
             approvals=decisions.approvals(limit and approvals),
+            since=_since(journal, chosen, limit),
             **_troubles(journal, number, decisions, blocked, limit),
             spend=total(roles.values()),
             spend_by_role=roles,
@@ -87,6 +90,15 @@ def _reading(run: Run | None) -> list[str]:
     log = shlex.join(["git", "log", "--stat", f"{short(run.base)}..{short(run.tip)}"])
     finished = run.state == "complete" and run.latest and not run.catch_up
     return [log, shlex.join(["git", "merge", run.branch])] if finished else [log]
+
+
+def _since(journal: Journal, run: Run | None, limit: int | None) -> Some[Moment]:
+    if run is None or not run.latest:
+        return Some[Moment]()
+    sql = f"""SELECT seq FROM events WHERE kind = 'Decided' AND run > ?
+        AND {field("result")} IN ('landed', 'empty') ORDER BY seq"""
+    seqs = [seq for (seq,) in journal.query(sql, (run.number,))]
+    return Some[Moment](items=moments(load(journal, newest(seqs, limit), Decided)), total=len(seqs))
 
 
 def _troubles(

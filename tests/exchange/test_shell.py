@@ -66,7 +66,7 @@ def coloured(text):
     return bool(re.search(r"\x1b\[(?:\d+;)*(?:[349][0-8]|10[0-7])[;m]", text))
 
 
-@pytest.mark.parametrize("command", ["status", "report", "--help", "status --wrong"])
+@pytest.mark.parametrize("command", ["status", "report", "build --help", "status --wrong"])
 def test_no_color(command):
     assert coloured(on_a_terminal(command))
     shown = on_a_terminal(command, NO_COLOR="1")

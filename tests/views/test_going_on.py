@@ -79,3 +79,14 @@ def test_doctor_names_the_installer_that_the_detected_set_up_lacks(colony, monke
     monkeypatch.setattr(shutil, "which", lambda name, **_: None if name == "uv" else which(name))
     checks = examine(colony.places, Options(sandboxed=False)).checks
     assert ["needs uv" in one.detail for one in checks if one.result == "problem"] == [True]
+
+
+def test_the_report_tells_what_a_person_reverted_after_the_run(colony):
+    colony.tasks("One")
+    colony.build()
+    colony.run("revert", "T-001", "Not wanted.")
+
+    assert [(one.kind, one.task) for one in report(colony.places).since.items] == [
+        ("reverted", "T-001")
+    ]
+    assert "## Approved or reverted since the run (1)" in colony.run("report", "--markdown")

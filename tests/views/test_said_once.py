@@ -6,7 +6,7 @@ from colony.surfaces import answers, words
 from colony.surfaces.progress import describe
 from colony.surfaces.terminal import Drawn
 from colony.views.explain import explain
-from colony.views.moments import moment
+from colony.views.moments import Moment, moment
 from colony.views.report import report
 from colony.views.status import status
 from tests.support.screens import drawn
@@ -59,3 +59,8 @@ def test_a_line_says_nothing_of_spend_that_nobody_reported():
     assert describe(moment(turn)) == "Iteration 1 (simplifier) finished"
     turn.usage = Usage(output_tokens=9)
     assert describe(moment(turn)) == "Iteration 1 (simplifier) finished (9 tokens)"
+
+
+def test_a_line_goes_on_past_a_colon():
+    told = Moment(kind="note", text="Fell", detail=f"{'x' * 50} failed:\nthe cause\nthe trace")
+    assert describe(told).endswith("failed: the cause")
