@@ -64,9 +64,24 @@ def _fell_as_a_whole(baseline: Baseline, reading: Reading) -> bool:
     return (worse and _behind(baseline, reading.value)) or (before.ok and not reading.ok)
 
 
+def holder(test: str) -> str:
+    """The id that the test's file or package is reported under when it fails to load."""
+    return test.partition("::")[0]
+
+
+def unveiled(baseline: Baseline, test: str) -> bool:
+    """Whether the test is in a file that failed to load, and so was red without being named."""
+    before = baseline.reading.tests
+    return test not in before and before.get(holder(test)) == "failed"
+
+
 def fallen(baseline: Baseline, reading: Reading) -> list[str]:
     """What fails now and did not before: new tests too, and WHOLE."""
-    tests = [test for test in failing(reading) if baseline.reading.tests.get(test) != "failed"]
+    tests = [
+        test
+        for test in failing(reading)
+        if baseline.reading.tests.get(test) != "failed" and not unveiled(baseline, test)
+    ]
     return [*tests, WHOLE] if _fell_as_a_whole(baseline, reading) else tests
 
 
@@ -110,7 +125,10 @@ def advance(old: Baseline, commit: str, reading: Reading, blamed: Sequence[str] 
         return old.model_copy(update={"commit": commit, "trouble": reading.output or "No output."})
     new = begin(old.sensor, commit, reading)
     owed = {*old.broken, *blamed}
-    new.broken = [t for t in failing(reading) if t in owed or old.reading.tests.get(t) == "passed"]
+    if red := failing(reading):
+        passed = {test for test, was in old.reading.tests.items() if was == "passed"}
+        owed |= passed | {holder(test) for test in passed.difference(reading.tests)}
+        new.broken = [t for t in red if t in owed or (unveiled(old, t) and holder(t) in owed)]
     if reading.value is None or loss(old.sensor, old.best, reading.value) > 0:
         new.best = old.best
     return new

@@ -14,6 +14,7 @@ from colony.gate.memory import Memory
 from colony.gate.policy import Policy
 from colony.gate.runner import Measure, Runner
 from colony.gate.subtraction.sources import Sources, compare
+from colony.gate.subtraction.watched import watchers_of
 from colony.gate.tip import Tip
 from colony.gate.trial import Trial
 from colony.gate.verdicts import Verdicts
@@ -88,7 +89,8 @@ class Gate:
             edit, first.sources if edit.old == first.written.old and alone else None
         )
         try:
-            trial.choose(first.change.must_pass, first.undoes)
+            concerned = [] if first.undoes else watchers_of(edit, self._memory.baselines)
+            trial.choose(first.change.must_pass, first.undoes, concerned)
             trial.measure()
             trial.repair_first(first.change)
             if not alone and (parts := queue.around_break(trial, batch)):

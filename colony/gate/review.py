@@ -6,11 +6,13 @@ from colony.gate.baseline import Baseline
 from colony.gate.holds import Loss
 from colony.gate.lineup import runs_tests
 from colony.gate.subtraction import earlier
+from colony.gate.subtraction.moves import Moves
 from colony.gate.subtraction.vanished import Names, losses
 from colony.gate.trial import Trial
 from colony.records import Decided
-from colony.sensors.testfiles import is_test_file
+from colony.sensors.testfiles import is_runnable_test, is_test_file
 
+_SUITE = re.compile("test|spec|e2e")
 _LINTER = re.compile(
     "lint|type|format|style|ruff|flake8|mypy|pyright|tsc|clippy|prettier|pre-commit"
 )
@@ -18,7 +20,7 @@ _LINTER = re.compile(
 
 def subtractions(trial: Trial) -> list[Loss]:
     """Each test once: by what the reports show if they do, or else by its source."""
-    holds = _vanished(trial)
+    holds = _vanished(trial) + _unreported(trial)
     lost = {hold.subject for hold in holds}
     holds += [hold for hold in _expectations(trial) if hold.subject not in lost]
     in_source, names = dict(trial.sources.holds), Names(trial.sources.old)
@@ -50,6 +52,28 @@ def _vanished(trial: Trial) -> list[Loss]:
     ]
 
 
+def _unreported(trial: Trial) -> list[Loss]:
+    """Test files that go, where an exit code is all that a sensor tells of its tests."""
+    reported = {file for old in trial.before.values() for file in old.reading.files.values()}
+    if not any(
+        _may_test(name, old, trial) and (not reported or _SUITE.search(name + old.sensor.command))
+        for name, old in trial.before.items()
+        if old.sensor.kind == "exit"
+    ):
+        return []
+    read = {case.path for case in trial.sources.old if case.is_test}
+    moves, holds = Moves(trial.edit), []
+    for file in trial.edit.files:
+        path = file.old_path or file.path
+        if path in reported or not is_runnable_test(path):
+            continue
+        if file.status == "D" and path not in read and path not in moves.origins.values():
+            holds.append(Loss("test-gone", path, f"It was:\n{trial.edit.texts(file)[0][:600]}"))
+        elif not is_runnable_test(file.path):
+            holds.append(Loss("test-gone", path, f"As {file.path} it is not named like a test."))
+    return holds
+
+
 def _may_test(name: str, old: Baseline, trial: Trial) -> bool:
     """Whether the sensor had tests to run. A configured command may, unless it names a linter."""
     if old.sensor.kind != "exit":
@@ -65,13 +89,18 @@ def _expectations(trial: Trial) -> list[Loss]:
     sensors = {
         name: old.sensor for name, old in trial.before.items() if _may_test(name, old, trial)
     }
-    commit = earlier.earlier_tests(trial.edit) if sensors else None
-    if commit is None:
-        return []
+    if sensors and (commit := earlier.earlier_tests(trial.edit)):
+        readings = trial.runner.read(commit, sensors)
+    else:
+        # The tip is the earlier tests on the same code. Only what is red there can be covered up.
+        commit = trial.edit.old
+        readings = {n: trial.before[n].reading for n in sensors if not trial.before[n].reading.ok}
+        if not (readings and earlier.edits_only_tests(trial.edit)):
+            return []
     holds = []
-    for name, reading in trial.runner.read(commit, sensors).items():
+    for name, reading in readings.items():
         old = trial.before[name]
-        if tests := earlier.suspects(old, trial.readings[name], reading):
+        if tests := earlier.suspects(old, trial.readings[name], reading, trial.renamed[name]):
             settled = trial.reruns(name, commit, reading).second_chance(tests)
             trial.runner.remember(commit, old.sensor, settled.reading)
             holds += earlier.holds(name, settled.broken, reading, trial.edit, trial.sources)

@@ -1,6 +1,7 @@
 """Runs the sensors on one candidate commit and compares what they read with the baseline."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -11,10 +12,12 @@ from colony.gate.baseline import (
     begin,
     blind,
     explain,
+    failing,
     fallen,
     holds,
     mends,
     tail,
+    unveiled,
     without_gain,
 )
 from colony.gate.edit import Edit
@@ -25,7 +28,7 @@ from colony.gate.reruns import Reruns
 from colony.gate.runner import Runner
 from colony.gate.subtraction.moves import Moves
 from colony.gate.subtraction.sources import Sources
-from colony.gate.subtraction.vanished import new_ids
+from colony.gate.subtraction.vanished import Names, new_ids
 from colony.gate.tip import cannot_run
 from colony.plan.models import Change
 from colony.records import Decided
@@ -51,17 +54,24 @@ class Trial:
     """By sensor: the new id of each test that has one."""
     flaky: list[str] = field(default_factory=list)
 
-    def choose(self, must_pass: list[str], undoes: Decided | None) -> None:
-        """The sensors that judge it, each with its baseline on the tip."""
+    def choose(
+        self, must_pass: Sequence[str], undoes: Decided | None, concerned: Sequence[str] = ()
+    ) -> None:
+        """The sensors that judge it, each with its baseline on the tip.
+
+        A watch sensor that is only `concerned` is left out while it can tell nothing.
+        """
         tip = self.edit.old
         for name, baseline in self.memory.baselines.items():
             if baseline.sensor.when == "merge":
                 self.before[name] = baseline
-            elif name in must_pass:
+            elif name in must_pass or name in concerned:
                 if baseline.commit != tip:
                     reading = self.runner.read(tip, {name: baseline.sensor})[name]
                     baseline = advance(baseline, tip, reading)
-                self.before[name] = baseline
+                mute = baseline.trouble or blind(baseline.sensor, baseline.reading)
+                if name in must_pass or not mute:
+                    self.before[name] = baseline
         if undoes:
             was = {sensor.name: sensor.value for sensor in undoes.before}
             for sensor in undoes.after:
@@ -112,9 +122,17 @@ class Trial:
 
     def fell(self, name: str) -> list[str]:
         """A red test under a new id is no more the change's fault than under the old one."""
-        old = self.before[name]
+        old, reading = self.before[name], self.readings[name]
         red = {new for was, new in self.renamed[name].items() if old.reading.tests[was] == "failed"}
-        return [test for test in fallen(old, self.readings[name]) if test not in red]
+        earlier = Names(self.sources.old)
+        # A file that loads again shows the red tests that it had, and those that the change adds.
+        added = [
+            test
+            for test in failing(reading)
+            if unveiled(old, test) and (file := reading.files.get(test)) in self.edit.paths
+            if not earlier.find(test, file)
+        ]
+        return [test for test in added + fallen(old, reading) if test not in red]
 
     def reruns(self, name: str, commit: str, reading: Reading) -> Reruns:
         known, limit = self.memory.flaky(name), self.settings.gate.reruns

@@ -64,7 +64,7 @@ class Verdicts:
         return True
 
     def _landed(self, entry: Entry, trial: Trial, after: list[SensorState], size: int) -> Decided:
-        passed = sum(sensor.passed for sensor in after if sensor.name in trial.readings)
+        passed = sum(list(r.tests.values()).count("passed") for r in trial.readings.values())
         entry.notes["sensors"] = (
             f"{', '.join(trial.readings) or 'none'}: {count(passed, 'test')} passed"
         )

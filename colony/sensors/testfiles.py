@@ -20,3 +20,8 @@ _FOLDER = re.compile(
 def is_test_file(path: str) -> bool:
     """Tests and what supports them: conftest, fixtures, snapshots and helpers."""
     return bool(_FOLDER.search(path)) or is_test_module(path) or _is_support(path)
+
+
+def is_runnable_test(path: str) -> bool:
+    """A file that is named like a test, or a script among the tests."""
+    return is_test_module(path) or (path.endswith((".sh", ".bats", ".t")) and is_test_file(path))

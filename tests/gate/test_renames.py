@@ -59,3 +59,11 @@ def test_an_unrelated_test_does_not_stand_in_for_a_deleted_one(rig, files):
 def test_a_test_whose_text_moved_is_recognised(rig, files):
     decided = rig.submit(files)
     assert (decided.result, decided.holds, decided.tests_added) == ("landed", [], 0)
+
+
+def test_a_test_file_is_missed_where_a_sensor_gives_only_an_exit_code(project):
+    files = {"checks/suite": "x: True", "tests/a.sh": SCRIPT, "spec/a_spec.rb": ADDS}
+    rig = project(files, {"suite": {"kind": "exit"}})
+    held = rig.submit({"tests/a.sh": None, "spec/a_spec.rb": None, "spec/a.rb": ADDS})
+    assert [hold.subject for hold in held.holds] == ["spec/a_spec.rb", "tests/a.sh"]
+    assert rig.submit({"tests/a.sh": None, "tests/b.sh": SCRIPT}).result == "landed"

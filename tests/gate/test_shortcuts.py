@@ -114,3 +114,16 @@ def test_fewer_parameters_are_held_though_other_tests_are_added(rig):
     assert [(h.kind, h.subject) for h in decided.holds] == [
         ("test-gone", f"{FILE}::test_zero[one]")
     ]
+
+
+def test_a_file_that_stops_loading_is_owed_and_one_that_loads_again_keeps_its_red_tests(rig):
+    rig.person_commits({"calc.py": "raise ImportError\n"})
+    assert rig.gate.health().sensors[0].result == "failed"
+    repair = {"kind": "repair", "must_pass": ["tests"]}
+    more = {FILE: TESTS + "\ndef test_new():\n    assert calc.add(1, 1) == 3\n"}
+    assert "test_new" in rig.submit({"calc.py": CODE} | more, **repair).reason
+    assert rig.submit(BROKEN, **repair).result == "landed"
+    assert rig.gate.repairs_needed()[0].red == [f"{FILE}::test_add"]
+
+    held = rig.submit(edited("== 5", "== 6"), **repair)
+    assert [hold.kind for hold in held.holds] == ["expectation-changed"]

@@ -130,3 +130,14 @@ def test_a_flake_during_bisection_does_not_excuse_the_tip(project, toy):
     culprit = rig.submit({"b": "1"})
     toy.world["ok"] = False
     assert [(f.action, f.commit) for f in falls(rig)][-1] == ("revert", culprit.commit)
+
+
+@pytest.mark.parametrize("kind", ["junit", "exit"])
+def test_an_edit_to_a_watch_sensors_own_tests_is_judged_before_it_lands(project, kind):
+    files = {"checks/test/slow/expected": "one", "b": "one"}
+    rig = watched(project, kind, "x: f('b') == f('checks/test/slow/expected')", **files)
+    held = rig.submit(dict.fromkeys(files, "two"))
+    assert [hold.kind for hold in held.holds] == ["expectation-changed"]
+    rig.jobs.clear()
+    assert rig.submit({"tests/quick/expected": "1", "c": "1"}).result == "landed"
+    assert not any("slow" in job.sensors for job in rig.jobs)

@@ -1,8 +1,8 @@
 """Puts the earlier version of the test files on the new code, and reads what fails there."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from colony.gate.baseline import WHOLE, Baseline, fallen, tail
+from colony.gate.baseline import WHOLE, Baseline, failing, fallen, tail, unveiled
 from colony.gate.edit import Edit
 from colony.gate.holds import LISTED, Loss, few_lines
 from colony.gate.subtraction.additions import only_adds_tests, sets_shared_state
@@ -14,8 +14,8 @@ from colony.sensors.testfiles import is_test_file
 from colony.text import clip, count, some
 
 
-def edits_tests(edit: Edit) -> bool:
-    """Whether the change may have altered what the earlier tests do."""
+def altered(edit: Edit) -> Iterator[str]:
+    """The test files, by their earlier paths, whose edit may alter what the earlier tests do."""
     for file in edit.files:
         if is_test_file(file.path) or is_test_file(file.old_path or ""):
             old, new = edit.texts(file)
@@ -23,8 +23,15 @@ def edits_tests(edit: Edit) -> bool:
             if file.status not in "AM" or not only_adds_tests(
                 file.path, None if added else old, new
             ):
-                return True
-    return False
+                yield file.old_path or file.path
+
+
+def edits_tests(edit: Edit) -> bool:
+    return any(altered(edit))
+
+
+def edits_only_tests(edit: Edit) -> bool:
+    return all(map(is_test_file, edit.paths)) and edits_tests(edit)
 
 
 def _adds_a_switch(edit: Edit) -> bool:
@@ -44,14 +51,17 @@ def earlier_tests(edit: Edit) -> str | None:
     return edit.repo.commit(tree, [edit.new], "The earlier tests on the new code")
 
 
-def suspects(baseline: Baseline, now: Reading, earlier: Reading) -> list[str]:
+def suspects(
+    baseline: Baseline, now: Reading, earlier: Reading, renamed: Mapping[str, str]
+) -> list[str]:
     """What fails with the earlier tests and not with the change's own."""
     before = baseline.reading
     if baseline.sensor.kind != "junit":
         return [WHOLE] if now.ok and not (earlier.ran and earlier.ok) else []
     # A red test that an edit to the tests turned green counts as much as one that was kept green.
-    cured = [t for t, was in before.tests.items() if was == "failed" == earlier.tests.get(t)]
-    found = fallen(baseline, earlier) + [t for t in cured if now.tests.get(t) == "passed"]
+    red = [t for t in failing(earlier) if before.tests.get(t) == "failed" or unveiled(baseline, t)]
+    cured = [test for test in red if now.tests.get(renamed.get(test, test)) == "passed"]
+    found = fallen(baseline, earlier) + cured
     return found or [t for t in missing(before, earlier) if now.tests.get(t) == "passed"]
 
 

@@ -1,9 +1,10 @@
 """Finds tests that a report no longer runs, and tells them from tests under a new id. Pure."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 
+from colony.gate.baseline import holder
 from colony.gate.holds import Loss
 from colony.gate.subtraction.case import Case
 from colony.gate.subtraction.moves import Moves
@@ -130,15 +131,14 @@ def losses(
 ) -> list[Loss]:
     holds = []
     lost = [test for test in missing(before, after) if test not in renamed]
-    gained = (
-        Counter(after.files.get(t) for t in after.tests if t not in before.tests) if lost else {}
-    )
+    fresh = [test for test in after.tests if test not in before.tests] if lost else []
+    gained, loaded = set(map(after.files.get, fresh)), set(map(holder, fresh))
     for test in lost:
         was, file = before.tests[test], before.files.get(test)
         if test in after.tests:
             detail = f"It {was} and is now skipped: {after.failures.get(test, 'no reason given')}"
             holds.append(Loss("test-skipped", test, detail))
         # A file that could not be loaded is reported as one failing test, until it is mended.
-        elif was == "passed" or test in owed or not gained.get(file):
+        elif was == "passed" or (test not in loaded and (test in owed or file not in gained)):
             holds.append(Loss("test-gone", test, f"It {was} and no longer runs."))
     return holds
