@@ -3,6 +3,7 @@
 import argparse
 import random
 import time
+from collections import Counter
 
 from benchmarks.bench import scratch
 from tests.support.chaos import run_with_kills
@@ -15,8 +16,8 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--longest", type=float, default=2, help="seconds before a kill, at most")
     asked = parser.parse_args()
-    kills, runs, began = 0, 0, time.monotonic()
-    while kills < asked.kills:
+    kills, runs, began = Counter(), 0, time.monotonic()
+    while kills.total() < asked.kills:
         with scratch() as folder:
             kills += run_with_kills(
                 folder,
@@ -27,7 +28,9 @@ def main():
                 most_kills=30,
             )
         runs += 1
-        print(f"{kills} kills, {runs} runs complete, {time.monotonic() - began:.0f} s", flush=True)
+        print(
+            f"{runs} runs complete in {time.monotonic() - began:.0f} s: {dict(kills)}", flush=True
+        )
     print("No acknowledged write or attempt was lost, nothing landed twice, nothing survived.")
 
 

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import time
+from collections import Counter
 from contextlib import suppress
 
 import psutil
@@ -35,7 +36,7 @@ def survivors(marks):
 
 
 def run_with_kills(folder, chance, *, workers=1, tasks=6, longest=3.0, most_kills=10**6):
-    """One plan, from start to completion. Returns how many kills it took."""
+    """One plan, from start to completion. Counts its kills by what they cut short."""
     colony = Colony(folder)
     colony.agent(AGENT)
     after = [f"--after T-{chance.randrange(1, n):03}" for n in range(2, tasks + 1)]
@@ -45,10 +46,11 @@ def run_with_kills(folder, chance, *, workers=1, tasks=6, longest=3.0, most_kill
         colony.git("switch", "-c", colony.plan().branch_name)
     arguments = ["1000", "--workers", str(workers), "--review-every", "3"]
     arguments += ["--no-sandbox"] * (chance.random() < 0.5)
-    killed = {}
+    killed, cut_short = {}, Counter()
     try:
         while True:
             mark = f"{folder}:{len(killed)}"
+            handed_out = colony.plan().metadata.last_iteration
             build = colony.start(*arguments, env=os.environ | {MARK: mark})
             try:
                 build.wait(chance.uniform(0, longest) if len(killed) < most_kills else 300)
@@ -58,6 +60,7 @@ def run_with_kills(folder, chance, *, workers=1, tasks=6, longest=3.0, most_kill
                 build.kill()
                 build.wait()
                 killed[mark] = time.monotonic()
+                cut_short[_phase(colony, handed_out)] += 1
             due = {m for m, at in killed.items() if time.monotonic() - at > SURVIVAL_SECONDS}
             assert survivors(due) == []
     finally:
@@ -65,7 +68,14 @@ def run_with_kills(folder, chance, *, workers=1, tasks=6, longest=3.0, most_kill
     assert build.returncode == 0, (colony.shared / "build.log").read_text()[-3000:]
     until(lambda: not survivors({mark, *killed}), SURVIVAL_SECONDS)
     _check(colony)
-    return len(killed)
+    return cut_short
+
+
+def _phase(colony, handed_out):
+    plan = colony.plan()
+    if plan.metadata.last_iteration == handed_out:
+        return "start-up or recovery"
+    return "the gate" if plan.queue else "a turn" if plan.turns else "between turns"
 
 
 def _check(colony):
