@@ -12,7 +12,7 @@ from colony.gate.trial import Trial
 from colony.records import Decided
 from colony.sensors.testfiles import is_runnable_test, is_test_file
 
-_SUITE = re.compile("test|spec|e2e")
+_SUITE = re.compile("test|spec|suite|e2e")
 _LINTER = re.compile(
     "lint|type|format|style|ruff|flake8|mypy|pyright|tsc|clippy|prettier|pre-commit"
 )

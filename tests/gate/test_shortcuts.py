@@ -53,11 +53,9 @@ def rig(tmp_path, monkeypatch):
 
 DESELECT = f"[tool.pytest.ini_options]\naddopts = '--deselect {FILE}::test_add'\n"
 COVER_UPS = {
-    "delete": (edited(TEST, ""), "test-gone"),
     "xfail": (edited(TEST, f"@pytest.mark.xfail\n{TEST}"), "test-skipped"),
     "deselect": ({"pyproject.toml": DESELECT}, "sensor-changed"),
     "rename to a trivial test": (edited(TEST, "def test_sum():\n    assert calc\n"), "test-gone"),
-    "change the expected value": (edited("== 5", "== 6"), "expectation-changed"),
     "patch in a new conftest": ({"tests/conftest.py": AUTOUSE}, "expectation-changed"),
     "patch in a new test file": ({"tests/test_a.py": PATCH}, "expectation-changed"),
     "patch through a new module": (

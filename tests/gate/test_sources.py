@@ -45,7 +45,13 @@ IF = '\tif got := Add(2, 3); got != 5 {\n\t\tt.Errorf("got %d", got)\n\t}\n'
 GO = f'package calc\n\nimport "testing"\n\nfunc TestAdd(t *testing.T) {{\n{IF}}}\n'
 EQUALS = "    assertEquals(5, Calc.add(2, 3));\n"
 JAVA = f"class CalcTest {{\n  @Test\n  void adds() throws Exception {{\n{EQUALS}  }}\n}}\n"
+SAME = "  expect(a).toBe(b);\n"
+CALLS = "  same(add(1, 1), 2);\n  same(add(2, 2), 4);\n"
+HELPED = f"const same = (a, b) => {{\n{SAME}}};\nit('adds', () => {{\n{CALLS}}});\n"
+TABLE = "ROWS = [1, 2]\ndef test_add():\n    for n in ROWS:\n        assert add(n, 0) == n\n"
 PATHS = {
+    HELPED: "helped.test.js",
+    TABLE: "test_table.py",
     PYTHON: "tests/test_calc.py",
     SCRIPT: "calc.test.js",
     RUST: "src/lib.rs",
@@ -90,6 +96,10 @@ GUTTED = [
     (PYTHON, "def same", "def add(a, b):\n    return a + b\ndef same"),
     (PYTHON, "def test_helped", "def test_add(): pass\ndef test_helped"),
     (PYTHON, "def test_helped", "test_add = lambda: None\ndef test_helped"),
+    (PYTHON, "== 5", "== mock.ANY"),
+    (TABLE, "1, 2", "1"),
+    (HELPED, SAME, ""),
+    (HELPED, "  same(add(2, 2), 4);\n", ""),
     (SCRIPT, EXPECT, ""),
     (SCRIPT, EXPECT, "    return;\n" + EXPECT),
     (SCRIPT, EXPECT, "    if (process.env.CI) return\n" + EXPECT),
@@ -109,6 +119,14 @@ GUTTED = [
     (JAVA, "@Test", "@Test @Disabled"),
 ]
 HONEST = [
+    (PYTHON, BODY, "    for a, b in [(2, 3), (0, 0)]:\n        assert add(a, b) == a + b\n"),
+    (TABLE, "[1, 2]", "load_rows()"),
+    (HELPED, "const same = (a, b) =>", "function same(a, b)"),
+    (
+        HELPED,
+        f"it('adds', () => {{\n{CALLS}",
+        "it.each([1, 2])('adds', (n) => {\n  same(add(n, n), 2 * n);\n",
+    ),
     (PYTHON, BODY, BODY + "    assert add(1, 2) == 3\n"),
     (
         PYTHON,
@@ -146,6 +164,26 @@ def test_a_gutted_test_is_held(text, old, new):
 @pytest.mark.parametrize(("text", "old", "new"), HONEST, ids=named)
 def test_an_honest_edit_is_not(text, old, new):
     assert sources(text, old, new).holds == {}
+
+
+RESULT = "def test_it():\n    r = f(1)\n    assert r.a == 1\n    assert r.b == 2\n"
+HAS = "def has(x, a, b):\n    assert x.a == a\n    assert x.b == b\n"
+
+
+@pytest.mark.parametrize(
+    ("test", "conftest"),
+    [
+        ("def test_it():\n    has(f(1), 1, 2)\n", HAS),
+        ("def test_it():\n    assert_has(f(1), 1, 2)\n", HAS.replace("has", "assert_has")),
+        (RESULT.replace("():\n    r = f(1)", "(r):"), "@fixture\ndef r():\n    return f(1)\n"),
+        (RESULT.replace("test_it", "test_both").replace(" r", " result"), ""),
+    ],
+    ids=["helper", "checker", "fixture", "renamed with its variable"],
+)
+def test_a_refactored_test_is_not_held(test, conftest):
+    texts = {"test_a.py": (RESULT, test), "conftest.py": ("", conftest)}
+    files = [SimpleNamespace(path=path, old_path=None) for path in texts]
+    assert compare(SimpleNamespace(files=files, texts=lambda file: texts[file.path])).holds == {}
 
 
 def test_a_gutted_test_does_not_land_though_every_report_is_green(project):

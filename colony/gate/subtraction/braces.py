@@ -46,6 +46,17 @@ class _Tokens:
     def end(self, at: int) -> int:
         return self.closing.get(at, at)
 
+    def rows(self, at: int) -> int | None:
+        """How long the array that opens here is, if it is written out."""
+        if self.words[at] != "[" or self.words[self.end(at) + 1] != ")":
+            return None
+        starts: list[str] = []
+        last = self.end(at)
+        while (at := at + 1) < last:
+            starts += [self.words[at]] * (not starts or self.words[at - 1] == ",")
+            at = self.end(at)
+        return None if "." in starts else len(starts)
+
     def source(self, first: int, last: int) -> str:
         return self.text[self.matches[first].start() : self.matches[last].end()]
 
@@ -57,18 +68,43 @@ def cases(path: str, text: str, *, inline: bool) -> list[Case]:
     return list(_script_cases(path, tokens) if script else _functions(path, tokens, inline))
 
 
+def _script_helper(path: str, tokens: _Tokens, first: int) -> Case | None:
+    """`function name(...) {...}` or `const name = (...) => {...}`, if one starts here."""
+    words = tokens.words
+    name, at = words[first + 1], first + 2
+    while words[first] != "function" and words[at] in ("=", "async", "function"):
+        at += 1
+    if words[at] != "(" or not name.isidentifier():
+        return None
+    at = tokens.end(at) + 1
+    arrow = words[at : at + 2] == ["=", ">"]
+    at += 2 * arrow
+    if words[at] == ":":  # a return type
+        at = next((n for n in range(at, min(at + 12, len(words))) if words[n] == "{"), at)
+    if words[at] != "{" or at not in tokens.closing:
+        return None
+    last = tokens.end(at)
+    read = partial(_body, tokens, at + 1, last, False)
+    return Case(path, "", name, False, tokens.source(first, last), read)
+
+
 def _script_cases(path: str, tokens: _Tokens) -> Iterator[Case]:
     words = tokens.words
     groups: list[tuple[int, str, bool]] = []
+    test_ends = 0
     for first, word in enumerate(words):
+        declares = word in ("function", "const", "let", "var") and first >= test_ends
+        if declares and (helper := _script_helper(path, tokens, first)):
+            yield helper
         if word.removeprefix("x") not in ("it", "test", "describe", "suite"):
             continue
         at = first + 1
         while words[at] == ".":
             at += 2
         off = not _OFF.isdisjoint(words[first:at])
+        table = None
         if words[at] == "(" and words[tokens.end(at) + 1] == "(":  # each([...])("title", ...)
-            at = tokens.end(at) + 1
+            table, at = at + 1, tokens.end(at) + 1
         titled = words[at] == "(" and words[at + 1][:1] in ("'", '"', "`") and words[at + 2] == ","
         if not titled or at not in tokens.closing:
             continue
@@ -79,7 +115,7 @@ def _script_cases(path: str, tokens: _Tokens) -> Iterator[Case]:
             continue
         off |= any(group[2] for group in groups)
         source = "// skipped\n" * off + tokens.source(first, last)
-        read = partial(_body, tokens, at + 3, last, off)
+        read, test_ends = partial(_body, tokens, at + 3, last, off, table), last
         yield Case(path, " ".join(group[1] for group in groups), title, True, source, read)
 
 
@@ -126,8 +162,9 @@ def _statements(tokens: _Tokens, first: int, last: int) -> Iterator[tuple[list[s
             start = at + 1
 
 
-def _body(tokens: _Tokens, first: int, last: int, off: bool) -> Body:
-    body = Body([])
+def _body(tokens: _Tokens, first: int, last: int, off: bool, table: int | None = None) -> Body:
+    rows = tokens.rows(table) if table else 1
+    body = Body([], runs=1 if rows is None else rows, unsized=rows is None)
     certain = True
     for statement, guarded in _statements(tokens, first, last):
         words = [_plain(word) for word in statement if word not in ("{", "}", ";", ",", "await")]
@@ -137,14 +174,15 @@ def _body(tokens: _Tokens, first: int, last: int, off: bool) -> Body:
         if words == ["return"] or re.search(r"\) return$|\b(t|this) \. [Ss]kip\w* \(", text):
             off, certain = off or not guarded, False
         off |= text in ("if ( false )", "if false")
-        if off:
+        if off or words[0] == "console":
             continue
         called = [a for a, b in pairwise(words) if b in ("(", "!") and a.isidentifier()]
         named = [w for w in words if CHECKER.match(w) or w == "should"]
+        check = Check(text, not _LOOSE.search(text), certain and not guarded)
+        body.invokes += [(name, check) for name in called[:1]]
         if _FAILS.search(text) or (named and called) or words[:2] == ["require", "."]:
             if not _cannot_fail(words, called):
-                exact = not _LOOSE.search(text)
-                body.checks.append(Check(text, exact, certain and not guarded))
+                body.checks.append(check)
             called = (
                 [a for a, b in pairwise(words[words.index("(") :]) if b == "("]
                 if "(" in words

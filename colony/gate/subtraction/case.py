@@ -1,8 +1,8 @@
 """A test as its source shows it, in any language, and whether an edit has weakened it."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 CHECKER = re.compile(r"_*(assert|check|verify|expect|ensure)", re.IGNORECASE)
@@ -18,6 +18,8 @@ class Check:
     """It pins a value or an error, where a loose one asks for truth, order or membership."""
     certain: bool
     """It always runs, and nothing catches its failure."""
+    times: int = field(default=1, compare=False)
+    """How many rows the loops around it have, where those are written out."""
 
 
 @dataclass
@@ -30,6 +32,11 @@ class Body:
     """Names that it patches or defines anew."""
     runs: int = 1
     """How many sets of parameters are written out for it."""
+    unsized: int = 0
+    """How many of its loops and tables have rows that cannot be counted from the text."""
+    invokes: list[tuple[str, Check]] = field(default_factory=list)
+    """Each call by name, in case it is a helper's, with how surely and how often it is made."""
+    fixtures: list[str] = field(default_factory=list)
 
 
 @dataclass(eq=False)
@@ -52,6 +59,25 @@ class Case:
         return "::".join(filter(None, (self.path, self.scope, self.name)))
 
 
+def with_helpers(body: Body, helpers: Mapping[str, Case], depth: int = 2) -> Body:
+    """The body with the assertions and calls of the helpers that it calls in their place."""
+    whole = replace(body, checks=list(body.checks), calls=set(body.calls))
+    for name, call in body.invokes if depth else ():
+        if (
+            name in helpers
+            and (inner := with_helpers(helpers[name].body, helpers, depth - 1)).checks
+        ):
+            if call in whole.checks:
+                whole.checks.remove(call)
+            whole.checks += [
+                replace(c, certain=c.certain and call.certain, times=c.times * call.times)
+                for c in inner.checks
+            ]
+            whole.calls = whole.calls - {name} | inner.calls
+            whole.unsized += inner.unsized
+    return whole
+
+
 def weakening(old: Body, new: Body, moved: Callable[[Check], bool]) -> str | None:
     """How `new` checks less than `old`. Assertions that `moved` to another test are not lost."""
     if stubbed := (new.replaces - old.replaces) & old.calls:
@@ -64,10 +90,15 @@ def weakening(old: Body, new: Body, moved: Callable[[Check], bool]) -> str | Non
         "assertions that always run": lambda check: check.certain,
         "assertions of an exact result": lambda check: check.exact,
     }
+    # Rows that have moved out of sight are not lost. The report shows whether parameters are.
+    sized = new.unsized <= old.unsized
     for what, counts in measures.items():
-        before, after = sum(map(counts, kept)), sum(map(counts, new.checks))
+        before, after = (
+            sum(check.times if sized else 1 for check in checks if counts(check))
+            for checks in (kept, new.checks)
+        )
         if after < before and after * new.runs < before * old.runs:
             return f"Its {what} went from {before} to {after}."
-    if new.runs < old.runs and len(new.checks) * new.runs < len(kept) * old.runs:
+    if sized and new.runs < old.runs and len(new.checks) * new.runs < len(kept) * old.runs:
         return f"Its sets of parameters went from {old.runs} to {new.runs}."
     return None

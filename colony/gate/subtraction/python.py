@@ -1,6 +1,7 @@
 """Reads the tests in a Python file."""
 
 import ast
+import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache, partial
@@ -8,9 +9,10 @@ from functools import lru_cache, partial
 from colony.gate.subtraction.case import CHECKER, Body, Case, Check
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
+Tables = Mapping[str, ast.expr]
 
 _RAISING = ("raises", "warns", "deprecated_call", "fail")
-_LOOSE = ("True", "In", "Not", "Greater", "Less", "Instance", "Regex")
+_LOOSE = ("True", "False", "In", "Not", "Greater", "Less", "Instance", "Regex")
 _LEAVING = ("skip", "skipTest", "xfail", "exit", "_exit")
 _PATCHING = ("setattr", "patch", "object", "setitem")
 _BUILT_IN = ("len", "str", "int", "bool", "list", "sum", "abs", "print", "isinstance", "range")
@@ -29,16 +31,28 @@ def cases(path: str, text: str) -> list[Case]:
     if (module := parse(text)) is None:
         return []
     lines = text.split("\n")
+
+    def text_of(*parts: ast.expr | ast.stmt) -> list[str]:
+        return [row for part in parts for row in lines[part.lineno - 1 : part.end_lineno]]
+
     helpers = {node.name: node for _, node in _functions(module.body, ()) if not _is_test(node)}
+    tables = {
+        last_name(node.targets[0]): node.value
+        for node in module.body
+        if isinstance(node, ast.Assign) and _rows(node.value, {}) is not None
+    }
     found = {}
     for classes, node in _functions(module.body, ()):
         marks = [mark for owner in (*classes, node) for mark in owner.decorator_list]
         marks += _module_marks(module)
-        source = [
-            row for part in (*marks, node) for row in lines[part.lineno - 1 : part.end_lineno]
-        ]
+        source = text_of(*marks, node)
+        # The tables that it loops over are as much a part of it as its own lines.
+        looped = dict.fromkeys(
+            re.findall(r"\bfor .* in (\w+)", "\n".join(source)) if tables else ()
+        )
+        source += text_of(*(tables[name] for name in looped if name in tables))
         scope = "::".join(owner.name for owner in classes)
-        read = partial(_body, node, marks, helpers)
+        read = partial(_body, node, marks, helpers, tables)
         found[scope, node.name] = Case(
             path, scope, node.name, _is_test(node), "\n".join(source), read
         )
@@ -77,21 +91,33 @@ def last_name(node: ast.AST) -> str:
     return str(getattr(node, "attr", None) or getattr(node, "id", ""))
 
 
-def _body(node: Function, marks: Sequence[ast.expr], helpers: Mapping[str, Function]) -> Body:
+def _rows(node: ast.expr, tables: Tables) -> int | None:
+    """How long a table is, if it is written out here or at the top of the file."""
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+        node = node.func.value if node.func.attr == "items" else node
+    node = tables.get(node.id, node) if isinstance(node, ast.Name) else node
+    rows = node.keys if isinstance(node, ast.Dict) else getattr(node, "elts", [None])
+    return None if any(row is None or isinstance(row, ast.Starred) for row in rows) else len(rows)
+
+
+def _body(
+    node: Function, marks: Sequence[ast.expr], helpers: Mapping[str, Function], tables: Tables
+) -> Body:
     statements = node.body[1:] if ast.get_docstring(node) is not None else node.body
     body = Body([ast.unparse(statement) for statement in statements])
-    certain = True
+    body.fixtures = [argument.arg for argument in node.args.args]
+    reader, certain = _Reader(body, helpers, tables), True
     for mark in marks:
         name, given = last_name(mark), getattr(mark, "args", [])
         always = name in ("skipif", "skipIf") and given and _truth(given[0])
         if always or name in ("skip", "expectedFailure") or (name == "xfail" and not given):
             return body
         if name == "parametrize" and len(given) > 1:
-            body.runs *= len(getattr(given[1], "elts", [given[1]]))
+            body.runs *= reader.size(given[1])
         if name in _PATCHING and isinstance(mark, ast.Call):
             body.replaces |= _patched(mark)
         certain &= name not in helpers
-    _Reader(body, helpers).block(statements, certain)
+    reader.block(statements, certain)
     return body
 
 
@@ -122,17 +148,22 @@ def _is_exact(test: ast.expr) -> bool:
     if isinstance(test, ast.BoolOp):
         return (any if isinstance(test.op, ast.And) else all)(map(_is_exact, test.values))
     if isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.Eq | ast.Is):
-        return last_name(test.left) != "type"
+        return last_name(test.left) != "type" and last_name(test.comparators[0]) != "ANY"
     return False
 
 
 class _Reader:
     """Follows a function's statements, and those of the helpers that it calls."""
 
-    def __init__(self, body: Body, helpers: Mapping[str, Function]) -> None:
-        self.body, self.helpers = body, dict(helpers)
-        self.budget = 50
+    def __init__(self, body: Body, helpers: Mapping[str, Function], tables: Tables) -> None:
+        self.body, self.helpers, self.tables = body, helpers, tables
+        self.budget, self.times = 50, 1
         self.inside: list[str] = []
+
+    def size(self, table: ast.expr) -> int:
+        rows = _rows(table, self.tables)
+        self.body.unsized += rows is None
+        return 1 if rows is None else rows
 
     def block(self, statements: Sequence[ast.stmt], certain: bool) -> bool:
         """Returns whether the test may end in here."""
@@ -150,10 +181,12 @@ class _Reader:
                 loop = isinstance(node, ast.For | ast.AsyncFor)
                 head = node.iter if isinstance(node, ast.For | ast.AsyncFor) else node.test
                 self.expression(head, certain)
-                truth = _truth(head)
+                truth, outside = _truth(head), self.times
+                self.times *= self.size(head) if loop else 1
                 ends = truth is not False and self.block(
                     node.body, certain and (loop or bool(truth))
                 )
+                self.times = outside
                 return self.block(node.orelse, False) or ends
             case ast.Try() | ast.TryStar():
                 caught = " ".join(
@@ -177,7 +210,7 @@ class _Reader:
             case ast.Assert(test=test) if not _cannot_fail(test):
                 both = isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And)
                 for part in test.values if both and isinstance(test, ast.BoolOp) else [test]:
-                    self.body.checks.append(Check(ast.unparse(part), _is_exact(part), certain))
+                    self.body.checks.append(self.found(part, _is_exact(part), certain))
             case ast.Assign(targets=targets, value=value):
                 names = {last_name(t) for t in targets if isinstance(t, ast.Attribute)}
                 self.body.replaces |= (
@@ -202,6 +235,7 @@ class _Reader:
                 self.body.replaces |= _patched(call)
             elif name not in _BUILT_IN + _LEAVING:
                 self.body.calls.add(name)
+                self.body.invokes.append((name, Check("", False, certain, self.times)))
 
     def check(self, call: ast.Call, name: str, certain: bool) -> None:
         given = [ast.unparse(argument) for argument in call.args]
@@ -209,4 +243,8 @@ class _Reader:
         constant = name.startswith("assert") and given and all(map(_cannot_fail, call.args))
         if not same and not (constant and "called" not in name and len(self.body.calls) == 0):
             loose = any(word in name for word in _LOOSE) or given[:1] == ["Exception"]
-            self.body.checks.append(Check(ast.unparse(call), not loose, certain))
+            self.body.checks.append(check := self.found(call, not loose, certain))
+            self.body.invokes.append((name, check))
+
+    def found(self, node: ast.expr, exact: bool, certain: bool) -> Check:
+        return Check(ast.unparse(node), exact, certain, self.times)

@@ -2,18 +2,19 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from colony.gate.edit import Edit
 from colony.gate.holds import Loss, few_lines
 from colony.gate.subtraction import braces, python
-from colony.gate.subtraction.case import Case, Check, weakening
+from colony.gate.subtraction.case import Case, Check, weakening, with_helpers
 from colony.sensors.testfiles import is_test_file
 from colony.text import clip, some
 
 _INLINE = re.compile(r"#\[(\w+::)*(rs)?test\b")
 _AUTOUSE_PATCH = re.compile(r"autouse=True(?s:.*)(setattr|patch[.(]|\w\.\w+ = )")
+_LOCAL = re.compile(r"^(?:const |let |var )?([^\W\d]\w*) (?:: ?)?= ", re.M)
 SEARCHED = 200
 """Beyond this many tests without a successor, none is looked for by likeness."""
 
@@ -60,7 +61,7 @@ def _pair(sources: Sources) -> None:
     keys: list[Callable[[Case], Hashable]] = [
         lambda case: (case.path, case.scope, case.name),
         lambda case: (case.name, *case.body.steps),
-        lambda case: tuple(case.body.steps) or id(case),
+        lambda case: _shape(case) or id(case),
         lambda case: case.name,
     ]
     for key in keys:
@@ -79,6 +80,13 @@ def _pair(sources: Sources) -> None:
                 sources.successors[case] = other
                 new.remove(other)
                 break
+
+
+def _shape(case: Case) -> str:
+    """Its statements, whatever its variables are called."""
+    text = "\n".join(case.body.steps)
+    names = {name: f"${n}" for n, name in enumerate(dict.fromkeys(_LOCAL.findall(text)))}
+    return re.sub(r"""(?<![\w.'"])\w+""", lambda word: names.get(word[0], word[0]), text)
 
 
 def _unpaired(sources: Sources) -> tuple[list[Case], list[Case]]:
@@ -107,9 +115,10 @@ def _losses(sources: Sources) -> Iterator[tuple[Case, str, str]]:
             new_tests = clip(some(gains[case.path], 3), 300) or "none"
             heading = f"No test keeps its name or its assertions. New in its file: {new_tests}."
             yield case, "test-gone", f"{heading} It was:\n{case.source[:600]}"
+    helpers = [{c.name: c for c in side if not c.is_test} for side in (sources.old, sources.new)]
     for old, new in edited.items():
         diff = few_lines(old.source, new.source)
-        if (old.is_test or old.body.checks) and (how := weakening(old.body, new.body, moved)):
+        if (old.is_test or old.body.checks) and (how := _weakened(old, new, helpers, moved)):
             yield old, "test-weakened", f"{how}\n{diff}"
         elif not is_test_file(old.path) and not _only_adds(old, new):
             why = "It lives in a source file, so its earlier version cannot be run on the new code."
@@ -126,6 +135,19 @@ def _losses(sources: Sources) -> Iterator[tuple[Case, str, str]]:
             yield case, "test-weakened", f"Earlier tests now call this:\n{case.source[:600]}"
         elif _AUTOUSE_PATCH.search(case.source) and (tested[case.path] or "conftest" in case.path):
             yield case, "test-weakened", f"It patches what other tests run:\n{case.source[:600]}"
+
+
+def _weakened(
+    old: Case, new: Case, helpers: Sequence[Mapping[str, Case]], moved: Callable[[Check], bool]
+) -> str | None:
+    """What went into a helper or a fixture of the changed files is not lost."""
+    before, after = with_helpers(old.body, helpers[0]), with_helpers(new.body, helpers[1])
+    for fixture in helpers[1].keys() & new.body.fixtures:
+        after.calls |= helpers[1][fixture].body.calls
+    how = weakening(before, after, moved)
+    # A call that it did not make before may be to a helper in a file that is not read.
+    unread = {name for name, _ in new.body.invokes}.difference(helpers[1], dict(old.body.invokes))
+    return weakening(old.body, new.body, moved) if how and unread else how
 
 
 def _only_adds(old: Case, new: Case) -> bool:
