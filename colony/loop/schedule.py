@@ -126,7 +126,7 @@ def _owed(task: Task) -> bool:
 
 
 def _workable(plan: Plan, situation: Situation) -> list[Task]:
-    tasks = _settled(plan, ready(plan))
+    tasks = ready(plan)
     if situation.repairs_only:
         return [task for task in tasks if task.kind == "repair"]
     if (situation.options.evolve and plan.cadence.evolving) or not any(
@@ -143,26 +143,6 @@ def _workable(plan: Plan, situation: Situation) -> list[Task]:
         or task.id in needed
         or (spare and not task.attempts)
         or any(vote.role == "person" for vote in task.votes)
-    ]
-
-
-def _settled(plan: Plan, tasks: list[Task]) -> list[Task]:
-    """Without those whose starting point is about to change.
-
-    A turn hands its work, when it ends, to the first part of a task that it split or, if it has no
-    task, to the tasks that it filed. A revert takes a dependency away.
-    """
-    running = {turn.task for turn in plan.turns if turn.task}
-    seeking = {
-        turn.iteration for turn in plan.turns if turn.role == "implementer" and not turn.task
-    }
-    heirs = {t.split_from: t.id for t in reversed(plan.tasks) if t.split_from in running}.values()
-    leaving = {change.task for change in plan.queue if change.kind == "revert"}
-    return [
-        task
-        for task in tasks
-        if task.id not in heirs and leaving.isdisjoint(task.depends_on)
-        if not (task.created_by and task.created_by.iteration in seeking)
     ]
 
 

@@ -72,7 +72,28 @@ def ready(plan: Plan) -> list[Task]:
             )
         )
     ranked.sort()
-    return [unfinished[key[-1]] for key in ranked]
+    tasks = [unfinished[key[-1]] for key in ranked]
+    return _settled(plan, tasks) if plan.turns or plan.queue else tasks
+
+
+def _settled(plan: Plan, tasks: list[Task]) -> list[Task]:
+    """Without those whose starting point is about to change.
+
+    A turn hands its work, when it ends, to the first part of a task that it split or, if it has no
+    task, to the tasks that it filed. A revert takes a dependency away.
+    """
+    running = {turn.task for turn in plan.turns if turn.task}
+    seeking = {
+        turn.iteration for turn in plan.turns if turn.role == "implementer" and not turn.task
+    }
+    heirs = {t.split_from: t.id for t in reversed(plan.tasks) if t.split_from in running}.values()
+    leaving = {change.task for change in plan.queue if change.kind == "revert"}
+    return [
+        task
+        for task in tasks
+        if task.id not in heirs and leaving.isdisjoint(task.depends_on)
+        if not (task.created_by and task.created_by.iteration in seeking)
+    ]
 
 
 def _begun(task: Task) -> bool:
