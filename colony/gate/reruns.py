@@ -1,6 +1,6 @@
 """Reruns what failed until flakes.py can say why."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from colony.gate.baseline import WHOLE, Baseline, blind, excuse, passes
@@ -38,6 +38,8 @@ class Reruns:
     known: Collection[str]
     """Tests that have been flaky before."""
     limit: int
+    former: Mapping[str, str] = field(default_factory=dict)
+    """The id on the parent of each test that has a new one."""
 
     def against(self, parent: str, tests: Sequence[str]) -> Settled:
         """Whether the commit is why these tests, which passed on `parent`, have failed."""
@@ -75,15 +77,17 @@ class Reruns:
         while tallies and "broken" not in found.values():
             behind = [test for test in tallies if parent_is_next(*tallies[test])]
             asked = behind or list(tallies)
-            reading = self._run(parent if behind else self.commit, asked if alone else ())
+            ids = {test: self.former.get(test, test) if behind else test for test in asked}
+            reading = self._run(parent if behind else self.commit, [*ids.values()] if alone else ())
             if not behind:
                 complete &= len(reading.tests) >= len(self.reading.tests)
                 if WHOLE in asked and passes(self.baseline, reading, WHOLE):
                     out.reading = reading
             for test in asked:
                 ours, theirs = tallies[test]
-                (theirs if behind else ours).add(passes(self.baseline, reading, test))
-                if what := finding(ours, theirs, patience, test in self.known):
+                (theirs if behind else ours).add(passes(self.baseline, reading, ids[test]))
+                known = test in self.known or self.former.get(test) in self.known
+                if what := finding(ours, theirs, patience, known):
                     found[test] = what
                     del tallies[test]
                 if what == "broken":
@@ -118,4 +122,5 @@ class Reruns:
         return sorted(set(tests).difference(left))
 
     def _run(self, commit: str, tests: Sequence[str]) -> Reading:
-        return self.runner.rerun(commit, self.name, self.baseline.sensor, tests, self.reading)
+        full = self.baseline.reading if self.former and commit != self.commit else self.reading
+        return self.runner.rerun(commit, self.name, self.baseline.sensor, tests, full)

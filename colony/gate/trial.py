@@ -136,7 +136,9 @@ class Trial:
 
     def reruns(self, name: str, commit: str, reading: Reading) -> Reruns:
         known, limit = self.memory.flaky(name), self.settings.gate.reruns
-        return Reruns(self.runner, name, self.before[name], commit, reading, known, limit)
+        return Reruns(
+            self.runner, name, self.before[name], commit, reading, known, limit, self._former(name)
+        )
 
     def repair_first(self, change: Change) -> None:
         """Work waits while a sensor is red and names no test, since it would hide a new fault.
@@ -162,21 +164,17 @@ class Trial:
         fell = {name: tests for name in self.before if (tests := self.fell(name))}
         for name, tests in fell.items():
             self._new_tests_pass(name, tests)
-        for name in fell:
-            if tests := self.fell(name):
-                self._rerun(name, tests)
+        for name, tests in fell.items():
+            self._rerun(name, tests)
+
+    def _former(self, name: str) -> dict[str, str]:
+        return {new: was for was, new in self.renamed[name].items()}
 
     def _new_tests_pass(self, name: str, tests: list[str]) -> None:
-        """A new test is the change's own, flaky or not. Only a known flake's new id is rerun."""
-        old, reading = self.before[name], self.readings[name]
-        new = [t for t in tests if t != WHOLE and old.reading.tests.get(t) != "passed"]
-        flakes = {self.renamed[name].get(test) for test in self.memory.flaky(name)}
-        if new and flakes.issuperset(new):
-            self.memory.add_flaky(name, new)
-            settled = self.reruns(name, self.edit.new, reading).second_chance(new)
-            self.readings[name], new = settled.reading, settled.broken
-        if new:
-            raise Stop("baseline", "refused", explain(name, old, reading, tests))
+        """A new test is the change's own, flaky or not."""
+        old, former = self.before[name], self._former(name)
+        if any(t != WHOLE and old.reading.tests.get(former.get(t, t)) != "passed" for t in tests):
+            raise Stop("baseline", "refused", explain(name, old, self.readings[name], tests))
 
     def _rerun(self, name: str, tests: list[str]) -> None:
         old, reading = self.before[name], self.readings[name]

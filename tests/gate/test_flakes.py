@@ -104,3 +104,12 @@ def test_a_failure_from_outside_is_not_the_fault_of_the_change(project, toy, sen
     toy.world["year"] = 2100
     assert rig.submit({"b": "new"}).result == result
     assert [state.name for state in rig.gate.repairs_needed()] == [sensor]
+
+
+def test_a_flaky_test_under_a_new_id_is_rerun_against_its_old_one(project, toy):
+    rig = project({"checks/tests.p": "p[1]: world.pop('ok', True) and not f('b')"})
+    moved = {"checks/tests.p": "p[one]: world.pop('ok', True) and not f('b')"}
+    assert rig.submit(moved | {"b": "1"}).result == "refused"
+    toy.world["ok"] = False
+    decided = rig.submit(moved)
+    assert (decided.result, decided.flaky) == ("landed", ["p[one]"])
