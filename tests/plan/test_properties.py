@@ -54,6 +54,11 @@ def check(plan):
             assert not stuck
             if all(need.status == "done" for need in needs) and not shelved(task):
                 expected.add(task.id)
+    for turn in plan.turns:  # what a turn will hand its work to must wait for it
+        if turn.task:
+            expected -= set([t.id for t in plan.tasks if t.split_from == turn.task][:1])
+        elif turn.role == "implementer":
+            expected -= {t.id for t in plan.tasks if t.created_by.iteration == turn.iteration}
     ranked = ready(plan)
     assert sorted(task.id for task in ranked) == sorted(expected - set(holders))
     standings = [standing(task, plan) for task in ranked]
