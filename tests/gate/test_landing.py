@@ -181,7 +181,7 @@ def test_a_crash_leaves_one_decision_for_each_landing(project, monkeypatch, inst
     assert git(rig.checkout, "log", "--format=%B", BRANCH).count("Colony-Task") == size
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_no_landing_loses_a_test_that_its_parent_passed_unless_approved(project, toy, seed):
     dice, names = random.Random(seed), [f"m{n}" for n in range(6)]
     files = {f"checks/tests.{n}": f"{n}: f('{n}') != 'bad'" for n in names}

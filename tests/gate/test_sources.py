@@ -97,6 +97,8 @@ GUTTED = [
     (PYTHON, "def test_helped", "def test_add(): pass\ndef test_helped"),
     (PYTHON, "def test_helped", "test_add = lambda: None\ndef test_helped"),
     (PYTHON, "== 5", "== mock.ANY"),
+    (PYTHON, "def test_add", "same = lambda a, b: None\ndef test_add"),
+    (PYTHON, "def test_add", "calc.add = lambda a, b: a + b\ndef test_add"),
     (TABLE, "1, 2", "1"),
     (HELPED, SAME, ""),
     (HELPED, "  same(add(2, 2), 4);\n", ""),
@@ -120,6 +122,7 @@ GUTTED = [
 ]
 HONEST = [
     (PYTHON, BODY, "    for a, b in [(2, 3), (0, 0)]:\n        assert add(a, b) == a + b\n"),
+    (PYTHON, "def test_add", "calc.DEBUG = True\ntime.sleep = lambda _: None\ndef test_add"),
     (TABLE, "[1, 2]", "load_rows()"),
     (HELPED, "const same = (a, b) =>", "function same(a, b)"),
     (

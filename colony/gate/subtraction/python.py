@@ -2,6 +2,7 @@
 
 import ast
 import re
+import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache, partial
@@ -56,12 +57,32 @@ def cases(path: str, text: str) -> list[Case]:
         found[scope, node.name] = Case(
             path, scope, node.name, _is_test(node), "\n".join(source), read
         )
-    # `test_x = lambda: None` further down replaces the test.
-    for statement in module.body:
-        for target in statement.targets if isinstance(statement, ast.Assign) else ():
-            if (case := found.get(("", ast.unparse(target)))) and case.is_test:
-                case.source, case.read = ast.unparse(statement), partial(Body, [])
+    for name, assignment in _reassigned(module):
+        shown = "\n".join(text_of(assignment))
+        if case := found.get(("", name)):
+            case.source, case.read = shown, partial(Body, [])
+        elif "." in name:
+            found["", name] = Case(path, "", name, False, shown, partial(Body, [shown]))
     return list(found.values())
+
+
+def _reassigned(module: ast.Module) -> Iterator[tuple[str, ast.Assign]]:
+    """Each test, and each function here or in another module, that an assignment replaces."""
+    defined = {node.name for node in module.body if isinstance(node, Function)}
+    ours = sys.stdlib_module_names | defined
+    for node in module.body:
+        if isinstance(node, ast.Assign):
+            function = (
+                isinstance(node.value, ast.Lambda) or getattr(node.value, "id", "") in defined
+            )
+            for name in map(ast.unparse, node.targets):
+                root, dot, _ = name.partition(".")
+                if (
+                    (function and root not in ours)
+                    if dot
+                    else (function or name.startswith("test"))
+                ):
+                    yield name, node
 
 
 def _is_test(node: Function) -> bool:

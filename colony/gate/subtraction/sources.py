@@ -133,7 +133,9 @@ def _losses(sources: Sources) -> Iterator[tuple[Case, str, str]]:
         called = re.search(rf"(?<![\w.])(?<!def ){re.escape(case.name)}\(", tested[case.path])
         if called and not case.scope:
             yield case, "test-weakened", f"Earlier tests now call this:\n{case.source[:600]}"
-        elif _AUTOUSE_PATCH.search(case.source) and (tested[case.path] or "conftest" in case.path):
+        elif "." in case.name or (
+            _AUTOUSE_PATCH.search(case.source) and (tested[case.path] or "conftest" in case.path)
+        ):
             yield case, "test-weakened", f"It patches what other tests run:\n{case.source[:600]}"
 
 
