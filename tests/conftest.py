@@ -9,8 +9,9 @@ import pytest
 from tests.support.repos import make_repo
 
 # What package clients and toolchains need in order to work as they do outside the tests.
-KEPT = ("PATH", "LANG", "CI", "PIP_", "UV_", "NPM_CONFIG_", "SSL_", "NODE_EXTRA_CA", "PYTEST_")
+KEPT = ("PATH", "LANG", "CI", "PIP_", "UV_", "NPM_CONFIG_", "SSL_", "NODE_EXTRA_CA")
 KEPT += ("REQUESTS_CA", "CURL_CA", "PYENV_ROOT", "RUSTUP_HOME", "JAVA_HOME", "COLONY_TEST_")
+KEPT += ("PYTEST_CURRENT_TEST",)
 os.environ.setdefault("RUSTUP_HOME", str(Path.home() / ".rustup"))
 
 

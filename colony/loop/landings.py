@@ -70,11 +70,13 @@ class MatchRepairs(Operation):
         covered = {name for task in repairs for name in task.must_pass}
         reverting = any(change.kind == "revert" for change in plan.queue)
         missing = [s for s in self.file if s.name not in covered and not reverting]
+        # A fall that only repeats now and then is not mended by one good reading.
+        suspected = {pause.until_task for pause in plan.pauses}
         needless = [
             task
             for task in repairs
             if task.status != "in-progress" and task.created_by == SELF and task.must_pass
-            if set(task.must_pass).isdisjoint(self.red)
+            if set(task.must_pass).isdisjoint(self.red) and task.id not in suspected
         ]
         return missing, needless
 
@@ -86,7 +88,6 @@ class MatchRepairs(Operation):
         for task in needless:
             task.status, task.blocked = "dropped", None
             comment(task, SELF, "No longer needed: the sensor holds again.")
-            _lift_pauses(plan, task)
         return ""
 
 
@@ -123,7 +124,6 @@ def _accept(plan: Plan, decided: Decided, limits: Limits) -> None:
     task.done = Done(
         by="landing" if by_landing else "review", commit=decided.commit, iteration=change.iteration
     )
-    _lift_pauses(plan, task)
 
 
 def _refuse(plan: Plan, change: Change, decided: Decided, limits: Limits) -> None:
@@ -149,7 +149,3 @@ def _refuse(plan: Plan, change: Change, decided: Decided, limits: Limits) -> Non
 
 def _repair(plan: Plan, title: str, evidence: str, sensors: list[str]) -> Task:
     return add_task(plan, SELF, title, evidence, kind="repair", must_pass=list(sensors))
-
-
-def _lift_pauses(plan: Plan, task: Task) -> None:
-    plan.pauses = [pause for pause in plan.pauses if pause.until_task != task.id]

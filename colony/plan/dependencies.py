@@ -4,7 +4,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 
 from colony.errors import ColonyError
-from colony.plan.models import Blocked, Plan, Task
+from colony.plan.models import FINISHED, Blocked, Plan, Task
 from colony.plan.votes import tally
 from colony.text import line, some
 
@@ -93,3 +93,10 @@ def _stuck(task: Task) -> str:
     if task.status in ("dropped", "blocked"):
         return task.status
     return "shelved" if tally(task).shelved else ""
+
+
+def lift_pauses(plan: Plan) -> None:
+    """An area that waits for a repair is free once that has ended, however it did."""
+    if plan.pauses:
+        unfinished = {task.id for task in plan.tasks if task.status not in FINISHED}
+        plan.pauses = [p for p in plan.pauses if p.until_task is None or p.until_task in unfinished]

@@ -9,7 +9,7 @@ from colony.errors import ColonyError
 from colony.files import write_atomic
 from colony.places import Places
 from colony.plan.copies import Copies
-from colony.plan.dependencies import block_dependents, check_graph
+from colony.plan.dependencies import block_dependents, check_graph, lift_pauses
 from colony.plan.document import load, parse
 from colony.plan.healing import is_stale, merge
 from colony.plan.models import Actor, Plan
@@ -195,6 +195,7 @@ class PlanStore:
     def _save(self, plan: Plan, old: bytes | None = None, earlier: Plan | None = None) -> Version:
         check_graph(plan)
         block_dependents(plan)
+        lift_pauses(plan)
         if earlier:
             plan = editable(plan, earlier)
         data = self._writer.dump(plan) if earlier else dump(plan)

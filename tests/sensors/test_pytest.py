@@ -19,7 +19,9 @@ def test_fails(): assert 1 + 1 == 3, "bad sum"
 def test_skipped(): pass
 @pytest.mark.xfail
 def test_expected_to_fail(): assert False
-@pytest.mark.parametrize("text", ["a.b/c", "$(touch owned) 'x' or y", __file__])
+@pytest.mark.parametrize(
+    "text", ["a.b/c", "$(touch owned) 'x' or y", pytest.param("", id=__file__)]
+)
 def test_text(text): pass
 
 @pytest.fixture
