@@ -26,6 +26,13 @@ CALLS = [
     "log",
     "log 2",
     "explain T-002",
+    "explain src",
+    "triage",
+    "zones",
+    "gaps",
+    "breaker",
+    "plan health",
+    "plan stats",
 ]
 
 
@@ -45,7 +52,7 @@ def main():
         large_files = both[1].plan, both[1].state / "journal.db"
         plan, journal = (path.stat().st_size / 1e6 for path in large_files)
         print(f"Large: a plan of {plan:.0f} MB and a journal of {journal:.0f} MB.")
-        print(f"The target for status and report is at most {TARGET}x.")
+        print(f"The target for status, triage and report is at most {TARGET}x.")
         print(f"{'':28}{'small':>8}{'large':>8}{'ratio':>8}")
         for call in CALLS:
             rounds = [[seconds(call, places.checkout) for places in both] for _ in range(ROUNDS)]
