@@ -26,7 +26,7 @@ CALLS = [
     "log",
     "log 2",
     "explain T-002",
-    "explain src",
+    "explain goal.md",
     "triage",
     "zones",
     "gaps",
