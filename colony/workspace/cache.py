@@ -7,10 +7,12 @@ from typing import Generic, TypeVar
 
 Value = TypeVar("Value", bound=Sized)
 _OVERHEAD = 8
+ENTRIES = 48
+"""Only the latest commits are asked about again, so more would only grow through the night."""
 
 
 class Cache(Generic[Value]):
-    """Drops what was used longest ago once the values' lengths add up to `capacity`."""
+    """Drops what was used longest ago once the values' lengths pass `capacity`, or there are many."""
 
     def __init__(self, capacity: int) -> None:
         self._room = capacity
@@ -27,6 +29,6 @@ class Cache(Generic[Value]):
             if key not in self._values:
                 self._values[key] = value
                 self._room -= len(value) + _OVERHEAD
-            while self._room < 0:
+            while self._room < 0 or len(self._values) > ENTRIES:
                 self._room += len(self._values.popitem(last=False)[1]) + _OVERHEAD
         return value

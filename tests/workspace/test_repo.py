@@ -214,3 +214,11 @@ def test_push_uploads_lfs_files_without_the_hook(repo, store, tmp_path):
     git(repo, "remote", "add", "origin", f"file://{remote}")
     store.push("origin", tip, "result")
     assert [file.read_text() for file in remote.glob("lfs/objects/*/*/*")] == ["large"]
+
+
+def test_a_cache_keeps_only_the_latest_answers_however_small():
+    cache = Cache(10**9)
+    for key in range(1000):
+        cache.get(key, lambda: "old")
+    assert cache.get(999, lambda: "new") == "old"
+    assert cache.get(900, lambda: "new") == "new"
