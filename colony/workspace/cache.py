@@ -12,7 +12,7 @@ ENTRIES = 48
 
 
 class Cache(Generic[Value]):
-    """Drops what was used longest ago once the values' lengths pass `capacity`, or there are many."""
+    """Drops what was used longest ago, past `ENTRIES` values or `capacity` in total length."""
 
     def __init__(self, capacity: int) -> None:
         self._room = capacity
