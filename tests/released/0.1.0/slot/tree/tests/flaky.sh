@@ -1,0 +1,1 @@
+! rm "$SHARED/stumble" 2>/dev/null
