@@ -94,7 +94,7 @@ class Journal:
         with self.together():
             event.seq, event.run = self.last + 1, self.run
             body = event.model_dump_json(exclude_defaults=True)
-            row = (event.seq, event.run, type(event).__name__, *event.about, body)
+            row = (event.seq, event.run, event.KIND, *event.about, body)
             self.query("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", row)
             self._unannounced.append(event)
         return event
@@ -109,7 +109,7 @@ class Journal:
         last: int = -1,
     ) -> list[E]:
         """Events of these kinds, oldest first; with `last`, only the newest so many."""
-        by_name = {kind.__name__: kind for kind in kinds}
+        by_name = {kind.KIND: kind for kind in kinds}
         asked = {"run =": run, "task =": task, "iteration =": iteration, "seq >": after}
         filters = {test: value for test, value in asked.items() if value is not None}
         # The plus keeps SQLite off the index of kinds where another is far narrower.

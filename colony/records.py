@@ -1,7 +1,7 @@
 """What the journal holds: events, which only accumulate, and a few current states."""
 
 import time
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -99,6 +99,11 @@ class Evidence(Record):
 
 
 class Event(Record):
+    """Something that happened, as the journal stores it."""
+
+    KIND: ClassVar[str]
+    """The name that it is stored under, which must never change."""
+
     seq: int = 0
     run: int = 0
     at: float = Field(default_factory=time.time)
@@ -110,6 +115,8 @@ class Event(Record):
 
 
 class RunStarted(Event):
+    KIND = "RunStarted"
+
     branch: str
     tip: str
     goal: str
@@ -123,6 +130,8 @@ class RunStarted(Event):
 
 
 class RunEnded(Event):
+    KIND = "RunEnded"
+
     outcome: Outcome
     reason: str
     fix: str = ""
@@ -132,6 +141,8 @@ class RunEnded(Event):
 
 
 class TurnStarted(Event):
+    KIND = "TurnStarted"
+
     iteration: int
     role: str
     task: str | None = None
@@ -142,6 +153,8 @@ class TurnStarted(Event):
 
 
 class TurnEnded(Event):
+    KIND = "TurnEnded"
+
     iteration: int
     role: str
     task: str | None = None
@@ -171,6 +184,8 @@ class TurnEnded(Event):
 
 class Decided(Event):
     """What the gate made of one change."""
+
+    KIND = "Decided"
 
     change: Change
     result: Literal[
@@ -212,6 +227,8 @@ class Decided(Event):
 class Measured(Event):
     """The health of the tip."""
 
+    KIND = "Measured"
+
     commit: str
     score: float
     sensors: list[SensorState]
@@ -219,6 +236,8 @@ class Measured(Event):
 
 class Regressed(Event):
     """A sensor fell on commits that were already on the branch."""
+
+    KIND = "Regressed"
 
     sensors: list[str]
     detail: str
@@ -233,6 +252,8 @@ class Regressed(Event):
 
 
 class BreakerMoved(Event):
+    KIND = "BreakerMoved"
+
     state: Literal["closed", "open", "half-open"]
     cause: Literal["health", "reverts", "attempts"] | None = None
     reason: str = ""
@@ -257,16 +278,22 @@ class BreakerState(Record):
 class Faded(Event):
     """Signals that have left the plan."""
 
+    KIND = "Faded"
+
     signals: list[Signal]
 
 
 class Waited(Event):
+    KIND = "Waited"
+
     agent: str
     until: float
     reason: str
 
 
 class Noted(Event):
+    KIND = "Noted"
+
     text: str
     warning: bool = False
     task: str | None = None

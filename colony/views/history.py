@@ -24,11 +24,11 @@ def during(run: int) -> str:
 def matching(journal: Journal, kind: type[Event], run: int) -> list[int]:
     """The sequence numbers of a run's events of one kind."""
     sql = f"SELECT seq FROM events WHERE kind = ? AND {during(run)} ORDER BY seq"
-    return [seq for (seq,) in journal.query(sql, (kind.__name__,))]
+    return [seq for (seq,) in journal.query(sql, (kind.KIND,))]
 
 
 def load(journal: Journal, seqs: Sequence[int], *kinds: type[E]) -> list[E]:
-    by_name = {kind.__name__: kind for kind in kinds}
+    by_name = {kind.KIND: kind for kind in kinds}
     rows = journal.query(
         "SELECT kind, body FROM events WHERE seq IN (SELECT value FROM json_each(?)) ORDER BY seq",
         (json.dumps(list(seqs)),),
