@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from colony.sensors.reading import Reading
-from colony.workspace.repo import Snapshot
+from colony.workspace.snapshot import Snapshot
 
 Files = dict[str, str | None]
 """New texts by path. None deletes the file."""

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from colony.agents import environment, host, logins, placeholders
 from colony.agents.adapter import Launch, TurnSpec, executable
-from colony.agents.box import TMP, Access
+from colony.agents.box import TMP, Access, Box
 from colony.agents.claude_events import UPDATE, ClaudeEvents
 from colony.agents.instructions import CLAUDE_FILES, project_instructions
-from colony.agents.sandbox import OR_NO_SANDBOX, TRIAL, Box, bubblewrap, check_confinement
+from colony.agents.sandbox import OR_NO_SANDBOX, TRIAL, bubblewrap, check_confinement
 from colony.errors import ColonyError
 from colony.files import write_atomic
 

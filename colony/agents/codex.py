@@ -6,10 +6,11 @@ from typing import Any
 
 from colony.agents import host, logins, placeholders
 from colony.agents.adapter import End, Entries, Launch, Progress, TurnSpec, events, executable
+from colony.agents.box import Box
 from colony.agents.codex_errors import classify
 from colony.agents.codex_session import Session
 from colony.agents.instructions import CODEX_FILES, project_instructions
-from colony.agents.sandbox import TRIAL, Box, check_confinement, codex_profile, toml
+from colony.agents.sandbox import TRIAL, check_confinement, codex_profile, toml
 from colony.records import Usage
 
 INSTALL = "Install it with `npm install -g @openai/codex`, or choose another with --agent."

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from colony.agents.adapter import End, Entries, Launch, Progress, TurnSpec, executable
-from colony.agents.sandbox import Box, check_sandbox, confine
+from colony.agents.box import Box
+from colony.agents.sandbox import check_sandbox, confine
 from colony.errors import ColonyError
 
 

@@ -13,8 +13,6 @@ from colony.agents.box import TMP, Access, Box
 from colony.agents.probe import probe
 from colony.errors import ColonyError
 
-__all__ = ["Box", "check_sandbox", "confine"]
-
 SEATBELT = "/usr/bin/sandbox-exec"
 OR_NO_SANDBOX = "Or pass --no-sandbox, in a container or a machine that you can afford to lose."
 NAMESPACES_FIX = (

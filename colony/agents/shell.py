@@ -4,9 +4,10 @@ import time
 from dataclasses import dataclass
 from typing import Literal
 
+from colony.agents.box import Box
 from colony.agents.output import Tail
 from colony.agents.process import Cancelled, Process
-from colony.agents.sandbox import Box, confine
+from colony.agents.sandbox import confine
 from colony.files import MB
 
 STDOUT_BYTES = 4 * MB

@@ -17,8 +17,6 @@ from colony.files import MB
 from colony.records import Ending, Quota, Record, Usage
 from colony.text import clip, line, plain
 
-__all__ = ["TOOL_USE", "TurnOutcome", "TurnSpec", "run_turn"]
-
 SUMMARY_BYTES = 4000
 DETAIL_BYTES = 1000
 EVENT_BYTES = 8 * MB

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from colony.workspace.repo import FileChange, Repo, Snapshot
+from colony.workspace.changes import FileChange
+from colony.workspace.repo import Repo
+from colony.workspace.snapshot import Snapshot
 
 
 @dataclass

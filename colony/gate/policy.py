@@ -18,7 +18,7 @@ from colony.gate.leaks import find_leak
 from colony.places import FOLDER, SETTINGS
 from colony.sensors.definition import definition
 from colony.settings import Gate, Sensor
-from colony.workspace.repo import FileChange
+from colony.workspace.changes import FileChange
 
 SYMLINK, SUBMODULE = "120000", "160000"
 _MARKER = re.compile(r"(?:<{7}|>{7})(?: .*)?")

@@ -17,7 +17,8 @@ from colony.sensors.detect import TOOLCHAINS, detect, is_landmark
 from colony.sensors.project import Files, named
 from colony.sensors.toolchains.python import in_own_environment
 from colony.settings import Settings
-from colony.workspace.repo import GitError, Repo
+from colony.workspace.git import GitError
+from colony.workspace.repo import Repo
 
 
 class Recipe(Record):

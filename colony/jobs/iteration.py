@@ -12,8 +12,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
+from colony.agents.adapter import TurnSpec
 from colony.agents.secrets import mask
-from colony.agents.turn import TurnOutcome, TurnSpec, run_turn
+from colony.agents.turn import TurnOutcome, run_turn
 from colony.errors import ColonyError
 from colony.files import write_atomic
 from colony.jobs.attempt import Attempt, Start, Work

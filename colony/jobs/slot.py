@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from colony.agents.sandbox import Box
+from colony.agents.box import Box
 from colony.agents.shell import Finished, run_shell
 from colony.errors import ColonyError
 from colony.jobs import litter, tools
@@ -11,7 +11,8 @@ from colony.jobs.installed import Installed, Recipe, Seal
 from colony.jobs.site import Interrupted, Site
 from colony.text import clip
 from colony.workspace import config, folders
-from colony.workspace.worktree import Worktree, literal
+from colony.workspace.index import literal
+from colony.workspace.worktree import Worktree
 
 GATE_SLOTS = ("gate", "watch")
 LAST_PORT = 65535

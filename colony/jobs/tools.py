@@ -7,8 +7,8 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+from colony.agents.box import Box
 from colony.agents.environment import redirect_caches
-from colony.agents.sandbox import Box
 from colony.files import write_atomic
 from colony.sensors.runners import HOOKS
 

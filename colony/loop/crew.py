@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
-from colony.agents.turn import TOOL_USE, TurnSpec
+from colony.agents.adapter import TurnSpec
+from colony.agents.turn import TOOL_USE
 from colony.jobs.attempt import Start
 from colony.jobs.iteration import Answer, IterationJob, IterationResult
 from colony.loop.budget import Budget

@@ -22,7 +22,8 @@ from colony.text import clip, line, plain, some
 from colony.views.base import read_plan, short
 from colony.views.report import report
 from colony.workspace.branch import Branch
-from colony.workspace.repo import GitError, Repo
+from colony.workspace.git import GitError
+from colony.workspace.repo import Repo
 
 START, END = "<!-- colony report -->", "<!-- end of colony report -->"
 SECONDS = 120

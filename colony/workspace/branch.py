@@ -13,7 +13,8 @@ from filelock import FileLock
 
 from colony.errors import ColonyError
 from colony.workspace.checkout import Checkout, checkouts
-from colony.workspace.repo import GitError, Repo
+from colony.workspace.git import GitError
+from colony.workspace.repo import Repo
 
 
 class Branch:

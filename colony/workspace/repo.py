@@ -14,8 +14,6 @@ from colony.workspace.changes import FileChange
 from colony.workspace.git import Git, GitError, join, split
 from colony.workspace.snapshot import Objects, Snapshot
 
-__all__ = ["FileChange", "GitError", "Merged", "Repo", "Snapshot"]
-
 OLDEST_GIT = (2, 38)
 SIGNING_SECONDS = 15
 _HASH = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")

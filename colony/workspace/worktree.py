@@ -22,8 +22,6 @@ from colony.workspace.git import Git, GitError, split
 from colony.workspace.index import literal
 from colony.workspace.repo import Repo
 
-__all__ = ["Worktree", "literal"]
-
 
 @dataclass(frozen=True)
 class _State:

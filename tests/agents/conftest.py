@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from colony.agents.sandbox import Box
-from colony.agents.turn import TurnSpec, run_turn
+from colony.agents.adapter import TurnSpec
+from colony.agents.box import Box
+from colony.agents.turn import run_turn
 from colony.settings import Settings
 from tests.support.clis import CLIS, cli_environment, use_environment
 from tests.support.model import Model

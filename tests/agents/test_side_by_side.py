@@ -9,7 +9,8 @@ from dataclasses import replace
 import pytest
 
 from colony.agents import placeholders
-from colony.agents.turn import TurnSpec, run_turn
+from colony.agents.adapter import TurnSpec
+from colony.agents.turn import run_turn
 from tests.support.colonies import until
 from tests.support.model import say, shell
 

@@ -10,8 +10,8 @@ import time
 import dask
 import pytest
 
+from colony.agents.adapter import TurnSpec
 from colony.agents.shell import run_shell
-from colony.agents.turn import TurnSpec
 from colony.errors import ColonyError
 from colony.jobs.attempt import Start
 from colony.jobs.cluster.contents import Inspector, pack_extras

@@ -6,8 +6,9 @@ import pytest
 
 from colony.errors import ColonyError
 from colony.workspace.cache import Cache
+from colony.workspace.git import GitError
 from colony.workspace.message import commit_message
-from colony.workspace.repo import GitError, Repo
+from colony.workspace.repo import Repo
 from tests.support.repos import commit, git, write
 
 LINES = "".join(f"line {n}\n" for n in range(30))
