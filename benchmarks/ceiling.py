@@ -42,7 +42,7 @@ def iteration_cost(folder, tasks):
     build, used = colony.start(), []
     try:
         for turns in (2, 12):
-            until(lambda n=turns: (colony.places.transcript(n)).exists(), seconds=600)
+            until(lambda n=turns: (colony.paths.transcript(n)).exists(), seconds=600)
             used.append(sum(psutil.Process(build.pid).cpu_times()[:2]))
         colony.run("stop", "--now")
         build.wait()

@@ -58,11 +58,11 @@ class Terminal:
 
 
 @contextmanager
-def watched(places):
+def watched(paths):
     ours, theirs = pty.openpty()
     fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-    with subprocess.Popen([*COLONY, "watch"], cwd=places.checkout, **streams) as process:
+    with subprocess.Popen([*COLONY, "watch"], cwd=paths.checkout, **streams) as process:
         try:
             yield Terminal(process, ours)
         finally:
@@ -72,9 +72,9 @@ def watched(places):
 
 
 @contextmanager
-def thinking(places):
+def thinking(paths):
     worker = Worker(slot=0, iteration=1, role="implementer", agent="claude", started=time.time())
-    with only_run(places), Journal(places.state) as journal:
+    with only_run(paths), Journal(paths.state) as journal:
         fields = journal.latest(RunStarted).model_dump(exclude={"at"})
         journal.run += 1
         journal.add(RunStarted(**fields))
@@ -110,9 +110,9 @@ def milliseconds(seconds):
     return f"{1000 * seconds:,.0f} ms"
 
 
-def calls(places, site):
+def calls(paths, site):
     def change():
-        PlanStore(places).apply([AddComment(id="T-001", text="A remark.")], Actor())
+        PlanStore(paths).apply([AddComment(id="T-001", text="A remark.")], Actor())
 
     def succeeds(tool, arguments):
         failed, said = call(tool, **arguments)
@@ -124,7 +124,7 @@ def calls(places, site):
     }
     for path in ("status", "triage", "explain?name=T-002", "explain?name=goal.md"):
         found[f"GET /api/{path}"] = timed(lambda path=path: site.json(f"/api/{path}"))
-    with mcp_tools(places.checkout) as call:
+    with mcp_tools(paths.checkout) as call:
         for tool, arguments in (
             ("status", {}),
             ("triage", {}),
@@ -137,25 +137,25 @@ def calls(places, site):
     return found
 
 
-def measure(places):
+def measure(paths):
     with ExitStack() as stack:
-        terminal = stack.enter_context(watched(places))
+        terminal = stack.enter_context(watched(paths))
         found = {"watch, first picture": milliseconds(terminal.read(60, b"Breaker"))}
         terminal.read(1)
         found["watch, to the plan"] = milliseconds(terminal.press(b"2", b"T-"))
         found["watch, an explanation"] = milliseconds(terminal.press(b"\r", b"History"))
         terminal.press(b"q", b"Triage")
         os.write(terminal.descriptor, b"1")
-        site = stack.enter_context(served(places))
-        with browser(places.checkout.with_suffix(".profile")) as tab:
+        site = stack.enter_context(served(paths))
+        with browser(paths.checkout.with_suffix(".profile")) as tab:
             tab.open(f"http://127.0.0.1:{site.port}/")
             assert not tab.value("document.hidden")
             found |= idle(terminal, site, "finished")
-            with thinking(places):
+            with thinking(paths):
                 found |= idle(terminal, site, "running")
                 assert tab.value("document.querySelector('h1').innerText") == "Running"
         terminal.process.kill()
-        return found | calls(places, site)
+        return found | calls(paths, site)
 
 
 def main():

@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.plan.commands import AddComment
 from colony.plan.models import Actor, Comment, LogEntry, Plan, Subtask, Task, Vote
 from colony.plan.ranking import ready
@@ -65,7 +65,7 @@ def make_store(folder, tasks, log=0):
         LogEntry(iteration=n, role="implementer", task_worked="T-001", idle=False)
         for n in range(log)
     ]
-    store = PlanStore(Places(folder, folder / ".git", folder / "agent-colony" / "plan.json"))
+    store = PlanStore(ProjectPaths(folder, folder / ".git", folder / "agent-colony" / "plan.json"))
     store.create(plan)
     return store
 

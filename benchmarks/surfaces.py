@@ -55,7 +55,7 @@ def main():
         print(f"The target for status, triage and report is at most {TARGET}x.")
         print(f"{'':28}{'small':>8}{'large':>8}{'ratio':>8}")
         for call in CALLS:
-            rounds = [[seconds(call, places.checkout) for places in both] for _ in range(ROUNDS)]
+            rounds = [[seconds(call, paths.checkout) for paths in both] for _ in range(ROUNDS)]
             small, large = map(statistics.median, zip(*rounds, strict=True))
             print(f"{call:28}{small:7.2f}s{large:7.2f}s{large / small:7.1f}x", flush=True)
 

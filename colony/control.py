@@ -8,17 +8,17 @@ from contextlib import contextmanager, suppress
 from typing import Literal
 
 from colony.errors import ColonyError
-from colony.places import Places
+from colony.paths import ProjectPaths
 
 Request = Literal["pause", "stop", "stop-now"]
 
 
 @contextmanager
-def only_run(places: Places) -> Iterator[None]:
+def only_run(paths: ProjectPaths) -> Iterator[None]:
     """Holds the plan's run lock, which the system releases however this process ends."""
-    places.state.parent.mkdir(parents=True, exist_ok=True)
+    paths.state.parent.mkdir(parents=True, exist_ok=True)
     # Beside the state folder, which archiving moves while the lock is held.
-    with places.state.with_suffix(".lock").open("a+") as lock:
+    with paths.state.with_suffix(".lock").open("a+") as lock:
         for _ in range(5):  # a reader holds it for an instant to see whether it is free
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -27,23 +27,23 @@ def only_run(places: Places) -> Iterator[None]:
                 time.sleep(0.02)
         else:
             raise ColonyError(
-                f"Colony is already running on this plan ({runner(places)}).",
+                f"Colony is already running on this plan ({running_build(paths)}).",
                 "See it with `colony status`, or end it with `colony stop`.",
             )
         lock.truncate(0)
         name = f"pid {os.getpid()}, since {time.strftime('%a %H:%M')}"
         with suppress(OSError):  # `colony clean` must work on a full disk
             os.write(lock.fileno(), name.encode())
-        places.state.mkdir(mode=0o700, exist_ok=True)
-        for stale in places.state.glob("asked-*"):
+        paths.state.mkdir(mode=0o700, exist_ok=True)
+        for stale in paths.state.glob("asked-*"):
             stale.unlink()
         yield
 
 
-def runner(places: Places) -> str | None:
+def running_build(paths: ProjectPaths) -> str | None:
     """Names the process that is running this plan, if one is."""
     try:
-        with places.state.with_suffix(".lock").open() as lock:
+        with paths.state.with_suffix(".lock").open() as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -53,15 +53,15 @@ def runner(places: Places) -> str | None:
     return None
 
 
-def ask(places: Places, request: Request) -> None:
-    if runner(places) is None:
+def ask(paths: ProjectPaths, request: Request) -> None:
+    if running_build(paths) is None:
         raise ColonyError("No build is running here.", "Start one with `colony build`.")
-    (places.state / f"asked-{request}").touch()
+    (paths.state / f"asked-{request}").touch()
 
 
-def resume(places: Places) -> None:
-    (places.state / "asked-pause").unlink(missing_ok=True)
+def resume(paths: ProjectPaths) -> None:
+    (paths.state / "asked-pause").unlink(missing_ok=True)
 
 
-def asked(places: Places, request: Request) -> bool:
-    return (places.state / f"asked-{request}").exists()
+def asked(paths: ProjectPaths, request: Request) -> bool:
+    return (paths.state / f"asked-{request}").exists()

@@ -50,7 +50,7 @@ class Sensor(Table):
     """Globs of further files that decide what it runs; a change to one is held."""
 
 
-class Workspace(Table):
+class WorkspaceSettings(Table):
     setup: Shell | None = None
     """Run in a new worktree and when its manifests change. Detected if unset; "" for none."""
     setup_seconds: float = Field(1800, gt=0)
@@ -82,7 +82,7 @@ class Limits(Table):
     """The size of all transcripts; past it, the oldest go."""
 
 
-class Role(Table):
+class RoleSettings(Table):
     agent: str | None = None
     """codex, claude, or a name from `[agents]`."""
     model: str | None = None
@@ -91,21 +91,21 @@ class Role(Table):
     """Reasoning effort, in the CLI's own words."""
 
 
-class Roles(Table):
-    implementer: Role = Role()
-    reviewer: Role = Role()
-    simplifier: Role = Role()
-    validator: Role = Role()
-    bootstrap: Role = Role()
-    scout: Role = Role()
+class RolesSettings(Table):
+    implementer: RoleSettings = RoleSettings()
+    reviewer: RoleSettings = RoleSettings()
+    simplifier: RoleSettings = RoleSettings()
+    validator: RoleSettings = RoleSettings()
+    bootstrap: RoleSettings = RoleSettings()
+    scout: RoleSettings = RoleSettings()
 
 
-class Escalation(Role):
+class Escalation(RoleSettings):
     after: int = Field(1, gt=0)
     """Failed attempts after which a task goes to this agent, model or effort."""
 
 
-class Agent(Table):
+class AgentSettings(Table):
     command: list[str] | None = Field(None, min_length=1)
     """Any CLI: it runs in the worktree with the prompt on stdin."""
     fallback: str | None = None
@@ -116,7 +116,7 @@ class Agent(Table):
     """Environment variables with model keys that this command needs; hidden from sensors."""
 
 
-class Sandbox(Table):
+class SandboxSettings(Table):
     network: bool | list[str] = True
     """true, false, or the domains that an agent's commands may reach."""
     local_services: bool = False
@@ -127,7 +127,7 @@ class Sandbox(Table):
     """Further files and folders that they may not read."""
 
 
-class Gate(Table):
+class GateSettings(Table):
     require_tests: bool = True
     """false lets changes land in a project that has no sensor."""
     protected: list[str] = []
@@ -150,7 +150,7 @@ class Gate(Table):
     """From this suspicion, work in its area pauses and a repair is filed."""
 
 
-class Breaker(Table):
+class BreakerSettings(Table):
     floor: float = Field(0.6, ge=0, le=1)
     """It opens when health falls through this."""
     drop: float = Field(0.15, gt=0, le=1)
@@ -163,14 +163,14 @@ class Breaker(Table):
     """It opens after this many failed attempts in a row, over at least three tasks."""
 
 
-class Signals(Table):
+class SignalsSettings(Table):
     half_life: int = Field(30, gt=0)
     """The iterations over which a signal's strength halves."""
     open_proposals: int = Field(10, ge=0)
     """The most untried tasks that consensus may have made; 0 leaves every signal to a person."""
 
 
-class Notify(Table):
+class NotifySettings(Table):
     urls: list[str] = []
     """Apprise URLs; needs the `notify` extra."""
     command: list[str] = []
@@ -179,7 +179,7 @@ class Notify(Table):
     """A wait of at least this long is notified."""
 
 
-class Cluster(Table):
+class ClusterSettings(Table):
     tls_ca: str | None = None
     """The certificate authority that signed every member's certificate."""
     tls_cert: str | None = None
@@ -192,17 +192,17 @@ class Cluster(Table):
 
 class Settings(Table):
     sensors: dict[str, Sensor] = {}
-    workspace: Workspace = Workspace()
+    workspace: WorkspaceSettings = WorkspaceSettings()
     limits: Limits = Limits()
-    roles: Roles = Roles()
+    roles: RolesSettings = RolesSettings()
     escalation: Escalation | None = None
-    agents: dict[str, Agent] = {}
-    sandbox: Sandbox = Sandbox()
-    gate: Gate = Gate()
-    breaker: Breaker = Breaker()
-    signals: Signals = Signals()
-    notify: Notify = Notify()
-    cluster: Cluster = Cluster()
+    agents: dict[str, AgentSettings] = {}
+    sandbox: SandboxSettings = SandboxSettings()
+    gate: GateSettings = GateSettings()
+    breaker: BreakerSettings = BreakerSettings()
+    signals: SignalsSettings = SignalsSettings()
+    notify: NotifySettings = NotifySettings()
+    cluster: ClusterSettings = ClusterSettings()
 
     @model_validator(mode="after")
     def _agents_exist(self) -> Self:

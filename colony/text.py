@@ -8,12 +8,12 @@ _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def plain(text: str) -> str:
+def strip_controls(text: str) -> str:
     """The text without anything that a terminal would act on."""
     return _CONTROLS.sub("", _ESCAPES.sub("", text))
 
 
-def legible(name: str) -> str:
+def escape_surrogates(name: str) -> str:
     """A name that JSON can hold. Bytes of a file name that are not UTF-8 become escapes."""
     return name.encode(errors="backslashreplace").decode()
 
@@ -26,16 +26,16 @@ def clip(text: str, limit: int) -> str:
     return data[: max(limit - 3, 0)].decode(errors="ignore") + "…"
 
 
-def line(text: str, limit: int = 200) -> str:
+def one_line(text: str, limit: int = 200) -> str:
     """The text as one plain, bounded line."""
-    return clip(" ".join(plain(text).split()), limit)
+    return clip(" ".join(strip_controls(text).split()), limit)
 
 
-def count(number: int, noun: str) -> str:
+def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def some(names: Sequence[str], limit: int = 5) -> str:
+def join_first(names: Sequence[str], limit: int = 5) -> str:
     """The first few names, and how many more there are."""
     more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + more

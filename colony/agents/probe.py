@@ -6,7 +6,7 @@ from pathlib import Path
 
 from colony.agents.output import Tail
 from colony.agents.process import Process
-from colony.text import plain
+from colony.text import strip_controls
 
 SECONDS = 60
 
@@ -19,4 +19,4 @@ def probe(argv: Sequence[str], folder: Path, env: Mapping[str, str]) -> tuple[in
             output.add(data)
             if time.monotonic() > deadline:
                 process.stop()
-        return process.wait(), plain(output.text(())).strip()
+        return process.wait(), strip_controls(output.text(())).strip()

@@ -11,7 +11,7 @@ from typing import Literal, Self
 
 from colony.agents.secrets import mask
 from colony.files import MB
-from colony.text import clip, count, plain
+from colony.text import clip, plural, strip_controls
 
 Kind = Literal["prompt", "message", "command", "output", "edit", "notice", "stderr"]
 
@@ -61,13 +61,13 @@ class Transcript:
                 room -= len(data)
                 self._end.pop()
             if (left_out := self._left_out + len(self._end)) and room >= 0:
-                notice = f"The transcript is full: {count(left_out, 'record')} left out here."
+                notice = f"The transcript is full: {plural(left_out, 'record')} left out here."
                 kept.append(self._encode(time.time(), "notice", notice))
             self._file.writelines(reversed(kept))
 
     def _encode(self, at: float, kind: Kind, text: str) -> bytes:
         limit = self._limit // 4 if kind == "prompt" else min(ENTRY_BYTES, self._end_limit // 3)
-        text = clip(mask(plain(text), self._secrets), limit)
+        text = clip(mask(strip_controls(text), self._secrets), limit)
         entry = {"at": round(at, 3), "kind": kind, "text": text}
         return json.dumps(entry, ensure_ascii=False).encode() + b"\n"
 

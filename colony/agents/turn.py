@@ -15,7 +15,7 @@ from colony.agents.watchdog import Watchdog
 from colony.errors import ColonyError
 from colony.files import MB
 from colony.records import Ending, Quota, Record, Usage
-from colony.text import clip, line, plain
+from colony.text import clip, one_line, strip_controls
 
 SUMMARY_BYTES = 4000
 DETAIL_BYTES = 1000
@@ -51,7 +51,7 @@ def run_turn(
             for kind, text in entries:
                 log.add(kind, text)
                 if activity := _activity(kind, text, events=bool(adapter.reports)):
-                    on_activity(line(mask(activity, secrets)))
+                    on_activity(one_line(mask(activity, secrets)))
 
         log.add("prompt", spec.prompt)
         watchdog = Watchdog(spec, box.settings.limits, adapter, cancelled)
@@ -63,7 +63,7 @@ def run_turn(
         if end.ending == "budget" and spec.max_cost is None and spec.max_tokens is None:
             # A cap in the CLI's own command. If it counted for nothing, it would recur all night.
             end = End("crashed", end.detail)
-        detail = line(mask(end.detail, secrets), DETAIL_BYTES)
+        detail = one_line(mask(end.detail, secrets), DETAIL_BYTES)
         if end.ending != "finished":
             log.add("notice", f"{end.ending}: {detail}")
     progress = adapter.progress
@@ -71,7 +71,7 @@ def run_turn(
         ending=end.ending,
         detail=detail,
         fix=end.fix,
-        summary=clip(mask(plain(progress.summary), secrets).strip(), SUMMARY_BYTES),
+        summary=clip(mask(strip_controls(progress.summary), secrets).strip(), SUMMARY_BYTES),
         usage=progress.usage,
         compacted=progress.compacted,
         resets_at=end.resets_at,

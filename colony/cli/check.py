@@ -8,7 +8,7 @@ from colony import control
 from colony.cli.output import Json, console, echo, emit, warn
 from colony.cli.start import Agent, NoSandbox
 from colony.loop.options import Options
-from colony.places import Places
+from colony.paths import ProjectPaths
 
 
 def health(as_json: Json = False, no_sandbox: NoSandbox = False) -> None:
@@ -18,22 +18,22 @@ def health(as_json: Json = False, no_sandbox: NoSandbox = False) -> None:
     from colony.surfaces import terminal
     from colony.views import health
 
-    if control.runner(Places.find()):
+    if control.running_build(ProjectPaths.find()):
         warn("A build is running, so this is its latest measurement.")
     else:
         with open_project(Options(scope="gate")) as project:
             measure(project, sandboxed=not no_sandbox)
     if as_json:
-        emit(health.health(Places.find()))
+        emit(health.health(ProjectPaths.find()))
     else:
-        console().print(terminal.health(Places.find()), crop=False)
+        console().print(terminal.health(ProjectPaths.find()), crop=False)
 
 
 def doctor(agent: Agent = None, no_sandbox: NoSandbox = False, as_json: Json = False) -> None:
     """Check that a run could start here. Spends no token."""
     from colony.loop.doctor import examine
 
-    findings = examine(Places.find(), Options(agent=agent, sandboxed=not no_sandbox))
+    findings = examine(ProjectPaths.find(), Options(agent=agent, sandboxed=not no_sandbox))
     if as_json:
         emit(findings)
     else:
@@ -49,4 +49,4 @@ def clean(
     """Remove worktrees, caches and old transcripts, never unlanded work."""
     from colony.loop.clean import clean
 
-    echo(clean(Places.find(), days))
+    echo(clean(ProjectPaths.find(), days))

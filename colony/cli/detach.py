@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from colony.cli.output import echo
 from colony.journal import Journal
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.records import TurnStarted
 
 WATCH_SECONDS = 10
@@ -16,9 +16,9 @@ WATCH_SECONDS = 10
 
 def detach(arguments: list[str]) -> int:
     """Stays until the first turn starts, so that a run which cannot start says so here."""
-    places, began = Places.find(), time.time()
-    places.work.mkdir(mode=0o700, parents=True, exist_ok=True)
-    path = places.work / "build.log"
+    paths, began = ProjectPaths.find(), time.time()
+    paths.work.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path = paths.work / "build.log"
     with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab") as log:
         earlier = path.stat().st_size
         child = subprocess.Popen(
@@ -40,6 +40,6 @@ def detach(arguments: list[str]) -> int:
 
 
 def _working(since: float) -> bool:
-    with Journal(Places.find().state) as journal:
+    with Journal(ProjectPaths.find().state) as journal:
         turn = journal.latest(TurnStarted)
     return turn is not None and turn.at > since

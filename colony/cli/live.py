@@ -12,7 +12,7 @@ import typer
 from colony.cli.output import echo
 from colony.errors import ColonyError
 from colony.extras import require
-from colony.places import Places
+from colony.paths import ProjectPaths
 
 
 def watch() -> None:
@@ -25,7 +25,7 @@ def watch() -> None:
     from colony.cli.plan_call import caller
     from colony.surfaces.watch.app import Watch
 
-    app = Watch(Places.find(), caller())
+    app = Watch(ProjectPaths.find(), caller())
     app.run()
     raise typer.Exit(app.return_code or 0)
 
@@ -41,7 +41,7 @@ def serve(
         address = f"http://{server.ADDRESS}:{listener.getsockname()[1]}/"
         echo(f"Serving {address} until Ctrl-C. It changes nothing, and leaves a run alone.")
         sys.stdout.flush()
-        server.serve(Places.find(), listener)
+        server.serve(ProjectPaths.find(), listener)
 
 
 def mcp() -> None:
@@ -49,13 +49,13 @@ def mcp() -> None:
     require("mcp")
     from colony.surfaces.mcp_server import server
 
-    places = Places.find()
-    server(places, partial(_batch, places)).run()
+    paths = ProjectPaths.find()
+    server(paths, partial(_batch, paths)).run()
 
 
-def _batch(places: Places, commands: str) -> str:
+def _batch(paths: ProjectPaths, commands: str) -> str:
     """The command itself, so that its grammar, limits and rules for callers cannot differ."""
-    if _in_an_iteration(places) and not os.environ.get("COLONY_INBOX"):
+    if _in_an_iteration(paths) and not os.environ.get("COLONY_INBOX"):
         raise ColonyError(
             "This server was started in an iteration's worktree, but without its COLONY_INBOX.",
             "Run `colony plan` in the shell instead.",
@@ -73,8 +73,8 @@ def _batch(places: Places, commands: str) -> str:
     return done.stderr + done.stdout
 
 
-def _in_an_iteration(places: Places) -> bool:
+def _in_an_iteration(paths: ProjectPaths) -> bool:
     """Codex hands a server almost none of its environment, which would make an agent a person."""
-    pointers = places.git.glob("worktrees/colony-*/gitdir") if places.git else []
+    pointers = paths.git.glob("worktrees/colony-*/gitdir") if paths.git else []
     trees = ((pointer.parent / pointer.read_text().strip()).parent for pointer in pointers)
     return any(Path.cwd().is_relative_to(tree.resolve()) for tree in trees)

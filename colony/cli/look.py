@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from colony.cli.output import Json, console, echo, emit
-from colony.places import Places
+from colony.paths import ProjectPaths
 
 if TYPE_CHECKING:
     from colony.surfaces.document import Document
@@ -29,7 +29,7 @@ def status(everything: All = False, json: Json = False) -> None:
     from colony.surfaces import answers
     from colony.views.status import status
 
-    view = status(Places.find(), **limit_of(everything))
+    view = status(ProjectPaths.find(), **limit_of(everything))
     emit(view) if json else show(answers.status(view, everything))
 
 
@@ -45,10 +45,10 @@ def log(
     from colony.views.log import iteration_log, log
 
     if iteration is None:
-        listed = log(Places.find(), **limit_of(everything))
+        listed = log(ProjectPaths.find(), **limit_of(everything))
         emit(listed) if json else show(answers.log(listed))
     else:
-        one = iteration_log(Places.find(), iteration, **limit_of(everything))
+        one = iteration_log(ProjectPaths.find(), iteration, **limit_of(everything))
         emit(one) if json else show(answers.iteration(one, everything))
 
 
@@ -70,7 +70,7 @@ def explain(
     if is_signal(name):  # as `plan show`, which keeps unconfirmed signals from agents
         plan_call.run(plan.show(name, json))
         return
-    view = named(Places.find(), from_top(name), **limit_of(everything))
+    view = named(ProjectPaths.find(), from_top(name), **limit_of(everything))
     if json:
         emit(view)
     elif isinstance(view, Explanation):
@@ -96,7 +96,7 @@ def report(
 
     if markdown and json:
         raise typer.BadParameter("Choose one of --markdown and --json.")
-    view = report(Places.find(), run, **limit_of(everything))
+    view = report(ProjectPaths.find(), run, **limit_of(everything))
     if html:
         from colony.surfaces.html import save
 

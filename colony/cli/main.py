@@ -7,7 +7,7 @@ import sys
 
 from colony import __version__
 from colony.errors import ColonyError
-from colony.text import plain
+from colony.text import strip_controls
 
 BUG = 70
 INTERRUPTED = 130
@@ -37,11 +37,11 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
     except (ColonyError, OSError) as error:
-        sys.exit(plain(f"colony: {error}"))
+        sys.exit(strip_controls(f"colony: {error}"))
     except Exception:
         import traceback
 
-        print(plain(traceback.format_exc()), file=sys.stderr)
+        print(strip_controls(traceback.format_exc()), file=sys.stderr)
         print(f"This is a bug in Colony {__version__}. Please report it.", file=sys.stderr)
         sys.exit(BUG)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from pydantic import BaseModel
 
-from colony.text import plain
+from colony.text import strip_controls
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -16,11 +16,11 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def echo(text: str) -> None:
-    print(plain(text))
+    print(strip_controls(text))
 
 
 def warn(text: str) -> None:
-    print(plain(text), file=sys.stderr)
+    print(strip_controls(text), file=sys.stderr)
 
 
 def emit(model: BaseModel) -> None:

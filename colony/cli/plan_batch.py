@@ -12,7 +12,7 @@ from colony.files import MB
 from colony.plan.batch import Batch, at_line
 from colony.plan.limits import BATCH_COMMANDS, REQUEST_BYTES, check_count
 from colony.plan.operation import Operation
-from colony.text import line
+from colony.text import one_line
 
 # Not shlex, which takes the # in `issue#12` for a comment and knows no line continuation.
 _PIECE = re.compile(r"""'([^']*+)'|"((?:[^"\\]++|\\.)*+)"|\\(.)|([^ \t\n'"\\]++)""", re.DOTALL)
@@ -84,11 +84,11 @@ def _parse(group: TyperGroup, words: list[str]) -> Operation:
     known = {key: value for key, value in group.commands.items() if key not in ("batch", "init")}
     if name not in known:
         raise ColonyError(
-            f"`{line(name, 60)}` is not a command of a batch.", f"Use {', '.join(known)}."
+            f"`{one_line(name, 60)}` is not a command of a batch.", f"Use {', '.join(known)}."
         )
     try:
         with known[name].make_context(name, arguments, help_option_names=[]) as context:
             operation: Operation = known[name].invoke(context)
             return operation
     except typer.TyperException as error:
-        raise ColonyError(line(error.format_message(), 500)) from error
+        raise ColonyError(one_line(error.format_message(), 500)) from error

@@ -33,10 +33,10 @@ def run(operation: Operation | None) -> None:
         echo(send(Path(inbox), steps))
         return
 
-    from colony.places import Places
+    from colony.paths import ProjectPaths
     from colony.plan.store import PlanStore
 
-    store = PlanStore(Places.find())
+    store = PlanStore(ProjectPaths.find())
     try:
         echo(perform(store, steps, caller()))
     finally:
@@ -49,9 +49,9 @@ def create_plan() -> None:
         echo("This run has its plan. Add to it with `colony plan create`.")
         return
 
-    from colony.places import Places
+    from colony.paths import ProjectPaths
     from colony.plan.store import PlanStore
 
-    places = Places.find()
-    PlanStore(places).create(new_plan(places.checkout.name, "", "goal.md"))
-    echo(f"Made an empty plan at {places.plan}.")
+    paths = ProjectPaths.find()
+    PlanStore(paths).create(new_plan(paths.checkout.name, "", "goal.md"))
+    echo(f"Made an empty plan at {paths.plan}.")

@@ -24,7 +24,7 @@ def import_tasks(
     ] = None,
 ) -> None:
     """Add tasks from a checklist, a prd.json, beads or GitHub issues."""
-    from colony.places import Places
+    from colony.paths import ProjectPaths
     from colony.plan.editing import new_plan
     from colony.plan.importers import formats
     from colony.plan.importers.operation import Import
@@ -35,15 +35,15 @@ def import_tasks(
     actor = caller()
     if os.environ.get("COLONY_INBOX"):
         raise ColonyError("Only a person can import tasks.", "Use `colony plan create`.")
-    places = Places.find()
-    store = PlanStore(places)
+    paths = ProjectPaths.find()
+    store = PlanStore(paths)
     try:
-        operation = Import(listing=formats.read(_text(file), _name(file, places.checkout), format))
+        operation = Import(listing=formats.read(_text(file), _name(file, paths.checkout), format))
         if store.exists():
             said = store.apply([operation], actor)[0]
         else:
-            plan = new_plan(places.checkout.name, "", "goal.md")
-            said = f"Made a plan at {places.plan}.\n{operation.apply(plan, actor)}"
+            plan = new_plan(paths.checkout.name, "", "goal.md")
+            said = f"Made a plan at {paths.plan}.\n{operation.apply(plan, actor)}"
             store.create(plan)
     except ColonyError as error:
         source = "stdin" if file == "-" else file

@@ -8,7 +8,7 @@ import typer
 from colony.cli import plan, plan_call
 from colony.cli.look import All, limit_of, show
 from colony.cli.output import Json, echo, emit
-from colony.places import Places
+from colony.paths import ProjectPaths
 
 patterns = typer.Typer(help="Carry lessons between repositories.", no_args_is_help=True)
 
@@ -18,7 +18,7 @@ def triage(everything: All = False, json: Json = False) -> None:
     from colony.surfaces import priorities
     from colony.views.triage import triage
 
-    view = triage(Places.find(), **limit_of(everything))
+    view = triage(ProjectPaths.find(), **limit_of(everything))
     emit(view) if json else show(priorities.triage(view, everything))
 
 
@@ -27,7 +27,7 @@ def zones(everything: All = False, json: Json = False) -> None:
     from colony.surfaces import priorities
     from colony.views.zones import zones
 
-    view = zones(Places.find(), **limit_of(everything))
+    view = zones(ProjectPaths.find(), **limit_of(everything))
     emit(view) if json else show(priorities.zones(view))
 
 
@@ -36,7 +36,7 @@ def gaps(json: Json = False) -> None:
     from colony.surfaces import priorities
     from colony.views.gaps import gaps
 
-    view = gaps(Places.find())
+    view = gaps(ProjectPaths.find())
     emit(view) if json else show(priorities.gaps(view))
 
 
@@ -59,7 +59,7 @@ def export(
     from colony.plan.memory import to_markdown
     from colony.plan.store import PlanStore
 
-    markdown = to_markdown(PlanStore(Places.find()).read())
+    markdown = to_markdown(PlanStore(ProjectPaths.find()).read())
     if file is None:
         echo(markdown)
         return

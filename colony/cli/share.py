@@ -19,10 +19,10 @@ def pr(
     ] = None,
 ) -> None:
     """Push what landed, and open or update a pull request."""
-    from colony.places import Places
+    from colony.paths import ProjectPaths
     from colony.surfaces.pull_request import publish
 
-    for step in publish(Places.find(), remote, base, draft=draft):
+    for step in publish(ProjectPaths.find(), remote, base, draft=draft):
         echo(step)
 
 

@@ -156,5 +156,5 @@ def run(options: Options) -> int:
         if options.scope == "plan" and ended.outcome == "complete":
             echo(f"\n{table(project.store.read())}\n\n{ended.fix}")
         else:
-            console().print(terminal.closing(project.places), crop=False)
+            console().print(terminal.closing(project.paths), crop=False)
     return EXIT_CODES[ended.outcome]

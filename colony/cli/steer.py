@@ -10,7 +10,7 @@ from colony.cli.plan_paths import from_top
 from colony.cli.start import NoSandbox, run
 from colony.errors import ColonyError
 from colony.loop.options import Options
-from colony.places import Places
+from colony.paths import ProjectPaths
 
 if TYPE_CHECKING:
     from colony.plan.operation import Operation
@@ -36,7 +36,7 @@ def reject(id: Id, reason: Reason = "") -> None:
     from colony.plan.rulings import Reject
     from colony.settings import load_settings
 
-    limit = load_settings(Places.find().settings).limits.attempts
+    limit = load_settings(ProjectPaths.find().settings).limits.attempts
     _rule(Reject(id=id, reason=reason, attempts_limit=limit))
 
 
@@ -62,7 +62,7 @@ def pause(kind: Kind = None, path: Area = None) -> None:
 
         _rule(PauseWork(kind=kind, path=path and from_top(path)))
         return
-    control.ask(Places.find(), "pause")
+    control.ask(ProjectPaths.find(), "pause")
     echo("Paused. The current work goes on, and nothing new starts until `colony resume`.")
 
 
@@ -73,10 +73,10 @@ def resume(kind: Kind = None, path: Area = None) -> None:
 
         _rule(ResumeWork(kind=kind, path=path and from_top(path)))
         return
-    places = Places.find()
-    if not (control.runner(places) and control.asked(places, "pause")):
+    paths = ProjectPaths.find()
+    if not (control.running_build(paths) and control.asked(paths, "pause")):
         raise ColonyError("No build is paused here.", "`colony status` shows what is running.")
-    control.resume(places)
+    control.resume(paths)
     echo("Resumed.")
 
 
@@ -84,7 +84,7 @@ def stop(
     now: Annotated[bool, typer.Option("--now", help="End the agents too; work is saved.")] = False,
 ) -> None:
     """End the run after the current work."""
-    control.ask(Places.find(), "stop-now" if now else "stop")
+    control.ask(ProjectPaths.find(), "stop-now" if now else "stop")
     echo("Stopping now." if now else "Stopping after the current work.")
 
 
@@ -96,9 +96,9 @@ def _show_breaker(context: typer.Context, as_json: Json = False) -> None:
     if context.invoked_subcommand:
         return
     if as_json:
-        emit(health.breaker(Places.find()))
+        emit(health.breaker(ProjectPaths.find()))
     else:
-        console().print(terminal.breaker(Places.find()), crop=False)
+        console().print(terminal.breaker(ProjectPaths.find()), crop=False)
 
 
 @breaker.command()
@@ -107,7 +107,7 @@ def reset() -> None:
     from colony.gate.breaker import reset
     from colony.journal import Journal
 
-    with Journal(Places.find().state) as journal:
+    with Journal(ProjectPaths.find().state) as journal:
         reset(journal)
     echo("The breaker is closed.")
 
@@ -125,13 +125,13 @@ def _land(id: str, *, sandboxed: bool) -> None:
     from colony.plan.store import PlanStore
     from colony.records import Decided
 
-    places = Places.find()
-    if control.runner(places):
+    paths = ProjectPaths.find()
+    if control.running_build(paths):
         return
     if code := run(Options(scope="gate", sandboxed=sandboxed)):
         raise typer.Exit(code)
-    task = find(PlanStore(places).read(), id).id
-    with Journal(places.state) as journal:
+    task = find(PlanStore(paths).read(), id).id
+    with Journal(paths.state) as journal:
         decisions = journal.events(Decided, run=journal.run, task=task)
     if not any(decided.result in ("landed", "empty") for decided in decisions):
         raise ColonyError(f"The change for {task} did not land.", f"See `colony explain {task}`.")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from colony.records import Record, SensorState
 from colony.sensors.reading import Reading
 from colony.settings import Sensor
-from colony.text import clip, count, plain, some
+from colony.text import clip, join_first, plural, strip_controls
 
 WHOLE = ""
 """In a list of tests, the sensor as a whole: its exit code or its number."""
@@ -146,7 +146,7 @@ def without_gain(baseline: Baseline, before: float | None, after: float | None) 
 
 
 def tail(output: str, limit: int = 1500) -> str:
-    text = plain(output).strip()
+    text = strip_controls(output).strip()
     return text if len(text) <= limit else f"{text[:200]}\n…\n{text[200 - limit :]}"
 
 
@@ -156,9 +156,11 @@ def explain(name: str, baseline: Baseline, reading: Reading, tests: Sequence[str
     if not reading.ran:
         return f"Sensor {name} could not run:\n{tail(reading.output)}"
     if named := [test for test in tests if test != WHOLE]:
-        shown = [f"{t}: {clip(plain(reading.failures.get(t, '')), 500)}" for t in named[:3]]
-        rest = [f"Also: {clip(some(named[3:]), 600)}"] if named[3:] else []
-        return "\n".join([f"Sensor {name}, {count(len(named), 'failing test')}:", *shown, *rest])
+        shown = [
+            f"{t}: {clip(strip_controls(reading.failures.get(t, '')), 500)}" for t in named[:3]
+        ]
+        rest = [f"Also: {clip(join_first(named[3:]), 600)}"] if named[3:] else []
+        return "\n".join([f"Sensor {name}, {plural(len(named), 'failing test')}:", *shown, *rest])
     if sensor.kind == "number" and reading.ok:
         return (
             f"Sensor {name} reads {reading.value}, where {sensor.direction} is better. The last "

@@ -5,8 +5,8 @@ from typing import Literal
 
 from colony.journal import Journal
 from colony.records import BreakerMoved, BreakerState
-from colony.settings import Breaker
-from colony.text import count, some
+from colony.settings import BreakerSettings
+from colony.text import join_first, plural
 
 KEY = "breaker"
 FEWEST_TASKS = 3
@@ -22,7 +22,9 @@ def _opened(
     )
 
 
-def measured(state: BreakerState, limits: Breaker, score: float, holds: bool) -> BreakerState:
+def measured(
+    state: BreakerState, limits: BreakerSettings, score: float, holds: bool
+) -> BreakerState:
     """Health was measured. While every sensor `holds`, a lower score is no fall."""
     if state.scores and not holds:
         last, peak = state.scores[-1], max(state.scores)
@@ -44,12 +46,12 @@ def recovered(state: BreakerState) -> BreakerState:
     return state.model_copy(update={"state": "half-open", "scores": state.scores[-1:]})
 
 
-def landed(state: BreakerState, limits: Breaker, revert: bool) -> BreakerState:
+def landed(state: BreakerState, limits: BreakerSettings, revert: bool) -> BreakerState:
     reverts = [*state.reverts, revert][-limits.window :]
     scores = [*state.scores, *state.scores[-1:]][-limits.window - 1 :]
     state = state.model_copy(update={"reverts": reverts, "scores": scores, "failures": []})
     if revert and sum(reverts) >= limits.reverts:
-        reason = f"{sum(reverts)} of the last {count(len(reverts), 'landing')} were reverts."
+        reason = f"{sum(reverts)} of the last {plural(len(reverts), 'landing')} were reverts."
         return _opened(state, "reverts", reason)
     if state.state != "half-open":
         return state
@@ -58,13 +60,13 @@ def landed(state: BreakerState, limits: Breaker, revert: bool) -> BreakerState:
 
 
 def attempted(
-    state: BreakerState, limits: Breaker, workers: int, task: str, failed: bool
+    state: BreakerState, limits: BreakerSettings, workers: int, task: str, failed: bool
 ) -> BreakerState:
     failures = [*state.failures, task][-KEPT_FAILURES:] if failed else []
     state = state.model_copy(update={"failures": failures})
     tasks = list(dict.fromkeys(failures))
     if len(failures) >= limits.failures and len(tasks) >= max(FEWEST_TASKS, workers):
-        reason = f"{len(failures)} attempts in a row failed, on {some(tasks)}."
+        reason = f"{len(failures)} attempts in a row failed, on {join_first(tasks)}."
         return _opened(state, "attempts", reason)
     return state
 

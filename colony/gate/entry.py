@@ -9,7 +9,7 @@ from colony.gate.holds import Loss
 from colony.gate.subtraction.sources import Sources, compare
 from colony.plan.models import Change, Hold
 from colony.records import Decided, Step
-from colony.text import clip, legible, line, plain
+from colony.text import clip, escape_surrogates, one_line, strip_controls
 
 StepName = Literal["breaker", "policy", "oscillation", "merge", "sensors", "baseline", "land"]
 Result = Literal["landed", "empty", "held", "refused", "conflict", "deferred"]
@@ -29,7 +29,11 @@ class Stop(Exception):
 
     def __init__(self, step: StepName, result: Result, reason: str) -> None:
         super().__init__(reason)
-        self.step, self.result, self.reason = step, result, clip(plain(legible(reason)), 4000)
+        self.step, self.result, self.reason = (
+            step,
+            result,
+            clip(strip_controls(escape_surrogates(reason)), 4000),
+        )
         self.holds: list[Hold] = []
         self.conflicts: list[str] = []
 
@@ -56,11 +60,11 @@ class Entry:
         steps = [Step(name=name, passed=True, detail=self.notes.get(name, "")) for name in reached]
         decided = Decided(change=self.change, result=result, parent=parent, steps=steps)
         if stop:
-            decided.steps.append(Step(name=stop.step, passed=False, detail=line(stop.reason)))
+            decided.steps.append(Step(name=stop.step, passed=False, detail=one_line(stop.reason)))
             decided.reason, decided.holds = stop.reason, stop.holds
-            decided.conflicts = list(map(legible, stop.conflicts))
+            decided.conflicts = list(map(escape_surrogates, stop.conflicts))
         edit = self.merged if result == "landed" else self.written
-        decided.files = list(map(legible, edit.paths))
+        decided.files = list(map(escape_surrogates, edit.paths))
         decided.added = sum(file.added for file in edit.files)
         decided.removed = sum(file.removed for file in edit.files)
         return decided

@@ -23,7 +23,7 @@ from colony.journal import Journal
 from colony.plan.models import Change, Hold
 from colony.records import BreakerState, Decided, Measured, Noted, SensorState
 from colony.settings import Sensor, Settings
-from colony.text import line, some
+from colony.text import join_first, one_line
 from colony.workspace.branch import Branch
 from colony.workspace.repo import Repo
 
@@ -149,7 +149,7 @@ class Gate:
         )
         holds = bounded([hold for entry in batch for hold in entry.holds] + lost)
         if not approved(holds, batch[0].change):
-            listed = some([f"{hold.kind} {line(hold.subject)}" for hold in holds], 10)
+            listed = join_first([f"{hold.kind} {one_line(hold.subject)}" for hold in holds], 10)
             stop = Stop("baseline" if lost else "policy", "held", f"It needs approval: {listed}.")
             stop.holds = holds
             raise stop

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from colony.plan.models import Change, Hold
-from colony.text import clip, legible, plain, some
+from colony.text import clip, escape_surrogates, join_first, strip_controls
 
 LISTED = 12
 """Of each kind."""
@@ -38,18 +38,20 @@ def bounded(holds: Sequence[Loss]) -> list[Hold]:
     """The first few of each kind, and one more that stands for exactly the rest."""
     kinds: dict[str, dict[str, Loss]] = {}
     for hold in holds:
-        kinds.setdefault(hold.kind, {}).setdefault(legible(hold.subject), hold)
+        kinds.setdefault(hold.kind, {}).setdefault(escape_surrogates(hold.subject), hold)
     listed = []
     for kind, by_subject in sorted(kinds.items()):
         subjects = sorted(by_subject)
         for subject in subjects[:LISTED]:
-            detail = clip(plain(by_subject[subject].detail), DETAIL)
+            detail = clip(strip_controls(by_subject[subject].detail), DETAIL)
             listed.append(Hold(kind=kind, subject=_short(subject), detail=detail))
         if rest := subjects[LISTED:]:
             places = Counter(subject.partition("::")[0] for subject in rest).most_common()
-            detail = some([f"{place} ({number:,})" for place, number in places], 20)
+            detail = join_first([f"{place} ({number:,})" for place, number in places], 20)
             subject = f"{len(rest):,} more ({_digest(rest)})"
-            listed.append(Hold(kind=kind, subject=subject, detail=clip(plain(detail), DETAIL)))
+            listed.append(
+                Hold(kind=kind, subject=subject, detail=clip(strip_controls(detail), DETAIL))
+            )
     return listed
 
 
@@ -58,7 +60,7 @@ def _digest(subjects: Sequence[str]) -> str:
 
 
 def _short(subject: str) -> str:
-    shown = clip(plain(subject), 300)
+    shown = clip(strip_controls(subject), 300)
     return subject if shown == subject else f"{shown} ({_digest([subject])})"
 
 

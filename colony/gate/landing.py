@@ -8,7 +8,7 @@ from colony.gate import breaker
 from colony.gate.baseline import Baseline
 from colony.gate.memory import Memory
 from colony.records import Decided, Record
-from colony.settings import Breaker, Sensor
+from colony.settings import BreakerSettings, Sensor
 from colony.workspace.branch import Branch
 from colony.workspace.repo import Repo
 
@@ -33,7 +33,7 @@ def land(
     baselines: Mapping[str, Baseline],
     branch: Branch,
     memory: Memory,
-    limits: Breaker,
+    limits: BreakerSettings,
 ) -> bool:
     """False if the tip has moved since the test began."""
     journal = memory.journal
@@ -50,7 +50,7 @@ def land(
     return moved
 
 
-def recover(repo: Repo, branch: Branch, memory: Memory, limits: Breaker) -> None:
+def recover(repo: Repo, branch: Branch, memory: Memory, limits: BreakerSettings) -> None:
     """Records a landing if the branch moved. If not, its changes are still waiting."""
     journal = memory.journal
     if (landing := journal.load(KEY, Landing)) is None:
@@ -65,7 +65,7 @@ def recover(repo: Repo, branch: Branch, memory: Memory, limits: Breaker) -> None
         journal.forget(KEY)
 
 
-def _record(landing: Landing, memory: Memory, limits: Breaker) -> None:
+def _record(landing: Landing, memory: Memory, limits: BreakerSettings) -> None:
     memory.set_tip(landing.new, landing.sensors)
     with memory.writing() as ledger:
         ledger.reverted |= landing.reverted

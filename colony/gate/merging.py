@@ -9,7 +9,7 @@ from colony.gate.holds import approved
 from colony.journal import Journal
 from colony.plan.models import Hold
 from colony.records import Decided
-from colony.text import some
+from colony.text import join_first
 from colony.workspace.message import commit_message
 from colony.workspace.repo import Repo
 
@@ -22,7 +22,7 @@ def merge(repo: Repo, entry: Entry, onto: str, secrets: Sequence[str]) -> Edit:
     merged = repo.undo(change.commit, onto) if entry.undoes else repo.replay(change.commit, onto)
     if merged.conflicts:
         stop = Stop(
-            "merge", "conflict", f"It conflicts with later work in {some(merged.conflicts)}."
+            "merge", "conflict", f"It conflicts with later work in {join_first(merged.conflicts)}."
         )
         stop.conflicts = merged.conflicts
         raise stop
@@ -56,7 +56,9 @@ def candidate(repo: Repo, tip: str, batch: Sequence[Entry]) -> Edit:
     names = [entry.change.task or entry.change.role for entry in batch]
     subjects = [repo.message(entry.merged.new).partition("\n")[0] for entry in batch]
     body = "\n".join(f"{name}: {subject}" for name, subject in zip(names, subjects, strict=True))
-    message = commit_message(f"Land {some(names, 6)}", body, {"Colony-Batch": str(len(batch))})
+    message = commit_message(
+        f"Land {join_first(names, 6)}", body, {"Colony-Batch": str(len(batch))}
+    )
     return Edit(repo, tip, repo.commit(repo.tree(last), [tip, last], message, sign=True))
 
 
@@ -65,7 +67,9 @@ def reunion(repo: Repo, tip: str, head: str) -> Edit:
     merged = repo.replay(head, tip, base=repo.parent(repo.first_parents(tip, head)[0]))
     if merged.conflicts:
         raise Stop(
-            "merge", "conflict", f"They conflict with landed work in {some(merged.conflicts)}."
+            "merge",
+            "conflict",
+            f"They conflict with landed work in {join_first(merged.conflicts)}.",
         )
     message = commit_message("Merge the commits that were added to the branch", "", {})
     return Edit(repo, tip, repo.commit(merged.tree, [tip, head], message, sign=True))

@@ -15,9 +15,9 @@ from colony.files import MB
 from colony.gate.edit import Edit
 from colony.gate.holds import Loss, few_lines
 from colony.gate.leaks import find_leak
-from colony.places import FOLDER, SETTINGS
+from colony.paths import FOLDER, SETTINGS
 from colony.sensors.definition import definition
-from colony.settings import Gate, Sensor
+from colony.settings import GateSettings, Sensor
 from colony.workspace.changes import FileChange
 
 SYMLINK, SUBMODULE = "120000", "160000"
@@ -49,7 +49,7 @@ def _fold(path: str) -> str:
 
 class Policy:
     def __init__(
-        self, limits: Gate, checkout: Path, protected: Sequence[str], secrets: Sequence[str]
+        self, limits: GateSettings, checkout: Path, protected: Sequence[str], secrets: Sequence[str]
     ) -> None:
         self._limits, self.secrets = limits, secrets
         named = [SETTINGS, FOLDER, *protected]

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from colony.records import Evidence
-from colony.settings import Gate
+from colony.settings import GateSettings
 
 Repeat = Literal["always", "often", "no"]
 
@@ -61,7 +61,9 @@ def total(evidence: Sequence[Evidence]) -> float:
     return round(min(max(sum(item.points for item in evidence), 0), 1), 2)
 
 
-def action(score: float, limits: Gate, revertible: bool) -> Literal["revert", "repair", "note"]:
+def action(
+    score: float, limits: GateSettings, revertible: bool
+) -> Literal["revert", "repair", "note"]:
     if score >= limits.revert_score and revertible:
         return "revert"
     return "repair" if score >= min(limits.pause_score, limits.revert_score) else "note"

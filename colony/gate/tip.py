@@ -13,14 +13,14 @@ from colony.records import Noted
 from colony.sensors.detect import detect
 from colony.sensors.reading import Reading
 from colony.settings import Sensor, Settings
-from colony.text import line
+from colony.text import one_line
 from colony.workspace.branch import Branch
 from colony.workspace.repo import Repo
 
 
 def cannot_run(name: str, sensor: Sensor, reading: Reading) -> ColonyError:
     return ColonyError(
-        f"Sensor {name} (`{line(sensor.command)}`) cannot run:\n{tail(reading.output)}",
+        f"Sensor {name} (`{one_line(sensor.command)}`) cannot run:\n{tail(reading.output)}",
         f"Make it run in a clean checkout, or set [sensors.{name}] or [workspace] in colony.toml.",
     )
 
@@ -88,7 +88,7 @@ class Tip:
             if name in found or sensor in found.values():
                 raise cannot_run(name, sensor, reading)
         self._dropped.add(sensor.command)
-        text = f"The detected sensor {name} cannot run, and is left out: {line(reading.output)}"
+        text = f"The detected sensor {name} cannot run, and is left out: {one_line(reading.output)}"
         self.memory.journal.add(Noted(text=text, warning=True))
         return False
 

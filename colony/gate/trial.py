@@ -35,7 +35,7 @@ from colony.records import Decided
 from colony.sensors.detect import detect
 from colony.sensors.reading import Reading
 from colony.settings import Sensor, Settings
-from colony.text import some
+from colony.text import join_first
 
 
 @dataclass
@@ -154,7 +154,9 @@ class Trial:
             return
         if change.kind == "work":
             if red := [n for n, old in ailing.items() if blind(old.sensor, self.readings[n])]:
-                reason = f"{some(red)} is red and cannot tell old from new, so repair comes first."
+                reason = (
+                    f"{join_first(red)} is red and cannot tell old from new, so repair comes first."
+                )
                 raise Stop("baseline", "deferred", reason)
         elif not any(mends(old, self.readings[name]) for name, old in self.before.items()):
             reasons = [explain(n, old, self.readings[n], old.broken) for n, old in ailing.items()]

@@ -11,8 +11,8 @@ from colony.gate.memory import Memory
 from colony.gate.trial import Trial
 from colony.plan.models import Hold
 from colony.records import Decided, SensorState
-from colony.settings import Breaker
-from colony.text import count
+from colony.settings import BreakerSettings
+from colony.text import plural
 from colony.workspace.branch import Branch
 from colony.workspace.repo import Repo
 
@@ -22,7 +22,7 @@ class Verdicts:
     repo: Repo
     branch: Branch
     memory: Memory
-    limits: Breaker
+    limits: BreakerSettings
     workers: int
 
     def attempted(self, task: str, failed: bool) -> None:
@@ -66,7 +66,7 @@ class Verdicts:
     def _landed(self, entry: Entry, trial: Trial, after: list[SensorState], size: int) -> Decided:
         passed = sum(list(r.tests.values()).count("passed") for r in trial.readings.values())
         entry.notes["sensors"] = (
-            f"{', '.join(trial.readings) or 'none'}: {count(passed, 'test')} passed"
+            f"{', '.join(trial.readings) or 'none'}: {plural(passed, 'test')} passed"
         )
         entry.notes["land"] = f"in a batch of {size}" if size > 1 else "alone"
         decided = entry.decision("landed", trial.edit.old)

@@ -14,7 +14,7 @@ from colony.gate.runner import Runner
 from colony.records import Regressed
 from colony.sensors.reading import Reading
 from colony.settings import Settings
-from colony.text import clip, legible
+from colony.text import clip, escape_surrogates
 from colony.workspace.repo import Repo
 
 MOST_SUSPECTS = 4
@@ -157,5 +157,5 @@ class Watcher:
             commit=suspect,
             task=change.task if change else None,
             title=change.title if change else self.repo.message(suspect).partition("\n")[0],
-            files=list(map(legible, edit.paths)),
+            files=list(map(escape_surrogates, edit.paths)),
         )

@@ -10,7 +10,7 @@ from colony.files import MB, write_atomic
 from colony.jobs.site import Site
 from colony.jobs.slot import Slot
 from colony.records import Record
-from colony.text import legible
+from colony.text import escape_surrogates
 
 FULL_DISK = 16 * MB
 
@@ -51,7 +51,7 @@ class Attempt:
         carried = tree if start.work else None
         broken_setup = self._slot.prepare(start.tip, carried, clean=False, cancelled=cancelled)
         self._remember(start.tip, tree)
-        return list(map(legible, conflicts)), broken_setup
+        return list(map(escape_surrogates, conflicts)), broken_setup
 
     def switch(self, start: Start) -> None:
         """Swaps what the turn was handed for another task's start. Its own edits stay."""
@@ -83,7 +83,9 @@ class Attempt:
         if tree == self._repo.tree(handed.tip):
             return Work(commit=commit, edited=tree != handed.tree)
         self._repo.save(self._ref, commit)
-        files = [legible(change.path) for change in self._repo.changes(handed.tip, commit)]
+        files = [
+            escape_surrogates(change.path) for change in self._repo.changes(handed.tip, commit)
+        ]
         return Work(commit=commit, files=files, edited=tree != handed.tree)
 
     def rescue(self) -> None:

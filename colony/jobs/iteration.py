@@ -22,7 +22,7 @@ from colony.jobs.site import Interrupted, Site
 from colony.jobs.slot import Slot
 from colony.plan.inbox import serve
 from colony.records import Record
-from colony.text import some
+from colony.text import join_first
 
 INBOX_SECONDS = 0.02
 FILES_SECONDS = 10
@@ -101,7 +101,7 @@ def _state(conflicts: list[str], broken_setup: str | None) -> str:
     notes = ""
     if conflicts:
         notes += (
-            f"\nThat work conflicts with what has landed since, in {some(conflicts, 10)}. "
+            f"\nThat work conflicts with what has landed since, in {join_first(conflicts, 10)}. "
             "Both sides are there between conflict markers: keep what each was for.\n"
         )
     if broken_setup:

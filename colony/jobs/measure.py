@@ -17,7 +17,7 @@ from colony.sensors.reports import BadReport, read_reports
 from colony.sensors.runners import Request
 from colony.sensors.toolchains.jvm import report_folders
 from colony.settings import Sensor
-from colony.text import line, plain
+from colony.text import one_line, strip_controls
 
 OUTPUT_CHARACTERS = 8000
 
@@ -41,7 +41,7 @@ def run_sensors(job: SensorJob, site: Site, cancelled: Callable[[], bool]) -> di
         # Again for each, so that no sensor sees what another wrote.
         problem = problem or slot.prepare(job.commit, clean=True, cancelled=cancelled)
         if problem:
-            readings[name] = Reading(ran=False, output=plain(problem))
+            readings[name] = Reading(ran=False, output=strip_controls(problem))
             continue
         # No code of the candidate's has had a chance to put a report here.
         folder = slot.scratch / f"sensor-{secrets.token_hex(4)}"
@@ -73,7 +73,7 @@ def _measure(
         problem = verdict.missing_command(finished.code, finished.output)
         if sensor.kind == "number" and not problem:
             problem = _read_number(reading, finished.stdout)
-    output = plain(reading.output[-OUTPUT_CHARACTERS:]).strip()
+    output = strip_controls(reading.output[-OUTPUT_CHARACTERS:]).strip()
     if problem:
         return Reading(ran=False, output=f"{problem}\n{output}".strip(), seconds=finished.seconds)
     reading.output = output
@@ -85,7 +85,7 @@ def _read_number(reading: Reading, stdout: str) -> str | None:
     if reading.value is not None:
         return None
     last = stdout.strip().rpartition("\n")[2]
-    return f"The last line that it printed is not a number: {line(last, 80)!r}."
+    return f"The last line that it printed is not a number: {one_line(last, 80)!r}."
 
 
 def _read_tests(
@@ -125,7 +125,7 @@ def _fill(reading: Reading, results: Results, request: Request, known: list[str]
         files = {test: file for test, file in files.items() if test in tests}
         failures = {test: message for test, message in failures.items() if test in tests}
     reading.tests, reading.files = tests, files
-    reading.failures = {test: plain(mask(text, known)) for test, text in failures.items()}
+    reading.failures = {test: strip_controls(mask(text, known)) for test, text in failures.items()}
     # Maven is told to go on after a failure, and then exits with 0.
     reading.ok = reading.ok and "failed" not in tests.values()
     log = "\n".join(results.log)[-2 * OUTPUT_CHARACTERS :]

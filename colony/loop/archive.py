@@ -12,7 +12,7 @@ from pathlib import Path
 
 from colony.errors import ColonyError
 from colony.files import write_atomic
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.plan.copies import Copies
 from colony.plan.document import load, parse
 from colony.plan.models import Plan
@@ -28,46 +28,46 @@ class About(Record):
     """Checking one of these out restores the run. Empty after --fresh."""
 
 
-def archive(places: Places, plan: Plan, *, restorable: bool) -> Path:
+def archive(paths: ProjectPaths, plan: Plan, *, restorable: bool) -> Path:
     assert plan.id
     name = f"{time.strftime('%Y-%m-%d')}-{plan.branch_name.rpartition('/')[2]}-{plan.id}"
-    folders = (places.folder / "archive" / (f"{name}-{n}" if n > 1 else name) for n in count(1))
+    folders = (paths.folder / "archive" / (f"{name}-{n}" if n > 1 else name) for n in count(1))
     folder = next(folder for folder in folders if not folder.exists())
     folder.mkdir(parents=True)
     branches = [name for name in (plan.base_branch, plan.branch_name) if name and restorable]
     write_atomic(folder / ABOUT, About(id=plan.id, branches=branches).model_dump_json().encode())
-    _shelve_state(places)
-    _move(places.progress, folder / places.progress.name)
-    for copy in places.folder.glob(f"{places.plan.name}.*"):
+    _shelve_state(paths)
+    _move(paths.progress, folder / paths.progress.name)
+    for copy in paths.folder.glob(f"{paths.plan.name}.*"):
         if copy.suffix != ".lock":
             _move(copy, folder / copy.name)
-    _move(places.plan, folder / places.plan.name)
+    _move(paths.plan, folder / paths.plan.name)
     return folder
 
 
-def restore(places: Places, branch: str | None, present: Plan | None) -> bool:
+def restore(paths: ProjectPaths, branch: str | None, present: Plan | None) -> bool:
     """Brings back the run that was last left on this branch, and says whether there was one.
 
     It replaces a `present` plan only if that is an earlier copy of it, as git checks out.
     """
-    notes = places.folder.glob(f"archive/*/{ABOUT}")
+    notes = paths.folder.glob(f"archive/*/{ABOUT}")
     for note in sorted(notes, key=lambda note: note.stat().st_mtime_ns, reverse=True):
-        about, kept = About.model_validate_json(note.read_bytes()), note.with_name(places.plan.name)
+        about, kept = About.model_validate_json(note.read_bytes()), note.with_name(paths.plan.name)
         if not kept.exists():
             if present and present.id == about.id:
-                _gather(note, places)
+                _gather(note, paths)
         elif branch in about.branches and (not present or _precedes(present, saved_plan(kept))):
-            if present and load(places.plan) != load(kept):
-                shutil.copy(places.plan, kept.with_name(f"{kept.name}.replaced"))
-            _move(kept, places.plan)
-            _gather(note, places)
+            if present and load(paths.plan) != load(kept):
+                shutil.copy(paths.plan, kept.with_name(f"{kept.name}.replaced"))
+            _move(kept, paths.plan)
+            _gather(note, paths)
             return True
     return False
 
 
-def undo_rollback(places: Places, store: PlanStore, branches: list[str]) -> None:
+def undo_rollback(paths: ProjectPaths, store: PlanStore, branches: list[str]) -> None:
     """Heals a tracked plan that git took back to before its last run, if its branch remains."""
-    files, found = Copies(places), store.read()
+    files, found = Copies(paths), store.read()
     known = saved_plan(files.trusted)
     if not (known and known.branch_name in branches and _precedes(found, known)):
         return
@@ -83,20 +83,20 @@ def saved_plan(path: Path) -> Plan | None:
     return None
 
 
-def adopt_state(places: Places, plan: Plan) -> None:
+def adopt_state(paths: ProjectPaths, plan: Plan) -> None:
     """Makes the journal and transcripts in the git directory those of this plan.
 
     They follow the plan's id, so they also keep up when git itself swaps a tracked plan.
     """
     assert plan.id
-    if _owner(places) == plan.id:
+    if _owner(paths) == plan.id:
         return
-    _shelve_state(places)
-    if (earlier := _shelf(places, plan.id)).is_dir():
-        shutil.rmtree(places.state, ignore_errors=True)
-        _move(earlier, places.state)
-    places.state.mkdir(mode=0o700, exist_ok=True)
-    write_atomic(places.state / "owner", plan.id.encode())
+    _shelve_state(paths)
+    if (earlier := _shelf(paths, plan.id)).is_dir():
+        shutil.rmtree(paths.state, ignore_errors=True)
+        _move(earlier, paths.state)
+    paths.state.mkdir(mode=0o700, exist_ok=True)
+    write_atomic(paths.state / "owner", plan.id.encode())
 
 
 def _precedes(copy: Plan, plan: Plan | None) -> bool:
@@ -110,29 +110,29 @@ def _precedes(copy: Plan, plan: Plan | None) -> bool:
     return bool(titles) and same_start and copy.metadata.created_at == plan.metadata.created_at
 
 
-def _gather(note: Path, places: Places) -> None:
+def _gather(note: Path, paths: ProjectPaths) -> None:
     """Moves the run's other files back. One whose place is taken stays in the archive."""
     for file in list(note.parent.iterdir()):
-        if file != note and not (places.folder / file.name).exists():
-            _move(file, places.folder / file.name)
+        if file != note and not (paths.folder / file.name).exists():
+            _move(file, paths.folder / file.name)
     note.unlink()
     with suppress(OSError):
         note.parent.rmdir()
 
 
-def _owner(places: Places) -> str | None:
-    owner = places.state / "owner"
+def _owner(paths: ProjectPaths) -> str | None:
+    owner = paths.state / "owner"
     return owner.read_text() if owner.exists() else None
 
 
-def _shelf(places: Places, id: str) -> Path:
-    return places.state.parent / "archive" / f"{places.state.name}-{id}"
+def _shelf(paths: ProjectPaths, id: str) -> Path:
+    return paths.state.parent / "archive" / f"{paths.state.name}-{id}"
 
 
-def _shelve_state(places: Places) -> None:
-    if owner := _owner(places):
-        _move(places.state, _shelf(places, owner))
-        places.state.mkdir(mode=0o700)
+def _shelve_state(paths: ProjectPaths) -> None:
+    if owner := _owner(paths):
+        _move(paths.state, _shelf(paths, owner))
+        paths.state.mkdir(mode=0o700)
 
 
 def _move(source: Path, target: Path) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from colony.loop.options import DEFAULT_SECONDS, Options, Stop
 from colony.records import UNCOUNTED, Quota, TurnEnded
-from colony.text import count
+from colony.text import plural
 
 WEEK_MINUTES = 7 * 24 * 60
 WEEKLY_QUOTA = 0.9
@@ -80,7 +80,7 @@ class Budget:
         if now >= self.deadline:
             return f"The time limit ({time.strftime('%H:%M', time.localtime(self.deadline))}) came."
         if self._iterations >= options.max_iterations:
-            return f"The limit of {count(options.max_iterations, 'iteration')} was reached."
+            return f"The limit of {plural(options.max_iterations, 'iteration')} was reached."
         if self.cost.empty:
             return f"The cost limit of ${options.max_cost:,.2f} was reached."
         if self.tokens.empty:

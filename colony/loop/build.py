@@ -36,21 +36,21 @@ def build(
     project: Project, options: Options, follow: Callable[[Journal], AbstractContextManager[None]]
 ) -> RunEnded:
     """`follow` shows the run to whoever started it."""
-    places, halt = project.places, Halt(project.places)
+    paths, halt = project.paths, Halt(project.paths)
     site = project.site(sandboxed=options.sandboxed)
     staff = staff_for(project, options)
-    check_disk(places)
+    check_disk(paths)
     with (
         _pool(site, options, halt) as pool,
         project.store.guard(options.sandboxed),
-        Journal(places.state, create=True) as journal,
+        Journal(paths.state, create=True) as journal,
     ):
         pool.check(staff.agents(roles(project, options)))
         branch = project.branch()
         branch.ensure()
         gate = gate_for(project, branch, journal, pool, halt, options.workers)
         run = Run(
-            places,
+            paths,
             options,
             project.settings,
             site,
@@ -62,7 +62,7 @@ def build(
             halt,
             Mailbox(),
         )
-        notifier = Notifier(project.settings.notify, places.checkout, journal)
+        notifier = Notifier(project.settings.notify, paths.checkout, journal)
         coordinator = Coordinator(run, staff, Clerk(run, notifier))
         journal.listeners += [run.mailbox.wake]
         journal.listeners += [notifier.hear] if options.scope == "build" else []
@@ -107,7 +107,7 @@ def staff_for(project: Project, options: Options) -> Staff:
 def gate_for(
     project: Project, branch: Branch, journal: Journal, pool: Pool, halt: Halt, workers: int = 1
 ) -> Gate:
-    settings, checkout = project.settings, project.places.checkout
+    settings, checkout = project.settings, project.paths.checkout
     copied: list[Path] = []
     for glob in settings.workspace.copy_files:
         with suppress(ValueError, NotImplementedError):  # the first worktree says what is wrong
@@ -115,7 +115,7 @@ def gate_for(
 
     def read_sensors(job: SensorJob) -> dict[str, Reading]:
         readings = pool.measure(job, lambda: halt.ends_sensors(job.slot))
-        check_disk(project.places)  # else a full disk would pass for a failing test
+        check_disk(project.paths)  # else a full disk would pass for a failing test
         return readings
 
     return Gate(
@@ -167,7 +167,7 @@ def _work(run: Run, coordinator: Coordinator) -> Stop:
     except Interrupted:
         stop = run.halt.reason or INTERRUPTED
     except EXPECTED as error:
-        known = full_disk(run.places) or error
+        known = full_disk(run.paths) or error
         if not isinstance(known, ColonyError):
             known = ColonyError(f"Cannot go on: {error}.", "Check the disk; run `colony build`.")
         stop = Stop("failed", known.cause, known.fix)
@@ -201,5 +201,5 @@ def measure(project: Project, *, sandboxed: bool) -> None:
     pool, branch = LocalPool(project.site(sandboxed=sandboxed)), project.branch()
     pool.check([])
     branch.ensure()
-    with Journal(project.places.state, create=True) as journal:
-        gate_for(project, branch, journal, pool, Halt(project.places)).health()
+    with Journal(project.paths.state, create=True) as journal:
+        gate_for(project, branch, journal, pool, Halt(project.paths)).health()

@@ -10,18 +10,18 @@ from colony.jobs.attempt import Attempt
 from colony.jobs.slot import Slot
 from colony.loop.project import site_of
 from colony.loop.run import attempt_ref
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.plan.store import PlanStore
 from colony.settings import load_settings
-from colony.text import count
+from colony.text import plural
 
 DAY = 24 * 3600
 
 
-def clean(places: Places, days: float) -> str:
-    site = site_of(places, load_settings(places.settings), sandboxed=True)
-    with only_run(places):
-        store = PlanStore(places)
+def clean(paths: ProjectPaths, days: float) -> str:
+    site = site_of(paths, load_settings(paths.settings), sandboxed=True)
+    with only_run(paths):
+        store = PlanStore(paths)
         plan = store.read() if store.exists() else None
         # A killed run's turns are still only in their worktrees, where the next run looks.
         in_flight = {str(turn.slot): turn for turn in plan.turns} if plan else {}
@@ -39,9 +39,9 @@ def clean(places: Places, days: float) -> str:
                 slot.worktree.remove()
                 removed += 1
             shutil.rmtree(folder, ignore_errors=True)
-        logs = places.state.parent.glob("**/transcripts/*")
+        logs = paths.state.parent.glob("**/transcripts/*")
         old = [log for log in logs if log.stat().st_mtime < time.time() - days * DAY]
         for log in old:
             log.unlink()
-    kept = f" Kept {count(len(in_flight), 'worktree')} of a killed run." if in_flight else ""
-    return f"Removed {count(removed, 'worktree')} and {count(len(old), 'transcript')}.{kept}"
+    kept = f" Kept {plural(len(in_flight), 'worktree')} of a killed run." if in_flight else ""
+    return f"Removed {plural(removed, 'worktree')} and {plural(len(old), 'transcript')}.{kept}"

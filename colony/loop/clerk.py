@@ -13,7 +13,7 @@ from colony.loop.options import Stop
 from colony.loop.run import Run
 from colony.loop.settle import settle
 from colony.records import UNCOUNTED, Decided, Event, Live, Measured, Noted, TurnEnded
-from colony.text import line, plain
+from colony.text import one_line, strip_controls
 
 LIVE_SECONDS = 0.15
 PRUNE_SECONDS = 300
@@ -23,7 +23,7 @@ class Clerk:
     def __init__(self, run: Run, notifier: Notifier) -> None:
         self._run, self._notifier = run, notifier
         plan = run.store.read()
-        self._goal_file = run.places.checkout / plan.goal_file
+        self._goal_file = run.paths.checkout / plan.goal_file
         self._goal_saved = _signature(self._goal_file)
         self._goal = read_goal(self._goal_file)
         self._blocked = {task.id for task in plan.tasks if task.status == "blocked"}
@@ -78,7 +78,9 @@ class Clerk:
         run = self._run
         plan = run.store.read()
         if turn.role == "bootstrap" and turn.ending not in UNCOUNTED and not plan.tasks:
-            reason = f"The planning turn created no task. {line(turn.detail or turn.summary, 300)}"
+            reason = (
+                f"The planning turn created no task. {one_line(turn.detail or turn.summary, 300)}"
+            )
             run.halt.soon(Stop("failed", reason, "Read its transcript with `colony log 0`."))
         if turn.role == "implementer" and turn.task and turn.ending not in UNCOUNTED:
             task = next((task for task in plan.tasks if task.id == turn.task), None)
@@ -87,13 +89,13 @@ class Clerk:
                 run.gate.attempted(task.id, failed=True)
         if time.monotonic() - self._pruned > PRUNE_SECONDS:
             self._pruned = time.monotonic()
-            prune(run.places.transcript(0).parent, run.settings.limits.logs_mb)
+            prune(run.paths.transcript(0).parent, run.settings.limits.logs_mb)
 
     def _announce_blocked(self) -> None:
         blocked = [task for task in self._run.store.read().tasks if task.status == "blocked"]
         for task in blocked:
             if task.id not in self._blocked and task.blocked and task.blocked.cause != "dependency":
-                text = f"{task.id} is blocked: {line(task.blocked.reason, 300)}"
+                text = f"{task.id} is blocked: {one_line(task.blocked.reason, 300)}"
                 self._run.journal.add(Noted(text=text, warning=True, task=task.id))
                 if not task.housekeeping:
                     self._notifier.send("needs-person", text)
@@ -105,15 +107,17 @@ class Clerk:
                 when = time.strftime("%Y-%m-%d %H:%M", time.localtime(event.at))
                 what = " ".join(filter(None, [event.role, event.task]))
                 entry = f"\n## {when}  iteration {event.iteration}: {what}, {event.ending}\n"
-                lines = plain(f"{event.summary}\n{event.detail}").strip().splitlines()
+                lines = strip_controls(f"{event.summary}\n{event.detail}").strip().splitlines()
                 entry += "".join(f"  {text}\n" for text in lines)
             case Decided() if event.result != "deferred":
                 what = event.change.task or f"iteration {event.change.iteration}"
-                entry = f"Gate: {what} {event.result}. {line(event.reason, 300)}".rstrip() + "\n"
+                entry = (
+                    f"Gate: {what} {event.result}. {one_line(event.reason, 300)}".rstrip() + "\n"
+                )
             case _:
                 return
         # A log for people; the journal has all of it, so failing to write it stops nothing.
-        with suppress(OSError), self._run.places.progress.open("a", encoding="utf-8") as progress:
+        with suppress(OSError), self._run.paths.progress.open("a", encoding="utf-8") as progress:
             progress.write(entry)
 
 

@@ -146,7 +146,7 @@ class Coordinator:
             return False
         if self._feeder.catching_up(dependent=bool(turn.task and turn.task.depends_on)):
             return False
-        check_disk(self._run.places)
+        check_disk(self._run.paths)
         self._feeder.checked = False
         self._crew.launch(turn, choice, self._clerk.goal())
         return True

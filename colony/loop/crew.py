@@ -25,7 +25,7 @@ from colony.plan.gaps import rank
 from colony.plan.models import Actor, Plan, Task, Turn
 from colony.plan.requests import respond
 from colony.records import UNCOUNTED, Measured, TurnEnded, TurnStarted, Waited, Worker
-from colony.text import clip, line
+from colony.text import clip, one_line
 
 SUMMARY_BYTES = 4000
 
@@ -46,7 +46,7 @@ class Flight:
     planned: bool = False
 
     def doing(self, activity: str) -> None:
-        self.worker.activity = line(activity)
+        self.worker.activity = one_line(activity)
         if activity.startswith(tuple(TOOL_USE.values())):
             self.answered()
 
@@ -57,7 +57,7 @@ class Flight:
 class Crew:
     def __init__(self, run: Run, staff: Staff, budget: Budget) -> None:
         self._run, self._staff, self._budget = run, staff, budget
-        self._prompts = Prompts(run.places.folder)
+        self._prompts = Prompts(run.paths.folder)
         self._outages = Outages()
         self.flights: dict[int, Flight] = {}
 
@@ -86,7 +86,7 @@ class Crew:
             worker=Worker(**started.model_dump(), started=started.at),
             choice=choice,
             goal=goal.digest,
-            transcript=run.places.transcript(turn.iteration),
+            transcript=run.paths.transcript(turn.iteration),
             ask=lambda id, request: run.mailbox.call(lambda: self._answer(flight, id, request)),
             cancelled=lambda: run.halt.agents,
             answered=lambda: self._staff.answered(choice.agent),
@@ -136,7 +136,7 @@ class Crew:
                 max_cost=self._budget.cost.lend(turn.iteration, free_slots),
                 max_tokens=None if tokens is None else max(int(tokens), 1),
             ),
-            plan_file=str(run.places.plan),
+            plan_file=str(run.paths.plan),
             report_files=run.options.workers > 1,
         )
 
@@ -184,7 +184,7 @@ class Crew:
             goal=flight.goal,
         )
         delivered = ended.ending == "finished" and turn is not None and turn.claims_done
-        if ended.ending not in UNCOUNTED and not delivered and (full := full_disk(run.places)):
+        if ended.ending not in UNCOUNTED and not delivered and (full := full_disk(run.paths)):
             ended.ending, ended.detail = "interrupted", full.cause
             run.halt.soon(Stop("failed", full.cause, full.fix))
         elif self._outages.singles_out(ended):

@@ -5,11 +5,11 @@ from contextlib import suppress
 
 from colony.errors import ColonyError
 from colony.jobs.attempt import FULL_DISK
-from colony.places import Places
+from colony.paths import ProjectPaths
 
 
-def full_disk(places: Places) -> ColonyError | None:
-    for folder in (places.state, places.work, places.folder):
+def full_disk(paths: ProjectPaths) -> ColonyError | None:
+    for folder in (paths.state, paths.work, paths.folder):
         with suppress(FileNotFoundError):
             if shutil.disk_usage(folder).free < FULL_DISK:
                 return ColonyError(
@@ -19,6 +19,6 @@ def full_disk(places: Places) -> ColonyError | None:
     return None
 
 
-def check_disk(places: Places) -> None:
-    if error := full_disk(places):
+def check_disk(paths: ProjectPaths) -> None:
+    if error := full_disk(paths):
         raise error

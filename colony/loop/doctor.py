@@ -19,11 +19,11 @@ from colony.loop.options import Options
 from colony.loop.project import site_of
 from colony.loop.staff import Staff
 from colony.loop.survey import detected, tools
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.plan.store import PlanStore
 from colony.records import Record
 from colony.settings import Settings, load_settings
-from colony.text import count
+from colony.text import plural
 from colony.workspace.repo import Repo
 
 ROLES = ["bootstrap", "implementer", "reviewer", "simplifier", "validator"]
@@ -56,24 +56,24 @@ class Findings(Record):
             self.add(name, str(error), "problem")
 
 
-def examine(places: Places, options: Options) -> Findings:
+def examine(paths: ProjectPaths, options: Options) -> Findings:
     findings, settings, plan = Findings(), Settings(), None
     with findings.trying("settings"):
-        settings = load_settings(places.settings)
-        findings.add("settings", str(places.settings) if places.settings.exists() else "defaults")
+        settings = load_settings(paths.settings)
+        findings.add("settings", str(paths.settings) if paths.settings.exists() else "defaults")
     for text in undeliverable(settings.notify):
         findings.add("notify", text, "note")
     with findings.trying("plan"):
-        store = PlanStore(places)
+        store = PlanStore(paths)
         plan = store.read() if store.exists() else None
-        findings.add("plan", count(len(plan.tasks), "task") if plan else "none yet")
+        findings.add("plan", plural(len(plan.tasks), "task") if plan else "none yet")
     with findings.trying("goal"):
-        goal = places.checkout / choose_goal(places, None, plan.goal_file if plan else None)
-        if places.git is None:
-            check_new(places.checkout, str(goal), settings)
+        goal = paths.checkout / choose_goal(paths, None, plan.goal_file if plan else None)
+        if paths.git is None:
+            check_new(paths.checkout, str(goal), settings)
         findings.add("goal", f"{goal}: {read_goal(goal).title}")
-    with findings.trying("git"), _repository(places, findings) as places:
-        site = site_of(places, settings, sandboxed=options.sandboxed)
+    with findings.trying("git"), _repository(paths, findings) as paths:
+        site = site_of(paths, settings, sandboxed=options.sandboxed)
         site.repo.check()
         findings.add("git", "can commit unattended")
         found = detected(site.repo, plan)
@@ -97,12 +97,12 @@ def examine(places: Places, options: Options) -> Findings:
 
 
 @contextmanager
-def _repository(places: Places, findings: Findings) -> Iterator[Places]:
+def _repository(paths: ProjectPaths, findings: Findings) -> Iterator[ProjectPaths]:
     """The user's repository, or an empty one in which to try the sandbox and the agents."""
-    if places.git:
-        yield places
+    if paths.git:
+        yield paths
         return
     findings.add("git", "This folder is not a repository yet; `colony build` makes it one.", "note")
     with TemporaryDirectory() as folder:
         Repo.create(Path(folder))
-        yield replace(places, checkout=Path(folder), git=Path(folder, ".git"))
+        yield replace(paths, checkout=Path(folder), git=Path(folder, ".git"))

@@ -5,23 +5,23 @@ from pathlib import Path
 
 from colony.errors import ColonyError
 from colony.loop.goal import find_goal, goal_in, read_goal
-from colony.places import FOLDER, SETTINGS, Places
+from colony.paths import FOLDER, SETTINGS, ProjectPaths
 from colony.settings import Settings
 from colony.workspace.repo import Repo
 
 _NOT_CODE = (".md", ".txt", ".rst", ".pdf", ".png", ".jpg", ".svg", ".example", ".log", ".out")
 
 
-def choose_goal(places: Places, asked: Path | None, planned: str | None) -> str:
+def choose_goal(paths: ProjectPaths, asked: Path | None, planned: str | None) -> str:
     """The goal's path as the plan keeps it, once it is known to be readable."""
-    top = places.checkout
+    top = paths.checkout
     if asked:
         path = asked.parent.resolve() / asked.name
     else:
         own = top / planned if planned else None
         if own and planned == "goal.md" and not own.exists():
             own = None  # the default, which nobody chose
-        near = _goal_of_subfolder(places, own)
+        near = _goal_of_subfolder(paths, own)
         path = own or near or find_goal(top)
     read_goal(path)
     return str(path.relative_to(top) if path.is_relative_to(top) else path)
@@ -43,11 +43,11 @@ def check_new(folder: Path, goal_file: str, settings: Settings) -> None:
                 )
 
 
-def _goal_of_subfolder(places: Places, planned: Path | None) -> Path | None:
-    here, top = Path.cwd().resolve(), places.checkout
-    goal = goal_in(here) if places.git and top in here.parents else None
-    if goal and places.git and goal != planned and here != places.folder:
-        repo = Repo(top, places.git)
+def _goal_of_subfolder(paths: ProjectPaths, planned: Path | None) -> Path | None:
+    here, top = Path.cwd().resolve(), paths.checkout
+    goal = goal_in(here) if paths.git and top in here.parents else None
+    if goal and paths.git and goal != planned and here != paths.folder:
+        repo = Repo(top, paths.git)
         head = repo.resolve("HEAD")
         if not (head and repo.snapshot(head).has_folder(here.relative_to(top).as_posix())):
             raise ColonyError(

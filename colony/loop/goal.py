@@ -9,8 +9,8 @@ from unicodedata import combining, normalize
 
 from colony.errors import ColonyError
 from colony.files import MB, read_text
-from colony.places import FOLDER
-from colony.text import line
+from colony.paths import FOLDER
+from colony.text import one_line
 
 LIMIT = MB // 2
 HINT = "Write what you want in goal.md (see goal.md.example), or name a file with --goal."
@@ -30,7 +30,7 @@ class Goal:
     def title(self) -> str:
         body = re.sub(r"\A---\n.*?\n---\n", "", self.text, flags=re.DOTALL).strip()
         first = body.partition("\n")[0].lstrip("# ")
-        return line(re.sub(r"(?i)^goal\s*:\s*", "", first), 80)
+        return one_line(re.sub(r"(?i)^goal\s*:\s*", "", first), 80)
 
     @property
     def slug(self) -> str:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from colony import control
 from colony.loop.options import Stop
-from colony.places import Places
+from colony.paths import ProjectPaths
 
 RESUME = "Go on with `colony build`."
 INTERRUPTED = Stop("interrupted", "Interrupted. All work is saved.", RESUME)
@@ -16,8 +16,8 @@ STOPPED = Stop("stopped", "Stopped by `colony stop`. All work is saved.", RESUME
 class Halt:
     """Plain attributes, so that signal handlers and job threads can use it without a lock."""
 
-    def __init__(self, places: Places) -> None:
-        self._places = places
+    def __init__(self, paths: ProjectPaths) -> None:
+        self._paths = paths
         self.reason: Stop | None = None
         """Once set, nothing new is launched. The first reason stands."""
         self.agents = False
@@ -39,10 +39,10 @@ class Halt:
         return self.everything or (self.batch and slot == "gate")
 
     def listen(self) -> None:
-        self.paused = control.asked(self._places, "pause")
-        if control.asked(self._places, "stop-now"):
+        self.paused = control.asked(self._paths, "pause")
+        if control.asked(self._paths, "stop-now"):
             self.now(STOPPED)
-        elif control.asked(self._places, "stop"):
+        elif control.asked(self._paths, "stop"):
             self.soon(STOPPED)
 
     @contextmanager

@@ -8,7 +8,7 @@ from colony.plan.models import COLONY, PERSON, Actor, Change, Done, Pause, Plan,
 from colony.plan.operation import Operation
 from colony.records import Decided, Regressed, SensorState
 from colony.settings import Limits
-from colony.text import clip, some
+from colony.text import clip, join_first
 
 EVIDENCE_BYTES = 3000
 
@@ -34,7 +34,7 @@ def same(one: Change, other: Change) -> bool:
 
 
 def regress(plan: Plan, fall: Regressed) -> None:
-    evidence = clip(f"{some(fall.sensors)} fell. {fall.detail}", EVIDENCE_BYTES)
+    evidence = clip(f"{join_first(fall.sensors)} fell. {fall.detail}", EVIDENCE_BYTES)
     if fall.action == "revert" and fall.commit:
         if not any(change.commit == fall.commit for change in plan.queue):
             revert = Change(
@@ -51,7 +51,7 @@ def regress(plan: Plan, fall: Regressed) -> None:
             task = find(plan, fall.task)
             task.must_pass = sorted({*task.must_pass, *fall.sensors})
     elif fall.action == "repair":
-        repair = _repair(plan, f"Repair {some(fall.sensors)}", evidence, fall.sensors)
+        repair = _repair(plan, f"Repair {join_first(fall.sensors)}", evidence, fall.sensors)
         repair.paths = fall.files[:20]
         for area in sorted({dirname(path) or path for path in repair.paths}):
             plan.pauses.append(Pause(path=area, reason=repair.title, until_task=repair.id))

@@ -14,13 +14,13 @@ from colony.errors import ColonyError
 from colony.extras import require
 from colony.journal import Journal
 from colony.records import UNCOUNTED, BreakerMoved, Event, Noted, RunEnded, TurnEnded, Waited
-from colony.settings import Notify
-from colony.text import line
+from colony.settings import NotifySettings
+from colony.text import one_line
 
 SECONDS = 20
 
 
-def undeliverable(settings: Notify) -> list[str]:
+def undeliverable(settings: NotifySettings) -> list[str]:
     """A warning, if what is set cannot be sent."""
     try:
         if settings.urls:
@@ -31,7 +31,7 @@ def undeliverable(settings: Notify) -> list[str]:
 
 
 class Notifier:
-    def __init__(self, settings: Notify, checkout: Path, journal: Journal) -> None:
+    def __init__(self, settings: NotifySettings, checkout: Path, journal: Journal) -> None:
         self._settings, self._checkout, self._journal = settings, checkout, journal
         self._waited: dict[str, float] = {}
         """Each agent's waits since it last worked, added up."""
@@ -62,7 +62,7 @@ class Notifier:
         ways += [self._by_apprise] if self._settings.urls else []
         self._sending = [thread for thread in self._sending if thread.is_alive()]
         for way in ways:
-            arguments = (way, occasion, line(message, 1000))
+            arguments = (way, occasion, one_line(message, 1000))
             self._sending.append(threading.Thread(target=self._try, args=arguments, daemon=True))
             self._sending[-1].start()
 

@@ -6,7 +6,7 @@ from colony.plan.learning import learn
 from colony.plan.models import Plan
 from colony.plan.traces import note, setback
 from colony.records import Decided, Event, Regressed
-from colony.text import some
+from colony.text import join_first
 
 FLAKY_TESTS = 5
 
@@ -17,7 +17,7 @@ def learn_from(plan: Plan, event: Event) -> None:
         case Decided():
             _decided(plan, event)
         case Regressed(action="note"):
-            text = f"{some(event.sensors)} fell, perhaps because of: {event.title}"
+            text = f"{join_first(event.sensors)} fell, perhaps because of: {event.title}"
             note(plan, plan.metadata.last_iteration, "bug", text, next(iter(event.files), ""))
     reconsider(plan)
 

@@ -18,21 +18,21 @@ from colony.loop.goal import read_goal
 from colony.loop.options import Options
 from colony.loop.run import tip_ref
 from colony.loop.turns import SELF
-from colony.places import FOLDER, Places
+from colony.paths import FOLDER, ProjectPaths
 from colony.plan.document import last_good
 from colony.plan.editing import Adopt, new_plan
 from colony.plan.models import Actor, Plan
 from colony.plan.operation import Operation
 from colony.plan.store import PlanStore
 from colony.settings import Settings, load_settings
-from colony.text import some
+from colony.text import join_first
 from colony.workspace.branch import Branch
 from colony.workspace.repo import Repo
 
 
 @dataclass
 class Project:
-    places: Places
+    paths: ProjectPaths
     settings: Settings
     repo: Repo
     store: PlanStore
@@ -42,7 +42,7 @@ class Project:
     """An earlier run was put away, and no other took its place."""
 
     def site(self, *, sandboxed: bool) -> Site:
-        return site_of(self.places, self.settings, sandboxed=sandboxed)
+        return site_of(self.paths, self.settings, sandboxed=sandboxed)
 
     def branch(self) -> Branch:
         plan = self.store.read()
@@ -50,11 +50,11 @@ class Project:
 
     def protected(self) -> list[str]:
         """What belongs to the user and to Colony, from the top of the checkout."""
-        places = self.places
-        goal = places.checkout / self.store.read().goal_file
-        paths = [places.settings, places.checkout / FOLDER, places.plan, goal, goal.resolve()]
-        inside = [path for path in paths if path.is_relative_to(places.checkout)]
-        return list(dict.fromkeys(path.relative_to(places.checkout).as_posix() for path in inside))
+        paths = self.paths
+        goal = paths.checkout / self.store.read().goal_file
+        ours = [paths.settings, paths.checkout / FOLDER, paths.plan, goal, goal.resolve()]
+        inside = [path for path in ours if path.is_relative_to(paths.checkout)]
+        return list(dict.fromkeys(path.relative_to(paths.checkout).as_posix() for path in inside))
 
     def unseen(self) -> list[str]:
         """What the user has and agents do not get, as sentences."""
@@ -63,7 +63,7 @@ class Project:
 
         def tell(what: str, paths: list[str], fix: str = "") -> None:
             if paths := [path for path in paths if not f"{path}/".startswith(ours)]:
-                notes.append(f"Agents will not see {what}: {some(paths, 10)}. {fix}".strip())
+                notes.append(f"Agents will not see {what}: {join_first(paths, 10)}. {fix}".strip())
 
         tell("what is not committed", repo.uncommitted())
         head = repo.resolve("HEAD")
@@ -85,15 +85,15 @@ class Point(Operation):
         return ""
 
 
-def site_of(places: Places, settings: Settings, *, sandboxed: bool) -> Site:
-    if places.git is None:
-        raise ColonyError(f"{places.checkout} is not in a git repository.", "Run `colony init`.")
-    places.work.mkdir(mode=0o700, parents=True, exist_ok=True)
+def site_of(paths: ProjectPaths, settings: Settings, *, sandboxed: bool) -> Site:
+    if paths.git is None:
+        raise ColonyError(f"{paths.checkout} is not in a git repository.", "Run `colony init`.")
+    paths.work.mkdir(mode=0o700, parents=True, exist_ok=True)
     return Site(
-        repo=Repo(places.checkout, places.git),
-        checkout=places.checkout,
-        git=places.git,
-        work=places.work,
+        repo=Repo(paths.checkout, paths.git),
+        checkout=paths.checkout,
+        git=paths.git,
+        work=paths.work,
         settings=hiding_keys(settings),
         sandboxed=sandboxed,
     )
@@ -102,27 +102,27 @@ def site_of(places: Places, settings: Settings, *, sandboxed: bool) -> Site:
 @contextmanager
 def open_project(options: Options, *, planning: bool = False) -> Iterator[Project]:
     """Holds the run lock for as long as the project is open. `planning` needs an empty plan."""
-    places = Places.find()
-    settings = load_settings(places.settings)
+    paths = ProjectPaths.find()
+    settings = load_settings(paths.settings)
     notes = []
-    if places.git is None:  # checked first, so that a wrong folder is left as it was
-        plan = saved_plan(places.plan)
-        goal_file = choose_goal(places, options.goal, plan.goal_file if plan else None)
-        check_new(places.checkout, goal_file, settings)
-        Repo.create(places.checkout)
-        notes.append(f"Made {places.checkout} a git repository.")
-        places = Places.find()
-    elif options.scope != "gate" and not Path.cwd().resolve().is_relative_to(places.checkout):
-        notes.append(f"The plan is in {places.checkout}, so the goal and settings are read there.")
-    assert places.git
-    with only_run(places):
-        project = Project(places, settings, Repo(places.checkout, places.git), PlanStore(places))
+    if paths.git is None:  # checked first, so that a wrong folder is left as it was
+        plan = saved_plan(paths.plan)
+        goal_file = choose_goal(paths, options.goal, plan.goal_file if plan else None)
+        check_new(paths.checkout, goal_file, settings)
+        Repo.create(paths.checkout)
+        notes.append(f"Made {paths.checkout} a git repository.")
+        paths = ProjectPaths.find()
+    elif options.scope != "gate" and not Path.cwd().resolve().is_relative_to(paths.checkout):
+        notes.append(f"The plan is in {paths.checkout}, so the goal and settings are read there.")
+    assert paths.git
+    with only_run(paths):
+        project = Project(paths, settings, Repo(paths.checkout, paths.git), PlanStore(paths))
         project.notes = notes
         project.repo.check()
         if plan := _choose_plan(project, options):
             if planning and plan.tasks:
                 raise ColonyError(
-                    "\n".join([*notes, f"{places.plan} already has tasks."]),
+                    "\n".join([*notes, f"{paths.plan} already has tasks."]),
                     "Work through them with `colony build`, or start again with --fresh.",
                 )
             _follow_user(project, plan, options)
@@ -130,15 +130,15 @@ def open_project(options: Options, *, planning: bool = False) -> Iterator[Projec
 
 
 def _choose_plan(project: Project, options: Options) -> Plan | None:
-    places, store, here = project.places, project.store, project.repo.current_branch()
+    paths, store, here = project.paths, project.store, project.repo.current_branch()
     if options.goal:
-        choose_goal(places, options.goal, None)  # before anything is archived for its sake
+        choose_goal(paths, options.goal, None)  # before anything is archived for its sake
     if options.fresh and store.exists():
         try:
             store.read()
         except ColonyError:
             folder = archive(
-                places, Plan(id="plan", branch_name="unreadable", tasks=[]), restorable=False
+                paths, Plan(id="plan", branch_name="unreadable", tasks=[]), restorable=False
             )
             project.notes.append(f"Archived the plan, which cannot be read, in {folder}.")
     earlier, vanished = _present(project, here, options)
@@ -148,34 +148,34 @@ def _choose_plan(project: Project, options: Options) -> Plan | None:
         _put_away(project, here, options.fresh)
     if not options.fresh and _restored(project, here, None):
         return store.read()
-    kept = earlier.goal_file if earlier and (places.checkout / earlier.goal_file).exists() else None
+    kept = earlier.goal_file if earlier and (paths.checkout / earlier.goal_file).exists() else None
     if earlier and options.scope == "build":
-        goal = options.goal or (places.checkout / kept if kept and kept != "goal.md" else None)
+        goal = options.goal or (paths.checkout / kept if kept and kept != "goal.md" else None)
         again = shlex.join(["colony", "build", *(["--goal", str(goal)] if goal else [])])
         project.notes.append(f"Nothing was spent. `{again}` now makes a new plan from the goal.")
         project.archived = True
         return None
-    store.create(new_plan(places.checkout.name, "", choose_goal(places, options.goal, kept)))
+    store.create(new_plan(paths.checkout.name, "", choose_goal(paths, options.goal, kept)))
     return _adopted(project, here, options)
 
 
 def _present(project: Project, here: str | None, options: Options) -> tuple[Plan | None, bool]:
     """The plan in the checkout, and whether it had vanished and is now its last good copy."""
-    places, store = project.places, project.store
+    paths, store = project.paths, project.store
     if vanished := not store.exists():
-        last = saved_plan(last_good(places.plan))
+        last = saved_plan(last_good(paths.plan))
         if last is None or last.id is None:
             return None, False
         if options.scope == "gate" or (here == last.branch_name and not options.fresh):
             raise ColonyError(
-                f"{places.plan} is gone, as happens when another branch tracks it.",
+                f"{paths.plan} is gone, as happens when another branch tracks it.",
                 f"Run Colony from {last.base_branch or 'that one'}, or start again with --fresh.",
             )
-        shutil.copy(last_good(places.plan), places.plan)
+        shutil.copy(last_good(paths.plan), paths.plan)
     _restored(project, here, store.read())
     if store.read().id:
-        adopt_state(places, store.read())
-    undo_rollback(places, store, project.repo.branches())
+        adopt_state(paths, store.read())
+    undo_rollback(paths, store, project.repo.branches())
     project.notes += store.notices()
     return _adopted(project, here, options), vanished
 
@@ -184,22 +184,22 @@ def _put_away(project: Project, here: str | None, fresh: bool) -> None:
     with project.store.guard(sandboxed=True):  # heals what a crashed run left, then stands down
         plan = project.store.read()
     switched = _switched(plan, here)
-    folder = archive(project.places, plan, restorable=switched and not fresh)
+    folder = archive(project.paths, plan, restorable=switched and not fresh)
     why = f" It belongs to {plan.base_branch}, and this is {here}; switching back restores it."
     why = "" if fresh else why if switched else " Its plan had been deleted."
     project.notes.append(f"Archived the run on {plan.branch_name} in {folder}.{why}")
 
 
 def _restored(project: Project, here: str | None, present: Plan | None) -> bool:
-    if restored := restore(project.places, here, present):
-        adopt_state(project.places, project.store.read())
+    if restored := restore(project.paths, here, present):
+        adopt_state(project.paths, project.store.read())
         project.notes.append(f"Restored the run on {project.store.read().branch_name}.")
     return restored
 
 
 def _follow_user(project: Project, plan: Plan, options: Options) -> None:
     here = project.repo.current_branch()
-    goal_file = choose_goal(project.places, options.goal, plan.goal_file)
+    goal_file = choose_goal(project.paths, options.goal, plan.goal_file)
     base = plan.base_branch or (here if here != plan.branch_name else None)
     if (goal_file, base) != (plan.goal_file, plan.base_branch):
         project.store.apply([Point(goal_file=goal_file, base_branch=base)], SELF)
@@ -221,14 +221,14 @@ def _adopted(project: Project, here: str | None, options: Options) -> Plan:
         branch = plan.branch_name or _free_branch(project, options.goal, plan.goal_file)
         adopt = Adopt(base_branch=here if here != branch else None, branch=branch)
         project.store.apply([adopt], SELF)
-    adopt_state(project.places, project.store.read())
+    adopt_state(project.paths, project.store.read())
     return project.store.read()
 
 
 def _free_branch(project: Project, asked: Path | None, planned: str) -> str:
     """An earlier run's branch is left alone, here or on a remote."""
-    places, repo = project.places, project.repo
-    slug = read_goal(places.checkout / choose_goal(places, asked, planned)).slug
+    paths, repo = project.paths, project.repo
+    slug = read_goal(paths.checkout / choose_goal(paths, asked, planned)).slug
     taken = repo.branches()
     name = f"colony-{slug}" if "colony" in taken else f"colony/{slug}"  # git cannot have both
     names = (name if n == 1 else f"{name}-{n}" for n in count(1))

@@ -12,7 +12,7 @@ from colony.plan.memory import leads, recall
 from colony.plan.models import Change, Hold, Plan, Task, Turn
 from colony.plan.reading import task_brief
 from colony.settings import Sensor
-from colony.text import clip, line, plain
+from colony.text import clip, one_line, strip_controls
 
 # In bytes. With the shipped prompts and an agent's `summary` they come to less than 8 KB.
 TASK = 2000
@@ -55,7 +55,9 @@ class Prompts:
         cadence = plan.cadence
         since = {"reviewer": cadence.reviewed_tip, "simplifier": cadence.simplified_tip}
         checks = [f"    {sensor.command}" for sensor in sensors.values() if sensor.when == "merge"]
-        losses, note = (_losses(held.holds, turn.task), line(held.note, NOTE)) if held else ("", "")
+        losses, note = (
+            (_losses(held.holds, turn.task), one_line(held.note, NOTE)) if held else ("", "")
+        )
         assignment = self._assignment.render(
             iteration=turn.iteration,
             role=turn.role,
@@ -74,7 +76,7 @@ class Prompts:
         )
         part = "gap" if turn.role == "implementer" and task is None else turn.role
         parts = [self._parts["common"], self._parts[part], f"# The goal\n\n{goal.text}"]
-        return "\n\n".join(filter(None, [*parts, self._patterns, plain(assignment)]))
+        return "\n\n".join(filter(None, [*parts, self._patterns, strip_controls(assignment)]))
 
 
 def held_change(plan: Plan, turn: Turn) -> Change | None:

@@ -9,7 +9,7 @@ from colony.journal import Journal
 from colony.loop.halt import Halt
 from colony.loop.mailbox import Mailbox
 from colony.loop.options import Options
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.plan.models import Plan
 from colony.plan.store import PlanStore
 from colony.settings import Settings
@@ -18,7 +18,7 @@ from colony.workspace.branch import Branch
 
 @dataclass(frozen=True)
 class Run:
-    places: Places
+    paths: ProjectPaths
     options: Options
     settings: Settings
     site: Site

@@ -9,7 +9,7 @@ from colony.loop.overlap import Footprint
 from colony.plan.dependencies import chains
 from colony.plan.models import FINISHED, Change, Plan, Task
 from colony.plan.ranking import ready, shelved, standing
-from colony.text import count, some
+from colony.text import join_first, plural
 
 VALIDATIONS = 3
 """Validator turns in a row before an implementer looks for the gap."""
@@ -65,10 +65,10 @@ def closing_turn(plan: Plan, situation: Situation) -> Assignment | Stop:
     """What follows when nothing is in flight and nothing can be dispatched."""
     cadence = plan.cadence
     if left := [task for task in plan.tasks if _owed(task)]:
-        names = some([task.id for task in left])
+        names = join_first([task.id for task in left])
         return Stop(
             "needs-person",
-            f"{count(len(left), 'task')} cannot go on without you: {names}.",
+            f"{plural(len(left), 'task')} cannot go on without you: {names}.",
             f"See why with `colony explain {left[0].id}`.",
         )
     if (cadence.validated_tip, cadence.validated_goal) == (situation.tip, situation.goal):

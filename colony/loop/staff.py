@@ -10,7 +10,7 @@ from colony.errors import ColonyError
 from colony.loop.options import Stop
 from colony.plan.models import Task
 from colony.records import Waited
-from colony.settings import BUILT_IN_AGENTS, Limits, Role, Settings
+from colony.settings import BUILT_IN_AGENTS, Limits, RoleSettings, Settings
 
 LONGEST_BACKOFF = 32
 BELIEVED_RESETS = 2
@@ -117,9 +117,11 @@ class Staff:
 
     def _usual(self, role: str, task: Task | None) -> Choice:
         roles = self._settings.roles
-        own: Role = getattr(roles, role)
+        own: RoleSettings = getattr(roles, role)
         if role == "implementer" and own.agent not in (None, self._agent):
-            own = Role()  # the command line wins, and the other agent's model means nothing here
+            own = (
+                RoleSettings()
+            )  # the command line wins, and the other agent's model means nothing here
         choice = Choice(own.agent or self._agent, own.model, own.effort)
         stronger = self._settings.escalation
         if role != "implementer" or not (stronger and task and task.attempts >= stronger.after):

@@ -6,7 +6,7 @@ from colony.plan.models import Plan
 from colony.records import Record
 from colony.sensors.detect import Detected, detect
 from colony.settings import Settings
-from colony.text import count
+from colony.text import plural
 from colony.workspace.branch import Branch
 from colony.workspace.repo import Repo
 
@@ -57,7 +57,7 @@ def survey(project: Project) -> Survey:
     rows = [
         ("goal", plan.goal_file),
         ("branch", plan.branch_name),
-        ("plan", f"{project.places.plan} ({count(len(plan.tasks), 'task')})"),
+        ("plan", f"{project.paths.plan} ({plural(len(plan.tasks), 'task')})"),
         *tools(project.settings, detected(project.repo, plan)),
         *(("unseen", note) for note in project.unseen()),
     ]

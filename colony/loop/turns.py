@@ -19,7 +19,7 @@ from colony.plan.ranking import shelved
 from colony.plan.rulings import send_back
 from colony.records import UNCOUNTED, TurnEnded
 from colony.settings import Limits
-from colony.text import clip, some
+from colony.text import clip, join_first
 
 SELF = Actor(role=COLONY)
 TOUCHED = 50
@@ -188,7 +188,7 @@ def _end_without_task(plan: Plan, turn: Turn, end: TurnEnded) -> None:
     if end.role == "simplifier":
         cadence.simplified_tip = turn.base
         if finished and end.files:
-            plan.queue.append(_change(end, f"Simplify {some(end.files, 2)}"))
+            plan.queue.append(_change(end, f"Simplify {join_first(end.files, 2)}"))
         return
     passed = finished and end.verdict is not None and end.verdict.passed
     if end.role == "validator":

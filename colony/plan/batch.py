@@ -12,7 +12,7 @@ from colony.plan.models import Actor, Plan
 from colony.plan.operation import Operation
 from colony.plan.rules import is_agent, turn_of
 from colony.plan.signal_commands import LeaveSignal
-from colony.text import line
+from colony.text import one_line
 
 Step = tuple[int, Operation]
 """An operation and the line of the batch that asked for it; 0 outside a batch."""
@@ -81,7 +81,7 @@ def _create(plan: Plan, actor: Actor, create: Create, names: dict[str, str]) -> 
         reply, task = create.apply(plan, actor), plan.tasks[-1]
     if (name := create.name) is not None:
         if name in names or number(name[:30]):
-            raise ColonyError(f"The name {line(name)} is taken, or looks like an id.")
+            raise ColonyError(f"The name {one_line(name)} is taken, or looks like an id.")
         names[name] = task.id
     return reply
 

@@ -26,7 +26,7 @@ from colony.plan.models import (
 from colony.plan.operation import Operation
 from colony.plan.rules import check_may_rewrite, is_agent, require_person, turn_of
 from colony.plan.votes import tally
-from colony.text import clip, count, some
+from colony.text import clip, join_first, plural
 
 
 class TaskOperation(Operation):
@@ -79,7 +79,7 @@ def _with_dependencies(plan: Plan, present: list[str], added: list[str]) -> list
         needed = editing.find(plan, id)
         if needed.status == "dropped":
             parts = [task.id for task in plan.tasks if task.split_from == needed.id]
-            fix = f"Depend on its parts: {some(parts)}." if parts else ""
+            fix = f"Depend on its parts: {join_first(parts)}." if parts else ""
             raise ColonyError(f"{needed.id} is dropped, so nothing can wait for it.", fix)
         ids.append(needed.id)
     return list(dict.fromkeys(ids))
@@ -183,7 +183,7 @@ class EditSubtask(TaskOperation):
         if not 0 <= self.index < len(subtasks):
             raise ColonyError(
                 f"{task.id} has no subtask with index {self.index}.",
-                f"It has {count(len(subtasks), 'subtask')}, numbered from 0.",
+                f"It has {plural(len(subtasks), 'subtask')}, numbered from 0.",
             )
         if self.action == "remove":
             del subtasks[self.index]

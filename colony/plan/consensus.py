@@ -10,7 +10,7 @@ from colony.plan.models import COLONY, FINISHED, PROBLEMS, Actor, Plan, Refusal,
 from colony.plan.ranking import pause_for, paused, shelved
 from colony.plan.sameness import alike, same
 from colony.plan.signals import confirmed, now, promise, quotes, revise, state
-from colony.text import line
+from colony.text import one_line
 
 RECENT = 20
 """For this many iterations after a revert, its files get no proposals."""
@@ -55,7 +55,7 @@ def make_task(plan: Plan, signal: Signal, actor: Actor) -> Task:
     task = add_task(
         plan,
         actor,
-        line(f"{VERBS[signal.kind]}: {signal.text}", TITLE_BYTES),
+        one_line(f"{VERBS[signal.kind]}: {signal.text}", TITLE_BYTES),
         "\n".join([f"From signal {signal.id}, reported by:", *cited, advice]),
         kind=signal.kind,
         paths=signal.paths,

@@ -20,7 +20,7 @@ from pathlib import Path
 
 from colony.errors import ColonyError
 from colony.files import write_atomic
-from colony.places import FOLDER, Places
+from colony.paths import FOLDER, ProjectPaths
 from colony.plan.document import last_good, load
 
 LOCK_SECONDS = 60
@@ -28,9 +28,9 @@ DAMAGED_COPIES = 20
 
 
 class Copies:
-    def __init__(self, places: Places) -> None:
-        self.plan = places.plan
-        self.state = places.state
+    def __init__(self, paths: ProjectPaths) -> None:
+        self.plan = paths.plan
+        self.state = paths.state
         self.draft = self.plan.with_name(f".{self.plan.name}.draft")
         self.trusted = self.state / "plan.json"
         self.pending = self.state / "plan.pending"

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from colony.errors import ColonyError
 from colony.plan.models import FINISHED, Blocked, Plan, Task
 from colony.plan.votes import tally
-from colony.text import line, some
+from colony.text import join_first, one_line
 
 
 class Cycle(ColonyError):
     def __init__(self, edges: list[tuple[str, str]]) -> None:
         self.edges = edges
         """Each task of the cycle, and the one that it waits for."""
-        steps = [f"{line(id, 40)} after {line(needed, 40)}" for id, needed in edges]
+        steps = [f"{one_line(id, 40)} after {one_line(needed, 40)}" for id, needed in edges]
         super().__init__(
-            f"A dependency cycle, in which no task could start: {some(steps, 12)}.",
+            f"A dependency cycle, in which no task could start: {join_first(steps, 12)}.",
             "Leave one of these dependencies out.",
         )
 
@@ -54,13 +54,13 @@ def check_graph(plan: Plan) -> None:
     """Ids are unique, dependencies exist, and none is circular."""
     ids = Counter(task.id for task in plan.tasks)
     if len(ids) < len(plan.tasks):
-        repeated = line(ids.most_common(1)[0][0])
+        repeated = one_line(ids.most_common(1)[0][0])
         raise ColonyError(f"More than one task has the id {repeated}.", "Give each its own id.")
     for task in plan.tasks:
         for needed in task.depends_on:
             if needed not in ids:
                 raise ColonyError(
-                    f"{line(task.id)} depends on {line(needed)}, which is not in the plan.",
+                    f"{one_line(task.id)} depends on {one_line(needed)}, which is not in the plan.",
                     "Correct its dependsOn.",
                 )
     chains(plan.tasks)

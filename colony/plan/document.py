@@ -16,7 +16,7 @@ from colony.plan.dependencies import block_dependents, check_graph
 from colony.plan.editing import block, reopen, take_back
 from colony.plan.limits import PLAN_BYTES
 from colony.plan.models import FORMAT_VERSION, Actor, Done, Plan
-from colony.text import line
+from colony.text import one_line
 
 
 def load(path: Path) -> bytes | None:
@@ -76,7 +76,7 @@ def _check_keys(pairs: list[tuple[str, object]]) -> None:
     """pydantic would keep a repeated key's last value, and the next write would lose the rest."""
     if len(dict(pairs)) < len(pairs):
         key = Counter(key for key, _ in pairs).most_common(1)[0][0]
-        raise ColonyError(f'One object has the key "{line(key)}" twice.', "Merge the two.")
+        raise ColonyError(f'One object has the key "{one_line(key)}" twice.', "Merge the two.")
 
 
 def _check_version(version: object, path: Path) -> None:
@@ -111,7 +111,7 @@ def _explain(data: bytes, path: Path, error: ValidationError) -> ColonyError:
 def first_fault(error: ValidationError) -> str:
     fault = error.errors(include_url=False, include_input=False)[0]
     place = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in fault["loc"])
-    return line(f"{place.lstrip('.')}: {fault['msg']}" if place else fault["msg"], 300)
+    return one_line(f"{place.lstrip('.')}: {fault['msg']}" if place else fault["msg"], 300)
 
 
 def last_good(path: Path) -> Path:

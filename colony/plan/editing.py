@@ -23,7 +23,7 @@ from colony.plan.models import (
     Vote,
 )
 from colony.plan.operation import Operation
-from colony.text import clip, count, line, plain
+from colony.text import clip, one_line, plural, strip_controls
 
 FAILED = "Attempt failed: "
 
@@ -66,7 +66,9 @@ def lookup(plan: Plan, id: str) -> Task | None:
 
 def find(plan: Plan, id: str) -> Task:
     if (task := lookup(plan, id)) is None:
-        raise ColonyError(f"There is no task {line(id, 60)}.", "`colony plan summary` lists them.")
+        raise ColonyError(
+            f"There is no task {one_line(id, 60)}.", "`colony plan summary` lists them."
+        )
     return task
 
 
@@ -135,8 +137,8 @@ def fail_attempt(task: Task, iteration: int, reason: str, limit: int | None) -> 
     """Counts a failed attempt, and blocks the task when it has had `limit` of them."""
     task.attempts += 1
     task.failed_at = iteration
-    task.feedback = clip(plain(reason), TEXT_BYTES)
-    comment(task, Actor(iteration=iteration, role=COLONY), FAILED + line(reason, 500))
+    task.feedback = clip(strip_controls(reason), TEXT_BYTES)
+    comment(task, Actor(iteration=iteration, role=COLONY), FAILED + one_line(reason, 500))
     release(task)
     if limit is not None and task.attempts >= limit and task.status == "open":
         reasons = [
@@ -144,7 +146,7 @@ def fail_attempt(task: Task, iteration: int, reason: str, limit: int | None) -> 
             for note in task.comments
             if note.role == COLONY and note.message.startswith(FAILED)
         ]
-        heading = f"{count(task.attempts, 'attempt')} failed."
+        heading = f"{plural(task.attempts, 'attempt')} failed."
         block(task, "attempts", "\n".join([heading, *reasons[-min(task.attempts, 10) :]]))
 
 
@@ -169,7 +171,7 @@ class Adopt(Operation):
             if task.status not in FINISHED and not by_person:
                 release(task)
         plan.metadata.last_iteration = _last_iteration(plan)
-        return f"Adopted a plan of {count(len(plan.tasks), 'task')}."
+        return f"Adopted a plan of {plural(len(plan.tasks), 'task')}."
 
 
 def _last_iteration(plan: Plan) -> int:

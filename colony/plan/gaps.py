@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, Protocol, get_args
 
 from colony.plan.models import Model
-from colony.text import count, line, some
+from colony.text import join_first, one_line, plural
 
 Standing = Literal["absent", "behind", "at", "ahead"]
 
@@ -39,7 +39,7 @@ class Gap(Model):
     detail: str
 
     def text(self) -> str:
-        return line(f"{self.sensor}: {self.standing}. {self.detail}", 300)
+        return one_line(f"{self.sensor}: {self.standing}. {self.detail}", 300)
 
 
 def rank(measures: Sequence[Measure], configured: Iterable[str] = ()) -> list[Gap]:
@@ -78,8 +78,8 @@ def _of_number(sensor: Measure) -> tuple[float, str]:
 def _of_checks(sensor: Measure) -> tuple[float, str]:
     if sensor.kind == "exit":
         return 1 - sensor.score, "It passes." if sensor.score == 1 else "It fails."
-    facts = [f"{sensor.passed:,} of {count(sensor.passed + sensor.failed, 'test')} pass."]
-    facts += [f"Failing: {some(sensor.red, 3)}."] if sensor.red else []
-    facts += [f"Flaky: {some(sensor.flaky, 3)}."] if sensor.flaky else []
+    facts = [f"{sensor.passed:,} of {plural(sensor.passed + sensor.failed, 'test')} pass."]
+    facts += [f"Failing: {join_first(sensor.red, 3)}."] if sensor.red else []
+    facts += [f"Flaky: {join_first(sensor.flaky, 3)}."] if sensor.flaky else []
     facts += [f"{sensor.skipped:,} skipped."] if sensor.skipped else []
     return 1 - sensor.score, " ".join(facts)

@@ -7,7 +7,7 @@ from typing import get_args
 from colony.plan.models import FINISHED, PERSON, LogEntry, Model, Plan, Status, Task
 from colony.plan.ranking import shelved
 from colony.plan.vitals import Vital, vitals
-from colony.text import count, line
+from colony.text import one_line, plural
 
 LONG_CLAIM = 15
 """Iterations after which a task that is still in progress counts as stuck."""
@@ -56,7 +56,7 @@ class Health(Model):
                 f"Iterations: {self.total_iterations:,}",
                 f"Role mix: {_counts(self.roles)}",
                 f"No-op rate: {self.no_ops:,} of "
-                f"{count(self.implementer_turns, 'implementer turn')}{rate}",
+                f"{plural(self.implementer_turns, 'implementer turn')}{rate}",
                 f"No-op streak: {self.no_op_streak} now, {self.longest_no_op_streak} at most",
                 f"Compactions: {self.compactions:,}",
                 f"Stuck tasks: {len(self.stuck):,}",
@@ -119,10 +119,10 @@ def _stuck(task: Task, now: int) -> str:
     if task.status in FINISHED or shelved(task):
         return ""
     if task.blocked:
-        return f"blocked. {line(task.blocked.reason, 120)}"
+        return f"blocked. {one_line(task.blocked.reason, 120)}"
     holder = task.claimed_by if task.status == "in-progress" else None
     if holder and holder.role != PERSON and now - holder.iteration > LONG_CLAIM:
         return f"in progress for {now - holder.iteration} iterations"
     if task.attempts >= 2 or task.turns >= 3:
-        return f"{count(task.attempts, 'failed attempt')}, {count(task.turns, 'unfinished turn')}"
+        return f"{plural(task.attempts, 'failed attempt')}, {plural(task.turns, 'unfinished turn')}"
     return ""

@@ -3,7 +3,7 @@
 from colony.errors import ColonyError
 from colony.files import MB
 from colony.plan.areas import tidy
-from colony.text import line
+from colony.text import one_line
 
 PLAN_BYTES = 100 * MB
 REQUEST_BYTES = 4 * MB
@@ -41,7 +41,7 @@ def checked_path(path: str) -> str:
     path = tidy(checked(path, "path", PATH_BYTES, required=False))
     if path and f"{path}/".startswith(("../", "/")):
         raise ColonyError(
-            f"The path {line(path, 100)} is outside the repository.",
+            f"The path {one_line(path, 100)} is outside the repository.",
             "Give it from the top, such as src/app.py.",
         )
     return path

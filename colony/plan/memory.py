@@ -10,7 +10,7 @@ from colony.plan.models import LESSONS, Actor, Plan, Signal, Task
 from colony.plan.operation import Operation
 from colony.plan.rules import require_person
 from colony.plan.signals import live, state, strength
-from colony.text import count, line
+from colony.text import one_line, plural
 
 LINE_BYTES = 200
 HEADINGS = {"pattern": "Patterns", "dead-end": "Dead ends"}
@@ -52,7 +52,7 @@ def leads(plan: Plan, budget: int) -> str:
 def _within(texts: Iterable[str], budget: int) -> str:
     kept = []
     for text in texts:
-        item = f"- {line(text, LINE_BYTES)}"
+        item = f"- {one_line(text, LINE_BYTES)}"
         if (budget := budget - len(item.encode()) - 1) < 0:
             break
         kept.append(item)
@@ -63,7 +63,7 @@ def to_markdown(plan: Plan) -> str:
     parts, known = [], lessons(plan)
     for kind, heading in HEADINGS.items():
         items = [f"- {s.text}{s.path and f' (in `{s.path}`)'}" for s in known if s.kind == kind]
-        parts += [f"## {heading}\n", *(line(item, 2 * SIGNAL_BYTES) for item in items), ""]
+        parts += [f"## {heading}\n", *(one_line(item, 2 * SIGNAL_BYTES) for item in items), ""]
     return "\n".join(parts).strip()
 
 
@@ -102,7 +102,7 @@ class ImportLessons(Operation):
         check_count(len(items), "lessons in one import", BATCH_COMMANDS)
         before = len(plan.signals)
         for kind, text, path in items:
-            text = checked(text, f"lesson {line(text, 40)!r}", SIGNAL_BYTES)
+            text = checked(text, f"lesson {one_line(text, 40)!r}", SIGNAL_BYTES)
             report(plan, actor, kind, text, checked(path, "path", PATH_BYTES, required=False))
         new = len(plan.signals) - before
-        return f"Imported {count(new, 'lesson')}; {len(items) - new:,} already known."
+        return f"Imported {plural(new, 'lesson')}; {len(items) - new:,} already known."

@@ -7,7 +7,7 @@ from colony.plan.editing import find
 from colony.plan.models import FINISHED, PERSON, Actor, Model, Plan, Status, Task
 from colony.plan.ranking import paused, ready
 from colony.plan.votes import tally
-from colony.text import clip, count, line, plain, some
+from colony.text import clip, join_first, one_line, plural, strip_controls
 
 STATES = ("in-progress", "held", "ready", "waiting", "paused", "blocked", "shelved", *FINISHED)
 
@@ -68,16 +68,16 @@ def _state(task: Task, plan: Plan) -> str:
 
 def note(task: Task, state: str) -> str:
     if task.blocked:
-        return line(task.blocked.reason, 120)
+        return one_line(task.blocked.reason, 120)
     if state == "in-progress" and task.claimed_by:
         return _who(task.claimed_by)
     if state == "waiting" and task.depends_on:
-        return f"after {some(task.depends_on, 3)}"
-    return count(task.attempts, "failed attempt") if task.attempts and state != "done" else ""
+        return f"after {join_first(task.depends_on, 3)}"
+    return plural(task.attempts, "failed attempt") if task.attempts and state != "done" else ""
 
 
 def _who(actor: Actor) -> str:
-    return "a person" if actor.role == PERSON else f"{line(actor.role, 20)} {actor.iteration}"
+    return "a person" if actor.role == PERSON else f"{one_line(actor.role, 20)} {actor.iteration}"
 
 
 def summary(plan: Plan) -> Summary:
@@ -127,7 +127,7 @@ def show(plan: Plan, id: str) -> Shown:
 
 
 def _totals(groups: dict[str, list[Task]]) -> str:
-    total = count(sum(map(len, groups.values())), "task")
+    total = plural(sum(map(len, groups.values())), "task")
     parts = ", ".join(f"{len(tasks):,} {state}" for state, tasks in groups.items())
     return f"{total}: {parts}." if parts else "The plan has no tasks."
 
@@ -135,13 +135,13 @@ def _totals(groups: dict[str, list[Task]]) -> str:
 def table(plan: Plan) -> str:
     """For a person: every task, what is in hand first and what is finished last."""
     groups = states(plan)
-    heading = [line(text) for text in (plan.project, plan.branch_name) if text]
+    heading = [one_line(text) for text in (plan.project, plan.branch_name) if text]
     rows = [("ID", "STATE", "VOTES", "SUBTASKS", "TITLE")] if groups else []
     for state, tasks in groups.items():
         for task in tasks:
             votes, remark = tally(task).net, note(task, state)
             steps = f"{_subtasks_done(task)}/{len(task.subtasks)}" if task.subtasks else ""
-            title = line(task.title) + (f"  ({remark})" if remark else "")
+            title = one_line(task.title) + (f"  ({remark})" if remark else "")
             rows.append((task.id, state, f"{votes:+}" if votes else "", steps, title))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     body = "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
@@ -176,8 +176,10 @@ def agent_summary(plan: Plan, budget: int = 2500) -> str:
 def _entry(task: Task, state: str) -> str:
     votes = tally(task).net
     remarks = [f"{votes:+}" if votes else "", task.kind * (task.kind != "goal"), note(task, state)]
-    remark = line("; ".join(filter(None, remarks)), 70)
-    return f"{line(task.id, 20)} {line(task.title, 90)}" + (f" ({remark})" if remark else "")
+    remark = one_line("; ".join(filter(None, remarks)), 70)
+    return f"{one_line(task.id, 20)} {one_line(task.title, 90)}" + (
+        f" ({remark})" if remark else ""
+    )
 
 
 def task_brief(task: Task, budget: int) -> str:
@@ -186,8 +188,8 @@ def task_brief(task: Task, budget: int) -> str:
     facts = [task.status, "shelved" * votes.shelved, task.kind * (task.kind != "goal")]
     facts += [f"net votes {votes.net:+}" if task.votes else ""]
     facts += [f"held by {_who(task.claimed_by)}" if task.claimed_by and not task.done else ""]
-    facts += [f"after {some(task.depends_on)}" if task.depends_on else ""]
-    facts += [f"paths {some(task.paths, 20)}" if task.paths else ""]
+    facts += [f"after {join_first(task.depends_on)}" if task.depends_on else ""]
+    facts += [f"paths {join_first(task.paths, 20)}" if task.paths else ""]
     steps = [
         f"{index}. [{'x' if subtask.done else ' '}] {subtask.description}"
         for index, subtask in enumerate(task.subtasks)
@@ -196,7 +198,7 @@ def task_brief(task: Task, budget: int) -> str:
     remarks = [(each.role == PERSON, f"{_who(each)}: {each.message}") for each in task.comments]
     reasons = (f"{each.value:+} {_who(each)}: {each.reason}" for each in reversed(task.votes))
     sections = [
-        f"{task.id}: {line(task.title, 500)}\n{line('; '.join(filter(None, facts)), 600)}",
+        f"{task.id}: {one_line(task.title, 500)}\n{one_line('; '.join(filter(None, facts)), 600)}",
         task.description,
         _section("Subtasks", steps),
         _section("Blocked", [task.blocked.reason] if task.blocked else []),
@@ -205,7 +207,7 @@ def task_brief(task: Task, budget: int) -> str:
         _section("Comments, newest first", (text for own, text in remarks[::-1] if not own)),
         _section("Votes, newest first", reasons),
     ]
-    return _fit([plain(section) for section in sections if section], budget)
+    return _fit([strip_controls(section) for section in sections if section], budget)
 
 
 def _section(heading: str, items: Iterable[str]) -> str:

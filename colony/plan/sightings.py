@@ -11,7 +11,7 @@ from colony.plan.rules import is_agent
 from colony.plan.sameness import alike, same
 from colony.plan.signals import SIGHTING, next_id, now, revise, source, state, strength
 from colony.plan.wording import wording
-from colony.text import line
+from colony.text import one_line
 
 SIGHTINGS = 8
 """A signal keeps its first sighting and the latest, this many in all."""
@@ -44,7 +44,7 @@ def report(plan: Plan, actor: Actor, kind: str, text: str, path: str = "") -> st
 
 
 def _one_line(text: str) -> str:
-    return line(text, len(text.encode()))
+    return one_line(text, len(text.encode()))
 
 
 def _occasion(actor: Actor) -> tuple[int | str, int]:
@@ -68,7 +68,7 @@ def _add(plan: Plan, new: Signal, near: list[Signal]) -> Signal:
     signal = new.model_copy(
         update={
             "id": next_id(plan),
-            "resembles": f"{match.id}: {line(match.text)}" if match else "",
+            "resembles": f"{match.id}: {one_line(match.text)}" if match else "",
             "links": [*tasks[:2], *signals][:LINKS],
         }
     )
@@ -102,7 +102,7 @@ def _reinforce(plan: Plan, signal: Signal, new: Signal) -> Signal:
     seen = new.seen_by[0].model_copy(update={"text": "" if new.text == signal.text else new.text})
     task = editing.lookup(plan, signal.task) if signal.task else None
     if task and is_agent(seen) and task.status == "open":
-        editing.vote(task, seen, 1, f"Saw it too: {line(new.text)}")
+        editing.vote(task, seen, 1, f"Saw it too: {one_line(new.text)}")
     first, *later = (*signal.seen_by, seen)
     return revise(
         plan,

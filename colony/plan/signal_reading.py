@@ -4,7 +4,7 @@ from colony.errors import ColonyError
 from colony.plan.models import LESSONS, Actor, Model, Plan, Signal
 from colony.plan.rules import is_agent
 from colony.plan.signals import find_signal, live, now, quotes, sources, state, strength
-from colony.text import count, line
+from colony.text import one_line, plural
 
 AGENT_ROWS = 20
 
@@ -16,17 +16,17 @@ class Row(Signal):
     sources: int
 
     def headline(self) -> str:
-        place = f" ({line(self.path)})" if self.path else ""
+        place = f" ({one_line(self.path)})" if self.path else ""
         standing = f"{self.state} as {self.task}" if self.state == "taken" else self.state
-        facts = f"{self.kind}, {standing}, {self.strength:.2f}, {count(self.sources, 'source')}"
-        return f"{self.id}  {facts}: {line(self.text, 2000)}{place}"
+        facts = f"{self.kind}, {standing}, {self.strength:.2f}, {plural(self.sources, 'source')}"
+        return f"{self.id}  {facts}: {one_line(self.text, 2000)}{place}"
 
     def details(self) -> list[str]:
         return [
-            *(f"  {line(quote, 2100)}" for quote in quotes(self)),
-            *(f"  Made no task: {line(refusal.detail)}" for refusal in self.refusals),
-            *([f"  May be the same as {line(self.resembles, 300)}"] if self.resembles else []),
-            *([f"  Dismissed: {line(self.dismissed)}"] if self.dismissed else []),
+            *(f"  {one_line(quote, 2100)}" for quote in quotes(self)),
+            *(f"  Made no task: {one_line(refusal.detail)}" for refusal in self.refusals),
+            *([f"  May be the same as {one_line(self.resembles, 300)}"] if self.resembles else []),
+            *([f"  Dismissed: {one_line(self.dismissed)}"] if self.dismissed else []),
             *([f"  Related: {', '.join(self.links)}"] if self.links else []),
         ]
 
@@ -54,6 +54,6 @@ def listing(plan: Plan, actor: Actor, id: str = "") -> Listing:
         del signals[AGENT_ROWS:]
         if id and not signals:
             raise ColonyError(
-                f"{line(id)} is not shown to agents.", "Report what you see yourself."
+                f"{one_line(id)} is not shown to agents.", "Report what you see yourself."
             )
     return Listing(signals=[row(plan, signal) for signal in signals])

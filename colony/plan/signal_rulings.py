@@ -9,7 +9,7 @@ from colony.plan.operation import Operation
 from colony.plan.ranking import paused
 from colony.plan.rules import require_person
 from colony.plan.signals import find_signal, now, revise, state
-from colony.text import count, line
+from colony.text import one_line, plural
 
 
 class Accept(Operation):
@@ -68,13 +68,15 @@ class PauseWork(_Pausing):
         kind, path = self._target(actor)
         kinds = sorted({*PROBLEMS, "cleanup", "goal", *(t.kind for t in plan.tasks)} - {"repair"})
         if kind is not None and kind not in kinds:
-            raise ColonyError(f"{line(kind)} is not a kind to pause.", f"Use {', '.join(kinds)}.")
+            raise ColonyError(
+                f"{one_line(kind)} is not a kind to pause.", f"Use {', '.join(kinds)}."
+            )
         pause = Pause(kind=kind, path=path, reason="A person paused it.")
         if pause not in plan.pauses:
             plan.pauses.append(pause)
         waiting = sum(task.status == "open" and bool(paused(task, plan)) for task in plan.tasks)
         return (
-            f"Paused {kind or path}; repairs go on. Waiting for a pause: {count(waiting, 'task')}."
+            f"Paused {kind or path}; repairs go on. Waiting for a pause: {plural(waiting, 'task')}."
         )
 
 
@@ -83,9 +85,9 @@ class ResumeWork(_Pausing):
         kind, path = self._target(actor)
         kept = [p for p in plan.pauses if (p.kind, p.path and tidy(p.path)) != (kind, path)]
         if len(kept) == len(plan.pauses):
-            names = ", ".join(sorted({line(p.kind or p.path or "") for p in plan.pauses}))
+            names = ", ".join(sorted({one_line(p.kind or p.path or "") for p in plan.pauses}))
             raise ColonyError(
-                f"{line(kind or path or '')} is not paused.", names and f"Paused: {names}."
+                f"{one_line(kind or path or '')} is not paused.", names and f"Paused: {names}."
             )
         plan.pauses = kept
         if kind in plan.kinds:

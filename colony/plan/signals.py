@@ -9,7 +9,7 @@ from colony.plan.editing import lookup
 from colony.plan.index import Index
 from colony.plan.models import COLONY, LESSONS, PERSON, PROBLEMS, Actor, Plan, Signal
 from colony.plan.ranking import weight
-from colony.text import line
+from colony.text import one_line
 
 SIGHTING = 0.5
 """The strength that one sighting gives or adds, up to 1."""
@@ -124,7 +124,7 @@ def find_signal(plan: Plan, id: str) -> Signal:
     place = places.get(id, places.get(f"S-{_number(id):03}"))
     if place is None or faded(plan, plan.signals[place]):
         raise ColonyError(
-            f"There is no signal {line(id, 60)}, or it has faded.",
+            f"There is no signal {one_line(id, 60)}, or it has faded.",
             "`colony plan signals` lists them.",
         )
     return plan.signals[place]

@@ -13,7 +13,7 @@ from colony.plan.rules import (
     turn_of,
 )
 from colony.plan.votes import tally
-from colony.text import line, some
+from colony.text import join_first, one_line
 
 
 def claim(plan: Plan, task: Task, actor: Actor) -> str:
@@ -22,7 +22,7 @@ def claim(plan: Plan, task: Task, actor: Actor) -> str:
         return f"{task.id} is already yours."
     check_free(plan, task, actor)
     if task.status not in ("open", "in-progress"):
-        why = f": {line(task.blocked.reason)}" if task.blocked else "."
+        why = f": {one_line(task.blocked.reason)}" if task.blocked else "."
         raise ColonyError(f"{task.id} is {task.status}{why}")
     if turn and not holds(turn, task):
         _check_may_swap(plan, task, turn)
@@ -45,7 +45,7 @@ def _check_may_swap(plan: Plan, task: Task, turn: Turn) -> None:
         waits = [id for id in task.depends_on if editing.find(plan, id).status != "done"]
         why = "paused" if paused(task, plan) else "shelved" if tally(task).shelved else "not ready"
         raise ColonyError(
-            f"{task.id} waits for {some(waits)}." if waits else f"{task.id} is {why}.",
+            f"{task.id} waits for {join_first(waits)}." if waits else f"{task.id} is {why}.",
             "`colony plan summary` lists the tasks that are ready.",
         )
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from colony.errors import ColonyError
 from colony.files import write_atomic
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.plan.copies import Copies
 from colony.plan.dependencies import block_dependents, check_graph, lift_pauses
 from colony.plan.document import load, parse
@@ -15,7 +15,7 @@ from colony.plan.healing import is_stale, merge
 from colony.plan.models import Actor, Plan
 from colony.plan.operation import Operation
 from colony.plan.versions import Writer, dump, editable
-from colony.text import line
+from colony.text import one_line
 
 SANDBOXED, UNSANDBOXED = b"sandboxed\n", b"unsandboxed\n"
 
@@ -31,13 +31,13 @@ class Version:
 
 
 class PlanStore:
-    def __init__(self, places: Places) -> None:
-        self.path = places.plan
+    def __init__(self, paths: ProjectPaths) -> None:
+        self.path = paths.plan
         self.writes = 0
         """How many calls of `apply` have changed the plan."""
         self.healed: list[str] = []
         """What this store has healed. Unlike `notices`, reading it keeps nothing from the run."""
-        self._files = Copies(places)
+        self._files = Copies(paths)
         self._mutex = threading.RLock()
         self._cached: Version | None = None
         self._draft: Plan | None = None
@@ -190,7 +190,7 @@ class PlanStore:
     def _note(self, notice: str) -> None:
         self.healed = [*self.healed[-9:], notice]
         with self._files.notices.open("a", encoding="utf-8") as notices:
-            print(line(notice, 2000), file=notices)
+            print(one_line(notice, 2000), file=notices)
 
     def _save(self, plan: Plan, old: bytes | None = None, earlier: Plan | None = None) -> Version:
         check_graph(plan)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from colony.plan.areas import TOP, zone
 from colony.plan.models import COLONY, Actor, Change, Plan
 from colony.plan.sightings import report
-from colony.text import line
+from colony.text import one_line
 
 ZONES = 3
 """A change marks only the folders in which it has most files."""
@@ -15,7 +15,7 @@ _WHAT = {"refusal": "was refused", "conflict": "did not merge", "revert": "was r
 
 def note(plan: Plan, iteration: int, kind: str, text: str, path: str) -> None:
     """A signal from Colony's own checks."""
-    report(plan, Actor(iteration=iteration, role=COLONY), kind, line(text, 400), path)
+    report(plan, Actor(iteration=iteration, role=COLONY), kind, one_line(text, 400), path)
 
 
 def setback(plan: Plan, kind: str, change: Change, files: Sequence[str]) -> None:

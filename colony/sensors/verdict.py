@@ -3,7 +3,7 @@
 import math
 import re
 
-from colony.text import plain
+from colony.text import strip_controls
 
 _MISSING = re.compile(
     r"^/.*python[\d.]*: No module named .*|^npm (?:error|ERR!) Missing script.*"
@@ -27,14 +27,14 @@ def missing_command(code: int | None, output: str) -> str | None:
     """Why the command never got as far as checking anything, if that is so."""
     if code in (126, 127):
         return f"Its command was not found or cannot be started (exit code {code})."
-    found = _MISSING.search("\n".join(plain(output).splitlines()[-12:])) if code else None
+    found = _MISSING.search("\n".join(strip_controls(output).splitlines()[-12:])) if code else None
     return f"Its command is missing something: {found[0]}" if found else None
 
 
 def does_not_build(output: str) -> bool:
-    return bool(_DOES_NOT_BUILD.search(plain(output)))
+    return bool(_DOES_NOT_BUILD.search(strip_controls(output)))
 
 
 def last_number(stdout: str) -> float | None:
-    found = _NUMBER.fullmatch(plain(stdout.strip().rpartition("\n")[2]).strip())
+    found = _NUMBER.fullmatch(strip_controls(stdout.strip().rpartition("\n")[2]).strip())
     return float(found[1]) if found and math.isfinite(float(found[1])) else None

@@ -3,7 +3,7 @@
 from colony.records import Step
 from colony.surfaces import words
 from colony.surfaces.document import Document, Figure, Item, Quote, Section
-from colony.text import clip, count, line, some
+from colony.text import clip, join_first, one_line, plural
 from colony.views.base import command, short
 from colony.views.explain import Explanation
 from colony.views.health import Breaker, Health
@@ -28,7 +28,7 @@ def status(view: Status, whole: bool = False) -> Document:
         tone, title, run = "plain", "Starting", None
     figures = [words.tasks_figure(view.tasks)] if any(view.tasks.values()) else []
     if view.queued:
-        figures.append(Figure("At the gate", count(view.queued, "change")))
+        figures.append(Figure("At the gate", plural(view.queued, "change")))
     if view.health.score is not None:
         figures.append(Figure("Health", f"{view.health.score:.2f}", view.health.trend or ""))
     if view.breaker.state != "closed":
@@ -52,7 +52,7 @@ def log(view: Log) -> Document:
             one.role,
             one.outcome,
             one.spend.cost_text if one.spend.cost is not None else one.spend.text,
-            line(words.named(one.task, one.title), 60),
+            one_line(words.named(one.task, one.title), 60),
         ]
         for one in view.iterations.items
     ]
@@ -65,7 +65,7 @@ def log(view: Log) -> Document:
         Section("", table=table, more=words.more(view.iterations, command("log", "--all"))),
         Section("To see one", commands=[command("log", rows[-1][0])]),
     ]
-    return Document(count(view.iterations.total, "iteration"), sections=sections)
+    return Document(plural(view.iterations.total, "iteration"), sections=sections)
 
 
 def iteration(view: IterationLog, whole: bool = False) -> Document:
@@ -83,7 +83,7 @@ def iteration(view: IterationLog, whole: bool = False) -> Document:
         Section("Its verdict", text=view.verdict.evidence if view.verdict else ""),
         Section(
             f"Its work, {short(view.commit)}",
-            text=some(view.files, len(view.files) if whole else 20),
+            text=join_first(view.files, len(view.files) if whole else 20),
         ),
         *(
             Section("At the gate", _steps(one.steps) + words.moment_items([one.outcome], True))
@@ -141,7 +141,7 @@ def explanation(view: Explanation, whole: bool = False) -> Document:
         Section("Comments", comments, more=words.more(view.comments, how)),
         Section("Next", commands=view.commands),
     ]
-    facts = [line(view.title), count(view.spend.turns, "turn"), view.spend.text]
+    facts = [one_line(view.title), plural(view.spend.turns, "turn"), view.spend.text]
     tone = _TONES.get(view.state, "plain")
     return Document(f"{view.task}: {view.state}", tone, facts, view.why, [], sections)
 
@@ -155,12 +155,14 @@ def health(view: Health) -> Document:
         item.facts += [f"score {sensor.score:.2f}", f"weight {sensor.weight:g}"]
         item.facts.append(words.duration(sensor.seconds))
         listed = {"Failing": sensor.red, "Flaky": sensor.flaky}
-        item.quotes = [Quote(label, some(names, 10)) for label, names in listed.items() if names]
+        item.quotes = [
+            Quote(label, join_first(names, 10)) for label, names in listed.items() if names
+        ]
         items.append(item)
     figures = []
     if view.trend:
         bars = "".join("▁▂▃▄▅▆▇█"[min(max(int(p.score * 8), 0), 7)] for p in view.history)
-        span = f"from {view.history[0].score:.2f} over {count(len(view.history), 'measurement')}"
+        span = f"from {view.history[0].score:.2f} over {plural(len(view.history), 'measurement')}"
         figures.append(Figure("Trend", f"{bars} {view.trend}", span))
     tone: Tone = "good" if all(sensor.result == "held" for sensor in view.sensors) else "bad"
     facts = [short(view.commit), words.clock(view.at, "%a %d %b %H:%M")]

@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass
 
 from colony.surfaces import words
-from colony.text import count, line
+from colony.text import one_line, plural
 from colony.views.report import Report
 from colony.views.shapes import Node, Span
 
@@ -35,7 +35,7 @@ class Axis:
         return min(max(100 * (at - self.start) / max(self.end - self.start, 1e-3), 0.0), 100.0)
 
     def bar(self, span: Span, kind: str) -> Shape:
-        label = f"{line(span.label)}, {words.duration(span.end - span.start)}"
+        label = f"{one_line(span.label)}, {words.duration(span.end - span.start)}"
         left = min(self.x(span.start), 99.8)
         return Shape(left, kind, label, max(self.x(span.end) - left, 0.2))
 
@@ -79,7 +79,7 @@ def timeline(report: Report) -> Timeline | None:
         for mark in data.marks
     ]
     legend = dict.fromkeys(shape.kind for shapes in (*lanes.values(), marks) for shape in shapes)
-    shown = f"The last {len(data.turns.items):,} of {count(data.turns.total, 'turn')}."
+    shown = f"The last {len(data.turns.items):,} of {plural(data.turns.total, 'turn')}."
     height = 26 if len(lanes) < 10 else 14
     return Timeline(
         lanes, height, marks, axis.ticks(), list(legend), shown if data.turns.left_out else ""
@@ -153,7 +153,7 @@ def spend(report: Report) -> dict[str, Shape]:
         role: Shape(
             0,
             role,
-            f"{report.spend_by_role[role].text}, {count(report.spend_by_role[role].turns, 'turn')}",
+            f"{report.spend_by_role[role].text}, {plural(report.spend_by_role[role].turns, 'turn')}",
             100 * amount / most if most else 0.0,
         )
         for role, amount in sorted(amounts.items(), key=lambda pair: -pair[1])

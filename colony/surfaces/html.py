@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from colony.errors import ColonyError
 from colony.surfaces import charts, morning
-from colony.text import plain
+from colony.text import strip_controls
 from colony.views.report import Report
 
 
@@ -47,5 +47,5 @@ def _template() -> Template:
 def _shown(value: object) -> object:
     # Before escaping, so that an escape sequence cannot swallow the markup that follows it.
     if type(value) is str:
-        return plain(value)
+        return strip_controls(value)
     return f"{value:.2f}" if isinstance(value, float) else value

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from colony.surfaces import morning
 from colony.surfaces.document import Document, Item, Section
-from colony.text import plain
+from colony.text import strip_controls
 from colony.views.report import Report
 
 LIMIT = 65_000
@@ -40,11 +40,11 @@ def _size(text: str) -> int:
 
 
 def _inert(text: str) -> str:
-    return _ACTIVE.sub("\\g<0>\u200b", plain(text))
+    return _ACTIVE.sub("\\g<0>\u200b", strip_controls(text))
 
 
 def _words(text: str) -> str:
-    escaped = _MARKUP.sub(r"\\\g<0>", _inert(" ".join(plain(text).split())))
+    escaped = _MARKUP.sub(r"\\\g<0>", _inert(" ".join(strip_controls(text).split())))
     return _NUMBERED.sub(r"\1\\\2", escaped)
 
 
@@ -58,7 +58,7 @@ def _fenced(text: str, language: str = "text") -> str:
 
 
 def _commands(commands: list[str]) -> str:
-    return _fenced(plain("\n".join(commands)), "sh") if commands else ""
+    return _fenced(strip_controls("\n".join(commands)), "sh") if commands else ""
 
 
 def _facts(facts: list[str]) -> str:

@@ -11,9 +11,9 @@ from mcp.types import ToolAnnotations
 
 from colony import __version__
 from colony.errors import ColonyError
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.surfaces.questions import QUESTIONS
-from colony.text import clip, plain
+from colony.text import clip, strip_controls
 from colony.views.base import LIMIT
 
 BUDGET = 20_000
@@ -41,7 +41,7 @@ signal bug|test-gap|duplication|performance|docs|dead-end|pattern TEXT [--path P
 accept SIGNAL_ID | dismiss SIGNAL_ID [REASON]"""
 
 
-def server(places: Places, batch: Callable[[str], str]) -> MCPServer[Any]:
+def server(paths: ProjectPaths, batch: Callable[[str], str]) -> MCPServer[Any]:
     """`batch` does what `colony plan batch` does with the same text, for the same caller."""
     mcp: MCPServer[Any] = MCPServer(
         "colony", instructions=INSTRUCTIONS, version=__version__, log_level="WARNING"
@@ -50,7 +50,7 @@ def server(places: Places, batch: Callable[[str], str]) -> MCPServer[Any]:
 
     def answer(question: str, name: str = "") -> list[str]:
         with _refusals():
-            view = QUESTIONS[question](places, name, LIMIT)
+            view = QUESTIONS[question](paths, name, LIMIT)
         return bounded(view.model_dump(mode="json", by_alias=True), question)
 
     @mcp.tool(annotations=reads, structured_output=False)
@@ -73,7 +73,7 @@ def server(places: Places, batch: Callable[[str], str]) -> MCPServer[Any]:
     @mcp.tool(description=PLAN, annotations=writes, structured_output=False)
     def plan(commands: str) -> str:
         with _refusals():
-            return _ends(plain(batch(commands)).rstrip())
+            return _ends(strip_controls(batch(commands)).rstrip())
 
     return mcp
 
@@ -83,7 +83,7 @@ def _refusals() -> Iterator[None]:
     try:
         yield
     except (ColonyError, OSError) as error:
-        raise ToolError(_ends(plain(str(error)))) from error
+        raise ToolError(_ends(strip_controls(str(error)))) from error
 
 
 def bounded(data: object, question: str) -> list[str]:

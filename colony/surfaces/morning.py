@@ -2,7 +2,7 @@
 
 from colony.surfaces import words
 from colony.surfaces.document import Document, Figure, Item, Quote, Section
-from colony.text import count, line
+from colony.text import one_line, plural
 from colony.views.base import LIMIT, Some, command, short
 from colony.views.landings import Approved, Landing
 from colony.views.moments import Moment, Tone
@@ -62,10 +62,12 @@ def _all(view: Report) -> str:
 def _headed(view: Report, sections: list[Section]) -> Document:
     run, totals = view.run, view.totals
     tone, title = words.outcome(run)
-    size = f"+{totals.added:,} -{totals.removed:,} lines, {count(totals.tests_added, 'test')} added"
+    size = (
+        f"+{totals.added:,} -{totals.removed:,} lines, {plural(totals.tests_added, 'test')} added"
+    )
     lost = [f"{totals.reverted:,} of them reverted"] if totals.reverted else []
     figures = [
-        Figure("Landed", count(totals.landed, "change"), "; ".join([*lost, size])),
+        Figure("Landed", plural(totals.landed, "change"), "; ".join([*lost, size])),
         *([words.tasks_figure(view.tasks)] if any(view.tasks.values()) else []),
         _health(view.proof),
         words.spend_figure(view.spend),
@@ -74,7 +76,7 @@ def _headed(view: Report, sections: list[Section]) -> Document:
         figures[0] = Figure(
             "Landed", "nothing", f"{totals.refused:,} refused" if totals.refused else ""
         )
-    facts = [line(view.project), *words.run_facts(run)]
+    facts = [one_line(view.project), *words.run_facts(run)]
     return Document(title, tone, facts, words.why(run), figures if run else [], sections)
 
 
@@ -123,7 +125,7 @@ def _validation(validation: Validation | None, whole: bool) -> Item:
     if _is_nothing(validation.not_checked or ""):
         facts.append("it says that it left nothing unchecked")
     if validation.landings_since:
-        facts.append(f"{count(validation.landings_since, 'change')} landed since")
+        facts.append(f"{plural(validation.landings_since, 'change')} landed since")
     return Item(f"The validator {found}", label, tone, facts, words.cut(validation.evidence, whole))
 
 
@@ -144,14 +146,14 @@ def _doubts(proof: Proof) -> Section:
         listed = [_listed(red.tests)]
         items.append(Item(title, "red", "warn", listed, text, commands=[red.command]))
     if proof.flaky.total:
-        title = f"{count(proof.flaky.total, 'test')} known to be flaky"
+        title = f"{plural(proof.flaky.total, 'test')} known to be flaky"
         items.append(Item(title, "flaky", "warn", [_listed(proof.flaky)]))
     return Section("What is not proven", items, name="doubts")
 
 
 def _listed(names: Some[str]) -> str:
     rest = f" and {names.left_out:,} more" if names.left_out else ""
-    return ", ".join(map(line, names.items)) + rest
+    return ", ".join(map(one_line, names.items)) + rest
 
 
 def _landings(view: Report) -> Section:
@@ -164,10 +166,10 @@ def _landing(one: Landing) -> Item:
     facts = [
         *([f"landed as {short(one.commit)}"] if one.reverted else []),
         *([] if one.task else [f"by the {one.role}"]),
-        f"+{one.added:,} -{one.removed:,} in {count(one.files, 'file')}",
-        f"{count(one.tests_added, 'test')} added",
+        f"+{one.added:,} -{one.removed:,} in {plural(one.files, 'file')}",
+        f"{plural(one.tests_added, 'test')} added",
         *one.sensor_changes,
-        count(one.attempts, "attempt"),
+        plural(one.attempts, "attempt"),
         one.spend.text,
     ]
     title = words.named(one.task, one.title)

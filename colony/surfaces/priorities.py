@@ -2,7 +2,7 @@
 
 from colony.surfaces import words
 from colony.surfaces.document import Document, Figure, Item, Section
-from colony.text import line
+from colony.text import one_line
 from colony.views.area import Area, Point
 from colony.views.base import Some, command, short
 from colony.views.gaps import Gaps
@@ -26,7 +26,14 @@ def zones(view: Zones) -> Document:
         return Document("No zones yet", text="A folder is listed once a signal names a path in it.")
     table = [["Zone", "State", "Heat", "Trend", "Signals", "Setbacks"]]
     table += [
-        [line(z.path, 60), z.state, f"{z.heat:.2f}", z.trend, f"{z.signals:,}", f"{z.setbacks:,}"]
+        [
+            one_line(z.path, 60),
+            z.state,
+            f"{z.heat:.2f}",
+            z.trend,
+            f"{z.signals:,}",
+            f"{z.setbacks:,}",
+        ]
         for z in found
     ]
     more = words.more(view.zones, command("zones", "--all"), "more")

@@ -15,7 +15,7 @@ from colony.journal import Journal
 from colony.records import Event, Live, Measured
 from colony.surfaces import words
 from colony.surfaces.terminal import COLOURS
-from colony.text import line
+from colony.text import one_line
 from colony.views.moments import Moment, moment
 
 
@@ -24,8 +24,8 @@ def describe(told: Moment) -> str:
     facts = f" ({'; '.join(told.evidence)})" if told.evidence else ""
     # A reason goes on to quote a test's output, which `colony explain` shows: end with a line.
     start = re.sub(r"(?s)(.{39,}?[^:\n])\n.*", r"\1", told.detail[:1000], count=1)
-    detail = words.hold_names(told.holds) or line(start)
-    return line(f"{told.text}{facts}{': ' if detail else ''}{detail}", 500)
+    detail = words.hold_names(told.holds) or one_line(start)
+    return one_line(f"{told.text}{facts}{': ' if detail else ''}{detail}", 500)
 
 
 @contextmanager
@@ -106,7 +106,7 @@ class _Follower:
     def _now(self) -> Text:
         block = Text(no_wrap=True, overflow="crop")
         for item in words.live_items(self._journal.load("live", Live) or Live()):
-            block.append(self._fit(f"\n  {line(item.label):12}"), COLOURS[item.tone])
+            block.append(self._fit(f"\n  {one_line(item.label):12}"), COLOURS[item.tone])
             block.append(self._fit(item.title))
             block.append(self._fit("".join(f"  {fact}" for fact in item.facts)), "dim")
         return block

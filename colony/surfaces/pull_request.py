@@ -14,11 +14,11 @@ from colony.errors import ColonyError
 from colony.journal import Journal
 from colony.loop.goal import read_goal
 from colony.loop.run import tip_ref
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.plan.models import Plan
 from colony.records import Decided
 from colony.surfaces.markdown import body
-from colony.text import clip, line, plain, some
+from colony.text import clip, join_first, one_line, strip_controls
 from colony.views.base import read_plan, short
 from colony.views.report import report
 from colony.workspace.branch import Branch
@@ -31,26 +31,28 @@ _NO_LOGIN = 4
 _QUIET = {"GH_PROMPT_DISABLED": "1", "GH_FORCE_TTY": "", "CLICOLOR_FORCE": "0", "NO_COLOR": "1"}
 
 
-def publish(places: Places, remote: str | None, base: str | None, *, draft: bool) -> Iterator[str]:
+def publish(
+    paths: ProjectPaths, remote: str | None, base: str | None, *, draft: bool
+) -> Iterator[str]:
     """Tells each step as it is done. Whatever can be checked is checked before the push."""
-    plan = read_plan(places)
-    branch = _landed(places, plan)
+    plan = read_plan(paths)
+    branch = _landed(paths, plan)
     repo, name = branch.repo, branch.name
     remote = _remote(repo, remote)
-    gh = Gh(places, _repository(repo.user.text("remote", "get-url", "--", remote)))
+    gh = Gh(paths, _repository(repo.user.text("remote", "get-url", "--", remote)))
     existing = gh.open_request(name)
     target = base or (existing and existing["baseRefName"]) or plan.base_branch
     tip = branch.tip()
     yield from branch.notices()
     target = _checked_base(repo, remote, name, tip, target)
-    text = f"{START}\n\n{body(report(places))}\n\n{END}"
+    text = f"{START}\n\n{body(report(paths))}\n\n{END}"
 
     _push(repo, remote, tip, name)
     yield f"Pushed {name} ({short(tip)}) to {remote}."
     if branch.diverged():
         yield f"Your own commits on {name} are not merged with Colony's yet, and were not pushed."
     if existing is None:
-        options = [f"--head={name}", f"--base={target}", f"--title={_title(places, plan)}"]
+        options = [f"--head={name}", f"--base={target}", f"--title={_title(paths, plan)}"]
         url = gh.pr("create", *options, "--body-file=-", *["--draft"] * draft, stdin=text)
         yield f"Opened {url.strip()}"
         return
@@ -62,12 +64,12 @@ def publish(places: Places, remote: str | None, base: str | None, *, draft: bool
     yield f"Updated {existing['url']}"
 
 
-def _landed(places: Places, plan: Plan) -> Branch:
-    with Journal(places.state) as journal:
+def _landed(paths: ProjectPaths, plan: Plan) -> Branch:
+    with Journal(paths.state) as journal:
         landed = any(event.result == "landed" for event in journal.events(Decided))
-    if places.git is None or plan.id is None or not landed:
+    if paths.git is None or plan.id is None or not landed:
         raise ColonyError("Nothing has landed yet.", "Run `colony build` first.")
-    branch = Branch(Repo(places.checkout, places.git), plan.branch_name, tip_ref(plan))
+    branch = Branch(Repo(paths.checkout, paths.git), plan.branch_name, tip_ref(plan))
     if not branch.repo.resolve(branch.ref):
         raise ColonyError(f"The branch {branch.name} was deleted.", "`colony build` makes it anew.")
     return branch
@@ -79,7 +81,9 @@ def _remote(repo: Repo, asked: str | None) -> str:
         raise ColonyError("This repository has no remote.", "Add one: git remote add origin URL")
     name = asked or (remotes[0] if len(remotes) == 1 else "origin")
     if name not in remotes:
-        raise ColonyError(f"There is no remote {name}.", f"Choose with --remote: {some(remotes)}.")
+        raise ColonyError(
+            f"There is no remote {name}.", f"Choose with --remote: {join_first(remotes)}."
+        )
     return name
 
 
@@ -131,9 +135,9 @@ def _push(repo: Repo, remote: str, tip: str, name: str) -> None:
         ) from error
 
 
-def _title(places: Places, plan: Plan) -> str:
-    goal = places.checkout / plan.goal_file
-    return (goal.is_file() and read_goal(goal).title) or line(plan.branch_name)
+def _title(paths: ProjectPaths, plan: Plan) -> str:
+    goal = paths.checkout / plan.goal_file
+    return (goal.is_file() and read_goal(goal).title) or one_line(plan.branch_name)
 
 
 def _replaced(old: str, new: str) -> str:
@@ -145,7 +149,7 @@ def _replaced(old: str, new: str) -> str:
 
 @dataclass(frozen=True)
 class Gh:
-    places: Places
+    paths: ProjectPaths
     repository: str | None
 
     def open_request(self, branch: str) -> dict[str, Any] | None:
@@ -159,7 +163,7 @@ class Gh:
         try:
             done = subprocess.run(
                 ["gh", "pr", *arguments, *where],
-                cwd=self.places.checkout,
+                cwd=self.paths.checkout,
                 env=os.environ | _QUIET,
                 input=stdin,
                 capture_output=True,
@@ -175,6 +179,6 @@ class Gh:
         if done.returncode == _NO_LOGIN or (done.returncode and "HTTP 401" in done.stderr):
             raise ColonyError("gh is not logged in.", "Run `gh auth login`.")
         if done.returncode:
-            said = clip(plain(done.stderr).strip(), 2000)
+            said = clip(strip_controls(done.stderr).strip(), 2000)
             raise ColonyError(f"`gh pr {arguments[0]}` failed:\n{said}")
         return done.stdout

@@ -3,9 +3,9 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from colony.control import runner
+from colony.control import running_build
 from colony.journal import Journal
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.records import Live
 
 
@@ -17,14 +17,14 @@ class Pulse:
     """Apart from the stamp, since it changes with each command that an agent runs."""
 
 
-def pulse(places: Places) -> Pulse:
+def pulse(paths: ProjectPaths) -> Pulse:
     plan = None
     with suppress(FileNotFoundError):
-        status = places.plan.stat()
+        status = paths.plan.stat()
         plan = (status.st_ino, status.st_size, status.st_mtime_ns)
-    running = runner(places)
+    running = running_build(paths)
     # The journal's contents and not its files, which change before a write can be read.
-    with Journal(places.state) as journal:
+    with Journal(paths.state) as journal:
         breaker = journal.query("SELECT body FROM states WHERE key = 'breaker'")
         live = journal.load("live", Live) if running else None
         return Pulse((plan, running, journal.last, *breaker), live)

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.plan.models import Model
 from colony.views.named import named
 from colony.views.status import status
 from colony.views.triage import triage
 
-QUESTIONS: dict[str, Callable[[Places, str, int | None], Model]] = {
-    "status": lambda places, _, limit: status(places, limit),
-    "triage": lambda places, _, limit: triage(places, limit),
+QUESTIONS: dict[str, Callable[[ProjectPaths, str, int | None], Model]] = {
+    "status": lambda paths, _, limit: status(paths, limit),
+    "triage": lambda paths, _, limit: triage(paths, limit),
     "explain": named,
 }

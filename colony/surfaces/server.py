@@ -20,11 +20,11 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
 from colony.errors import ColonyError
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.surfaces import html, words
 from colony.surfaces.pulse import Pulse, pulse
 from colony.surfaces.questions import QUESTIONS
-from colony.text import plain
+from colony.text import strip_controls
 from colony.views.base import LIMIT
 from colony.views.report import Report, report
 
@@ -54,31 +54,31 @@ def listen(port: int) -> socket.socket:
         ) from error
 
 
-def serve(places: Places, listener: socket.socket) -> None:
+def serve(paths: ProjectPaths, listener: socket.socket) -> None:
     config = uvicorn.Config(
-        application(places), log_level="warning", lifespan="off", ws="none", proxy_headers=False
+        application(paths), log_level="warning", lifespan="off", ws="none", proxy_headers=False
     )
     uvicorn.Server(config).run([listener])
 
 
-def application(places: Places) -> Starlette:
+def application(paths: ProjectPaths) -> Starlette:
     script = files("colony.surfaces").joinpath("templates/live.js").read_text("utf-8")
     return Starlette(
         routes=[
-            Route("/", _Page(places).respond),
+            Route("/", _Page(paths).respond),
             Route("/live.js", lambda _: Response(script, 200, _HEADERS, "text/javascript")),
-            *(Route(f"/api/{name}", _answering(places, name)) for name in QUESTIONS),
+            *(Route(f"/api/{name}", _answering(paths, name)) for name in QUESTIONS),
         ],
         middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=HOSTS, www_redirect=False)],
         exception_handlers={ColonyError: _refusal},
     )
 
 
-def _answering(places: Places, name: str) -> Callable[[Request], Response]:
+def _answering(paths: ProjectPaths, name: str) -> Callable[[Request], Response]:
     def respond(request: Request) -> Response:
         asked = request.query_params
         limit = None if "all" in asked else LIMIT
-        view = QUESTIONS[name](places, asked.get("name", ""), limit)
+        view = QUESTIONS[name](paths, asked.get("name", ""), limit)
         text = view.model_dump_json(by_alias=True, ensure_ascii=True)
         return Response(text, 200, _HEADERS, "application/json")
 
@@ -87,14 +87,16 @@ def _answering(places: Places, name: str) -> Callable[[Request], Response]:
 
 def _refusal(_: Request, error: Exception) -> Response:
     assert isinstance(error, ColonyError)
-    return JSONResponse({"cause": plain(error.cause), "fix": plain(error.fix)}, 400, _HEADERS)
+    return JSONResponse(
+        {"cause": strip_controls(error.cause), "fix": strip_controls(error.fix)}, 400, _HEADERS
+    )
 
 
 class _Page:
     """Every open tab asks every two seconds, so nothing is read or drawn twice."""
 
-    def __init__(self, places: Places) -> None:
-        self._places = places
+    def __init__(self, paths: ProjectPaths) -> None:
+        self._paths = paths
         self._lock = threading.Lock()
         self._report: tuple[object, Report] | None = None
         self._drawn: tuple[object, str, dict[str, str]] = (None, "", {})
@@ -103,7 +105,7 @@ class _Page:
 
     def respond(self, request: Request) -> Response:
         with self._lock:
-            now = pulse(self._places)
+            now = pulse(self._paths)
             key = (now, now.live and time.time() // CLOCK_SECONDS)
             if self._drawn[0] != key:
                 page = self._draw(now)
@@ -115,7 +117,7 @@ class _Page:
 
     def _draw(self, now: Pulse) -> str:
         if self._report is None or self._report[0] != now.stamp:
-            self._report = (now.stamp, report(self._places))
+            self._report = (now.stamp, report(self._paths))
         page = html.page(self._report[1])
         # A saved report forbids every script. Here the header's policy takes the place of its own.
         script = '<script src="/live.js" defer></script>'

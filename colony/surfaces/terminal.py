@@ -9,10 +9,10 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.surfaces import answers, morning
 from colony.surfaces.document import Document, Item, Section
-from colony.text import plain
+from colony.text import strip_controls
 from colony.views import health as health_views
 from colony.views.report import report
 
@@ -20,17 +20,17 @@ COLOURS = {"plain": "cyan", "good": "green", "warn": "yellow", "bad": "red"}
 WIDEST = 110
 
 
-def closing(places: Places) -> "Drawn":
+def closing(paths: ProjectPaths) -> "Drawn":
     """The short summary that ends a build."""
-    return Drawn(morning.closing(report(places, limit=5, approvals=None)), apart=True)
+    return Drawn(morning.closing(report(paths, limit=5, approvals=None)), apart=True)
 
 
-def health(places: Places) -> "Drawn":
-    return Drawn(answers.health(health_views.health(places)))
+def health(paths: ProjectPaths) -> "Drawn":
+    return Drawn(answers.health(health_views.health(paths)))
 
 
-def breaker(places: Places) -> "Drawn":
-    return Drawn(answers.breaker(health_views.breaker(places)))
+def breaker(paths: ProjectPaths) -> "Drawn":
+    return Drawn(answers.breaker(health_views.breaker(paths)))
 
 
 @dataclass
@@ -52,7 +52,7 @@ class Drawn:
 
 
 def _flat(text: str) -> str:
-    return " ".join(plain(text).split())
+    return " ".join(strip_controls(text).split())
 
 
 def _joined(facts: list[str]) -> str:
@@ -114,7 +114,7 @@ class _Pen:
     def commands(self, commands: list[str], indent: int) -> Iterator[Segment]:
         for command in commands:
             yield Segment(" " * indent)
-            yield Segment(plain(command), Style(color="cyan", bold=True))
+            yield Segment(strip_controls(command), Style(color="cyan", bold=True))
             yield Segment.line()
 
     def text(
@@ -128,7 +128,7 @@ class _Pen:
         """Wrapped and indented; `lead` takes the place of the first line's indent."""
         room = max(self.width - indent - len(bar), 10)
         look = Style.parse(style)
-        for paragraph in plain(text).expandtabs(4).strip("\n").splitlines():
+        for paragraph in strip_controls(text).expandtabs(4).strip("\n").splitlines():
             lines = [paragraph]
             if cell_len(paragraph) > room:
                 lines = [part.plain for part in Text(paragraph).wrap(self.console, room)]

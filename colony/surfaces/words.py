@@ -7,7 +7,7 @@ from typing import Any
 from colony.plan.models import FINISHED, Hold
 from colony.records import Live, SensorState
 from colony.surfaces.document import Figure, Item, Quote, Section
-from colony.text import clip, count, line, some
+from colony.text import clip, join_first, one_line, plural
 from colony.views.base import Some, command
 from colony.views.moments import Moment, Tone, reading
 from colony.views.needs import Need
@@ -48,7 +48,7 @@ def duration(seconds: float) -> str:
 
 
 def named(task: str | None, title: str) -> str:
-    return line(f"{task or ''} {title}")
+    return one_line(f"{task or ''} {title}")
 
 
 def cut(text: str, whole: bool) -> str:
@@ -78,9 +78,9 @@ def run_facts(run: Run | None) -> list[str]:
         return []
     ended = time.time() if run.state == "running" else run.ended
     return [
-        f"run {run.number} on {line(run.branch)}",
+        f"run {run.number} on {one_line(run.branch)}",
         f"{clock(run.started, '%a %d %b %H:%M')}, {duration(ended - run.started)}",
-        run.agent and f"{line(run.agent)}, {count(run.workers, 'worker')}",
+        run.agent and f"{one_line(run.agent)}, {plural(run.workers, 'worker')}",
         *([] if run.sandboxed else ["no sandbox"]),
     ]
 
@@ -99,13 +99,13 @@ def spend_figure(spend: Spend) -> Figure:
 
 
 def hold_name(hold: Hold) -> str:
-    return line(f"{hold.kind.replace('-', ' ')}: {hold.subject}", 400)
+    return one_line(f"{hold.kind.replace('-', ' ')}: {hold.subject}", 400)
 
 
 def hold_names(holds: Sequence[Hold]) -> str:
     """The first few, or fewer where their names are long."""
     names = [hold_name(hold) for hold in holds]
-    return some(names, 3 if len("".join(names[:3])) <= NAMES else 1)
+    return join_first(names, 3 if len("".join(names[:3])) <= NAMES else 1)
 
 
 def hold_quotes(holds: Sequence[Hold], author_reason: str = "", whole: bool = False) -> list[Quote]:
@@ -178,12 +178,12 @@ def live_items(live: Live) -> list[Item]:
         Item(
             named(worker.task, worker.title) or f"iteration {worker.iteration}",
             worker.role,
-            facts=[duration(time.time() - worker.started), line(worker.activity, 120)],
+            facts=[duration(time.time() - worker.started), one_line(worker.activity, 120)],
         )
         for worker in live.workers
     ]
     if live.gate:
-        items.append(Item(line(live.gate), "gate"))
+        items.append(Item(one_line(live.gate), "gate"))
     if live.state != "running":
-        items.append(Item(line(live.state), "run", "warn"))
+        items.append(Item(one_line(live.state), "run", "warn"))
     return items

@@ -1,13 +1,13 @@
 """The case for and against giving a file or folder attention, and what to do next."""
 
 from colony.errors import ColonyError
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.plan.areas import overlap, tidy
 from colony.plan.editing import lookup, number
 from colony.plan.models import FINISHED, Plan, Signal, Task
 from colony.plan.ranking import shelved
 from colony.plan.signals import SIGHTING, live, sources, state, strength
-from colony.text import count, line
+from colony.text import one_line, plural
 from colony.views import needs, triage
 from colony.views.base import LIMIT, Some, View, command, read_plan
 from colony.views.zones import CONTESTED, disputed, setback_factor
@@ -32,18 +32,18 @@ class Area(View):
     commands: list[str]
 
 
-def is_task(places: Places, name: str) -> bool:
-    return bool(number(name[:30]) or lookup(read_plan(places), name))
+def is_task(paths: ProjectPaths, name: str) -> bool:
+    return bool(number(name[:30]) or lookup(read_plan(paths), name))
 
 
-def area(places: Places, path: str, limit: int | None = LIMIT) -> Area:
-    plan, path = read_plan(places), tidy(path)
+def area(paths: ProjectPaths, path: str, limit: int | None = LIMIT) -> Area:
+    plan, path = read_plan(paths), tidy(path)
     signals = [s for s in live(plan) if s.path and overlap(path, s.path)]
     signals.sort(key=lambda signal: -strength(plan, signal))
     tasks = [t for t in plan.tasks if any(overlap(path, p) for p in (*t.paths, *t.touched))]
-    if not (path and (signals or tasks or (places.checkout / path).exists())):
+    if not (path and (signals or tasks or (paths.checkout / path).exists())):
         raise ColonyError(
-            f"There is no task, signal or path {line(path, 100)}.",
+            f"There is no task, signal or path {one_line(path, 100)}.",
             "`colony plan summary` lists the tasks, and `colony zones` the folders with signals.",
         )
     sides: dict[str, list[Point]] = {"for": [], "against": [], "lesson": []}
@@ -71,11 +71,11 @@ def _of_signal(plan: Plan, signal: Signal) -> tuple[str, Point]:
     standing = state(plan, signal)
     side, label = {
         "lesson": ("lesson", signal.kind),
-        "setback": ("for", count(len(signal.seen_by), signal.kind)),
+        "setback": ("for", plural(len(signal.seen_by), signal.kind)),
         "resolved": ("against", f"settled by {signal.task}"),
         "dismissed": ("against", "dismissed"),
         "taken": ("for", f"{signal.kind}, now task {signal.task}"),
-    }.get(standing, ("for", f"{signal.kind}, {count(sources(signal), 'source')}"))
+    }.get(standing, ("for", f"{signal.kind}, {plural(sources(signal), 'source')}"))
     weight = round(strength(plan, signal) * setback_factor(signal), 2)
     return side, Point(id=signal.id, text=f"{signal.text} ({label})", weight=weight)
 

@@ -7,10 +7,10 @@ from typing import Generic, TypeVar
 
 from pydantic import ConfigDict
 
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.plan.models import Model, Plan
 from colony.plan.store import PlanStore
-from colony.text import plain
+from colony.text import strip_controls
 
 T = TypeVar("T")
 
@@ -39,7 +39,7 @@ def newest(items: Sequence[T], limit: int | None) -> Sequence[T]:
 
 def command(*words: object) -> str:
     """A `colony` command that is safe to paste into a shell."""
-    return shlex.join(["colony", *(plain(str(word)) for word in words)])
+    return shlex.join(["colony", *(strip_controls(str(word)) for word in words)])
 
 
 def short(commit: str | None) -> str:
@@ -47,12 +47,12 @@ def short(commit: str | None) -> str:
 
 
 @lru_cache(maxsize=1)
-def plan_store(places: Places) -> PlanStore:
+def plan_store(paths: ProjectPaths) -> PlanStore:
     """Kept, so that a surface which stays open parses the plan only when it has changed."""
-    return PlanStore(places)
+    return PlanStore(paths)
 
 
-def read_plan(places: Places) -> Plan:
+def read_plan(paths: ProjectPaths) -> Plan:
     """Shared between callers: none may change it."""
-    store = plan_store(places)
+    store = plan_store(paths)
     return store.read() if store.exists() else Plan(tasks=[])

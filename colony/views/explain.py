@@ -1,11 +1,11 @@
 """Why a task stands as it does, with the evidence and the next command."""
 
 from colony.journal import Journal
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.plan.editing import find
 from colony.plan.models import Comment, Hold, Plan, Task
 from colony.records import Decided, Event, Noted, Regressed, Step, TurnEnded
-from colony.text import some
+from colony.text import join_first
 from colony.views import needs
 from colony.views.base import LIMIT, Some, View, command, newest, plan_store, short
 from colony.views.landings import sensor_changes
@@ -35,13 +35,13 @@ class Explanation(Standing):
     spend: Spend
 
 
-def explain(places: Places, name: str, limit: int | None = LIMIT) -> Explanation:
-    plan = plan_store(places).read()
+def explain(paths: ProjectPaths, name: str, limit: int | None = LIMIT) -> Explanation:
+    plan = plan_store(paths).read()
     task = find(plan, name)
-    with Journal(places.state) as journal:
+    with Journal(paths.state) as journal:
         events: list[Event] = journal.events(TurnEnded, Decided, Regressed, Noted, task=task.id)
         spend = total(by_role(journal, "task = ?", (task.id,)).values())
-        build = build_command(main_run(places, journal))
+        build = build_command(main_run(paths, journal))
     last = next((event for event in reversed(events) if isinstance(event, Decided)), None)
     standing = _standing(plan, task, last, build)
     if turns := [event.iteration for event in events if isinstance(event, TurnEnded)]:
@@ -79,7 +79,7 @@ def _standing(plan: Plan, task: Task, last: Decided | None, build: str) -> Stand
         return _needing("shelved", needs.set_aside(task), "It was voted down.\n")
     if task.status == "dropped":
         parts = [other.id for other in plan.tasks if other.split_from == task.id]
-        why = f"It was split into {some(parts)}." if parts else "A person gave it up."
+        why = f"It was split into {join_first(parts)}." if parts else "A person gave it up."
         return Standing(state="dropped", why=why, commands=[command("explain", p) for p in parts])
     if task.status == "in-progress":
         holder = who(task.claimed_by) if task.claimed_by else "nobody"
@@ -111,7 +111,9 @@ def _done(task: Task, last: Decided | None) -> Standing:
 
 def _open(plan: Plan, task: Task, last: Decided | None, build: list[str]) -> Standing:
     if last and last.change.kind == "revert" and last.result == "landed":
-        check = f"\nIts next change must pass {some(task.must_pass)}." if task.must_pass else ""
+        check = (
+            f"\nIts next change must pass {join_first(task.must_pass)}." if task.must_pass else ""
+        )
         why = f"It landed, was reverted and is open again. {last.change.note}{check}"
         return Standing(state="reverted", why=why, commands=build)
     if last and last.result in ("refused", "conflict", "held"):
@@ -120,7 +122,7 @@ def _open(plan: Plan, task: Task, last: Decided | None, build: list[str]) -> Sta
     done = {other.id for other in plan.tasks if other.status == "done"}
     if waiting := [name for name in task.depends_on if name not in done]:
         commands = [command("explain", name) for name in waiting[:3]]
-        return Standing(state="open", why=f"It waits for {some(waiting)}.", commands=commands)
+        return Standing(state="open", why=f"It waits for {join_first(waiting)}.", commands=commands)
     return Standing(
         state="open", why=f"It waits its turn.\n{task.feedback}".strip(), commands=build
     )

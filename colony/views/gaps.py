@@ -1,7 +1,7 @@
 """The sensors, ranked by how far each is from its target."""
 
 from colony.journal import Journal
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.plan.gaps import Gap, rank
 from colony.records import Measured
 from colony.settings import load_settings
@@ -15,10 +15,10 @@ class Gaps(View):
     commands: list[str]
 
 
-def gaps(places: Places) -> Gaps:
-    with Journal(places.state) as journal:
+def gaps(paths: ProjectPaths) -> Gaps:
+    with Journal(paths.state) as journal:
         last = journal.latest(Measured)
-    ranked = rank(last.sensors if last else [], load_settings(places.settings).sensors)
+    ranked = rank(last.sensors if last else [], load_settings(paths.settings).sensors)
     remedies = {"absent": command("health"), "behind": command("build", "--evolve")}
     standings = {gap.standing for gap in ranked}
     return Gaps(

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from colony.journal import Journal
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.records import BreakerMoved, BreakerState, Measured, SensorState
 from colony.views.base import View, command
 from colony.views.history import field
@@ -37,8 +37,8 @@ class Breaker(View):
     commands: list[str] = []
 
 
-def health(places: Places) -> Health:
-    with Journal(places.state) as journal:
+def health(paths: ProjectPaths) -> Health:
+    with Journal(paths.state) as journal:
         return health_in(journal)
 
 
@@ -60,8 +60,8 @@ def health_in(journal: Journal) -> Health:
     return view
 
 
-def breaker(places: Places) -> Breaker:
-    with Journal(places.state) as journal:
+def breaker(paths: ProjectPaths) -> Breaker:
+    with Journal(paths.state) as journal:
         return breaker_in(journal)
 
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydantic import ConfigDict, ValidationError
 
-from colony.control import runner
+from colony.control import running_build
 from colony.errors import ColonyError
 from colony.journal import Journal
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.plan.models import Verdict
 from colony.records import Decided, Step, TurnEnded, TurnStarted
 from colony.views.base import LIMIT, Some, View
@@ -93,17 +93,17 @@ def turns(
     ]
 
 
-def log(places: Places, limit: int | None = 2 * LIMIT) -> Log:
-    with Journal(places.state) as journal:
-        alive = _running(places, journal)
+def log(paths: ProjectPaths, limit: int | None = 2 * LIMIT) -> Log:
+    with Journal(paths.state) as journal:
+        alive = _running(paths, journal)
         items = [_brief(journal, start, end, alive) for start, end in turns(journal, limit)]
         (total,) = journal.query("SELECT count(*) FROM events WHERE kind = 'TurnStarted'")[0]
     return Log(iterations=Some[Iteration](items=items, total=total))
 
 
-def iteration_log(places: Places, number: int, limit: int | None = ENTRIES) -> IterationLog:
-    with Journal(places.state) as journal:
-        alive = _running(places, journal)
+def iteration_log(paths: ProjectPaths, number: int, limit: int | None = ENTRIES) -> IterationLog:
+    with Journal(paths.state) as journal:
+        alive = _running(paths, journal)
         found = turns(journal, 1, "iteration", number)
         if not found:
             raise ColonyError(f"There is no iteration {number}.", "`colony log` lists them.")
@@ -116,15 +116,15 @@ def iteration_log(places: Places, number: int, limit: int | None = ENTRIES) -> I
                 Passage(outcome=decided(event), steps=event.steps)
                 for event in journal.events(Decided, iteration=number)
             ],
-            transcript=_transcript(places.transcript(number), limit),
+            transcript=_transcript(paths.transcript(number), limit),
         )
 
 
-def _running(places: Places, journal: Journal) -> int | None:
+def _running(paths: ProjectPaths, journal: Journal) -> int | None:
     """The number of the run whose turns may still end; the first bootstrap belongs to run 0."""
-    run = find_run(places, journal)
+    run = find_run(paths, journal)
     if run is None:
-        return 0 if runner(places) else None
+        return 0 if running_build(paths) else None
     return run.number if run.state == "running" else None
 
 

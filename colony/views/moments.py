@@ -20,7 +20,7 @@ from colony.records import (
     TurnStarted,
     Waited,
 )
-from colony.text import count, line, some
+from colony.text import join_first, one_line, plural
 from colony.views.base import View, short
 from colony.views.spend import of_turn
 
@@ -92,7 +92,7 @@ def _told(event: Event) -> Moment | None:
     match event:
         case RunStarted():
             sandbox = "" if event.sandboxed else ", with no sandbox"
-            crew = event.agent and f": {event.agent}, {count(event.workers, 'worker')}"
+            crew = event.agent and f": {event.agent}, {plural(event.workers, 'worker')}"
             return Moment(kind="run", text=f"Run {event.run} on {event.branch}{crew}{sandbox}")
         case TurnStarted():
             return Moment(kind="started", text=f"{_turn(event)} started", detail=event.title)
@@ -148,7 +148,7 @@ def _ended(event: TurnEnded) -> Moment:
 def _decided(event: Decided) -> Moment:
     change = event.change
     author = change.task or f"the {change.role}'s change"
-    name = f'{author} "{line(change.title, 100)}"'
+    name = f'{author} "{one_line(change.title, 100)}"'
     if change.kind == "revert":
         if event.result == "landed":
             text = f"Reverted {change.task or short(change.commit)} in {short(event.commit)}"
@@ -169,13 +169,13 @@ def _decided(event: Decided) -> Moment:
     if event.result == "landed":
         told.evidence.append(f"+{event.added:,} -{event.removed:,}")
         if event.tests_added:
-            told.evidence.append(f"{count(event.tests_added, 'test')} added")
+            told.evidence.append(f"{plural(event.tests_added, 'test')} added")
     if change.approval:
         told.evidence.append(f"approved by {who(change.approval)}")
     if event.conflicts:
-        told.evidence.append(f"conflicts in {some(event.conflicts)}")
+        told.evidence.append(f"conflicts in {join_first(event.conflicts)}")
     if event.flaky:
-        told.evidence.append(f"found flaky: {some(event.flaky)}")
+        told.evidence.append(f"found flaky: {join_first(event.flaky)}")
     return told
 
 
@@ -186,7 +186,7 @@ def _regressed(event: Regressed) -> Moment:
     return Moment(
         kind="regression",
         tone="warn" if event.action == "note" else "bad",
-        text=f"Regression in {some(event.sensors)}: {blame}; {action[event.action]}",
+        text=f"Regression in {join_first(event.sensors)}: {blame}; {action[event.action]}",
         detail=event.detail,
         evidence=[f"{piece.name} {piece.points:+.2f}" for piece in event.evidence],
     )

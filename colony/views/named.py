@@ -3,7 +3,7 @@
 import re
 
 from colony.errors import ColonyError
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.plan.models import Actor
 from colony.plan.signal_reading import Listing, listing
 from colony.views.area import Area, area, is_task
@@ -15,9 +15,11 @@ def is_signal(name: str) -> bool:
     return bool(re.fullmatch(r"[Ss]-[0-9]+", name))
 
 
-def named(places: Places, name: str, limit: int | None = LIMIT) -> Explanation | Listing | Area:
+def named(
+    paths: ProjectPaths, name: str, limit: int | None = LIMIT
+) -> Explanation | Listing | Area:
     if not name:
         raise ColonyError("Name a task, a signal or a path.", "For instance, T-001.")
     if is_signal(name):
-        return listing(read_plan(places), Actor(), name)
-    return explain(places, name, limit) if is_task(places, name) else area(places, name, limit)
+        return listing(read_plan(paths), Actor(), name)
+    return explain(paths, name, limit) if is_task(paths, name) else area(paths, name, limit)

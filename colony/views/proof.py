@@ -6,7 +6,7 @@ from pydantic import Field
 
 from colony.journal import Journal
 from colony.records import Measured, SensorState, TurnEnded
-from colony.text import line
+from colony.text import one_line
 from colony.views.base import Some, View, command
 from colony.views.history import field, load, matching
 
@@ -62,10 +62,10 @@ def proof(journal: Journal, run: int, found_flaky: set[str], limit: int | None) 
 
 
 def _red(sensor: SensorState, limit: int | None) -> Red:
-    title = f"Repair the failing tests of the {line(sensor.name, 40)} sensor"
+    title = f"Repair the failing tests of the {one_line(sensor.name, 40)} sensor"
     if sensor.name == "tests":
         title = "Repair the failing tests"
-    names = ", ".join(line(name, 150) for name in sensor.red[:3])
+    names = ", ".join(one_line(name, 150) for name in sensor.red[:3])
     names += " and the rest" if sensor.failed > len(sensor.red[:3]) else ""
     ask = f"Make them pass without weakening them: {names}"
     return Red(

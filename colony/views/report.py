@@ -3,7 +3,7 @@
 import shlex
 
 from colony.journal import Journal
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.records import BreakerMoved, Decided, Event, Noted, Regressed, TurnEnded, Waited
 from colony.views import shapes
 from colony.views.base import LIMIT, Some, View, newest, read_plan, short
@@ -51,23 +51,23 @@ class Report(View):
 
 
 def report(
-    places: Places,
+    paths: ProjectPaths,
     run: int | None = None,
     limit: int | None = LIMIT,
     approvals: int | None = APPROVALS,
 ) -> Report:
-    plan = read_plan(places)
+    plan = read_plan(paths)
     tasks = task_counts(plan)
     blocked = {task.id for task in plan.tasks if task.status == "blocked"}
-    with Journal(places.state) as journal:
-        chosen = main_run(places, journal) if run is None else find_run(places, journal, run)
+    with Journal(paths.state) as journal:
+        chosen = main_run(paths, journal) if run is None else find_run(paths, journal, run)
         number = chosen.number if chosen else 0
         decisions, roles = Decisions(journal, number), of_run(journal, number)
         return Report(
-            project=plan.project or places.checkout.name,
+            project=plan.project or paths.checkout.name,
             run=chosen,
             totals=decisions.totals(),
-            needs=needs(plan, find_run(places, journal), breaker_in(journal), limit),
+            needs=needs(plan, find_run(paths, journal), breaker_in(journal), limit),
             tasks=tasks,
             shelved=shelf(plan, limit),
             proof=proof(journal, number, decisions.flaky(), limit),

@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from colony.control import runner
+from colony.control import running_build
 from colony.errors import ColonyError
 from colony.journal import Journal
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.records import Outcome, RunEnded, RunStarted
 from colony.views.base import View, command
 from colony.views.history import field
@@ -37,7 +37,7 @@ class Run(View):
     catch_up: str = ""
 
 
-def find_run(places: Places, journal: Journal, number: int | None = None) -> Run | None:
+def find_run(paths: ProjectPaths, journal: Journal, number: int | None = None) -> Run | None:
     """The run with that number, or the latest; None if there has been none."""
     start = journal.latest(RunStarted, journal.run if number is None else number)
     if start is None:
@@ -46,7 +46,7 @@ def find_run(places: Places, journal: Journal, number: int | None = None) -> Run
         known = f"The latest is run {journal.run}." if journal.run else "None has started yet."
         raise ColonyError(f"There is no run {number}.", known)
     # Asked before the end is looked for, so that a run that ends meanwhile does not seem killed.
-    alive = start.run == journal.run and runner(places) is not None
+    alive = start.run == journal.run and running_build(paths) is not None
     end = journal.latest(RunEnded, start.run)
     run = Run(
         number=start.run,
@@ -66,9 +66,9 @@ def find_run(places: Places, journal: Journal, number: int | None = None) -> Run
     return run
 
 
-def main_run(places: Places, journal: Journal) -> Run | None:
+def main_run(paths: ProjectPaths, journal: Journal) -> Run | None:
     """The latest run, passing over the brief ones of `colony approve` and `colony revert`."""
-    return find_run(places, journal, _last_with_agents(journal) or None)
+    return find_run(paths, journal, _last_with_agents(journal) or None)
 
 
 def build_command(run: Run | None) -> str:

@@ -6,7 +6,7 @@ from pydantic import computed_field
 
 from colony.journal import Journal
 from colony.records import TurnEnded
-from colony.text import count
+from colony.text import plural
 from colony.views.base import View
 from colony.views.history import field
 
@@ -37,7 +37,7 @@ class Spend(View):
         for size, unit in ((10**9, "B"), (10**6, "M"), (10**3, "k")):
             if self.tokens >= size:
                 return f"{least}{self.tokens * 10 // size / 10:g}{unit} tokens"
-        return least + count(self.tokens, "token")
+        return least + plural(self.tokens, "token")
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from colony.control import runner
+from colony.control import running_build
 from colony.journal import Journal
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.plan.models import Plan, Task
 from colony.records import Live
 from colony.views import spend
@@ -34,18 +34,18 @@ class Status(View):
     commands: list[str]
 
 
-def status(places: Places, limit: int | None = LIMIT) -> Status:
-    plan = read_plan(places)
+def status(paths: ProjectPaths, limit: int | None = LIMIT) -> Status:
+    plan = read_plan(paths)
     tasks = task_counts(plan)
-    with Journal(places.state) as journal:
-        run, last = main_run(places, journal), find_run(places, journal)
+    with Journal(paths.state) as journal:
+        run, last = main_run(paths, journal), find_run(paths, journal)
         breaker = breaker_in(journal)
         running = last is not None and last.state == "running"
         run = last if running else run
         return Status(
-            project=plan.project or places.checkout.name,
+            project=plan.project or paths.checkout.name,
             branch=plan.branch_name,
-            runner=runner(places),
+            runner=running_build(paths),
             run=run,
             live=journal.load("live", Live) if running else None,
             tasks=tasks,

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from colony.journal import Journal
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.plan.models import Pause, Plan, Signal, Task
 from colony.plan.ranking import pause_for, ready
 from colony.plan.signals import live, promise, state
-from colony.text import count, line
+from colony.text import one_line, plural
 from colony.views.base import LIMIT, Some, View, command, read_plan
 from colony.views.health import breaker_in
 from colony.views.needs import Need, needs
@@ -27,10 +27,10 @@ class Triage(View):
     """Further kinds: paused, proposal, suppressed, signal, contested and hot."""
 
 
-def triage(places: Places, limit: int | None = LIMIT) -> Triage:
-    plan = read_plan(places)
-    with Journal(places.state) as journal:
-        found = needs(plan, find_run(places, journal), breaker_in(journal), limit)
+def triage(paths: ProjectPaths, limit: int | None = LIMIT) -> Triage:
+    plan = read_plan(paths)
+    with Journal(paths.state) as journal:
+        found = needs(plan, find_run(paths, journal), breaker_in(journal), limit)
 
     def add(items: Sequence[T], describe: Callable[[T], Need]) -> None:
         # A few of each, so that a flood of one kind hides no other.
@@ -90,14 +90,14 @@ def undecided(plan: Plan, signal: Signal) -> Need:
     commands = [command(verb, signal.id) for verb in ("accept", "dismiss")]
     return Need(
         kind="suppressed" if signal.refusals else "signal",
-        title=f"{signal.id} {line(signal.text)}",
+        title=f"{signal.id} {one_line(signal.text)}",
         why=why,
         commands=[*(paused(pause).commands if pause else []), *commands],
     )
 
 
 def _zone(zone: Zone) -> Need:
-    facts = f"{count(zone.signals, 'open signal')} and {count(zone.setbacks, 'setback')}"
+    facts = f"{plural(zone.signals, 'open signal')} and {plural(zone.setbacks, 'setback')}"
     return Need(
         kind=zone.state,
         title=zone.path,

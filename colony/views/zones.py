@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal
 
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.plan.areas import tidy, zone
 from colony.plan.models import FINISHED, Plan, Signal, Task
 from colony.plan.signals import FADED, OWED, SIGHTING, now, state, strength
@@ -43,8 +43,8 @@ class _Tally:
     before: float = 0
 
 
-def zones(places: Places, limit: int | None = LIMIT) -> Zones:
-    found = zones_in(read_plan(places))
+def zones(paths: ProjectPaths, limit: int | None = LIMIT) -> Zones:
+    found = zones_in(read_plan(paths))
     return Zones(zones=Some[Zone](items=found[:limit], total=len(found)))
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from colony.errors import ColonyError
-from colony.text import clip, line, plain
+from colony.text import clip, one_line, strip_controls
 
 SECONDS = 900
 
@@ -100,7 +100,7 @@ class Git:
         ok: tuple[int, ...] = (0,),
         seconds: float = SECONDS,
     ) -> Finished:
-        command = line(shlex.join(["git", *args]), 300)
+        command = one_line(shlex.join(["git", *args]), 300)
         data = stdin if isinstance(stdin, bytes) else None
         handle = self._start(args, stdin if data is None else subprocess.PIPE, append_to)
         with handle.proc as process:
@@ -113,7 +113,7 @@ class Git:
                     _end(process)
         finished = Finished(process.returncode, out, err.decode(errors="replace"))
         if finished.code not in ok:
-            said = clip(plain(finished.err or out.decode(errors="replace")).strip(), 2000)
+            said = clip(strip_controls(finished.err or out.decode(errors="replace")).strip(), 2000)
             raise GitError(f"`{command}` failed in {self.folder} (exit {finished.code}):\n{said}")
         return finished
 
@@ -153,7 +153,7 @@ class Git:
                 pass_fds=[_LIFELINE],
             )
         except (OSError, ValueError, GitCommandNotFound) as error:
-            raise GitError(f"Cannot start `git {args[0]}`: {line(str(error))}") from error
+            raise GitError(f"Cannot start `git {args[0]}`: {one_line(str(error))}") from error
 
 
 def _end(process: "subprocess.Popen[bytes]") -> None:

@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Mapping
 
-from colony.text import clip, line, plain
+from colony.text import clip, one_line, strip_controls
 
 TITLE_BYTES = 200
 BODY_BYTES = 8000
@@ -17,12 +17,12 @@ _LAST_PARAGRAPH_TRAILER = re.compile(r"^(?=[\w-]+[ \t]*:)(?!(?s:.*)\n\n)", re.MU
 
 
 def commit_message(title: str, body: str, trailers: Mapping[str, str]) -> str:
-    subject = _SPECIAL_SUBJECT.sub("> ", line(title, TITLE_BYTES)) or "Untitled change"
-    rows = clip(plain(body).strip(), BODY_BYTES).splitlines()
+    subject = _SPECIAL_SUBJECT.sub("> ", one_line(title, TITLE_BYTES)) or "Untitled change"
+    rows = clip(strip_controls(body).strip(), BODY_BYTES).splitlines()
     text = _SPECIAL.sub("> ", "\n".join(map(_wrapped, rows)))
     if not trailers:  # Git reads trailers from the last paragraph, which is then the agent's.
         text = _LAST_PARAGRAPH_TRAILER.sub("> ", text)
-    ending = "\n".join(f"{name}: {line(value)}" for name, value in trailers.items())
+    ending = "\n".join(f"{name}: {one_line(value)}" for name, value in trailers.items())
     return "\n\n".join(part for part in (subject, text, ending) if part) + "\n"
 
 

@@ -104,7 +104,7 @@ def tls_settings(folder):
 
 
 def site(colony):
-    return site_of(colony.places, load_settings(colony.places.settings), sandboxed=True)
+    return site_of(colony.paths, load_settings(colony.paths.settings), sandboxed=True)
 
 
 def connect(colony, dask):

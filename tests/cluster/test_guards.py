@@ -23,7 +23,7 @@ from colony.jobs.cluster.worker.home import Home
 from colony.jobs.cluster.worker.job import Job
 from colony.jobs.iteration import Answer, IterationJob
 from colony.jobs.pool import trial_box
-from colony.settings import Cluster
+from colony.settings import ClusterSettings
 from colony.workspace.repo import Repo
 from tests.cluster.support import make_certificates, site, tls_settings
 from tests.support.colonies import until
@@ -48,17 +48,17 @@ from tests.support.repos import commit, git
 )
 def test_an_address_is_judged_without_connecting(tmp_path, address, complaint):
     with pytest.raises(ColonyError, match=complaint):
-        secure(address, Cluster(), tmp_path)
+        secure(address, ClusterSettings(), tmp_path)
 
 
 def test_loopback_needs_no_certificates(tmp_path):
     for host in ("127.0.0.1", "localhost", "[::1]"):
-        assert secure(f"{host}:8786", Cluster(), tmp_path)[0] == f"tcp://{host}:8786"
+        assert secure(f"{host}:8786", ClusterSettings(), tmp_path)[0] == f"tcp://{host}:8786"
 
 
 def test_certificates_come_from_the_settings_or_from_dask(tmp_path):
     keys = make_certificates(tmp_path)
-    ours = Cluster(tls_ca="ca.pem", tls_cert="desk.pem", tls_key="desk.key")
+    ours = ClusterSettings(tls_ca="ca.pem", tls_cert="desk.pem", tls_key="desk.key")
     assert secure("desk.invalid:8786", ours, keys)[0] == "tls://desk.invalid:8786"
     with pytest.raises(ColonyError, match="ask for TLS"):
         secure("tcp://127.0.0.1:8786", ours, keys)
@@ -66,7 +66,9 @@ def test_certificates_come_from_the_settings_or_from_dask(tmp_path):
         secure("desk.invalid:8786", ours.model_copy(update={"tls_key": "one.key"}), keys)
     files = {"ca-file": "ca.pem", "client.cert": "one.pem", "client.key": "one.key"}
     with dask.config.set({f"distributed.comm.tls.{k}": str(keys / v) for k, v in files.items()}):
-        assert secure("desk.invalid:8786", Cluster(), keys)[1].tls_client_key.endswith("one.key")
+        assert secure("desk.invalid:8786", ClusterSettings(), keys)[1].tls_client_key.endswith(
+            "one.key"
+        )
 
 
 def test_workers_get_no_notify_url_no_tls_path_and_no_key(colony, tmp_path):
@@ -142,7 +144,7 @@ def offer(colony):
             start=Start(tip=tip),
             ref="refs/colony/plan/attempts/1",
             turn=TurnSpec(agent="script", model=None, effort=None, prompt="Work."),
-            plan_file=str(colony.places.plan),
+            plan_file=str(colony.paths.plan),
         )
         return Job(Order("token", terms_of(here), job), home, closing=lambda: False)
 

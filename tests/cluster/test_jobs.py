@@ -43,7 +43,7 @@ def cluster(colony, dask, monkeypatch):
 
 
 def activities(colony):
-    with Journal(colony.places.state) as journal:
+    with Journal(colony.paths.state) as journal:
         return [worker.activity for worker in journal.load("live", Live).workers]
 
 
@@ -69,9 +69,9 @@ def test_the_gate_works_while_turns_fill_every_thread(colony, cluster, dask):
     assert ".env" not in colony.files()
     folders, ports = zip(*map(str.split, (colony.shared / "places").open()), strict=True)
     assert len(set(folders)) == len(set(ports)) == 2
-    assert not any(folder.startswith(str(colony.places.work)) for folder in folders)
+    assert not any(folder.startswith(str(colony.paths.work)) for folder in folders)
     assert set((colony.shared / "readable").read_text().split()) == {"ca.pem"}
-    transcripts = "".join(colony.places.transcript(n).read_text() for n in (1, 2, 3))
+    transcripts = "".join(colony.paths.transcript(n).read_text() for n in (1, 2, 3))
     assert transcripts.count("thinking hard") == 2
     assert "TOKEN=" in transcripts and "a-secret-of-the-project" not in transcripts
     for turn in colony.events(TurnEnded):
@@ -129,8 +129,8 @@ def test_two_colonies_share_no_slot_or_port_and_a_killed_one_loses_its_agent(
     until(lambda: not alive(colony, "a"))
 
     assert sorted(other.turns()) == ["T-001", "T-002"]
-    places = [(each.shared / "places").read_text().split() for each in (colony, other)]
-    assert len(places[0]) == 2 and set(places[0]).isdisjoint(places[1])
+    paths = [(each.shared / "places").read_text().split() for each in (colony, other)]
+    assert len(paths[0]) == 2 and set(paths[0]).isdisjoint(paths[1])
 
 
 def test_stopping_now_ends_the_agent_and_brings_its_work_home(colony, cluster):

@@ -84,7 +84,7 @@ def test_the_real_clis_use_the_workers_login_and_not_the_coordinators(colony, da
         dask.joined(dask.start_worker(env=cli_environment(tmp_path / "worker", model.url)))
         colony.build("--cluster", dask.address, "--agent", CLIS[0])
     assert colony.read("work.txt") == "work"
-    assert "echo work" in colony.places.transcript(1).read_text()
+    assert "echo work" in colony.paths.transcript(1).read_text()
 
 
 def test_a_run_does_not_begin_without_a_usable_worker(colony, dask, monkeypatch):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from colony.places import PLAN
+from colony.paths import PLAN
 from colony.plan.models import Plan
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from colony.errors import ColonyError
-from colony.places import PLAN
+from colony.paths import PLAN
 
 CHECKLIST = """\
 ---

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from colony.errors import ColonyError
-from colony.places import PLAN
+from colony.paths import PLAN
 
 LIST = (
     "# Shop\n## Cart\n- [ ] Build it\n- [ ] Test it\n## Pay\n- [ ] Test it\n- [x] Choose a bank\n"

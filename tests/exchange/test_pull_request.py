@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from colony.errors import ColonyError
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.surfaces.pull_request import publish
 from tests.support.nights import Night
 from tests.support.repos import commit, git
@@ -34,7 +34,7 @@ print((here / "open").read_text() if sys.argv[2] == "list" else "the-address")
 @pytest.fixture
 def night(tmp_path):
     night = Night(tmp_path / "ledger")
-    night.path, night.remote = night.places.checkout, tmp_path / "remote.git"
+    night.path, night.remote = night.paths.checkout, tmp_path / "remote.git"
     git(tmp_path, "clone", "-q", "--bare", night.path, night.remote)
     git(night.path, "remote", "add", "origin", night.remote)
     git(night.path, "switch", "-qc", BRANCH)
@@ -62,7 +62,7 @@ def gh(tmp_path, monkeypatch):
 
 
 def pr(night, remote=None, base=None, draft=False):
-    return "\n".join(publish(night.places, remote, base, draft=draft))
+    return "\n".join(publish(night.paths, remote, base, draft=draft))
 
 
 def calls(gh):
@@ -140,7 +140,7 @@ def test_gh_is_told_the_repository_and_no_password(night, gh, url):
 
 def test_faults_are_named_before_anything_is_pushed(night, gh, repo):
     with pytest.raises(ColonyError, match="Nothing has landed"):
-        list(publish(Places.find(repo), None, None, draft=False))
+        list(publish(ProjectPaths.find(repo), None, None, draft=False))
     refused(night, "no remote fork.\nChoose with --remote: origin", remote="fork")
     refused(night, "origin has no branch next", base="next")
     refused(night, "would skip the pull request", base=BRANCH)

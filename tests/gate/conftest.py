@@ -41,13 +41,13 @@ class Toy:
             "chance": lambda p: self.random.random() < p,
             "world": self.world,
         }
-        values, places = {}, {}
+        values, paths = {}, {}
         for path in files.paths:
             if path.partition(".")[0] == f"checks/{name}":
                 for row in files.read(path).splitlines():
                     test, _, expression = row.partition(": ")
                     if not only or test in only:
-                        values[test], places[test] = eval(expression, scope), path
+                        values[test], paths[test] = eval(expression, scope), path
         if kind == "number":
             return Reading(ok=True, value=next(iter(values.values())))
         ok = False not in values.values() and "exit-1" not in files
@@ -55,7 +55,7 @@ class Toy:
             return Reading(ok=ok, output=f"{name} said no")
         tests = {test: RESULTS[value] for test, value in values.items()}
         failures = {test: f"{test} is false" for test in tests if tests[test] == "failed"}
-        return Reading(ok=ok, tests=tests, files=places, failures=failures)
+        return Reading(ok=ok, tests=tests, files=paths, failures=failures)
 
 
 @pytest.fixture

@@ -3,9 +3,9 @@ import pytest
 from colony.gate import breaker
 from colony.journal import Journal
 from colony.records import BreakerMoved, BreakerState
-from colony.settings import Breaker
+from colony.settings import BreakerSettings
 
-LIMITS = Breaker()
+LIMITS = BreakerSettings()
 
 
 def after_scores(first, *scores):

@@ -2,7 +2,7 @@ import pytest
 
 from colony.gate.suspicion import Facts, action, total, weigh
 from colony.records import BreakerMoved, Regressed
-from colony.settings import Gate
+from colony.settings import GateSettings
 
 CHECKS = {"junit": "slow: f('b') != 'bad'", "exit": "x: f('b') != 'bad'"}
 CHECKS["number"] = "x: 10 if f('b') == 'bad' else 100"
@@ -114,7 +114,7 @@ def test_a_revert_may_give_back_what_its_change_gained(project):
 )
 def test_evidence_adds_up_to_each_tier(repeats, text, sensors, landings, expected):
     facts = Facts(repeats, ["shop/cart.py"], ["tests/test_all.py"], text, sensors, landings)
-    assert action(total(weigh(facts)), Gate(), revertible=True) == expected
+    assert action(total(weigh(facts)), GateSettings(), revertible=True) == expected
 
 
 def test_a_test_that_fails_only_among_the_others_is_traced_too(project):

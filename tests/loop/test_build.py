@@ -20,7 +20,7 @@ def test_a_goal_becomes_a_plan_and_tested_commits(colony):
     assert message.startswith("The only task\n")
     assert message.endswith("Colony-Task: T-001\nColony-Role: implementer\nColony-Iteration: 1")
     assert "1 passed" in output and f"git merge {BRANCH}" in output
-    assert "iteration 1: implementer T-001" in colony.places.progress.read_text()
+    assert "iteration 1: implementer T-001" in colony.paths.progress.read_text()
     assert all("# A small goal" in colony.prompt(iteration) for iteration in range(3))
 
     colony.build()
@@ -215,7 +215,7 @@ def test_a_persons_commit_during_the_run_is_picked_up(colony):
 def test_a_project_can_override_a_prompt(colony):
     colony.tasks("one")
     write(
-        colony.places.folder,
+        colony.paths.folder,
         {"prompts/implementer.md": "Use {{ tabs }}.", "patterns.txt": "Be kind."},
     )
     colony.build("1", code=3)
@@ -249,7 +249,7 @@ def test_a_repository_with_hooks_signing_a_submodule_and_copied_files(tmp_path):
     landed = colony.git("cat-file", "commit", BRANCH)
     assert colony.git("diff", "--name-only", "main", BRANCH) == "T-001.txt"
     assert "BEGIN SSH SIGNATURE" in landed
-    assert "Zq8vX2" not in landed + colony.places.progress.read_text()
+    assert "Zq8vX2" not in landed + colony.paths.progress.read_text()
     assert not (tmp_path / "hook").exists()
 
 

@@ -28,8 +28,8 @@ def test_a_full_disk_costs_no_attempt_and_no_work(colony, where, when):
     if subprocess.run(f"{shlex.join(UNSHARE)} true", shell=True, capture_output=True).returncode:
         pytest.skip("this system gives no mount namespace")
     colony.tasks("one")
-    places, shared = colony.places, colony.shared
-    disk = {"work": places.work.parent, "git": places.git, "plan": places.folder}[where]
+    paths, shared = colony.paths, colony.shared
+    disk = {"work": paths.work.parent, "git": paths.git, "plan": paths.folder}[where]
     fill = f"[ -e half.txt ] && mkdir {shared}/filled && cat /dev/zero > {disk}/filler"
     notify = f'[notify]\ncommand = ["sh", "-c", "cat >> {shared}/heard"]'
     colony.configure(notify, SENSOR.replace("sh ", f"{fill}; sh ") if when == "gate" else SENSOR)

@@ -12,9 +12,9 @@ WAITS = 'on T-001 && first turn && { echo half > half.txt; touch "$SHARED/workin
 
 
 def delete(colony, id):
-    plan = json.loads(colony.places.plan.read_bytes())
+    plan = json.loads(colony.paths.plan.read_bytes())
     plan["tasks"] = [task for task in plan["tasks"] if task["id"] != id]
-    write_atomic(colony.places.plan, json.dumps(plan).encode())
+    write_atomic(colony.paths.plan, json.dumps(plan).encode())
 
 
 def test_deleting_the_task_in_flight_stops_no_other(colony):

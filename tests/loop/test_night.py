@@ -236,11 +236,11 @@ def test_the_plan_heals_from_an_unsandboxed_agent(colony, damage):
 def test_a_persons_syntax_error_is_located_and_left_alone(colony):
     colony.tasks("one")
     colony.build("0", code=3)
-    broken = colony.places.plan.read_text().replace('"one"', "one")
-    colony.places.plan.write_text(broken)
+    broken = colony.paths.plan.read_text().replace('"one"', "one")
+    colony.paths.plan.write_text(broken)
 
     assert re.search(r"line \d+,? column \d+", colony.build(code=1))
-    assert colony.places.plan.read_text() == broken
+    assert colony.paths.plan.read_text() == broken
 
 
 def test_notifications_are_sent_and_a_failed_one_stops_nothing(colony):
@@ -260,7 +260,7 @@ def test_clean_removes_worktrees_and_logs_but_not_unlanded_work(colony):
     colony.git("gc", "-q", "--prune=now")
 
     assert len(colony.git("worktree", "list").splitlines()) == 1
-    assert not colony.places.transcript(1).exists()
+    assert not colony.paths.transcript(1).exists()
     colony.agent()
     colony.build()
     assert "half.txt" in colony.files()
@@ -278,6 +278,6 @@ def test_a_secret_that_an_agent_repeats_is_written_nowhere(colony, monkeypatch):
     said = colony.build() + colony.git("log", "--all")
 
     assert colony.task("T-001").comments[0].message == "It is [secret]"
-    files = [*colony.places.folder.rglob("*"), *colony.places.state.rglob("*")]
+    files = [*colony.paths.folder.rglob("*"), *colony.paths.state.rglob("*")]
     assert [file for file in files if file.is_file() and b"9f8e7d6c" in file.read_bytes()] == []
     assert "9f8e7d6c" not in said

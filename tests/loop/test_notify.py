@@ -10,13 +10,13 @@ import pytest
 from colony.journal import Journal
 from colony.loop import notify
 from colony.records import Noted, RunEnded, TurnEnded, Waited
-from colony.settings import Notify
+from colony.settings import NotifySettings
 
 
 def announce(folder, events, **settings):
     """Returns the warnings."""
     with Journal(folder / "state", create=True) as journal:
-        notifier = notify.Notifier(Notify(**settings), folder, journal)
+        notifier = notify.Notifier(NotifySettings(**settings), folder, journal)
         for event in events:
             notifier.hear(event)
         notifier.finish()

@@ -52,7 +52,7 @@ def test_another_branch_archives_the_run_and_switching_back_restores_it(colony):
     colony.git("switch", "-c", "other")
 
     assert "Archived" in colony.build(code=4)
-    assert not colony.places.plan.exists()
+    assert not colony.paths.plan.exists()
     colony.build()
     assert colony.turns() == ["bootstrap", "T-001", "validator"]
     assert colony.plan().branch_name == f"{BRANCH}-2"
@@ -60,7 +60,7 @@ def test_another_branch_archives_the_run_and_switching_back_restores_it(colony):
     colony.git("switch", "main")
     assert "Restored" in colony.build("0", code=3)
     assert colony.turns() == ["T-001"]
-    assert "iteration 1" in colony.places.progress.read_text()
+    assert "iteration 1" in colony.paths.progress.read_text()
 
     colony.git("switch", BRANCH)
     assert "Archived" not in colony.build()
@@ -72,7 +72,7 @@ def test_fresh_archives_for_good(colony):
     assert "Archived" in colony.run("init", "--fresh")
 
     assert colony.plan().tasks == []
-    (archived,) = colony.places.folder.glob("archive/*/plan.json")
+    (archived,) = colony.paths.folder.glob("archive/*/plan.json")
     assert json.loads(archived.read_text())["tasks"][0]["title"] == "one"
 
 
@@ -90,7 +90,7 @@ def test_a_plan_of_the_shell_tool_goes_on_where_it_stopped(colony):
         },
     ]
     plan = {"branchName": "work", "tasks": tasks, "metadata": {"totalIterations": 6}}
-    write(colony.places.folder, {"plan.json": json.dumps(plan)})
+    write(colony.paths.folder, {"plan.json": json.dumps(plan)})
     colony.build()
 
     assert colony.landed() == ["T-002"]
@@ -108,7 +108,7 @@ def test_doctor_names_each_problem_and_changes_nothing(colony):
     colony.configure('[agents.gone]\ncommand = ["no-such-cli"]\n[roles.reviewer]\nagent = "gone"')
 
     assert "no-such-cli" in colony.run("doctor", code=1)
-    assert not colony.places.folder.exists()
+    assert not colony.paths.folder.exists()
 
 
 def test_the_demo_builds_a_program_and_has_one_change_refused(colony, tmp_path, monkeypatch):
@@ -130,11 +130,11 @@ def test_a_wrong_command_leaves_the_plan_as_it_was(colony):
     colony.tasks("one")
     colony.run("init")
     write(colony.path, {"other.md": "# Other\n"})
-    before = colony.places.plan.read_bytes()
+    before = colony.paths.plan.read_bytes()
 
     assert "no goal at" in colony.run("init", "--fresh", "--goal", "typo.md", code=1)
     assert "already has tasks" in colony.run("bootstrap", "--goal", "other.md", code=1)
-    assert colony.places.plan.read_bytes() == before
+    assert colony.paths.plan.read_bytes() == before
     assert "`colony build --goal other.md`" in colony.build("--fresh", "--goal", "other.md", code=4)
 
 
@@ -166,7 +166,7 @@ def test_a_goal_in_a_subfolder_is_used_only_if_the_repository_tracks_that_folder
     write(top, {"idea/goal.md": "# An idea\n", "tests/goal.md": "# Better tests\n"})
     colony.path = top / "idea"
     assert "git init" in colony.build(code=1)
-    assert not colony.places.folder.exists()
+    assert not colony.paths.folder.exists()
 
     colony.path = top / "tests"
     colony.run("init")
@@ -176,7 +176,7 @@ def test_a_goal_in_a_subfolder_is_used_only_if_the_repository_tracks_that_folder
 def test_a_linked_worktree_with_a_detached_head_and_a_goal_outside(colony, tmp_path):
     linked = tmp_path / "colony-by hand"
     colony.git("worktree", "add", "--detach", str(linked))
-    shutil.copy(colony.places.settings, linked)
+    shutil.copy(colony.paths.settings, linked)
     write(tmp_path, {"My Goal.MD": "# Outside\n"})
     top, colony.path = colony.path, linked
     colony.build("--goal", "../My Goal.MD")
@@ -244,7 +244,7 @@ def test_a_tracked_plan_that_git_takes_away_is_not_replaced_unasked(colony):
     colony.git("switch", "main")
     assert "Restored" in colony.build()
     assert colony.turns() == ["T-001", "T-002", "validator"]
-    assert "iteration 1" in colony.places.progress.read_text()
+    assert "iteration 1" in colony.paths.progress.read_text()
 
 
 def test_a_clone_goes_on_from_the_remotes_branch(colony, tmp_path):
@@ -280,8 +280,8 @@ def test_a_killed_runs_work_survives_its_time_in_the_archive(colony, reuse):
 def test_a_crash_while_archiving_or_restoring_loses_nothing(colony, monkeypatch, steps):
     colony.tasks("one")
     monkeypatch.chdir(colony.path)
-    write(colony.places.folder, {"progress.txt": "A night's log"})
-    write(colony.places.state, {"transcripts/1.jsonl": "A turn"})
+    write(colony.paths.folder, {"progress.txt": "A night's log"})
+    write(colony.paths.state, {"transcripts/1.jsonl": "A turn"})
 
     def visit(branch):
         colony.git("switch", "-C", branch)
@@ -302,15 +302,15 @@ def test_a_crash_while_archiving_or_restoring_loses_nothing(colony, monkeypatch,
     visit("main")
 
     assert colony.task("T-001").title == "one"
-    assert colony.places.progress.read_text() == "A night's log"
-    assert colony.places.transcript(1).read_text() == "A turn"
-    assert not list(colony.places.folder.glob("archive/*"))
+    assert colony.paths.progress.read_text() == "A night's log"
+    assert colony.paths.transcript(1).read_text() == "A turn"
+    assert not list(colony.paths.folder.glob("archive/*"))
 
 
 def test_fresh_gets_past_a_damaged_plan_and_keeps_it(colony):
-    write(colony.places.folder, {"plan.json": "{ broken"})
+    write(colony.paths.folder, {"plan.json": "{ broken"})
     colony.run("init", code=1)
     colony.run("init", "--fresh")
 
-    (archived,) = colony.places.folder.glob("archive/*/plan.json")
+    (archived,) = colony.paths.folder.glob("archive/*/plan.json")
     assert (archived.read_text(), colony.plan().tasks) == ("{ broken", [])

@@ -14,7 +14,7 @@ from colony.settings import Limits
 @pytest.mark.parametrize("status", ["done", "dropped"])
 def test_a_lucky_reading_leaves_the_pause_and_a_persons_word_lifts_it(colony, status):
     colony.tasks("nearby --path src/b.py")
-    store = PlanStore(colony.places)
+    store = PlanStore(colony.paths)
     fall = Regressed(sensors=["slow"], detail="", action="repair", score=0.6, files=["src/a.py"])
     store.apply([Settle(event=fall, limits=Limits()), MatchRepairs(red=[], file=[])], SELF)
     assert [task.kind for task in ready(store.read())] == ["repair"]

@@ -28,17 +28,17 @@ DAMAGE = {
 
 @pytest.mark.parametrize("sandboxed", [True, False])
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_a_damaged_plan_is_restored_by_any_process(store, places, damage, sandboxed):
+def test_a_damaged_plan_is_restored_by_any_process(store, paths, damage, sandboxed):
     with store.guard(sandboxed):
         store.apply([AddComment(id="T-001", text="Keep me.")], PERSON)
         good = store.path.read_bytes()
         DAMAGE[damage](store.path)
         assert store.exists()
-        PlanStore(places).read()
+        PlanStore(paths).read()
         assert store.path.read_bytes() == good
         (notice,) = store.notices()
         assert "restored" in notice and store.notices() == []
-        kept = list(places.folder.glob("plan.json.damaged-*"))
+        kept = list(paths.folder.glob("plan.json.damaged-*"))
         assert len(kept) == (0 if "deleted" in damage else 1)
         if damage == "garbled":
             assert kept[0].read_text() == "{oops"
@@ -54,13 +54,13 @@ def tamper(plan):
     plan["metadata"]["lastEvent"] = 99
 
 
-def test_a_persons_command_cannot_launder_an_agents_edit(store, places):
+def test_a_persons_command_cannot_launder_an_agents_edit(store, paths):
     with store.guard(sandboxed=False):
         agent = begin(store, 1, task="T-001")
         store.apply([AddComment(id="T-001", text="Mine")], agent)
         store.apply([CastVote(id="T-001", value=1, reason="First")], PERSON)
         edit_by_hand(store, tamper)
-        PlanStore(places).apply([AddComment(id="T-002", text="Hello")], PERSON)
+        PlanStore(paths).apply([AddComment(id="T-002", text="Hello")], PERSON)
         plan = store.read()
     first = plan.tasks[0]
     assert [(each.id, each.status, each.kind, each.done) for each in plan.tasks] == [
@@ -73,9 +73,9 @@ def test_a_persons_command_cannot_launder_an_agents_edit(store, places):
     assert len(store.notices()) == 1
 
 
-def test_the_guard_outlives_a_crash(store, places):
+def test_the_guard_outlives_a_crash(store, paths):
     def crash():
-        with PlanStore(places).guard(sandboxed=False):
+        with PlanStore(paths).guard(sandboxed=False):
             os._exit(1)
 
     run(crash)
@@ -134,19 +134,19 @@ def die_at(step):
 
 @pytest.mark.parametrize("sandboxed", [True, False])
 @pytest.mark.parametrize("then", ["nothing", "edited", "folder deleted", "killed while healing"])
-def test_a_kill_between_any_two_writes_loses_nothing(store, places, sandboxed, then):
+def test_a_kill_between_any_two_writes_loses_nothing(store, paths, sandboxed, then):
     with store.guard(sandboxed):
         for step in itertools.count():
             edit(store, apply_event)
             acknowledged = store.read().metadata.last_event
             if then == "killed while healing":
                 store.path.write_text("")
-            code = run(lambda step=step: (die_at(step), edit(PlanStore(places), apply_event)))
+            code = run(lambda step=step: (die_at(step), edit(PlanStore(paths), apply_event)))
             if then == "edited":
                 edit_by_hand(store, lambda plan: plan.update(project=plan["project"] + "!"))
             elif then == "folder deleted":
-                shutil.rmtree(places.folder)
-            plan = PlanStore(places).read()
+                shutil.rmtree(paths.folder)
+            plan = PlanStore(paths).read()
             events = plan.metadata.last_event
             assert events - acknowledged in ((1,) if code == 0 else (0, 1))
             messages = [note.message for note in plan.tasks[0].comments]
@@ -156,5 +156,5 @@ def test_a_kill_between_any_two_writes_loses_nothing(store, places, sandboxed, t
                 break
             assert code == -signal.SIGKILL
     assert step > 8
-    names = {path.name for path in (*places.folder.iterdir(), *places.state.iterdir())}
+    names = {path.name for path in (*paths.folder.iterdir(), *paths.state.iterdir())}
     assert not [name for name in names if name.endswith((".tmp", ".draft", ".pending"))]

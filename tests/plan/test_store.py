@@ -64,10 +64,10 @@ def test_a_shell_tool_plan_opens_unchanged_and_keeps_its_keys(store, encoding, n
     assert saved == original
 
 
-def test_adoption_counts_done_as_landed_and_releases_claims(store, places):
+def test_adoption_counts_done_as_landed_and_releases_claims(store, paths):
     store.path.write_text(json.dumps(shell_plan()))
     store.apply([Adopt(base_branch="main", branch="colony/goal")], PERSON)
-    plan = PlanStore(places).read()
+    plan = PlanStore(paths).read()
     assert (plan.branch_name, plan.goal_file) == ("colony/goal", "goal.md")
     assert (plan.tasks[0].done.by, plan.metadata.last_iteration) == ("import", 7)
     assert [(each.id, each.subtasks[0].done) for each in ready(plan)] == [("T-002", True)]
@@ -113,13 +113,13 @@ def test_a_damaged_file_is_explained_and_left_alone(store, data, words):
     assert len(json.loads(document.last_good(store.path).read_bytes())["tasks"]) == 3
 
 
-def test_a_plan_over_the_limit_is_neither_written_nor_read(store, places, monkeypatch):
+def test_a_plan_over_the_limit_is_neither_written_nor_read(store, paths, monkeypatch):
     monkeypatch.setattr(document, "PLAN_BYTES", store.path.stat().st_size)
     with pytest.raises(ColonyError, match="the limit"):
         store.apply([NOTE], PERSON)
     store.path.write_bytes(store.path.read_bytes() + b" ")
     with pytest.raises(ColonyError, match="the limit"):
-        PlanStore(places).read()
+        PlanStore(paths).read()
 
 
 def test_a_persons_edit_between_runs_is_respected(store):
@@ -137,15 +137,15 @@ def test_a_persons_edit_between_runs_is_respected(store):
     assert (plan.tasks[1].claimed_by, len(plan.tasks), store.notices()) == (PERSON, 2, [])
 
 
-def write_comments(places, writer):
-    store = PlanStore(places)
+def write_comments(paths, writer):
+    store = PlanStore(paths)
     for number in range(25):
         store.apply([AddComment(id="T-001", text=f"{writer}.{number}")], PERSON)
 
 
-def test_sixteen_writers_keep_all_400_comments(store, places):
+def test_sixteen_writers_keep_all_400_comments(store, paths):
     fork = multiprocessing.get_context("fork")
-    writers = [fork.Process(target=write_comments, args=(places, n)) for n in range(16)]
+    writers = [fork.Process(target=write_comments, args=(paths, n)) for n in range(16)]
     with store.guard(sandboxed=False):
         for writer in writers:
             writer.start()
@@ -157,21 +157,21 @@ def test_sixteen_writers_keep_all_400_comments(store, places):
     assert (len(messages), len(set(messages)), store.notices()) == (400, 400, [])
 
 
-def write_past_the_file_size_limit(places):
+def write_past_the_file_size_limit(paths):
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
-    store = PlanStore(places)
+    store = PlanStore(paths)
     with pytest.raises(ColonyError, match="The plan is intact"):
         store.apply([NOTE], PERSON)
     assert task(store, "T-001").comments == []
 
 
-def test_a_write_that_does_not_fit_leaves_the_plan_intact(store, places):
+def test_a_write_that_does_not_fit_leaves_the_plan_intact(store, paths):
     with store.guard(sandboxed=False):
-        before = store.path.read_bytes(), set(places.folder.iterdir())
+        before = store.path.read_bytes(), set(paths.folder.iterdir())
         fork = multiprocessing.get_context("fork")
-        writer = fork.Process(target=write_past_the_file_size_limit, args=(places,))
+        writer = fork.Process(target=write_past_the_file_size_limit, args=(paths,))
         writer.start()
         writer.join()
         assert writer.exitcode == 0
-        assert (store.path.read_bytes(), set(places.folder.iterdir())) == before
+        assert (store.path.read_bytes(), set(paths.folder.iterdir())) == before

@@ -1,6 +1,6 @@
 import pytest
 
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.plan.models import Plan, Task
 
 
@@ -10,7 +10,7 @@ def plan():
 
 
 @pytest.fixture
-def places(tmp_path):
+def paths(tmp_path):
     (tmp_path / ".git").mkdir()
     (tmp_path / ".git" / "HEAD").write_text("ref: refs/heads/main\n")
-    return Places.find(tmp_path)
+    return ProjectPaths.find(tmp_path)

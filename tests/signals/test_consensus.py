@@ -269,11 +269,11 @@ def test_an_agent_is_not_shown_what_awaits_a_second_source(plan):
 
 
 @pytest.mark.parametrize("crash_at", [None, 1, 2])
-def test_a_faded_signal_reaches_the_journal_exactly_once(plan, places, monkeypatch, crash_at):
+def test_a_faded_signal_reaches_the_journal_exactly_once(plan, paths, monkeypatch, crash_at):
     see(plan, 1)
     confirm(plan, "Imports are slow", path="src/load.py")
     wait(plan, 10 * HALF_LIFE)
-    store, writes = PlanStore(places), []
+    store, writes = PlanStore(paths), []
     store.create(plan)
 
     def apply(*arguments):
@@ -283,14 +283,14 @@ def test_a_faded_signal_reaches_the_journal_exactly_once(plan, places, monkeypat
         return PlanStore.apply(store, *arguments)
 
     monkeypatch.setattr(store, "apply", apply)
-    with Journal(places.state, create=True) as journal:
+    with Journal(paths.state, create=True) as journal:
         journal.add(TurnEnded(iteration=3, role="scout", slot=0, agent="a", ending="finished"))
         if crash_at:
             with pytest.raises(KeyboardInterrupt):
                 settle_store(store, journal, Limits())
         again = LeaveSignal(kind="bug", text=CRASH, path="src/dates.py")
-        assert PlanStore(places).apply([again], PERSON) == ["Recorded S-003."]
+        assert PlanStore(paths).apply([again], PERSON) == ["Recorded S-003."]
         for _ in range(2):
-            settle_store(PlanStore(places), journal, Limits())
+            settle_store(PlanStore(paths), journal, Limits())
         assert [event.signals for event in journal.events(Faded)] == [plan.signals[:1]]
     assert [signal.id for signal in store.read().signals] == ["S-002", "S-003"]

@@ -92,7 +92,7 @@ def test_a_person_sets_the_half_life_and_the_cap(colony):
     colony.configure()
     colony.build("1", code=3)
     assert colony.landed() == ["T-001", "T-002", "T-003"]
-    assert "signalSettings" not in colony.places.plan.read_text()  # the two sets of defaults agree
+    assert "signalSettings" not in colony.paths.plan.read_text()  # the two sets of defaults agree
 
 
 def test_a_persons_commands(colony):

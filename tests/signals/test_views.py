@@ -46,7 +46,7 @@ def test_a_zone_is_a_folder(plan, path, folder):
     assert states(plan) == [(folder, "hot", "rising")]
 
 
-def test_triage_puts_what_is_stuck_first_and_changes_nothing(plan, places):
+def test_triage_puts_what_is_stuck_first_and_changes_nothing(plan, paths):
     see(plan, 1, "The guide is out of date", kind="docs", path="docs/guide.md")
     confirm(plan)
     do(plan, PERSON, PauseWork(kind="performance"), Create(title="Pick a licence"))
@@ -54,10 +54,10 @@ def test_triage_puts_what_is_stuck_first_and_changes_nothing(plan, places):
     do(plan, PERSON, Update(id="T-003", status="blocked", reason="Which one?"))
     gate(plan, "T-001", "held", holds=[Hold(kind="test-gone", subject="a")])
     confirm(plan, "Imports are slow", kind="performance", path="lib/other.py")
-    PlanStore(places).create(plan)
-    before = places.plan.read_bytes()
+    PlanStore(paths).create(plan)
+    before = paths.plan.read_bytes()
 
-    assert [(need.kind, need.commands[0]) for need in triage(places).needs.items] == [
+    assert [(need.kind, need.commands[0]) for need in triage(paths).needs.items] == [
         ("held", "colony approve T-001"),
         ("question", "colony plan comment T-003 'your answer'"),
         ("paused", "colony resume --kind performance"),
@@ -66,18 +66,18 @@ def test_triage_puts_what_is_stuck_first_and_changes_nothing(plan, places):
         ("signal", "colony accept S-001"),
         ("hot", "colony explain lib/"),
     ]
-    assert triage(places, limit=4).needs.left_out == 1
-    assert places.plan.read_bytes() == before and not places.state.exists()
+    assert triage(paths, limit=4).needs.left_out == 1
+    assert paths.plan.read_bytes() == before and not paths.state.exists()
 
 
-def test_explain_weighs_a_path_and_names_the_next_command(plan, places):
+def test_explain_weighs_a_path_and_names_the_next_command(plan, paths):
     see(plan, 1)
     see(plan, 1, "Tabs are mixed with spaces", path="src/other.py")
     see(plan, 1, "Use fromisoformat", kind="pattern")
     do(plan, PERSON, Dismiss(id="S-002"))
-    PlanStore(places).create(plan)
+    PlanStore(paths).create(plan)
 
-    folder, file = area(places, "src/"), area(places, "src/dates.py")
+    folder, file = area(paths, "src/"), area(paths, "src/dates.py")
     sides = (folder.evidence_for, folder.evidence_against, folder.lessons)
     assert [[point.id for point in side.items] for side in sides] == [
         ["S-001"],
@@ -87,7 +87,7 @@ def test_explain_weighs_a_path_and_names_the_next_command(plan, places):
     assert (folder.confidence, file.confidence) == (0.25, 0.5)
     assert file.commands[0] == "colony accept S-001"
     with pytest.raises(ColonyError, match="no task, signal or path"):
-        area(places, "nowhere")
+        area(paths, "nowhere")
 
 
 def test_gaps_rank_absent_behind_at_and_ahead():

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from colony.journal import Journal
-from colony.places import PLAN, Places
+from colony.paths import PLAN, ProjectPaths
 from colony.plan.models import Plan
 from colony.records import TurnEnded
 from tests.support.repos import git, make_repo
@@ -66,7 +66,7 @@ class Colony:
         self.path = make_repo(folder / "project", {"goal.md": "# A small goal\n", **files})
         self.shared = folder / "shared"
         self.shared.mkdir()
-        self.places = Places(self.path, self.path / ".git", self.path / PLAN)
+        self.paths = ProjectPaths(self.path, self.path / ".git", self.path / PLAN)
         self.started = []
         self.agent()
         self.configure()
@@ -83,7 +83,7 @@ class Colony:
 
     def tasks(self, *lines):
         """Each is the rest of a `colony plan create --title` line."""
-        if not self.places.plan.exists():
+        if not self.paths.plan.exists():
             self.run("plan", "init")
         self.run("plan", "batch", stdin="\n".join(f"create --title {line}" for line in lines))
 
@@ -132,7 +132,7 @@ class Colony:
         (self.shared / name).touch()
 
     def plan(self):
-        return Plan.model_validate_json(self.places.plan.read_bytes())
+        return Plan.model_validate_json(self.paths.plan.read_bytes())
 
     def task(self, id):
         return next(task for task in self.plan().tasks if task.id == id)
@@ -141,7 +141,7 @@ class Colony:
         return [task.status for task in self.plan().tasks]
 
     def events(self, *kinds, **filters):
-        with Journal(self.places.state) as journal:
+        with Journal(self.paths.state) as journal:
             return journal.events(*kinds, **filters)
 
     def turns(self):
@@ -150,7 +150,7 @@ class Colony:
         return [end.task if end.role == "implementer" and end.task else end.role for end in ends]
 
     def prompt(self, iteration):
-        with self.places.transcript(iteration).open() as transcript:
+        with self.paths.transcript(iteration).open() as transcript:
             return json.loads(transcript.readline())["text"]
 
     def git(self, *arguments):

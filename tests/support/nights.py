@@ -5,7 +5,7 @@ import json
 import time
 
 from colony.journal import Journal
-from colony.places import PLAN, Places
+from colony.paths import PLAN, ProjectPaths
 from colony.plan import models as m
 from colony.plan.store import PlanStore
 from colony.records import (
@@ -48,8 +48,8 @@ class Night:
     def __init__(self, checkout, workers=1, agent="claude"):
         if not (checkout / ".git").exists():
             make_repo(checkout, {"goal.md": "Keep a household ledger.\n"})
-        self.places = Places(checkout, checkout / ".git", checkout / PLAN)
-        self.journal = Journal(self.places.state, create=True)
+        self.paths = ProjectPaths(checkout, checkout / ".git", checkout / PLAN)
+        self.journal = Journal(self.paths.state, create=True)
         self.plan = m.Plan(project="ledger", branch_name="colony/ledger", id="p1", tasks=[])
         self.workers, self.agent = workers, agent
         self.now = time.mktime((2026, 3, 9, 23, 0, 0, 0, 0, -1))
@@ -73,9 +73,9 @@ class Night:
 
     def save(self):
         self.journal.close()
-        self.places.folder.mkdir(exist_ok=True)
-        PlanStore(self.places).create(self.plan)
-        return self.places
+        self.paths.folder.mkdir(exist_ok=True)
+        PlanStore(self.paths).create(self.plan)
+        return self.paths
 
     def sensors(self):
         share = self.passed / (self.passed + len(self.red))
@@ -162,7 +162,7 @@ class Night:
         return change.model_copy(update={"holds": holds})
 
     def transcript(self, *entries):
-        path = self.places.transcript(self.iteration)
+        path = self.paths.transcript(self.iteration)
         path.parent.mkdir(exist_ok=True)
         lines = (json.dumps({"at": self.now, "kind": kind, "text": text}) for kind, text in entries)
         path.write_text("\n".join(lines) + "\n")

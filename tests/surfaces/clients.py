@@ -34,9 +34,9 @@ class Site:
 
 
 @contextmanager
-def served(places):
+def served(paths):
     command = [*COLONY, "serve", "--port", "0"]
-    with subprocess.Popen(command, cwd=places.checkout, stdout=subprocess.PIPE, text=True) as run:
+    with subprocess.Popen(command, cwd=paths.checkout, stdout=subprocess.PIPE, text=True) as run:
         try:
             yield Site(run, int(re.search(r"127\.0\.0\.1:(\d+)", run.stdout.readline())[1]))
         finally:

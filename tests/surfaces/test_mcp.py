@@ -19,8 +19,8 @@ from tests.surfaces.clients import mcp_tools
 ROOT = Path(__file__).parents[2]
 
 
-def task(places, id):
-    return find(PlanStore(places).read(), id)
+def task(paths, id):
+    return find(PlanStore(paths).read(), id)
 
 
 def test_plan_commands_are_a_persons_and_all_or_nothing(troubled):
@@ -73,8 +73,8 @@ def test_inside_an_iteration_it_goes_through_the_inbox_or_refuses(colony):
 
 def test_answers_are_bounded_and_hold_no_escapes(tmp_path):
     long = "\x1b[2J\x9b1m\u202e" + "日本語 " * 3000
-    places = nights.troubled(tmp_path / "night", lambda said: f"{said} {long}")
-    with mcp_tools(places.checkout) as call:
+    paths = nights.troubled(tmp_path / "night", lambda said: f"{said} {long}")
+    with mcp_tools(paths.checkout) as call:
         for name, arguments in (("status", {}), ("triage", {}), ("explain", {"name": "T-002"})):
             failed, (text, *note) = call(name, **arguments)
             assert not failed and len(text) <= BUDGET and text.isascii() and text.isprintable()

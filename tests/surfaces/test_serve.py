@@ -72,9 +72,9 @@ def test_the_page_shows_workers_while_the_run_lives(tmp_path):
     night.start()
     worker = Worker(slot=0, iteration=1, role="implementer", agent="a", started=0, activity=ODD)
     night.journal.save("live", Live(workers=[worker]))
-    places = night.save()
-    with served(places) as site:
-        with only_run(places):
+    paths = night.save()
+    with served(paths) as site:
+        with only_run(paths):
             page = site.ask("/").text
         assert '<section id="now">' in page and "&lt;img src=x.png" in page
         assert "<img" not in page and "\x1b" not in page

@@ -43,11 +43,11 @@ class Person:
         await self.sees(*then)
 
 
-def watching(places, actor=None):
+def watching(paths, actor=None):
     """Runs the function that it decorates, at once, in front of the view."""
 
     async def run(scene):
-        async with app.Watch(places, actor or Actor()).run_test(
+        async with app.Watch(paths, actor or Actor()).run_test(
             size=(80, 24), notifications=True
         ) as pilot:
             person = Person(pilot)
@@ -62,8 +62,8 @@ def quick(monkeypatch):
     monkeypatch.setattr(app, "POLL_SECONDS", 0.05)
 
 
-def plan(places):
-    return PlanStore(places).read()
+def plan(paths):
+    return PlanStore(paths).read()
 
 
 def test_each_tab_shows_its_part_and_leads_to_the_evidence(troubled):
@@ -163,7 +163,7 @@ def test_text_stays_text_on_every_screen(odd):
 
 def test_it_reads_only_after_a_change_and_outlives_a_broken_plan(troubled, monkeypatch):
     reads, read = [], snapshot.read
-    monkeypatch.setattr(snapshot, "read", lambda places: reads.append(1) or read(places))
+    monkeypatch.setattr(snapshot, "read", lambda paths: reads.append(1) or read(paths))
 
     @watching(troubled)
     async def _(person):
@@ -179,12 +179,12 @@ def test_it_reads_only_after_a_change_and_outlives_a_broken_plan(troubled, monke
 
 
 def test_a_folder_with_no_plan_has_empty_tabs_and_harmless_keys(colony):
-    @watching(colony.places)
+    @watching(colony.paths)
     async def _(person):
         await person.press("down end enter c a p s plus e 2 down enter", "The plan has no tasks")
         await person.press("5 down enter 6 up enter 7", "No run yet", "has not been measured")
 
-    assert not colony.places.plan.exists()
+    assert not colony.paths.plan.exists()
 
 
 def test_it_needs_a_terminal(colony):
@@ -220,10 +220,10 @@ def test_it_follows_and_steers_a_real_build_and_closing_it_leaves_the_run_alone(
     press("", "writing")
     press("q", "Workers")
     press("p", "p Resume")
-    assert asked(colony.places, "pause")
+    assert asked(colony.paths, "pause")
     press("p", "p Pause")
     press("q", "closed 0")
-    assert build.poll() is None and not asked(colony.places, "pause")
+    assert build.poll() is None and not asked(colony.paths, "pause")
 
     press("Enter", "s Stop")
     press("s", "Stop the run?")

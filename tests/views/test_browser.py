@@ -19,8 +19,8 @@ PROBE = """({
 
 def test_the_page_fits_a_phone_in_light_and_dark_and_asks_for_nothing(tmp_path):
     odd = f"<img src=x.png><script>document.write(1)</script> {'w' * 120}"
-    places = nights.troubled(tmp_path / "night", lambda said: f"{said} {odd}")
-    save(report(places), file := tmp_path / "report.html")
+    paths = nights.troubled(tmp_path / "night", lambda said: f"{said} {odd}")
+    save(report(paths), file := tmp_path / "report.html")
     with browser(tmp_path / "profile") as tab:
         tab.send("Network.enable")
         size = {"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": False}

@@ -14,8 +14,8 @@ from colony.views.report import report
 from colony.views.status import status
 
 
-def colony(places, *words):
-    return subprocess.run(["colony", *words], cwd=places.checkout, capture_output=True, text=True)
+def colony(paths, *words):
+    return subprocess.run(["colony", *words], cwd=paths.checkout, capture_output=True, text=True)
 
 
 def keys(data):
@@ -31,8 +31,8 @@ def keys(data):
     [
         ("status", status, "What needs you (5)"),
         ("log", log, "12 iterations"),
-        ("log 2", lambda places: iteration_log(places, 2), "Rounding is fixed."),
-        ("explain T-006", lambda places: explain(places, "T-006"), "T-006: held"),
+        ("log 2", lambda paths: iteration_log(paths, 2), "Rounding is fixed."),
+        ("explain T-006", lambda paths: explain(paths, "T-006"), "T-006: held"),
         ("report --run 1", report, "What landed (3)"),
     ],
 )

@@ -38,15 +38,15 @@ def test_a_refusal_shows_the_step_that_said_no(night):
     later = night.task("Store", after=[task])
     night.turn("implementer", task)
     night.decide(night.change(task), "refused", "test_a fails now.")
-    places = night.save()
-    view = explain(places, task.id)
+    paths = night.save()
+    view = explain(paths, task.id)
     assert (view.state, view.steps[-1].name, view.steps[-1].passed) == (
         "refused",
         "baseline",
         False,
     )
     assert "test_a fails now." in view.why
-    assert explain(places, later.id).why == "It waits for T-001."
+    assert explain(paths, later.id).why == "It waits for T-001."
 
 
 def test_done_on_a_persons_word_is_not_called_tested(night):

@@ -57,7 +57,7 @@ def test_a_missing_notify_extra_is_named_in_the_run_and_its_report(colony, monke
         build(project, options, lambda journal: follow(journal, Console()))
 
     assert "`notify` extra" in capsys.readouterr().out
-    assert any("`notify` extra" in one.text for one in report(colony.places).incidents.items)
+    assert any("`notify` extra" in one.text for one in report(colony.paths).incidents.items)
 
 
 def test_init_as_json(colony):
@@ -68,16 +68,16 @@ def test_init_as_json(colony):
 
 def test_the_plan_is_parsed_again_only_when_it_has_changed(colony):
     colony.tasks("One")
-    assert read_plan(colony.places) is read_plan(colony.places)
+    assert read_plan(colony.paths) is read_plan(colony.paths)
     colony.tasks("Two")
-    assert [task.title for task in read_plan(colony.places).tasks] == ["One", "Two"]
+    assert [task.title for task in read_plan(colony.paths).tasks] == ["One", "Two"]
 
 
 def test_doctor_names_the_installer_that_the_detected_set_up_lacks(colony, monkeypatch):
     commit(colony.path, {"pyproject.toml": "[project]\nname = 'x'\n", "uv.lock": ""})
     which = shutil.which
     monkeypatch.setattr(shutil, "which", lambda name, **_: None if name == "uv" else which(name))
-    checks = examine(colony.places, Options(sandboxed=False)).checks
+    checks = examine(colony.paths, Options(sandboxed=False)).checks
     assert ["needs uv" in one.detail for one in checks if one.result == "problem"] == [True]
 
 
@@ -86,7 +86,7 @@ def test_the_report_tells_what_a_person_reverted_after_the_run(colony):
     colony.build()
     colony.run("revert", "T-001", "Not wanted.")
 
-    assert [(one.kind, one.task) for one in report(colony.places).since.items] == [
+    assert [(one.kind, one.task) for one in report(colony.paths).since.items] == [
         ("reverted", "T-001")
     ]
     assert "## Approved or reverted since the run (1)" in colony.run("report", "--markdown")

@@ -13,8 +13,8 @@ from tests.support import nights
 from tests.support.screens import drawn, screen
 
 
-def told(places, run=None):
-    return drawn(Drawn(morning.report(report(places, run))))
+def told(paths, run=None):
+    return drawn(Drawn(morning.report(report(paths, run))))
 
 
 def test_a_calm_night(calm):
@@ -100,11 +100,11 @@ def test_an_earlier_run_is_reported_alone(night):
         night.land(task)
         night.end("stopped", "Out of time.")
         night.start()
-    places = night.save()
-    assert [one.title for one in report(places, 1).landings.items] == ["Parse"]
-    assert "There has been a later run." in told(places, 1)
+    paths = night.save()
+    assert [one.title for one in report(paths, 1).landings.items] == ["Parse"]
+    assert "There has been a later run." in told(paths, 1)
     with pytest.raises(ColonyError, match="no run 9"):
-        report(places, 9)
+        report(paths, 9)
 
 
 def test_what_a_person_does_in_the_morning_does_not_hide_the_night(night):
@@ -117,9 +117,9 @@ def test_what_a_person_does_in_the_morning_does_not_hide_the_night(night):
     night.start(scope="gate", agent="")
     night.decide(night.change(task, kind="revert", commit=night.tip), "landed", commit="abc")
     night.end("complete", "Nothing is waiting.")
-    places = night.save()
-    view = report(places)
-    assert (view.run.number, status(places).run.state) == (1, "stopped")
+    paths = night.save()
+    view = report(paths)
+    assert (view.run.number, status(paths).run.state) == (1, "stopped")
     assert view.landings.items[0].reverted
     assert view.proof.score == view.health[-1].score > 0.9
 
@@ -134,13 +134,13 @@ def test_making_a_plan_is_not_meeting_the_goal(tmp_path):
 
 
 def test_long_lists_are_bounded_and_say_how_to_see_the_rest(tmp_path):
-    places = nights.large(tmp_path, tasks=500)
-    view, everything = report(places), report(places, limit=None)
+    paths = nights.large(tmp_path, tasks=500)
+    view, everything = report(paths), report(paths, limit=None)
     assert (len(view.landings.items), len(everything.landings.items)) == (20, 495)
     assert (len(view.approvals.items), len(everything.approvals.items)) == (100, 125)
     assert view.landings.items == everything.landings.items[-20:]
-    assert "475 earlier left out; `colony report --all` shows all." in told(places)
-    assert drawn(terminal.closing(places)).count("by the reviewer") == 125
+    assert "475 earlier left out; `colony report --all` shows all." in told(paths)
+    assert drawn(terminal.closing(paths)).count("by the reviewer") == 125
     assert len(page(view)) < 250_000
     body = markdown.body(everything, whole=True)
     assert 30_000 < len(body) < 65_536

@@ -21,11 +21,11 @@ def test_status_shows_one_long_loss_and_explain_shows_all(night):
     task = night.task("Tidy", status="in-progress")
     night.turn("implementer", task)
     night.plan.queue.append(night.hold(task, HOLDS, ""))
-    places = night.save()
+    paths = night.save()
 
-    brief = drawn(Drawn(answers.status(status(places))))
+    brief = drawn(Drawn(answers.status(status(paths))))
     assert "body 0" in brief and "body 1" not in brief and "colony explain T-001" in brief
-    assert drawn(Drawn(answers.explanation(explain(places, "T-001")))).count("body 19") == 50
+    assert drawn(Drawn(answers.explanation(explain(paths, "T-001")))).count("body 19") == 50
     assert words.hold_names(HOLDS).endswith("should work and 19 more")
 
 
@@ -47,10 +47,10 @@ def test_a_blocked_task_stands_once_with_what_its_last_change_gave_up(night):
         night.decide(night.change(task), "held", "It needs approval: these.", holds=HOLDS)
     task.status, task.blocked = "blocked", Blocked(cause="attempts", reason="3 attempts failed.")
     night.add(Noted(text="T-001 is blocked", warning=True, task=task.id))
-    places = night.save()
+    paths = night.save()
 
-    assert (report(places).needs.total, report(places).incidents.total) == (1, 0)
-    told = drawn(Drawn(answers.explanation(explain(places, "T-001"))))
+    assert (report(paths).needs.total, report(paths).incidents.total) == (1, 0)
+    told = drawn(Drawn(answers.explanation(explain(paths, "T-001"))))
     assert told.count("test gone: 0 ") == 1 and "It needs approval" not in told
 
 

@@ -32,10 +32,10 @@ def test_a_run_and_a_task_say_what_is_known(night, usages, text):
     task = night.task("Parse")
     for usage in usages:
         night.turn("implementer", task, usage=usage)
-    places = night.save()
-    assert status(places).spend.text == text
-    assert report(places).spend.text == text
-    assert explain(places, task.id).spend.text == text
+    paths = night.save()
+    assert status(paths).spend.text == text
+    assert report(paths).spend.text == text
+    assert explain(paths, task.id).spend.text == text
 
 
 def test_a_turn_that_never_ended_has_spent_something(night):
@@ -56,8 +56,8 @@ def test_the_sum_in_sql_equals_the_sum_of_the_iterations(night):
             estimated=dice.random() < 0.1,
         )
         night.turn(dice.choice(["implementer", "reviewer"]), usage=usage)
-    places = night.save()
-    assert report(places).spend == total(one.spend for one in log(places, None).iterations.items)
+    paths = night.save()
+    assert report(paths).spend == total(one.spend for one in log(paths, None).iterations.items)
 
 
 def test_a_landing_counts_attempts_of_earlier_runs_and_a_run_only_its_own(night):

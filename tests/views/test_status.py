@@ -2,7 +2,7 @@
 
 from colony.control import only_run
 from colony.journal import Journal
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.records import BreakerState, Live, TurnEnded, TurnStarted, Worker
 from colony.surfaces import terminal
 from colony.views.health import breaker, health
@@ -15,28 +15,28 @@ WORKER = Worker(slot=0, iteration=1, role="implementer", agent="claude", started
 
 
 def test_a_project_that_never_ran_is_read_and_left_alone(repo):
-    places, before = Places.find(repo), set(repo.rglob("*"))
-    assert (status(places).run, status(places).commands) == (None, ["colony build"])
-    assert report(places).run is None
-    assert log(places).iterations.total == 0
-    assert "not been measured" in drawn(terminal.health(places))
-    assert "is closed" in drawn(terminal.breaker(places))
+    paths, before = ProjectPaths.find(repo), set(repo.rglob("*"))
+    assert (status(paths).run, status(paths).commands) == (None, ["colony build"])
+    assert report(paths).run is None
+    assert log(paths).iterations.total == 0
+    assert "not been measured" in drawn(terminal.health(paths))
+    assert "is closed" in drawn(terminal.breaker(paths))
     assert set(repo.rglob("*")) == before
 
 
 def test_a_run_without_an_end_is_running_only_while_its_lock_is_held(night):
     night.add(TurnStarted(**WORKER.model_dump()))
     night.journal.save("live", Live(workers=[WORKER]))
-    places = night.save()
-    with only_run(places):
-        alive = status(places)
-        assert log(places).iterations.items[0].ending == "running"
+    paths = night.save()
+    with only_run(paths):
+        alive = status(paths)
+        assert log(paths).iterations.items[0].ending == "running"
     assert (alive.run.state, alive.live.workers) == ("running", [WORKER])
     assert "colony build" not in alive.commands
-    dead = status(places)
+    dead = status(paths)
     assert (dead.run.state, dead.live) == ("killed", None)
     assert "colony build" in dead.commands
-    assert log(places).iterations.items[0].ending == "killed"
+    assert log(paths).iterations.items[0].ending == "killed"
 
 
 def test_a_killed_run_does_not_last_until_it_is_recovered(night):
@@ -44,9 +44,9 @@ def test_a_killed_run_does_not_last_until_it_is_recovered(night):
     night.now += 86400
     night.add(TurnEnded(**WORKER.model_dump(), ending="interrupted"))
     night.start()
-    places = night.save()
-    with only_run(places):
-        run = report(places, 1).run
+    paths = night.save()
+    with only_run(paths):
+        run = report(paths, 1).run
     assert (run.state, run.ended, run.latest) == ("killed", died, False)
 
 
@@ -81,8 +81,8 @@ def test_an_open_breaker_says_why_and_needs_a_person(calm):
 def test_health_has_each_sensor_and_a_trend(night):
     night.slow = True
     night.measure()
-    places = night.save()
-    assert (health(places).trend, round(health(places).score, 2)) == ("falling", 0.70)
-    shown = drawn(terminal.health(places))
+    paths = night.save()
+    assert (health(paths).trend, round(health(paths).score, 2)) == ("falling", 0.70)
+    shown = drawn(terminal.health(paths))
     assert "holds tests: 40 passed, 0 failed, 1 skipped score 1.00 · weight 2" in shown
     assert "failing end-to-end: fails" in shown

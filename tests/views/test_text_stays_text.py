@@ -74,31 +74,31 @@ def test_it_adds_no_markup_to_the_page_or_a_pull_request(text, tmp_path):
 
 @pytest.mark.parametrize("text", TEXTS[4:6])
 def test_it_does_nothing_in_a_terminal(text, tmp_path):
-    places = next(nights_with(text, tmp_path))
+    paths = next(nights_with(text, tmp_path))
     documents = [
-        morning.report(report(places)),
-        answers.status(status(places)),
-        answers.log(log(places)),
-        answers.iteration(iteration_log(places, 2)),
-        *(answers.explanation(explain(places, f"T-00{n}")) for n in range(1, 9)),
+        morning.report(report(paths)),
+        answers.status(status(paths)),
+        answers.log(log(paths)),
+        answers.iteration(iteration_log(paths, 2)),
+        *(answers.explanation(explain(paths, f"T-00{n}")) for n in range(1, 9)),
     ]
     for drawing in (
         *map(terminal.Drawn, documents),
-        terminal.closing(places),
-        terminal.health(places),
+        terminal.closing(paths),
+        terminal.health(paths),
     ):
         shown = screen(drawing, width=200)
         assert not re.search("[\x00-\x09\x0b-\x1f\x9b\u202e]", shown)
         assert "\x1b" in text or "[bold red]rich[/] [/nope]" in shown
-    with Journal(places.state) as journal:
+    with Journal(paths.state) as journal:
         lines = map(progress.describe, moments(journal.events(*Event.__subclasses__())))
     assert all(line.isprintable() for line in filter(None, lines))
 
 
 def test_a_suggested_command_is_safe_to_paste(tmp_path):
-    places = next(nights_with(TEXTS[-1], tmp_path))
-    shown = screen(terminal.Drawn(morning.report(report(places))), width=40)
+    paths = next(nights_with(TEXTS[-1], tmp_path))
+    shown = screen(terminal.Drawn(morning.report(report(paths))), width=40)
     (command,) = (line for line in shown.splitlines() if "colony plan create" in line)
-    subprocess.run(["sh", "-ec", command], cwd=places.checkout, check=True, capture_output=True)
+    subprocess.run(["sh", "-ec", command], cwd=paths.checkout, check=True, capture_output=True)
     assert not list(tmp_path.rglob("pwned"))
-    assert "$(touch pwned)" in PlanStore(places).read().tasks[-1].description
+    assert "$(touch pwned)" in PlanStore(paths).read().tasks[-1].description

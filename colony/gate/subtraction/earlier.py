@@ -11,7 +11,7 @@ from colony.gate.subtraction.sources import Sources
 from colony.gate.subtraction.vanished import Names, missing
 from colony.sensors.reading import Reading
 from colony.sensors.testfiles import is_test_file
-from colony.text import clip, count, some
+from colony.text import clip, join_first, plural
 
 
 def altered(edit: Edit) -> Iterator[str]:
@@ -92,5 +92,7 @@ def _what_changed(
         return few_lines(case.source, successors[case].source)
     changed = [f for f in edit.files if is_test_file(f.old_path or f.path)]
     likeliest = min(changed or edit.files, key=lambda f: (f.old_path or f.path) != file)
-    others = f"Of {count(len(changed), 'changed test file')} ({some([f.path for f in changed])})"
+    others = (
+        f"Of {plural(len(changed), 'changed test file')} ({join_first([f.path for f in changed])})"
+    )
     return f"{others}, {likeliest.path}:\n{few_lines(*edit.texts(likeliest), limit=500)}"

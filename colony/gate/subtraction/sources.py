@@ -10,7 +10,7 @@ from colony.gate.holds import Loss, few_lines
 from colony.gate.subtraction import braces, python
 from colony.gate.subtraction.case import Case, Check, weakening, with_helpers
 from colony.sensors.testfiles import is_test_file
-from colony.text import clip, some
+from colony.text import clip, join_first
 
 _INLINE = re.compile(r"#\[(\w+::)*(rs)?test\b")
 _AUTOUSE_PATCH = re.compile(r"autouse=True(?s:.*)(setattr|patch[.(]|\w\.\w+ = )")
@@ -112,7 +112,7 @@ def _losses(sources: Sources) -> Iterator[tuple[Case, str, str]]:
         gains[case.path] += [case.name] * case.is_test
     for case in gone:
         if case.is_test:
-            new_tests = clip(some(gains[case.path], 3), 300) or "none"
+            new_tests = clip(join_first(gains[case.path], 3), 300) or "none"
             heading = f"No test keeps its name or its assertions. New in its file: {new_tests}."
             yield case, "test-gone", f"{heading} It was:\n{case.source[:600]}"
     helpers = [{c.name: c for c in side if not c.is_test} for side in (sources.old, sources.new)]

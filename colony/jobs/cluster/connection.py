@@ -11,7 +11,7 @@ from typing import Any
 
 from colony.errors import ColonyError
 from colony.jobs.cluster.worker.service import colony_turn
-from colony.text import line
+from colony.text import one_line
 
 CONNECT_SECONDS = 15
 CLOSE_SECONDS = 2
@@ -34,7 +34,7 @@ class Connection:
             )
         except Exception as error:  # Dask has no common type for these.
             raise ColonyError(
-                f"Cannot connect to the Dask scheduler at {address}: {line(_why(error), 300)}",
+                f"Cannot connect to the Dask scheduler at {address}: {one_line(_why(error), 300)}",
                 "Check that it runs there, and that one authority signed its certificate and ours.",
             ) from error
         self._heard = time.monotonic()

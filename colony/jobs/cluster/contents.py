@@ -9,7 +9,7 @@ from pathlib import Path
 from colony.errors import ColonyError
 from colony.jobs.cluster.keys import listed_keys
 from colony.jobs.site import Site
-from colony.text import some
+from colony.text import join_first
 from colony.workspace.copies import copy_in
 from colony.workspace.repo import Repo
 from colony.workspace.snapshot import SUBMODULE
@@ -61,7 +61,9 @@ class Inspector:
             return
         snapshot = self._repo.snapshot(commit)
         if submodules := list(snapshot.submodules):
-            raise ColonyError(f"--cluster cannot carry submodules: {some(submodules, 3)}.", LOCALLY)
+            raise ColonyError(
+                f"--cluster cannot carry submodules: {join_first(submodules, 3)}.", LOCALLY
+            )
         for path in snapshot.paths:
             if path.rpartition("/")[2] == ".gitattributes":
                 self._check_filters(path, snapshot.read(path) or "")

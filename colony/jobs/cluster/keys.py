@@ -12,7 +12,7 @@ from typing import Any
 from platformdirs import user_state_path
 
 from colony.files import write_atomic
-from colony.settings import Cluster, Settings
+from colony.settings import ClusterSettings, Settings
 
 
 def state_folder() -> Path:
@@ -48,7 +48,7 @@ def without_keys(settings: Settings, checkout: Path) -> Settings:
         for path in settings.sandbox.hide
         if str((checkout / os.path.expanduser(path)).resolve()) not in keys
     ]
-    return _hiding(settings, hide).model_copy(update={"cluster": Cluster()})
+    return _hiding(settings, hide).model_copy(update={"cluster": ClusterSettings()})
 
 
 def _hiding(settings: Settings, paths: list[str]) -> Settings:

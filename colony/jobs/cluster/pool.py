@@ -25,7 +25,7 @@ from colony.jobs.iteration import IterationJob, IterationResult, Link
 from colony.jobs.measure import SensorJob
 from colony.jobs.site import Interrupted, Site
 from colony.sensors.reading import Reading
-from colony.settings import Notify
+from colony.settings import NotifySettings
 from colony.workspace import folders
 
 LOSSES = 5
@@ -64,7 +64,7 @@ def terms_of(site: Site) -> Terms:
     settings = without_keys(site.settings, site.checkout)
     return Terms(
         project=f"{site.checkout.name}-{here}",
-        settings=settings.model_copy(update={"notify": Notify()}),
+        settings=settings.model_copy(update={"notify": NotifySettings()}),
         sandboxed=site.sandboxed,
         lease_seconds=site.settings.cluster.lease_seconds,
     )

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from colony.errors import ColonyError
-from colony.settings import Cluster
+from colony.settings import ClusterSettings
 
 TLS_FIX = (
     "Start Dask with certificates, use a tls:// address, and set tls_ca, tls_cert and tls_key in "
@@ -27,7 +27,7 @@ def is_safe(address: str) -> bool:
         return False
 
 
-def secure(address: str, cluster: Cluster, checkout: Path) -> tuple[str, Any]:
+def secure(address: str, cluster: ClusterSettings, checkout: Path) -> tuple[str, Any]:
     """The address with its protocol, and the Dask `Security` to connect with."""
     from distributed import Security
 

@@ -7,7 +7,7 @@ from textwrap import dedent
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from colony.text import plain
+from colony.text import strip_controls
 
 _FRONT_MATTER = re.compile(r"\A---\n(?=[\w-]+:).*?\n---$", re.DOTALL | re.MULTILINE)
 _MARK = r"\[ ?([xX✓✔~/>!?-]?) ?\](?![(\[:])"
@@ -46,7 +46,9 @@ class Checklist:
 
 
 def parse(text: str) -> Checklist:
-    text = plain(text).replace("\xa0", " ")  # as in a list pasted from a terminal or a page
+    text = strip_controls(text).replace(
+        "\xa0", " "
+    )  # as in a list pasted from a terminal or a page
     text = _FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), text)
     text = _NO_SPACE.sub(r"\1 ", text)
     tokens = MarkdownIt("commonmark", {"maxNesting": 100}).disable("inline").parse(text)

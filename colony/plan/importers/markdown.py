@@ -10,7 +10,7 @@ from colony.plan.importers.items import Item, Listing, key, paragraphs
 from colony.plan.importers.order import wait_for
 from colony.plan.limits import check_count
 from colony.plan.models import Subtask
-from colony.text import line, some
+from colony.text import join_first, one_line
 
 _ID = r"T-?[0-9]{1,9}[a-zA-Z]?\b"
 _LABEL = re.compile(rf"(?:\*\*)?\[?({_ID})(?![.-]\w)\]?:?(?:\*\*)?:? +(?:[-\u2013\u2014] )?(?=\S)")
@@ -39,10 +39,12 @@ def read(text: str, file: str) -> Listing:
         _add_phases(boxes, items)
     every = [one for box in boxes for one in (box, *box.nested)]
     unsure = [str(box.line) for box in every if box.mark and not box.ticked]
-    notes = [f"A mark other than x counts as unticked: line {some(unsure)}."] if unsure else []
+    notes = (
+        [f"A mark other than x counts as unticked: line {join_first(unsure)}."] if unsure else []
+    )
     if checklist.strays:
         notes.append(
-            f"Not read as an item: line {some(list(map(str, checklist.strays)))}. "
+            f"Not read as an item: line {join_first(list(map(str, checklist.strays)))}. "
             "Check its indent, and put a blank line between HTML and a list."
         )
     return Listing(items, notes=notes)
@@ -58,7 +60,7 @@ def _item(box: Box, label: str, title: str, file: str) -> Item:
     keys = [key("section", *box.headings, words), key("document", title, words)]
     keys += [key("file", file, words)] if file else []
     keys += [key("label", title, file, label)] if label else []
-    place = " > ".join(filter(None, (file, *(line(text) for text in box.headings), label)))
+    place = " > ".join(filter(None, (file, *(one_line(text) for text in box.headings), label)))
     return Item(
         name=label or f"line {box.line}",
         keys=keys,

@@ -13,7 +13,7 @@ from colony.plan.limits import DESCRIPTION_BYTES, TITLE_BYTES, check_count, chec
 from colony.plan.models import Actor, Done, Origin, Plan, Subtask, Task
 from colony.plan.operation import Operation
 from colony.plan.rules import require_person
-from colony.text import count, line, plain, some
+from colony.text import join_first, one_line, plural, strip_controls
 
 
 class Import(Operation):
@@ -30,13 +30,13 @@ class Import(Operation):
         missing = _link(plan, graph, added, {**self._earlier(plan), **known, **added})
         if missing and not self.listing.partial:
             raise ColonyError(
-                f"A dependency is neither in the file nor in the plan: {some(missing)}.",
+                f"A dependency is neither in the file nor in the plan: {join_first(missing)}.",
                 "Add the missing item, or remove the dependency.",
             )
         plan.tasks += added.values()
         closed = [task.id for name, task in known.items() if _follow(task, items[name], actor)]
         retitled = [
-            f"{line(name, 40)} as {task.id}"
+            f"{one_line(name, 40)} as {task.id}"
             for name, task in known.items()
             if task.title != _title(items[name])
         ]
@@ -45,7 +45,7 @@ class Import(Operation):
             "In the plan under another title, which stays": retitled,
             "Left out, because what they wait for is not listed and may be closed": missing,
         }
-        lines = [f"{what}: {some(which)}." for what, which in remarks.items() if which]
+        lines = [f"{what}: {join_first(which)}." for what, which in remarks.items() if which]
         return "\n".join([_summary(new, added, len(known)), *lines, *self.listing.notes])
 
     def _earlier(self, plan: Plan) -> dict[str, Task]:
@@ -57,7 +57,7 @@ def _by_name(listed: list[Item]) -> dict[str, Item]:
     items: dict[str, Item] = {}
     for item in listed:
         if items.setdefault(item.name, item) != item:
-            cause = f"Two different items have the id {line(item.name, 60)}."
+            cause = f"Two different items have the id {one_line(item.name, 60)}."
             raise ColonyError(cause, "Keep one, or give each its own id.")
     return items
 
@@ -84,13 +84,13 @@ def _recognise(plan: Plan, items: dict[str, Item]) -> dict[str, Task]:
 
 
 def _title(item: Item) -> str:
-    return line(item.title, TITLE_BYTES)
+    return one_line(item.title, TITLE_BYTES)
 
 
 def _task(item: Item, number: int, actor: Actor) -> Task:
-    name, title = line(item.name, 60), _title(item)
-    whole = item.title if title != " ".join(plain(item.title).split()) else ""
-    description = plain(paragraphs(whole, item.description))
+    name, title = one_line(item.name, 60), _title(item)
+    whole = item.title if title != " ".join(strip_controls(item.title).split()) else ""
+    description = strip_controls(paragraphs(whole, item.description))
     check_count(len(item.subtasks), f"subtasks of {name}")
     task = Task(
         id=f"T-{number:03}",
@@ -100,7 +100,8 @@ def _task(item: Item, number: int, actor: Actor) -> Task:
         ),
         subtasks=[
             Subtask(
-                description=checked(plain(one.description), f"subtask of {name}"), done=one.done
+                description=checked(strip_controls(one.description), f"subtask of {name}"),
+                done=one.done,
             )
             for one in item.subtasks
         ],
@@ -117,9 +118,9 @@ def _set_state(task: Task, item: Item, actor: Actor) -> None:
     elif item.state == "dropped":
         task.status, task.blocked = "dropped", None
     elif item.state == "blocked":
-        editing.block(task, "question", line(item.reason, 1000))
+        editing.block(task, "question", one_line(item.reason, 1000))
     elif item.state == "shelved":
-        editing.vote(task, actor, -1, line(item.reason))
+        editing.vote(task, actor, -1, one_line(item.reason))
 
 
 def _follow(task: Task, item: Item, actor: Actor) -> bool:
@@ -151,15 +152,17 @@ def _link(
         task.depends_on = [id for id in needed if not parts[id]]
         if task.status not in ("done", "dropped"):
             unknown = (other for other in graph[name] if other not in tasks)
-            missing += [f"{line(name, 40)} after {line(other, 60)}" for other in unknown]
+            missing += [f"{one_line(name, 40)} after {one_line(other, 60)}" for other in unknown]
     return missing
 
 
 def _summary(new: list[Item], added: dict[str, Task], known: int) -> str:
-    already = f"{count(known, 'item')} {'was' if known == 1 else 'were'} in the plan already."
+    already = f"{plural(known, 'item')} {'was' if known == 1 else 'were'} in the plan already."
     if not new:
         return f"Nothing new: {already}"
     first, last = added[new[0].name].id, added[new[-1].name].id
     span = first if first == last else f"{first} to {last}"
     states = ", ".join(f"{n:,} {state}" for state, n in Counter(it.state for it in new).items())
-    return f"Imported {count(len(new), 'task')} ({span}): {states}. {already * bool(known)}".strip()
+    return (
+        f"Imported {plural(len(new), 'task')} ({span}): {states}. {already * bool(known)}".strip()
+    )

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from colony.sensors.formats.results import Results
 from colony.sensors.project import at, name_of, table
 from colony.sensors.reading import TestResult
-from colony.text import plain
+from colony.text import strip_controls
 
 _RESULTS: dict[str, TestResult] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
 _TARGET = re.compile(
@@ -23,7 +23,7 @@ def recognises(data: bytes) -> bool:
 
 
 def read(data: bytes, results: Results) -> None:
-    output = plain(data.decode(errors="replace"))
+    output = strip_controls(data.decode(errors="replace"))
     results.log.append(output)
     crates = _crates(results)
     for target, source, section in _sections(output, crates, results):

@@ -21,7 +21,7 @@ def read(data: bytes, results: Results) -> None:
 class _Reader:
     def __init__(self, results: Results) -> None:
         self.results = results
-        self.places: dict[tuple[str, str | None], tuple[str, str | None]] = {}
+        self.paths: dict[tuple[str, str | None], tuple[str, str | None]] = {}
         self.suites: list[str] = []
         self.case: dict[str, str] = {}
         self.result: TestResult = "passed"
@@ -73,9 +73,9 @@ class _Reader:
             owner = " > ".join(self.suites) or owner
         # pytest reports a module that it could not collect, or skipped whole, by its name alone.
         key = (owner or name, case.get("file"))
-        if key not in self.places:
-            self.places[key] = self.place(*key)
-        prefix, file = self.places[key]
+        if key not in self.paths:
+            self.paths[key] = self.place(*key)
+        prefix, file = self.paths[key]
         test = f"{prefix}::{name}" if owner else prefix
         if self.result == "passed":
             results.add(test, "passed", file)

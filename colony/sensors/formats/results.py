@@ -7,7 +7,7 @@ from pathlib import Path
 
 from colony.sensors.project import Files, name_of
 from colony.sensors.reading import TestResult
-from colony.text import clip, legible
+from colony.text import clip, escape_surrogates
 
 MESSAGE_BYTES = 2000
 # Not `#2`, since titles often end in the number of a bug.
@@ -32,13 +32,13 @@ class Results:
         self._repeats: Counter[str] = Counter()
 
     def add(self, name: str, result: TestResult, file: str | None, message: str = "") -> None:
-        test = name = legible(self.relative(name))
+        test = name = escape_surrogates(self.relative(name))
         while test in self.tests:
             self._repeats[name] += 1
             test = f"{name} (repeat {self._repeats[name] + 1})"
         self.tests[test] = result
         if file:
-            self.files[test] = legible(file)
+            self.files[test] = escape_surrogates(file)
         if result != "passed":
             self.failures[test] = clip(self.relative(message).strip(), MESSAGE_BYTES)
 

@@ -15,7 +15,7 @@ from textual.widgets import ContentSwitcher, Footer, Static, Tab, Tabs
 
 from colony import control
 from colony.errors import ColonyError
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.plan.commands import AddComment, CastVote
 from colony.plan.models import Actor
 from colony.plan.operation import Operation
@@ -23,7 +23,7 @@ from colony.surfaces.pulse import Pulse, pulse
 from colony.surfaces.watch import panes, snapshot, steering
 from colony.surfaces.watch.listing import Listing, Row, Subject
 from colony.surfaces.watch.screens import Ask, Confirm, Detail, Paper
-from colony.text import line, plain
+from colony.text import one_line, strip_controls
 
 TABS = ("now", "plan", "queue", "log", "triage", "zones", "health")
 POLL_SECONDS = 1.0
@@ -52,9 +52,9 @@ class Watch(App[None]):
         *(Binding(str(n), f"tab('{name}')", show=False) for n, name in enumerate(TABS, 1)),
     ]
 
-    def __init__(self, places: Places, actor: Actor) -> None:
+    def __init__(self, paths: ProjectPaths, actor: Actor) -> None:
         super().__init__()
-        self.places, self.actor = places, actor
+        self.paths, self.actor = paths, actor
         self.seen: Pulse | None = None
         self.snapshot: snapshot.Snapshot | None = None
         self._wake = asyncio.Event()
@@ -82,7 +82,9 @@ class Watch(App[None]):
             try:
                 await self._look()
             except (ColonyError, OSError) as error:
-                self._trouble.update(Text(plain(f"What is shown may be out of date. {error}")))
+                self._trouble.update(
+                    Text(strip_controls(f"What is shown may be out of date. {error}"))
+                )
                 self._trouble.display = True
             else:
                 self._trouble.display = False
@@ -91,9 +93,9 @@ class Watch(App[None]):
                 await asyncio.wait_for(self._wake.wait(), rest)
 
     async def _look(self) -> None:
-        now = await asyncio.to_thread(pulse, self.places)
+        now = await asyncio.to_thread(pulse, self.paths)
         if self.snapshot is None or self.seen is None or now.stamp != self.seen.stamp:
-            self.snapshot = await asyncio.to_thread(snapshot.read, self.places)
+            self.snapshot = await asyncio.to_thread(snapshot.read, self.paths)
             self._health.show(*self.snapshot.health)
             self._fill()
             self.refresh_bindings()
@@ -101,7 +103,7 @@ class Watch(App[None]):
         if (heading := panes.heading(status, now.live)) != self._heading.content:
             self._heading.update(heading, layout=False)
         self._show("now", panes.now(status, now.live, self.snapshot.log))
-        if (paused := control.asked(self.places, "pause")) != self._paused:
+        if (paused := control.asked(self.paths, "pause")) != self._paused:
             self._paused = paused
             self.refresh_bindings()
 
@@ -169,7 +171,7 @@ class Watch(App[None]):
         self._detail(Subject(self.subject.task))
 
     def _detail(self, subject: Subject) -> None:
-        self.push_screen(Detail(self.places, subject, lambda: self.seen and self.seen.stamp))
+        self.push_screen(Detail(self.paths, subject, lambda: self.seen and self.seen.stamp))
 
     def action_find(self) -> None:
         self.push_screen(Ask("Find", "An id, a state or some words.", self._sought), self._seek)
@@ -179,7 +181,7 @@ class Watch(App[None]):
 
     def _seek(self, text: str | None) -> None:
         if text is not None:
-            self._sought = line(text)
+            self._sought = one_line(text)
             self._fill()
             self._wake.set()
 
@@ -199,7 +201,7 @@ class Watch(App[None]):
     def _write(self, ask: Ask, operation: Callable[[str], Operation]) -> None:
         def answered(text: str | None) -> None:
             if text is not None:
-                self._do(lambda: steering.apply(self.places, operation(text), self.actor))
+                self._do(lambda: steering.apply(self.paths, operation(text), self.actor))
 
         self.push_screen(ask, answered)
 
@@ -209,20 +211,20 @@ class Watch(App[None]):
 
         def answered(key: str | None) -> None:
             if key:
-                self._do(lambda: steering.approve(self.places, change, self.actor))
+                self._do(lambda: steering.approve(self.paths, change, self.actor))
 
-        self.push_screen(Confirm(steering.losses(self.places, change), {"y": "approve"}), answered)
+        self.push_screen(Confirm(steering.losses(self.paths, change), {"y": "approve"}), answered)
 
     def action_pause(self) -> None:
-        self._do(lambda: steering.pause(self.places))
+        self._do(lambda: steering.pause(self.paths))
 
     def action_resume(self) -> None:
-        self._do(lambda: steering.resume(self.places))
+        self._do(lambda: steering.resume(self.paths))
 
     def action_stop(self) -> None:
         def answered(key: str | None) -> None:
             if key:
-                self._do(lambda: steering.stop(self.places, now=key == "x"))
+                self._do(lambda: steering.stop(self.paths, now=key == "x"))
 
         choices = {"y": "stop after the current work", "x": "end the agents too"}
         self.push_screen(Confirm(steering.STOP, choices), answered)
@@ -231,7 +233,7 @@ class Watch(App[None]):
     async def _do(self, deed: Callable[[], str]) -> None:
         """In a thread, since the plan's lock may be taken."""
         try:
-            self.notify(plain(await asyncio.to_thread(deed)), markup=False)
+            self.notify(strip_controls(await asyncio.to_thread(deed)), markup=False)
         except (ColonyError, OSError) as error:
-            self.notify(plain(str(error)), severity="error", timeout=10, markup=False)
+            self.notify(strip_controls(str(error)), severity="error", timeout=10, markup=False)
         self._wake.set()

@@ -13,7 +13,7 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from colony.surfaces.terminal import COLOURS
-from colony.text import line
+from colony.text import one_line
 from colony.views.moments import Tone
 from colony.views.needs import Need
 
@@ -45,10 +45,10 @@ class Row:
     def drawn(self, width: int, chosen: bool) -> Text:
         left = Text(">" if chosen else " ", end="")
         if self.label or self.subject:
-            left.append(f"{line(self.label, LABEL):{LABEL}} ", COLOURS[self.tone])
-        left.append(line(self.text, 500), self.style)
+            left.append(f"{one_line(self.label, LABEL):{LABEL}} ", COLOURS[self.tone])
+        left.append(one_line(self.text, 500), self.style)
         # The note has what the text leaves, and at least a third of the line if it needs it.
-        note = Text(line(self.note, 500), "dim")
+        note = Text(one_line(self.note, 500), "dim")
         note.truncate(max(width - left.cell_len - 3, width // 3), overflow="ellipsis")
         room = width - 1 - (cell_len(note.plain) + 2 if note else 0)
         left.truncate(max(room, 1), overflow="ellipsis", pad=True)

@@ -11,7 +11,7 @@ from colony.records import Live, Worker
 from colony.surfaces import answers, words
 from colony.surfaces.terminal import COLOURS
 from colony.surfaces.watch.listing import Row, Subject
-from colony.text import count, line
+from colony.text import one_line, plural
 from colony.views.base import command
 from colony.views.log import Iteration, Log
 from colony.views.moments import Tone
@@ -34,13 +34,13 @@ def heading(view: Status, live: Live | None) -> Text:
     said = answers.status(view)
     title, tone = said.title, said.tone
     if live and view.live and live.state != "running":
-        title, tone = line(live.state, 40), "warn"
+        title, tone = one_line(live.state, 40), "warn"
     text = Text(f"{title[:1].upper()}{title[1:]}", no_wrap=True, overflow="ellipsis")
     text.stylize(f"bold {COLOURS[tone]}")
     facts = [view.project, *filter(None, words.run_facts(view.run))]
     if view.run and not view.run.sandboxed:  # the last fact, which a narrow screen would cut off
         text.append(f"  {facts.pop()}", COLOURS["warn"])
-    text.append("  " + " · ".join(map(line, facts)), "dim")
+    text.append("  " + " · ".join(map(one_line, facts)), "dim")
     score, breaker, spend = view.health.score, view.breaker.state, view.spend
     figures = {
         "Done": (words.tasks_figure(view.tasks).value, ""),
@@ -82,7 +82,7 @@ def _workers(live: Live) -> list[Row]:
     rows = [row for worker in live.workers for row in _worker(worker)]
     if (idle := live.slots - len(live.workers)) > 0:
         why = "" if live.state == "running" else live.state
-        rows.append(Row(f"{count(idle, 'worker')}{why and ': '}{why}", "idle", style="dim"))
+        rows.append(Row(f"{plural(idle, 'worker')}{why and ': '}{why}", "idle", style="dim"))
     return [*rows, Row(live.gate or "idle", "gate", style="" if live.gate else "dim")]
 
 
@@ -118,7 +118,7 @@ def triage(view: Triage) -> list[Row]:
 def zones(found: list[Zone]) -> list[Row]:
     rows = []
     for zone in found:
-        counts = f"{count(zone.signals, 'signal')} · {count(zone.setbacks, 'setback')}"
+        counts = f"{plural(zone.signals, 'signal')} · {plural(zone.setbacks, 'setback')}"
         note, tone = f"{counts} · heat {zone.heat:.2f}, {zone.trend}", _TONES[zone.state]
         rows.append(Row(zone.path, zone.state, tone, note, Subject(path=zone.path)))
     return rows or [_aside("A folder is listed once a signal names a path in it.")]

@@ -14,12 +14,12 @@ from textual.screen import ModalScreen, Screen
 from textual.widgets import Footer, Input, Static
 
 from colony.errors import ColonyError
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.surfaces import answers, priorities, words
 from colony.surfaces.document import Document, Section
 from colony.surfaces.terminal import Drawn
 from colony.surfaces.watch.listing import Subject
-from colony.text import plain
+from colony.text import strip_controls
 from colony.views.area import area
 from colony.views.explain import explain
 from colony.views.log import iteration_log
@@ -65,10 +65,10 @@ class Detail(Screen[None]):
 
     BINDINGS = [Binding("escape,q,backspace", "dismiss", "Back", key_display="esc")]
 
-    def __init__(self, places: Places, subject: Subject, stamp: Callable[[], object]) -> None:
+    def __init__(self, paths: ProjectPaths, subject: Subject, stamp: Callable[[], object]) -> None:
         super().__init__()
         self.subject = subject
-        self._places, self._stamp = places, stamp
+        self._paths, self._stamp = paths, stamp
         self._paper = Paper()
         self._seen: object = None
         self._running_turn = False
@@ -93,7 +93,7 @@ class Detail(Screen[None]):
     def _transcript_size(self) -> int:
         try:
             number = self.subject.iteration
-            return 0 if number is None else self._places.transcript(number).stat().st_size
+            return 0 if number is None else self._paths.transcript(number).stat().st_size
         except OSError:
             return 0
 
@@ -101,13 +101,13 @@ class Detail(Screen[None]):
         subject = self.subject
         try:
             if subject.path:
-                return priorities.area(area(self._places, subject.path))
+                return priorities.area(area(self._paths, subject.path))
             if subject.need:
                 item = words.need_item(subject.need, whole=True)
                 return Document("What needs you", sections=[Section("", [item])])
             if subject.iteration is None:
-                return answers.explanation(explain(self._places, subject.task or ""))
-            view = iteration_log(self._places, subject.iteration)
+                return answers.explanation(explain(self._paths, subject.task or ""))
+            view = iteration_log(self._paths, subject.iteration)
             self._running_turn = view.ending == "running"
             return answers.iteration(view)
         except (ColonyError, OSError) as error:
@@ -125,8 +125,8 @@ class Ask(ModalScreen[str | None]):
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog"):
-            yield Static(Text(plain(self._question), "bold"))
-            yield Static(Text(plain(self._hint)))
+            yield Static(Text(strip_controls(self._question), "bold"))
+            yield Static(Text(strip_controls(self._hint)))
             yield Input(self._text, select_on_focus=False)
             yield Static(Text("enter goes ahead · esc cancels", "dim"))
 

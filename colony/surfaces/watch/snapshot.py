@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.plan.models import Change
 from colony.surfaces import answers, words
 from colony.surfaces.document import Document
 from colony.surfaces.watch import panes
 from colony.surfaces.watch.listing import Row
-from colony.text import count
+from colony.text import plural
 from colony.views.base import read_plan
 from colony.views.log import Log, log
 from colony.views.status import Status, status
@@ -30,18 +30,18 @@ class Snapshot:
     """By task."""
 
 
-def read(places: Places) -> Snapshot:
-    now, iterations, plan = status(places, LISTED), log(places, LISTED), read_plan(places)
+def read(paths: ProjectPaths) -> Snapshot:
+    now, iterations, plan = status(paths, LISTED), log(paths, LISTED), read_plan(paths)
     lists = {
         "plan": panes.plan(plan),
         "queue": panes.queue(plan),
         "log": panes.log(iterations),
-        "triage": panes.triage(triage(places, LISTED)),
+        "triage": panes.triage(triage(paths, LISTED)),
         "zones": panes.zones(zones_in(plan)),
     }
     health = [answers.health(now.health), answers.breaker(now.breaker)]
     if now.spend.turns:
-        turns = [count(now.spend.turns, "turn")]
+        turns = [plural(now.spend.turns, "turn")]
         health.append(Document("Spend", facts=turns, figures=[words.spend_figure(now.spend)]))
     held = {change.task: change for change in plan.queue if change.held and change.task}
     return Snapshot(now, iterations, lists, health, held)

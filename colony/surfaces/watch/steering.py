@@ -2,7 +2,7 @@
 
 from colony import control
 from colony.errors import ColonyError
-from colony.places import Places
+from colony.paths import ProjectPaths
 from colony.plan.models import Actor, Change, Plan
 from colony.plan.operation import Operation
 from colony.plan.rulings import Approve, held_change
@@ -26,16 +26,16 @@ class ApproveAsShown(Approve):
         return super().apply(plan, actor)
 
 
-def apply(places: Places, operation: Operation, actor: Actor) -> str:
-    store = PlanStore(places)
+def apply(paths: ProjectPaths, operation: Operation, actor: Actor) -> str:
+    store = PlanStore(paths)
     return "\n".join([*store.apply([operation], actor), *store.healed])
 
 
-def losses(places: Places, change: Change) -> Document:
+def losses(paths: ProjectPaths, change: Change) -> Document:
     """All that a held change gives up, and what approving it leads to."""
     quotes = words.hold_quotes(change.holds, change.note, whole=True)
     lands = "The running build takes it to the gate, and it lands if it passes."
-    if not control.runner(places):
+    if not control.running_build(paths):
         lands = (
             "No build is running. Approved here, it lands with the next `colony build`, if it "
             f"passes the gate. To land it now, cancel and run `{command('approve', change.task)}`."
@@ -48,18 +48,18 @@ def losses(places: Places, change: Change) -> Document:
     )
 
 
-def approve(places: Places, change: Change, actor: Actor) -> str:
-    said = apply(places, ApproveAsShown(id=change.task or "", shown=change), actor)
-    return said if control.runner(places) else f"{said} Run `colony build` for that."
+def approve(paths: ProjectPaths, change: Change, actor: Actor) -> str:
+    said = apply(paths, ApproveAsShown(id=change.task or "", shown=change), actor)
+    return said if control.running_build(paths) else f"{said} Run `colony build` for that."
 
 
-def pause(places: Places) -> str:
-    control.ask(places, "pause")
+def pause(paths: ProjectPaths) -> str:
+    control.ask(paths, "pause")
     return "Paused. The current work goes on, and nothing new starts."
 
 
-def resume(places: Places) -> str:
-    control.resume(places)
+def resume(paths: ProjectPaths) -> str:
+    control.resume(paths)
     return "Resumed."
 
 
@@ -70,6 +70,6 @@ STOP = Document(
 )
 
 
-def stop(places: Places, now: bool) -> str:
-    control.ask(places, "stop-now" if now else "stop")
+def stop(paths: ProjectPaths, now: bool) -> str:
+    control.ask(paths, "stop-now" if now else "stop")
     return "Stopping now." if now else "Stopping after the current work."

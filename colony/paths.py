@@ -11,7 +11,7 @@ SETTINGS = "colony.toml"
 
 
 @dataclass(frozen=True)
-class Places:
+class ProjectPaths:
     checkout: Path
     """The user's checkout: the goal, the settings and the plan are read from it."""
     git: Path | None
@@ -19,7 +19,7 @@ class Places:
     plan: Path
 
     @classmethod
-    def find(cls, start: Path | None = None) -> "Places":
+    def find(cls, start: Path | None = None) -> "ProjectPaths":
         start = (start or Path.cwd()).resolve()
         override = os.environ.get("COLONY_PLAN_FILE")
         plan = Path(override).resolve() if override else None
