@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from benchmarks.bench import scratch
-from colony.records import Decided
+from colony.journal.events import Decided
 from tests.support.colonies import SUITE, Colony
 
 TASKS = 50

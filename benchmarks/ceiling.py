@@ -20,7 +20,7 @@ import psutil
 
 from benchmarks.bench import scratch
 from benchmarks.workload import Project, Shape, draw, simulation
-from colony.records import TurnEnded
+from colony.journal.events import TurnEnded
 from colony.sensors.reading import Reading
 from tests.support.colonies import Colony, until
 from tests.support.gates import Rig

@@ -6,9 +6,9 @@ from pathlib import Path
 from colony.gate.gate import Gate
 from colony.jobs.measure import SensorJob, run_sensors
 from colony.jobs.site import Site
-from colony.journal import Journal
+from colony.journal.events import Decided
+from colony.journal.store import Journal
 from colony.plan.models import Change
-from colony.records import Decided
 from colony.sensors.reading import Reading
 from colony.settings import Settings
 from colony.workspace.branch import Branch

@@ -22,11 +22,11 @@ from pathlib import Path
 import psutil
 
 from colony.control import only_run
-from colony.journal import Journal
+from colony.journal.events import Live, RunStarted, Worker
+from colony.journal.store import Journal
 from colony.plan.commands import AddComment
 from colony.plan.models import Actor
 from colony.plan.store import PlanStore
-from colony.records import Live, RunStarted, Worker
 from tests.support import nights
 from tests.support.browser import browser
 from tests.support.colonies import COLONY

@@ -14,7 +14,7 @@ import psutil
 
 from benchmarks.bench import scratch
 from benchmarks.workload import SECTIONS, TURN, Shape, draw, file_name, ideal
-from colony.records import Decided, TurnEnded, TurnStarted
+from colony.journal.events import Decided, TurnEnded, TurnStarted
 from tests.support.colonies import FILES, Colony
 
 WORKERS = 32

@@ -8,7 +8,7 @@ import statistics
 from itertools import pairwise
 
 from benchmarks.bench import scratch
-from colony.records import Decided
+from colony.journal.events import Decided
 from tests.support.colonies import FILES, SENSOR, Colony
 from tests.support.repos import write
 

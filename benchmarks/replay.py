@@ -17,8 +17,8 @@ from bench import scratch
 from gating import Project, git
 
 from colony.jobs.measure import SensorJob
+from colony.journal.events import Decided
 from colony.plan.models import Approval, Hold
-from colony.records import Decided
 from colony.settings import Settings, load_settings
 
 MOST_HELD = 0.25

@@ -8,7 +8,7 @@ from collections import Counter
 import psutil
 
 from benchmarks.bench import scratch
-from colony.records import Decided, TurnEnded, TurnStarted
+from colony.journal.events import Decided, TurnEnded, TurnStarted
 from tests.support.colonies import Colony
 
 # The faults: a crash, a hang, a broken test, an idle turn, and a flood of output.

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 from colony.agents.box import Box
 from colony.agents.transcript import Kind
 from colony.errors import ColonyError
-from colony.records import Ending, Quota, Record, Usage
+from colony.journal.events import Ending, Quota, Record, Usage
 
 Entries = Iterator[tuple[Kind, str]]
 

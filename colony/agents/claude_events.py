@@ -5,7 +5,7 @@ from typing import Any
 
 from colony.agents.adapter import CREDIT_FIX, MODEL_FIX, End, Entries, Progress, events
 from colony.agents.sandbox import NAMESPACES_FIX
-from colony.records import Quota, Usage
+from colony.journal.events import Quota, Usage
 
 LOGIN_FIX = "Run `claude auth login`, or correct ANTHROPIC_API_KEY."
 UPDATE = "Check its settings, and update it: `npm install -g @anthropic-ai/claude-code@latest`."

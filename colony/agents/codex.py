@@ -11,7 +11,7 @@ from colony.agents.codex_errors import classify
 from colony.agents.codex_session import Session
 from colony.agents.instructions import CODEX_FILES, project_instructions
 from colony.agents.sandbox import TRIAL, check_confinement, codex_profile, toml
-from colony.records import Usage
+from colony.journal.events import Usage
 
 INSTALL = "Install it with `npm install -g @openai/codex`, or choose another with --agent."
 UPDATE = "Check Codex's config.toml, and update it: `npm install -g @openai/codex@latest`."

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import date, datetime, time
 
 from colony.agents.adapter import CREDIT_FIX, MODEL_FIX, End
-from colony.records import Ending, Quota
+from colony.journal.events import Ending, Quota
 
 LOGIN_FIX = "Run `codex login`, or correct the API key."
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from colony.agents.output import Lines
 from colony.agents.process import CHUNK
-from colony.records import Quota
+from colony.journal.events import Quota
 
 
 class Session:

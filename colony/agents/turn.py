@@ -14,7 +14,7 @@ from colony.agents.transcript import ENTRY_BYTES, Kind, Transcript
 from colony.agents.watchdog import Watchdog
 from colony.errors import ColonyError
 from colony.files import MB
-from colony.records import Ending, Quota, Record, Usage
+from colony.journal.events import Ending, Quota, Record, Usage
 from colony.text import clip, one_line, strip_controls
 
 SUMMARY_BYTES = 4000

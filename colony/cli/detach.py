@@ -7,9 +7,9 @@ import time
 from contextlib import suppress
 
 from colony.cli.output import echo
-from colony.journal import Journal
+from colony.journal.events import TurnStarted
+from colony.journal.store import Journal
 from colony.paths import ProjectPaths
-from colony.records import TurnStarted
 
 WATCH_SECONDS = 10
 

@@ -138,10 +138,10 @@ def run(options: Options) -> int:
     """Runs the loop in front of the person, and returns its exit code."""
     from contextlib import suppress
 
+    from colony.journal.events import EXIT_CODES
     from colony.loop.build import build
     from colony.loop.project import open_project
     from colony.plan.reading import table
-    from colony.records import EXIT_CODES
     from colony.surfaces import progress, terminal
 
     with open_project(options, planning=options.scope == "plan") as project:

@@ -105,7 +105,7 @@ def _show_breaker(context: typer.Context, as_json: Json = False) -> None:
 def reset() -> None:
     """Close the breaker and forget what opened it."""
     from colony.gate.breaker import reset
-    from colony.journal import Journal
+    from colony.journal.store import Journal
 
     with Journal(ProjectPaths.find().state) as journal:
         reset(journal)
@@ -120,10 +120,10 @@ def _rule(operation: "Operation") -> None:
 
 def _land(id: str, *, sandboxed: bool) -> None:
     """A running build takes the change from the queue; with none, the gate runs here."""
-    from colony.journal import Journal
+    from colony.journal.events import Decided
+    from colony.journal.store import Journal
     from colony.plan.editing import find
     from colony.plan.store import PlanStore
-    from colony.records import Decided
 
     paths = ProjectPaths.find()
     if control.running_build(paths):

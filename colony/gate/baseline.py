@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from colony.records import Record, SensorState
+from colony.journal.events import Record, SensorState
 from colony.sensors.reading import Reading
 from colony.settings import Sensor
 from colony.text import clip, join_first, plural, strip_controls

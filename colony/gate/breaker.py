@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Literal
 
-from colony.journal import Journal
-from colony.records import BreakerMoved, BreakerState
+from colony.journal.events import BreakerMoved, BreakerState
+from colony.journal.store import Journal
 from colony.settings import BreakerSettings
 from colony.text import join_first, plural
 

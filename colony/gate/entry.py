@@ -7,8 +7,8 @@ from typing import Literal
 from colony.gate.edit import Edit
 from colony.gate.holds import Loss
 from colony.gate.subtraction.sources import Sources, compare
+from colony.journal.events import Decided, Step
 from colony.plan.models import Change, Hold
-from colony.records import Decided, Step
 from colony.text import clip, escape_surrogates, one_line, strip_controls
 
 StepName = Literal["breaker", "policy", "oscillation", "merge", "sensors", "baseline", "land"]

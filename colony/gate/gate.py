@@ -19,9 +19,9 @@ from colony.gate.tip import Tip
 from colony.gate.trial import Trial
 from colony.gate.verdicts import Verdicts
 from colony.gate.watch import Watcher
-from colony.journal import Journal
+from colony.journal.events import BreakerState, Decided, Measured, Noted, SensorState
+from colony.journal.store import Journal
 from colony.plan.models import Change, Hold
-from colony.records import BreakerState, Decided, Measured, Noted, SensorState
 from colony.settings import Sensor, Settings
 from colony.text import join_first, one_line
 from colony.workspace.branch import Branch

@@ -7,7 +7,7 @@ from colony.errors import ColonyError
 from colony.gate import breaker
 from colony.gate.baseline import Baseline
 from colony.gate.memory import Memory
-from colony.records import Decided, Record
+from colony.journal.events import Decided, Record
 from colony.settings import BreakerSettings, Sensor
 from colony.workspace.branch import Branch
 from colony.workspace.repo import Repo

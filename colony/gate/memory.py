@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 from colony.gate import breaker
 from colony.gate.baseline import Baseline, health, state
-from colony.journal import Journal
-from colony.records import Decided, Measured, Record, SensorState
+from colony.journal.events import Decided, Measured, Record, SensorState
+from colony.journal.store import Journal
 from colony.settings import Sensor, Settings
 
 KEY = "gate"

@@ -6,9 +6,9 @@ from colony.agents.secrets import mask
 from colony.gate.edit import Edit
 from colony.gate.entry import Entry, Stop
 from colony.gate.holds import approved
-from colony.journal import Journal
+from colony.journal.events import Decided
+from colony.journal.store import Journal
 from colony.plan.models import Hold
-from colony.records import Decided
 from colony.text import join_first
 from colony.workspace.message import commit_message
 from colony.workspace.repo import Repo

@@ -9,7 +9,7 @@ from colony.gate.subtraction import earlier
 from colony.gate.subtraction.moves import Moves
 from colony.gate.subtraction.vanished import Names, losses
 from colony.gate.trial import Trial
-from colony.records import Decided
+from colony.journal.events import Decided
 from colony.sensors.testfiles import is_runnable_test, is_test_file
 
 _SUITE = re.compile("test|spec|suite|e2e")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Literal
 
-from colony.records import Evidence
+from colony.journal.events import Evidence
 from colony.settings import GateSettings
 
 Repeat = Literal["always", "often", "no"]

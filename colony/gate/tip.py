@@ -9,7 +9,7 @@ from colony.gate.lineup import refreshed, runs_tests
 from colony.gate.memory import Memory
 from colony.gate.reruns import Reruns
 from colony.gate.runner import Runner
-from colony.records import Noted
+from colony.journal.events import Noted
 from colony.sensors.detect import detect
 from colony.sensors.reading import Reading
 from colony.settings import Sensor, Settings

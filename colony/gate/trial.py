@@ -30,8 +30,8 @@ from colony.gate.subtraction.moves import Moves
 from colony.gate.subtraction.sources import Sources
 from colony.gate.subtraction.vanished import Names, new_ids
 from colony.gate.tip import cannot_run
+from colony.journal.events import Decided
 from colony.plan.models import Change
-from colony.records import Decided
 from colony.sensors.detect import detect
 from colony.sensors.reading import Reading
 from colony.settings import Sensor, Settings

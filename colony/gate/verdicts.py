@@ -9,8 +9,8 @@ from colony.gate.entry import Entry, Stop
 from colony.gate.landing import Landing, land
 from colony.gate.memory import Memory
 from colony.gate.trial import Trial
+from colony.journal.events import Decided, SensorState
 from colony.plan.models import Hold
-from colony.records import Decided, SensorState
 from colony.settings import BreakerSettings
 from colony.text import plural
 from colony.workspace.branch import Branch

@@ -11,7 +11,7 @@ from colony.gate.edit import Edit
 from colony.gate.memory import Memory
 from colony.gate.reruns import SAMPLE, Reruns, Settled
 from colony.gate.runner import Runner
-from colony.records import Regressed
+from colony.journal.events import Regressed
 from colony.sensors.reading import Reading
 from colony.settings import Settings
 from colony.text import clip, escape_surrogates

@@ -9,7 +9,7 @@ from colony.errors import ColonyError
 from colony.files import MB, write_atomic
 from colony.jobs.site import Site
 from colony.jobs.slot import Slot
-from colony.records import Record
+from colony.journal.events import Record
 from colony.text import escape_surrogates
 
 FULL_DISK = 16 * MB

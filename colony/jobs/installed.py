@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from colony.files import write_atomic
-from colony.records import Record
+from colony.journal.events import Record
 from colony.sensors.commands import Reach
 from colony.sensors.detect import TOOLCHAINS, detect, is_landmark
 from colony.sensors.project import Files, named

@@ -20,8 +20,8 @@ from colony.files import write_atomic
 from colony.jobs.attempt import Attempt, Start, Work
 from colony.jobs.site import Interrupted, Site
 from colony.jobs.slot import Slot
+from colony.journal.events import Record
 from colony.plan.inbox import serve
-from colony.records import Record
 from colony.text import join_first
 
 INBOX_SECONDS = 0.02

@@ -9,7 +9,7 @@ from colony.agents.shell import Finished
 from colony.jobs import tools
 from colony.jobs.site import Site
 from colony.jobs.slot import Slot
-from colony.records import Record
+from colony.journal.events import Record
 from colony.sensors import runners, verdict
 from colony.sensors.formats.results import Results
 from colony.sensors.reading import Reading

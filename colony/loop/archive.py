@@ -12,12 +12,12 @@ from pathlib import Path
 
 from colony.errors import ColonyError
 from colony.files import write_atomic
+from colony.journal.events import Record
 from colony.paths import ProjectPaths
 from colony.plan.copies import Copies
 from colony.plan.document import load, parse
 from colony.plan.models import Plan
 from colony.plan.store import SANDBOXED, PlanStore
-from colony.records import Record
 
 ABOUT = "about.json"
 

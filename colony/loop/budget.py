@@ -3,8 +3,8 @@
 import time
 from dataclasses import dataclass, field
 
+from colony.journal.events import UNCOUNTED, Quota, TurnEnded
 from colony.loop.options import DEFAULT_SECONDS, Options, Stop
-from colony.records import UNCOUNTED, Quota, TurnEnded
 from colony.text import plural
 
 WEEK_MINUTES = 7 * 24 * 60

@@ -13,7 +13,8 @@ from colony.gate.gate import Gate
 from colony.jobs.measure import SensorJob
 from colony.jobs.pool import LocalPool, Pool
 from colony.jobs.site import Interrupted, Site
-from colony.journal import Journal
+from colony.journal.events import Live, Noted, RunEnded, RunStarted
+from colony.journal.store import Journal
 from colony.loop.clerk import Clerk
 from colony.loop.coordinator import TICK, Coordinator
 from colony.loop.disk import check_disk, full_disk
@@ -25,7 +26,6 @@ from colony.loop.project import Project
 from colony.loop.recovery import recover, resume
 from colony.loop.run import Run
 from colony.loop.staff import Staff
-from colony.records import Live, Noted, RunEnded, RunStarted
 from colony.sensors.reading import Reading
 from colony.workspace.branch import Branch
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from colony.agents.transcript import prune
 from colony.errors import ColonyError
+from colony.journal.events import UNCOUNTED, Decided, Event, Live, Measured, Noted, TurnEnded
 from colony.loop.goal import Goal, read_goal
 from colony.loop.governor import Governor
 from colony.loop.notify import Notifier
 from colony.loop.options import Stop
 from colony.loop.run import Run
 from colony.loop.settle import settle
-from colony.records import UNCOUNTED, Decided, Event, Live, Measured, Noted, TurnEnded
 from colony.text import one_line, strip_controls
 
 LIVE_SECONDS = 0.15

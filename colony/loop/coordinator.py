@@ -3,6 +3,7 @@
 import time
 from dataclasses import replace
 
+from colony.journal.events import Live, Noted, SensorState
 from colony.loop.budget import Budget
 from colony.loop.clerk import Clerk
 from colony.loop.crew import Crew
@@ -15,7 +16,6 @@ from colony.loop.run import Run
 from colony.loop.schedule import Assignment, Situation, closing_turn, next_turn, waiting
 from colony.loop.staff import Staff
 from colony.loop.turns import SELF
-from colony.records import Live, Noted, SensorState
 
 TICK = 0.2
 """How often the loop looks up when nothing wakes it: for the clock, the goal and `colony stop`."""

@@ -10,6 +10,7 @@ from colony.agents.adapter import TurnSpec
 from colony.agents.turn import TOOL_USE
 from colony.jobs.attempt import Start
 from colony.jobs.iteration import Answer, IterationJob, IterationResult
+from colony.journal.events import UNCOUNTED, Measured, TurnEnded, TurnStarted, Waited, Worker
 from colony.loop.budget import Budget
 from colony.loop.disk import full_disk
 from colony.loop.goal import Goal
@@ -24,7 +25,6 @@ from colony.plan.editing import find, lookup
 from colony.plan.gaps import rank
 from colony.plan.models import Actor, Plan, Task, Turn
 from colony.plan.requests import respond
-from colony.records import UNCOUNTED, Measured, TurnEnded, TurnStarted, Waited, Worker
 from colony.text import clip, one_line
 
 SUMMARY_BYTES = 4000

@@ -12,6 +12,7 @@ from colony.agents.catalog import check_agent
 from colony.agents.sandbox import check_sandbox
 from colony.errors import ColonyError
 from colony.jobs.pool import trial_box
+from colony.journal.events import Record
 from colony.loop.folder import check_new, choose_goal
 from colony.loop.goal import read_goal
 from colony.loop.notify import undeliverable
@@ -21,7 +22,6 @@ from colony.loop.staff import Staff
 from colony.loop.survey import detected, tools
 from colony.paths import ProjectPaths
 from colony.plan.store import PlanStore
-from colony.records import Record
 from colony.settings import Settings, load_settings
 from colony.text import plural
 from colony.workspace.repo import Repo

@@ -3,10 +3,10 @@
 from functools import partial
 
 from colony.jobs.site import Interrupted
+from colony.journal.events import Decided
 from colony.loop.landings import same
 from colony.loop.run import Run
 from colony.plan.models import Change
-from colony.records import Decided
 
 FOLLOWING = "measuring your commits"
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
+from colony.journal.events import UNCOUNTED, Decided, Event, Measured, TurnEnded
 from colony.loop.schedule import Assignment
-from colony.records import UNCOUNTED, Decided, Event, Measured, TurnEnded
 
 WINDOW = 20
 ENOUGH = 10

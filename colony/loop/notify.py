@@ -12,8 +12,8 @@ from pathlib import Path
 from colony.agents.process import Process
 from colony.errors import ColonyError
 from colony.extras import require
-from colony.journal import Journal
-from colony.records import UNCOUNTED, BreakerMoved, Event, Noted, RunEnded, TurnEnded, Waited
+from colony.journal.events import UNCOUNTED, BreakerMoved, Event, Noted, RunEnded, TurnEnded, Waited
+from colony.journal.store import Journal
 from colony.settings import NotifySettings
 from colony.text import one_line
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from colony.records import Outcome
+from colony.journal.events import Outcome
 
 DEFAULT_SECONDS = 12 * 3600
 _KEPT = (

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from colony.records import TurnEnded
+from colony.journal.events import TurnEnded
 
 RETRIES = 2
 """Tries in a row that the same work gets before other work goes first."""

@@ -1,11 +1,11 @@
 """What the gate's findings teach: the signals that they leave, and each kind's track record."""
 
+from colony.journal.events import Decided, Event, Regressed
 from colony.plan.consensus import reconsider
 from colony.plan.editing import lookup
 from colony.plan.learning import learn
 from colony.plan.models import Plan
 from colony.plan.traces import note, setback
-from colony.records import Decided, Event, Regressed
 from colony.text import join_first
 
 FLAKY_TESTS = 5

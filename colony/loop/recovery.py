@@ -5,6 +5,7 @@ from pathlib import Path
 
 from colony.jobs.attempt import Attempt
 from colony.jobs.slot import Slot
+from colony.journal.events import TurnEnded
 from colony.loop.run import Run, attempt_ref
 from colony.loop.schedule import VALIDATIONS
 from colony.loop.settle import settle
@@ -13,7 +14,6 @@ from colony.plan.consensus import reconsider
 from colony.plan.editing import release
 from colony.plan.models import PERSON, Actor, Plan, SignalSettings
 from colony.plan.operation import Operation
-from colony.records import TurnEnded
 
 STRAGGLER_SECONDS = 5
 

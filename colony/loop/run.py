@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from colony.gate.gate import Gate
 from colony.jobs.pool import Pool
 from colony.jobs.site import Site
-from colony.journal import Journal
+from colony.journal.store import Journal
 from colony.loop.halt import Halt
 from colony.loop.mailbox import Mailbox
 from colony.loop.options import Options

@@ -4,7 +4,8 @@ Whatever happens is first written to the journal and then applied to the plan, w
 last event that it has seen. So a normal run and recovery from a crash are the same code.
 """
 
-from colony.journal import Journal
+from colony.journal.events import Decided, Event, Faded, Regressed, TurnEnded
+from colony.journal.store import Journal
 from colony.loop.landings import decide, regress
 from colony.loop.outcomes import learn_from
 from colony.loop.turns import SELF, end_turn
@@ -13,7 +14,6 @@ from colony.plan.models import Actor, Plan
 from colony.plan.operation import Operation
 from colony.plan.signals import faded, retire
 from colony.plan.store import PlanStore
-from colony.records import Decided, Event, Faded, Regressed, TurnEnded
 from colony.settings import Limits
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from colony.agents.catalog import default_agent
 from colony.agents.turn import TurnOutcome
 from colony.errors import ColonyError
+from colony.journal.events import Waited
 from colony.loop.options import Stop
 from colony.plan.models import Task
-from colony.records import Waited
 from colony.settings import BUILT_IN_AGENTS, Limits, RoleSettings, Settings
 
 LONGEST_BACKOFF = 32

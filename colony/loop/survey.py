@@ -1,9 +1,9 @@
 """What a run here would use: the goal, the branch, the set-up command and the sensors."""
 
+from colony.journal.events import Record
 from colony.loop.project import Project
 from colony.loop.run import tip_ref
 from colony.plan.models import Plan
-from colony.records import Record
 from colony.sensors.detect import Detected, detect
 from colony.settings import Settings
 from colony.text import plural

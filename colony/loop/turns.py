@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 from colony.errors import ColonyError
+from colony.journal.events import UNCOUNTED, TurnEnded
 from colony.plan.editing import add_task, block, claim, comment, fail_attempt, find, lookup, release
 from colony.plan.models import (
     COLONY,
@@ -17,7 +18,6 @@ from colony.plan.models import (
 from colony.plan.operation import Operation
 from colony.plan.ranking import shelved
 from colony.plan.rulings import send_back
-from colony.records import UNCOUNTED, TurnEnded
 from colony.settings import Limits
 from colony.text import clip, join_first
 

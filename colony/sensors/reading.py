@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from colony.records import Record
+from colony.journal.events import Record
 
 TestResult = Literal["passed", "failed", "skipped"]
 

@@ -1,6 +1,6 @@
 """The documents of the commands that answer one question: status, log, explain, health, breaker."""
 
-from colony.records import Step
+from colony.journal.events import Step
 from colony.surfaces import words
 from colony.surfaces.document import Document, Figure, Item, Quote, Section
 from colony.text import clip, join_first, one_line, plural

@@ -11,8 +11,8 @@ from rich.console import Console
 from rich.live import Live as LiveBlock
 from rich.text import Text
 
-from colony.journal import Journal
-from colony.records import Event, Live, Measured
+from colony.journal.events import Event, Live, Measured
+from colony.journal.store import Journal
 from colony.surfaces import words
 from colony.surfaces.terminal import COLOURS
 from colony.text import one_line

@@ -11,12 +11,12 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from colony.errors import ColonyError
-from colony.journal import Journal
+from colony.journal.events import Decided
+from colony.journal.store import Journal
 from colony.loop.goal import read_goal
 from colony.loop.run import tip_ref
 from colony.paths import ProjectPaths
 from colony.plan.models import Plan
-from colony.records import Decided
 from colony.surfaces.markdown import body
 from colony.text import clip, join_first, one_line, strip_controls
 from colony.views.base import read_plan, short

@@ -4,9 +4,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from colony.control import running_build
-from colony.journal import Journal
+from colony.journal.events import Live
+from colony.journal.store import Journal
 from colony.paths import ProjectPaths
-from colony.records import Live
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from colony.journal.events import Live, SensorState
 from colony.plan.models import FINISHED, Hold
-from colony.records import Live, SensorState
 from colony.surfaces.document import Figure, Item, Quote, Section
 from colony.text import clip, join_first, one_line, plural
 from colony.views.base import Some, command

@@ -1,10 +1,10 @@
 """Why a task stands as it does, with the evidence and the next command."""
 
-from colony.journal import Journal
+from colony.journal.events import Decided, Event, Noted, Regressed, Step, TurnEnded
+from colony.journal.store import Journal
 from colony.paths import ProjectPaths
 from colony.plan.editing import find
 from colony.plan.models import Comment, Hold, Plan, Task
-from colony.records import Decided, Event, Noted, Regressed, Step, TurnEnded
 from colony.text import join_first
 from colony.views import needs
 from colony.views.base import LIMIT, Some, View, command, newest, plan_store, short

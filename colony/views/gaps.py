@@ -1,9 +1,9 @@
 """The sensors, ranked by how far each is from its target."""
 
-from colony.journal import Journal
+from colony.journal.events import Measured
+from colony.journal.store import Journal
 from colony.paths import ProjectPaths
 from colony.plan.gaps import Gap, rank
-from colony.records import Measured
 from colony.settings import load_settings
 from colony.views.base import View, command
 

@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-from colony.journal import Journal
+from colony.journal.events import BreakerMoved, BreakerState, Measured, SensorState
+from colony.journal.queries import field
+from colony.journal.store import Journal
 from colony.paths import ProjectPaths
-from colony.records import BreakerMoved, BreakerState, Measured, SensorState
 from colony.views.base import View, command
-from colony.views.history import field
 from colony.views.moments import Moment, moments
 
 TREND = 20

@@ -3,12 +3,12 @@
 import json
 from typing import NamedTuple
 
-from colony.journal import Journal
+from colony.journal.events import UNCOUNTED, Decided, SensorState
+from colony.journal.queries import field, load
+from colony.journal.store import Journal
 from colony.plan.models import Hold
-from colony.records import UNCOUNTED, Decided, SensorState
 from colony.views import spend
 from colony.views.base import Some, View, newest
-from colony.views.history import field, load
 from colony.views.moments import reading, who
 
 

@@ -7,12 +7,12 @@ from pydantic import ConfigDict, ValidationError
 
 from colony.control import running_build
 from colony.errors import ColonyError
-from colony.journal import Journal
+from colony.journal.events import Decided, Step, TurnEnded, TurnStarted
+from colony.journal.queries import field
+from colony.journal.store import Journal
 from colony.paths import ProjectPaths
 from colony.plan.models import Verdict
-from colony.records import Decided, Step, TurnEnded, TurnStarted
 from colony.views.base import LIMIT, Some, View
-from colony.views.history import field
 from colony.views.moments import Moment, decided
 from colony.views.runs import find_run
 from colony.views.spend import Spend, of_turn

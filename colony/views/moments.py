@@ -4,8 +4,7 @@ import time
 from collections.abc import Iterable
 from typing import Literal
 
-from colony.plan.models import COLONY, PERSON, Actor, Hold
-from colony.records import (
+from colony.journal.events import (
     UNCOUNTED,
     BreakerMoved,
     Decided,
@@ -20,6 +19,7 @@ from colony.records import (
     TurnStarted,
     Waited,
 )
+from colony.plan.models import COLONY, PERSON, Actor, Hold
 from colony.text import join_first, one_line, plural
 from colony.views.base import View, short
 from colony.views.spend import of_turn

@@ -4,11 +4,11 @@ import re
 
 from pydantic import Field
 
-from colony.journal import Journal
-from colony.records import Measured, SensorState, TurnEnded
+from colony.journal.events import Measured, SensorState, TurnEnded
+from colony.journal.queries import field, load, matching
+from colony.journal.store import Journal
 from colony.text import one_line
 from colony.views.base import Some, View, command
-from colony.views.history import field, load, matching
 
 # The validator is told to end its evidence with these words; it may dress them in Markdown.
 _NOT_CHECKED = re.compile(r"[*_#]*\s*not checked[*_]*\s*:[*_]*", re.IGNORECASE)

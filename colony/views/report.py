@@ -2,13 +2,13 @@
 
 import shlex
 
-from colony.journal import Journal
+from colony.journal.events import BreakerMoved, Decided, Event, Noted, Regressed, TurnEnded, Waited
+from colony.journal.queries import during, field, load, matching
+from colony.journal.store import Journal
 from colony.paths import ProjectPaths
-from colony.records import BreakerMoved, Decided, Event, Noted, Regressed, TurnEnded, Waited
 from colony.views import shapes
 from colony.views.base import LIMIT, Some, View, newest, read_plan, short
 from colony.views.health import Point, breaker_in
-from colony.views.history import during, field, load, matching
 from colony.views.landings import Approved, Decisions, Landing, Totals
 from colony.views.moments import Moment, moments
 from colony.views.needs import Need, needs, shelf

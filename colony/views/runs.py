@@ -4,11 +4,11 @@ from typing import Literal
 
 from colony.control import running_build
 from colony.errors import ColonyError
-from colony.journal import Journal
+from colony.journal.events import Outcome, RunEnded, RunStarted
+from colony.journal.queries import field
+from colony.journal.store import Journal
 from colony.paths import ProjectPaths
-from colony.records import Outcome, RunEnded, RunStarted
 from colony.views.base import View, command
-from colony.views.history import field
 
 State = Outcome | Literal["running", "killed"]
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from colony.journal import Journal
+from colony.journal.events import UNCOUNTED, Waited
+from colony.journal.queries import during, field, load, matching
+from colony.journal.store import Journal
 from colony.plan.models import Plan
-from colony.records import UNCOUNTED, Waited
 from colony.views.base import Some, View, newest
 from colony.views.health import Point
-from colony.views.history import during, field, load, matching
 from colony.views.landings import Decision
 from colony.views.log import turns
 from colony.views.runs import Run

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 
 from pydantic import computed_field
 
-from colony.journal import Journal
-from colony.records import TurnEnded
+from colony.journal.events import TurnEnded
+from colony.journal.queries import field
+from colony.journal.store import Journal
 from colony.text import plural
 from colony.views.base import View
-from colony.views.history import field
 
 
 class Spend(View):

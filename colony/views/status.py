@@ -3,10 +3,10 @@
 from collections import Counter
 
 from colony.control import running_build
-from colony.journal import Journal
+from colony.journal.events import Live
+from colony.journal.store import Journal
 from colony.paths import ProjectPaths
 from colony.plan.models import Plan, Task
-from colony.records import Live
 from colony.views import spend
 from colony.views.base import LIMIT, Some, View, command, read_plan
 from colony.views.health import Breaker, Health, breaker_in, health_in

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from colony.journal import Journal
+from colony.journal.store import Journal
 from colony.paths import ProjectPaths
 from colony.plan.models import Pause, Plan, Signal, Task
 from colony.plan.ranking import pause_for, ready

@@ -2,7 +2,7 @@ import pytest
 
 from colony.agents.catalog import check_agent, default_agent, reports
 from colony.errors import ColonyError
-from colony.records import Usage
+from colony.journal.events import Usage
 
 
 def test_it_gets_the_prompt_and_its_last_words_are_the_summary(bench):

@@ -8,7 +8,7 @@ import pytest
 
 from colony.agents import watchdog
 from colony.agents.catalog import check_agent
-from colony.records import Quota
+from colony.journal.events import Quota
 from tests.support.clis import KEY
 from tests.support.model import cut, quota_headers, say, shell, write
 

@@ -13,8 +13,8 @@ from pathlib import Path
 import psutil
 
 from colony.jobs.cluster.pool import open_cluster
+from colony.journal.events import Noted, RunEnded, TurnEnded
 from colony.loop.project import site_of
-from colony.records import Noted, RunEnded, TurnEnded
 from colony.settings import load_settings
 from tests.support.colonies import until
 

@@ -6,8 +6,8 @@ import pytest
 
 from colony.errors import ColonyError
 from colony.jobs.measure import SensorJob
-from colony.journal import Journal
-from colony.records import Live, TurnEnded
+from colony.journal.events import Live, TurnEnded
+from colony.journal.store import Journal
 from tests.cluster.support import (
     LEASE,
     STAY,

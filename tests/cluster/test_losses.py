@@ -6,7 +6,7 @@ import pytest
 
 from colony.errors import ColonyError
 from colony.jobs.cluster import roster
-from colony.records import Decided, TurnEnded
+from colony.journal.events import Decided, TurnEnded
 from tests.cluster.support import LEASE, STAY, Dask, alive, connect, endings, finished, noted
 from tests.support.clis import CLIS, cli_environment
 from tests.support.colonies import SENSOR, Colony, until

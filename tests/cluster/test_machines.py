@@ -3,7 +3,7 @@
 import shutil
 import subprocess
 
-from colony.records import Decided, TurnEnded, TurnStarted
+from colony.journal.events import Decided, TurnEnded, TurnStarted
 from tests.cluster.network import HOSTS, Network, own_disk
 from tests.cluster.support import (
     LEASE,

@@ -1,8 +1,8 @@
 import pytest
 
 from colony.gate import breaker
-from colony.journal import Journal
-from colony.records import BreakerMoved, BreakerState
+from colony.journal.events import BreakerMoved, BreakerState
+from colony.journal.store import Journal
 from colony.settings import BreakerSettings
 
 LIMITS = BreakerSettings()

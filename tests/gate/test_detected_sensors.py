@@ -1,7 +1,7 @@
 import pytest
 
 from colony.errors import ColonyError
-from colony.records import Noted
+from colony.journal.events import Noted
 from colony.sensors.reading import Reading
 from tests.support.gates import Rig
 from tests.support.repos import make_repo

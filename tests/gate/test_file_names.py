@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from colony.records import Decided, Regressed
+from colony.journal.events import Decided, Regressed
 from tests.support.gates import Rig
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="macOS refuses such names")

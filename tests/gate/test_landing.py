@@ -4,7 +4,7 @@ import pytest
 
 from colony.errors import ColonyError
 from colony.gate import landing
-from colony.records import Decided, Noted, Regressed
+from colony.journal.events import Decided, Noted, Regressed
 from tests.support.gates import BRANCH
 from tests.support.repos import commit, git, write
 

@@ -1,6 +1,6 @@
 import pytest
 
-from colony.records import Decided
+from colony.journal.events import Decided
 from tests.support.repos import git
 
 SECRET = "hunter2-of-this-machine"

@@ -1,7 +1,7 @@
 import pytest
 
 from colony.gate.suspicion import Facts, action, total, weigh
-from colony.records import BreakerMoved, Regressed
+from colony.journal.events import BreakerMoved, Regressed
 from colony.settings import GateSettings
 
 CHECKS = {"junit": "slow: f('b') != 'bad'", "exit": "x: f('b') != 'bad'"}

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from colony.records import Decided, TurnEnded
+from colony.journal.events import Decided, TurnEnded
 from tests.support.colonies import BRANCH, Colony
 from tests.support.repos import commit, make_repo, write
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from colony.records import TurnEnded
+from colony.journal.events import TurnEnded
 from tests.support.colonies import COLONY, SENSOR
 
 UNSHARE = ["unshare", "--user", "--map-root-user", "--mount"]

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from colony.files import write_atomic
-from colony.records import Decided, Noted, TurnEnded
+from colony.journal.events import Decided, Noted, TurnEnded
 from tests.support.colonies import until
 
 WAITS = 'on T-001 && first turn && { echo half > half.txt; touch "$SHARED/working"; await go; }\n'

@@ -9,7 +9,7 @@ import subprocess
 import psutil
 import pytest
 
-from colony.records import Noted, RunEnded, TurnEnded
+from colony.journal.events import Noted, RunEnded, TurnEnded
 from tests.support.colonies import COLONY, until
 
 HALFWAY = """

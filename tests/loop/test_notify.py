@@ -7,9 +7,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import psutil
 import pytest
 
-from colony.journal import Journal
+from colony.journal.events import Noted, RunEnded, TurnEnded, Waited
+from colony.journal.store import Journal
 from colony.loop import notify
-from colony.records import Noted, RunEnded, TurnEnded, Waited
 from colony.settings import NotifySettings
 
 

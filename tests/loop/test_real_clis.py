@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from colony.records import Decided, RunEnded, TurnEnded, Waited
+from colony.journal.events import Decided, RunEnded, TurnEnded, Waited
 from tests.support.clis import CLIS, cli_environment
 from tests.support.colonies import COLONY, Colony, until
 from tests.support.model import (

@@ -2,7 +2,7 @@
 
 import json
 
-from colony.records import BreakerMoved, Decided, Regressed
+from colony.journal.events import BreakerMoved, Decided, Regressed
 from tests.support.colonies import SENSOR, until
 from tests.support.repos import commit
 

@@ -7,12 +7,12 @@ import typer
 
 from colony.agents.turn import TurnOutcome
 from colony.cli import values
+from colony.journal.events import Quota, TurnEnded, Usage
 from colony.loop.budget import Budget, Purse
 from colony.loop.options import Options
 from colony.loop.outages import Outages
 from colony.loop.staff import Choice, Staff
 from colony.plan.models import Task
-from colony.records import Quota, TurnEnded, Usage
 from colony.settings import Settings
 
 

@@ -1,6 +1,6 @@
 """Several workers and one merge queue."""
 
-from colony.records import Decided, TurnEnded
+from colony.journal.events import Decided, TurnEnded
 from tests.support.colonies import BRANCH, SENSOR, until
 from tests.support.repos import commit
 

@@ -1,12 +1,12 @@
 """A plan in memory, and short ways to act on it."""
 
+from colony.journal.events import Decided
 from colony.loop.settle import Settle
 from colony.loop.turns import SELF
 from colony.plan.batch import Batch
 from colony.plan.editing import claim, find
 from colony.plan.models import Actor, Change, Outsider
 from colony.plan.signal_commands import LeaveSignal
-from colony.records import Decided
 from colony.settings import Limits
 
 PERSON = Actor()

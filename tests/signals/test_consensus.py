@@ -3,7 +3,8 @@
 import pytest
 
 from colony.errors import ColonyError
-from colony.journal import Journal
+from colony.journal.events import Faded, Regressed, TurnEnded
+from colony.journal.store import Journal
 from colony.loop.settle import settle as settle_store
 from colony.plan.commands import Create, Split, Update
 from colony.plan.consensus import RECENT
@@ -14,7 +15,6 @@ from colony.plan.signal_commands import LeaveSignal
 from colony.plan.signal_rulings import Accept, Dismiss, PauseWork, ResumeWork
 from colony.plan.signals import REMEMBERED, live, state, strength
 from colony.plan.store import PlanStore
-from colony.records import Faded, Regressed, TurnEnded
 from colony.settings import Limits
 from tests.signals.support import (
     CRASH,

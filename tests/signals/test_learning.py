@@ -2,6 +2,7 @@
 
 import pytest
 
+from colony.journal.events import Decided, Measured, SensorState, TurnEnded
 from colony.loop.goal import Goal
 from colony.loop.governor import Governor, govern
 from colony.loop.prompts import MEMORY, PARTS, Prompts
@@ -16,7 +17,6 @@ from colony.plan.ranking import ready, weight
 from colony.plan.reading import agent_summary
 from colony.plan.rulings import Reject
 from colony.plan.signal_rulings import ResumeWork
-from colony.records import Decided, Measured, SensorState, TurnEnded
 from colony.settings import Sensor
 from tests.signals.support import PERSON, confirm, do, gate, see
 

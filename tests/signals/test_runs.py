@@ -2,7 +2,7 @@
 
 import json
 
-from colony.records import Noted, TurnEnded
+from colony.journal.events import Noted, TurnEnded
 from tests.signals.support import CRASH, REWORDED
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import psutil
 
-from colony.records import Decided
+from colony.journal.events import Decided
 from tests.support.colonies import Colony, until
 
 # Each turn leaves a word in its task's file and in a comment, and notes each once it is made.

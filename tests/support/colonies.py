@@ -6,10 +6,10 @@ import sys
 import time
 from pathlib import Path
 
-from colony.journal import Journal
+from colony.journal.events import TurnEnded
+from colony.journal.store import Journal
 from colony.paths import PLAN, ProjectPaths
 from colony.plan.models import Plan
-from colony.records import TurnEnded
 from tests.support.repos import git, make_repo
 
 COLONY = [sys.executable, "-m", "colony"]

@@ -7,7 +7,7 @@ from itertools import count
 from colony.gate.gate import Gate
 from colony.jobs.measure import run_sensors
 from colony.jobs.site import Site
-from colony.journal import Journal
+from colony.journal.store import Journal
 from colony.plan.models import Approval, Change
 from colony.settings import Settings
 from colony.workspace.branch import Branch

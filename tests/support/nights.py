@@ -4,11 +4,7 @@ import hashlib
 import json
 import time
 
-from colony.journal import Journal
-from colony.paths import PLAN, ProjectPaths
-from colony.plan import models as m
-from colony.plan.store import PlanStore
-from colony.records import (
+from colony.journal.events import (
     BreakerMoved,
     BreakerState,
     Decided,
@@ -25,6 +21,10 @@ from colony.records import (
     Usage,
     Waited,
 )
+from colony.journal.store import Journal
+from colony.paths import PLAN, ProjectPaths
+from colony.plan import models as m
+from colony.plan.store import PlanStore
 from tests.support.repos import make_repo
 
 GATE = ("breaker", "policy", "oscillation", "merge", "sensors", "baseline", "land")

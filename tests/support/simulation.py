@@ -4,13 +4,13 @@ import heapq
 from dataclasses import dataclass, field
 from itertools import count
 
+from colony.journal.events import Decided, TurnEnded
 from colony.loop.landings import decide
 from colony.loop.options import Options, Stop
 from colony.loop.schedule import Situation, closing_turn, next_turn, waiting
 from colony.loop.turns import SELF, BeginTurn, end_turn
 from colony.plan.dependencies import block_dependents
 from colony.plan.models import Plan, Turn, Verdict
-from colony.records import Decided, TurnEnded
 from colony.settings import Limits
 
 

@@ -7,11 +7,11 @@ import subprocess
 import psutil
 
 from colony.control import only_run
-from colony.journal import Journal
+from colony.journal.events import Live, Noted, Worker
+from colony.journal.store import Journal
 from colony.plan.commands import Create, Update
 from colony.plan.models import Actor
 from colony.plan.store import PlanStore
-from colony.records import Live, Noted, Worker
 from tests.support import nights
 from tests.support.browser import browser
 from tests.support.colonies import COLONY, until

@@ -3,8 +3,8 @@
 import pytest
 
 from colony.errors import ColonyError
+from colony.journal.events import TurnEnded, TurnStarted
 from colony.plan.models import Done
-from colony.records import TurnEnded, TurnStarted
 from colony.surfaces import answers
 from colony.surfaces.terminal import Drawn
 from colony.views.explain import explain

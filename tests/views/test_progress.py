@@ -9,8 +9,8 @@ import time
 import pytest
 from rich.console import Console
 
+from colony.journal.events import Live, Noted, Waited, Worker
 from colony.plan.models import Hold
-from colony.records import Live, Noted, Waited, Worker
 from colony.surfaces.progress import follow
 from tests.support.nights import Night
 

@@ -1,7 +1,7 @@
 """Real test names and bodies are long. What a person reads first stays short, and says it once."""
 
+from colony.journal.events import Noted, TurnEnded, Usage, Waited
 from colony.plan.models import Blocked, Hold
-from colony.records import Noted, TurnEnded, Usage, Waited
 from colony.surfaces import answers, words
 from colony.surfaces.progress import describe
 from colony.surfaces.terminal import Drawn

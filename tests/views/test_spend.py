@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from colony.records import TurnStarted, Usage
+from colony.journal.events import TurnStarted, Usage
 from colony.views.explain import explain
 from colony.views.log import log
 from colony.views.report import report

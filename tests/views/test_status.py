@@ -1,9 +1,9 @@
 """Status, health and the breaker."""
 
 from colony.control import only_run
-from colony.journal import Journal
+from colony.journal.events import BreakerState, Live, TurnEnded, TurnStarted, Worker
+from colony.journal.store import Journal
 from colony.paths import ProjectPaths
-from colony.records import BreakerState, Live, TurnEnded, TurnStarted, Worker
 from colony.surfaces import terminal
 from colony.views.health import breaker, health
 from colony.views.log import log

@@ -7,9 +7,9 @@ from html.parser import HTMLParser
 import pytest
 from markdown_it import MarkdownIt
 
-from colony.journal import Journal
+from colony.journal.events import Event
+from colony.journal.store import Journal
 from colony.plan.store import PlanStore
-from colony.records import Event
 from colony.surfaces import answers, markdown, morning, progress, terminal
 from colony.surfaces.html import page
 from colony.views.explain import explain

@@ -4,10 +4,10 @@ import time
 
 from rich.text import Text
 
+from colony.journal.events import Live, Worker
 from colony.plan import reading
 from colony.plan.models import Change, Plan
 from colony.plan.votes import tally
-from colony.records import Live, Worker
 from colony.surfaces import answers, words
 from colony.surfaces.terminal import COLOURS
 from colony.surfaces.watch.listing import Row, Subject

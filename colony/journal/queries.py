@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import TypeVar
 
-from colony.journal import Journal
-from colony.records import Event
+from colony.journal.events import Event
+from colony.journal.store import Journal
 
 E = TypeVar("E", bound=Event)
 

@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 from pydantic import BaseModel
 
 from colony.errors import ColonyError
-from colony.records import Event
+from colony.journal.events import Event
 
 E = TypeVar("E", bound=Event)
 M = TypeVar("M", bound=BaseModel)
