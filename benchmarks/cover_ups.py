@@ -7,8 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
+from colony.git.snapshot import Snapshot
 from colony.sensors.reading import Reading
-from colony.workspace.snapshot import Snapshot
 
 Files = dict[str, str | None]
 """New texts by path. None deletes the file."""

@@ -4,6 +4,8 @@ import subprocess
 from pathlib import Path
 
 from colony.gate.gate import Gate
+from colony.git.branch import Branch
+from colony.git.repo import Repo
 from colony.jobs.measure import SensorJob, run_sensors
 from colony.jobs.site import Site
 from colony.journal.events import Decided
@@ -11,8 +13,6 @@ from colony.journal.store import Journal
 from colony.plan.models import Change
 from colony.sensors.reading import Reading
 from colony.settings import Settings
-from colony.workspace.branch import Branch
-from colony.workspace.repo import Repo
 
 BRANCH = "colony/benchmark"
 

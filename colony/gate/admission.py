@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from colony.gate import breaker, merging
-from colony.gate.edit import Edit
 from colony.gate.entry import Entry, Stop
 from colony.gate.memory import Memory
 from colony.gate.policy import Policy
+from colony.git.diff import Diff
+from colony.git.repo import Repo
 from colony.plan.models import Change
-from colony.workspace.repo import Repo
 
 
 @dataclass
@@ -20,9 +20,9 @@ class Admission:
     def enter(self, change: Change) -> Entry:
         commit, parent = change.commit, next(iter(self.repo.parents(change.commit)), change.commit)
         if change.kind == "revert":
-            backwards = Edit(self.repo, commit, parent)
+            backwards = Diff(self.repo, commit, parent)
             return Entry(change, backwards, backwards, undoes=self.memory.landing_of(commit))
-        edit = Edit(self.repo, parent, commit)
+        edit = Diff(self.repo, parent, commit)
         return Entry(change, edit, edit)
 
     def breaker(self, entry: Entry) -> None:
@@ -31,7 +31,7 @@ class Admission:
         if state.state == "open" and entry.change.kind == "work":
             raise Stop("breaker", "deferred", f"The breaker is open. {state.reason}")
 
-    def policy(self, entry: Entry, edit: Edit) -> None:
+    def policy(self, entry: Entry, edit: Diff) -> None:
         if entry.change.kind == "revert":
             if entry.undoes is None:
                 raise Stop("policy", "refused", "Colony reverts only commits that it landed.")
@@ -41,7 +41,7 @@ class Admission:
             raise Stop("policy", "refused", "\n".join(ruling.faults[:20]))
         entry.holds = ruling.holds
 
-    def oscillation(self, entry: Entry, edit: Edit) -> None:
+    def oscillation(self, entry: Entry, edit: Diff) -> None:
         reverted = self.memory.ledger.reverted
         if reverted and edit.files and not entry.undoes and edit.patch_id in reverted:
             title = reverted[edit.patch_id]

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from colony.gate.edit import Edit
 from colony.gate.holds import Loss
 from colony.gate.subtraction.sources import Sources, compare
+from colony.git.diff import Diff
 from colony.journal.events import Decided, Step
 from colony.plan.models import Change, Hold
 from colony.text import clip, escape_surrogates, one_line, strip_controls
@@ -41,9 +41,9 @@ class Stop(Exception):
 @dataclass(eq=False)
 class Entry:
     change: Change
-    written: Edit
+    written: Diff
     """As its author made it; for a revert, the landing backwards."""
-    merged: Edit
+    merged: Diff
     """As it would land."""
     undoes: Decided | None = None
     holds: list[Loss] = field(default_factory=list)

@@ -6,7 +6,6 @@ from functools import partial
 
 from colony.gate import breaker, merging, queue, review
 from colony.gate.admission import Admission
-from colony.gate.edit import Edit
 from colony.gate.entry import Entry, Stop
 from colony.gate.holds import approved, bounded
 from colony.gate.landing import recover
@@ -19,13 +18,14 @@ from colony.gate.tip import Tip
 from colony.gate.trial import Trial
 from colony.gate.verdicts import Verdicts
 from colony.gate.watch import Watcher
+from colony.git.branch import Branch
+from colony.git.diff import Diff
+from colony.git.repo import Repo
 from colony.journal.events import BreakerState, Decided, Measured, Noted, SensorState
 from colony.journal.store import Journal
 from colony.plan.models import Change, Hold
 from colony.settings import Sensor, Settings
 from colony.text import join_first, one_line
-from colony.workspace.branch import Branch
-from colony.workspace.repo import Repo
 
 
 class Gate:
@@ -138,7 +138,7 @@ class Gate:
             return False
         return True
 
-    def _trial(self, edit: Edit, sources: Sources | None) -> Trial:
+    def _trial(self, edit: Diff, sources: Sources | None) -> Trial:
         return Trial(edit, sources or compare(edit), self._runner, self._memory, self._settings)
 
     def _second_opinion(self, batch: Sequence[Entry], trial: Trial) -> list[Hold]:

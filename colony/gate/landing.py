@@ -7,10 +7,10 @@ from colony.errors import ColonyError
 from colony.gate import breaker
 from colony.gate.baseline import Baseline
 from colony.gate.memory import Memory
+from colony.git.branch import Branch
+from colony.git.repo import Repo
 from colony.journal.events import Decided, Record
 from colony.settings import BreakerSettings, Sensor
-from colony.workspace.branch import Branch
-from colony.workspace.repo import Repo
 
 KEY = "landing"
 

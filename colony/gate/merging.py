@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 
 from colony.agents.secrets import mask
-from colony.gate.edit import Edit
 from colony.gate.entry import Entry, Stop
 from colony.gate.holds import approved
+from colony.git.diff import Diff
+from colony.git.message import commit_message
+from colony.git.repo import Repo
 from colony.journal.events import Decided
 from colony.journal.store import Journal
 from colony.plan.models import Hold
 from colony.text import join_first
-from colony.workspace.message import commit_message
-from colony.workspace.repo import Repo
 
 RECENT = 500
 
 
-def merge(repo: Repo, entry: Entry, onto: str, secrets: Sequence[str]) -> Edit:
+def merge(repo: Repo, entry: Entry, onto: str, secrets: Sequence[str]) -> Diff:
     """The change as one commit on `onto`."""
     change = entry.change
     merged = repo.undo(change.commit, onto) if entry.undoes else repo.replay(change.commit, onto)
@@ -33,7 +33,7 @@ def merge(repo: Repo, entry: Entry, onto: str, secrets: Sequence[str]) -> Edit:
     if entry.undoes:
         trailers["Colony-Reverts"] = change.commit
     message = commit_message(mask(change.title, secrets), mask(change.note, secrets), trailers)
-    return Edit(repo, onto, repo.commit(merged.tree, [onto], message, sign=True))
+    return Diff(repo, onto, repo.commit(merged.tree, [onto], message, sign=True))
 
 
 def _nothing(entry: Entry) -> Stop:
@@ -48,7 +48,7 @@ def _nothing(entry: Entry) -> Stop:
     return stop
 
 
-def candidate(repo: Repo, tip: str, batch: Sequence[Entry]) -> Edit:
+def candidate(repo: Repo, tip: str, batch: Sequence[Entry]) -> Diff:
     """The commit to test, and to land if it passes."""
     if len(batch) == 1:
         return batch[0].merged
@@ -59,10 +59,10 @@ def candidate(repo: Repo, tip: str, batch: Sequence[Entry]) -> Edit:
     message = commit_message(
         f"Land {join_first(names, 6)}", body, {"Colony-Batch": str(len(batch))}
     )
-    return Edit(repo, tip, repo.commit(repo.tree(last), [tip, last], message, sign=True))
+    return Diff(repo, tip, repo.commit(repo.tree(last), [tip, last], message, sign=True))
 
 
-def reunion(repo: Repo, tip: str, head: str) -> Edit:
+def reunion(repo: Repo, tip: str, head: str) -> Diff:
     """A merge of a person's commits, made while Colony was landing aside, into the tip."""
     merged = repo.replay(head, tip, base=repo.parent(repo.first_parents(tip, head)[0]))
     if merged.conflicts:
@@ -72,7 +72,7 @@ def reunion(repo: Repo, tip: str, head: str) -> Edit:
             f"They conflict with landed work in {join_first(merged.conflicts)}.",
         )
     message = commit_message("Merge the commits that were added to the branch", "", {})
-    return Edit(repo, tip, repo.commit(merged.tree, [tip, head], message, sign=True))
+    return Diff(repo, tip, repo.commit(merged.tree, [tip, head], message, sign=True))
 
 
 def rivals(repo: Repo, journal: Journal, entry: Entry, files: Sequence[str]) -> list[str]:

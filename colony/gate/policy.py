@@ -12,13 +12,13 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from colony.files import MB
-from colony.gate.edit import Edit
 from colony.gate.holds import Loss, few_lines
 from colony.gate.leaks import find_leak
+from colony.git.changes import FileChange
+from colony.git.diff import Diff
 from colony.paths import FOLDER, SETTINGS
 from colony.sensors.definition import definition
 from colony.settings import GateSettings, Sensor
-from colony.workspace.changes import FileChange
 
 SYMLINK, SUBMODULE = "120000", "160000"
 _MARKER = re.compile(r"(?:<{7}|>{7})(?: .*)?")
@@ -61,7 +61,7 @@ class Policy:
         self._globs = GitIgnoreSpec.from_lines(map(_fold, limits.protected))
         self._may_hold_keys = GitIgnoreSpec.from_lines(limits.allow_secrets)
 
-    def check(self, edit: Edit, sensors: Mapping[str, Sensor]) -> Ruling:
+    def check(self, edit: Diff, sensors: Mapping[str, Sensor]) -> Ruling:
         ruling = Ruling()
         ruling.faults += [
             f"{path} is protected: leave it as it was." for path in edit.paths if self._guards(path)
@@ -89,7 +89,7 @@ class Policy:
             for guarded in self._paths
         )
 
-    def _read(self, file: FileChange, edit: Edit, ruling: Ruling) -> None:
+    def _read(self, file: FileChange, edit: Diff, ruling: Ruling) -> None:
         old, new = edit.texts(file)
         if file.mode == SYMLINK:
             target = posixpath.normpath(posixpath.join(posixpath.dirname(file.path), new))
@@ -114,7 +114,7 @@ class Policy:
             detail = "It can see or steer the test run:\n" + "\n".join(rigging[:5])
             ruling.holds.append(Loss("runner-touched", file.path, detail))
 
-    def _oversized(self, edit: Edit) -> list[Loss]:
+    def _oversized(self, edit: Diff) -> list[Loss]:
         lines = Counter(
             {f.path: f.added + f.removed for f in edit.files if not _LOCK_FILE.search(f.path)}
         )
@@ -145,7 +145,7 @@ def _rewriting(path: str, old: str, new: str) -> list[Loss]:
     return [Loss("attributes-changed", path, detail)] if added else []
 
 
-def _redefined(edit: Edit, sensors: Mapping[str, Sensor]) -> list[Loss]:
+def _redefined(edit: Diff, sensors: Mapping[str, Sensor]) -> list[Loss]:
     holds = []
     for name, sensor in sensors.items():
         old = definition(sensor, edit.before, edit.paths)

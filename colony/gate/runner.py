@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from colony.gate.baseline import WHOLE
+from colony.git.repo import Repo
 from colony.jobs.measure import SensorJob
 from colony.sensors.reading import Reading
 from colony.settings import Sensor
-from colony.workspace.repo import Repo
 
 Measure = Callable[[SensorJob], dict[str, Reading]]
 

@@ -9,13 +9,13 @@ from colony.gate.lineup import refreshed, runs_tests
 from colony.gate.memory import Memory
 from colony.gate.reruns import Reruns
 from colony.gate.runner import Runner
+from colony.git.branch import Branch
+from colony.git.repo import Repo
 from colony.journal.events import Noted
 from colony.sensors.detect import detect
 from colony.sensors.reading import Reading
 from colony.settings import Sensor, Settings
 from colony.text import one_line
-from colony.workspace.branch import Branch
-from colony.workspace.repo import Repo
 
 
 def cannot_run(name: str, sensor: Sensor, reading: Reading) -> ColonyError:

@@ -20,7 +20,6 @@ from colony.gate.baseline import (
     unveiled,
     without_gain,
 )
-from colony.gate.edit import Edit
 from colony.gate.entry import Stop
 from colony.gate.lineup import introduced
 from colony.gate.memory import Memory
@@ -30,6 +29,7 @@ from colony.gate.subtraction.moves import Moves
 from colony.gate.subtraction.sources import Sources
 from colony.gate.subtraction.vanished import Names, new_ids
 from colony.gate.tip import cannot_run
+from colony.git.diff import Diff
 from colony.journal.events import Decided
 from colony.plan.models import Change
 from colony.sensors.detect import detect
@@ -42,7 +42,7 @@ from colony.text import join_first
 class Trial:
     """Each method is one step, and raises Stop if the candidate fails it."""
 
-    edit: Edit
+    edit: Diff
     sources: Sources
     runner: Runner
     memory: Memory

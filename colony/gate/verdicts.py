@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from colony.gate import breaker, merging
-from colony.gate.edit import Edit
 from colony.gate.entry import Entry, Stop
 from colony.gate.landing import Landing, land
 from colony.gate.memory import Memory
 from colony.gate.trial import Trial
+from colony.git.branch import Branch
+from colony.git.diff import Diff
+from colony.git.repo import Repo
 from colony.journal.events import Decided, SensorState
 from colony.plan.models import Hold
 from colony.settings import BreakerSettings
 from colony.text import plural
-from colony.workspace.branch import Branch
-from colony.workspace.repo import Repo
 
 
 @dataclass
@@ -80,5 +80,5 @@ class Verdicts:
     def _patches(self, undone: Decided) -> dict[str, str]:
         """The patch as it landed, and as it was written."""
         commits = [c for c in (undone.commit, undone.change.commit) if c and self.repo.resolve(c)]
-        ids = [Edit(self.repo, self.repo.parent(c), c).patch_id for c in commits]
+        ids = [Diff(self.repo, self.repo.parent(c), c).patch_id for c in commits]
         return dict.fromkeys(ids, undone.change.title)

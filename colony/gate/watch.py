@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from colony.gate import suspicion
 from colony.gate.baseline import WHOLE, Baseline, advance, explain, fallen, passes
 from colony.gate.batching import first_bad
-from colony.gate.edit import Edit
 from colony.gate.memory import Memory
 from colony.gate.reruns import SAMPLE, Reruns, Settled
 from colony.gate.runner import Runner
+from colony.git.diff import Diff
+from colony.git.repo import Repo
 from colony.journal.events import Regressed
 from colony.sensors.reading import Reading
 from colony.settings import Settings
 from colony.text import clip, escape_surrogates
-from colony.workspace.repo import Repo
 
 MOST_SUSPECTS = 4
 """For one sensor's fall. What is left after them stays below the baseline, and gets a repair."""
@@ -129,7 +129,7 @@ class Watcher:
 
     def _report(self, falls: Sequence[Fall]) -> Regressed:
         suspect = falls[0].suspect
-        edit = Edit(self.repo, self.repo.parent(suspect), suspect)
+        edit = Diff(self.repo, self.repo.parent(suspect), suspect)
         test_files = [file for fall in falls for file in fall.test_files]
         detail = clip("\n".join(fall.detail for fall in falls), 4000)
         sources = [edit.after.read(file) or "" for file in test_files[:SAMPLE]]

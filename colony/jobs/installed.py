@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Self
 
 from colony.files import write_atomic
+from colony.git.repo import Repo
+from colony.git.run import GitError
 from colony.journal.events import Record
 from colony.sensors.commands import Reach
 from colony.sensors.detect import TOOLCHAINS, detect, is_landmark
 from colony.sensors.project import Files, named
 from colony.sensors.toolchains.python import in_own_environment
 from colony.settings import Settings
-from colony.workspace.git import GitError
-from colony.workspace.repo import Repo
 
 
 class Recipe(Record):

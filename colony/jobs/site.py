@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from colony.git.repo import Repo
 from colony.settings import Settings
-from colony.workspace.repo import Repo
 
 
 class Interrupted(Exception):

@@ -6,13 +6,13 @@ from pathlib import Path
 from colony.agents.box import Box
 from colony.agents.shell import Finished, run_shell
 from colony.errors import ColonyError
+from colony.git import config, folders
+from colony.git.index import literal
+from colony.git.worktree import Worktree
 from colony.jobs import litter, tools
 from colony.jobs.installed import Installed, Recipe, Seal
 from colony.jobs.site import Interrupted, Site
 from colony.text import clip
-from colony.workspace import config, folders
-from colony.workspace.index import literal
-from colony.workspace.worktree import Worktree
 
 GATE_SLOTS = ("gate", "watch")
 LAST_PORT = 65535

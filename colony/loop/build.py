@@ -10,6 +10,7 @@ from colony.agents.catalog import reports
 from colony.agents.secrets import known_secrets
 from colony.errors import ColonyError
 from colony.gate.gate import Gate
+from colony.git.branch import Branch
 from colony.jobs.measure import SensorJob
 from colony.jobs.pool import LocalPool, Pool
 from colony.jobs.site import Interrupted, Site
@@ -27,7 +28,6 @@ from colony.loop.recovery import recover, resume
 from colony.loop.run import Run
 from colony.loop.staff import Staff
 from colony.sensors.reading import Reading
-from colony.workspace.branch import Branch
 
 EXPECTED = (ColonyError, OSError, sqlite3.Error)
 

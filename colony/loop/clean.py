@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from colony.control import only_run
 from colony.errors import ColonyError
+from colony.git.refs import attempt_ref
 from colony.jobs.attempt import Attempt
 from colony.jobs.slot import Slot
 from colony.loop.project import site_of
-from colony.loop.run import attempt_ref
 from colony.paths import ProjectPaths
 from colony.plan.store import PlanStore
 from colony.settings import load_settings

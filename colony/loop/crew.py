@@ -8,6 +8,7 @@ from pathlib import Path
 
 from colony.agents.adapter import TurnSpec
 from colony.agents.turn import TOOL_USE
+from colony.git.refs import attempt_ref
 from colony.jobs.attempt import Start
 from colony.jobs.iteration import Answer, IterationJob, IterationResult
 from colony.journal.events import UNCOUNTED, Measured, TurnEnded, TurnStarted, Waited, Worker
@@ -17,7 +18,7 @@ from colony.loop.goal import Goal
 from colony.loop.options import Stop
 from colony.loop.outages import Outages
 from colony.loop.prompts import Prompts, starting_work
-from colony.loop.run import Run, attempt_ref
+from colony.loop.run import Run
 from colony.loop.schedule import ALONE, Assignment
 from colony.loop.staff import Choice, Staff
 from colony.loop.turns import SELF, BeginTurn, TakenMeanwhile

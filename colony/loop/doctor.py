@@ -11,6 +11,7 @@ from typing import Literal
 from colony.agents.catalog import check_agent
 from colony.agents.sandbox import check_sandbox
 from colony.errors import ColonyError
+from colony.git.repo import Repo
 from colony.jobs.pool import trial_box
 from colony.journal.events import Record
 from colony.loop.folder import check_new, choose_goal
@@ -24,7 +25,6 @@ from colony.paths import ProjectPaths
 from colony.plan.store import PlanStore
 from colony.settings import Settings, load_settings
 from colony.text import plural
-from colony.workspace.repo import Repo
 
 ROLES = ["bootstrap", "implementer", "reviewer", "simplifier", "validator"]
 INSTALLERS = ("uv", "poetry", "npm", "pnpm", "yarn", "cargo", "go")

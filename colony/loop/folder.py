@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 
 from colony.errors import ColonyError
+from colony.git.repo import Repo
 from colony.loop.goal import find_goal, goal_in, read_goal
 from colony.paths import FOLDER, SETTINGS, ProjectPaths
 from colony.settings import Settings
-from colony.workspace.repo import Repo
 
 _NOT_CODE = (".md", ".txt", ".rst", ".pdf", ".png", ".jpg", ".svg", ".example", ".log", ".out")
 

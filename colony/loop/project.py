@@ -10,13 +10,15 @@ from pathlib import Path
 
 from colony.control import only_run
 from colony.errors import ColonyError
+from colony.git.branch import Branch
+from colony.git.refs import tip_ref
+from colony.git.repo import Repo
 from colony.jobs.cluster.keys import hiding_keys
 from colony.jobs.site import Site
 from colony.loop.archive import adopt_state, archive, restore, saved_plan, undo_rollback
 from colony.loop.folder import check_new, choose_goal
 from colony.loop.goal import read_goal
 from colony.loop.options import Options
-from colony.loop.run import tip_ref
 from colony.loop.turns import SELF
 from colony.paths import FOLDER, ProjectPaths
 from colony.plan.document import last_good
@@ -26,8 +28,6 @@ from colony.plan.operation import Operation
 from colony.plan.store import PlanStore
 from colony.settings import Settings, load_settings
 from colony.text import join_first
-from colony.workspace.branch import Branch
-from colony.workspace.repo import Repo
 
 
 @dataclass

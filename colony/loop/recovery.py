@@ -3,10 +3,11 @@
 from contextlib import suppress
 from pathlib import Path
 
+from colony.git.refs import attempt_ref
 from colony.jobs.attempt import Attempt
 from colony.jobs.slot import Slot
 from colony.journal.events import TurnEnded
-from colony.loop.run import Run, attempt_ref
+from colony.loop.run import Run
 from colony.loop.schedule import VALIDATIONS
 from colony.loop.settle import settle
 from colony.loop.turns import SELF

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from colony.gate.gate import Gate
+from colony.git.branch import Branch
 from colony.jobs.pool import Pool
 from colony.jobs.site import Site
 from colony.journal.store import Journal
@@ -10,10 +11,8 @@ from colony.loop.halt import Halt
 from colony.loop.mailbox import Mailbox
 from colony.loop.options import Options
 from colony.paths import ProjectPaths
-from colony.plan.models import Plan
 from colony.plan.store import PlanStore
 from colony.settings import Settings
-from colony.workspace.branch import Branch
 
 
 @dataclass(frozen=True)
@@ -29,11 +28,3 @@ class Run:
     pool: Pool
     halt: Halt
     mailbox: Mailbox
-
-
-def attempt_ref(plan: Plan, iteration: int) -> str:
-    return f"refs/colony/{plan.id}/attempts/{iteration}"
-
-
-def tip_ref(plan: Plan) -> str:
-    return f"refs/colony/{plan.id}/tip"

@@ -1,14 +1,14 @@
 """What a run here would use: the goal, the branch, the set-up command and the sensors."""
 
+from colony.git.branch import Branch
+from colony.git.refs import tip_ref
+from colony.git.repo import Repo
 from colony.journal.events import Record
 from colony.loop.project import Project
-from colony.loop.run import tip_ref
 from colony.plan.models import Plan
 from colony.sensors.detect import Detected, detect
 from colony.settings import Settings
 from colony.text import plural
-from colony.workspace.branch import Branch
-from colony.workspace.repo import Repo
 
 
 def detected(repo: Repo, plan: Plan | None) -> Detected:

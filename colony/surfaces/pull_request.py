@@ -11,19 +11,19 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from colony.errors import ColonyError
+from colony.git.branch import Branch
+from colony.git.refs import tip_ref
+from colony.git.repo import Repo
+from colony.git.run import GitError
 from colony.journal.events import Decided
 from colony.journal.store import Journal
 from colony.loop.goal import read_goal
-from colony.loop.run import tip_ref
 from colony.paths import ProjectPaths
 from colony.plan.models import Plan
 from colony.surfaces.markdown import body
 from colony.text import clip, join_first, one_line, strip_controls
 from colony.views.base import read_plan, short
 from colony.views.report import report
-from colony.workspace.branch import Branch
-from colony.workspace.git import GitError
-from colony.workspace.repo import Repo
 
 START, END = "<!-- colony report -->", "<!-- end of colony report -->"
 SECONDS = 120

@@ -13,6 +13,7 @@ import pytest
 from colony.agents.adapter import TurnSpec
 from colony.agents.shell import run_shell
 from colony.errors import ColonyError
+from colony.git.repo import Repo
 from colony.jobs.attempt import Start
 from colony.jobs.cluster.contents import Inspector, pack_extras
 from colony.jobs.cluster.keys import list_keys
@@ -24,7 +25,6 @@ from colony.jobs.cluster.worker.job import Job
 from colony.jobs.iteration import Answer, IterationJob
 from colony.jobs.pool import trial_box
 from colony.settings import ClusterSettings
-from colony.workspace.repo import Repo
 from tests.cluster.support import make_certificates, site, tls_settings
 from tests.support.colonies import until
 from tests.support.repos import commit, git

@@ -2,12 +2,12 @@ import shutil
 
 import pytest
 
+from colony.git.repo import Repo
 from colony.jobs.measure import SensorJob, run_sensors
 from colony.jobs.site import Site
 from colony.jobs.slot import Slot
 from colony.sensors.detect import detect
 from colony.settings import Sensor, Settings
-from colony.workspace.repo import Repo
 from tests.support.repos import commit, git, make_repo
 
 CAN_CONFINE = bool(shutil.which("bwrap"))

@@ -5,13 +5,13 @@ import subprocess
 from itertools import count
 
 from colony.gate.gate import Gate
+from colony.git.branch import Branch
+from colony.git.repo import Repo
 from colony.jobs.measure import run_sensors
 from colony.jobs.site import Site
 from colony.journal.store import Journal
 from colony.plan.models import Approval, Change
 from colony.settings import Settings
-from colony.workspace.branch import Branch
-from colony.workspace.repo import Repo
 from tests.support.repos import git
 
 BRANCH = "colony/work"

@@ -1,7 +1,7 @@
 import pytest
 
-from colony.workspace.repo import Repo
-from colony.workspace.worktree import Worktree
+from colony.git.repo import Repo
+from colony.git.worktree import Worktree
 
 # Each of these changes what some git command does or prints.
 AWKWARD_SETTINGS = """

@@ -6,10 +6,10 @@ import subprocess
 import pytest
 
 from colony.errors import ColonyError
-from colony.workspace.branch import Branch
-from colony.workspace.git import Git
-from colony.workspace.repo import Repo
-from colony.workspace.worktree import Worktree
+from colony.git.branch import Branch
+from colony.git.repo import Repo
+from colony.git.run import Git
+from colony.git.worktree import Worktree
 from tests.support.repos import commit, git, write
 
 NAME, OWN = "colony/goal", "refs/colony/plan/tip"

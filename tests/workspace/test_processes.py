@@ -7,7 +7,7 @@ import time
 import psutil
 import pytest
 
-from colony.workspace.git import Git, GitError
+from colony.git.run import Git, GitError
 
 # An alias that ignores SIGTERM and says which process it is.
 STUBBORN = {"alias.hang": "!trap '' TERM; echo $$ > draft; mv draft pid; exec sleep 60"}

@@ -5,10 +5,10 @@ import subprocess
 import pytest
 
 from colony.errors import ColonyError
-from colony.workspace.cache import Cache
-from colony.workspace.git import GitError
-from colony.workspace.message import commit_message
-from colony.workspace.repo import Repo
+from colony.git.cache import Cache
+from colony.git.message import commit_message
+from colony.git.repo import Repo
+from colony.git.run import GitError
 from tests.support.repos import commit, git, write
 
 LINES = "".join(f"line {n}\n" for n in range(30))

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from colony.errors import ColonyError
-from colony.workspace.index import literal
-from colony.workspace.repo import Repo
-from colony.workspace.worktree import Worktree
+from colony.git.index import literal
+from colony.git.repo import Repo
+from colony.git.worktree import Worktree
 from tests.support.repos import commit, git, make_repo, write
 
 

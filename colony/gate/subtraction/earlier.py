@@ -3,18 +3,18 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from colony.gate.baseline import WHOLE, Baseline, failing, fallen, tail, unveiled
-from colony.gate.edit import Edit
 from colony.gate.holds import LISTED, Loss, few_lines
 from colony.gate.subtraction.additions import only_adds_tests, sets_shared_state
 from colony.gate.subtraction.case import Case
 from colony.gate.subtraction.sources import Sources
 from colony.gate.subtraction.vanished import Names, missing
+from colony.git.diff import Diff
 from colony.sensors.reading import Reading
 from colony.sensors.testfiles import is_test_file
 from colony.text import clip, join_first, plural
 
 
-def altered(edit: Edit) -> Iterator[str]:
+def altered(edit: Diff) -> Iterator[str]:
     """The test files, by their earlier paths, whose edit may alter what the earlier tests do."""
     for file in edit.files:
         if is_test_file(file.path) or is_test_file(file.old_path or ""):
@@ -26,21 +26,21 @@ def altered(edit: Edit) -> Iterator[str]:
                 yield file.old_path or file.path
 
 
-def edits_tests(edit: Edit) -> bool:
+def edits_tests(edit: Diff) -> bool:
     return any(altered(edit))
 
 
-def edits_only_tests(edit: Edit) -> bool:
+def edits_only_tests(edit: Diff) -> bool:
     return all(map(is_test_file, edit.paths)) and edits_tests(edit)
 
 
-def _adds_a_switch(edit: Edit) -> bool:
+def _adds_a_switch(edit: Diff) -> bool:
     """Whether the code gains a way for a new test to change what the earlier ones see."""
     sources = [f for f in edit.files if f.path.endswith(".py") and not is_test_file(f.path)]
     return any(sets_shared_state(*edit.texts(file)) for file in sources)
 
 
-def earlier_tests(edit: Edit) -> str | None:
+def earlier_tests(edit: Diff) -> str | None:
     """A commit of the new code with the earlier tests, unless running it can show nothing."""
     # A new Rust file may be a module that the code now declares, and it cannot reach other tests.
     staying = {file.path for file in edit.files if file.status == "A" and file.path.endswith(".rs")}
@@ -66,7 +66,7 @@ def suspects(
 
 
 def holds(
-    name: str, tests: Sequence[str], earlier: Reading, edit: Edit, sources: Sources
+    name: str, tests: Sequence[str], earlier: Reading, edit: Diff, sources: Sources
 ) -> list[Loss]:
     names = Names(sources.old)
     found = []
@@ -86,7 +86,7 @@ def holds(
 
 
 def _what_changed(
-    case: Case | None, file: str | None, edit: Edit, successors: Mapping[Case, Case]
+    case: Case | None, file: str | None, edit: Diff, successors: Mapping[Case, Case]
 ) -> str:
     if case in successors and case and case.source != successors[case].source:
         return few_lines(case.source, successors[case].source)

@@ -4,12 +4,12 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
-from colony.gate.edit import Edit
+from colony.git.diff import Diff
 
 
 @dataclass
 class Moves:
-    edit: Edit
+    edit: Diff
 
     @cached_property
     def changed(self) -> set[str]:

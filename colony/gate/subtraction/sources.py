@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from colony.gate.edit import Edit
 from colony.gate.holds import Loss, few_lines
 from colony.gate.subtraction import braces, python
 from colony.gate.subtraction.case import Case, Check, weakening, with_helpers
+from colony.git.diff import Diff
 from colony.sensors.testfiles import is_test_file
 from colony.text import clip, join_first
 
@@ -29,7 +29,7 @@ class Sources:
     holds: dict[Case, Loss] = field(default_factory=dict)
 
 
-def compare(edit: Edit) -> Sources:
+def compare(edit: Diff) -> Sources:
     sources = Sources()
     for file in edit.files:
         if (

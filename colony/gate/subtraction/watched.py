@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
 from colony.gate.baseline import Baseline
-from colony.gate.edit import Edit
 from colony.gate.subtraction.earlier import altered
+from colony.git.diff import Diff
 from colony.sensors.commands import Reach
 from colony.sensors.testfiles import is_test_module
 
 
-def watchers_of(edit: Edit, baselines: Mapping[str, Baseline]) -> list[str]:
+def watchers_of(edit: Diff, baselines: Mapping[str, Baseline]) -> list[str]:
     watching = {
         name: old
         for name, old in baselines.items()

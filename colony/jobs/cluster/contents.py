@@ -7,12 +7,12 @@ import tempfile
 from pathlib import Path
 
 from colony.errors import ColonyError
+from colony.git.folders import copy_in
+from colony.git.repo import Repo
+from colony.git.snapshot import SUBMODULE
 from colony.jobs.cluster.keys import listed_keys
 from colony.jobs.site import Site
 from colony.text import join_first
-from colony.workspace.copies import copy_in
-from colony.workspace.repo import Repo
-from colony.workspace.snapshot import SUBMODULE
 
 LOCALLY = "Run without --cluster; --workers also works on one machine."
 _FILTER = re.compile(r"^[ \t]*[^#\s].*[ \t]filter=(\S+)", re.MULTILINE)

@@ -11,6 +11,7 @@ from typing import Any
 
 from colony.agents.reaper import GRACE_SECONDS
 from colony.errors import ColonyError
+from colony.git.repo import Repo
 from colony.jobs.attempt import Start
 from colony.jobs.cluster.contents import Inspector
 from colony.jobs.cluster.line import TICK, Lost
@@ -20,7 +21,6 @@ from colony.jobs.cluster.worker import service
 from colony.jobs.iteration import IterationJob, Link
 from colony.jobs.measure import SensorJob
 from colony.jobs.site import Interrupted
-from colony.workspace.repo import Repo
 
 QUEUE_SECONDS = 2
 """How long a turn waits behind others' tasks before another worker is tried."""

@@ -12,6 +12,7 @@ from functools import partial
 from colony.agents.turn import TurnOutcome
 from colony.errors import ColonyError
 from colony.extras import require
+from colony.git import folders
 from colony.jobs.cluster.connection import Connection
 from colony.jobs.cluster.contents import Inspector, pack_extras
 from colony.jobs.cluster.keys import list_keys, without_keys
@@ -26,7 +27,6 @@ from colony.jobs.measure import SensorJob
 from colony.jobs.site import Interrupted, Site
 from colony.sensors.reading import Reading
 from colony.settings import NotifySettings
-from colony.workspace import folders
 
 LOSSES = 5
 """Lost jobs cost no attempt, so this is all that ends one that takes down every worker it meets."""

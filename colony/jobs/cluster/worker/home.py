@@ -10,6 +10,8 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
+from colony.git import folders
+from colony.git.repo import Repo
 from colony.jobs.cluster.contents import unpack_extras
 from colony.jobs.cluster.keys import hiding_keys, state_folder
 from colony.jobs.cluster.messages import Terms, Welcome
@@ -17,8 +19,6 @@ from colony.jobs.cluster.worker import ports
 from colony.jobs.pool import LocalPool
 from colony.jobs.site import Site
 from colony.jobs.slot import Slot
-from colony.workspace import folders
-from colony.workspace.repo import Repo
 
 RECEIVED = "refs/colony/received"
 

@@ -63,7 +63,7 @@ class GitError(ColonyError):
 
 
 @dataclass(frozen=True)
-class Finished:
+class GitResult:
     code: int
     out: bytes
     err: str
@@ -99,7 +99,7 @@ class Git:
         append_to: Path | None = None,
         ok: tuple[int, ...] = (0,),
         seconds: float = SECONDS,
-    ) -> Finished:
+    ) -> GitResult:
         command = one_line(shlex.join(["git", *args]), 300)
         data = stdin if isinstance(stdin, bytes) else None
         handle = self._start(args, stdin if data is None else subprocess.PIPE, append_to)
@@ -111,7 +111,7 @@ class Git:
             finally:
                 if process.returncode is None:
                     _end(process)
-        finished = Finished(process.returncode, out, err.decode(errors="replace"))
+        finished = GitResult(process.returncode, out, err.decode(errors="replace"))
         if finished.code not in ok:
             said = clip(strip_controls(finished.err or out.decode(errors="replace")).strip(), 2000)
             raise GitError(f"`{command}` failed in {self.folder} (exit {finished.code}):\n{said}")

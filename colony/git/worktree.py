@@ -17,10 +17,10 @@ from pathlib import Path
 
 from colony.errors import ColonyError
 from colony.files import write_atomic
-from colony.workspace import admin, config, copies, folders, index
-from colony.workspace.git import Git, GitError, split
-from colony.workspace.index import literal
-from colony.workspace.repo import Repo
+from colony.git import config, folders, index, worktree_admin
+from colony.git.index import literal
+from colony.git.repo import Repo
+from colony.git.run import Git, GitError, split
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Worktree:
             except GitError:
                 self._repair()
                 index.check_out(self._git, snapshot, patterns, ignored=keep is None)
-            admin.renew(self.repo, self.admin, self.path, state.commit, self._index)
+            worktree_admin.renew(self.repo, self.admin, self.path, state.commit, self._index)
             if os.path.lexists(self.path / ".gitmodules"):
                 self._reset_submodules(snapshot.submodules, keep)
             self._save(replace(state, ready=True))
@@ -124,7 +124,7 @@ class Worktree:
         if not globs or self.repo.bare or state is None:
             return []
         with self._working():
-            return copies.copy_in(self.repo, self.repo.snapshot(state.tree), self.path, globs)
+            return folders.copy_in(self.repo, self.repo.snapshot(state.tree), self.path, globs)
 
     def remove(self) -> None:
         with self._working():

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from colony.workspace import folders
-from colony.workspace.repo import Repo
+from colony.git import folders
+from colony.git.repo import Repo
 
 
 def renew(repo: Repo, admin: Path, worktree: Path, commit: str, index: Path) -> None:

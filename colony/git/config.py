@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from colony.workspace.git import Git
+from colony.git.run import Git
 
 # With no attributes, only its content can make a file binary and so hide it from a diff.
 OBJECTS = {

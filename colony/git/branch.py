@@ -12,9 +12,9 @@ from contextlib import contextmanager
 from filelock import FileLock
 
 from colony.errors import ColonyError
-from colony.workspace.checkout import Checkout, checkouts
-from colony.workspace.git import GitError
-from colony.workspace.repo import Repo
+from colony.git.checkout import Checkout, checkouts
+from colony.git.repo import Repo
+from colony.git.run import GitError
 
 
 class Branch:

@@ -4,7 +4,8 @@ import re
 import time
 from pathlib import Path
 
-from colony.workspace.git import Git, GitError, join
+from colony.git.run import Git, GitError, join
+from colony.plan.models import Plan
 
 # Git holds a ref's lock for milliseconds. One this old was left by a process that was killed.
 STALE_SECONDS = 5
@@ -47,3 +48,11 @@ def _remove_if_stale(lock: Path) -> None:
             lock.unlink()
     except FileNotFoundError:
         pass
+
+
+def attempt_ref(plan: Plan, iteration: int) -> str:
+    return f"refs/colony/{plan.id}/attempts/{iteration}"
+
+
+def tip_ref(plan: Plan) -> str:
+    return f"refs/colony/{plan.id}/tip"

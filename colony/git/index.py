@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from colony.workspace.git import Git, GitError, join, split
-from colony.workspace.snapshot import ABSENT, SUBMODULE, Snapshot
+from colony.git.run import Git, GitError, join, split
+from colony.git.snapshot import ABSENT, SUBMODULE, Snapshot
 
 _PLACEHOLDER = ".colony-placeholder"
 _PASSES = 10

@@ -3,8 +3,8 @@
 from functools import cached_property
 
 from colony.files import MB
-from colony.workspace.cache import Cache
-from colony.workspace.git import Git, split
+from colony.git.cache import Cache
+from colony.git.run import Git, split
 
 FOLDER, SUBMODULE, ABSENT = "040000", "160000", "000000"
 

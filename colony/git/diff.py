@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from colony.workspace.changes import FileChange
-from colony.workspace.repo import Repo
-from colony.workspace.snapshot import Snapshot
+from colony.git.changes import FileChange
+from colony.git.repo import Repo
+from colony.git.snapshot import Snapshot
 
 
 @dataclass
-class Edit:
+class Diff:
     repo: Repo
     old: str
     new: str

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from colony.files import write_atomic
-from colony.workspace.git import Git, join
+from colony.git.run import Git, join
 
 # Below this size objects are stored loose, as a fetch would: thousands of tiny packs slow git down.
 _SMALL_BYTES = 32 * 1024

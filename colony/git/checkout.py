@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from colony.workspace import changes, config, folders
-from colony.workspace.git import Git, GitError, join
-from colony.workspace.repo import Repo
-from colony.workspace.snapshot import ABSENT, SUBMODULE
+from colony.git import changes, config, folders
+from colony.git.repo import Repo
+from colony.git.run import Git, GitError, join
+from colony.git.snapshot import ABSENT, SUBMODULE
 
 _UNDER_WAY = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_START"]
 _UNDER_WAY += ["rebase-merge", "rebase-apply", "sequencer"]

@@ -8,11 +8,11 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from colony.errors import ColonyError
-from colony.workspace import changes, config, refs, transfer
-from colony.workspace.cache import Cache
-from colony.workspace.changes import FileChange
-from colony.workspace.git import Git, GitError, join, split
-from colony.workspace.snapshot import Objects, Snapshot
+from colony.git import changes, config, refs, transfer
+from colony.git.cache import Cache
+from colony.git.changes import FileChange
+from colony.git.run import Git, GitError, join, split
+from colony.git.snapshot import Objects, Snapshot
 
 OLDEST_GIT = (2, 38)
 SIGNING_SECONDS = 15

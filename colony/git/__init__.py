@@ -1,0 +1,1 @@
+"""Everything that Colony does with git: commits, refs, the branch and worktrees."""
