@@ -1,1 +1,1 @@
-"""One adapter per agent CLI, process supervision and the sandbox."""
+"""The agent CLIs: starting a turn, reading its events, and saying how it ended."""

@@ -8,10 +8,10 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from colony.agents.box import Box
 from colony.agents.transcript import Kind
 from colony.errors import ColonyError
 from colony.journal.events import Ending, Quota, Record, Usage
+from colony.sandbox.sandbox import Sandbox
 
 Entries = Iterator[tuple[Kind, str]]
 
@@ -74,10 +74,10 @@ class Adapter(Protocol):
     """Which of "cost", "tokens" and "quota". With none, its output is text and not events."""
     progress: Progress
 
-    def check(self, box: Box) -> str:
+    def check(self, sandbox: Sandbox) -> str:
         """A version line, or a ColonyError. Spends no token."""
 
-    def launch(self, spec: TurnSpec, box: Box) -> AbstractContextManager[Launch]:
+    def launch(self, spec: TurnSpec, sandbox: Sandbox) -> AbstractContextManager[Launch]:
         """The command, which gets the prompt on stdin. Cleans up after it."""
 
     def read(self, lines: str) -> Entries:
@@ -90,14 +90,14 @@ class Adapter(Protocol):
         """What an exit means when no event has said."""
 
 
-def executable(name: str, box: Box, install: str) -> list[str]:
+def executable(name: str, sandbox: Sandbox, install: str) -> list[str]:
     """The agent's command, found on Colony's own PATH or from the user's checkout."""
-    agent = box.settings.agents.get(name)
+    agent = sandbox.settings.agents.get(name)
     program, *arguments = (agent and agent.command) or [name]
-    found = shutil.which(str(box.located(program)) if "/" in program else program)
+    found = shutil.which(str(sandbox.located(program)) if "/" in program else program)
     if found is None:
         raise ColonyError(f"The command of agent {name}, {program}, was not found.", install)
-    return [str(box.located(found)), *arguments]
+    return [str(sandbox.located(found)), *arguments]
 
 
 def events(lines: str) -> Iterator[dict[str, Any]]:

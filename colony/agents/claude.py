@@ -1,4 +1,4 @@
-"""How to start Claude Code, confined and with the user's login."""
+"""Claude Code: how to start it, confined and logged in, and what its events mean."""
 
 import json
 import os
@@ -9,15 +9,198 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
-from colony.agents import environment, host, logins, placeholders
-from colony.agents.adapter import Launch, TurnSpec, executable
-from colony.agents.box import TMP, Access, Box
-from colony.agents.claude_events import UPDATE, ClaudeEvents
+from colony.agents import cli_sandbox
+from colony.agents.adapter import (
+    CREDIT_FIX,
+    MODEL_FIX,
+    End,
+    Entries,
+    Launch,
+    Progress,
+    TurnSpec,
+    events,
+    executable,
+)
 from colony.agents.instructions import CLAUDE_FILES, project_instructions
-from colony.agents.sandbox import OR_NO_SANDBOX, TRIAL, bubblewrap, check_confinement
 from colony.errors import ColonyError
 from colony.files import write_atomic
+from colony.journal.events import Quota, Usage
+from colony.sandbox import environment, logins, placeholders
+from colony.sandbox.backends import (
+    NAMESPACES_FIX,
+    OR_NO_SANDBOX,
+    TRIAL,
+    bubblewrap,
+    check_confinement,
+)
+from colony.sandbox.sandbox import TMP, Access, Sandbox
+
+LOGIN_FIX = "Run `claude auth login`, or correct ANTHROPIC_API_KEY."
+UPDATE = "Check its settings, and update it: `npm install -g @anthropic-ai/claude-code@latest`."
+LOGIN_RETRIES = 3
+"""Enough for it to refresh a login. By itself it tries a bad key for three minutes."""
+
+Event = dict[str, Any]
+
+
+class ClaudeEvents:
+    def __init__(self) -> None:
+        self.progress = Progress()
+        self.expects_sandbox = False
+        self.may_subscribe = True
+        self._started = False
+        self._error: str | None = None
+        self._resets_at: float | None = None
+        self._windows: dict[str, Quota] = {}
+
+    def read(self, lines: str) -> Entries:
+        progress = self.progress
+        for event in events(lines):
+            match event:
+                case {"type": "system"}:
+                    yield from self._system(event)
+                case {"type": "assistant", "error": str(error)}:
+                    self._error = error
+                case {"type": "assistant" | "user", "message": {"content": list(blocks)}}:
+                    for block in blocks:
+                        yield from self._block(event["type"], block)
+                case {"type": "stream_event", "event": dict(part)}:
+                    self._stream(part)
+                case {"type": "rate_limit_event", "rate_limit_info": dict(info)}:
+                    self._limits(info)
+                case {"type": "result"}:
+                    self._total(event)
+                    progress.end = progress.end or self._result(event)
+                case {"type": "text", "text": str(text)}:
+                    yield "notice", text
+
+    def _system(self, event: Event) -> Entries:
+        progress = self.progress
+        match event.get("subtype"):
+            case "init":
+                self._started = True
+                progress.usage.estimated = (
+                    self.may_subscribe and event.get("apiKeySource") == "none"
+                )
+                if self.expects_sandbox and event.get("sandbox_enabled") is False:
+                    progress.end = End("fatal", "Claude's sandbox did not start.", NAMESPACES_FIX)
+            case "compact_boundary":
+                progress.compacted = True
+                yield "notice", "The context was compacted."
+            case "api_retry":
+                error, status = event.get("error"), event.get("error_status")
+                detail = f"Claude's request failed: {error}" + (f" ({status})." if status else ".")
+                end = progress.retrying = self._failure(error, status, detail)
+                if end.ending == "fatal" and event.get("attempt", 0) >= LOGIN_RETRIES:
+                    progress.end = end
+                yield "notice", f"{detail} It retries."
+
+    def _block(self, speaker: str, block: Event) -> Entries:
+        progress = self.progress
+        match block:
+            case {"type": "text", "text": str(text)} if speaker == "assistant":
+                progress.step()
+                progress.summary = text
+                yield "message", text
+            case {"type": "tool_use", "id": str(call), "name": name, "input": dict(arguments)}:
+                progress.step()
+                progress.running.add(call)
+                if name in ("Edit", "Write"):
+                    yield "edit", str(arguments.get("file_path"))
+                else:
+                    other = f"{name} {json.dumps(arguments, ensure_ascii=False)}"
+                    yield "command", str(arguments.get("command", other))
+            case {"type": "tool_result", "tool_use_id": str(call)}:
+                progress.step()
+                progress.running.discard(call)
+                content = block.get("content") or ""
+                parts = [{"text": content}] if isinstance(content, str) else content
+                yield "output", "\n".join(part.get("text", "") for part in parts)
+
+    def _stream(self, part: Event) -> None:
+        """Counts tokens as they come. The result's totals replace these."""
+        usage = self.progress.usage
+        match part:
+            case {"type": "message_start", "message": {"usage": dict(tokens)}}:
+                cached = tokens.get("cache_read_input_tokens") or 0
+                written = tokens.get("cache_creation_input_tokens") or 0
+                fresh = tokens.get("input_tokens") or 0
+                usage.input_tokens = (usage.input_tokens or 0) + fresh + written + cached
+                usage.cached_tokens = (usage.cached_tokens or 0) + cached
+            case {"type": "message_delta", "usage": {"output_tokens": int(output)}}:
+                usage.output_tokens = (usage.output_tokens or 0) + output
+            case {"type": "content_block_delta"}:
+                self.progress.step()
+
+    def _total(self, result: Event) -> None:
+        models = (result.get("modelUsage") or {}).values()
+
+        def total(*names: str) -> int:
+            return sum(model.get(name) or 0 for model in models for name in names)
+
+        self.progress.usage = Usage(
+            input_tokens=total("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"),
+            cached_tokens=total("cacheReadInputTokens"),
+            output_tokens=total("outputTokens"),
+            cost=result.get("total_cost_usd"),
+            estimated=self.progress.usage.estimated,
+        )
+
+    def _limits(self, info: Event) -> None:
+        self._resets_at = info.get("resetsAt") if info.get("status") == "rejected" else None
+        for name, window in (
+            info.get("unifiedWindows") or {info.get("rateLimitType"): info}
+        ).items():
+            if name and window.get("utilization") is not None:
+                minutes = (
+                    7 * 24 * 60 if name.startswith("seven_day") else {"five_hour": 300}.get(name)
+                )
+                self._windows[name] = Quota(
+                    used=window["utilization"], minutes=minutes, resets_at=window.get("resetsAt")
+                )
+        self.progress.quotas = list(self._windows.values())
+
+    def _result(self, result: Event) -> End:
+        if not result.get("is_error"):
+            return End("finished")
+        detail = result.get("result") or " ".join(map(str, result.get("errors", [])))
+        match result.get("terminal_reason"):
+            case "budget_exhausted":
+                return End("budget", detail)
+            case "prompt_too_long" | "blocking_limit" | "rapid_refill_breaker":
+                return End("overflow", detail)
+            case "api_error":
+                return self._failure(self._error, result.get("api_error_status"), detail)
+        if not self._started:
+            return End("fatal", f"Claude did not start: {detail}", UPDATE)
+        return End("crashed", detail)
+
+    def _failure(self, error: str | None, status: int | None, detail: str) -> End:
+        if error == "billing_error" or status == 402:
+            return End("fatal", detail, CREDIT_FIX)
+        if error in ("authentication_failed", "oauth_org_not_allowed") or status in (401, 403):
+            return End("fatal", detail, LOGIN_FIX)
+        if error == "model_not_found" or status == 404:
+            return End("fatal", detail, MODEL_FIX)
+        if status == 429 or (error == "rate_limit" and status is None):
+            return End("usage-limit", detail, resets_at=self._resets_at)
+        if status == 413:
+            return End("overflow", detail)
+        if error in ("invalid_request", "max_output_tokens") or status in (400, 422):
+            return End("crashed", detail)
+        return End("outage", detail)
+
+    def refresh(self) -> None:
+        pass
+
+    def exited(self, code: int, stderr: str) -> End:
+        if not self._started and code < 128:
+            return End("fatal", f"Claude did not start (exit code {code}): {stderr}", UPDATE)
+        crash = End("crashed", f"Claude exited with code {code} and no result. {stderr}")
+        return self.progress.retrying or crash
+
 
 INSTALL = "Install it with `npm install -g @anthropic-ai/claude-code`, or use another --agent."
 
@@ -39,123 +222,125 @@ _PAID_BY_USE = """ANTHROPIC_AUTH_TOKEN CLAUDE_CODE_USE_BEDROCK CLAUDE_CODE_USE_V
 class Claude(ClaudeEvents):
     reports = frozenset({"cost", "tokens", "quota"})
 
-    def check(self, box: Box) -> str:
-        env, _ = _environments(box)
-        version = host.version(executable("claude", box, INSTALL), env, UPDATE)
-        if box.enabled and sys.platform == "linux":
-            needed = ["bwrap"] if _wrapped(box) else ["bwrap", "socat"]
+    def check(self, sandbox: Sandbox) -> str:
+        env, _ = _environments(sandbox)
+        version = cli_sandbox.version(executable("claude", sandbox, INSTALL), env, UPDATE)
+        if sandbox.enabled and sys.platform == "linux":
+            needed = ["bwrap"] if _wrapped(sandbox) else ["bwrap", "socat"]
             if missing := [name for name in needed if not shutil.which(name)]:
                 raise ColonyError(
                     f"Claude's sandbox needs {' and '.join(missing)}.",
                     f"Run `apt install bubblewrap socat` or the like. {OR_NO_SANDBOX}",
                 )
             # The namespaces that Claude asks for; it exits 0 when it cannot have them.
-            env["TMPDIR"] = str(box.scratch)
-            trial = bubblewrap(["/bin/sh", "-c", TRIAL], box, env, box.access())
-            extra = [] if _wrapped(box) else ["--unshare-user", "--unshare-net"]
-            check_confinement([trial[0], *extra, *trial[1:]], box, env)
+            env["TMPDIR"] = str(sandbox.scratch)
+            trial = bubblewrap(["/bin/sh", "-c", TRIAL], sandbox, env, sandbox.access())
+            extra = [] if _wrapped(sandbox) else ["--unshare-user", "--unshare-net"]
+            check_confinement([trial[0], *extra, *trial[1:]], sandbox, env)
         return version
 
     @contextmanager
-    def launch(self, spec: TurnSpec, box: Box) -> Iterator[Launch]:
-        env, for_commands = _environments(box)
-        self.expects_sandbox = box.enabled and not _wrapped(box)
+    def launch(self, spec: TurnSpec, sandbox: Sandbox) -> Iterator[Launch]:
+        env, for_commands = _environments(sandbox)
+        self.expects_sandbox = sandbox.enabled and not _wrapped(sandbox)
         self.may_subscribe = not any(map(env.get, _PAID_BY_USE.split()))
-        argv = [*executable("claude", box, INSTALL), *_options(spec, box)]
-        if instructions := project_instructions(box.worktree, CLAUDE_FILES):
-            argv += ["--append-system-prompt-file", _note(box, _INSTRUCTIONS, instructions)]
+        argv = [*executable("claude", sandbox, INSTALL), *_options(spec, sandbox)]
+        if instructions := project_instructions(sandbox.worktree, CLAUDE_FILES):
+            argv += ["--append-system-prompt-file", _note(sandbox, _INSTRUCTIONS, instructions)]
         exports = [f"export {name}={shlex.quote(value)}" for name, value in for_commands.items()]
-        exports.append(f"unset {shlex.join(logins.model_keys(box.settings))}")
-        env["CLAUDE_ENV_FILE"] = _note(box, _EXPORTS, "\n".join(exports))
+        exports.append(f"unset {shlex.join(logins.model_keys(sandbox.settings))}")
+        env["CLAUDE_ENV_FILE"] = _note(sandbox, _EXPORTS, "\n".join(exports))
         # Where the job needs to see Claude's usual folder, it is read-only, and no command can run.
-        if box.enabled and TMP / f"claude-{os.getuid()}" in box.needed_in_tmp(argv, env):
+        if sandbox.enabled and TMP / f"claude-{os.getuid()}" in sandbox.needed_in_tmp(argv, env):
             env["CLAUDE_CODE_TMPDIR"] = str(TMP / f"colony-{os.getuid()}")
-        if _wrapped(box):
-            argv = _wrap(argv, box, env)
-        elif box.enabled:
+        if _wrapped(sandbox):
+            argv = _wrap(argv, sandbox, env)
+        elif sandbox.enabled:
             with suppress(OSError):
                 logins.claude_home().mkdir(mode=0o700, exist_ok=True)
-            argv = host.with_private_tmp(argv, box, env, logins.claude_home(), _own_folder(box))
-        with placeholders.tidying(box, [*PLACEHOLDERS, ".claude"]):
+            argv = cli_sandbox.with_private_tmp(
+                argv, sandbox, env, logins.claude_home(), _own_folder(sandbox)
+            )
+        with placeholders.tidying(sandbox, [*PLACEHOLDERS, ".claude"]):
             yield Launch(argv, env, signal.SIGINT)  # After SIGINT it still reports its cost.
 
 
-def _own_folder(box: Box) -> dict[Path, Access]:
+def _own_folder(sandbox: Sandbox) -> dict[Path, Access]:
     """Below a writable folder, Claude's folder gets placeholders too, and other turns remove them.
 
     So each turn has its own, with what is there now. Not if a login is: renewing it takes a lock
     there, which every turn must see.
     """
     home = logins.claude_home()
-    exposed = any(map(home.is_relative_to, (TMP, *box.writable_folders())))
+    exposed = any(map(home.is_relative_to, (TMP, *sandbox.writable_folders())))
     if not exposed or not home.is_dir() or (home / ".credentials.json").exists():
         return {}
     return {home: "empty", **dict.fromkeys(home.iterdir(), "write")}
 
 
-def _wrapped(box: Box) -> bool:
+def _wrapped(sandbox: Sandbox) -> bool:
     """Claude's sandbox on Linux cannot reach this machine's services, so Colony's replaces it."""
-    sandbox = box.settings.sandbox
-    wanted = sandbox.local_services and sandbox.network is True
-    return box.enabled and wanted and sys.platform == "linux"
+    asked = sandbox.settings.sandbox
+    wanted = asked.local_services and asked.network is True
+    return sandbox.enabled and wanted and sys.platform == "linux"
 
 
-def _wrap(argv: list[str], box: Box, env: dict[str, str]) -> list[str]:
+def _wrap(argv: list[str], sandbox: Sandbox, env: dict[str, str]) -> list[str]:
     """Its folder is a throwaway, so that no command can leave a hook there. The login is real."""
     home = logins.claude_home()
     home.mkdir(mode=0o700, exist_ok=True)
     access: dict[Path, Access] = {
         path: allowed
-        for path, allowed in box.access().items()
+        for path, allowed in sandbox.access().items()
         if home not in path.parents or allowed != "none"
     }
     access |= {home: "empty", home / "local": "read", home / ".credentials.json": "write"}
     access |= dict.fromkeys([home / ".claude.json", Path.home().resolve() / ".claude.json"], "read")
-    return bubblewrap(argv, box, env, access)
+    return bubblewrap(argv, sandbox, env, access)
 
 
-def _environments(box: Box) -> tuple[dict[str, str], dict[str, str]]:
-    env, for_commands = host.environments(box, logins.CLAUDE_KEYS)
+def _environments(sandbox: Sandbox) -> tuple[dict[str, str], dict[str, str]]:
+    env, for_commands = cli_sandbox.environments(sandbox, logins.CLAUDE_KEYS)
     user = logins.section(logins.claude_settings(), "env")
     env |= {name: str(value) for name, value in user.items() if name not in environment.DROPPED}
     for name in ("TMPDIR", "TMP", "TEMP", "CLAUDE_CODE_RETRY_WATCHDOG"):
         env.pop(name, None)  # Its sockets go in /tmp, since their paths must be short.
     # A long test run stays in the foreground, where it counts as work and ends with the turn.
     env["CLAUDE_CODE_DISABLE_BACKGROUND_TASKS"] = "1"
-    milliseconds = str(int(box.settings.limits.iteration_seconds * 1000) + 10_000)
+    milliseconds = str(int(sandbox.settings.limits.iteration_seconds * 1000) + 10_000)
     env.setdefault("BASH_MAX_TIMEOUT_MS", milliseconds)
     env.setdefault("BASH_DEFAULT_TIMEOUT_MS", str(min(int(milliseconds), 1_800_000)))
     return env, for_commands
 
 
-def _options(spec: TurnSpec, box: Box) -> list[str]:
+def _options(spec: TurnSpec, sandbox: Sandbox) -> list[str]:
     user = logins.claude_settings()
     settings = {name: user[name] for name in _USER_SETTINGS.split() if name in user}
     settings["permissions"] = {"deny": logins.section(user, "permissions").get("deny", [])}
-    if box.enabled and not _wrapped(box):
-        settings["sandbox"] = _sandbox(box)
+    if sandbox.enabled and not _wrapped(sandbox):
+        settings["sandbox"] = _sandbox(sandbox)
     options = ["--print", "--output-format", "stream-json", "--verbose", "--no-session-persistence"]
     options += ["--restricted", "--strict-mcp-config", "--settings", json.dumps(settings)]
     options += ["--tools", "Bash,Read,Edit,Write,Glob,Grep", "--allowedTools", "Bash"]
-    options += ["--add-dir", str(box.scratch)]
+    options += ["--add-dir", str(sandbox.scratch)]
     options += ["--permission-mode", "acceptEdits", "--permission-prompts", "none"]
     options += ["--include-partial-messages"]
     chosen = {"--model": spec.model, "--effort": spec.effort, "--max-budget-usd": spec.max_cost}
     return options + [f"{name}={value}" for name, value in chosen.items() if value is not None]
 
 
-def _sandbox(box: Box) -> dict[str, object]:
-    access = host.command_access(box, logins.claude_home())
+def _sandbox(sandbox: Sandbox) -> dict[str, object]:
+    access = cli_sandbox.command_access(sandbox, logins.claude_home())
     paths = {kind: [p for p in access if access[p] == kind] for kind in ("write", "read", "none")}
     # Here a denial beats a grant below it, and it is needed only below a grant.
-    grants = box.writable_folders()
+    grants = sandbox.writable_folders()
     denied = [
         path
         for path in paths["read"]
         if any(map(path.is_relative_to, grants)) or not any(path in g.parents for g in grants)
     ]
-    denied.append(box.scratch.resolve() / _EXPORTS)  # Claude reads it from outside the sandbox.
-    network = box.settings.sandbox.network
+    denied.append(sandbox.scratch.resolve() / _EXPORTS)  # Claude reads it from outside the sandbox.
+    network = sandbox.settings.sandbox.network
     return {
         "enabled": True,
         "failIfUnavailable": True,
@@ -170,12 +355,14 @@ def _sandbox(box: Box) -> dict[str, object]:
             "allowLocalBinding": True,
         },
         "credentials": {
-            "envVars": [{"name": name, "mode": "deny"} for name in logins.model_keys(box.settings)]
+            "envVars": [
+                {"name": name, "mode": "deny"} for name in logins.model_keys(sandbox.settings)
+            ]
         },
     }
 
 
-def _note(box: Box, name: str, text: str) -> str:
-    path = box.scratch / name
+def _note(sandbox: Sandbox, name: str, text: str) -> str:
+    path = sandbox.scratch / name
     write_atomic(path, text.encode(errors="surrogateescape"), durable=False, mode=0o600)
     return str(path)

@@ -1,17 +1,127 @@
 """The Codex CLI: how to start it, and what its events mean."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import date, datetime, time, timedelta
+from pathlib import Path
 from typing import Any
 
-from colony.agents import host, logins, placeholders
-from colony.agents.adapter import End, Entries, Launch, Progress, TurnSpec, events, executable
-from colony.agents.box import Box
-from colony.agents.codex_errors import classify
-from colony.agents.codex_session import Session
+from colony.agents import cli_sandbox
+from colony.agents.adapter import (
+    CREDIT_FIX,
+    MODEL_FIX,
+    End,
+    Entries,
+    Launch,
+    Progress,
+    TurnSpec,
+    events,
+    executable,
+)
 from colony.agents.instructions import CODEX_FILES, project_instructions
-from colony.agents.sandbox import TRIAL, check_confinement, codex_profile, toml
-from colony.journal.events import Usage
+from colony.journal.events import Ending, Quota, Usage
+from colony.sandbox import logins, placeholders
+from colony.sandbox.backends import TRIAL, check_confinement, codex_profile, toml
+from colony.sandbox.output import Lines
+from colony.sandbox.process import CHUNK
+from colony.sandbox.sandbox import Sandbox
+
+LOGIN_FIX = "Run `codex login`, or correct the API key."
+
+# The first that matches decides.
+_KINDS: list[tuple[str, Ending, str]] = [
+    (r"hit your usage limit|usage_limit_reached", "usage-limit", ""),
+    (r"ran out of room|context.(window|length)|exceeds the maximum length", "overflow", ""),
+    (
+        r"quota exceeded|insufficient_quota|out of credits|spend cap|status:? 402",
+        "fatal",
+        CREDIT_FIX,
+    ),
+    (r"upgrade to plus", "fatal", CREDIT_FIX),
+    (r"status:? 429|rate.limit", "usage-limit", ""),
+    (r"status:? (5\d\d|408)|high demand|at capacity|overloaded", "outage", ""),
+    (r"status:? 40[13]|(log|sign) in again|access token|refresh token", "fatal", LOGIN_FIX),
+    (r"missing environment variable", "fatal", "Set that variable, or run `codex login`."),
+    (
+        r"status:? 404|model_not_found|model.*(not exist|not found|not supported)",
+        "fatal",
+        MODEL_FIX,
+    ),
+    (r"reasoning.effort|unsupported.(value|parameter)", "fatal", MODEL_FIX),
+    (r"disconnected|connection|network|timed out|timeout|error sending request", "outage", ""),
+]
+_RESET = re.compile(r"try again at (?:(\w{3}) (\d+)\w\w, (\d{4}) )?(\d+):(\d\d) ([AP])M", re.I)
+_MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec"
+
+
+def classify(message: str, quotas: Sequence[Quota]) -> End:
+    for pattern, ending, fix in _KINDS:
+        if re.search(pattern, message[:2000], re.IGNORECASE):
+            reset = _reset(message, quotas) if ending == "usage-limit" else None
+            return End(ending, message, fix, reset)
+    return End("crashed", message)
+
+
+def _reset(message: str, quotas: Sequence[Quota]) -> float | None:
+    if exact := [quota.resets_at for quota in quotas if quota.used >= 1 and quota.resets_at]:
+        return max(exact)
+    if stated := _RESET.search(message):
+        month, day, year, hour, minute, half = stated.groups()
+        with suppress(ValueError):
+            when = date(int(year), _MONTHS.index(month) // 4 + 1, int(day)) if day else date.today()
+            clock = time(int(hour) % 12 + (12 if half.upper() == "P" else 0), int(minute))
+            # In local time, with the seconds dropped: only the next minute is sure to be past it.
+            return datetime.combine(when, clock).timestamp() + 60
+    return None
+
+
+class Session:
+    def __init__(self, home: Path, thread: str) -> None:
+        days = [date.today() + timedelta(days) for days in (0, -1, 1)]
+        self._folders = [home / f"sessions/{day:%Y/%m/%d}" for day in days]
+        self._pattern = f"*{thread}*.jsonl"
+        self._path: Path | None = None
+        self._offset = 0
+        self._lines = Lines(CHUNK)
+
+    def new_records(self) -> Iterator[dict[str, Any]]:
+        """The `compacted` and `token_count` records written since the last call."""
+        for line in self._new_lines():
+            # A quote inside a JSON string is escaped, so no tool's output can match these. A
+            # compaction holds the whole history and may have been cut, so it is not parsed.
+            if '"type":"compacted"' in line[:200]:
+                yield {"type": "compacted"}
+            elif '"type":"token_count"' in line:
+                with suppress(ValueError):
+                    yield json.loads(line)
+
+    def _new_lines(self) -> Iterator[str]:
+        found = (path for folder in self._folders for path in folder.glob(self._pattern))
+        self._path = self._path or next(found, None)
+        if self._path is None:
+            return
+        with suppress(FileNotFoundError), self._path.open("rb") as file:
+            file.seek(self._offset)
+            while data := file.read(CHUNK):
+                self._offset += len(data)
+                for lines in self._lines.add(data):
+                    yield from lines.split("\n")
+
+    @staticmethod
+    def quotas(count: dict[str, Any]) -> list[Quota]:
+        limits = count.get("rate_limits") or {}
+        return [
+            Quota(
+                used=window["used_percent"] / 100,
+                minutes=window.get("window_minutes"),
+                resets_at=window.get("resets_at"),
+            )
+            for window in (limits.get("primary"), limits.get("secondary"))
+            if window and window.get("used_percent") is not None
+        ]
+
 
 INSTALL = "Install it with `npm install -g @openai/codex`, or choose another with --agent."
 UPDATE = "Check Codex's config.toml, and update it: `npm install -g @openai/codex@latest`."
@@ -24,25 +134,25 @@ class Codex:
         self.progress = Progress()
         self._session: Session | None = None
 
-    def check(self, box: Box) -> str:
-        command, (env, _) = executable("codex", box, INSTALL), _environments(box)
-        version = host.version(command, env, UPDATE)
-        if box.enabled:
-            trial = [*command, "sandbox", *_confinement(box), "--", "/bin/sh", "-c", TRIAL]
-            trial = host.with_private_tmp(trial, box, env, logins.codex_home())
-            with placeholders.for_codex(box):
-                check_confinement(trial, box, env)
+    def check(self, sandbox: Sandbox) -> str:
+        command, (env, _) = executable("codex", sandbox, INSTALL), _environments(sandbox)
+        version = cli_sandbox.version(command, env, UPDATE)
+        if sandbox.enabled:
+            trial = [*command, "sandbox", *_confinement(sandbox), "--", "/bin/sh", "-c", TRIAL]
+            trial = cli_sandbox.with_private_tmp(trial, sandbox, env, logins.codex_home())
+            with placeholders.for_codex(sandbox):
+                check_confinement(trial, sandbox, env)
         return version
 
     @contextmanager
-    def launch(self, spec: TurnSpec, box: Box) -> Iterator[Launch]:
-        env, for_commands = _environments(box)
+    def launch(self, spec: TurnSpec, sandbox: Sandbox) -> Iterator[Launch]:
+        env, for_commands = _environments(sandbox)
         hidden = logins.section(logins.codex_config(), "shell_environment_policy").get(
             "exclude", []
         )
-        argv = [*executable("codex", box, INSTALL), "exec", "--json", "--skip-git-repo-check"]
-        argv += _confinement(box) if box.enabled else ["--sandbox", "danger-full-access"]
-        argv += ["--ignore-rules"] if box.enabled else []
+        argv = [*executable("codex", sandbox, INSTALL), "exec", "--json", "--skip-git-repo-check"]
+        argv += _confinement(sandbox) if sandbox.enabled else ["--sandbox", "danger-full-access"]
+        argv += ["--ignore-rules"] if sandbox.enabled else []
         argv += _config(
             {
                 "approval_policy": "never",
@@ -50,7 +160,7 @@ class Codex:
                 "notify": [],
                 "project_doc_max_bytes": 0,  # Colony reads AGENTS.md, and follows no link out.
                 "shell_environment_policy.inherit": "all",
-                "shell_environment_policy.exclude": [*hidden, *logins.model_keys(box.settings)],
+                "shell_environment_policy.exclude": [*hidden, *logins.model_keys(sandbox.settings)],
                 "shell_environment_policy.set": for_commands,
                 "features.shell_snapshot": False,  # It would put the keys in a file.
                 "features.unbounded_connection_retries": False,
@@ -58,9 +168,9 @@ class Codex:
                 **({"model_reasoning_effort": spec.effort} if spec.effort else {}),
             }
         )
-        argv = host.with_private_tmp([*argv, "-"], box, env, logins.codex_home())
-        instructions = project_instructions(box.worktree, CODEX_FILES)
-        with placeholders.for_codex(box):
+        argv = cli_sandbox.with_private_tmp([*argv, "-"], sandbox, env, logins.codex_home())
+        instructions = project_instructions(sandbox.worktree, CODEX_FILES)
+        with placeholders.for_codex(sandbox):
             yield Launch(argv, env, preface=f"{instructions}\n\n---\n\n" if instructions else "")
 
     def read(self, lines: str) -> Entries:
@@ -131,21 +241,21 @@ class Codex:
         return self.progress.retrying or crash
 
 
-def _environments(box: Box) -> tuple[dict[str, str], dict[str, str]]:
-    env, for_commands = host.environments(box, logins.codex_keys())
-    return env | {"TMPDIR": str(box.scratch)}, for_commands
+def _environments(sandbox: Sandbox) -> tuple[dict[str, str], dict[str, str]]:
+    env, for_commands = cli_sandbox.environments(sandbox, logins.codex_keys())
+    return env | {"TMPDIR": str(sandbox.scratch)}, for_commands
 
 
 def _config(values: dict[str, object]) -> list[str]:
     return [part for key, value in values.items() for part in ("-c", f"{key}={toml(value)}")]
 
 
-def _confinement(box: Box) -> list[str]:
-    network = box.settings.sandbox.network
+def _confinement(sandbox: Sandbox) -> list[str]:
+    network = sandbox.settings.sandbox.network
     servers = logins.section(logins.codex_config(), "mcp_servers")
     values: dict[str, object] = {
         # All of these run outside the sandbox, in a folder that the agent writes.
-        "projects": {str(box.worktree.resolve()): {"trust_level": "untrusted"}},
+        "projects": {str(sandbox.worktree.resolve()): {"trust_level": "untrusted"}},
         "mcp_servers": {name: {"enabled": False} for name in servers},
         "features.hooks": False,
         "features.plugins": False,
@@ -157,5 +267,5 @@ def _confinement(box: Box) -> list[str]:
         proxy = {"enabled": True, "domains": domains}
         values["features.network_proxy"] = proxy
         values["web_search"] = "disabled"
-    access = host.command_access(box, logins.codex_home())
+    access = cli_sandbox.command_access(sandbox, logins.codex_home())
     return [*codex_profile(access, {"enabled": True}), *_config(values)]

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from colony.agents.adapter import End, Entries, Launch, Progress, TurnSpec, executable
-from colony.agents.box import Box
-from colony.agents.sandbox import check_sandbox, confine
 from colony.errors import ColonyError
+from colony.sandbox.backends import check_sandbox, confine
+from colony.sandbox.sandbox import Sandbox
 
 
 class Command:
@@ -17,28 +17,30 @@ class Command:
         self.name = name
         self.progress = Progress()
 
-    def check(self, box: Box) -> str:
-        program = self._command(box)[0]
-        check_sandbox(box)
+    def check(self, sandbox: Sandbox) -> str:
+        program = self._command(sandbox)[0]
+        check_sandbox(sandbox)
         return program
 
     @contextmanager
-    def launch(self, spec: TurnSpec, box: Box) -> Iterator[Launch]:
-        argv, agent = self._command(box), box.settings.agents[self.name]
-        box = replace(box, writable=(*box.writable, *box.named(agent.writable)))
-        env = box.environment(agent.keys)
+    def launch(self, spec: TurnSpec, sandbox: Sandbox) -> Iterator[Launch]:
+        argv, agent = self._command(sandbox), sandbox.settings.agents[self.name]
+        sandbox = replace(sandbox, writable=(*sandbox.writable, *sandbox.named(agent.writable)))
+        env = sandbox.environment(agent.keys)
         chosen = {"COLONY_MODEL": spec.model, "COLONY_EFFORT": spec.effort}
         env |= {name: value for name, value in chosen.items() if value}
-        with confine(argv, box, env) as confined:
+        with confine(argv, sandbox, env) as confined:
             yield Launch(confined, env)
 
-    def _command(self, box: Box) -> list[str]:
-        if box.enabled and isinstance(box.settings.sandbox.network, list):
+    def _command(self, sandbox: Sandbox) -> list[str]:
+        if sandbox.enabled and isinstance(sandbox.settings.sandbox.network, list):
             raise ColonyError(
                 f"Only codex and claude can keep to a list of domains, and {self.name} cannot.",
                 "Set sandbox.network to true or false in colony.toml.",
             )
-        return executable(self.name, box, f"Install it, or correct [agents.{self.name}] command.")
+        return executable(
+            self.name, sandbox, f"Install it, or correct [agents.{self.name}] command."
+        )
 
     def read(self, lines: str) -> Entries:
         yield "output", lines

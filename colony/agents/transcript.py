@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, Self
 
-from colony.agents.secrets import mask
 from colony.files import MB
+from colony.sandbox.secrets import mask
 from colony.text import clip, plural, strip_controls
 
 Kind = Literal["prompt", "message", "command", "output", "edit", "notice", "stderr"]

@@ -4,17 +4,17 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from colony.agents import catalog
+from colony.agents import registry
 from colony.agents.adapter import Adapter, End, Launch, TurnSpec
-from colony.agents.box import Box
-from colony.agents.output import Lines, Tail
-from colony.agents.process import Cancelled, Process
-from colony.agents.secrets import mask
 from colony.agents.transcript import ENTRY_BYTES, Kind, Transcript
 from colony.agents.watchdog import Watchdog
 from colony.errors import ColonyError
 from colony.files import MB
 from colony.journal.events import Ending, Quota, Record, Usage
+from colony.sandbox.output import Lines, Tail
+from colony.sandbox.process import Cancelled, Process
+from colony.sandbox.sandbox import Sandbox
+from colony.sandbox.secrets import mask
 from colony.text import clip, one_line, strip_controls
 
 SUMMARY_BYTES = 4000
@@ -38,14 +38,14 @@ class TurnOutcome(Record):
 
 def run_turn(
     spec: TurnSpec,
-    box: Box,
+    sandbox: Sandbox,
     transcript: Path,
     cancelled: Cancelled,
     on_activity: Callable[[str], None],
 ) -> TurnOutcome:
-    started, secrets = time.monotonic(), box.secrets()
-    adapter = catalog.adapter(spec.agent, box.settings)
-    with Transcript(transcript, box.settings.limits.transcript_mb, secrets) as log:
+    started, secrets = time.monotonic(), sandbox.secrets()
+    adapter = registry.adapter(spec.agent, sandbox.settings)
+    with Transcript(transcript, sandbox.settings.limits.transcript_mb, secrets) as log:
 
         def record(entries: Iterable[tuple[Kind, str]]) -> None:
             for kind, text in entries:
@@ -54,10 +54,10 @@ def run_turn(
                     on_activity(one_line(mask(activity, secrets)))
 
         log.add("prompt", spec.prompt)
-        watchdog = Watchdog(spec, box.settings.limits, adapter, cancelled)
+        watchdog = Watchdog(spec, sandbox.settings.limits, adapter, cancelled)
         try:
-            with adapter.launch(spec, box) as launch:
-                end = _follow(launch, spec, box, adapter, watchdog, record, secrets)
+            with adapter.launch(spec, sandbox) as launch:
+                end = _follow(launch, spec, sandbox, adapter, watchdog, record, secrets)
         except ColonyError as error:
             end = End("fatal", error.cause, error.fix)
         if end.ending == "budget" and spec.max_cost is None and spec.max_tokens is None:
@@ -83,7 +83,7 @@ def run_turn(
 def _follow(
     launch: Launch,
     spec: TurnSpec,
-    box: Box,
+    sandbox: Sandbox,
     adapter: Adapter,
     watchdog: Watchdog,
     record: Callable[[Iterable[tuple[Kind, str]]], None],
@@ -92,7 +92,7 @@ def _follow(
     stdout, stderr = Lines(EVENT_BYTES if adapter.reports else ENTRY_BYTES), Lines(ENTRY_BYTES)
     last_out, last_error = Tail(SUMMARY_BYTES), Tail(DETAIL_BYTES // 2)
     prompt, end = (launch.preface + spec.prompt).encode(errors="replace"), None
-    with Process(launch.argv, box.worktree, launch.env, prompt, launch.polite) as process:
+    with Process(launch.argv, sandbox.worktree, launch.env, prompt, launch.polite) as process:
         for stream, data in process.output():
             if stream == "stdout":
                 last_out.add(data)

@@ -3,7 +3,7 @@
 import time
 
 from colony.agents.adapter import Adapter, End, TurnSpec
-from colony.agents.process import Cancelled, Process
+from colony.sandbox.process import Cancelled, Process
 from colony.settings import Limits
 
 LINGER_SECONDS = 2.0

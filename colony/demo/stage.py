@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
 
-from colony.agents.sandbox import check_sandbox
 from colony.errors import ColonyError
 from colony.jobs.pool import trial_box
 from colony.loop.options import Options
 from colony.loop.project import open_project
+from colony.sandbox.backends import check_sandbox
 
 GOAL = """\
 # Roman numerals

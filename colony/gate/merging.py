@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from colony.agents.secrets import mask
 from colony.gate.entry import Entry, Stop
 from colony.gate.holds import approved
 from colony.git.diff import Diff
@@ -11,6 +10,7 @@ from colony.git.repo import Repo
 from colony.journal.events import Decided
 from colony.journal.store import Journal
 from colony.plan.models import Hold
+from colony.sandbox.secrets import mask
 from colony.text import join_first
 
 RECENT = 500

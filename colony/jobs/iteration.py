@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Protocol
 
 from colony.agents.adapter import TurnSpec
-from colony.agents.secrets import mask
 from colony.agents.turn import TurnOutcome, run_turn
 from colony.errors import ColonyError
 from colony.files import write_atomic
@@ -22,6 +21,7 @@ from colony.jobs.site import Interrupted, Site
 from colony.jobs.slot import Slot
 from colony.journal.events import Record
 from colony.plan.inbox import serve
+from colony.sandbox.secrets import mask
 from colony.text import join_first
 
 INBOX_SECONDS = 0.02
@@ -76,7 +76,7 @@ def run_iteration(job: IterationJob, site: Site, link: Link) -> IterationResult:
         return IterationResult(outcome=TurnOutcome(ending="interrupted"))
     shutil.rmtree(slot.inbox, ignore_errors=True)
     slot.inbox.mkdir(parents=True, exist_ok=True)
-    box = slot.box(
+    sandbox = slot.sandbox(
         {
             "COLONY_PLAN_FILE": job.plan_file,
             "COLONY_INBOX": str(slot.inbox),
@@ -86,10 +86,12 @@ def run_iteration(job: IterationJob, site: Site, link: Link) -> IterationResult:
             "COLONY_TASK": job.start.task or "",
         }
     )
-    box = replace(box, path=(_commands(site), *box.path), writable=(*box.writable, slot.inbox))
+    sandbox = replace(
+        sandbox, path=(_commands(site), *sandbox.path), writable=(*sandbox.writable, slot.inbox)
+    )
     turn = job.turn.model_copy(update={"prompt": job.turn.prompt + _state(conflicts, broken_setup)})
-    with _relay(job, slot, attempt, link, box.secrets()):
-        outcome = run_turn(turn, box, link.transcript, link.cancelled, link.doing)
+    with _relay(job, slot, attempt, link, sandbox.secrets()):
+        outcome = run_turn(turn, sandbox, link.transcript, link.cancelled, link.doing)
     work = attempt.save()
     if work.problem:
         outcome = outcome.model_copy(update={"ending": "crashed", "detail": work.problem})

@@ -4,12 +4,12 @@ import secrets
 import time
 from collections.abc import Callable
 
-from colony.agents.secrets import mask
-from colony.agents.shell import Finished
 from colony.jobs import tools
 from colony.jobs.site import Site
 from colony.jobs.slot import Slot
 from colony.journal.events import Record
+from colony.sandbox.secrets import mask
+from colony.sandbox.shell import ShellResult
 from colony.sensors import runners, verdict
 from colony.sensors.formats.results import Results
 from colony.sensors.reading import Reading
@@ -59,16 +59,16 @@ def _measure(
     if sensor.kind == "junit":
         command = request.command(command)
         env |= request.environment() | tools.python_hooks(runners.PYTEST_PLUGIN)
-    box = tools.guard_packages(slot.box(env), slot.installed().recipe.command)
+    sandbox = tools.guard_packages(slot.sandbox(env), slot.installed().recipe.command)
     started = time.time()
-    finished = slot.run(command, box, sensor.timeout_seconds, cancelled)
+    finished = slot.run(command, sandbox, sensor.timeout_seconds, cancelled)
     reading = Reading(ok=finished.code == 0, output=finished.output, seconds=finished.seconds)
     if finished.ending == "timeout":
         problem: str | None = f"It ran out of time after {sensor.timeout_seconds:g} seconds."
     elif sensor.kind == "junit":
         results = Results(slot.site.repo.snapshot(commit), slot.worktree.path)
         problem = _read_tests(command, request, slot, finished, results, started)
-        _fill(reading, results, request, box.secrets())
+        _fill(reading, results, request, sandbox.secrets())
     else:
         problem = verdict.missing_command(finished.code, finished.output)
         if sensor.kind == "number" and not problem:
@@ -89,7 +89,12 @@ def _read_number(reading: Reading, stdout: str) -> str | None:
 
 
 def _read_tests(
-    command: str, request: Request, slot: Slot, finished: Finished, results: Results, since: float
+    command: str,
+    request: Request,
+    slot: Slot,
+    finished: ShellResult,
+    results: Results,
+    since: float,
 ) -> str | None:
     """Returns why the sensor could not run, if it could not."""
     limit = slot.site.settings.gate.max_report_mb

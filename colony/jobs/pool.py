@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from colony.agents.box import Box
-from colony.agents.catalog import check_agent
-from colony.agents.sandbox import check_sandbox
+from colony.agents.registry import check_agent
 from colony.jobs.iteration import IterationJob, IterationResult, Link, run_iteration
 from colony.jobs.measure import SensorJob, run_sensors
 from colony.jobs.site import Site
+from colony.sandbox.backends import check_sandbox
+from colony.sandbox.sandbox import Sandbox
 from colony.sensors.reading import Reading
 
 
@@ -28,10 +28,10 @@ class Pool(Protocol):
         """Why no job can start now, if that is so."""
 
 
-def trial_box(site: Site) -> Box:
+def trial_box(site: Site) -> Sandbox:
     """An empty box in which to try the sandbox and the agents."""
     folder = site.work / "trial"
-    return Box(
+    return Sandbox(
         worktree=folder / "tree",
         scratch=folder / "scratch",
         cache=folder / "cache",
@@ -47,10 +47,10 @@ class LocalPool:
     site: Site
 
     def check(self, agents: Sequence[str]) -> None:
-        box = trial_box(self.site)
-        check_sandbox(box)
+        sandbox = trial_box(self.site)
+        check_sandbox(sandbox)
         for agent in agents:
-            check_agent(agent, box)
+            check_agent(agent, sandbox)
 
     def iterate(self, job: IterationJob, link: Link) -> IterationResult:
         return run_iteration(job, self.site, link)

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from colony.agents.box import Box
-from colony.agents.shell import Finished, run_shell
 from colony.errors import ColonyError
 from colony.git import config, folders
 from colony.git.index import literal
@@ -12,6 +10,8 @@ from colony.git.worktree import Worktree
 from colony.jobs import litter, tools
 from colony.jobs.installed import Installed, Recipe, Seal
 from colony.jobs.site import Interrupted, Site
+from colony.sandbox.sandbox import Sandbox
+from colony.sandbox.shell import ShellResult, run_shell
 from colony.text import clip
 
 GATE_SLOTS = ("gate", "watch")
@@ -28,7 +28,7 @@ class Slot:
         # Beside the three folders above, and so outside what the sandbox lets a job write.
         self._record = self.folder / "installed.json"
 
-    def box(self, env: Mapping[str, str] = {}) -> Box:
+    def sandbox(self, env: Mapping[str, str] = {}) -> Sandbox:
         site, tree, ports = self.site, self.worktree.path, self._ports()
         own = {
             "COLONY_SLOT": self.name,
@@ -39,7 +39,7 @@ class Slot:
             # LFS stores each file that git compares, so `git diff` fails on a read-only store.
             own["GIT_CONFIG_PARAMETERS"] = config.parameter("lfs.storage", self.scratch / "lfs")
         is_gate = self.name in GATE_SLOTS
-        return Box(
+        return Sandbox(
             worktree=tree,
             scratch=self.scratch,
             cache=self.folder.parent / "cache" / ("gate" if is_gate else "agents"),
@@ -52,9 +52,9 @@ class Slot:
         )
 
     def run(
-        self, command: str, box: Box, seconds: float, cancelled: Callable[[], bool]
-    ) -> Finished:
-        finished = run_shell(command, box, seconds, cancelled)
+        self, command: str, sandbox: Sandbox, seconds: float, cancelled: Callable[[], bool]
+    ) -> ShellResult:
+        finished = run_shell(command, sandbox, seconds, cancelled)
         if finished.ending == "cancelled":
             raise Interrupted
         return finished
@@ -142,7 +142,7 @@ class Slot:
         if recipe.command:
             seconds = self.site.settings.workspace.setup_seconds
             problem = _problem(
-                recipe.command, self.run(recipe.command, self.box(), seconds, cancelled)
+                recipe.command, self.run(recipe.command, self.sandbox(), seconds, cancelled)
             )
             installed.works = problem is None
             self._take_stock(commit, installed, clean)
@@ -175,7 +175,7 @@ def _holds_only(root: Path, path: str, copied: list[str]) -> bool:
     return all(str(file.relative_to(root)) in copied for file in inside)
 
 
-def _problem(command: str, finished: Finished) -> str | None:
+def _problem(command: str, finished: ShellResult) -> str | None:
     if finished.code == 0:
         return None
     how = f"exited with {finished.code}"

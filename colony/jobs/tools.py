@@ -7,9 +7,9 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from colony.agents.box import Box
-from colony.agents.environment import redirect_caches
 from colony.files import write_atomic
+from colony.sandbox.environment import redirect_caches
+from colony.sandbox.sandbox import Sandbox
 from colony.sensors.runners import HOOKS
 
 # Which Python has pytest is asked only when pytest is wanted, and inside the sandbox.
@@ -89,15 +89,15 @@ def python_hooks(*more: Path) -> dict[str, str]:
     return {"COLONY_PYTHONPATH": hooks, "PYTHONPATH": path}
 
 
-def guard_packages(box: Box, setup: str) -> Box:
+def guard_packages(sandbox: Sandbox, setup: str) -> Sandbox:
     """For sensors: the caches that set-up installs from become read-only."""
-    if not box.enabled:
-        return box
+    if not sandbox.enabled:
+        return sandbox
     caches: dict[str, str] = {}
-    redirect_caches(caches, box.cache)
+    redirect_caches(caches, sandbox.cache)
     stores = [name for words, name in _STORES.items() if words in setup]
     guarded = [Path(caches[name]) for name in (*_DOWNLOADS, *stores)]
     for folder in guarded:
         folder.mkdir(parents=True, exist_ok=True)
-    own = {name: str(box.cache / "sensors" / Path(caches[name]).name) for name in _DOWNLOADS}
-    return replace(box, read_only=(*box.read_only, *guarded), env={**own, **box.env})
+    own = {name: str(sandbox.cache / "sensors" / Path(caches[name]).name) for name in _DOWNLOADS}
+    return replace(sandbox, read_only=(*sandbox.read_only, *guarded), env={**own, **sandbox.env})

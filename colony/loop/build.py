@@ -5,9 +5,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 
-from colony.agents.awake import keep_awake
-from colony.agents.catalog import reports
-from colony.agents.secrets import known_secrets
+from colony.agents.registry import reports
 from colony.errors import ColonyError
 from colony.gate.gate import Gate
 from colony.git.branch import Branch
@@ -27,6 +25,8 @@ from colony.loop.project import Project
 from colony.loop.recovery import recover, resume
 from colony.loop.run import Run
 from colony.loop.staff import Staff
+from colony.sandbox.process import keep_awake
+from colony.sandbox.secrets import known_secrets
 from colony.sensors.reading import Reading
 
 EXPECTED = (ColonyError, OSError, sqlite3.Error)

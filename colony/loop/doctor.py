@@ -8,8 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
-from colony.agents.catalog import check_agent
-from colony.agents.sandbox import check_sandbox
+from colony.agents.registry import check_agent
 from colony.errors import ColonyError
 from colony.git.repo import Repo
 from colony.jobs.pool import trial_box
@@ -23,6 +22,7 @@ from colony.loop.staff import Staff
 from colony.loop.survey import detected, tools
 from colony.paths import ProjectPaths
 from colony.plan.store import PlanStore
+from colony.sandbox.backends import check_sandbox
 from colony.settings import Settings, load_settings
 from colony.text import plural
 
@@ -84,15 +84,15 @@ def examine(paths: ProjectPaths, options: Options) -> Findings:
             if program in needed and not shutil.which(program):
                 fix = "Install it, or set workspace.setup in colony.toml."
                 findings.add("set-up", f"It needs {program}, which was not found. {fix}", "problem")
-        box = trial_box(site)
+        sandbox = trial_box(site)
         with findings.trying("sandbox"):
-            check_sandbox(box)
-            findings.add("sandbox", "works" if box.enabled else "off")
+            check_sandbox(sandbox)
+            findings.add("sandbox", "works" if sandbox.enabled else "off")
         for name in Staff(settings, options.agent).agents(ROLES):
-            if name == "claude" and box.enabled and not settings.sandbox.local_services:
+            if name == "claude" and sandbox.enabled and not settings.sandbox.local_services:
                 findings.add("sandbox", LOCAL_SERVICES, "note")
             with findings.trying("agent"):
-                findings.add("agent", f"{name}: {check_agent(name, box)}")
+                findings.add("agent", f"{name}: {check_agent(name, sandbox)}")
     return findings
 
 

@@ -9,11 +9,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from colony.agents.process import Process
 from colony.errors import ColonyError
 from colony.extras import require
 from colony.journal.events import UNCOUNTED, BreakerMoved, Event, Noted, RunEnded, TurnEnded, Waited
 from colony.journal.store import Journal
+from colony.sandbox.process import Process
 from colony.settings import NotifySettings
 from colony.text import one_line
 

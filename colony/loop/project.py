@@ -13,7 +13,6 @@ from colony.errors import ColonyError
 from colony.git.branch import Branch
 from colony.git.refs import tip_ref
 from colony.git.repo import Repo
-from colony.jobs.cluster.keys import hiding_keys
 from colony.jobs.site import Site
 from colony.loop.archive import adopt_state, archive, restore, saved_plan, undo_rollback
 from colony.loop.folder import check_new, choose_goal
@@ -26,6 +25,7 @@ from colony.plan.editing import Adopt, new_plan
 from colony.plan.models import Actor, Plan
 from colony.plan.operation import Operation
 from colony.plan.store import PlanStore
+from colony.sandbox.cluster_keys import hiding_keys
 from colony.settings import Settings, load_settings
 from colony.text import join_first
 

@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass
 
-from colony.agents.catalog import default_agent
+from colony.agents.registry import default_agent
 from colony.agents.turn import TurnOutcome
 from colony.errors import ColonyError
 from colony.journal.events import Waited

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from colony.agents.adapter import TurnSpec
-from colony.agents.box import Box
 from colony.agents.turn import run_turn
+from colony.sandbox.sandbox import Sandbox
 from colony.settings import Settings
 from tests.support.clis import CLIS, cli_environment, use_environment
 from tests.support.model import Model
@@ -24,18 +24,20 @@ class Bench:
         self.transcript = top / "transcripts/1.jsonl"
         self.activity = []
         scratch, cache = top / "slot/scratch", top / "cache"
-        self.box = Box(self.tree, scratch, cache, checkout, checkout / ".git", Settings(), True)
+        self.sandbox = Sandbox(
+            self.tree, scratch, cache, checkout, checkout / ".git", Settings(), True
+        )
         self.change(writable=(self.inbox,))
 
     def change(self, **fields):
-        self.box = replace(self.box, **fields)
+        self.sandbox = replace(self.sandbox, **fields)
 
     def configure(self, **tables):
         self.change(settings=Settings.model_validate(tables))
 
     def turn(self, agent, prompt="Do the task.", cancelled=lambda: False, **spec):
         spec = TurnSpec(agent=agent, prompt=prompt, **spec)
-        return run_turn(spec, self.box, self.transcript, cancelled, self.activity.append)
+        return run_turn(spec, self.sandbox, self.transcript, cancelled, self.activity.append)
 
     def command(self, script, prompt="Do the task.", cancelled=lambda: False, **tables):
         self.configure(agents={"mine": {"command": ["sh", "-c", script]}}, **tables)

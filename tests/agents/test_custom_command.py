@@ -1,6 +1,6 @@
 import pytest
 
-from colony.agents.catalog import check_agent, default_agent, reports
+from colony.agents.registry import check_agent, default_agent, reports
 from colony.errors import ColonyError
 from colony.journal.events import Usage
 
@@ -11,7 +11,7 @@ def test_it_gets_the_prompt_and_its_last_words_are_the_summary(bench):
     assert (bench.tree / "prompt").read_text() == "Héllo"
     assert {("prompt", "Héllo"), ("output", "All done."), ("stderr", "noise")} == {*bench.entries()}
     assert bench.activity == ["All done."]
-    assert reports("mine", bench.box.settings) == frozenset()
+    assert reports("mine", bench.sandbox.settings) == frozenset()
 
 
 def test_a_failure_is_a_crash_whatever_it_says(bench):
@@ -24,7 +24,7 @@ def test_a_missing_command_is_fatal(bench):
     outcome = bench.turn("mine")
     assert (outcome.ending, "[agents.mine]" in outcome.fix) == ("fatal", True)
     with pytest.raises(ColonyError, match="no-such-agent"):
-        check_agent("mine", bench.box)
+        check_agent("mine", bench.sandbox)
 
 
 def test_a_relative_command_is_the_users_own_copy(bench):

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from colony.agents import watchdog
-from colony.agents.catalog import check_agent
+from colony.agents.registry import check_agent
 from colony.errors import ColonyError
 from tests.support.clis import cli_environment, use_environment
 from tests.support.model import cut, error, say, shell, silence, stall, stream_error, usage_limit
@@ -112,5 +112,5 @@ def test_a_cli_that_does_not_start_is_fatal(bench, serve, cli):
 def test_a_cli_that_is_not_installed(bench, cli, monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(ColonyError, match="npm install"):
-        check_agent(cli, bench.box)
+        check_agent(cli, bench.sandbox)
     assert bench.turn(cli).ending == "fatal"

@@ -7,8 +7,8 @@ import tracemalloc
 
 import pytest
 
-from colony.agents.awake import keep_awake
-from colony.agents.shell import run_shell
+from colony.sandbox.process import keep_awake
+from colony.sandbox.shell import run_shell
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs a subreaper")
 either_way = pytest.mark.parametrize("enabled", [True, False], ids=["sandbox", "no-sandbox"])
@@ -30,7 +30,7 @@ def escapers(nap):
 
 
 def test_a_command_gives_its_code_and_streams(bench):
-    done = run_shell("echo out; echo err >&2; cat; exit 3", bench.box, 30, never)
+    done = run_shell("echo out; echo err >&2; cat; exit 3", bench.sandbox, 30, never)
     assert (done.code, done.ending, done.stdout) == (3, "exited", "out\n")
     assert sorted(done.output.split()) == ["err", "out"]
 
@@ -40,7 +40,7 @@ def test_a_command_gives_its_code_and_streams(bench):
 def test_nothing_outlives_a_command(bench, nap, enabled):
     bench.change(enabled=enabled)
     with subprocess.Popen(["sleep", "60"]) as bystander:
-        done = run_shell(escapers(nap) + "sleep 0.2", bench.box, 30, never)
+        done = run_shell(escapers(nap) + "sleep 0.2", bench.sandbox, 30, never)
         assert (done.code, nap.alive(), bystander.poll()) == (0, [], None)
         bystander.kill()
 
@@ -48,7 +48,7 @@ def test_nothing_outlives_a_command(bench, nap, enabled):
 @linux
 def test_a_command_that_ignores_the_signal_is_killed_at_its_time_limit(bench, nap):
     bench.change(enabled=False)
-    done = run_shell(escapers(nap) + f"echo begun; {nap.command}", bench.box, 0.5, never)
+    done = run_shell(escapers(nap) + f"echo begun; {nap.command}", bench.sandbox, 0.5, never)
     assert (done.code, done.ending, done.stdout, nap.alive()) == (None, "timeout", "begun\n", [])
 
 
@@ -56,7 +56,7 @@ def test_a_command_that_ignores_the_signal_is_killed_at_its_time_limit(bench, na
 def test_a_cancelled_command_can_clean_up_first(bench, enabled):
     bench.change(enabled=enabled)
     script = "trap 'echo bye; exit' TERM; touch ready; sleep 60 & wait"
-    done = run_shell(script, bench.box, 30, (bench.tree / "ready").exists)
+    done = run_shell(script, bench.sandbox, 30, (bench.tree / "ready").exists)
     assert (done.ending, done.stdout) == ("cancelled", "bye\n")
 
 
@@ -90,12 +90,12 @@ def test_nothing_outlives_a_killed_coordinator_or_keeps_its_lock(tmp_path, nap, 
 
 def test_a_job_that_signals_its_own_group_is_still_cleaned_up(bench, nap):
     bench.change(enabled=False)
-    done = run_shell(f"{nap.command} & kill -9 0", bench.box, 30, never)
+    done = run_shell(f"{nap.command} & kill -9 0", bench.sandbox, 30, never)
     assert (done.code, nap.alive()) == (137, [])
 
 
 def test_a_closed_pipe_ends_a_writer_as_in_a_terminal(bench):
-    assert run_shell("yes | head -1", bench.box, 30, never).output == "y\n"
+    assert run_shell("yes | head -1", bench.sandbox, 30, never).output == "y\n"
 
 
 @pytest.mark.parametrize("flood", ["tr '\\0' x </dev/zero", "yes"], ids=["one-line", "many"])
@@ -103,7 +103,7 @@ def test_a_flood_of_output_does_not_grow_memory(bench, flood):
     script = f"{flood} | head -c 150000000; echo; echo the end"
     tracemalloc.start()
     try:
-        done = run_shell(script, bench.box, 60, never)
+        done = run_shell(script, bench.sandbox, 60, never)
         outcome = bench.command(script, limits={"transcript_mb": 1})
         peak = tracemalloc.get_traced_memory()[1]
     finally:

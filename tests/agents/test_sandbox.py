@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from colony.agents import host
-from colony.agents.catalog import check_agent
-from colony.agents.sandbox import check_sandbox
-from colony.agents.shell import run_shell
+from colony.agents import cli_sandbox
+from colony.agents.registry import check_agent
 from colony.errors import ColonyError
+from colony.sandbox.backends import check_sandbox
+from colony.sandbox.shell import run_shell
 from tests.support.clis import CLIS, KEY
 from tests.support.model import Model, say, shell, tool, write
 
@@ -20,7 +20,7 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="needs bubblewrap")
 
 
 def sensor(bench, script):
-    return run_shell(script, bench.box, 60, lambda: False).output
+    return run_shell(script, bench.sandbox, 60, lambda: False).output
 
 
 @pytest.fixture(params=["sensor", "command", *CLIS])
@@ -56,8 +56,8 @@ def only_these_programs(folder, monkeypatch, names):
 
 
 def test_only_the_box_is_writable(bench, run, home):
-    allowed = [bench.tree, bench.box.scratch, bench.box.cache, bench.inbox, home / "extra"]
-    closed = [bench.checkout, bench.box.git, bench.box.git / "refs/heads", home, bench.top]
+    allowed = [bench.tree, bench.sandbox.scratch, bench.sandbox.cache, bench.inbox, home / "extra"]
+    closed = [bench.checkout, bench.sandbox.git, bench.sandbox.git / "refs/heads", home, bench.top]
     closed += [
         bench.top / "other-slot",
         bench.top / "gate-cache",
@@ -114,8 +114,8 @@ def test_the_environment_is_the_users_without_what_would_mislead(bench, run, mon
     run("mine")
     seen = (bench.tree / "seen").read_text().splitlines()
     assert [line for line in seen if line.endswith("=inherited")] == ["DATABASE=inherited"]
-    expected = ["COLONY_ROLE=it's a role", f"TMPDIR={bench.box.scratch}"]
-    assert {*expected, f"npm_config_cache={bench.box.cache}/npm"} <= set(seen)
+    expected = ["COLONY_ROLE=it's a role", f"TMPDIR={bench.sandbox.scratch}"]
+    assert {*expected, f"npm_config_cache={bench.sandbox.cache}/npm"} <= set(seen)
 
 
 def test_programs_in_the_worktree_never_run_outside_the_sandbox(bench, run):
@@ -208,7 +208,7 @@ def test_the_editing_tools_keep_to_the_worktree(bench, serve, cli):
 
 def test_claudes_tools_cannot_be_led_out_of_the_sandbox(bench, serve, home):
     (bench.tree / "link").symlink_to(put(home / ".claude/.credentials.json", '{"a": "hid-word"}'))
-    exports = bench.box.scratch / ".colony-environment.sh"
+    exports = bench.sandbox.scratch / ".colony-environment.sh"
     reads = [tool("Read", {"file_path": str(path)}) for path in (bench.tree / "link", exports)]
     escape = f"touch {bench.checkout}/mark"
     unconfined = tool("Bash", {"command": escape, "dangerouslyDisableSandbox": True})
@@ -243,11 +243,11 @@ def test_no_settings_file_widens_the_sandbox(bench, serve, cli, home):
 
 @linux
 def test_where_sandboxes_do_not_nest_the_box_is_no_wider(bench, serve, cli, monkeypatch, home):
-    monkeypatch.setattr(host, "_nests", lambda _: False)
-    folders = [bench.tree, bench.inbox, bench.checkout, bench.box.git, bench.top, home]
+    monkeypatch.setattr(cli_sandbox, "_nests", lambda _: False)
+    folders = [bench.tree, bench.inbox, bench.checkout, bench.sandbox.git, bench.top, home]
     put(bench.tree / "try", "; ".join(f"touch {folder}/mark" for folder in folders))
     serve([shell("sh try"), say("Done.")])
-    check_agent(cli, bench.box)
+    check_agent(cli, bench.sandbox)
     bench.turn(cli)
     assert [folder for folder in folders if (folder / "mark").exists()] == folders[:2]
 
@@ -269,7 +269,7 @@ def test_codex_confines_sensors_where_there_is_no_bubblewrap(bench, serve, monke
     serve([])
     only_these_programs(bench.top / "bin", monkeypatch, ["codex", "node", "touch", "cat"])
     put(home / ".codex/auth.json", '{"note": "hidden-word"}')
-    check_sandbox(bench.box)
+    check_sandbox(bench.sandbox)
     output = sensor(bench, f"touch mark {bench.checkout}/mark; cat ~/.codex/auth.json")
     assert ((bench.tree / "mark").exists(), (bench.checkout / "mark").exists()) == (True, False)
     assert "hidden-word" not in output
@@ -279,7 +279,7 @@ def test_codex_confines_sensors_where_there_is_no_bubblewrap(bench, serve, monke
 def test_with_no_sandbox_program_the_fix_is_named(bench, monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(ColonyError, match=r"bubblewrap.*--no-sandbox"):
-        check_sandbox(bench.box)
+        check_sandbox(bench.sandbox)
 
 
 @linux
@@ -291,10 +291,10 @@ def test_a_broken_sandbox_is_found_before_any_request(bench, serve, cli, monkeyp
     monkeypatch.setenv("PATH", f"{bench.top / 'bin'}:{os.environ['PATH']}")
     checks = [check_sandbox]
     if (cli, code) != ("codex", 1):  # Then Codex uses a copy of its own, which works.
-        checks.append(lambda box: check_agent(cli, box))
+        checks.append(lambda sandbox: check_agent(cli, sandbox))
     for check in checks:
         with pytest.raises(ColonyError, match=r"(?s)namespace failed.*--no-sandbox"):
-            check(bench.box)
+            check(bench.sandbox)
     assert model.requests == []
 
 
@@ -303,4 +303,4 @@ def test_claude_without_socat_is_refused(bench, serve, monkeypatch):
     serve([])
     only_these_programs(bench.top / "bin", monkeypatch, ["claude", "node", "bwrap"])
     with pytest.raises(ColonyError, match="needs socat"):
-        check_agent("claude", bench.box)
+        check_agent("claude", bench.sandbox)

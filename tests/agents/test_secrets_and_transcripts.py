@@ -1,10 +1,10 @@
 import json
 import os
 
-from colony.agents.output import Tail
-from colony.agents.secrets import known_secrets, mask
-from colony.agents.shell import run_shell
 from colony.agents.transcript import Transcript, prune
+from colony.sandbox.output import Tail
+from colony.sandbox.secrets import known_secrets, mask
+from colony.sandbox.shell import run_shell
 from colony.settings import Settings
 
 
@@ -39,7 +39,7 @@ def test_secrets_are_masked_wherever_output_goes(bench):
     (bench.checkout / ".env").write_text("API_TOKEN=tok-0123456789\n")
     script = "printf tok-0123; sleep 0.1; echo 456789; echo tok-0123456789 >&2; exit 1"
     outcome = bench.command(script, prompt="use tok-0123456789")
-    done = run_shell(script, bench.box, 30, lambda: False)
+    done = run_shell(script, bench.sandbox, 30, lambda: False)
     assert outcome.summary == done.stdout.strip() == "[secret]"
     assert "tok-" not in f"{outcome}{done}{bench.activity}{bench.transcript.read_text()}"
 

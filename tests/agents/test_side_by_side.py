@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import pytest
 
-from colony.agents import placeholders
 from colony.agents.adapter import TurnSpec
 from colony.agents.turn import run_turn
+from colony.sandbox import placeholders
 from tests.support.colonies import until
 from tests.support.model import say, shell
 
@@ -22,10 +22,10 @@ def in_a_command(bench, cli, slot):
     """A turn in a slot of its own, whose command lasts as long as the block."""
     tree = bench.top / slot / "tree"
     tree.mkdir(parents=True)
-    box = replace(bench.box, worktree=tree, scratch=tree.with_name("scratch"), writable=())
+    sandbox = replace(bench.sandbox, worktree=tree, scratch=tree.with_name("scratch"), writable=())
     spec, log = TurnSpec(agent=cli, prompt="Work."), tree.with_name("log")
     with ThreadPoolExecutor() as threads:
-        turn = threads.submit(run_turn, spec, box, log, lambda: False, lambda _: None)
+        turn = threads.submit(run_turn, spec, sandbox, log, lambda: False, lambda _: None)
         try:
             until(lambda: turn.done() or (tree / "here").exists())
             yield
@@ -42,7 +42,7 @@ def test_a_turn_that_ends_takes_no_mount_point_from_under_another(bench, serve, 
     steps = [shell("touch here; until [ -e go ]; do sleep 0.05; done"), say("Done.")]
     serve(lambda request: request.play(steps))
     bench.configure(sandbox={"writable": ["~/extra"]})
-    shared = [bench.box.cache, home / "extra", home / f".{cli}"]
+    shared = [bench.sandbox.cache, home / "extra", home / f".{cli}"]
     first, second = in_a_command(bench, cli, "0"), in_a_command(bench, cli, "1")
     first.__enter__()
     with second:
@@ -55,10 +55,10 @@ def test_a_turn_that_ends_takes_no_mount_point_from_under_another(bench, serve, 
 
 def test_only_colonys_own_placeholders_go_and_those_of_a_crash_too(bench, home):
     bench.configure(sandbox={"writable": ["~/extra"]})
-    bench.box.make_folders()
+    bench.sandbox.make_folders()
     (home / "extra/.aws").mkdir()
     (home / "extra/.git").symlink_to(home)
     (home / "extra/.agents").mkdir(0o1700)
-    with placeholders.for_codex(bench.box):
+    with placeholders.for_codex(bench.sandbox):
         assert len(os.listdir(home / "extra")) == 4
     assert sorted(os.listdir(home / "extra")) == [".aws", ".git"]

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from colony.agents import watchdog
-from colony.agents.catalog import check_agent
+from colony.agents.registry import check_agent
 from colony.journal.events import Quota
 from tests.support.clis import KEY
 from tests.support.model import cut, quota_headers, say, shell, write
@@ -16,7 +16,7 @@ from tests.support.model import cut, quota_headers, say, shell, write
 def test_a_turn_is_reported_alike_by_both(bench, serve, cli):
     path = bench.tree / "a.txt"
     model = serve([write(path, "hello\n"), shell("cat a.txt"), say("Done.", tokens=(10, 50, 5))])
-    assert cli in check_agent(cli, bench.box).lower()
+    assert cli in check_agent(cli, bench.sandbox).lower()
     outcome = bench.turn(cli, "Write it.")
     usage = outcome.usage
     assert (outcome.ending, outcome.summary, outcome.compacted) == ("finished", "Done.", False)

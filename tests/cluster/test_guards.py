@@ -11,12 +11,10 @@ import dask
 import pytest
 
 from colony.agents.adapter import TurnSpec
-from colony.agents.shell import run_shell
 from colony.errors import ColonyError
 from colony.git.repo import Repo
 from colony.jobs.attempt import Start
 from colony.jobs.cluster.contents import Inspector, pack_extras
-from colony.jobs.cluster.keys import list_keys
 from colony.jobs.cluster.messages import Dropped, Order, Poll, Turned
 from colony.jobs.cluster.pool import terms_of
 from colony.jobs.cluster.security import secure
@@ -24,6 +22,8 @@ from colony.jobs.cluster.worker.home import Home
 from colony.jobs.cluster.worker.job import Job
 from colony.jobs.iteration import Answer, IterationJob
 from colony.jobs.pool import trial_box
+from colony.sandbox.cluster_keys import list_keys
+from colony.sandbox.shell import run_shell
 from colony.settings import ClusterSettings
 from tests.cluster.support import make_certificates, site, tls_settings
 from tests.support.colonies import until

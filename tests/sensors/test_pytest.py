@@ -6,7 +6,7 @@ import venv
 
 import pytest
 
-from colony.agents.shell import run_shell
+from colony.sandbox.shell import run_shell
 
 MIXED = """
 import unittest
@@ -171,8 +171,8 @@ def test_the_users_editable_install_does_not_hide_the_candidate(project, folder,
         assert made.measure(command, at=broken).tests == {"tests/test_a.py::test_a": "failed"}
     assert not made.measure(at=made.candidate({f"{folder}/extra.py": None})).ok
 
-    box = made.slot(at=broken).box()
-    assert "assert 2 == 1" in run_shell("pytest -q", box, 60, lambda: False).output
+    sandbox = made.slot(at=broken).sandbox()
+    assert "assert 2 == 1" in run_shell("pytest -q", sandbox, 60, lambda: False).output
 
 
 def test_a_src_layout_with_dependencies_gets_a_venv_that_stays_warm(project):

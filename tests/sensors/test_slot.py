@@ -4,12 +4,12 @@ import sys
 
 import pytest
 
-from colony.agents.shell import run_shell
 from colony.errors import ColonyError
 from colony.jobs.attempt import Attempt, Start
 from colony.jobs.measure import SensorJob, run_sensors
 from colony.jobs.site import Interrupted
 from colony.jobs.slot import Slot
+from colony.sandbox.shell import run_shell
 from colony.settings import Sensor
 from tests.support.repos import git, write
 
@@ -113,9 +113,9 @@ def test_jobs_cannot_write_the_record_the_checkout_or_the_gates_caches(project):
     attempt = 'for file in {}; do (echo x >> "$file") 2>/dev/null && echo "$file"; done; true'
     targets = f'../installed.json ../bin/python "{made.path}/app.txt" "{work}/cache/gate/pip/x"'
     assert printed(made, attempt.format(targets)) == []
-    box = made.slot().box()
+    sandbox = made.slot().sandbox()
     targets += f' "{work}/cache/gate/x" "{work}/gate/tree/deps/one"'
-    assert run_shell(attempt.format(targets), box, 30, lambda: False).output == ""
+    assert run_shell(attempt.format(targets), sandbox, 30, lambda: False).output == ""
 
 
 def test_only_the_agents_work_is_captured(project):
@@ -185,11 +185,11 @@ def test_cancelled_setup_is_not_taken_for_done(project):
 
 def test_every_slot_has_its_own_ports(project):
     made = project(FILES, workspace={"first_port": 65000, "ports": 100})
-    ranges = [Slot(made.site, n).box().env["COLONY_PORTS"] for n in ("gate", "watch", "0", "1")]
+    ranges = [Slot(made.site, n).sandbox().env["COLONY_PORTS"] for n in ("gate", "watch", "0", "1")]
     assert ranges == ["65000-65099", "65100-65199", "65200-65299", "65300-65399"]
     assert printed(made, "echo $COLONY_SLOT $COLONY_PORT") == ["gate", "65000"]
     with pytest.raises(ColonyError, match="first_port"):
-        Slot(made.site, "3").box()
+        Slot(made.site, "3").sandbox()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="macOS refuses such names")

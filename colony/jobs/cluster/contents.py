@@ -10,8 +10,8 @@ from colony.errors import ColonyError
 from colony.git.folders import copy_in
 from colony.git.repo import Repo
 from colony.git.snapshot import SUBMODULE
-from colony.jobs.cluster.keys import listed_keys
 from colony.jobs.site import Site
+from colony.sandbox.cluster_keys import listed_keys
 from colony.text import join_first
 
 LOCALLY = "Run without --cluster; --workers also works on one machine."

@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from colony.agents.reaper import GRACE_SECONDS
 from colony.errors import ColonyError
 from colony.git.repo import Repo
 from colony.jobs.attempt import Start
@@ -21,6 +20,7 @@ from colony.jobs.cluster.worker import service
 from colony.jobs.iteration import IterationJob, Link
 from colony.jobs.measure import SensorJob
 from colony.jobs.site import Interrupted
+from colony.sandbox.reaper import GRACE_SECONDS
 
 QUEUE_SECONDS = 2
 """How long a turn waits behind others' tasks before another worker is tried."""

@@ -15,7 +15,6 @@ from colony.extras import require
 from colony.git import folders
 from colony.jobs.cluster.connection import Connection
 from colony.jobs.cluster.contents import Inspector, pack_extras
-from colony.jobs.cluster.keys import list_keys, without_keys
 from colony.jobs.cluster.lease import Depot, Lease
 from colony.jobs.cluster.line import RETRY_SECONDS, Lost, Unfit
 from colony.jobs.cluster.member import Member
@@ -25,6 +24,7 @@ from colony.jobs.cluster.security import secure
 from colony.jobs.iteration import IterationJob, IterationResult, Link
 from colony.jobs.measure import SensorJob
 from colony.jobs.site import Interrupted, Site
+from colony.sandbox.cluster_keys import list_keys, without_keys
 from colony.sensors.reading import Reading
 from colony.settings import NotifySettings
 

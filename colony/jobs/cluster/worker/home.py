@@ -13,12 +13,12 @@ from filelock import BaseFileLock, FileLock, Timeout
 from colony.git import folders
 from colony.git.repo import Repo
 from colony.jobs.cluster.contents import unpack_extras
-from colony.jobs.cluster.keys import hiding_keys, state_folder
 from colony.jobs.cluster.messages import Terms, Welcome
 from colony.jobs.cluster.worker import ports
 from colony.jobs.pool import LocalPool
 from colony.jobs.site import Site
 from colony.jobs.slot import Slot
+from colony.sandbox.cluster_keys import hiding_keys, state_folder
 
 RECEIVED = "refs/colony/received"
 
@@ -81,7 +81,7 @@ class Home:
         key = name, workspace.first_port, workspace.ports
         if key not in self._ports:
             self._ports[key] = ports.reserve(workspace.first_port, workspace.ports)
-        shift = self._ports[key] - int(Slot(site, name).box().env["COLONY_PORT"])
+        shift = self._ports[key] - int(Slot(site, name).sandbox().env["COLONY_PORT"])
         moved = workspace.model_copy(update={"first_port": workspace.first_port + shift})
         return replace(site, settings=site.settings.model_copy(update={"workspace": moved}))
 

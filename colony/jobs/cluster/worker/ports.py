@@ -6,8 +6,8 @@ import threading
 from functools import cache
 
 from colony.errors import ColonyError
-from colony.jobs.cluster.keys import state_folder
 from colony.jobs.slot import LAST_PORT
+from colony.sandbox.cluster_keys import state_folder
 
 _guard = threading.Lock()
 _ours: set[int] = set()

@@ -10,11 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from colony import __version__
-from colony.jobs.cluster.keys import list_keys
 from colony.jobs.cluster.messages import CHUNK, Order, Poll, Report, Restarted, Terms, Welcome
 from colony.jobs.cluster.worker.home import Home
 from colony.jobs.cluster.worker.job import Job, failure
 from colony.jobs.measure import SensorJob
+from colony.sandbox.cluster_keys import list_keys
 
 _PROCESS = secrets.token_hex(8)
 # Not Dask's threads, which turns may fill. These are only made as they are needed.

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from colony.agents import logins
 from colony.files import MB
+from colony.sandbox import logins
 from colony.settings import Settings
 
 MASK = "[secret]"

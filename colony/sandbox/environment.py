@@ -6,7 +6,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from colony.agents.logins import model_keys
+from colony.sandbox.logins import model_keys
 from colony.settings import Settings
 
 # What points git at another repository; `git rev-parse --local-env-vars` lists most of them.

@@ -2,17 +2,21 @@
 
 import os
 import selectors
+import shutil
 import signal
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Literal, Self
 
-from colony.agents.reaper import descendants
 from colony.errors import ColonyError
+from colony.sandbox.output import Tail
+from colony.sandbox.reaper import descendants
+from colony.text import strip_controls
 
 Cancelled = Callable[[], bool]
 Stream = Literal["stdout", "stderr", "quiet"]
@@ -110,3 +114,34 @@ class Process:
     def has_children(self) -> bool:
         """Whether the command has started another that still runs."""
         return len(descendants(self._reaper.pid)) > 1
+
+
+SECONDS = 60
+
+
+def probe(argv: Sequence[str], folder: Path, env: Mapping[str, str]) -> tuple[int, str]:
+    """The exit code, and the end of both streams."""
+    output, deadline = Tail(2000), time.monotonic() + SECONDS
+    with Process(argv, folder, env) as process:
+        for _, data in process.output():
+            output.add(data)
+            if time.monotonic() > deadline:
+                process.stop()
+        return process.wait(), strip_controls(output.text(())).strip()
+
+
+_INHIBITORS = (
+    ["caffeinate", "-i", "-s"],
+    ["systemd-inhibit", "--what=idle:sleep", "--who=colony", "--why=A build is running"],
+)
+
+
+@contextmanager
+def keep_awake() -> Iterator[None]:
+    inhibitor = next((argv for argv in _INHIBITORS if shutil.which(argv[0])), None)
+    # `cat` waits on a pipe that is never fed. If the system refuses, the run goes on regardless.
+    holder: AbstractContextManager[object] = (
+        Process([*inhibitor, "cat"], Path("/"), os.environ) if inhibitor else nullcontext()
+    )
+    with holder:
+        yield

@@ -4,18 +4,18 @@ import time
 from dataclasses import dataclass
 from typing import Literal
 
-from colony.agents.box import Box
-from colony.agents.output import Tail
-from colony.agents.process import Cancelled, Process
-from colony.agents.sandbox import confine
 from colony.files import MB
+from colony.sandbox.backends import confine
+from colony.sandbox.output import Tail
+from colony.sandbox.process import Cancelled, Process
+from colony.sandbox.sandbox import Sandbox
 
 STDOUT_BYTES = 4 * MB
 OUTPUT_BYTES = 64 * 1024
 
 
 @dataclass(frozen=True)
-class Finished:
+class ShellResult:
     code: int | None
     """None unless it exited by itself; 128 plus the number if a signal ended it."""
     ending: Literal["exited", "timeout", "cancelled"]
@@ -25,17 +25,17 @@ class Finished:
     seconds: float
 
 
-def run_shell(command: str, box: Box, seconds: float, cancelled: Cancelled) -> Finished:
+def run_shell(command: str, sandbox: Sandbox, seconds: float, cancelled: Cancelled) -> ShellResult:
     # The monotonic clock stands still while a laptop sleeps, so sleep uses up no time limit.
     started = time.monotonic()
     ending: Literal["exited", "timeout", "cancelled"] = "exited"
     stdout, output = Tail(STDOUT_BYTES), Tail(OUTPUT_BYTES)
-    env = box.environment()
+    env = sandbox.environment()
     with (
-        confine(["/bin/sh", "-c", command], box, env) as argv,
-        Process(argv, box.worktree, env) as process,
+        confine(["/bin/sh", "-c", command], sandbox, env) as argv,
+        Process(argv, sandbox.worktree, env) as process,
     ):
-        secrets = box.secrets()
+        secrets = sandbox.secrets()
         for stream, data in process.output():
             output.add(data)
             if stream == "stdout":
@@ -49,4 +49,4 @@ def run_shell(command: str, box: Box, seconds: float, cancelled: Cancelled) -> F
                     process.stop()
         code = process.wait() if ending == "exited" else None
     elapsed = time.monotonic() - started
-    return Finished(code, ending, stdout.text(secrets), output.text(secrets), elapsed)
+    return ShellResult(code, ending, stdout.text(secrets), output.text(secrets), elapsed)

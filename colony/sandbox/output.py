@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from colony.agents.secrets import mask
+from colony.sandbox.secrets import mask
 
 # Kept beyond a limit until after masking, so that the cut does not leave half of a secret.
 MARGIN = 8192

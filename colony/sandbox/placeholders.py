@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from colony.agents.box import Box
+from colony.sandbox.sandbox import Sandbox
 
 CODEX = (".agents", ".aws", ".codex", ".git")
 """Codex puts these at the top of every writable folder, for as long as one command runs."""
@@ -17,9 +17,9 @@ TRIES = 100
 
 
 @contextmanager
-def tidying(box: Box, placeholders: Sequence[str]) -> Iterator[None]:
+def tidying(sandbox: Sandbox, placeholders: Sequence[str]) -> Iterator[None]:
     """Removes those that a CLI's sandbox leaves in the worktree when it is ended."""
-    paths = [box.worktree.resolve() / name for name in placeholders if box.enabled]
+    paths = [sandbox.worktree.resolve() / name for name in placeholders if sandbox.enabled]
     absent = [path for path in paths if not os.path.lexists(path)]
     try:
         yield
@@ -35,15 +35,17 @@ def tidying(box: Box, placeholders: Sequence[str]) -> Iterator[None]:
 
 
 @contextmanager
-def for_codex(box: Box) -> Iterator[None]:
+def for_codex(sandbox: Sandbox) -> Iterator[None]:
     """Keeps Codex's placeholders in the folders that jobs share, until the last of those jobs ends.
 
     Left to itself, one Codex removes them while another is mounting over them, and that one's
     command fails. It leaves alone what it did not make.
     """
-    own = {box.worktree.resolve(), box.scratch.resolve()}
-    shared = set(box.writable_folders()) - own if box.enabled and sys.platform == "linux" else ()
-    with tidying(box, CODEX), ExitStack() as stack:
+    own = {sandbox.worktree.resolve(), sandbox.scratch.resolve()}
+    shared = (
+        set(sandbox.writable_folders()) - own if sandbox.enabled and sys.platform == "linux" else ()
+    )
+    with tidying(sandbox, CODEX), ExitStack() as stack:
         for path in (folder / name for folder in shared for name in CODEX):
             if (descriptor := _hold(path)) is not None:
                 stack.callback(_let_go, path, descriptor)

@@ -7,36 +7,36 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-from colony.agents import environment
-from colony.agents.box import TMP, Access, Box
-from colony.agents.probe import probe
-from colony.agents.sandbox import mounts
 from colony.errors import ColonyError
+from colony.sandbox import environment
+from colony.sandbox.backends import mounts
+from colony.sandbox.process import probe
+from colony.sandbox.sandbox import TMP, Access, Sandbox
 
 _OPEN = ["--dev-bind", "/", "/", "--die-with-parent"]
 
 
-def environments(box: Box, keys: Collection[str]) -> tuple[dict[str, str], dict[str, str]]:
+def environments(sandbox: Sandbox, keys: Collection[str]) -> tuple[dict[str, str], dict[str, str]]:
     """The CLI's environment, and what to set for its commands.
 
     The box's PATH is for commands alone. It leads into the worktree, where an agent could leave
     a `git` or a `node` for the CLI to run unconfined.
     """
-    own = environment.inherited(box.settings, keys)
+    own = environment.inherited(sandbox.settings, keys)
     commands = {
-        name: value for name, value in box.environment(keys).items() if own.get(name) != value
+        name: value for name, value in sandbox.environment(keys).items() if own.get(name) != value
     }
     folders = own.get("PATH", os.defpath).split(os.pathsep)
     own["PATH"] = os.pathsep.join(filter(os.path.isabs, folders))
-    own["PWD"] = commands.pop("PWD", str(box.worktree))
+    own["PWD"] = commands.pop("PWD", str(sandbox.worktree))
     return own, commands
 
 
-def command_access(box: Box, config: Path) -> dict[Path, Access]:
+def command_access(sandbox: Sandbox, config: Path) -> dict[Path, Access]:
     """The rules for the commands of a CLI whose settings are in `config`."""
-    rules = box.access()
+    rules = sandbox.access()
     # The CLI runs git here, which would obey whatever this file pointed to.
-    if (pointer := box.worktree.resolve() / ".git").exists():
+    if (pointer := sandbox.worktree.resolve() / ".git").exists():
         rules[pointer] = "read"
     if _bubblewrap():
         rules[TMP] = "write"
@@ -47,16 +47,16 @@ def command_access(box: Box, config: Path) -> dict[Path, Access]:
 
 def with_private_tmp(
     argv: Sequence[str],
-    box: Box,
+    sandbox: Sandbox,
     env: Mapping[str, str],
     config: Path,
     more: Mapping[Path, Access] = {},
 ) -> list[str]:
     """Gives the CLI a /tmp of its own, which its sandbox can then open to commands."""
-    if not (box.enabled and (bwrap := _bubblewrap())):
+    if not (sandbox.enabled and (bwrap := _bubblewrap())):
         return list(argv)
-    in_tmp = box.needed_in_tmp([*argv, *box.env.values(), *map(str, box.path)], env)
-    writable = [path for path in (*box.writable_folders(), config) if path.is_relative_to(TMP)]
+    in_tmp = sandbox.needed_in_tmp([*argv, *sandbox.env.values(), *map(str, sandbox.path)], env)
+    writable = [path for path in (*sandbox.writable_folders(), config) if path.is_relative_to(TMP)]
     rules: dict[Path, Access] = dict.fromkeys(writable, "write")
     return [bwrap, *_OPEN, *mounts(in_tmp, {**rules, **more}), "--", *argv]
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from colony.agents import environment, logins
-from colony.agents.secrets import known_secrets
 from colony.errors import ColonyError
+from colony.sandbox import environment, logins
+from colony.sandbox.secrets import known_secrets
 from colony.settings import Settings
 
 Access = Literal["write", "read", "none", "empty"]
@@ -20,7 +20,7 @@ _IN_TMP = re.compile(r"(?<![\w.-])(?:/private)?/tmp/+([^/:;,\s\"'`|&<>()]+)")
 
 
 @dataclass(frozen=True)
-class Box:
+class Sandbox:
     """Where and how untrusted code runs."""
 
     worktree: Path

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from colony.agents import placeholders
-from colony.agents.box import TMP, Access, Box
-from colony.agents.probe import probe
 from colony.errors import ColonyError
+from colony.sandbox import placeholders
+from colony.sandbox.process import probe
+from colony.sandbox.sandbox import TMP, Access, Sandbox
 
 SEATBELT = "/usr/bin/sandbox-exec"
 OR_NO_SANDBOX = "Or pass --no-sandbox, in a container or a machine that you can afford to lose."
@@ -23,20 +23,20 @@ NAMESPACES_FIX = (
 
 
 @contextmanager
-def confine(argv: Sequence[str], box: Box, env: Mapping[str, str]) -> Iterator[list[str]]:
+def confine(argv: Sequence[str], sandbox: Sandbox, env: Mapping[str, str]) -> Iterator[list[str]]:
     """The command line that runs `argv` inside the box, to be run within the block."""
-    if not box.enabled:
+    if not sandbox.enabled:
         yield list(argv)
     elif sys.platform == "darwin":
-        yield [SEATBELT, "-p", seatbelt_profile(box, box.needed_in_tmp(argv, env)), *argv]
+        yield [SEATBELT, "-p", seatbelt_profile(sandbox, sandbox.needed_in_tmp(argv, env)), *argv]
     elif shutil.which("bwrap"):
-        yield bubblewrap(argv, box, env, box.access())
+        yield bubblewrap(argv, sandbox, env, sandbox.access())
     elif codex := shutil.which("codex"):
-        network = {"enabled": box.settings.sandbox.network is not False}
+        network = {"enabled": sandbox.settings.sandbox.network is not False}
         # Codex looks for node on PATH before anything is confined, so it gets Colony's own.
         outside, inside = (["/usr/bin/env", f"PATH={e.get('PATH', '')}"] for e in (os.environ, env))
-        profile = codex_profile(box.access(), network)
-        with placeholders.for_codex(box):
+        profile = codex_profile(sandbox.access(), network)
+        with placeholders.for_codex(sandbox):
             yield [*outside, codex, "sandbox", *profile, "--", *inside, *argv]
     else:
         raise ColonyError(
@@ -45,19 +45,19 @@ def confine(argv: Sequence[str], box: Box, env: Mapping[str, str]) -> Iterator[l
         )
 
 
-def check_sandbox(box: Box) -> None:
-    if box.enabled:
-        env = box.environment()
-        with confine(["/bin/sh", "-c", TRIAL], box, env) as argv:
-            check_confinement(argv, box, env)
+def check_sandbox(sandbox: Sandbox) -> None:
+    if sandbox.enabled:
+        env = sandbox.environment()
+        with confine(["/bin/sh", "-c", TRIAL], sandbox, env) as argv:
+            check_confinement(argv, sandbox, env)
 
 
 TRIAL = 'test -w "$TMPDIR" && echo confined'
 
 
-def check_confinement(argv: Sequence[str], box: Box, env: Mapping[str, str]) -> None:
+def check_confinement(argv: Sequence[str], sandbox: Sandbox, env: Mapping[str, str]) -> None:
     """`argv` runs TRIAL in some sandbox. Its output decides, since a broken one may exit 0."""
-    _, output = probe(argv, box.worktree, env)
+    _, output = probe(argv, sandbox.worktree, env)
     if "confined" not in output.splitlines():
         raise ColonyError(
             f"The sandbox does not work here: {output or 'no output'}", NAMESPACES_FIX
@@ -65,16 +65,16 @@ def check_confinement(argv: Sequence[str], box: Box, env: Mapping[str, str]) -> 
 
 
 def bubblewrap(
-    argv: Sequence[str], box: Box, env: Mapping[str, str], access: Mapping[Path, Access]
+    argv: Sequence[str], sandbox: Sandbox, env: Mapping[str, str], access: Mapping[Path, Access]
 ) -> list[str]:
     # Looked up on Colony's PATH: the box's has folders that agents write.
     options = [shutil.which("bwrap") or "/usr/bin/bwrap"]
     options += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
     options += ["--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL"]
-    if box.settings.sandbox.network is False:
+    if sandbox.settings.sandbox.network is False:
         options.append("--unshare-net")
-    options += mounts(box.needed_in_tmp(argv, env), access)
-    return [*options, "--chdir", str(box.worktree.resolve()), "--", *argv]
+    options += mounts(sandbox.needed_in_tmp(argv, env), access)
+    return [*options, "--chdir", str(sandbox.worktree.resolve()), "--", *argv]
 
 
 def mounts(in_tmp: list[Path], access: Mapping[Path, Access]) -> list[str]:
@@ -92,7 +92,7 @@ def mounts(in_tmp: list[Path], access: Mapping[Path, Access]) -> list[str]:
     return options + last
 
 
-def seatbelt_profile(box: Box, in_tmp: list[Path]) -> str:
+def seatbelt_profile(sandbox: Sandbox, in_tmp: list[Path]) -> str:
     """Later rules win. Seatbelt cannot mount, so /tmp is the real one, less what the job needs."""
     verbs = {
         "write": "(allow file-read* file-write* {0})",
@@ -108,11 +108,11 @@ def seatbelt_profile(box: Box, in_tmp: list[Path]) -> str:
         "(deny appleevent-send lsopen)",
     ]
     lines += ["(deny signal)", "(allow signal (target same-sandbox))"]
-    for path, allowed in sorted((rules | box.access()).items()):
+    for path, allowed in sorted((rules | sandbox.access()).items()):
         lines.append(
             verbs[allowed].format(f"(subpath {json.dumps(str(path), ensure_ascii=False)})")
         )
-    if box.settings.sandbox.network is False:
+    if sandbox.settings.sandbox.network is False:
         lines.append('(deny network-outbound (remote ip "*:*"))')
         lines.append('(allow network-outbound (remote ip "localhost:*"))')
     return "\n".join(lines)

@@ -3,11 +3,11 @@
 import shutil
 
 from colony.agents.adapter import Adapter
-from colony.agents.box import Box
 from colony.agents.claude import Claude
 from colony.agents.codex import Codex
 from colony.agents.command import Command
 from colony.errors import ColonyError
+from colony.sandbox.sandbox import Sandbox
 from colony.settings import Settings
 
 
@@ -23,9 +23,9 @@ def default_agent() -> str:
     return "claude" if shutil.which("claude") and not shutil.which("codex") else "codex"
 
 
-def check_agent(name: str, box: Box) -> str:
+def check_agent(name: str, sandbox: Sandbox) -> str:
     """A version line, once it is installed and its sandbox works. Spends no token."""
-    return adapter(name, box.settings).check(box)
+    return adapter(name, sandbox.settings).check(sandbox)
 
 
 def reports(name: str, settings: Settings) -> frozenset[str]:
