@@ -5,11 +5,11 @@ from functools import partial
 
 from colony.errors import ColonyError
 from colony.gate import breaker
-from colony.gate.baseline import Baseline
 from colony.gate.memory import Memory
 from colony.git.branch import Branch
 from colony.git.repo import Repo
 from colony.journal.events import Decided, Record
+from colony.sensors.baseline import Baseline
 from colony.settings import BreakerSettings, Sensor
 
 KEY = "landing"

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from colony.gate import breaker
-from colony.gate.baseline import Baseline, health, state
 from colony.journal.events import Decided, Measured, Record, SensorState
 from colony.journal.store import Journal
+from colony.sensors.baseline import Baseline, health, sensor_state
 from colony.settings import Sensor, Settings
 
 KEY = "gate"
@@ -54,7 +54,9 @@ class Memory:
         return [test or name for test in news]
 
     def describe(self, baselines: Mapping[str, Baseline]) -> dict[str, SensorState]:
-        return {name: state(name, found, self.flaky(name)) for name, found in baselines.items()}
+        return {
+            name: sensor_state(name, found, self.flaky(name)) for name, found in baselines.items()
+        }
 
     def set_tip(self, tip: str, sensors: Mapping[str, Sensor]) -> None:
         with self.writing() as ledger:

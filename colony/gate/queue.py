@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from colony.gate.baseline import WHOLE, advance, fallen, passes
 from colony.gate.batching import around, first_bad, groups, without
 from colony.gate.entry import Entry, Stop
 from colony.gate.reruns import SAMPLE
 from colony.gate.subtraction.earlier import edits_tests
 from colony.gate.subtraction.vanished import missing
 from colony.gate.trial import Trial
+from colony.sensors.baseline import WHOLE, advance, new_failures, passes
 
 Groups = list[list[Entry]]
 URGENCY = ("revert", "repair")
@@ -64,7 +64,7 @@ def around_loss(trial: Trial, batch: Sequence[Entry]) -> Groups | None:
     for name, old in trial.before.items():
         for at, entry in enumerate(batch if old.sensor.kind == "number" else ()):
             reading = trial.runner.read(entry.merged.new, {name: old.sensor})[name]
-            if fallen(old, reading):
+            if new_failures(old, reading):
                 return around(batch, at)
             old = trial.before[name] = advance(old, entry.merged.new, reading)
     return None

@@ -3,9 +3,15 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from colony.gate.baseline import WHOLE, Baseline, blind, excuse, passes
 from colony.gate.flakes import Finding, Patience, Tally, finding, parent_is_next
 from colony.gate.runner import Runner
+from colony.sensors.baseline import (
+    WHOLE,
+    Baseline,
+    fails_without_naming_tests,
+    mark_flaky_passed,
+    passes,
+)
 from colony.sensors.reading import Reading
 
 SAMPLE = 20
@@ -64,7 +70,7 @@ class Reruns:
             unsettled = [test for test in tests if test not in found]
             settled.broken = [test for test in found if found[test] == "broken"] + unsettled
         reading = settled.reading if WHOLE in settled.flaky else self.reading
-        settled.reading = excuse(reading, [t for t in settled.flaky if t != WHOLE])
+        settled.reading = mark_flaky_passed(reading, [t for t in settled.flaky if t != WHOLE])
         return settled
 
     def _compare(
@@ -103,14 +109,16 @@ class Reruns:
         if WHOLE in tests:
             for _ in range(SECOND_CHANCES - 1):
                 again = self._run(self.commit, ())
-                if passes(self.baseline, again, WHOLE) and not blind(self.baseline.sensor, again):
+                if passes(self.baseline, again, WHOLE) and not fails_without_naming_tests(
+                    self.baseline.sensor, again
+                ):
                     return Settled(again, flaky=[WHOLE])
             return Settled(self.reading, broken=list(tests))
         hopeful = self._passing(tests[:SAMPLE], alone=True)
         # One that passes only alone is red all the same.
         flaky = self._passing([*hopeful, *tests[SAMPLE:]], alone=False) if hopeful else []
         broken = sorted(set(tests).difference(flaky))
-        return Settled(excuse(self.reading, flaky), broken=broken, flaky=flaky)
+        return Settled(mark_flaky_passed(self.reading, flaky), broken=broken, flaky=flaky)
 
     def _passing(self, tests: Sequence[str], *, alone: bool) -> list[str]:
         left = list(tests)

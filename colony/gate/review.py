@@ -2,14 +2,14 @@
 
 import re
 
-from colony.gate.baseline import Baseline
 from colony.gate.holds import Loss
-from colony.gate.lineup import runs_tests
 from colony.gate.subtraction import earlier
 from colony.gate.subtraction.moves import Moves
 from colony.gate.subtraction.vanished import Names, losses
 from colony.gate.trial import Trial
 from colony.journal.events import Decided
+from colony.sensors.baseline import Baseline
+from colony.sensors.detect import runs_tests
 from colony.sensors.testfiles import is_runnable_test, is_test_file
 
 _SUITE = re.compile("test|spec|suite|e2e")

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from colony.gate.baseline import WHOLE
 from colony.git.repo import Repo
 from colony.jobs.measure import SensorJob
+from colony.sensors.baseline import WHOLE
 from colony.sensors.reading import Reading
 from colony.settings import Sensor
 

@@ -3,16 +3,22 @@
 from dataclasses import dataclass, field
 
 from colony.errors import ColonyError
-from colony.gate import baseline as baselines
-from colony.gate.baseline import WHOLE, Baseline, blind, failing, fallen, tail
-from colony.gate.lineup import refreshed, runs_tests
 from colony.gate.memory import Memory
 from colony.gate.reruns import Reruns
 from colony.gate.runner import Runner
 from colony.git.branch import Branch
 from colony.git.repo import Repo
 from colony.journal.events import Noted
-from colony.sensors.detect import detect
+from colony.sensors import baseline as baselines
+from colony.sensors.baseline import (
+    WHOLE,
+    Baseline,
+    failing,
+    fails_without_naming_tests,
+    new_failures,
+    tail,
+)
+from colony.sensors.detect import detect, refreshed, runs_tests
 from colony.sensors.reading import Reading
 from colony.settings import Sensor, Settings
 from colony.text import one_line
@@ -97,8 +103,12 @@ class Tip:
     ) -> Baseline:
         """Failures that are news get a second chance, so that a flake is not taken for red."""
         start = old or baselines.begin(sensor, commit, reading)
-        red = [WHOLE] if sensor.kind == "exit" and blind(sensor, reading) else failing(reading)
-        if news := fallen(old, reading) if old else red:
+        red = (
+            [WHOLE]
+            if sensor.kind == "exit" and fails_without_naming_tests(sensor, reading)
+            else failing(reading)
+        )
+        if news := new_failures(old, reading) if old else red:
             limit = self.settings.gate.reruns
             reruns = Reruns(
                 self.runner, name, start, commit, reading, self.memory.flaky(name), limit

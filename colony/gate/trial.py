@@ -5,23 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from colony.gate.baseline import (
-    WHOLE,
-    Baseline,
-    advance,
-    begin,
-    blind,
-    explain,
-    failing,
-    fallen,
-    holds,
-    mends,
-    tail,
-    unveiled,
-    without_gain,
-)
 from colony.gate.entry import Stop
-from colony.gate.lineup import introduced
 from colony.gate.memory import Memory
 from colony.gate.reruns import Reruns
 from colony.gate.runner import Runner
@@ -32,7 +16,22 @@ from colony.gate.tip import cannot_run
 from colony.git.diff import Diff
 from colony.journal.events import Decided
 from colony.plan.models import Change
-from colony.sensors.detect import detect
+from colony.sensors.baseline import (
+    WHOLE,
+    Baseline,
+    advance,
+    begin,
+    explain,
+    failing,
+    fails_without_naming_tests,
+    improves,
+    is_passing,
+    new_failures,
+    tail,
+    was_hidden_by_load_error,
+    without_gain,
+)
+from colony.sensors.detect import detect, introduced
 from colony.sensors.reading import Reading
 from colony.settings import Sensor, Settings
 from colony.text import join_first
@@ -69,7 +68,9 @@ class Trial:
                 if baseline.commit != tip:
                     reading = self.runner.read(tip, {name: baseline.sensor})[name]
                     baseline = advance(baseline, tip, reading)
-                mute = baseline.trouble or blind(baseline.sensor, baseline.reading)
+                mute = baseline.trouble or fails_without_naming_tests(
+                    baseline.sensor, baseline.reading
+                )
                 if name in must_pass or not mute:
                     self.before[name] = baseline
         if undoes:
@@ -107,7 +108,7 @@ class Trial:
                 del self.new_sensors[name], self.readings[name]
                 continue
             green = begin(sensor, self.edit.old, Reading(ok=True, tests={WHOLE: "skipped"}))
-            if fell := fallen(green, reading):
+            if fell := new_failures(green, reading):
                 raise Stop("baseline", "refused", explain(name, green, reading, fell))
         if (
             not (self.memory.ledger.sensors or self.new_sensors)
@@ -129,10 +130,11 @@ class Trial:
         added = [
             test
             for test in failing(reading)
-            if unveiled(old, test) and (file := reading.files.get(test)) in self.edit.paths
+            if was_hidden_by_load_error(old, test)
+            and (file := reading.files.get(test)) in self.edit.paths
             if not earlier.find(test, file)
         ]
-        return [test for test in added + fallen(old, reading) if test not in red]
+        return [test for test in added + new_failures(old, reading) if test not in red]
 
     def reruns(self, name: str, commit: str, reading: Reading) -> Reruns:
         known, limit = self.memory.flaky(name), self.settings.gate.reruns
@@ -148,17 +150,22 @@ class Trial:
         ailing = {
             name: old
             for name, old in self.before.items()
-            if blind(old.sensor, old.reading) or (name in change.must_pass and not holds(old))
+            if fails_without_naming_tests(old.sensor, old.reading)
+            or (name in change.must_pass and not is_passing(old))
         }
         if not ailing or change.kind == "revert":
             return
         if change.kind == "work":
-            if red := [n for n, old in ailing.items() if blind(old.sensor, self.readings[n])]:
+            if red := [
+                n
+                for n, old in ailing.items()
+                if fails_without_naming_tests(old.sensor, self.readings[n])
+            ]:
                 reason = (
                     f"{join_first(red)} is red and cannot tell old from new, so repair comes first."
                 )
                 raise Stop("baseline", "deferred", reason)
-        elif not any(mends(old, self.readings[name]) for name, old in self.before.items()):
+        elif not any(improves(old, self.readings[name]) for name, old in self.before.items()):
             reasons = [explain(n, old, self.readings[n], old.broken) for n, old in ailing.items()]
             raise Stop("baseline", "refused", "\n".join(["It repairs no sensor.", *reasons]))
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from colony.gate import suspicion
-from colony.gate.baseline import WHOLE, Baseline, advance, explain, fallen, passes
 from colony.gate.batching import first_bad
 from colony.gate.memory import Memory
 from colony.gate.reruns import SAMPLE, Reruns, Settled
@@ -13,6 +12,7 @@ from colony.gate.runner import Runner
 from colony.git.diff import Diff
 from colony.git.repo import Repo
 from colony.journal.events import Regressed
+from colony.sensors.baseline import WHOLE, Baseline, advance, explain, new_failures, passes
 from colony.sensors.reading import Reading
 from colony.settings import Settings
 from colony.text import clip, escape_surrogates
@@ -66,7 +66,7 @@ class Watcher:
     ) -> tuple[list[Fall], Reading]:
         """The falls, and the reading with flaky failures excused."""
         falls: list[Fall] = []
-        left = fallen(old, reading)
+        left = new_failures(old, reading)
         window = self._landings(old.commit, tip) if left else []
         landings = len(window)
         while left and window and len(falls) < MOST_SUSPECTS:

@@ -14,9 +14,9 @@ from colony.files import write_atomic
 from colony.git.repo import Repo
 from colony.git.run import GitError
 from colony.journal.events import Record
-from colony.sensors.commands import Reach
 from colony.sensors.detect import TOOLCHAINS, detect, is_landmark
-from colony.sensors.project import Files, named
+from colony.sensors.project_files import Files, named
+from colony.sensors.shell_commands import ReachedScripts
 from colony.sensors.toolchains.python import in_own_environment
 from colony.settings import Settings
 
@@ -42,7 +42,7 @@ class Recipe(Record):
         if not command:
             return cls(configured=configured)
         # Installing also runs a package's own scripts.
-        reach = Reach(f"{command}\nnpm run install prepare", files)
+        reach = ReachedScripts(f"{command}\nnpm run install prepare", files)
         named_files = [word for word in reach.words if word.removeprefix("./") in files]
         manifests += sorted({*reach.scripts, *reach.origins, *named_files})
         recipe = cls(configured=configured, command=command, manifests=manifests)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from colony.agents.claude import PLACEHOLDERS
-from colony.sensors.project import Files
+from colony.sensors.project_files import Files
 
 DEPENDENCIES = ("node_modules/", ".venv/")
 _DISPOSABLE = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis")

@@ -10,7 +10,7 @@ from colony.jobs.slot import Slot
 from colony.journal.events import Record
 from colony.sandbox.secrets import mask
 from colony.sandbox.shell import ShellResult
-from colony.sensors import runners, verdict
+from colony.sensors import exit_status, runners
 from colony.sensors.formats.results import Results
 from colony.sensors.reading import Reading
 from colony.sensors.reports import BadReport, read_reports
@@ -70,7 +70,7 @@ def _measure(
         problem = _read_tests(command, request, slot, finished, results, started)
         _fill(reading, results, request, sandbox.secrets())
     else:
-        problem = verdict.missing_command(finished.code, finished.output)
+        problem = exit_status.missing_command(finished.code, finished.output)
         if sensor.kind == "number" and not problem:
             problem = _read_number(reading, finished.stdout)
     output = strip_controls(reading.output[-OUTPUT_CHARACTERS:]).strip()
@@ -81,7 +81,7 @@ def _measure(
 
 
 def _read_number(reading: Reading, stdout: str) -> str | None:
-    reading.value = verdict.last_number(stdout)
+    reading.value = exit_status.last_number(stdout)
     if reading.value is not None:
         return None
     last = stdout.strip().rpartition("\n")[2]
@@ -113,10 +113,12 @@ def _read_tests(
     if results.tests and not problem and finished.code not in (126, 127):
         return None
     output = "\n".join([finished.output, *(entry[-OUTPUT_CHARACTERS:] for entry in results.log)])
-    if missing := verdict.missing_command(finished.code, output):
+    if missing := exit_status.missing_command(finished.code, output):
         return missing
     return (
-        None if finished.code and not results.tests and verdict.does_not_build(output) else problem
+        None
+        if finished.code and not results.tests and exit_status.does_not_build(output)
+        else problem
     )
 
 

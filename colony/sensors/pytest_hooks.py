@@ -3,8 +3,8 @@
 import ast
 import re
 
-from colony.sensors.essence import parse_python
-from colony.sensors.project import Files, text
+from colony.sensors.normalize import parse_python
+from colony.sensors.project_files import Files, text
 
 _HARMLESS = re.compile(
     r"pytest_(addoption|report_header|terminal_summary|assertrepr_compare|html_\w+)$"

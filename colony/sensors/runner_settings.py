@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from colony.sensors.essence import blocks, canonical, essence
-from colony.sensors.project import Files, at, named, section, table, text
+from colony.sensors.normalize import blocks, canonical, normalize
+from colony.sensors.project_files import Files, at, named, section, table, text
 from colony.sensors.pytest_hooks import hooks
 
 Reader = Callable[[Files, str], str]
@@ -21,7 +21,7 @@ class Source:
     read: Reader
 
 
-def _source(tools: str, globs: str, read: Reader = essence, label: str = "") -> Source:
+def _source(tools: str, globs: str, read: Reader = normalize, label: str = "") -> Source:
     return Source(frozenset(tools.split()), label, named(*globs.split()), read)
 
 
@@ -40,7 +40,7 @@ def _keys(*keys: str, without: tuple[str, ...] = ()) -> Reader:
 
 def _lines(pattern: str) -> Reader:
     def read(files: Files, path: str) -> str:
-        return "\n".join(re.findall(rf"^.*(?:{pattern}).*$", essence(files, path), re.M))
+        return "\n".join(re.findall(rf"^.*(?:{pattern}).*$", normalize(files, path), re.M))
 
     return read
 
@@ -51,7 +51,7 @@ def _blocks(opening: str) -> Reader:
 
 def _present(files: Files, path: str) -> str:
     """For a file that takes effect even when it is empty."""
-    return "" if files.read(path) is None else essence(files, path) or "(empty)"
+    return "" if files.read(path) is None else normalize(files, path) or "(empty)"
 
 
 def _shadow(files: Files, path: str) -> str:

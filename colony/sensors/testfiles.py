@@ -2,7 +2,7 @@
 
 import re
 
-from colony.sensors.project import named
+from colony.sensors.project_files import named
 
 is_test_module = named(
     *(f"*.{kind}.{end}" for kind in ("test", "spec") for end in ("[jt]s", "[jt]sx", "[cm][jt]s")),

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from colony.gate.baseline import begin
 from colony.gate.flakes import chance
 from colony.gate.reruns import Reruns
+from colony.sensors.baseline import begin
 from colony.sensors.reading import Reading
 from colony.settings import Sensor
 

@@ -2,13 +2,20 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from colony.gate.baseline import WHOLE, Baseline, failing, fallen, tail, unveiled
 from colony.gate.holds import LISTED, Loss, few_lines
 from colony.gate.subtraction.additions import only_adds_tests, sets_shared_state
 from colony.gate.subtraction.case import Case
 from colony.gate.subtraction.sources import Sources
 from colony.gate.subtraction.vanished import Names, missing
 from colony.git.diff import Diff
+from colony.sensors.baseline import (
+    WHOLE,
+    Baseline,
+    failing,
+    new_failures,
+    tail,
+    was_hidden_by_load_error,
+)
 from colony.sensors.reading import Reading
 from colony.sensors.testfiles import is_test_file
 from colony.text import clip, join_first, plural
@@ -59,9 +66,13 @@ def suspects(
     if baseline.sensor.kind != "junit":
         return [WHOLE] if now.ok and not (earlier.ran and earlier.ok) else []
     # A red test that an edit to the tests turned green counts as much as one that was kept green.
-    red = [t for t in failing(earlier) if before.tests.get(t) == "failed" or unveiled(baseline, t)]
+    red = [
+        t
+        for t in failing(earlier)
+        if before.tests.get(t) == "failed" or was_hidden_by_load_error(baseline, t)
+    ]
     cured = [test for test in red if now.tests.get(renamed.get(test, test)) == "passed"]
-    found = fallen(baseline, earlier) + cured
+    found = new_failures(baseline, earlier) + cured
     return found or [t for t in missing(before, earlier) if now.tests.get(t) == "passed"]
 
 

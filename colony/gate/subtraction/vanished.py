@@ -4,11 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 
-from colony.gate.baseline import holder
 from colony.gate.holds import Loss
 from colony.gate.subtraction.case import Case
 from colony.gate.subtraction.moves import Moves
 from colony.gate.subtraction.sources import Sources
+from colony.sensors.baseline import file_id
 from colony.sensors.reading import Reading
 
 # The line in the name of a Rust doctest, and the number that Colony or Go gives a repeated name.
@@ -132,7 +132,7 @@ def losses(
     holds = []
     lost = [test for test in missing(before, after) if test not in renamed]
     fresh = [test for test in after.tests if test not in before.tests] if lost else []
-    gained, loaded = set(map(after.files.get, fresh)), set(map(holder, fresh))
+    gained, loaded = set(map(after.files.get, fresh)), set(map(file_id, fresh))
     for test in lost:
         was, file = before.tests[test], before.files.get(test)
         if test in after.tests:

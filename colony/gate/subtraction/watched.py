@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
-from colony.gate.baseline import Baseline
 from colony.gate.subtraction.earlier import altered
 from colony.git.diff import Diff
-from colony.sensors.commands import Reach
+from colony.sensors.baseline import Baseline
+from colony.sensors.shell_commands import ReachedScripts
 from colony.sensors.testfiles import is_test_module
 
 
@@ -37,7 +37,7 @@ def watchers_of(edit: Diff, baselines: Mapping[str, Baseline]) -> list[str]:
             }
             edited = not own.isdisjoint(paths) or _supports(others, own)
         else:
-            edited = _named(others, {name, *Reach(old.sensor.command, edit.before).words})
+            edited = _named(others, {name, *ReachedScripts(old.sensor.command, edit.before).words})
         if edited:
             found.append(name)
     return found

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from colony.sensors.formats.results import Results
-from colony.sensors.project import at, name_of, table
+from colony.sensors.project_files import at, name_of, table
 from colony.sensors.reading import TestResult
 from colony.text import strip_controls
 

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 
 from colony.sensors.formats.results import Results
-from colony.sensors.project import name_of, text
+from colony.sensors.project_files import name_of, text
 from colony.sensors.reading import TestResult
 
 _RESULTS: dict[str, TestResult] = {"pass": "passed", "fail": "failed", "skip": "skipped"}

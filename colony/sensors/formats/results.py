@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from functools import cached_property
 from pathlib import Path
 
-from colony.sensors.project import Files, name_of
+from colony.sensors.project_files import Files, name_of
 from colony.sensors.reading import TestResult
 from colony.text import clip, escape_surrogates
 

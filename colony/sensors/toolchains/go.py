@@ -1,6 +1,6 @@
 """Go modules."""
 
-from colony.sensors.project import Files
+from colony.sensors.project_files import Files
 from colony.sensors.toolchains.toolchain import Found, per_test
 
 NAME = "go"

@@ -2,7 +2,7 @@
 
 import posixpath
 
-from colony.sensors.project import Files, name_of
+from colony.sensors.project_files import Files, name_of
 from colony.sensors.toolchains.toolchain import Found, per_test
 
 NAME = "jvm"

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from colony.sensors.project import Files, text
+from colony.sensors.project_files import Files, text
 from colony.sensors.toolchains.toolchain import Found
 from colony.settings import Sensor
 

@@ -4,7 +4,7 @@ import fnmatch
 import re
 from typing import Any
 
-from colony.sensors.project import Files, name_of, section, strings, table, text
+from colony.sensors.project_files import Files, name_of, section, strings, table, text
 from colony.sensors.testfiles import is_test_file
 from colony.sensors.toolchains.toolchain import Found, coverage, per_test
 from colony.settings import Sensor

@@ -5,7 +5,7 @@ import shlex
 from dataclasses import dataclass
 from typing import Any
 
-from colony.sensors.project import Files, named, section, strings, table, text
+from colony.sensors.project_files import Files, named, section, strings, table, text
 from colony.sensors.toolchains.toolchain import Found, coverage, per_test
 from colony.settings import Sensor
 

@@ -2,7 +2,7 @@
 
 import re
 
-from colony.sensors.project import Files, strings, table, text
+from colony.sensors.project_files import Files, strings, table, text
 from colony.sensors.toolchains.toolchain import Found, per_test
 from colony.settings import Sensor
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from colony.sensors.project import Files
+from colony.sensors.project_files import Files
 from colony.settings import Sensor
 
 

@@ -32,14 +32,14 @@ def failing(reading: Reading) -> list[str]:
     return [test for test, result in reading.tests.items() if result == "failed"]
 
 
-def blind(sensor: Sensor, reading: Reading) -> bool:
+def fails_without_naming_tests(sensor: Sensor, reading: Reading) -> bool:
     """It is red and names no failing test, so it cannot tell an old fault from a new one."""
     if sensor.kind == "junit":
         return not reading.tests or not (reading.ok or "failed" in reading.tests.values())
     return sensor.kind == "exit" and not reading.ok
 
 
-def loss(sensor: Sensor, before: float | None, after: float | None) -> float:
+def shortfall(sensor: Sensor, before: float | None, after: float | None) -> float:
     if before is None or after is None:
         return 0
     return before - after if sensor.direction == "higher" else after - before
@@ -48,9 +48,9 @@ def loss(sensor: Sensor, before: float | None, after: float | None) -> float:
 def _behind(baseline: Baseline, value: float | None) -> bool:
     """Too far from the best value, or short of a target that had been reached."""
     sensor = baseline.sensor
-    reached = sensor.target is not None and loss(sensor, sensor.target, baseline.best) <= 0
-    return loss(sensor, baseline.best, value) > sensor.tolerance + ROUNDING or (
-        reached and loss(sensor, sensor.target, value) > 0
+    reached = sensor.target is not None and shortfall(sensor, sensor.target, baseline.best) <= 0
+    return shortfall(sensor, baseline.best, value) > sensor.tolerance + ROUNDING or (
+        reached and shortfall(sensor, sensor.target, value) > 0
     )
 
 
@@ -59,46 +59,49 @@ def _fell_as_a_whole(baseline: Baseline, reading: Reading) -> bool:
     if not reading.ran:
         return not baseline.trouble
     if sensor.kind != "number":
-        return blind(sensor, reading) and not blind(sensor, before)
-    worse = loss(sensor, before.value, reading.value) > 0
+        return fails_without_naming_tests(sensor, reading) and not fails_without_naming_tests(
+            sensor, before
+        )
+    worse = shortfall(sensor, before.value, reading.value) > 0
     return (worse and _behind(baseline, reading.value)) or (before.ok and not reading.ok)
 
 
-def holder(test: str) -> str:
+def file_id(test: str) -> str:
     """The id that the test's file or package is reported under when it fails to load."""
     return test.partition("::")[0]
 
 
-def unveiled(baseline: Baseline, test: str) -> bool:
+def was_hidden_by_load_error(baseline: Baseline, test: str) -> bool:
     """Whether the test is in a file that failed to load, and so was red without being named."""
     before = baseline.reading.tests
-    return test not in before and before.get(holder(test)) == "failed"
+    return test not in before and before.get(file_id(test)) == "failed"
 
 
-def fallen(baseline: Baseline, reading: Reading) -> list[str]:
+def new_failures(baseline: Baseline, reading: Reading) -> list[str]:
     """What fails now and did not before: new tests too, and WHOLE."""
     tests = [
         test
         for test in failing(reading)
-        if baseline.reading.tests.get(test) != "failed" and not unveiled(baseline, test)
+        if baseline.reading.tests.get(test) != "failed"
+        and not was_hidden_by_load_error(baseline, test)
     ]
     return [*tests, WHOLE] if _fell_as_a_whole(baseline, reading) else tests
 
 
-def holds(baseline: Baseline) -> bool:
+def is_passing(baseline: Baseline) -> bool:
     sensor, reading = baseline.sensor, baseline.reading
-    red = baseline.trouble or baseline.broken or blind(sensor, reading)
+    red = baseline.trouble or baseline.broken or fails_without_naming_tests(sensor, reading)
     return not (red or _behind(baseline, reading.value))
 
 
-def mends(baseline: Baseline, reading: Reading) -> bool:
+def improves(baseline: Baseline, reading: Reading) -> bool:
     """Whether the reading is a step back towards a baseline that does not hold."""
     sensor, before = baseline.sensor, baseline.reading
-    if holds(baseline) or blind(sensor, reading):
+    if is_passing(baseline) or fails_without_naming_tests(sensor, reading):
         return False
     fixed = any(reading.tests.get(test) != "failed" for test in baseline.broken)
-    gained = loss(sensor, before.value, reading.value) < 0
-    return bool(baseline.trouble) or blind(sensor, before) or fixed or gained
+    gained = shortfall(sensor, before.value, reading.value) < 0
+    return bool(baseline.trouble) or fails_without_naming_tests(sensor, before) or fixed or gained
 
 
 def passes(baseline: Baseline, reading: Reading, test: str) -> bool:
@@ -107,7 +110,7 @@ def passes(baseline: Baseline, reading: Reading, test: str) -> bool:
     return reading.tests.get(test) == "passed"
 
 
-def excuse(reading: Reading, tests: Sequence[str]) -> Reading:
+def mark_flaky_passed(reading: Reading, tests: Sequence[str]) -> Reading:
     """The reading with these flaky tests counted as passed."""
     if not tests:
         return reading
@@ -127,9 +130,11 @@ def advance(old: Baseline, commit: str, reading: Reading, blamed: Sequence[str] 
     owed = {*old.broken, *blamed}
     if red := failing(reading):
         passed = {test for test, was in old.reading.tests.items() if was == "passed"}
-        owed |= passed | {holder(test) for test in passed.difference(reading.tests)}
-        new.broken = [t for t in red if t in owed or (unveiled(old, t) and holder(t) in owed)]
-    if reading.value is None or loss(old.sensor, old.best, reading.value) > 0:
+        owed |= passed | {file_id(test) for test in passed.difference(reading.tests)}
+        new.broken = [
+            t for t in red if t in owed or (was_hidden_by_load_error(old, t) and file_id(t) in owed)
+        ]
+    if reading.value is None or shortfall(old.sensor, old.best, reading.value) > 0:
         new.best = old.best
     return new
 
@@ -139,7 +144,7 @@ def without_gain(baseline: Baseline, before: float | None, after: float | None) 
     last, best = baseline.reading.value, baseline.best
     if before is None or after is None or last is None or best is None:
         return baseline
-    if loss(baseline.sensor, before, after) >= 0:
+    if shortfall(baseline.sensor, before, after) >= 0:
         return baseline
     reading = baseline.reading.model_copy(update={"value": last - (after - before)})
     return baseline.model_copy(update={"reading": reading, "best": best - (after - before)})
@@ -173,10 +178,10 @@ def explain(name: str, baseline: Baseline, reading: Reading, tests: Sequence[str
     return f"Sensor {name} (`{clip(sensor.command, 200)}`) {what}:\n{tail(reading.output)}"
 
 
-def state(name: str, baseline: Baseline, flaky: Sequence[str] = ()) -> SensorState:
+def sensor_state(name: str, baseline: Baseline, flaky: Sequence[str] = ()) -> SensorState:
     sensor, reading = baseline.sensor, baseline.reading
     counts = Counter(reading.tests.values())
-    held = holds(baseline)
+    held = is_passing(baseline)
     found = SensorState(
         name=name,
         kind=sensor.kind,
@@ -203,10 +208,10 @@ def state(name: str, baseline: Baseline, flaky: Sequence[str] = ()) -> SensorSta
 def _score(baseline: Baseline, passed: int, failed: int) -> float:
     sensor, value = baseline.sensor, baseline.reading.value
     if sensor.kind == "number":
-        aim = sensor.target if holds(baseline) else baseline.best
-        short = loss(sensor, aim, value)
+        aim = sensor.target if is_passing(baseline) else baseline.best
+        short = shortfall(sensor, aim, value)
         return max(0, 1 - short / max(abs(aim or 0), abs(value or 0))) if short > 0 else 1
-    if blind(sensor, baseline.reading):
+    if fails_without_naming_tests(sensor, baseline.reading):
         return 0
     return passed / (passed + failed) if failed else 1
 

@@ -5,7 +5,7 @@ import json
 import re
 from typing import Any
 
-from colony.sensors.project import Files, name_of, table, text
+from colony.sensors.project_files import Files, name_of, table, text
 
 _INI_NAMES = (".coveragerc", ".flake8", ".pylintrc")
 _CODE = (".js", ".cjs", ".mjs", ".ts", ".cts", ".mts", ".go", ".rs", ".gradle", ".kts")
@@ -14,7 +14,7 @@ _TOKEN = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?\*/|\w+|\S", re.S)
 _HASH_COMMENT = re.compile(rf"({_STRING})|(?:^|(?<=\s))#(?!!).*")
 
 
-def essence(files: Files, path: str) -> str:
+def normalize(files: Files, path: str) -> str:
     source = text(files, path)
     if path.endswith(".py"):
         module = parse_python(source)

@@ -6,7 +6,7 @@ import re
 import shlex
 from itertools import pairwise
 
-from colony.sensors.project import Files, name_of, section, table, text
+from colony.sensors.project_files import Files, name_of, section, table, text
 from colony.sensors.testfiles import is_test_module
 from colony.sensors.toolchains.make import MAKEFILES, read_makefile
 
@@ -39,7 +39,7 @@ def simple_commands(script: str) -> list[list[str]]:
     return [command for command in commands if command]
 
 
-class Reach:
+class ReachedScripts:
     """Everything that a command leads to."""
 
     def __init__(self, command: str, files: Files) -> None:
