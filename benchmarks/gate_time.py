@@ -16,7 +16,7 @@ from pathlib import Path
 from bench import scratch
 from gating import Project, git
 
-from colony.jobs.measure import SensorJob
+from colony.jobs.sensors import SensorJob
 from colony.sensors.reading import Reading
 from colony.settings import Sensor, Settings
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from colony.gate.gate import Gate
 from colony.git.branch import Branch
 from colony.git.repo import Repo
-from colony.jobs.measure import SensorJob, run_sensors
-from colony.jobs.site import Site
+from colony.jobs.context import JobContext
+from colony.jobs.sensors import SensorJob, run_sensors
 from colony.journal.events import Decided
 from colony.journal.store import Journal
 from colony.plan.models import Change
@@ -31,7 +31,9 @@ class Project:
         self.repo = Repo(checkout, checkout / ".git")
         self.branch = Branch(self.repo, BRANCH, "refs/colony/benchmark/tip")
         self.branch.ensure()
-        self.site = Site(self.repo, checkout, self.repo.git, folder / "work", settings, True)
+        self.context = JobContext(
+            self.repo, checkout, self.repo.git, folder / "work", settings, True
+        )
         journal = Journal(folder / "journal", create=True)
         self.gate = Gate(
             self.repo, self.branch, journal, settings, self.measure, protected=[], secrets=[]
@@ -39,7 +41,7 @@ class Project:
         self.submitted = 0
 
     def measure(self, job: SensorJob) -> dict[str, Reading]:
-        return run_sensors(job, self.site, lambda: False)
+        return run_sensors(job, self.context, lambda: False)
 
     def change(self, tree: str, title: str) -> Change:
         """An implementer's change that turns the tip into this tree."""

@@ -20,7 +20,7 @@ from bench import scratch
 from cover_ups import COVER_UPS, Fault, Files
 from gating import Project, git
 
-from colony.jobs.measure import SensorJob
+from colony.jobs.sensors import SensorJob
 from colony.plan.models import Change
 from colony.sensors.testfiles import is_test_file
 from colony.settings import Settings, load_settings

@@ -93,15 +93,15 @@ def test_runs_the_main_job_once_installed_outside_the_checkout(home, tmp_path, m
     run(sys.executable, "-m", "pip", "--python", venv, "install", "--no-deps", package)
     shutil.rmtree(source)
     # The dependencies are borrowed. This reads no .pth file there, so not the checkout's either.
-    (site,) = venv.glob("lib/*/site-packages")
-    (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    (context,) = venv.glob("lib/*/site-packages")
+    (context / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     monkeypatch.setattr(colonies, "COLONY", [venv / "bin/colony"])
     colony.agent(f'grep -qF {venv} "$(command -v colony)" || exit 1')
     colony.build()
 
     assert colony.landed() == ["T-001"]
     assert (ROOT / "prompts/implementer.md").read_text().strip() in colony.prompt(1)
-    assert (site / "colony" / SKILL).read_text() == (ROOT / SKILL).read_text()
+    assert (context / "colony" / SKILL).read_text() == (ROOT / SKILL).read_text()
 
 
 def test_upgrades_its_own_files_and_leaves_an_edited_one(source, home):

@@ -10,7 +10,7 @@ from contextlib import chdir, contextmanager
 from pathlib import Path
 
 from colony.errors import ColonyError
-from colony.jobs.pool import trial_box
+from colony.jobs.pool import empty_sandbox
 from colony.loop.options import Options
 from colony.loop.project import open_project
 from colony.sandbox.backends import check_sandbox
@@ -46,7 +46,7 @@ def stage(say: Callable[[str], None]) -> Iterator[Options]:
 def _sandbox_works(say: Callable[[str], None]) -> bool:
     with open_project(Options()) as project:
         try:
-            check_sandbox(trial_box(project.site(sandboxed=True)))
+            check_sandbox(empty_sandbox(project.context(sandboxed=True)))
         except ColonyError as error:
             say(f"{error.cause}\nThe script is Colony's own, so the demo goes on without one.\n")
             return False

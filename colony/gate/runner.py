@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from colony.git.repo import Repo
-from colony.jobs.measure import SensorJob
+from colony.jobs.sensors import SensorJob
 from colony.sensors.baseline import WHOLE
 from colony.sensors.reading import Reading
 from colony.settings import Sensor

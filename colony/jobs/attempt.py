@@ -7,7 +7,7 @@ from posixpath import dirname
 
 from colony.errors import ColonyError
 from colony.files import MB, write_atomic
-from colony.jobs.site import Site
+from colony.jobs.context import JobContext
 from colony.jobs.slot import Slot
 from colony.journal.events import Record
 from colony.text import escape_surrogates
@@ -39,8 +39,8 @@ class _Handed(Record):
 
 
 class Attempt:
-    def __init__(self, site: Site, slot: Slot, ref: str) -> None:
-        self._site, self._repo, self._slot, self._ref = site, site.repo, slot, ref
+    def __init__(self, context: JobContext, slot: Slot, ref: str) -> None:
+        self._site, self._repo, self._slot, self._ref = context, context.repo, slot, ref
         self._note = slot.scratch.with_name("handed.json")
 
     def begin(self, start: Start, cancelled: Callable[[], bool]) -> tuple[list[str], str | None]:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from colony.agents.registry import check_agent
-from colony.jobs.iteration import IterationJob, IterationResult, Link, run_iteration
-from colony.jobs.measure import SensorJob, run_sensors
-from colony.jobs.site import Site
+from colony.jobs.context import JobContext
+from colony.jobs.sensors import SensorJob, run_sensors
+from colony.jobs.turn import CoordinatorLink, TurnJob, TurnResult, run_turn_job
 from colony.sandbox.backends import check_sandbox
 from colony.sandbox.sandbox import Sandbox
 from colony.sensors.reading import Reading
@@ -17,7 +17,7 @@ class Pool(Protocol):
     def check(self, agents: Sequence[str]) -> None:
         """Raises, before a token is spent, if the sandbox or one of these agents cannot work."""
 
-    def iterate(self, job: IterationJob, link: Link) -> IterationResult: ...
+    def iterate(self, job: TurnJob, link: CoordinatorLink) -> TurnResult: ...
 
     def measure(self, job: SensorJob, cancelled: Callable[[], bool]) -> dict[str, Reading]: ...
 
@@ -28,35 +28,35 @@ class Pool(Protocol):
         """Why no job can start now, if that is so."""
 
 
-def trial_box(site: Site) -> Sandbox:
+def empty_sandbox(context: JobContext) -> Sandbox:
     """An empty box in which to try the sandbox and the agents."""
-    folder = site.work / "trial"
+    folder = context.work / "trial"
     return Sandbox(
         worktree=folder / "tree",
         scratch=folder / "scratch",
         cache=folder / "cache",
-        checkout=site.checkout,
-        git=site.git,
-        settings=site.settings,
-        enabled=site.sandboxed,
+        checkout=context.checkout,
+        git=context.git,
+        settings=context.settings,
+        enabled=context.sandboxed,
     )
 
 
 @dataclass(frozen=True)
 class LocalPool:
-    site: Site
+    context: JobContext
 
     def check(self, agents: Sequence[str]) -> None:
-        sandbox = trial_box(self.site)
+        sandbox = empty_sandbox(self.context)
         check_sandbox(sandbox)
         for agent in agents:
             check_agent(agent, sandbox)
 
-    def iterate(self, job: IterationJob, link: Link) -> IterationResult:
-        return run_iteration(job, self.site, link)
+    def iterate(self, job: TurnJob, link: CoordinatorLink) -> TurnResult:
+        return run_turn_job(job, self.context, link)
 
     def measure(self, job: SensorJob, cancelled: Callable[[], bool]) -> dict[str, Reading]:
-        return run_sensors(job, self.site, cancelled)
+        return run_sensors(job, self.context, cancelled)
 
     def notices(self) -> list[str]:
         return []

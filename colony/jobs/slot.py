@@ -7,9 +7,9 @@ from colony.errors import ColonyError
 from colony.git import config, folders
 from colony.git.index import literal
 from colony.git.worktree import Worktree
-from colony.jobs import litter, tools
-from colony.jobs.installed import Installed, Recipe, Seal
-from colony.jobs.site import Interrupted, Site
+from colony.jobs import environment, ignored_files
+from colony.jobs.context import Interrupted, JobContext
+from colony.jobs.setup import Fingerprint, Installed, SetupCommand
 from colony.sandbox.sandbox import Sandbox
 from colony.sandbox.shell import ShellResult, run_shell
 from colony.text import clip
@@ -19,23 +19,23 @@ LAST_PORT = 65535
 
 
 class Slot:
-    def __init__(self, site: Site, name: str) -> None:
-        self.site, self.name = site, name
-        self.folder = site.work.resolve() / name
-        self.worktree = Worktree(site.repo, self.folder / "tree")
+    def __init__(self, context: JobContext, name: str) -> None:
+        self.context, self.name = context, name
+        self.folder = context.work.resolve() / name
+        self.worktree = Worktree(context.repo, self.folder / "tree")
         self.scratch = self.folder / "scratch"
         self.inbox = self.folder / "inbox"
         # Beside the three folders above, and so outside what the sandbox lets a job write.
         self._record = self.folder / "installed.json"
 
     def sandbox(self, env: Mapping[str, str] = {}) -> Sandbox:
-        site, tree, ports = self.site, self.worktree.path, self._ports()
+        context, tree, ports = self.context, self.worktree.path, self._ports()
         own = {
             "COLONY_SLOT": self.name,
             "COLONY_PORT": str(ports[0]),
             "COLONY_PORTS": f"{ports[0]}-{ports[-1]}",
         }
-        if site.sandboxed and (site.git / "lfs").is_dir():
+        if context.sandboxed and (context.git / "lfs").is_dir():
             # LFS stores each file that git compares, so `git diff` fails on a read-only store.
             own["GIT_CONFIG_PARAMETERS"] = config.parameter("lfs.storage", self.scratch / "lfs")
         is_gate = self.name in GATE_SLOTS
@@ -43,12 +43,12 @@ class Slot:
             worktree=tree,
             scratch=self.scratch,
             cache=self.folder.parent / "cache" / ("gate" if is_gate else "agents"),
-            checkout=site.checkout,
-            git=site.git,
-            settings=site.settings,
-            enabled=site.sandboxed,
-            env={**tools.environment(site.checkout, tree, is_gate), **own, **env},
-            path=tools.search_path(self.folder / "bin", site.checkout, tree),
+            checkout=context.checkout,
+            git=context.git,
+            settings=context.settings,
+            enabled=context.sandboxed,
+            env={**environment.environment(context.checkout, tree, is_gate), **own, **env},
+            path=environment.search_path(self.folder / "bin", context.checkout, tree),
         )
 
     def run(
@@ -69,12 +69,12 @@ class Slot:
         """
         if cancelled():
             raise Interrupted
-        site = self.site
-        start = site.repo.tree(tree or commit)
+        context = self.context
+        start = context.repo.tree(tree or commit)
         self._empty_scratch()
         installed = self.installed()
-        recipe = installed.recipe.updated(site.repo, site.settings, installed.start, start)
-        if installed.serves(recipe, site.repo, start):
+        recipe = installed.recipe.updated(context.repo, context.settings, installed.start, start)
+        if installed.serves(recipe, context.repo, start):
             copied = self._reset(commit, start, installed, clean)
             if installed.intact(self.worktree.path, clean):
                 update = {"recipe": recipe, "start": start, "copied": copied}
@@ -84,20 +84,20 @@ class Slot:
 
     def reset(self, commit: str, tree: str | None = None) -> None:
         """Swaps the files under a running agent. Its dependencies and scratch space stay."""
-        installed, start = self.installed(), self.site.repo.tree(tree or commit)
+        installed, start = self.installed(), self.context.repo.tree(tree or commit)
         copied = self._reset(commit, start, installed, clean=False)
         recipe = installed.recipe.updated(
-            self.site.repo, self.site.settings, installed.start, start
+            self.context.repo, self.context.settings, installed.start, start
         )
-        works = installed.works and installed.serves(recipe, self.site.repo, start)
+        works = installed.works and installed.serves(recipe, self.context.repo, start)
         update = {"recipe": recipe, "start": start, "copied": copied, "works": works}
         installed.model_copy(update=update).save(self._record)
 
     def capture(self) -> str:
         """The tree of the job's work, without copied files, caches or what set-up generated."""
-        repo, root, installed = self.site.repo, self.worktree.path, self.installed()
+        repo, root, installed = self.context.repo, self.worktree.path, self.installed()
         unwanted = [*installed.copied, *installed.still_as_generated(root)]
-        tree = self.worktree.capture([*litter.patterns(root), *map(literal, unwanted)])
+        tree = self.worktree.capture([*ignored_files.patterns(root), *map(literal, unwanted)])
         # The agent may have installed or removed packages to match, and its work may be refused.
         if installed.recipe.command and installed.touches_manifest(repo, tree):
             installed.model_copy(update={"works": False}).save(self._record)
@@ -107,7 +107,7 @@ class Slot:
         return Installed.load(self._record)
 
     def _ports(self) -> range:
-        workspace = self.site.settings.workspace
+        workspace = self.context.settings.workspace
         is_gate = self.name in GATE_SLOTS
         index = GATE_SLOTS.index(self.name) if is_gate else len(GATE_SLOTS) + int(self.name)
         first = workspace.first_port + index * workspace.ports
@@ -123,16 +123,21 @@ class Slot:
         self.scratch.mkdir(parents=True)
 
     def _reset(self, commit: str, start: str, installed: Installed, clean: bool) -> list[str]:
-        spare = litter.build_caches(self.site.repo.snapshot(start))
+        spare = ignored_files.build_caches(self.context.repo.snapshot(start))
         if clean:
             self.worktree.reset(commit, start, keep=installed.made, spare=spare)
         else:
-            spare += [*litter.DEPENDENCIES, *map(literal, installed.made)]
+            spare += [*ignored_files.DEPENDENCIES, *map(literal, installed.made)]
             self.worktree.reset(commit, start, spare=spare)
-        return self.worktree.copy_in(self.site.settings.workspace.copy_files)
+        return self.worktree.copy_in(self.context.settings.workspace.copy_files)
 
     def _set_up(
-        self, commit: str, start: str, recipe: Recipe, clean: bool, cancelled: Callable[[], bool]
+        self,
+        commit: str,
+        start: str,
+        recipe: SetupCommand,
+        clean: bool,
+        cancelled: Callable[[], bool],
     ) -> str | None:
         """From nothing, so that no package outlives the manifest that asked for it."""
         self._record.unlink(missing_ok=True)
@@ -140,7 +145,7 @@ class Slot:
         installed = Installed(recipe=recipe, start=start, copied=copied, works=True)
         problem = None
         if recipe.command:
-            seconds = self.site.settings.workspace.setup_seconds
+            seconds = self.context.settings.workspace.setup_seconds
             problem = _problem(
                 recipe.command, self.run(recipe.command, self.sandbox(), seconds, cancelled)
             )
@@ -151,18 +156,19 @@ class Slot:
 
     def _take_stock(self, commit: str, installed: Installed, clean: bool) -> None:
         root = self.worktree.path
-        caches = litter.build_caches(self.site.repo.snapshot(installed.start))
+        caches = ignored_files.build_caches(self.context.repo.snapshot(installed.start))
         installed.made = [
             path
             for path in self.worktree.untracked()
             if path not in installed.copied and f"/{path}" not in caches
-            if not litter.is_disposable(path) and not _holds_only(root, path, installed.copied)
+            if not ignored_files.is_disposable(path)
+            and not _holds_only(root, path, installed.copied)
         ]
-        litter.hide_from_git(root, installed.made)
+        ignored_files.hide_from_git(root, installed.made)
         # Puts back tracked files that set-up rewrote, such as a lock file.
         self._reset(commit, installed.start, installed, clean=True)
         if clean:
-            installed.seal = Seal.of(root, installed.made)
+            installed.seal = Fingerprint.of(root, installed.made)
         else:
             installed.note_generated(root, self.worktree.changing())
 

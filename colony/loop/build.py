@@ -9,9 +9,9 @@ from colony.agents.registry import reports
 from colony.errors import ColonyError
 from colony.gate.gate import Gate
 from colony.git.branch import Branch
-from colony.jobs.measure import SensorJob
+from colony.jobs.context import Interrupted, JobContext
 from colony.jobs.pool import LocalPool, Pool
-from colony.jobs.site import Interrupted, Site
+from colony.jobs.sensors import SensorJob
 from colony.journal.events import Live, Noted, RunEnded, RunStarted
 from colony.journal.store import Journal
 from colony.loop.clerk import Clerk
@@ -37,11 +37,11 @@ def build(
 ) -> RunEnded:
     """`follow` shows the run to whoever started it."""
     paths, halt = project.paths, Halt(project.paths)
-    site = project.site(sandboxed=options.sandboxed)
+    context = project.context(sandboxed=options.sandboxed)
     staff = staff_for(project, options)
     check_disk(paths)
     with (
-        _pool(site, options, halt) as pool,
+        _pool(context, options, halt) as pool,
         project.store.guard(options.sandboxed),
         Journal(paths.state, create=True) as journal,
     ):
@@ -53,7 +53,7 @@ def build(
             paths,
             options,
             project.settings,
-            site,
+            context,
             project.store,
             journal,
             branch,
@@ -130,12 +130,12 @@ def gate_for(
     )
 
 
-def _pool(site: Site, options: Options, halt: Halt) -> AbstractContextManager[Pool]:
+def _pool(context: JobContext, options: Options, halt: Halt) -> AbstractContextManager[Pool]:
     if options.cluster is None:
-        return nullcontext(LocalPool(site))
-    from colony.jobs.cluster.pool import open_cluster
+        return nullcontext(LocalPool(context))
+    from colony.cluster.pool import open_cluster
 
-    return open_cluster(options.cluster, site, stopping=lambda: halt.reason is not None)
+    return open_cluster(options.cluster, context, stopping=lambda: halt.reason is not None)
 
 
 def _open(run: Run, project: Project, staff: Staff) -> None:
@@ -198,7 +198,7 @@ def _close(run: Run, stop: Stop) -> RunEnded:
 
 def measure(project: Project, *, sandboxed: bool) -> None:
     """Has every sensor look at the branch, outside a run."""
-    pool, branch = LocalPool(project.site(sandboxed=sandboxed)), project.branch()
+    pool, branch = LocalPool(project.context(sandboxed=sandboxed)), project.branch()
     pool.check([])
     branch.ensure()
     with Journal(project.paths.state, create=True) as journal:

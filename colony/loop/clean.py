@@ -9,7 +9,7 @@ from colony.errors import ColonyError
 from colony.git.refs import attempt_ref
 from colony.jobs.attempt import Attempt
 from colony.jobs.slot import Slot
-from colony.loop.project import site_of
+from colony.loop.project import job_context
 from colony.paths import ProjectPaths
 from colony.plan.store import PlanStore
 from colony.settings import load_settings
@@ -19,7 +19,7 @@ DAY = 24 * 3600
 
 
 def clean(paths: ProjectPaths, days: float) -> str:
-    site = site_of(paths, load_settings(paths.settings), sandboxed=True)
+    context = job_context(paths, load_settings(paths.settings), sandboxed=True)
     with only_run(paths):
         store = PlanStore(paths)
         plan = store.read() if store.exists() else None
@@ -28,14 +28,14 @@ def clean(paths: ProjectPaths, days: float) -> str:
         for name, turn in in_flight.items():
             assert plan
             with suppress(ColonyError):  # on a full disk; the worktree stays either way
-                Attempt(site, Slot(site, name), attempt_ref(plan, turn.iteration)).save()
+                Attempt(context, Slot(context, name), attempt_ref(plan, turn.iteration)).save()
         removed = 0
-        for folder in site.work.iterdir():
+        for folder in context.work.iterdir():
             if folder.name in (*in_flight, "unsaved"):
                 continue
             if (folder / "tree" / ".git").exists():
-                slot = Slot(site, folder.name)
-                Attempt(site, slot, "").rescue()
+                slot = Slot(context, folder.name)
+                Attempt(context, slot, "").rescue()
                 slot.worktree.remove()
                 removed += 1
             shutil.rmtree(folder, ignore_errors=True)

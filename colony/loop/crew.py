@@ -10,7 +10,7 @@ from colony.agents.adapter import TurnSpec
 from colony.agents.turn import TOOL_USE
 from colony.git.refs import attempt_ref
 from colony.jobs.attempt import Start
-from colony.jobs.iteration import Answer, IterationJob, IterationResult
+from colony.jobs.turn import Answer, TurnJob, TurnResult
 from colony.journal.events import UNCOUNTED, Measured, TurnEnded, TurnStarted, Waited, Worker
 from colony.loop.budget import Budget
 from colony.loop.disk import full_disk
@@ -109,7 +109,7 @@ class Crew:
 
     def _job(
         self, plan: Plan, turn: Turn, task: Task | None, choice: Choice, goal: Goal
-    ) -> IterationJob:
+    ) -> TurnJob:
         run = self._run
         prompt = self._prompts.render(
             plan,
@@ -123,7 +123,7 @@ class Crew:
         )
         free_slots = 1 if turn.role in ALONE else max(run.options.workers - len(self.flights), 1)
         tokens = self._budget.tokens.lend(turn.iteration, free_slots)
-        return IterationJob(
+        return TurnJob(
             iteration=turn.iteration,
             role=turn.role,
             slot=turn.slot,
@@ -170,7 +170,7 @@ class Crew:
         turns = self._run.store.read().turns
         return next((turn for turn in turns if turn.iteration == flight.worker.iteration), None)
 
-    def _end(self, flight: Flight, result: IterationResult) -> None:
+    def _end(self, flight: Flight, result: TurnResult) -> None:
         run, outcome, turn = self._run, result.outcome, self._turn(flight)
         del self.flights[flight.worker.iteration]
         ended = TurnEnded(

@@ -11,13 +11,13 @@ from typing import Literal
 from colony.agents.registry import check_agent
 from colony.errors import ColonyError
 from colony.git.repo import Repo
-from colony.jobs.pool import trial_box
+from colony.jobs.pool import empty_sandbox
 from colony.journal.events import Record
 from colony.loop.folder import check_new, choose_goal
 from colony.loop.goal import read_goal
 from colony.loop.notify import undeliverable
 from colony.loop.options import Options
-from colony.loop.project import site_of
+from colony.loop.project import job_context
 from colony.loop.staff import Staff
 from colony.loop.survey import detected, tools
 from colony.paths import ProjectPaths
@@ -73,10 +73,10 @@ def examine(paths: ProjectPaths, options: Options) -> Findings:
             check_new(paths.checkout, str(goal), settings)
         findings.add("goal", f"{goal}: {read_goal(goal).title}")
     with findings.trying("git"), _repository(paths, findings) as paths:
-        site = site_of(paths, settings, sandboxed=options.sandboxed)
-        site.repo.check()
+        context = job_context(paths, settings, sandboxed=options.sandboxed)
+        context.repo.check()
         findings.add("git", "can commit unattended")
-        found = detected(site.repo, plan)
+        found = detected(context.repo, plan)
         for label, text in tools(settings, found):
             findings.add(label, text, "note" if label == "optional" else "ok")
         needed = (found.setup or "").split() if settings.workspace.setup is None else []
@@ -84,7 +84,7 @@ def examine(paths: ProjectPaths, options: Options) -> Findings:
             if program in needed and not shutil.which(program):
                 fix = "Install it, or set workspace.setup in colony.toml."
                 findings.add("set-up", f"It needs {program}, which was not found. {fix}", "problem")
-        sandbox = trial_box(site)
+        sandbox = empty_sandbox(context)
         with findings.trying("sandbox"):
             check_sandbox(sandbox)
             findings.add("sandbox", "works" if sandbox.enabled else "off")

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from colony.jobs.site import Interrupted
+from colony.jobs.context import Interrupted
 from colony.journal.events import Decided
 from colony.loop.landings import same
 from colony.loop.run import Run

@@ -13,7 +13,7 @@ from colony.errors import ColonyError
 from colony.git.branch import Branch
 from colony.git.refs import tip_ref
 from colony.git.repo import Repo
-from colony.jobs.site import Site
+from colony.jobs.context import JobContext
 from colony.loop.archive import adopt_state, archive, restore, saved_plan, undo_rollback
 from colony.loop.folder import check_new, choose_goal
 from colony.loop.goal import read_goal
@@ -41,8 +41,8 @@ class Project:
     archived: bool = False
     """An earlier run was put away, and no other took its place."""
 
-    def site(self, *, sandboxed: bool) -> Site:
-        return site_of(self.paths, self.settings, sandboxed=sandboxed)
+    def context(self, *, sandboxed: bool) -> JobContext:
+        return job_context(self.paths, self.settings, sandboxed=sandboxed)
 
     def branch(self) -> Branch:
         plan = self.store.read()
@@ -85,11 +85,11 @@ class Point(Operation):
         return ""
 
 
-def site_of(paths: ProjectPaths, settings: Settings, *, sandboxed: bool) -> Site:
+def job_context(paths: ProjectPaths, settings: Settings, *, sandboxed: bool) -> JobContext:
     if paths.git is None:
         raise ColonyError(f"{paths.checkout} is not in a git repository.", "Run `colony init`.")
     paths.work.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return Site(
+    return JobContext(
         repo=Repo(paths.checkout, paths.git),
         checkout=paths.checkout,
         git=paths.git,

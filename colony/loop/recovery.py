@@ -47,8 +47,8 @@ def recover(run: Run) -> None:
     settle(run.store, run.journal, run.settings.limits)
     plan = run.store.read()
     for turn in plan.turns:
-        slot = Slot(run.site, str(turn.slot))
-        work = Attempt(run.site, slot, attempt_ref(plan, turn.iteration)).save()
+        slot = Slot(run.context, str(turn.slot))
+        work = Attempt(run.context, slot, attempt_ref(plan, turn.iteration)).save()
         run.journal.add(
             TurnEnded(
                 **turn.model_dump(include={"iteration", "role", "task", "slot", "agent"}),
@@ -62,7 +62,7 @@ def recover(run: Run) -> None:
 
 def resume(run: Run, *, crashed: bool) -> None:
     if crashed:
-        _await_stragglers(run.site.work)
+        _await_stragglers(run.context.work)
     if run.store.read().metadata.last_event > run.journal.last:
         run.store.apply([Resume(last_event=0)], SELF)
     recover(run)

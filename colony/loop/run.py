@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from colony.gate.gate import Gate
 from colony.git.branch import Branch
+from colony.jobs.context import JobContext
 from colony.jobs.pool import Pool
-from colony.jobs.site import Site
 from colony.journal.store import Journal
 from colony.loop.halt import Halt
 from colony.loop.mailbox import Mailbox
@@ -20,7 +20,7 @@ class Run:
     paths: ProjectPaths
     options: Options
     settings: Settings
-    site: Site
+    context: JobContext
     store: PlanStore
     journal: Journal
     branch: Branch

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import psutil
 
-from colony.jobs.cluster.pool import open_cluster
+from colony.cluster.pool import open_cluster
 from colony.journal.events import Noted, RunEnded, TurnEnded
-from colony.loop.project import site_of
+from colony.loop.project import job_context
 from colony.settings import load_settings
 from tests.support.colonies import until
 
@@ -103,13 +103,13 @@ def tls_settings(folder):
     return "[cluster]\n" + "".join(f'{key} = "{folder / name}"\n' for key, name in files.items())
 
 
-def site(colony):
-    return site_of(colony.paths, load_settings(colony.paths.settings), sandboxed=True)
+def context(colony):
+    return job_context(colony.paths, load_settings(colony.paths.settings), sandboxed=True)
 
 
 def connect(colony, dask):
     """The pool that `colony build --cluster` would use, in this process."""
-    here = site(colony)
+    here = context(colony)
     here.work.mkdir(parents=True, exist_ok=True)
     return open_cluster(dask.address, here, stopping=lambda: False)
 

@@ -11,21 +11,21 @@ import dask
 import pytest
 
 from colony.agents.adapter import TurnSpec
+from colony.cluster.contents import Inspector, pack_extras
+from colony.cluster.messages import Dropped, JobRequest, Poll, TurnDone
+from colony.cluster.pool import run_config
+from colony.cluster.tls import secure
+from colony.cluster.worker.home import Home
+from colony.cluster.worker.job import Job
 from colony.errors import ColonyError
 from colony.git.repo import Repo
 from colony.jobs.attempt import Start
-from colony.jobs.cluster.contents import Inspector, pack_extras
-from colony.jobs.cluster.messages import Dropped, Order, Poll, Turned
-from colony.jobs.cluster.pool import terms_of
-from colony.jobs.cluster.security import secure
-from colony.jobs.cluster.worker.home import Home
-from colony.jobs.cluster.worker.job import Job
-from colony.jobs.iteration import Answer, IterationJob
-from colony.jobs.pool import trial_box
+from colony.jobs.pool import empty_sandbox
+from colony.jobs.turn import Answer, TurnJob
 from colony.sandbox.cluster_keys import list_keys
 from colony.sandbox.shell import run_shell
 from colony.settings import ClusterSettings
-from tests.cluster.support import make_certificates, site, tls_settings
+from tests.cluster.support import context, make_certificates, tls_settings
 from tests.support.colonies import until
 from tests.support.repos import commit, git
 
@@ -77,9 +77,9 @@ def test_workers_get_no_notify_url_no_tls_path_and_no_key(colony, tmp_path):
         '[notify]\nurls = ["json://token@notify.invalid"]\n[workspace]\ncopy = ["private/desk.*"]'
     )
     colony.configure(tls_settings(keys) + more)
-    here = site(colony)
+    here = context(colony)
     list_keys(secure("127.0.0.1:1", here.settings.cluster, colony.path)[1])
-    sent = pickle.dumps(terms_of(here))
+    sent = pickle.dumps(run_config(here))
     assert b"notify.invalid" not in sent and bytes(keys) not in sent
     pack_extras(here, tmp_path / "extras.tar")
     with tarfile.open(tmp_path / "extras.tar") as tar:
@@ -89,7 +89,9 @@ def test_workers_get_no_notify_url_no_tls_path_and_no_key(colony, tmp_path):
 def test_a_run_on_one_machine_hides_the_key_too(colony):
     (key := colony.shared / "desk.key").write_text("private")
     colony.configure(f'[cluster]\ntls_key = "{key}"')
-    seen = run_shell(f"cat {key}; echo ran", trial_box(site(colony)), 60, lambda: False).stdout
+    seen = run_shell(
+        f"cat {key}; echo ran", empty_sandbox(context(colony)), 60, lambda: False
+    ).stdout
     assert seen == "ran\n"
 
 
@@ -134,10 +136,10 @@ def offer(colony):
     def offer(script, lease=60):
         colony.configure(f"[cluster]\nlease_seconds = {lease}")
         colony.agent(f'echo started >> "$SHARED/starts"\n{script}\nexit\n')
-        here, home, tip = site(colony), Home("project"), colony.git("rev-parse", "HEAD")
+        here, home, tip = context(colony), Home("project"), colony.git("rev-parse", "HEAD")
         here.repo.bundle([tip], [], home.parcels / "start")
         home.receive("start", "0", tip)
-        job = IterationJob(
+        job = TurnJob(
             iteration=1,
             role="implementer",
             slot=0,
@@ -146,7 +148,7 @@ def offer(colony):
             turn=TurnSpec(agent="script", model=None, effort=None, prompt="Work."),
             plan_file=str(colony.paths.plan),
         )
-        return Job(Order("token", terms_of(here), job), home, closing=lambda: False)
+        return Job(JobRequest("token", run_config(here), job), home, closing=lambda: False)
 
     return offer
 
@@ -159,7 +161,7 @@ def test_a_task_that_dask_runs_again_starts_no_second_agent(colony, offer):
     job = offer("")
     job.run()
     job.run()
-    assert isinstance(job.report(poll()).end, Turned)
+    assert isinstance(job.report(poll()).end, TurnDone)
     assert (colony.shared / "starts").read_text() == "started\n"
 
 

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from colony.errors import ColonyError
-from colony.jobs.measure import SensorJob
+from colony.jobs.sensors import SensorJob
 from colony.journal.events import Live, TurnEnded
 from colony.journal.store import Journal
 from tests.cluster.support import (
@@ -14,10 +14,10 @@ from tests.cluster.support import (
     Dask,
     alive,
     connect,
+    context,
     endings,
     finished,
     make_certificates,
-    site,
     tls_options,
     tls_settings,
 )
@@ -153,7 +153,7 @@ def test_an_agent_that_no_worker_has_is_found_before_any_turn(colony, cluster, d
 
 
 def test_lfs_files_end_a_run_at_its_start_and_later_fail_only_their_change(colony, cluster, dask):
-    sensors, plain = site(colony).settings.sensors, colony.git("rev-parse", "HEAD")
+    sensors, plain = context(colony).settings.sensors, colony.git("rev-parse", "HEAD")
     lfs = commit(colony.path, {"art/.gitattributes": "*.png filter=lfs diff=lfs -text\n"})
     with connect(colony, dask) as pool:
 

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
+from colony.cluster import workers
 from colony.errors import ColonyError
-from colony.jobs.cluster import roster
 from colony.journal.events import Decided, TurnEnded
 from tests.cluster.support import LEASE, STAY, Dask, alive, connect, endings, finished, noted
 from tests.support.clis import CLIS, cli_environment
@@ -94,7 +94,7 @@ def test_a_run_does_not_begin_without_a_usable_worker(colony, dask, monkeypatch)
         return str(error.value)
 
     with monkeypatch.context() as patch:
-        patch.setattr(roster, "JOIN_SECONDS", 0)
+        patch.setattr(workers, "JOIN_SECONDS", 0)
         assert "Start one with `dask worker`" in refusal()
     older = dask.start_worker("--preload", "import colony; colony.__version__ = '0.0'")
     without = dask.start_worker("--preload", "import sys; sys.modules['colony'] = None")

@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 from colony.git.repo import Repo
-from colony.jobs.measure import SensorJob, run_sensors
-from colony.jobs.site import Site
+from colony.jobs.context import JobContext
+from colony.jobs.sensors import SensorJob, run_sensors
 from colony.jobs.slot import Slot
 from colony.sensors.detect import detect
 from colony.settings import Sensor, Settings
@@ -22,7 +22,7 @@ class Project:
         # macOS keeps this folder under "Application Support".
         work = folder / "work area"
         settings = Settings.model_validate(settings)
-        self.site = Site(self.repo, self.path, self.repo.git, work, settings, sandboxed)
+        self.context = JobContext(self.repo, self.path, self.repo.git, work, settings, sandboxed)
 
     @property
     def head(self):
@@ -48,10 +48,10 @@ class Project:
             only={"tests": only or []},
             files=files or {},
         )
-        return run_sensors(job, self.site, lambda: False)["tests"]
+        return run_sensors(job, self.context, lambda: False)["tests"]
 
     def slot(self, name="0", at=None, tree=None):
-        slot = Slot(self.site, name)
+        slot = Slot(self.context, name)
         assert slot.prepare(at or self.head, tree, clean=False, cancelled=lambda: False) is None
         return slot
 

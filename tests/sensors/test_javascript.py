@@ -82,7 +82,7 @@ def test_jest_vitest_and_mocha_report_through_their_own_scripts_in_workspaces(pr
     assert reading.files == {test: test.partition("::")[0] for test in reading.tests}
     assert all("gone" in reading.failures[test] for test in unloadable)
 
-    marker = made.site.work / "gate/tree/node_modules/jest/package.json"
+    marker = made.context.work / "gate/tree/node_modules/jest/package.json"
     installed = marker.stat().st_ctime_ns
     wanted = [next(iter(tests)) for tests in (jest, vitest, mocha)]
     again = made.measure(only=wanted, files=reading.files)

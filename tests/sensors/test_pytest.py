@@ -183,7 +183,7 @@ def test_a_src_layout_with_dependencies_gets_a_venv_that_stays_warm(project):
     }
     made = project(files)
     assert made.measure().tests == {"tests/test_a.py::test_a": "passed"}
-    marker = made.site.work / "gate/tree/.venv/pyvenv.cfg"
+    marker = made.context.work / "gate/tree/.venv/pyvenv.cfg"
     installed = marker.stat().st_ctime_ns
     broken = made.candidate({"src/calc/__init__.py": "N = 2"})
     assert made.measure(OWN, at=broken).tests == {"tests/test_a.py::test_a": "failed"}

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from colony.jobs.measure import SensorJob, run_sensors
-from colony.jobs.site import Interrupted
+from colony.jobs.context import Interrupted
+from colony.jobs.sensors import SensorJob, run_sensors
 from colony.settings import Sensor
 
 REPORT = '<testsuite><testcase classname="a" name="b"/></testsuite>'
@@ -90,7 +90,7 @@ def test_cancelling_interrupts_a_sensor(project):
     made = project(FILES)
     job = SensorJob(commit=made.head, sensors={"slow": Sensor(command="touch begun; sleep 30")})
     with pytest.raises(Interrupted):
-        run_sensors(job, made.site, (made.site.work / "gate/tree/begun").exists)
+        run_sensors(job, made.context, (made.context.work / "gate/tree/begun").exists)
 
 
 def go_events(*rows):

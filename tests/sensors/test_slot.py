@@ -6,8 +6,8 @@ import pytest
 
 from colony.errors import ColonyError
 from colony.jobs.attempt import Attempt, Start
-from colony.jobs.measure import SensorJob, run_sensors
-from colony.jobs.site import Interrupted
+from colony.jobs.context import Interrupted
+from colony.jobs.sensors import SensorJob, run_sensors
 from colony.jobs.slot import Slot
 from colony.sandbox.shell import run_shell
 from colony.settings import Sensor
@@ -23,7 +23,7 @@ SETUP = {"setup": "sh install.sh"}
 
 
 def runs(made, cache="gate"):
-    return len((made.site.work / "cache" / cache / "runs").read_text().split())
+    return len((made.context.work / "cache" / cache / "runs").read_text().split())
 
 
 def printed(made, command, **options):
@@ -43,7 +43,7 @@ def test_setup_runs_again_only_when_what_it_reads_changes(project):
         made.commit(change)
         made.slot()
         assert runs(made, "agents") == count
-    made.site.settings.workspace.setup = "sh install.sh again"
+    made.context.settings.workspace.setup = "sh install.sh again"
     made.slot()
     assert runs(made, "agents") == 4
 
@@ -96,7 +96,9 @@ def test_a_sensor_sees_nothing_that_an_earlier_one_wrote(project):
         "first": Sensor(command='echo edit > app.txt; touch new a.log "$TMPDIR/note"'),
         "second": Sensor(command='cat app.txt; ls new a.log "$TMPDIR/note" 2>/dev/null'),
     }
-    readings = run_sensors(SensorJob(commit=made.head, sensors=sensors), made.site, lambda: False)
+    readings = run_sensors(
+        SensorJob(commit=made.head, sensors=sensors), made.context, lambda: False
+    )
     assert (readings["first"].ok, readings["second"].output) == (True, "first")
 
 
@@ -109,7 +111,7 @@ def test_sensors_see_tracked_files_as_committed_whatever_setup_did(project):
 def test_jobs_cannot_write_the_record_the_checkout_or_the_gates_caches(project):
     made = project(FILES, workspace=SETUP)
     printed(made, "true")
-    work = made.site.work
+    work = made.context.work
     attempt = 'for file in {}; do (echo x >> "$file") 2>/dev/null && echo "$file"; done; true'
     targets = f'../installed.json ../bin/python "{made.path}/app.txt" "{work}/cache/gate/pip/x"'
     assert printed(made, attempt.format(targets)) == []
@@ -129,7 +131,7 @@ def test_only_the_agents_work_is_captured(project):
     work = ["a/__init__.py", "keys/README", "out/mine", "src/target/mod.rs"]
     write(slot.worktree.path, dict.fromkeys(litter + work, "") | {".env": "KEY=2"})
     # A new Slot is all that a process has after a crash.
-    assert made.captured(Slot(made.site, "0")) == work
+    assert made.captured(Slot(made.context, "0")) == work
 
     slot = made.slot()
     assert made.captured(slot) == []
@@ -177,7 +179,7 @@ def test_failed_setup_is_told_and_tried_again(project, workspace, cause):
 
 def test_cancelled_setup_is_not_taken_for_done(project):
     made = project(FILES, workspace={"setup": "touch begun; sleep 0.5; touch done"})
-    slot = Slot(made.site, "0")
+    slot = Slot(made.context, "0")
     with pytest.raises(Interrupted):
         slot.prepare(made.head, clean=False, cancelled=(slot.worktree.path / "begun").exists)
     assert (made.slot().worktree.path / "done").exists()
@@ -185,18 +187,20 @@ def test_cancelled_setup_is_not_taken_for_done(project):
 
 def test_every_slot_has_its_own_ports(project):
     made = project(FILES, workspace={"first_port": 65000, "ports": 100})
-    ranges = [Slot(made.site, n).sandbox().env["COLONY_PORTS"] for n in ("gate", "watch", "0", "1")]
+    ranges = [
+        Slot(made.context, n).sandbox().env["COLONY_PORTS"] for n in ("gate", "watch", "0", "1")
+    ]
     assert ranges == ["65000-65099", "65100-65199", "65200-65299", "65300-65399"]
     assert printed(made, "echo $COLONY_SLOT $COLONY_PORT") == ["gate", "65000"]
     with pytest.raises(ColonyError, match="first_port"):
-        Slot(made.site, "3").sandbox()
+        Slot(made.context, "3").sandbox()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="macOS refuses such names")
 def test_file_names_that_are_not_utf8_survive_setup_and_saving(project):
     made = project({"app.txt": ""}, workspace={"setup": r"""touch "$(printf 'made\351')" """})
-    slot = Slot(made.site, "0")
-    attempt = Attempt(made.site, slot, "refs/colony/test/1")
+    slot = Slot(made.context, "0")
+    attempt = Attempt(made.context, slot, "refs/colony/test/1")
     attempt.begin(Start(tip=made.head), lambda: False)
     (slot.worktree.path / "caf\udce9").touch()
     assert json.loads(attempt.save().model_dump_json())["files"] == ["caf\\udce9"]

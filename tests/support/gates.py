@@ -7,8 +7,8 @@ from itertools import count
 from colony.gate.gate import Gate
 from colony.git.branch import Branch
 from colony.git.repo import Repo
-from colony.jobs.measure import run_sensors
-from colony.jobs.site import Site
+from colony.jobs.context import JobContext
+from colony.jobs.sensors import run_sensors
 from colony.journal.store import Journal
 from colony.plan.models import Approval, Change
 from colony.settings import Settings
@@ -52,8 +52,10 @@ class Rig:
         if self._stand_in:
             return self._stand_in(self.repo, job)
         work = self.checkout.with_name(f"{self.checkout.name}-work")
-        site = Site(self.repo, self.checkout, self.repo.git, work, self.settings, sandboxed=False)
-        return run_sensors(job, site, lambda: False)
+        context = JobContext(
+            self.repo, self.checkout, self.repo.git, work, self.settings, sandboxed=False
+        )
+        return run_sensors(job, context, lambda: False)
 
     @property
     def tip(self):

@@ -4,8 +4,8 @@ import secrets
 import time
 from collections.abc import Callable
 
-from colony.jobs import tools
-from colony.jobs.site import Site
+from colony.jobs import environment
+from colony.jobs.context import JobContext
 from colony.jobs.slot import Slot
 from colony.journal.events import Record
 from colony.sandbox.secrets import mask
@@ -32,9 +32,11 @@ class SensorJob(Record):
     """The file of each of those tests, where it is known."""
 
 
-def run_sensors(job: SensorJob, site: Site, cancelled: Callable[[], bool]) -> dict[str, Reading]:
+def run_sensors(
+    job: SensorJob, context: JobContext, cancelled: Callable[[], bool]
+) -> dict[str, Reading]:
     """Raises Interrupted if it is cancelled."""
-    slot = Slot(site, job.slot)
+    slot = Slot(context, job.slot)
     readings = {}
     problem = None
     for name, sensor in job.sensors.items():
@@ -58,15 +60,15 @@ def _measure(
     command, env = sensor.command, {"CI": "true", "COLONY_REPORT": str(request.report)}
     if sensor.kind == "junit":
         command = request.command(command)
-        env |= request.environment() | tools.python_hooks(runners.PYTEST_PLUGIN)
-    sandbox = tools.guard_packages(slot.sandbox(env), slot.installed().recipe.command)
+        env |= request.environment() | environment.python_hooks(runners.PYTEST_PLUGIN)
+    sandbox = environment.guard_packages(slot.sandbox(env), slot.installed().recipe.command)
     started = time.time()
     finished = slot.run(command, sandbox, sensor.timeout_seconds, cancelled)
     reading = Reading(ok=finished.code == 0, output=finished.output, seconds=finished.seconds)
     if finished.ending == "timeout":
         problem: str | None = f"It ran out of time after {sensor.timeout_seconds:g} seconds."
     elif sensor.kind == "junit":
-        results = Results(slot.site.repo.snapshot(commit), slot.worktree.path)
+        results = Results(slot.context.repo.snapshot(commit), slot.worktree.path)
         problem = _read_tests(command, request, slot, finished, results, started)
         _fill(reading, results, request, sandbox.secrets())
     else:
@@ -97,7 +99,7 @@ def _read_tests(
     since: float,
 ) -> str | None:
     """Returns why the sensor could not run, if it could not."""
-    limit = slot.site.settings.gate.max_report_mb
+    limit = slot.context.settings.gate.max_report_mb
     choices = [[request.report], [request.hook_reports]]
     if runners.reports_in_build_folders(command):
         choices.append([slot.worktree.path / path for path in report_folders(results.project)])

@@ -9,17 +9,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from colony.cluster.client import TICK, Lost
+from colony.cluster.contents import Inspector
+from colony.cluster.messages import End, JobRequest, JobStatus, Poll, TurnDone
+from colony.cluster.worker import service
+from colony.cluster.workers import INSTALL, RemoteWorker
 from colony.errors import ColonyError
 from colony.git.repo import Repo
 from colony.jobs.attempt import Start
-from colony.jobs.cluster.contents import Inspector
-from colony.jobs.cluster.line import TICK, Lost
-from colony.jobs.cluster.member import INSTALL, Member
-from colony.jobs.cluster.messages import End, Order, Poll, Report, Turned
-from colony.jobs.cluster.worker import service
-from colony.jobs.iteration import IterationJob, Link
-from colony.jobs.measure import SensorJob
-from colony.jobs.site import Interrupted
+from colony.jobs.context import Interrupted
+from colony.jobs.sensors import SensorJob
+from colony.jobs.turn import CoordinatorLink, TurnJob
 from colony.sandbox.reaper import GRACE_SECONDS
 
 QUEUE_SECONDS = 2
@@ -29,7 +29,7 @@ CANCEL_SECONDS = 10
 
 
 @dataclass(frozen=True)
-class Depot:
+class BundleSource:
     """Where code is sent from."""
 
     repo: Repo
@@ -37,12 +37,12 @@ class Depot:
     folder: Path
 
 
-class Lease:
+class RemoteJob:
     def __init__(
         self,
-        job: IterationJob | SensorJob,
-        member: Member,
-        depot: Depot,
+        job: TurnJob | SensorJob,
+        member: RemoteWorker,
+        depot: BundleSource,
         cancelled: Callable[[], bool],
     ) -> None:
         self._job, self._member, self._depot, self._cancelled = job, member, depot, cancelled
@@ -61,9 +61,9 @@ class Lease:
             pass
         return report.end
 
-    def iterate(self, link: Link, move_on: Callable[[], bool]) -> End:
+    def iterate(self, link: CoordinatorLink, move_on: Callable[[], bool]) -> End:
         """`move_on` says whether to take back a turn that is still waiting for a thread."""
-        assert isinstance(self._job, IterationJob)
+        assert isinstance(self._job, TurnJob)
         self._ship(self._commits(self._job.start))
         poll, since = self._offer(), time.monotonic()
         task = self._member.connection.submit_turn(self._member.address, self._token)
@@ -78,7 +78,7 @@ class Lease:
             else:
                 waited = time.monotonic() - since > QUEUE_SECONDS
                 poll.withdraw = not _is_queued(task) or (waited and move_on())
-        if isinstance(report.end, Turned):
+        if isinstance(report.end, TurnDone):
             self._fetch(self._job, report.end)
         return report.end
 
@@ -87,12 +87,12 @@ class Lease:
         self._line.tell(partial(service.forget, self._token))
 
     def _offer(self) -> Poll:
-        order = Order(self._token, self._member.terms, self._job)
+        order = JobRequest(self._token, self._member.terms, self._job)
         stamp = self._line.call(partial(service.offer, order))
         self._heard, self.live = time.monotonic(), True
         return Poll(self._token, stamp, self._member.beat)
 
-    def _poll(self, poll: Poll) -> Report:
+    def _poll(self, poll: Poll) -> JobStatus:
         poll.cancel = self._cancelled()
         seconds = poll.seconds + self._member.terms.lease_seconds / 3
         report = self._line.call(partial(service.report, poll), seconds)
@@ -106,7 +106,7 @@ class Lease:
             self.live = False
         return report
 
-    def _relay(self, report: Report, poll: Poll, link: Link) -> None:
+    def _relay(self, report: JobStatus, poll: Poll, link: CoordinatorLink) -> None:
         if report.transcript:
             _append(link.transcript, report.transcript)
             poll.transcript_bytes += len(report.transcript)
@@ -139,7 +139,7 @@ class Lease:
             member.shipping.release()
             bundle.unlink(missing_ok=True)
 
-    def _fetch(self, job: IterationJob, turned: Turned) -> None:
+    def _fetch(self, job: TurnJob, turned: TurnDone) -> None:
         """The turn is over, so a large bundle may take as long as the worker stays in touch."""
         repo, work, bundle = self._depot.repo, turned.result.work, self._depot.folder / self._token
         if not (work.commit or turned.refs):

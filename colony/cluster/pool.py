@@ -10,20 +10,19 @@ from contextlib import closing, contextmanager
 from functools import partial
 
 from colony.agents.turn import TurnOutcome
+from colony.cluster.client import RETRY_SECONDS, Lost, Unfit
+from colony.cluster.connection import Connection
+from colony.cluster.contents import Inspector, pack_extras
+from colony.cluster.messages import Dropped, End, Failed, RunConfig, SensorsDone, TurnDone
+from colony.cluster.remote_job import BundleSource, RemoteJob
+from colony.cluster.tls import secure
+from colony.cluster.workers import WAITING, RemoteWorker, Workers
 from colony.errors import ColonyError
 from colony.extras import require
 from colony.git import folders
-from colony.jobs.cluster.connection import Connection
-from colony.jobs.cluster.contents import Inspector, pack_extras
-from colony.jobs.cluster.lease import Depot, Lease
-from colony.jobs.cluster.line import RETRY_SECONDS, Lost, Unfit
-from colony.jobs.cluster.member import Member
-from colony.jobs.cluster.messages import Dropped, End, Failed, Measured, Terms, Turned
-from colony.jobs.cluster.roster import WAITING, Roster
-from colony.jobs.cluster.security import secure
-from colony.jobs.iteration import IterationJob, IterationResult, Link
-from colony.jobs.measure import SensorJob
-from colony.jobs.site import Interrupted, Site
+from colony.jobs.context import Interrupted, JobContext
+from colony.jobs.sensors import SensorJob
+from colony.jobs.turn import CoordinatorLink, TurnJob, TurnResult
 from colony.sandbox.cluster_keys import list_keys, without_keys
 from colony.sensors.reading import Reading
 from colony.settings import NotifySettings
@@ -37,41 +36,43 @@ OPEN_DOOR = (
 
 
 @contextmanager
-def open_cluster(address: str, site: Site, stopping: Callable[[], bool]) -> Iterator["ClusterPool"]:
+def open_cluster(
+    address: str, context: JobContext, stopping: Callable[[], bool]
+) -> Iterator["ClusterPool"]:
     """Once `stopping`, a job no longer waits for a worker."""
     require("cluster")
-    address, security = secure(address, site.settings.cluster, site.checkout)
+    address, security = secure(address, context.settings.cluster, context.checkout)
     list_keys(security)
-    depot = Depot(site.repo, Inspector(site.repo), site.work / "parcels")
+    depot = BundleSource(context.repo, Inspector(context.repo), context.work / "parcels")
     folders.delete(depot.folder)
     depot.folder.mkdir()
-    terms, extras = terms_of(site), depot.folder / "extras.tar"
+    terms, extras = run_config(context), depot.folder / "extras.tar"
     try:
-        pack_extras(site, extras)
+        pack_extras(context, extras)
         with (
             closing(Connection(address, security, terms.lease_seconds)) as connection,
-            closing(Roster(connection, terms, extras)) as roster,
+            closing(Workers(connection, terms, extras)) as roster,
         ):
-            if address.startswith("tcp:") and site.sandboxed:
+            if address.startswith("tcp:") and context.sandboxed:
                 roster.notices.append(OPEN_DOOR)
             yield ClusterPool(roster, depot, stopping)
     finally:
         folders.delete(depot.folder)
 
 
-def terms_of(site: Site) -> Terms:
-    here = hashlib.sha256(os.fsencode(f"{socket.gethostname()}:{site.work}")).hexdigest()[:10]
-    settings = without_keys(site.settings, site.checkout)
-    return Terms(
-        project=f"{site.checkout.name}-{here}",
+def run_config(context: JobContext) -> RunConfig:
+    here = hashlib.sha256(os.fsencode(f"{socket.gethostname()}:{context.work}")).hexdigest()[:10]
+    settings = without_keys(context.settings, context.checkout)
+    return RunConfig(
+        project=f"{context.checkout.name}-{here}",
         settings=settings.model_copy(update={"notify": NotifySettings()}),
-        sandboxed=site.sandboxed,
-        lease_seconds=site.settings.cluster.lease_seconds,
+        sandboxed=context.sandboxed,
+        lease_seconds=context.settings.cluster.lease_seconds,
     )
 
 
 class ClusterPool:
-    def __init__(self, roster: Roster, depot: Depot, stopping: Callable[[], bool]) -> None:
+    def __init__(self, roster: Workers, depot: BundleSource, stopping: Callable[[], bool]) -> None:
         self._roster, self._depot, self._stopping = roster, depot, stopping
         self._losses: Counter[str] = Counter()
 
@@ -85,12 +86,12 @@ class ClusterPool:
     def waiting(self) -> str:
         return WAITING if self._roster.waiting else ""
 
-    def iterate(self, job: IterationJob, link: Link) -> IterationResult:
+    def iterate(self, job: TurnJob, link: CoordinatorLink) -> TurnResult:
         try:
             while not (result := self._try_turn(job, link)):
                 time.sleep(RETRY_SECONDS)
         except Interrupted:
-            return IterationResult(outcome=TurnOutcome(ending="interrupted"))
+            return TurnResult(outcome=TurnOutcome(ending="interrupted"))
         what = f"turn for {job.start.task}" if job.start.task else f"{job.role}'s turn"
         self._count(what, lost=result.outcome.ending == "lost")
         return result
@@ -109,10 +110,10 @@ class ClusterPool:
         while not cancelled():
             with (
                 self._roster.place(job.slot, False, give_up) as member,
-                closing(Lease(job, member, self._depot, cancelled)) as lease,
+                closing(RemoteJob(job, member, self._depot, cancelled)) as lease,
             ):
                 end = self._follow(member, lease.measure)
-            if isinstance(end, Measured):
+            if isinstance(end, SensorsDone):
                 self._count(f"{job.slot}'s sensor run", lost=False)
                 return end.readings
             if lease.live and not cancelled():
@@ -121,32 +122,32 @@ class ClusterPool:
             time.sleep(RETRY_SECONDS)
         raise Interrupted
 
-    def _try_turn(self, job: IterationJob, link: Link) -> IterationResult | None:
+    def _try_turn(self, job: TurnJob, link: CoordinatorLink) -> TurnResult | None:
         """None if the turn certainly never started, and so can be sent again."""
 
         def give_up() -> bool:
             return link.cancelled() or self._stopping()
 
-        def move_on(member: Member) -> bool:
+        def move_on(member: RemoteWorker) -> bool:
             member.crowded = time.monotonic()
             return give_up() or self._roster.has_room_beside(member)
 
         link.doing("waiting for a worker")
         with (
             self._roster.place(str(job.slot), True, give_up) as member,
-            closing(Lease(job, member, self._depot, link.cancelled)) as lease,
+            closing(RemoteJob(job, member, self._depot, link.cancelled)) as lease,
         ):
             link.doing(f"starting at {member.address}")
             end = self._follow(member, partial(lease.iterate, link, partial(move_on, member)))
-        if isinstance(end, Turned):
+        if isinstance(end, TurnDone):
             return self._judge(member, end.result)
         if lease.live:
-            return IterationResult(outcome=TurnOutcome(ending="lost", detail=_loss(member, end)))
+            return TurnResult(outcome=TurnOutcome(ending="lost", detail=_loss(member, end)))
         if give_up():
             raise Interrupted
         return None
 
-    def _follow(self, member: Member, job: Callable[[], End]) -> End | Lost:
+    def _follow(self, member: RemoteWorker, job: Callable[[], End]) -> End | Lost:
         try:
             end = job()
         except Lost as lost:
@@ -158,7 +159,7 @@ class ClusterPool:
             self._roster.set_aside(member, end.reason)
         return end
 
-    def _judge(self, member: Member, result: IterationResult) -> IterationResult:
+    def _judge(self, member: RemoteWorker, result: TurnResult) -> TurnResult:
         """A bad login is one machine's fault, and ends the run only if there is no other."""
         outcome = result.outcome
         if outcome.ending != "fatal":
@@ -178,7 +179,7 @@ class ClusterPool:
             )
 
 
-def _loss(member: Member, end: End | Lost) -> str:
+def _loss(member: RemoteWorker, end: End | Lost) -> str:
     match end:
         case Failed():
             return f"{member.address} failed: {end.reason}"

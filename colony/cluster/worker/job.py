@@ -5,22 +5,22 @@ import threading
 import time
 from collections.abc import Callable
 
-from colony.errors import ColonyError
-from colony.jobs.cluster.messages import (
+from colony.cluster.messages import (
     CHUNK,
     Dropped,
     End,
     Failed,
-    Measured,
-    Order,
+    JobRequest,
+    JobStatus,
     Poll,
-    Report,
-    Turned,
+    SensorsDone,
+    TurnDone,
 )
-from colony.jobs.cluster.worker.home import Home
-from colony.jobs.iteration import Answer, IterationJob, run_iteration
-from colony.jobs.measure import SensorJob, run_sensors
-from colony.jobs.site import Interrupted, Site
+from colony.cluster.worker.home import Home
+from colony.errors import ColonyError
+from colony.jobs.context import Interrupted, JobContext
+from colony.jobs.sensors import SensorJob, run_sensors
+from colony.jobs.turn import Answer, TurnJob, run_turn_job
 
 TICK = 0.1
 NEWS_SECONDS = 0.5
@@ -31,7 +31,7 @@ KEPT_SECONDS = 3600
 class Job:
     """To `run_iteration`, this is the line to the coordinator."""
 
-    def __init__(self, order: Order, home: Home, closing: Callable[[], bool]) -> None:
+    def __init__(self, order: JobRequest, home: Home, closing: Callable[[], bool]) -> None:
         self._order, self._home, self._closing = order, home, closing
         self.transcript = home.parcels / f"{order.token}.jsonl"
         self._bundle = home.parcels / order.token
@@ -62,7 +62,7 @@ class Job:
             self._end = Dropped(started=True) if self._expired else end
             self._changed.notify_all()
 
-    def report(self, poll: Poll) -> Report:
+    def report(self, poll: Poll) -> JobStatus:
         begun = time.monotonic()
         with self._changed:
             self._hear(poll)
@@ -74,7 +74,7 @@ class Job:
                 self._changed.wait(TICK)
             end, questions = self._end, {} if self._expired else dict(self._questions)
         lines = self._lines(poll.transcript_bytes)
-        return Report(
+        return JobStatus(
             stamp=time.monotonic(),
             started=self._started,
             questions=questions,
@@ -143,17 +143,17 @@ class Job:
 
     def _work(self) -> End:
         job = self._order.job
-        with self._home.slot(self._order.terms, str(job.slot)) as site:
+        with self._home.slot(self._order.terms, str(job.slot)) as context:
             if isinstance(job, SensorJob):
-                return Measured(run_sensors(job, site, self.cancelled))
-            return self._turn(job, site)
+                return SensorsDone(run_sensors(job, context, self.cancelled))
+            return self._turn(job, context)
 
-    def _turn(self, job: IterationJob, site: Site) -> Turned:
-        result = run_iteration(job, site, self)
-        refs = site.repo.refs(f"{job.ref}-*") if self._tips else {}
+    def _turn(self, job: TurnJob, context: JobContext) -> TurnDone:
+        result = run_turn_job(job, context, self)
+        refs = context.repo.refs(f"{job.ref}-*") if self._tips else {}
         if commits := [*filter(None, [result.work.commit]), *refs.values()]:
-            site.repo.bundle(commits, [job.start.tip, *self._tips], self._bundle)
-        return Turned(result, refs)
+            context.repo.bundle(commits, [job.start.tip, *self._tips], self._bundle)
+        return TurnDone(result, refs)
 
     def _written(self) -> int:
         return self.transcript.stat().st_size if self.transcript.exists() else 0

@@ -9,8 +9,8 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
+from colony.cluster.worker.service import colony_turn
 from colony.errors import ColonyError
-from colony.jobs.cluster.worker.service import colony_turn
 from colony.text import one_line
 
 CONNECT_SECONDS = 15

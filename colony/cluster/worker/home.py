@@ -10,13 +10,13 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
+from colony.cluster.contents import unpack_extras
+from colony.cluster.messages import RunConfig, WorkerInfo
+from colony.cluster.worker import ports
 from colony.git import folders
 from colony.git.repo import Repo
-from colony.jobs.cluster.contents import unpack_extras
-from colony.jobs.cluster.messages import Terms, Welcome
-from colony.jobs.cluster.worker import ports
+from colony.jobs.context import JobContext
 from colony.jobs.pool import LocalPool
-from colony.jobs.site import Site
 from colony.jobs.slot import Slot
 from colony.sandbox.cluster_keys import hiding_keys, state_folder
 
@@ -39,11 +39,11 @@ class Home:
         self._slots: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._ports: dict[tuple[str, int, int], int] = {}
 
-    def welcome(self, terms: Terms, agents: Sequence[str]) -> Welcome:
+    def welcome(self, terms: RunConfig, agents: Sequence[str]) -> WorkerInfo:
         self.repo.check()
         LocalPool(self._site(terms)).check(agents)
         slots = [tree.parent.name for tree in self._work.glob("*/tree") if any(tree.iterdir())]
-        return Welcome(list(self.repo.refs(RECEIVED).values()), slots)
+        return WorkerInfo(list(self.repo.refs(RECEIVED).values()), slots)
 
     def furnish(self, name: str) -> None:
         """Puts this run's copied files in place of the last run's."""
@@ -64,26 +64,26 @@ class Home:
             self.repo.save(f"{RECEIVED}/{slot}", commit)
 
     @contextmanager
-    def slot(self, terms: Terms, name: str) -> Iterator[Site]:
+    def slot(self, terms: RunConfig, name: str) -> Iterator[JobContext]:
         """Waits for the slot, in which a job whose lease ran out may still be ending."""
         with self._guard:
             lock = self._slots[name]
         with lock:
             yield self._with_ports(self._site(terms), name)
 
-    def _site(self, terms: Terms) -> Site:
+    def _site(self, terms: RunConfig) -> JobContext:
         repo, settings = self.repo, hiding_keys(terms.settings)
-        return Site(repo, repo.checkout, repo.git, self._work, settings, terms.sandboxed)
+        return JobContext(repo, repo.checkout, repo.git, self._work, settings, terms.sandboxed)
 
-    def _with_ports(self, site: Site, name: str) -> Site:
+    def _with_ports(self, context: JobContext, name: str) -> JobContext:
         """Moves `first_port` so that this slot's range is one that nobody else here has."""
-        workspace = site.settings.workspace
+        workspace = context.settings.workspace
         key = name, workspace.first_port, workspace.ports
         if key not in self._ports:
             self._ports[key] = ports.reserve(workspace.first_port, workspace.ports)
-        shift = self._ports[key] - int(Slot(site, name).sandbox().env["COLONY_PORT"])
+        shift = self._ports[key] - int(Slot(context, name).sandbox().env["COLONY_PORT"])
         moved = workspace.model_copy(update={"first_port": workspace.first_port + shift})
-        return replace(site, settings=site.settings.model_copy(update={"workspace": moved}))
+        return replace(context, settings=context.settings.model_copy(update={"workspace": moved}))
 
 
 def _claim(parent: Path) -> tuple[Path, BaseFileLock]:

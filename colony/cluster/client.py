@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar, cast
 
-from colony.jobs.cluster.connection import Connection
-from colony.jobs.cluster.messages import CHUNK, Failed, Restarted
-from colony.jobs.cluster.worker import service
+from colony.cluster.connection import Connection
+from colony.cluster.messages import CHUNK, Failed, Restarted
+from colony.cluster.worker import service
 
 TICK = 0.1
 RETRY_SECONDS = 0.3
@@ -27,7 +27,7 @@ class Unfit(Exception):
 
 
 @dataclass(frozen=True)
-class Line:
+class WorkerClient:
     connection: Connection
     address: str
     process: str

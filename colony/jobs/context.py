@@ -12,7 +12,7 @@ class Interrupted(Exception):
 
 
 @dataclass(frozen=True)
-class Site:
+class JobContext:
     repo: Repo
     checkout: Path
     git: Path

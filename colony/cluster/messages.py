@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from colony.files import MB
-from colony.jobs.iteration import Answer, IterationJob, IterationResult
-from colony.jobs.measure import SensorJob
+from colony.jobs.sensors import SensorJob
+from colony.jobs.turn import Answer, TurnJob, TurnResult
 from colony.sensors.reading import Reading
 from colony.settings import Settings
 
@@ -12,7 +12,7 @@ CHUNK = 4 * MB
 
 
 @dataclass(frozen=True)
-class Terms:
+class RunConfig:
     """What holds for every job of a run."""
 
     project: str
@@ -23,7 +23,7 @@ class Terms:
 
 
 @dataclass(frozen=True)
-class Welcome:
+class WorkerInfo:
     """What a worker has from earlier runs."""
 
     commits: list[str]
@@ -31,10 +31,10 @@ class Welcome:
 
 
 @dataclass(frozen=True)
-class Order:
+class JobRequest:
     token: str
-    terms: Terms
-    job: IterationJob | SensorJob
+    terms: RunConfig
+    job: TurnJob | SensorJob
 
 
 @dataclass
@@ -54,16 +54,16 @@ class Poll:
 
 
 @dataclass(frozen=True)
-class Turned:
+class TurnDone:
     """A turn's result. Its commits are in a bundle that is named after the token."""
 
-    result: IterationResult
+    result: TurnResult
     refs: dict[str, str]
     """What the turn saved on its way, each time that it changed task."""
 
 
 @dataclass(frozen=True)
-class Measured:
+class SensorsDone:
     readings: dict[str, Reading]
 
 
@@ -86,11 +86,11 @@ class Restarted:
     """Another process now has the worker's address."""
 
 
-End = Turned | Measured | Failed | Dropped
+End = TurnDone | SensorsDone | Failed | Dropped
 
 
 @dataclass(frozen=True)
-class Report:
+class JobStatus:
     stamp: float
     """The worker's own clock."""
     started: bool

@@ -21,7 +21,7 @@ from colony.sensors.toolchains.python import in_own_environment
 from colony.settings import Settings
 
 
-class Recipe(Record):
+class SetupCommand(Record):
     configured: str | None = None
     """The setting that `command` came from; None if it was detected."""
     command: str = ""
@@ -54,16 +54,16 @@ class Recipe(Record):
     def reads(self) -> Callable[[str], bool]:
         return named(*(glob.removeprefix("./") for glob in self.manifests))
 
-    def updated(self, repo: Repo, settings: Settings, old: str, new: str) -> "Recipe":
+    def updated(self, repo: Repo, settings: Settings, old: str, new: str) -> "SetupCommand":
         """The recipe for tree `new`, this being the one for `old`. Usually it lists no files."""
         changed = _changed(repo, old, new)
         is_current = changed is not None and self.configured == settings.workspace.setup
         if is_current and not any(self.reads(p) or is_landmark(p) for p in changed or ()):
             return self
-        return Recipe.of(repo.snapshot(new), settings.workspace.setup)
+        return SetupCommand.of(repo.snapshot(new), settings.workspace.setup)
 
 
-class Seal(Record):
+class Fingerprint(Record):
     """Shows whether files were touched, by their change times, which no program can set back."""
 
     newest: int
@@ -90,7 +90,7 @@ class Seal(Record):
 
 
 class Installed(Record):
-    recipe: Recipe = Recipe()
+    recipe: SetupCommand = SetupCommand()
     works: bool = False
     """Set-up succeeded, and nothing is known to have undone it."""
     start: str = ""
@@ -100,7 +100,7 @@ class Installed(Record):
     """The untracked files and folders that set-up left."""
     generated: dict[str, str] = {}
     """The digests of those that git would take for the agent's work, such as a new lock file."""
-    seal: Seal | None = None
+    seal: Fingerprint | None = None
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -113,7 +113,7 @@ class Installed(Record):
         # Unlike pydantic, json keeps a file name that is not UTF-8.
         write_atomic(path, json.dumps(self.model_dump()).encode(), durable=False)
 
-    def serves(self, recipe: Recipe, repo: Repo, tree: str) -> bool:
+    def serves(self, recipe: SetupCommand, repo: Repo, tree: str) -> bool:
         if not self.works or recipe.digest != self.recipe.digest:
             return False
         # The new tree may track a path that set-up made.

@@ -17,7 +17,7 @@ from colony.agents.turn import TurnOutcome, run_turn
 from colony.errors import ColonyError
 from colony.files import write_atomic
 from colony.jobs.attempt import Attempt, Start, Work
-from colony.jobs.site import Interrupted, Site
+from colony.jobs.context import Interrupted, JobContext
 from colony.jobs.slot import Slot
 from colony.journal.events import Record
 from colony.plan.inbox import serve
@@ -28,7 +28,7 @@ INBOX_SECONDS = 0.02
 FILES_SECONDS = 10
 
 
-class IterationJob(Record):
+class TurnJob(Record):
     iteration: int
     role: str
     slot: int
@@ -41,7 +41,7 @@ class IterationJob(Record):
     """Tell the coordinator which files are changing; only other workers care."""
 
 
-class IterationResult(Record):
+class TurnResult(Record):
     outcome: TurnOutcome
     work: Work = Work()
 
@@ -52,7 +52,7 @@ class Answer(Record):
     """The agent has claimed another task, which starts from here."""
 
 
-class Link(Protocol):
+class CoordinatorLink(Protocol):
     """A job's line to the coordinator."""
 
     @property
@@ -67,13 +67,13 @@ class Link(Protocol):
     def cancelled(self) -> bool: ...
 
 
-def run_iteration(job: IterationJob, site: Site, link: Link) -> IterationResult:
-    slot = Slot(site, str(job.slot))
-    attempt = Attempt(site, slot, job.ref)
+def run_turn_job(job: TurnJob, context: JobContext, link: CoordinatorLink) -> TurnResult:
+    slot = Slot(context, str(job.slot))
+    attempt = Attempt(context, slot, job.ref)
     try:
         conflicts, broken_setup = attempt.begin(job.start, link.cancelled)
     except Interrupted:
-        return IterationResult(outcome=TurnOutcome(ending="interrupted"))
+        return TurnResult(outcome=TurnOutcome(ending="interrupted"))
     shutil.rmtree(slot.inbox, ignore_errors=True)
     slot.inbox.mkdir(parents=True, exist_ok=True)
     sandbox = slot.sandbox(
@@ -87,7 +87,7 @@ def run_iteration(job: IterationJob, site: Site, link: Link) -> IterationResult:
         }
     )
     sandbox = replace(
-        sandbox, path=(_commands(site), *sandbox.path), writable=(*sandbox.writable, slot.inbox)
+        sandbox, path=(_commands(context), *sandbox.path), writable=(*sandbox.writable, slot.inbox)
     )
     turn = job.turn.model_copy(update={"prompt": job.turn.prompt + _state(conflicts, broken_setup)})
     with _relay(job, slot, attempt, link, sandbox.secrets()):
@@ -95,7 +95,7 @@ def run_iteration(job: IterationJob, site: Site, link: Link) -> IterationResult:
     work = attempt.save()
     if work.problem:
         outcome = outcome.model_copy(update={"ending": "crashed", "detail": work.problem})
-    return IterationResult(outcome=outcome, work=work)
+    return TurnResult(outcome=outcome, work=work)
 
 
 def _state(conflicts: list[str], broken_setup: str | None) -> str:
@@ -111,9 +111,9 @@ def _state(conflicts: list[str], broken_setup: str | None) -> str:
     return notes
 
 
-def _commands(site: Site) -> Path:
+def _commands(context: JobContext) -> Path:
     """A folder with `colony` alone, so that Colony's own Python does not shadow the project's."""
-    script = site.work / "bin" / "colony"
+    script = context.work / "bin" / "colony"
     # -E and -P: the project's modules must not shadow Colony's either.
     text = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -E -P -m colony "$@"\n'.encode()
     if not script.exists() or script.read_bytes() != text:
@@ -124,7 +124,7 @@ def _commands(site: Site) -> Path:
 
 @contextmanager
 def _relay(
-    job: IterationJob, slot: Slot, attempt: Attempt, link: Link, secrets: list[str]
+    job: TurnJob, slot: Slot, attempt: Attempt, link: CoordinatorLink, secrets: list[str]
 ) -> Iterator[None]:
     """Carries the agent's plan calls to the coordinator for as long as it runs."""
     over = threading.Event()

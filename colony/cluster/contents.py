@@ -10,7 +10,7 @@ from colony.errors import ColonyError
 from colony.git.folders import copy_in
 from colony.git.repo import Repo
 from colony.git.snapshot import SUBMODULE
-from colony.jobs.site import Site
+from colony.jobs.context import JobContext
 from colony.sandbox.cluster_keys import listed_keys
 from colony.text import join_first
 
@@ -18,17 +18,17 @@ LOCALLY = "Run without --cluster; --workers also works on one machine."
 _FILTER = re.compile(r"^[ \t]*[^#\s].*[ \t]filter=(\S+)", re.MULTILINE)
 
 
-def pack_extras(site: Site, archive: Path) -> None:
+def pack_extras(context: JobContext, archive: Path) -> None:
     """The files of workspace.copy, and the repository's private ignore rules."""
-    repo, keys = site.repo, listed_keys()
+    repo, keys = context.repo, listed_keys()
     with tempfile.TemporaryDirectory(dir=archive.parent) as folder:
-        globs = site.settings.workspace.copy_files
+        globs = context.settings.workspace.copy_files
         copied = copy_in(repo, repo.snapshot(repo.empty_tree), Path(folder), globs)
         with tarfile.open(archive, "w", dereference=True) as tar:
             for path in copied:
-                if str((site.checkout / path).resolve()) not in keys:
+                if str((context.checkout / path).resolve()) not in keys:
                     tar.add(Path(folder, path), path)
-            if (ignored := site.git / "info/exclude").is_file():
+            if (ignored := context.git / "info/exclude").is_file():
                 tar.add(ignored, ".git/info/exclude")
 
 

@@ -10,10 +10,18 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from colony import __version__
-from colony.jobs.cluster.messages import CHUNK, Order, Poll, Report, Restarted, Terms, Welcome
-from colony.jobs.cluster.worker.home import Home
-from colony.jobs.cluster.worker.job import Job, failure
-from colony.jobs.measure import SensorJob
+from colony.cluster.messages import (
+    CHUNK,
+    JobRequest,
+    JobStatus,
+    Poll,
+    Restarted,
+    RunConfig,
+    WorkerInfo,
+)
+from colony.cluster.worker.home import Home
+from colony.cluster.worker.job import Job, failure
+from colony.jobs.sensors import SensorJob
 from colony.sandbox.cluster_keys import list_keys
 
 _PROCESS = secrets.token_hex(8)
@@ -49,7 +57,7 @@ def colony_turn(token: str) -> None:
         job.run()
 
 
-def welcome(terms: Terms, agents: Sequence[str]) -> Welcome:
+def check_worker(terms: RunConfig, agents: Sequence[str]) -> WorkerInfo:
     return _home(terms.project).welcome(terms, agents)
 
 
@@ -73,7 +81,7 @@ def read(project: str, name: str, offset: int) -> bytes:
         return file.read(CHUNK)
 
 
-def furnish(project: str, name: str) -> None:
+def unpack_files(project: str, name: str) -> None:
     _home(project).furnish(name)
 
 
@@ -81,7 +89,7 @@ def receive(project: str, name: str, slot: str, commit: str) -> None:
     _home(project).receive(name, slot, commit)
 
 
-def offer(order: Order) -> float:
+def offer(order: JobRequest) -> float:
     """Starts the lease. A turn then waits for a Dask thread; sensors start at once."""
     job = _jobs.setdefault(order.token, Job(order, _home(order.terms.project), _closing))
     if isinstance(order.job, SensorJob):
@@ -89,7 +97,7 @@ def offer(order: Order) -> float:
     return time.monotonic()
 
 
-def report(poll: Poll) -> Report | None:
+def report(poll: Poll) -> JobStatus | None:
     job = _jobs.get(poll.token)
     return job.report(poll) if job else None
 

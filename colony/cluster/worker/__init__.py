@@ -1,0 +1,1 @@
+"""The part of Colony that runs on a Dask worker."""
