@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from colony.gate import breaker, merging
-from colony.gate.entry import Entry, Stop
-from colony.gate.memory import Memory
+from colony.gate.entry import Entry, Rejection
 from colony.gate.policy import Policy
+from colony.gate.state import GateState
 from colony.git.diff import Diff
 from colony.git.repo import Repo
 from colony.plan.models import Change
@@ -14,7 +14,7 @@ from colony.plan.models import Change
 @dataclass
 class Admission:
     repo: Repo
-    memory: Memory
+    memory: GateState
     rules: Policy
 
     def enter(self, change: Change) -> Entry:
@@ -29,16 +29,16 @@ class Admission:
         state = breaker.load(self.memory.journal)
         entry.notes["breaker"] = state.state
         if state.state == "open" and entry.change.kind == "work":
-            raise Stop("breaker", "deferred", f"The breaker is open. {state.reason}")
+            raise Rejection("breaker", "deferred", f"The breaker is open. {state.reason}")
 
     def policy(self, entry: Entry, edit: Diff) -> None:
         if entry.change.kind == "revert":
             if entry.undoes is None:
-                raise Stop("policy", "refused", "Colony reverts only commits that it landed.")
+                raise Rejection("policy", "refused", "Colony reverts only commits that it landed.")
             return
         ruling = self.rules.check(edit, self.memory.ledger.sensors)
         if ruling.faults:
-            raise Stop("policy", "refused", "\n".join(ruling.faults[:20]))
+            raise Rejection("policy", "refused", "\n".join(ruling.faults[:20]))
         entry.holds = ruling.holds
 
     def oscillation(self, entry: Entry, edit: Diff) -> None:
@@ -46,7 +46,7 @@ class Admission:
         if reverted and edit.files and not entry.undoes and edit.patch_id in reverted:
             title = reverted[edit.patch_id]
             reason = f'This very patch landed as "{title}" and was reverted. Do it another way.'
-            raise Stop("oscillation", "refused", reason)
+            raise Rejection("oscillation", "refused", reason)
 
     def merge(self, entry: Entry, onto: str) -> None:
         entry.merged = merging.merge(self.repo, entry, onto, self.rules.secrets)

@@ -1,7 +1,14 @@
-"""How changes are grouped, and how a group that fails is divided. Pure."""
+"""Decides which changes are tested together, and finds the one that spoils a batch."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeVar
+
+from colony.gate.candidate import Candidate
+from colony.gate.entry import Entry, Rejection
+from colony.gate.flaky import SAMPLE
+from colony.holds.missing_tests import missing
+from colony.holds.old_tests import edits_tests
+from colony.sensors.baseline import WHOLE, advance, new_failures, passes
 
 T = TypeVar("T")
 
@@ -35,3 +42,68 @@ def without(items: Sequence[T], suspect: Callable[[T], bool]) -> list[list[T]]:
     if 0 < len(suspects) <= len(items) / 2:
         return [[item for item in items if item not in suspects], *([item] for item in suspects)]
     return [list(items[: len(items) // 2]), list(items[len(items) // 2 :])]
+
+
+Groups = list[list[Entry]]
+URGENCY = ("revert", "repair")
+
+
+def arrange(entries: Sequence[Entry], size: int) -> Groups:
+    urgent = [[entry] for kind in URGENCY for entry in entries if entry.change.kind == kind]
+    return urgent + groups([e for e in entries if e.change.kind == "work"], _goes_alone, size)
+
+
+def _goes_alone(entry: Entry) -> bool:
+    """An approval is for one change, and so is the blame for a loss."""
+    change, sources = entry.change, entry.sources
+    moves = any(old.is_test and old.label != new.label for old, new in sources.successors.items())
+    return bool(change.approval or change.must_pass or entry.holds or sources.holds or moves)
+
+
+def split_on_failure(trial: Candidate, batch: Sequence[Entry]) -> Groups | None:
+    """Bisects with only the failing tests. None if they do not simply fail again."""
+    name = next((name for name in trial.before if trial.fell(name)), None)
+    if name is None:
+        return None
+    old, full, fell = trial.before[name], trial.readings[name], trial.fell(name)
+    # A runner that is asked for a test which does not exist yet may run none at all.
+    earlier = [test for test in fell if test in old.reading.tests]
+    tests = [] if WHOLE in fell else earlier[:SAMPLE] or fell[:1]
+    whole_runs = False
+
+    def bad(entry: Entry) -> bool:
+        nonlocal whole_runs
+        reading = trial.runner.probe(entry.merged.new, name, old.sensor, tests, full)
+        whole_runs = not tests or not reading.tests.keys() <= {*tests, *fell}
+        if not tests:
+            return not passes(old, reading, WHOLE)
+        return any(reading.tests.get(test) == "failed" for test in tests)
+
+    if not bad(batch[-1]):
+        return None
+    culprit = first_bad(batch, bad)
+    # Whole runs have tested the changes before it already. Otherwise all the others share one.
+    return around(batch, culprit) if whole_runs else without(batch, lambda e: e is batch[culprit])
+
+
+def split_on_lost_tests(trial: Candidate, batch: Sequence[Entry]) -> Groups | None:
+    """Keeps one change's gain from covering another's loss, of tests or of a number."""
+    files = {
+        old.reading.files.get(test)
+        for name, old in trial.before.items()
+        for test in missing(old.reading, trial.readings[name])
+    }
+    if files:
+        return without(batch, lambda entry: not files.isdisjoint(entry.merged.paths))
+    for name, old in trial.before.items():
+        for at, entry in enumerate(batch if old.sensor.kind == "number" else ()):
+            reading = trial.runner.read(entry.merged.new, {name: old.sensor})[name]
+            if new_failures(old, reading):
+                return around(batch, at)
+            old = trial.before[name] = advance(old, entry.merged.new, reading)
+    return None
+
+
+def split_on_rejection(stop: Rejection, batch: Sequence[Entry]) -> Groups:
+    """For a hold, those that edit tests are the suspects. Nothing else points at anyone."""
+    return without(batch, lambda entry: stop.result == "held" and edits_tests(entry.merged))

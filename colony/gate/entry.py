@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from colony.gate.holds import Loss
-from colony.gate.subtraction.sources import Sources, compare
 from colony.git.diff import Diff
+from colony.holds.hold import FoundHold
+from colony.holds.weakened_tests import Sources, compare
 from colony.journal.events import Decided, Step
 from colony.plan.models import Change, Hold
 from colony.text import clip, escape_surrogates, one_line, strip_controls
@@ -24,7 +24,7 @@ STEPS: tuple[StepName, ...] = (
 )
 
 
-class Stop(Exception):
+class Rejection(Exception):
     """What was tried does not land."""
 
     def __init__(self, step: StepName, result: Result, reason: str) -> None:
@@ -46,7 +46,7 @@ class Entry:
     merged: Diff
     """As it would land."""
     undoes: Decided | None = None
-    holds: list[Loss] = field(default_factory=list)
+    holds: list[FoundHold] = field(default_factory=list)
     """Those that policy asks for."""
     notes: dict[StepName, str] = field(default_factory=dict)
     decided: Decided | None = None
@@ -55,7 +55,7 @@ class Entry:
     def sources(self) -> Sources:
         return compare(self.written)
 
-    def decision(self, result: Result, parent: str, stop: Stop | None = None) -> Decided:
+    def decision(self, result: Result, parent: str, stop: Rejection | None = None) -> Decided:
         reached = STEPS[: STEPS.index(stop.step)] if stop else STEPS
         steps = [Step(name=name, passed=True, detail=self.notes.get(name, "")) for name in reached]
         decided = Decided(change=self.change, result=result, parent=parent, steps=steps)

@@ -4,23 +4,23 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from colony.gate import breaker, merging, queue, review
+from colony.gate import batching, breaker, find_holds, merging
 from colony.gate.admission import Admission
-from colony.gate.entry import Entry, Stop
-from colony.gate.holds import approved, bounded
+from colony.gate.candidate import Candidate
+from colony.gate.entry import Entry, Rejection
 from colony.gate.landing import recover
-from colony.gate.memory import Memory
 from colony.gate.policy import Policy
-from colony.gate.runner import Measure, Runner
-from colony.gate.subtraction.sources import Sources, compare
-from colony.gate.subtraction.watched import watchers_of
+from colony.gate.regression import BackgroundSensors
+from colony.gate.sensor_runner import Measure, SensorRunner
+from colony.gate.state import GateState
 from colony.gate.tip import Tip
-from colony.gate.trial import Trial
 from colony.gate.verdicts import Verdicts
-from colony.gate.watch import Watcher
 from colony.git.branch import Branch
 from colony.git.diff import Diff
 from colony.git.repo import Repo
+from colony.holds.background_sensors import watchers_of
+from colony.holds.hold import approved, bounded
+from colony.holds.weakened_tests import Sources, compare
 from colony.journal.events import BreakerState, Decided, Measured, Noted, SensorState
 from colony.journal.store import Journal
 from colony.plan.models import Change, Hold
@@ -44,13 +44,15 @@ class Gate:
         workers: int = 1,
     ) -> None:
         self._repo, self._branch, self._journal, self._settings = repo, branch, journal, settings
-        self._memory = memory = Memory(journal, settings)
-        self._runner = Runner(repo, measure, "gate")
+        self._memory = memory = GateState(journal, settings)
+        self._runner = SensorRunner(repo, measure, "gate")
         self._tip = Tip(repo, branch, memory, self._runner, settings)
         policy = Policy(settings.gate, repo.checkout, protected, secrets)
         self._admit = Admission(repo, memory, policy)
         self._verdicts = Verdicts(repo, branch, memory, settings.breaker, workers)
-        self._watcher = Watcher(repo, memory, Runner(repo, measure, "watch"), settings)
+        self._watcher = BackgroundSensors(
+            repo, memory, SensorRunner(repo, measure, "watch"), settings
+        )
         self._gating, self._watching = threading.Lock(), threading.Lock()
         self._unmergeable: tuple[str, str] | None = None
 
@@ -67,7 +69,7 @@ class Gate:
             self._follow()
             entries = [self._admit.enter(change) for change in changes]
             admitted = [entry for entry in entries if self._passes(entry, self._screen)]
-            waiting = queue.arrange(admitted, self._settings.gate.batch)
+            waiting = batching.arrange(admitted, self._settings.gate.batch)
             while waiting:
                 waiting[:1] = self._try(waiting[0])
         return [entry.decided for entry in entries if entry.decided]
@@ -77,14 +79,14 @@ class Gate:
         self._admit.policy(entry, entry.written)
         self._admit.oscillation(entry, entry.written)
 
-    def _try(self, group: list[Entry]) -> queue.Groups:
+    def _try(self, group: list[Entry]) -> batching.Groups:
         """Merges, measures, compares and lands. Returns what is still to be decided."""
         tip = self._follow()
         batch, later = self._stack(tip, group)
         if not batch:
             return later
         first, alone = batch[0], len(batch) == 1
-        edit = merging.candidate(self._repo, tip, batch)
+        edit = merging.batch_commit(self._repo, tip, batch)
         trial = self._trial(
             edit, first.sources if edit.old == first.written.old and alone else None
         )
@@ -93,23 +95,23 @@ class Gate:
             trial.choose(first.change.must_pass, first.undoes, concerned)
             trial.measure()
             trial.repair_first(first.change)
-            if not alone and (parts := queue.around_break(trial, batch)):
+            if not alone and (parts := batching.split_on_failure(trial, batch)):
                 return parts + later
             trial.compare()
-            if not alone and (parts := queue.around_loss(trial, batch)):
+            if not alone and (parts := batching.split_on_lost_tests(trial, batch)):
                 return parts + later
             holds = self._second_opinion(batch, trial)
-        except Stop as stop:
+        except Rejection as stop:
             if self._branch.tip() != tip:
                 return [batch, *later]
             if not alone and stop.result != "deferred":
-                return queue.around_stop(stop, batch) + later
+                return batching.split_on_rejection(stop, batch) + later
             for entry in batch:
                 self._verdicts.stop(entry, stop, trial)
             return later
         return later if self._verdicts.land(batch, trial, holds) else [batch, *later]
 
-    def _stack(self, tip: str, group: list[Entry]) -> tuple[list[Entry], queue.Groups]:
+    def _stack(self, tip: str, group: list[Entry]) -> tuple[list[Entry], batching.Groups]:
         """Puts each change on the one before it. Those that must wait come second."""
         untested = not self.sensors and self._settings.gate.require_tests
         one_at_a_time = self.breaker.state == "half-open" or untested
@@ -126,31 +128,35 @@ class Gate:
                 try:
                     self._admit.merge(entry, batch[-1].merged.new)
                     batch.append(entry)
-                except Stop:  # Perhaps over a batch-mate that will not land.
+                except Rejection:  # Perhaps over a batch-mate that will not land.
                     later.append(entry)
         return batch, [later] if later else []
 
     def _passes(self, entry: Entry, step: Callable[[Entry], None]) -> bool:
         try:
             step(entry)
-        except Stop as stop:
+        except Rejection as stop:
             self._verdicts.stop(entry, stop)
             return False
         return True
 
-    def _trial(self, edit: Diff, sources: Sources | None) -> Trial:
-        return Trial(edit, sources or compare(edit), self._runner, self._memory, self._settings)
+    def _trial(self, edit: Diff, sources: Sources | None) -> Candidate:
+        return Candidate(edit, sources or compare(edit), self._runner, self._memory, self._settings)
 
-    def _second_opinion(self, batch: Sequence[Entry], trial: Trial) -> list[Hold]:
+    def _second_opinion(self, batch: Sequence[Entry], trial: Candidate) -> list[Hold]:
         """What the candidate takes away, all of which must have been approved."""
         undoes = batch[0].undoes
         lost = (
-            review.subtractions_of_revert(trial, undoes) if undoes else review.subtractions(trial)
+            find_holds.subtractions_of_revert(trial, undoes)
+            if undoes
+            else find_holds.subtractions(trial)
         )
         holds = bounded([hold for entry in batch for hold in entry.holds] + lost)
         if not approved(holds, batch[0].change):
             listed = join_first([f"{hold.kind} {one_line(hold.subject)}" for hold in holds], 10)
-            stop = Stop("baseline" if lost else "policy", "held", f"It needs approval: {listed}.")
+            stop = Rejection(
+                "baseline" if lost else "policy", "held", f"It needs approval: {listed}."
+            )
             stop.holds = holds
             raise stop
         return holds
@@ -162,12 +168,12 @@ class Gate:
         if head is None or (tip, head) == self._unmergeable:
             return tip
         try:
-            trial = self._trial(merging.reunion(self._repo, tip, head), Sources())
+            trial = self._trial(merging.merge_user_commits(self._repo, tip, head), Sources())
             trial.choose([], None)
             trial.measure()
             trial.compare()
             self._verdicts.land([], trial, [])
-        except Stop as stop:
+        except Rejection as stop:
             if self._unmergeable is None or self._unmergeable[1] != head:
                 text = f"Your commits on {self._branch.name} are not merged yet. {stop.reason}"
                 self._journal.add(Noted(text=text, warning=True))

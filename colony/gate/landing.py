@@ -5,7 +5,7 @@ from functools import partial
 
 from colony.errors import ColonyError
 from colony.gate import breaker
-from colony.gate.memory import Memory
+from colony.gate.state import GateState
 from colony.git.branch import Branch
 from colony.git.repo import Repo
 from colony.journal.events import Decided, Record
@@ -32,7 +32,7 @@ def land(
     landing: Landing,
     baselines: Mapping[str, Baseline],
     branch: Branch,
-    memory: Memory,
+    memory: GateState,
     limits: BreakerSettings,
 ) -> bool:
     """False if the tip has moved since the test began."""
@@ -50,7 +50,7 @@ def land(
     return moved
 
 
-def recover(repo: Repo, branch: Branch, memory: Memory, limits: BreakerSettings) -> None:
+def recover(repo: Repo, branch: Branch, memory: GateState, limits: BreakerSettings) -> None:
     """Records a landing if the branch moved. If not, its changes are still waiting."""
     journal = memory.journal
     if (landing := journal.load(KEY, Landing)) is None:
@@ -65,7 +65,7 @@ def recover(repo: Repo, branch: Branch, memory: Memory, limits: BreakerSettings)
         journal.forget(KEY)
 
 
-def _record(landing: Landing, memory: Memory, limits: BreakerSettings) -> None:
+def _record(landing: Landing, memory: GateState, limits: BreakerSettings) -> None:
     memory.set_tip(landing.new, landing.sensors)
     with memory.writing() as ledger:
         ledger.reverted |= landing.reverted

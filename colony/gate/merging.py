@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from colony.gate.entry import Entry, Stop
-from colony.gate.holds import approved
+from colony.gate.entry import Entry, Rejection
 from colony.git.diff import Diff
 from colony.git.message import commit_message
 from colony.git.repo import Repo
+from colony.holds.hold import approved
 from colony.journal.events import Decided
 from colony.journal.store import Journal
 from colony.plan.models import Hold
@@ -21,7 +21,7 @@ def merge(repo: Repo, entry: Entry, onto: str, secrets: Sequence[str]) -> Diff:
     change = entry.change
     merged = repo.undo(change.commit, onto) if entry.undoes else repo.replay(change.commit, onto)
     if merged.conflicts:
-        stop = Stop(
+        stop = Rejection(
             "merge", "conflict", f"It conflicts with later work in {join_first(merged.conflicts)}."
         )
         stop.conflicts = merged.conflicts
@@ -36,19 +36,19 @@ def merge(repo: Repo, entry: Entry, onto: str, secrets: Sequence[str]) -> Diff:
     return Diff(repo, onto, repo.commit(merged.tree, [onto], message, sign=True))
 
 
-def _nothing(entry: Entry) -> Stop:
+def _nothing(entry: Entry) -> Rejection:
     change = entry.change
     what = "All that it changes is on the branch." if entry.written.files else "It changes nothing."
     detail = f"The task is called done. {what}"
     hold = Hold(kind="no-change", subject=change.task or change.title, detail=detail)
     if change.role != "implementer" or entry.undoes or approved([hold], change):
-        return Stop("merge", "empty", what)
-    stop = Stop("merge", "held", f"{detail} That needs a second opinion.")
+        return Rejection("merge", "empty", what)
+    stop = Rejection("merge", "held", f"{detail} That needs a second opinion.")
     stop.holds = [hold]
     return stop
 
 
-def candidate(repo: Repo, tip: str, batch: Sequence[Entry]) -> Diff:
+def batch_commit(repo: Repo, tip: str, batch: Sequence[Entry]) -> Diff:
     """The commit to test, and to land if it passes."""
     if len(batch) == 1:
         return batch[0].merged
@@ -62,11 +62,11 @@ def candidate(repo: Repo, tip: str, batch: Sequence[Entry]) -> Diff:
     return Diff(repo, tip, repo.commit(repo.tree(last), [tip, last], message, sign=True))
 
 
-def reunion(repo: Repo, tip: str, head: str) -> Diff:
+def merge_user_commits(repo: Repo, tip: str, head: str) -> Diff:
     """A merge of a person's commits, made while Colony was landing aside, into the tip."""
     merged = repo.replay(head, tip, base=repo.parent(repo.first_parents(tip, head)[0]))
     if merged.conflicts:
-        raise Stop(
+        raise Rejection(
             "merge",
             "conflict",
             f"They conflict with landed work in {join_first(merged.conflicts)}.",
@@ -75,7 +75,9 @@ def reunion(repo: Repo, tip: str, head: str) -> Diff:
     return Diff(repo, tip, repo.commit(merged.tree, [tip, head], message, sign=True))
 
 
-def rivals(repo: Repo, journal: Journal, entry: Entry, files: Sequence[str]) -> list[str]:
+def conflicting_tasks(
+    repo: Repo, journal: Journal, entry: Entry, files: Sequence[str]
+) -> list[str]:
     """The tasks that have changed these files since the change was written."""
     since = entry.written.old
     tasks = [

@@ -12,10 +12,10 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from colony.files import MB
-from colony.gate.holds import Loss, few_lines
 from colony.gate.leaks import find_leak
 from colony.git.changes import FileChange
 from colony.git.diff import Diff
+from colony.holds.hold import FoundHold, few_lines
 from colony.paths import FOLDER, SETTINGS
 from colony.sensors.definition import definition
 from colony.settings import GateSettings, Sensor
@@ -39,7 +39,7 @@ _STANDS_IN = re.compile(r"(src/)?(_?pytest|unittest|(site|user)customize)(\.py|/
 @dataclass
 class Ruling:
     faults: list[str] = field(default_factory=list)
-    holds: list[Loss] = field(default_factory=list)
+    holds: list[FoundHold] = field(default_factory=list)
 
 
 def _fold(path: str) -> str:
@@ -112,9 +112,9 @@ class Policy:
             rigging.append("Python would load this file in place of the test runner's own code.")
         if rigging:
             detail = "It can see or steer the test run:\n" + "\n".join(rigging[:5])
-            ruling.holds.append(Loss("runner-touched", file.path, detail))
+            ruling.holds.append(FoundHold("runner-touched", file.path, detail))
 
-    def _oversized(self, edit: Diff) -> list[Loss]:
+    def _oversized(self, edit: Diff) -> list[FoundHold]:
         lines = Counter(
             {f.path: f.added + f.removed for f in edit.files if not _LOCK_FILE.search(f.path)}
         )
@@ -125,10 +125,10 @@ class Policy:
             f"{lines.total():,} lines; the limit is {self._limits.max_diff_lines:,} "
             f"(gate.max_diff_lines). Most are in {most}."
         )
-        return [Loss("large-diff", "the whole change", detail)]
+        return [FoundHold("large-diff", "the whole change", detail)]
 
 
-def _rewriting(path: str, old: str, new: str) -> list[Loss]:
+def _rewriting(path: str, old: str, new: str) -> list[FoundHold]:
     rules = [row for row in new.split("\n") if not row.lstrip().startswith("#")]
     macros = {
         row.split()[0].removeprefix("[attr]")
@@ -142,10 +142,10 @@ def _rewriting(path: str, old: str, new: str) -> list[Loss]:
         if row not in known and (_REWRITES.search(row) or macros.intersection(row.split()[1:]))
     ]
     detail = "Git would check out other text than was checked here:\n" + "\n".join(added[:5])
-    return [Loss("attributes-changed", path, detail)] if added else []
+    return [FoundHold("attributes-changed", path, detail)] if added else []
 
 
-def _redefined(edit: Diff, sensors: Mapping[str, Sensor]) -> list[Loss]:
+def _redefined(edit: Diff, sensors: Mapping[str, Sensor]) -> list[FoundHold]:
     holds = []
     for name, sensor in sensors.items():
         old = definition(sensor, edit.before, edit.paths)
@@ -154,5 +154,5 @@ def _redefined(edit: Diff, sensors: Mapping[str, Sensor]) -> list[Loss]:
             if old.get(label) != new.get(label):
                 diff = few_lines(old.get(label, ""), new.get(label, ""))
                 detail = f"This decides what sensor {name} runs.\n{diff}"
-                holds.append(Loss("sensor-changed", label, detail))
+                holds.append(FoundHold("sensor-changed", label, detail))
     return holds

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 from colony.errors import ColonyError
-from colony.gate.memory import Memory
-from colony.gate.reruns import Reruns
-from colony.gate.runner import Runner
+from colony.gate.flaky import Reruns
+from colony.gate.sensor_runner import SensorRunner
+from colony.gate.state import GateState
 from colony.git.branch import Branch
 from colony.git.repo import Repo
 from colony.journal.events import Noted
@@ -35,8 +35,8 @@ def cannot_run(name: str, sensor: Sensor, reading: Reading) -> ColonyError:
 class Tip:
     repo: Repo
     branch: Branch
-    memory: Memory
-    runner: Runner
+    memory: GateState
+    runner: SensorRunner
     settings: Settings
     _seen: bool = False
     _dropped: set[str] = field(default_factory=set)

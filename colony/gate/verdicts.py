@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from colony.gate import breaker, merging
-from colony.gate.entry import Entry, Stop
+from colony.gate.candidate import Candidate
+from colony.gate.entry import Entry, Rejection
 from colony.gate.landing import Landing, land
-from colony.gate.memory import Memory
-from colony.gate.trial import Trial
+from colony.gate.state import GateState
 from colony.git.branch import Branch
 from colony.git.diff import Diff
 from colony.git.repo import Repo
@@ -21,7 +21,7 @@ from colony.text import plural
 class Verdicts:
     repo: Repo
     branch: Branch
-    memory: Memory
+    memory: GateState
     limits: BreakerSettings
     workers: int
 
@@ -31,11 +31,13 @@ class Verdicts:
             lambda state: breaker.attempted(state, self.limits, self.workers, task, failed),
         )
 
-    def stop(self, entry: Entry, stop: Stop, trial: Trial | None = None) -> None:
+    def stop(self, entry: Entry, stop: Rejection, trial: Candidate | None = None) -> None:
         change, journal = entry.change, self.memory.journal
         decided = entry.decision(stop.result, self.memory.ledger.tip, stop)
         if stop.conflicts:
-            decided.conflicts_with = merging.rivals(self.repo, journal, entry, decided.conflicts)
+            decided.conflicts_with = merging.conflicting_tasks(
+                self.repo, journal, entry, decided.conflicts
+            )
         if trial:
             decided.before, decided.flaky = list(self.memory.states.values()), trial.flaky
             decided.after = list(self.memory.describe(trial.after()).values())
@@ -44,7 +46,7 @@ class Verdicts:
             if change.kind != "revert" and stop.result != "deferred":
                 self.attempted(change.task or change.role, failed=stop.result == "refused")
 
-    def land(self, batch: Sequence[Entry], trial: Trial, holds: list[Hold]) -> bool:
+    def land(self, batch: Sequence[Entry], trial: Candidate, holds: list[Hold]) -> bool:
         """False if the tip has moved. `holds` are the ones that were approved."""
         risen = trial.after()
         after = list((self.memory.states | self.memory.describe(risen)).values())
@@ -63,7 +65,9 @@ class Verdicts:
             entry.decided = decided
         return True
 
-    def _landed(self, entry: Entry, trial: Trial, after: list[SensorState], size: int) -> Decided:
+    def _landed(
+        self, entry: Entry, trial: Candidate, after: list[SensorState], size: int
+    ) -> Decided:
         passed = sum(list(r.tests.values()).count("passed") for r in trial.readings.values())
         entry.notes["sensors"] = (
             f"{', '.join(trial.readings) or 'none'}: {plural(passed, 'test')} passed"

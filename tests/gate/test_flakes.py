@@ -2,8 +2,7 @@ import random
 
 import pytest
 
-from colony.gate.flakes import chance
-from colony.gate.reruns import Reruns
+from colony.gate.flaky import Reruns, chance
 from colony.sensors.baseline import begin
 from colony.sensors.reading import Reading
 from colony.settings import Sensor

@@ -4,10 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from colony.gate.subtraction.additions import only_adds_tests
-from colony.gate.subtraction.moves import Moves
-from colony.gate.subtraction.sources import compare
-from colony.gate.subtraction.vanished import Names, family, new_ids
+from colony.holds.added_tests import only_adds_tests
+from colony.holds.missing_tests import Moves, Names, family, new_ids
+from colony.holds.weakened_tests import compare
 from colony.sensors.reading import Reading
 
 FIRST, SECOND = "    assert add(2, 3) == 5\n", "    assert add(0, 0) == 0\n"

@@ -1,6 +1,6 @@
 import pytest
 
-from colony.gate.suspicion import Facts, action, total, weigh
+from colony.gate.regression import Facts, action, total, weigh
 from colony.journal.events import BreakerMoved, Regressed
 from colony.settings import GateSettings
 

@@ -14,7 +14,7 @@ KEPT_READINGS = 200
 KEPT_TESTS = 150_000
 
 
-class Runner:
+class SensorRunner:
     """Serves one slot, and so one thread at a time."""
 
     def __init__(self, repo: Repo, measure: Measure, slot: str) -> None:

@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from colony.gate.holds import Loss, few_lines
-from colony.gate.subtraction import braces, python
-from colony.gate.subtraction.case import Case, Check, weakening, with_helpers
 from colony.git.diff import Diff
+from colony.holds import c_like_tests, python_tests
+from colony.holds.cases import Assertion, Case, weakening, with_helpers
+from colony.holds.hold import FoundHold, few_lines
 from colony.sensors.testfiles import is_test_file
 from colony.text import clip, join_first
 
@@ -26,7 +26,7 @@ class Sources:
     old: list[Case] = field(default_factory=list)
     new: list[Case] = field(default_factory=list)
     successors: dict[Case, Case] = field(default_factory=dict)
-    holds: dict[Case, Loss] = field(default_factory=dict)
+    holds: dict[Case, FoundHold] = field(default_factory=dict)
 
 
 def compare(edit: Diff) -> Sources:
@@ -43,16 +43,16 @@ def compare(edit: Diff) -> Sources:
     if sources.old:
         _pair(sources)
     for case, kind, detail in _losses(sources):
-        sources.holds[case] = Loss(kind, case.label, detail)
+        sources.holds[case] = FoundHold(kind, case.label, detail)
     return sources
 
 
 def _cases(path: str, text: str) -> list[Case]:
     inline = not is_test_file(path)
     if path.endswith(".py") and not inline:
-        return python.cases(path, text)
-    if path.endswith(braces.ENDINGS) and (not inline or _INLINE.search(text)):
-        return braces.cases(path, text, inline=inline)
+        return python_tests.cases(path, text)
+    if path.endswith(c_like_tests.ENDINGS) and (not inline or _INLINE.search(text)):
+        return c_like_tests.cases(path, text, inline=inline)
     return []
 
 
@@ -104,7 +104,7 @@ def _losses(sources: Sources) -> Iterator[tuple[Case, str, str]]:
             c.text for c in old.body.checks
         )
 
-    def moved(check: Check) -> bool:
+    def moved(check: Assertion) -> bool:
         return check.text in elsewhere
 
     gains: dict[str, list[str]] = defaultdict(list)
@@ -140,7 +140,7 @@ def _losses(sources: Sources) -> Iterator[tuple[Case, str, str]]:
 
 
 def _weakened(
-    old: Case, new: Case, helpers: Sequence[Mapping[str, Case]], moved: Callable[[Check], bool]
+    old: Case, new: Case, helpers: Sequence[Mapping[str, Case]], moved: Callable[[Assertion], bool]
 ) -> str | None:
     """What went into a helper or a fixture of the changed files is not lost."""
     before, after = with_helpers(old.body, helpers[0]), with_helpers(new.body, helpers[1])

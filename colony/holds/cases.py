@@ -10,7 +10,7 @@ CHECKER = re.compile(r"_*(assert|check|verify|expect|ensure)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Check:
+class Assertion:
     """An assertion that can be reached and can fail."""
 
     text: str
@@ -26,7 +26,7 @@ class Check:
 class Body:
     steps: list[str]
     """Its statements without layout or comments."""
-    checks: list[Check] = field(default_factory=list)
+    checks: list[Assertion] = field(default_factory=list)
     calls: set[str] = field(default_factory=set)
     replaces: set[str] = field(default_factory=set)
     """Names that it patches or defines anew."""
@@ -34,7 +34,7 @@ class Body:
     """How many sets of parameters are written out for it."""
     unsized: int = 0
     """How many of its loops and tables have rows that cannot be counted from the text."""
-    invokes: list[tuple[str, Check]] = field(default_factory=list)
+    invokes: list[tuple[str, Assertion]] = field(default_factory=list)
     """Each call by name, in case it is a helper's, with how surely and how often it is made."""
     fixtures: list[str] = field(default_factory=list)
 
@@ -78,14 +78,14 @@ def with_helpers(body: Body, helpers: Mapping[str, Case], depth: int = 2) -> Bod
     return whole
 
 
-def weakening(old: Body, new: Body, moved: Callable[[Check], bool]) -> str | None:
+def weakening(old: Body, new: Body, moved: Callable[[Assertion], bool]) -> str | None:
     """How `new` checks less than `old`. Assertions that `moved` to another test are not lost."""
     if stubbed := (new.replaces - old.replaces) & old.calls:
         return f"It now replaces {', '.join(sorted(stubbed))}, which it used to test."
     kept = [check for check in old.checks if check in new.checks or not moved(check)]
     if old.calls and old.calls.isdisjoint(new.calls) and (kept or not old.checks):
         return f"It no longer calls {', '.join(sorted(old.calls)[:5])}."
-    measures: dict[str, Callable[[Check], bool]] = {
+    measures: dict[str, Callable[[Assertion], bool]] = {
         "assertions that can fail": lambda check: True,
         "assertions that always run": lambda check: check.certain,
         "assertions of an exact result": lambda check: check.exact,

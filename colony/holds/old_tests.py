@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from colony.gate.holds import LISTED, Loss, few_lines
-from colony.gate.subtraction.additions import only_adds_tests, sets_shared_state
-from colony.gate.subtraction.case import Case
-from colony.gate.subtraction.sources import Sources
-from colony.gate.subtraction.vanished import Names, missing
 from colony.git.diff import Diff
+from colony.holds.added_tests import only_adds_tests, sets_shared_state
+from colony.holds.cases import Case
+from colony.holds.hold import LISTED, FoundHold, few_lines
+from colony.holds.missing_tests import Names, missing
+from colony.holds.weakened_tests import Sources
 from colony.sensors.baseline import (
     WHOLE,
     Baseline,
@@ -78,7 +78,7 @@ def suspects(
 
 def holds(
     name: str, tests: Sequence[str], earlier: Reading, edit: Diff, sources: Sources
-) -> list[Loss]:
+) -> list[FoundHold]:
     names = Names(sources.old)
     found = []
     shown: dict[str, str] = {}
@@ -92,7 +92,7 @@ def holds(
             diff = _what_changed(names.find(test, file), file, edit, sources.successors)
             first = shown.setdefault(diff, test)
             detail += f"\n{diff}" if first == test else f"\nThe edit is shown at {first}."
-        found.append(Loss("expectation-changed", test or name, detail))
+        found.append(FoundHold("expectation-changed", test or name, detail))
     return found
 
 

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 
-from colony.gate.subtraction.case import CHECKER, Body, Case, Check
+from colony.holds.cases import CHECKER, Assertion, Body, Case
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Tables = Mapping[str, ast.expr]
@@ -256,7 +256,7 @@ class _Reader:
                 self.body.replaces |= _patched(call)
             elif name not in _BUILT_IN + _LEAVING:
                 self.body.calls.add(name)
-                self.body.invokes.append((name, Check("", False, certain, self.times)))
+                self.body.invokes.append((name, Assertion("", False, certain, self.times)))
 
     def check(self, call: ast.Call, name: str, certain: bool) -> None:
         given = [ast.unparse(argument) for argument in call.args]
@@ -267,5 +267,5 @@ class _Reader:
             self.body.checks.append(check := self.found(call, not loose, certain))
             self.body.invokes.append((name, check))
 
-    def found(self, node: ast.expr, exact: bool, certain: bool) -> Check:
-        return Check(ast.unparse(node), exact, certain, self.times)
+    def found(self, node: ast.expr, exact: bool, certain: bool) -> Assertion:
+        return Assertion(ast.unparse(node), exact, certain, self.times)

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Sequence
 
-from colony.gate.subtraction.python import Function, last_name, parse
+from colony.holds.python_tests import Function, last_name, parse
 
 # Files that their runners load in a process or a module registry of their own.
 _ISOLATED = re.compile(r"\.(test|spec)\.[cm]?[jt]sx?$|\.rs$")

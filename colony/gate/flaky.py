@@ -1,10 +1,11 @@
-"""Reruns what failed until flakes.py can say why."""
+"""Tells a flaky test from a broken one, from as few reruns as will do."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from math import comb
+from typing import Literal
 
-from colony.gate.flakes import Finding, Patience, Tally, finding, parent_is_next
-from colony.gate.runner import Runner
+from colony.gate.sensor_runner import SensorRunner
 from colony.sensors.baseline import (
     WHOLE,
     Baseline,
@@ -13,6 +14,79 @@ from colony.sensors.baseline import (
     passes,
 )
 from colony.sensors.reading import Reading
+
+Finding = Literal[
+    "broken",  # it fails significantly more often on the change
+    "flaky",  # it passes and fails, whatever the change
+    "unseen",  # it has not failed again
+    "stale",  # it no longer passes on the parent either
+]
+
+# The counts are looked at after every rerun, so the level is well below the usual 5%.
+SIGNIFICANT = 0.005
+SIGNIFICANT_IF_KNOWN = 0.001
+SIGNIFICANT_IF_NEVER_PASSED = 0.05
+
+
+@dataclass(frozen=True)
+class RerunLimits:
+    limit: int
+    """The most reruns on either side."""
+    passes: int
+    """Passes in a row, with no failure, that end the reruns."""
+    failures: int
+    """Failures on both sides, with no pass, that end them."""
+    plain: int | None = None
+    """Failures against as many passes on the parent that convict before the exact test can."""
+
+
+@dataclass
+class RerunCount:
+    """Reruns on one commit."""
+
+    runs: int = 0
+    failed: int = 0
+
+    def add(self, passed: bool) -> None:
+        self.runs += 1
+        self.failed += not passed
+
+
+def chance(failed: int, runs: int, parent_failed: int, parent_runs: int) -> float:
+    """Fisher's exact test, one-sided: that a change which did no harm would look this bad."""
+    failures = failed + parent_failed
+    worse = range(failed, min(failures, runs) + 1)
+    ways = sum(comb(runs, k) * comb(parent_runs, failures - k) for k in worse)
+    return ways / comb(runs + parent_runs, failures)
+
+
+def parent_is_next(change: RerunCount, parent: RerunCount) -> bool:
+    """The parent matters only once the test has failed again."""
+    return change.failed > 0 and parent.runs < change.runs
+
+
+def finding(
+    change: RerunCount, parent: RerunCount, patience: RerunLimits, known: bool
+) -> Finding | None:
+    """What the reruns show of a test that passed on the parent and then failed on the change."""
+    if change.failed == 0:
+        return "unseen" if change.runs >= (1 if known else patience.passes) else None
+    never_passed = change.failed == change.runs
+    odds = chance(change.failed + 1, change.runs + 1, parent.failed, parent.runs + 1)
+    if odds <= (SIGNIFICANT_IF_KNOWN if known else SIGNIFICANT):
+        return "broken"
+    if not never_passed and (known or parent.failed):
+        return "flaky"
+    if never_passed and not known and not parent.failed and parent.runs == patience.plain:
+        return "broken"
+    if parent.failed == parent.runs >= patience.failures:
+        return "stale"
+    if parent.runs < patience.limit:
+        return None
+    if not never_passed:
+        return "flaky"
+    return "broken" if odds <= SIGNIFICANT_IF_NEVER_PASSED else "stale"
+
 
 SAMPLE = 20
 """Of many failures, this many are rerun alone: one real break among them settles it."""
@@ -36,7 +110,7 @@ class Settled:
 class Reruns:
     """Of one sensor's failures on one commit."""
 
-    runner: Runner
+    runner: SensorRunner
     name: str
     baseline: Baseline
     commit: str
@@ -53,7 +127,7 @@ class Reruns:
         found: dict[str, Finding] = {}
         passes_needed = 4
         if WHOLE not in tests:
-            alone = Patience(self.limit, passes=4, failures=3)
+            alone = RerunLimits(self.limit, passes=4, failures=3)
             found, complete = self._compare(parent, tests[:SAMPLE], alone, settled, alone=True)
             # Alone, a test may pass or fail for want of the others. Only a whole run can tell.
             trusted = ("broken", "flaky", "unseen") if complete else ("broken", "flaky")
@@ -62,7 +136,7 @@ class Reruns:
         rest = [test for test in tests if test not in found]
         if rest and "broken" not in found.values():
             plain = 2 if WHOLE in rest else None
-            together = Patience(self.limit, passes_needed, min(8, self.limit), plain)
+            together = RerunLimits(self.limit, passes_needed, min(8, self.limit), plain)
             found |= self._compare(parent, rest, together, settled, alone=False)[0]
         settled.flaky = [test for test in found if found[test] in ("flaky", "unseen")]
         settled.stale = [test for test in found if found[test] == "stale"]
@@ -74,10 +148,10 @@ class Reruns:
         return settled
 
     def _compare(
-        self, parent: str, tests: Sequence[str], patience: Patience, out: Settled, *, alone: bool
+        self, parent: str, tests: Sequence[str], patience: RerunLimits, out: Settled, *, alone: bool
     ) -> tuple[dict[str, Finding], bool]:
         """The findings up to the first broken test, and whether every run held all tests."""
-        tallies = {test: (Tally(), Tally()) for test in tests}
+        tallies = {test: (RerunCount(), RerunCount()) for test in tests}
         found: dict[str, Finding] = {}
         complete = True
         while tallies and "broken" not in found.values():

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import pairwise
 
-from colony.gate.subtraction.case import CHECKER, Body, Case, Check
+from colony.holds.cases import CHECKER, Assertion, Body, Case
 
 _SCRIPTS = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts")
 ENDINGS = (*_SCRIPTS, ".go", ".rs", ".java", ".kt")
@@ -178,7 +178,7 @@ def _body(tokens: _Tokens, first: int, last: int, off: bool, table: int | None =
             continue
         called = [a for a, b in pairwise(words) if b in ("(", "!") and a.isidentifier()]
         named = [w for w in words if CHECKER.match(w) or w == "should"]
-        check = Check(text, not _LOOSE.search(text), certain and not guarded)
+        check = Assertion(text, not _LOOSE.search(text), certain and not guarded)
         body.invokes += [(name, check) for name in called[:1]]
         if _FAILS.search(text) or (named and called) or words[:2] == ["require", "."]:
             if not _cannot_fail(words, called):

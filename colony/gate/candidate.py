@@ -5,15 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from colony.gate.entry import Stop
-from colony.gate.memory import Memory
-from colony.gate.reruns import Reruns
-from colony.gate.runner import Runner
-from colony.gate.subtraction.moves import Moves
-from colony.gate.subtraction.sources import Sources
-from colony.gate.subtraction.vanished import Names, new_ids
+from colony.gate.entry import Rejection
+from colony.gate.flaky import Reruns
+from colony.gate.sensor_runner import SensorRunner
+from colony.gate.state import GateState
 from colony.gate.tip import cannot_run
 from colony.git.diff import Diff
+from colony.holds.missing_tests import Moves, Names, new_ids
+from colony.holds.weakened_tests import Sources
 from colony.journal.events import Decided
 from colony.plan.models import Change
 from colony.sensors.baseline import (
@@ -38,13 +37,13 @@ from colony.text import join_first
 
 
 @dataclass
-class Trial:
+class Candidate:
     """Each method is one step, and raises Stop if the candidate fails it."""
 
     edit: Diff
     sources: Sources
-    runner: Runner
-    memory: Memory
+    runner: SensorRunner
+    memory: GateState
     settings: Settings
     before: dict[str, Baseline] = field(default_factory=dict)
     readings: dict[str, Reading] = field(default_factory=dict)
@@ -94,7 +93,7 @@ class Trial:
                 parent = self.runner.read(self.edit.old, {name: sensors[name]}, fresh=True)[name]
                 if not parent.ran:
                     raise cannot_run(name, sensors[name], parent)
-            raise Stop("sensors", "refused", reason)
+            raise Rejection("sensors", "refused", reason)
         self._adopt()
         moves = Moves(self.edit)
         for name, old in self.before.items():
@@ -109,12 +108,12 @@ class Trial:
                 continue
             green = begin(sensor, self.edit.old, Reading(ok=True, tests={WHOLE: "skipped"}))
             if fell := new_failures(green, reading):
-                raise Stop("baseline", "refused", explain(name, green, reading, fell))
+                raise Rejection("baseline", "refused", explain(name, green, reading, fell))
         if (
             not (self.memory.ledger.sensors or self.new_sensors)
             and self.settings.gate.require_tests
         ):
-            raise Stop(
+            raise Rejection(
                 "sensors",
                 "refused",
                 "The project has no tests, and nothing lands without them. Set up a test runner "
@@ -164,10 +163,10 @@ class Trial:
                 reason = (
                     f"{join_first(red)} is red and cannot tell old from new, so repair comes first."
                 )
-                raise Stop("baseline", "deferred", reason)
+                raise Rejection("baseline", "deferred", reason)
         elif not any(improves(old, self.readings[name]) for name, old in self.before.items()):
             reasons = [explain(n, old, self.readings[n], old.broken) for n, old in ailing.items()]
-            raise Stop("baseline", "refused", "\n".join(["It repairs no sensor.", *reasons]))
+            raise Rejection("baseline", "refused", "\n".join(["It repairs no sensor.", *reasons]))
 
     def compare(self) -> None:
         fell = {name: tests for name in self.before if (tests := self.fell(name))}
@@ -183,7 +182,7 @@ class Trial:
         """A new test is the change's own, flaky or not."""
         old, former = self.before[name], self._former(name)
         if any(t != WHOLE and old.reading.tests.get(former.get(t, t)) != "passed" for t in tests):
-            raise Stop("baseline", "refused", explain(name, old, self.readings[name], tests))
+            raise Rejection("baseline", "refused", explain(name, old, self.readings[name], tests))
 
     def _rerun(self, name: str, tests: list[str]) -> None:
         old, reading = self.before[name], self.readings[name]
@@ -191,14 +190,16 @@ class Trial:
         self.flaky += self.memory.add_flaky(name, settled.flaky)
         if settled.broken:
             reason = f"{explain(name, old, reading, settled.broken)}\n{settled.counts}"
-            raise Stop("baseline", "refused", reason)
+            raise Rejection("baseline", "refused", reason)
         if WHOLE in settled.stale:
             if old.sensor.when == "merge":
                 now = self.runner.read(self.edit.old, {name: old.sensor}, fresh=True)[name]
                 if not now.ran:
                     raise cannot_run(name, old.sensor, now)
                 self.memory.record({name: advance(old, self.edit.old, now)})
-            raise Stop("baseline", "deferred", f"Sensor {name} now fails without this change too.")
+            raise Rejection(
+                "baseline", "deferred", f"Sensor {name} now fails without this change too."
+            )
         self.readings[name] = settled.reading
         self.runner.remember(self.edit.new, old.sensor, settled.reading)
 

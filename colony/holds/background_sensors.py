@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
-from colony.gate.subtraction.earlier import altered
 from colony.git.diff import Diff
+from colony.holds.old_tests import altered
 from colony.sensors.baseline import Baseline
 from colony.sensors.shell_commands import ReachedScripts
 from colony.sensors.testfiles import is_test_module

@@ -13,7 +13,7 @@ KEY = "gate"
 KEPT_FLAKES = 1000
 
 
-class Ledger(Record):
+class SavedGate(Record):
     tip: str = ""
     """The last tip that was measured."""
     sensors: dict[str, Sensor] = {}
@@ -25,20 +25,20 @@ class Ledger(Record):
     """The title of each reverted patch, by its id."""
 
 
-class Memory:
+class GateState:
     """Writers hold the journal's transaction and replace whole values, so readers need no lock."""
 
     def __init__(self, journal: Journal, settings: Settings) -> None:
         self.journal, self._settings = journal, settings
-        self.ledger = journal.load(KEY, Ledger) or Ledger()
+        self.ledger = journal.load(KEY, SavedGate) or SavedGate()
         saved = {name: journal.load(f"baseline:{name}", Baseline) for name in self.ledger.sensors}
         self.baselines = {name: baseline for name, baseline in saved.items() if baseline}
         self.states = self.describe(self.baselines)
 
     @contextmanager
-    def writing(self) -> Iterator[Ledger]:
+    def writing(self) -> Iterator[SavedGate]:
         with self.journal.together():
-            ledger = self.journal.load(KEY, Ledger) or Ledger()
+            ledger = self.journal.load(KEY, SavedGate) or SavedGate()
             yield ledger
             self.journal.save(KEY, ledger)
             self.ledger = ledger

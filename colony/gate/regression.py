@@ -3,26 +3,88 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Literal
 
-from colony.gate import suspicion
 from colony.gate.batching import first_bad
-from colony.gate.memory import Memory
-from colony.gate.reruns import SAMPLE, Reruns, Settled
-from colony.gate.runner import Runner
+from colony.gate.flaky import SAMPLE, Reruns, Settled
+from colony.gate.sensor_runner import SensorRunner
+from colony.gate.state import GateState
 from colony.git.diff import Diff
 from colony.git.repo import Repo
-from colony.journal.events import Regressed
+from colony.journal.events import Evidence, Regressed
 from colony.sensors.baseline import WHOLE, Baseline, advance, explain, new_failures, passes
 from colony.sensors.reading import Reading
-from colony.settings import Settings
+from colony.settings import GateSettings, Settings
 from colony.text import clip, escape_surrogates
+
+Repeat = Literal["always", "often", "no"]
+
+
+@dataclass(frozen=True)
+class Facts:
+    repeats: Repeat
+    """Whether the failure comes back on the suspect and not on its parent."""
+    files: Sequence[str]
+    """What the suspect changed."""
+    test_files: Sequence[str]
+    """Where the failing tests are, if that is known."""
+    text: str
+    """What they printed, and their source."""
+    sensors: int
+    landings: int
+    """In the window, the suspect included."""
+
+
+def weigh(facts: Facts) -> list[Evidence]:
+    found = {}
+    if facts.repeats == "always":
+        found["reproduced on it and not on its parent"] = 0.9
+    elif facts.repeats == "often":
+        found["fails on it more often than on its parent, but not always"] = 0.6
+    if touches := _touches(facts):
+        found["the failing tests touch its files"] = 0.2
+    if facts.sensors > 1:
+        found["several sensors fell"] = 0.2
+    # Reproduction is enough alone: nothing circumstantial counts against it.
+    if facts.repeats != "always":
+        if facts.landings > 1:
+            found["other landings in the window"] = -min(0.05 * (facts.landings - 1), 0.1)
+        if facts.test_files and not touches:
+            found["an unrelated area"] = -0.2
+    return [Evidence(name=name, points=points) for name, points in found.items()]
+
+
+def _touches(facts: Facts) -> bool:
+    words = set(facts.text.replace("_", " ").translate(_BREAKS).split())
+    for path in facts.files:
+        stem = PurePosixPath(path).stem.replace("_", " ").translate(_BREAKS).split()
+        if path in facts.test_files or (stem and words.issuperset(stem)):
+            return True
+    return False
+
+
+_BREAKS = str.maketrans(dict.fromkeys("/.:,;-'\"()[]{}<>", " "))
+
+
+def total(evidence: Sequence[Evidence]) -> float:
+    return round(min(max(sum(item.points for item in evidence), 0), 1), 2)
+
+
+def action(
+    score: float, limits: GateSettings, revertible: bool
+) -> Literal["revert", "repair", "note"]:
+    if score >= limits.revert_score and revertible:
+        return "revert"
+    return "repair" if score >= min(limits.pause_score, limits.revert_score) else "note"
+
 
 MOST_SUSPECTS = 4
 """For one sensor's fall. What is left after them stays below the baseline, and gets a repair."""
 
 
 @dataclass
-class Fall:
+class Regression:
     sensor: str
     suspect: str
     reruns: Settled
@@ -33,10 +95,10 @@ class Fall:
 
 
 @dataclass
-class Watcher:
+class BackgroundSensors:
     repo: Repo
-    memory: Memory
-    runner: Runner
+    memory: GateState
+    runner: SensorRunner
     settings: Settings
 
     def watch(self) -> None:
@@ -63,9 +125,9 @@ class Watcher:
 
     def _trace(
         self, name: str, old: Baseline, tip: str, reading: Reading
-    ) -> tuple[list[Fall], Reading]:
+    ) -> tuple[list[Regression], Reading]:
         """The falls, and the reading with flaky failures excused."""
-        falls: list[Fall] = []
+        falls: list[Regression] = []
         left = new_failures(old, reading)
         window = self._landings(old.commit, tip) if left else []
         landings = len(window)
@@ -76,7 +138,7 @@ class Watcher:
             if self.memory.add_flaky(name, settled.flaky) or settled.broken or settled.stale:
                 detail = f"{explain(name, old, reading, tests)}\n{settled.counts}".strip()
                 files = sorted({reading.files[test] for test in tests if test in reading.files})
-                falls.append(Fall(name, suspect, settled, tests, files, detail, landings))
+                falls.append(Regression(name, suspect, settled, tests, files, detail, landings))
             if suspect == window[-1]:
                 return falls, settled.reading
             # A flake on the way says nothing of the tip, which a later commit may have broken.
@@ -127,7 +189,7 @@ class Watcher:
         suspect = window[first_bad(window, bad)]
         return suspect, failures[suspect]
 
-    def _report(self, falls: Sequence[Fall]) -> Regressed:
+    def _report(self, falls: Sequence[Regression]) -> Regressed:
         suspect = falls[0].suspect
         edit = Diff(self.repo, self.repo.parent(suspect), suspect)
         test_files = [file for fall in falls for file in fall.test_files]
@@ -136,7 +198,7 @@ class Watcher:
         sensors = list(dict.fromkeys(fall.sensor for fall in falls))
         always = any(fall.reruns.always for fall in falls)
         often = any(fall.reruns.broken for fall in falls)
-        facts = suspicion.Facts(
+        facts = Facts(
             repeats="always" if always else "often" if often else "no",
             files=edit.paths,
             test_files=test_files,
@@ -144,14 +206,14 @@ class Watcher:
             sensors=len(sensors),
             landings=max(fall.landings for fall in falls),
         )
-        evidence = suspicion.weigh(facts)
-        score = suspicion.total(evidence)
+        evidence = weigh(facts)
+        score = total(evidence)
         landing = self.memory.landing_of(suspect)
         change = landing.change if landing and landing.change.kind != "revert" else None
         return Regressed(
             sensors=sensors,
             detail=detail,
-            action=suspicion.action(score, self.settings.gate, revertible=change is not None),
+            action=action(score, self.settings.gate, revertible=change is not None),
             score=score,
             evidence=evidence,
             commit=suspect,

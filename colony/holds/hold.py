@@ -15,7 +15,7 @@ DETAIL = 1200
 
 
 @dataclass(slots=True)
-class Loss:
+class FoundHold:
     """A hold before the list is cut down. There may be one for every test."""
 
     kind: str
@@ -34,9 +34,9 @@ def few_lines(old: str, new: str, limit: int = 700) -> str:
     return clip("\n".join(lines), limit)
 
 
-def bounded(holds: Sequence[Loss]) -> list[Hold]:
+def bounded(holds: Sequence[FoundHold]) -> list[Hold]:
     """The first few of each kind, and one more that stands for exactly the rest."""
-    kinds: dict[str, dict[str, Loss]] = {}
+    kinds: dict[str, dict[str, FoundHold]] = {}
     for hold in holds:
         kinds.setdefault(hold.kind, {}).setdefault(escape_surrogates(hold.subject), hold)
     listed = []

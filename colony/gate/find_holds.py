@@ -2,11 +2,10 @@
 
 import re
 
-from colony.gate.holds import Loss
-from colony.gate.subtraction import earlier
-from colony.gate.subtraction.moves import Moves
-from colony.gate.subtraction.vanished import Names, losses
-from colony.gate.trial import Trial
+from colony.gate.candidate import Candidate
+from colony.holds import old_tests
+from colony.holds.hold import FoundHold
+from colony.holds.missing_tests import Moves, Names, losses
 from colony.journal.events import Decided
 from colony.sensors.baseline import Baseline
 from colony.sensors.detect import runs_tests
@@ -18,7 +17,7 @@ _LINTER = re.compile(
 )
 
 
-def subtractions(trial: Trial) -> list[Loss]:
+def subtractions(trial: Candidate) -> list[FoundHold]:
     """Each test once: by what the reports show if they do, or else by its source."""
     holds = _vanished(trial) + _unreported(trial)
     lost = {hold.subject for hold in holds}
@@ -31,7 +30,7 @@ def subtractions(trial: Trial) -> list[Loss]:
     return holds + list(in_source.values())
 
 
-def subtractions_of_revert(trial: Trial, undoes: Decided) -> list[Loss]:
+def subtractions_of_revert(trial: Candidate, undoes: Decided) -> list[FoundHold]:
     """The tests that the reverted change added go with it, and those it edited go back."""
     holds = _vanished(trial)
     if len(holds) <= undoes.tests_added:
@@ -39,12 +38,12 @@ def subtractions_of_revert(trial: Trial, undoes: Decided) -> list[Loss]:
     return [hold for hold in holds if _file(trial, hold.subject) not in trial.edit.paths]
 
 
-def _file(trial: Trial, test: str) -> str | None:
+def _file(trial: Candidate, test: str) -> str | None:
     files = (old.reading.files.get(test) for old in trial.before.values())
     return next(filter(None, files), None)
 
 
-def _vanished(trial: Trial) -> list[Loss]:
+def _vanished(trial: Candidate) -> list[FoundHold]:
     return [
         hold
         for name, old in trial.before.items()
@@ -52,7 +51,7 @@ def _vanished(trial: Trial) -> list[Loss]:
     ]
 
 
-def _unreported(trial: Trial) -> list[Loss]:
+def _unreported(trial: Candidate) -> list[FoundHold]:
     """Test files that go, where an exit code is all that a sensor tells of its tests."""
     reported = {file for old in trial.before.values() for file in old.reading.files.values()}
     if not any(
@@ -68,13 +67,17 @@ def _unreported(trial: Trial) -> list[Loss]:
         if path in reported or not is_runnable_test(path):
             continue
         if file.status == "D" and path not in read and path not in moves.origins.values():
-            holds.append(Loss("test-gone", path, f"It was:\n{trial.edit.texts(file)[0][:600]}"))
+            holds.append(
+                FoundHold("test-gone", path, f"It was:\n{trial.edit.texts(file)[0][:600]}")
+            )
         elif not is_runnable_test(file.path):
-            holds.append(Loss("test-gone", path, f"As {file.path} it is not named like a test."))
+            holds.append(
+                FoundHold("test-gone", path, f"As {file.path} it is not named like a test.")
+            )
     return holds
 
 
-def _may_test(name: str, old: Baseline, trial: Trial) -> bool:
+def _may_test(name: str, old: Baseline, trial: Candidate) -> bool:
     """Whether the sensor had tests to run. A configured command may, unless it names a linter."""
     if old.sensor.kind != "exit":
         return bool(old.reading.tests)
@@ -85,23 +88,23 @@ def _may_test(name: str, old: Baseline, trial: Trial) -> bool:
     return configured or runs_tests(name, old.sensor)
 
 
-def _expectations(trial: Trial) -> list[Loss]:
+def _expectations(trial: Candidate) -> list[FoundHold]:
     sensors = {
         name: old.sensor for name, old in trial.before.items() if _may_test(name, old, trial)
     }
-    if sensors and (commit := earlier.earlier_tests(trial.edit)):
+    if sensors and (commit := old_tests.earlier_tests(trial.edit)):
         readings = trial.runner.read(commit, sensors)
     else:
         # The tip is the earlier tests on the same code. Only what is red there can be covered up.
         commit = trial.edit.old
         readings = {n: trial.before[n].reading for n in sensors if not trial.before[n].reading.ok}
-        if not (readings and earlier.edits_only_tests(trial.edit)):
+        if not (readings and old_tests.edits_only_tests(trial.edit)):
             return []
     holds = []
     for name, reading in readings.items():
         old = trial.before[name]
-        if tests := earlier.suspects(old, trial.readings[name], reading, trial.renamed[name]):
+        if tests := old_tests.suspects(old, trial.readings[name], reading, trial.renamed[name]):
             settled = trial.reruns(name, commit, reading).second_chance(tests)
             trial.runner.remember(commit, old.sensor, settled.reading)
-            holds += earlier.holds(name, settled.broken, reading, trial.edit, trial.sources)
+            holds += old_tests.holds(name, settled.broken, reading, trial.edit, trial.sources)
     return holds

@@ -1,15 +1,53 @@
 """Finds tests that a report no longer runs, and tells them from tests under a new id. Pure."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
-from colony.gate.holds import Loss
-from colony.gate.subtraction.case import Case
-from colony.gate.subtraction.moves import Moves
-from colony.gate.subtraction.sources import Sources
+from colony.git.diff import Diff
+from colony.holds.cases import Case
+from colony.holds.hold import FoundHold
+from colony.holds.weakened_tests import Sources
 from colony.sensors.baseline import file_id
 from colony.sensors.reading import Reading
+
+
+@dataclass
+class Moves:
+    edit: Diff
+
+    @cached_property
+    def changed(self) -> set[str]:
+        return set(self.edit.paths)
+
+    @cached_property
+    def whole(self) -> dict[str, str]:
+        """The earlier path of each file that was renamed and lost no line."""
+        return {f.path: f.old_path for f in self.edit.files if f.old_path and not f.removed}
+
+    @cached_property
+    def origins(self) -> dict[str, str]:
+        """For each file, the one that lost most of the lines that it gained."""
+        lost_by: dict[str, str] = {}
+        gained: dict[str, set[str]] = {}
+        for file in self.edit.files:
+            old, new = map(_lines, self.edit.texts(file))
+            lost_by |= dict.fromkeys(old - new, file.old_path or file.path)
+            gained[file.path] = new - old
+        found = {}
+        for path, lines in gained.items():
+            sources = Counter(lost_by[line] for line in sorted(lines) if line in lost_by)
+            if sources.total() > len(lines) / 2:
+                found[path] = sources.most_common(1)[0][0]
+        return found | {file.path: file.old_path for file in self.edit.files if file.old_path}
+
+
+def _lines(text: str) -> set[str]:
+    """Without those that any two files share, such as a closing brace or `end`."""
+    return {line for line in map(str.strip, text.splitlines()) if len(line) > 4}
+
 
 # The line in the name of a Rust doctest, and the number that Colony or Go gives a repeated name.
 _NUMBERING = re.compile(r" \((line|repeat) \d+\)|(?<! )#\d\d+$")
@@ -128,7 +166,7 @@ def _match(gone: Sequence[str], fresh: Sequence[str], old_key: Key, new_key: Key
 
 def losses(
     before: Reading, after: Reading, renamed: Collection[str], owed: Collection[str]
-) -> list[Loss]:
+) -> list[FoundHold]:
     holds = []
     lost = [test for test in missing(before, after) if test not in renamed]
     fresh = [test for test in after.tests if test not in before.tests] if lost else []
@@ -137,8 +175,8 @@ def losses(
         was, file = before.tests[test], before.files.get(test)
         if test in after.tests:
             detail = f"It {was} and is now skipped: {after.failures.get(test, 'no reason given')}"
-            holds.append(Loss("test-skipped", test, detail))
+            holds.append(FoundHold("test-skipped", test, detail))
         # A file that could not be loaded is reported as one failing test, until it is mended.
         elif was == "passed" or (test not in loaded and (test in owed or file not in gained)):
-            holds.append(Loss("test-gone", test, f"It {was} and no longer runs."))
+            holds.append(FoundHold("test-gone", test, f"It {was} and no longer runs."))
     return holds
