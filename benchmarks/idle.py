@@ -24,7 +24,7 @@ import psutil
 from colony.control import only_run
 from colony.journal.events import Live, RunStarted, Worker
 from colony.journal.store import Journal
-from colony.plan.commands import AddComment
+from colony.operations.commands import AddComment
 from colony.plan.models import Actor
 from colony.plan.store import PlanStore
 from tests.support import nights

@@ -12,8 +12,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from colony.operations.commands import AddComment
 from colony.paths import ProjectPaths
-from colony.plan.commands import AddComment
 from colony.plan.models import Actor, Comment, LogEntry, Plan, Subtask, Task, Vote
 from colony.plan.ranking import ready
 from colony.plan.store import PlanStore

@@ -9,7 +9,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from colony.plan.sameness import same
+from colony.signals.similarity import same
 
 DATA = Path(__file__).parent / "data"
 

@@ -9,11 +9,10 @@ from statistics import median
 
 from benchmarks.plan_calls import make_store, python
 from colony.loop.prompts import MEMORY
-from colony.plan.batch import Batch
-from colony.plan.commands import Create, Update
-from colony.plan.memory import recall
+from colony.operations.batch import Batch
+from colony.operations.commands import Create, LeaveSignal, Update
 from colony.plan.models import LESSONS, PROBLEMS, Actor, Outsider, Plan
-from colony.plan.signal_commands import LeaveSignal
+from colony.signals.lessons import recall
 
 SIGNALS = 10_000
 ROUNDS = 3

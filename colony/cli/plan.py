@@ -13,11 +13,11 @@ from colony.cli import plan_call, plan_import
 from colony.cli.output import Json
 from colony.cli.plan_paths import from_top
 from colony.errors import ColonyError
-from colony.plan import commands
+from colony.operations import commands
+from colony.operations.commands import LeaveSignal
+from colony.operations.queries import Query
 from colony.plan.models import SignalKind, Status
 from colony.plan.operation import Operation
-from colony.plan.queries import Query
-from colony.plan.signal_commands import LeaveSignal
 
 app = typer.Typer(
     help="Read and change the plan.",
@@ -174,7 +174,7 @@ def signals(as_json: Json = False) -> Operation:
 @app.command()
 def accept(id: SignalId) -> Operation:
     """Make a task of a signal, without waiting for a second source."""
-    from colony.plan.signal_rulings import Accept
+    from colony.operations.decisions import Accept
 
     return Accept(id=id)
 
@@ -182,7 +182,7 @@ def accept(id: SignalId) -> Operation:
 @app.command(context_settings=DASHES)
 def dismiss(id: SignalId, reason: Annotated[str, typer.Argument()] = "") -> Operation:
     """Set a signal aside, so that further reports of it make no task."""
-    from colony.plan.signal_rulings import Dismiss
+    from colony.operations.decisions import Dismiss
 
     return Dismiss(id=id, reason=reason)
 

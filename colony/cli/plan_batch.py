@@ -9,7 +9,7 @@ from typer.core import TyperGroup
 
 from colony.errors import ColonyError
 from colony.files import MB
-from colony.plan.batch import Batch, at_line
+from colony.operations.batch import Batch, at_line
 from colony.plan.limits import BATCH_COMMANDS, REQUEST_BYTES, check_count
 from colony.plan.operation import Operation
 from colony.text import one_line

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from colony.cli.output import echo, warn
 from colony.errors import ColonyError
-from colony.plan.batch import Batch
-from colony.plan.editing import new_plan
+from colony.operations.batch import Batch
+from colony.operations.requests import perform, send
 from colony.plan.models import COLONY, PERSON, Actor, Outsider
 from colony.plan.operation import Operation
-from colony.plan.requests import perform, send
+from colony.plan.tasks import new_plan
 
 
 def caller() -> Actor:

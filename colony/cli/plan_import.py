@@ -24,11 +24,11 @@ def import_tasks(
     ] = None,
 ) -> None:
     """Add tasks from a checklist, a prd.json, beads or GitHub issues."""
+    from colony.importers import formats
+    from colony.importers.merge import Import
     from colony.paths import ProjectPaths
-    from colony.plan.editing import new_plan
-    from colony.plan.importers import formats
-    from colony.plan.importers.operation import Import
     from colony.plan.store import PlanStore
+    from colony.plan.tasks import new_plan
 
     if context.parent is None:
         raise ColonyError("`import` is not a command of a batch.", "Run it by itself.")

@@ -56,8 +56,8 @@ def export(
 ) -> None:
     """Print the patterns and dead ends as Markdown, or write them to a file."""
     from colony.errors import ColonyError
-    from colony.plan.memory import to_markdown
     from colony.plan.store import PlanStore
+    from colony.signals.lessons import to_markdown
 
     markdown = to_markdown(PlanStore(ProjectPaths.find()).read())
     if file is None:
@@ -75,7 +75,7 @@ def import_(file: Annotated[Path, typer.Argument(help="Markdown; - for stdin.")]
     from colony.cli.plan_batch import read_stdin
     from colony.files import read_text
     from colony.plan.limits import REQUEST_BYTES
-    from colony.plan.memory import ImportLessons
+    from colony.signals.lessons import ImportLessons
 
     text = read_stdin("input") if str(file) == "-" else read_text(file, REQUEST_BYTES)
     plan_call.run(ImportLessons(markdown=text))

@@ -141,7 +141,7 @@ def run(options: Options) -> int:
     from colony.journal.events import EXIT_CODES
     from colony.loop.build import build
     from colony.loop.project import open_project
-    from colony.plan.reading import table
+    from colony.plan.summary import table
     from colony.surfaces import progress, terminal
 
     with open_project(options, planning=options.scope == "plan") as project:

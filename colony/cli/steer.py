@@ -25,7 +25,7 @@ breaker = typer.Typer(help="Show or reset the circuit breaker.")
 
 def approve(id: Id, reason: Reason = "", no_sandbox: NoSandbox = False) -> None:
     """Let a held change land."""
-    from colony.plan.rulings import Approve
+    from colony.operations.decisions import Approve
 
     _rule(Approve(id=id, reason=reason))
     _land(id, sandboxed=not no_sandbox)
@@ -33,7 +33,7 @@ def approve(id: Id, reason: Reason = "", no_sandbox: NoSandbox = False) -> None:
 
 def reject(id: Id, reason: Reason = "") -> None:
     """Send a held change back to its author."""
-    from colony.plan.rulings import Reject
+    from colony.operations.decisions import Reject
     from colony.settings import load_settings
 
     limit = load_settings(ProjectPaths.find().settings).limits.attempts
@@ -42,14 +42,14 @@ def reject(id: Id, reason: Reason = "") -> None:
 
 def retry(id: Id) -> None:
     """Reopen a blocked, dropped or shelved task."""
-    from colony.plan.rulings import Retry
+    from colony.operations.decisions import Retry
 
     _rule(Retry(id=id))
 
 
 def revert(id: Id, reason: Reason = "", no_sandbox: NoSandbox = False) -> None:
     """Undo a task's landing, through the gate, and reopen the task."""
-    from colony.plan.rulings import Revert
+    from colony.operations.decisions import Revert
 
     _rule(Revert(id=id, reason=reason))
     _land(id, sandboxed=not no_sandbox)
@@ -58,7 +58,7 @@ def revert(id: Id, reason: Reason = "", no_sandbox: NoSandbox = False) -> None:
 def pause(kind: Kind = None, path: Area = None) -> None:
     """Start nothing new until `resume`, or nothing of one kind or in one place."""
     if kind is not None or path is not None:
-        from colony.plan.signal_rulings import PauseWork
+        from colony.operations.decisions import PauseWork
 
         _rule(PauseWork(kind=kind, path=path and from_top(path)))
         return
@@ -69,7 +69,7 @@ def pause(kind: Kind = None, path: Area = None) -> None:
 def resume(kind: Kind = None, path: Area = None) -> None:
     """Go on after `pause`."""
     if kind is not None or path is not None:
-        from colony.plan.signal_rulings import ResumeWork
+        from colony.operations.decisions import ResumeWork
 
         _rule(ResumeWork(kind=kind, path=path and from_top(path)))
         return
@@ -122,8 +122,8 @@ def _land(id: str, *, sandboxed: bool) -> None:
     """A running build takes the change from the queue; with none, the gate runs here."""
     from colony.journal.events import Decided
     from colony.journal.store import Journal
-    from colony.plan.editing import find
     from colony.plan.store import PlanStore
+    from colony.plan.tasks import find
 
     paths = ProjectPaths.find()
     if control.running_build(paths):

@@ -20,7 +20,7 @@ from colony.jobs.attempt import Attempt, Start, Work
 from colony.jobs.context import Interrupted, JobContext
 from colony.jobs.slot import Slot
 from colony.journal.events import Record
-from colony.plan.inbox import serve
+from colony.operations.inbox import serve
 from colony.sandbox.secrets import mask
 from colony.text import join_first
 

@@ -14,9 +14,9 @@ from colony.errors import ColonyError
 from colony.files import write_atomic
 from colony.journal.events import Record
 from colony.paths import ProjectPaths
-from colony.plan.copies import Copies
-from colony.plan.document import load, parse
 from colony.plan.models import Plan
+from colony.plan.parsing import load, parse
+from colony.plan.storage import PlanFiles
 from colony.plan.store import SANDBOXED, PlanStore
 
 ABOUT = "about.json"
@@ -67,7 +67,7 @@ def restore(paths: ProjectPaths, branch: str | None, present: Plan | None) -> bo
 
 def undo_rollback(paths: ProjectPaths, store: PlanStore, branches: list[str]) -> None:
     """Heals a tracked plan that git took back to before its last run, if its branch remains."""
-    files, found = Copies(paths), store.read()
+    files, found = PlanFiles(paths), store.read()
     known = saved_plan(files.trusted)
     if not (known and known.branch_name in branches and _precedes(found, known)):
         return

@@ -15,7 +15,7 @@ from colony.loop.options import Stop
 from colony.loop.run import Run
 from colony.loop.schedule import Assignment, Situation, closing_turn, next_turn, waiting
 from colony.loop.staff import Staff
-from colony.loop.turns import SELF
+from colony.plan.models import SELF
 
 TICK = 0.2
 """How often the loop looks up when nothing wakes it: for the clock, the goal and `colony stop`."""

@@ -21,11 +21,11 @@ from colony.loop.prompts import Prompts, starting_work
 from colony.loop.run import Run
 from colony.loop.schedule import ALONE, Assignment
 from colony.loop.staff import Choice, Staff
-from colony.loop.turns import SELF, BeginTurn, TakenMeanwhile
-from colony.plan.editing import find, lookup
-from colony.plan.gaps import rank
-from colony.plan.models import Actor, Plan, Task, Turn
-from colony.plan.requests import respond
+from colony.loop.turns import BeginTurn, TakenMeanwhile
+from colony.operations.requests import respond
+from colony.plan.models import SELF, Actor, Plan, Task, Turn
+from colony.plan.tasks import find, lookup
+from colony.signals.gaps import rank
 from colony.text import clip, one_line
 
 SUMMARY_BYTES = 4000

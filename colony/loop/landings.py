@@ -3,10 +3,10 @@
 from posixpath import dirname
 
 from colony.journal.events import Decided, Regressed, SensorState
-from colony.loop.turns import SELF, task_for, unfinished
-from colony.plan.editing import add_task, comment, fail_attempt, find, release
-from colony.plan.models import COLONY, PERSON, Actor, Change, Done, Pause, Plan, Task
+from colony.loop.turns import task_for, unfinished
+from colony.plan.models import COLONY, PERSON, SELF, Actor, Change, Done, Pause, Plan, Task
 from colony.plan.operation import Operation
+from colony.plan.tasks import add_task, comment, fail_attempt, find, release
 from colony.settings import Limits
 from colony.text import clip, join_first
 

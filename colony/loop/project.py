@@ -18,13 +18,12 @@ from colony.loop.archive import adopt_state, archive, restore, saved_plan, undo_
 from colony.loop.folder import check_new, choose_goal
 from colony.loop.goal import read_goal
 from colony.loop.options import Options
-from colony.loop.turns import SELF
 from colony.paths import FOLDER, ProjectPaths
-from colony.plan.document import last_good
-from colony.plan.editing import Adopt, new_plan
-from colony.plan.models import Actor, Plan
+from colony.plan.models import SELF, Actor, Plan
 from colony.plan.operation import Operation
+from colony.plan.parsing import last_good
 from colony.plan.store import PlanStore
+from colony.plan.tasks import Adopt, new_plan
 from colony.sandbox.cluster_keys import hiding_keys
 from colony.settings import Settings, load_settings
 from colony.text import join_first

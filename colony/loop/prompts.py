@@ -8,10 +8,10 @@ from jinja2 import Environment, StrictUndefined, TemplateError
 from colony.errors import ColonyError
 from colony.files import MB, read_text, shipped
 from colony.loop.goal import Goal
-from colony.plan.memory import leads, recall
 from colony.plan.models import Change, Hold, Plan, Task, Turn
-from colony.plan.reading import task_brief
+from colony.plan.summary import task_brief
 from colony.settings import Sensor
+from colony.signals.lessons import recall, unconfirmed_paths
 from colony.text import clip, one_line, strip_controls
 
 # In bytes. With the shipped prompts and an agent's `summary` they come to less than 8 KB.
@@ -72,7 +72,7 @@ class Prompts:
             verdict=clip(verdict, FINDINGS),
             gaps=clip(gaps, FINDINGS),
             memory=recall(plan, task, MEMORY),
-            leads=leads(plan, LEADS) if turn.role == "scout" else "",
+            leads=unconfirmed_paths(plan, LEADS) if turn.role == "scout" else "",
         )
         part = "gap" if turn.role == "implementer" and task is None else turn.role
         parts = [self._parts["common"], self._parts[part], f"# The goal\n\n{goal.text}"]

@@ -10,11 +10,10 @@ from colony.journal.events import TurnEnded
 from colony.loop.run import Run
 from colony.loop.schedule import VALIDATIONS
 from colony.loop.settle import settle
-from colony.loop.turns import SELF
-from colony.plan.consensus import reconsider
-from colony.plan.editing import release
-from colony.plan.models import PERSON, Actor, Plan, SignalSettings
+from colony.plan.models import PERSON, SELF, Actor, Plan, SignalSettings
 from colony.plan.operation import Operation
+from colony.plan.tasks import release
+from colony.signals.consensus import reconsider
 
 STRAGGLER_SECONDS = 5
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from itertools import islice, takewhile
 
 from colony.loop.options import Options, Stop
-from colony.loop.overlap import Footprint
+from colony.plan.areas import PathsInFlight
 from colony.plan.dependencies import chains
 from colony.plan.models import FINISHED, Change, Plan, Task
-from colony.plan.ranking import ready, shelved, standing
+from colony.plan.ranking import rank_tier, ready, shelved
 from colony.text import join_first, plural
 
 VALIDATIONS = 3
@@ -156,12 +156,12 @@ def _least_overlap_first(plan: Plan, situation: Situation, tasks: list[Task]) ->
     tasks = [t for t in tasks if t.id not in rivals and flying.isdisjoint(t.conflicts_with)]
     if not tasks:
         return []
-    footprint = Footprint(
+    footprint = PathsInFlight(
         [path for task in busy for path in (*task.paths, *task.touched)]
         + [path for paths in situation.changing.values() for path in paths]
     )
-    top = standing(tasks[0], plan)
-    equals = list(islice(takewhile(lambda task: standing(task, plan) == top, tasks), LOOKAHEAD))
+    top = rank_tier(tasks[0], plan)
+    equals = list(islice(takewhile(lambda task: rank_tier(task, plan) == top, tasks), LOOKAHEAD))
     # Delaying a task delays the whole chain that waits on it, so each link excuses one file.
     links = chains([task for task in plan.tasks if task.status not in FINISHED])
     equals.sort(key=lambda t: max(footprint.overlap(t.paths + t.touched) - links.get(t.id, 0), 0))

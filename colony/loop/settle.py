@@ -7,14 +7,14 @@ last event that it has seen. So a normal run and recovery from a crash are the s
 from colony.journal.events import Decided, Event, Faded, Regressed, TurnEnded
 from colony.journal.store import Journal
 from colony.loop.landings import decide, regress
-from colony.loop.outcomes import learn_from
-from colony.loop.turns import SELF, end_turn
-from colony.plan.editing import lookup
-from colony.plan.models import Actor, Plan
+from colony.loop.turns import end_turn
+from colony.plan.models import SELF, Actor, Plan
 from colony.plan.operation import Operation
-from colony.plan.signals import faded, retire
 from colony.plan.store import PlanStore
+from colony.plan.tasks import lookup
 from colony.settings import Limits
+from colony.signals.outcomes import learn_from
+from colony.signals.signals import faded, retire
 
 
 class Settle(Operation):

@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 
 from colony.errors import ColonyError
 from colony.journal.events import UNCOUNTED, TurnEnded
-from colony.plan.editing import add_task, block, claim, comment, fail_attempt, find, lookup, release
+from colony.operations.decisions import send_back
 from colony.plan.models import (
-    COLONY,
+    SELF,
     Actor,
     Approval,
     Change,
@@ -17,11 +17,10 @@ from colony.plan.models import (
 )
 from colony.plan.operation import Operation
 from colony.plan.ranking import shelved
-from colony.plan.rulings import send_back
+from colony.plan.tasks import add_task, block, claim, comment, fail_attempt, find, lookup, release
 from colony.settings import Limits
 from colony.text import clip, join_first
 
-SELF = Actor(role=COLONY)
 TOUCHED = 50
 NOTE_BYTES = 2000
 FAILURES = {

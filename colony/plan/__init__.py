@@ -1,1 +1,1 @@
-"""plan.json: its models, store, operations and ranking. Knows no git and no agent."""
+"""plan.json: its models, the life cycle of a task, ranking and storage."""

@@ -345,3 +345,6 @@ class Plan(Model):
     def memo(self) -> dict[str, Any]:
         """Indexes that spare each line of a batch a pass over the plan. Never saved."""
         return {}
+
+
+SELF = Actor(role=COLONY)

@@ -34,7 +34,7 @@ def weight(plan: Plan, kind: str) -> float:
     return plan.kinds[kind].weight if kind in plan.kinds else FIRST_WEIGHT
 
 
-def standing(task: Task, plan: Plan) -> tuple[bool, bool, bool]:
+def rank_tier(task: Task, plan: Plan) -> tuple[bool, bool, bool]:
     """The start of the sort key, smallest first, which avoiding conflicts must not override."""
     return _standing(task, tally(task).person)
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from colony.errors import ColonyError
 from colony.files import write_atomic
 from colony.paths import ProjectPaths
-from colony.plan.copies import Copies
 from colony.plan.dependencies import block_dependents, check_graph, lift_pauses
-from colony.plan.document import load, parse
-from colony.plan.healing import is_stale, merge
+from colony.plan.hand_edits import is_stale, merge
 from colony.plan.models import Actor, Plan
 from colony.plan.operation import Operation
+from colony.plan.parsing import load, parse
+from colony.plan.storage import PlanFiles
 from colony.plan.versions import Writer, dump, editable
 from colony.text import one_line
 
@@ -37,7 +37,7 @@ class PlanStore:
         """How many calls of `apply` have changed the plan."""
         self.healed: list[str] = []
         """What this store has healed. Unlike `notices`, reading it keeps nothing from the run."""
-        self._files = Copies(paths)
+        self._files = PlanFiles(paths)
         self._mutex = threading.RLock()
         self._cached: Version | None = None
         self._draft: Plan | None = None

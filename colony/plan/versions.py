@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any
 
-from colony.plan.document import check_size
 from colony.plan.models import Model, Plan, Task
+from colony.plan.parsing import check_size
 
 
 def editable(plan: Plan, spare: Plan | None = None) -> Plan:

@@ -3,10 +3,10 @@
 from colony.errors import ColonyError
 from colony.paths import ProjectPaths
 from colony.plan.areas import overlap, tidy
-from colony.plan.editing import lookup, number
 from colony.plan.models import FINISHED, Plan, Signal, Task
 from colony.plan.ranking import shelved
-from colony.plan.signals import SIGHTING, live, sources, state, strength
+from colony.plan.tasks import lookup, number
+from colony.signals.signals import SIGHTING, live, sources, state, strength
 from colony.text import one_line, plural
 from colony.views import needs, triage
 from colony.views.base import LIMIT, Some, View, command, read_plan

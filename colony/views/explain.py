@@ -3,8 +3,8 @@
 from colony.journal.events import Decided, Event, Noted, Regressed, Step, TurnEnded
 from colony.journal.store import Journal
 from colony.paths import ProjectPaths
-from colony.plan.editing import find
 from colony.plan.models import Comment, Hold, Plan, Task
+from colony.plan.tasks import find
 from colony.text import join_first
 from colony.views import needs
 from colony.views.base import LIMIT, Some, View, command, newest, plan_store, short

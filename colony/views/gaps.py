@@ -3,8 +3,8 @@
 from colony.journal.events import Measured
 from colony.journal.store import Journal
 from colony.paths import ProjectPaths
-from colony.plan.gaps import Gap, rank
 from colony.settings import load_settings
+from colony.signals.gaps import Gap, rank
 from colony.views.base import View, command
 
 

@@ -5,7 +5,7 @@ import re
 from colony.errors import ColonyError
 from colony.paths import ProjectPaths
 from colony.plan.models import Actor
-from colony.plan.signal_reading import Listing, listing
+from colony.signals.listing import SignalList, listing
 from colony.views.area import Area, area, is_task
 from colony.views.base import LIMIT, read_plan
 from colony.views.explain import Explanation, explain
@@ -17,7 +17,7 @@ def is_signal(name: str) -> bool:
 
 def named(
     paths: ProjectPaths, name: str, limit: int | None = LIMIT
-) -> Explanation | Listing | Area:
+) -> Explanation | SignalList | Area:
     if not name:
         raise ColonyError("Name a task, a signal or a path.", "For instance, T-001.")
     if is_signal(name):

@@ -8,7 +8,7 @@ from colony.journal.store import Journal
 from colony.paths import ProjectPaths
 from colony.plan.models import Pause, Plan, Signal, Task
 from colony.plan.ranking import pause_for, ready
-from colony.plan.signals import live, promise, state
+from colony.signals.signals import live, priority, state
 from colony.text import one_line, plural
 from colony.views.base import LIMIT, Some, View, command, read_plan
 from colony.views.health import breaker_in
@@ -50,7 +50,7 @@ def triage(paths: ProjectPaths, limit: int | None = LIMIT) -> Triage:
 def _by_state(plan: Plan) -> dict[str, list[Signal]]:
     """The most promising first."""
     groups: dict[str, list[Signal]] = defaultdict(list)
-    for signal in sorted(live(plan), key=lambda signal: -promise(plan, signal)):
+    for signal in sorted(live(plan), key=lambda signal: -priority(plan, signal)):
         groups[state(plan, signal)].append(signal)
     return groups
 

@@ -8,7 +8,7 @@ from typing import Literal
 from colony.paths import ProjectPaths
 from colony.plan.areas import tidy, zone
 from colony.plan.models import FINISHED, Plan, Signal, Task
-from colony.plan.signals import FADED, OWED, SIGHTING, now, state, strength
+from colony.signals.signals import FADED, OWED, SIGHTING, now, state, strength
 from colony.views.base import LIMIT, Some, View, read_plan
 
 HOT = 0.4

@@ -5,7 +5,7 @@ import pytest
 from colony.loop.goal import Goal
 from colony.loop.prompts import PARTS, Prompts
 from colony.plan.models import Change, Comment, Hold, Plan, Subtask, Task, Turn
-from colony.plan.reading import agent_summary
+from colony.plan.summary import agent_summary
 from colony.settings import Sensor
 
 LONG = "Ünïcode and more words. " * 400

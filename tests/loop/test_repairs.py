@@ -5,7 +5,7 @@ import pytest
 from colony.journal.events import Regressed
 from colony.loop.landings import MatchRepairs
 from colony.loop.settle import Settle
-from colony.loop.turns import SELF
+from colony.plan.models import SELF
 from colony.plan.ranking import ready
 from colony.plan.store import PlanStore
 from colony.settings import Limits

@@ -1,9 +1,9 @@
 import pytest
 
+from colony.operations.commands import Create
 from colony.paths import ProjectPaths
-from colony.plan.commands import Create
-from colony.plan.editing import Adopt, new_plan
 from colony.plan.store import PlanStore
+from colony.plan.tasks import Adopt, new_plan
 from tests.plan.support import PERSON
 
 

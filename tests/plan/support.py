@@ -3,9 +3,9 @@
 import json
 from collections.abc import Callable
 
-from colony.plan.editing import claim, find
 from colony.plan.models import COLONY, Actor, Change, Hold, Turn
 from colony.plan.operation import Operation
+from colony.plan.tasks import claim, find
 
 PERSON = Actor()
 

@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from colony.cli.plan_batch import command_lines
-from colony.plan.inbox import serve
-from colony.plan.requests import respond
+from colony.operations.inbox import serve
+from colony.operations.requests import respond
 from tests.plan.support import begin, task
 from tests.support.repos import git
 

@@ -9,9 +9,9 @@ import sys
 
 import pytest
 
-from colony.plan.commands import AddComment, CastVote, Update
-from colony.plan.editing import comment
+from colony.operations.commands import AddComment, CastVote, Update
 from colony.plan.store import PlanStore
+from colony.plan.tasks import comment
 from tests.plan.support import PERSON, begin, edit, edit_by_hand, task
 
 DAMAGE = {

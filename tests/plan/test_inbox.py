@@ -6,9 +6,9 @@ import os
 import pytest
 
 from colony.errors import ColonyError
-from colony.plan import inbox
+from colony.operations import inbox
+from colony.operations.requests import respond
 from colony.plan.limits import REQUEST_BYTES
-from colony.plan.requests import respond
 from tests.plan.support import begin
 
 

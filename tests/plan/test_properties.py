@@ -5,11 +5,12 @@ import random
 import pytest
 
 from colony.errors import ColonyError
-from colony.plan import commands, reading
-from colony.plan.document import parse
-from colony.plan.editing import find, release
-from colony.plan.ranking import ready, shelved, standing
-from colony.plan.rulings import Retry
+from colony.operations import commands
+from colony.operations.decisions import Retry
+from colony.plan import summary
+from colony.plan.parsing import parse
+from colony.plan.ranking import rank_tier, ready, shelved
+from colony.plan.tasks import find, release
 from colony.plan.versions import dump
 from tests.plan.support import PERSON, begin, edit
 
@@ -61,9 +62,9 @@ def check(plan):
             expected -= {t.id for t in plan.tasks if t.created_by.iteration == turn.iteration}
     ranked = ready(plan)
     assert sorted(task.id for task in ranked) == sorted(expected - set(holders))
-    standings = [standing(task, plan) for task in ranked]
+    standings = [rank_tier(task, plan) for task in ranked]
     assert standings == sorted(standings)
-    assert len(reading.agent_summary(plan, 400).encode()) <= 400
+    assert len(summary.agent_summary(plan, 400).encode()) <= 400
 
 
 @pytest.mark.parametrize("seed", range(8))

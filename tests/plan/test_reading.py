@@ -1,7 +1,7 @@
+from colony.operations.stats import health
 from colony.plan.dependencies import block_dependents
-from colony.plan.health import health
 from colony.plan.models import Actor, Comment, LogEntry, Plan, Subtask, Task, Vote
-from colony.plan.reading import agent_summary, task_brief
+from colony.plan.summary import agent_summary, task_brief
 
 
 def test_an_agents_summary_is_bounded_and_shows_every_state():

@@ -3,7 +3,7 @@
 import pytest
 
 from colony.errors import ColonyError
-from colony.plan.commands import (
+from colony.operations.commands import (
     AddComment,
     CastVote,
     Claim,
@@ -13,10 +13,10 @@ from colony.plan.commands import (
     Split,
     Update,
 )
-from colony.plan.editing import fail_attempt, find
+from colony.operations.decisions import Approve, Reject, Retry, Revert
 from colony.plan.models import Actor, Done, Outsider
 from colony.plan.ranking import ready, shelved
-from colony.plan.rulings import Approve, Reject, Retry, Revert
+from colony.plan.tasks import fail_attempt, find
 from tests.plan.support import PERSON, begin, edit, hold, set_fields, task
 
 

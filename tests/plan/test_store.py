@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 
 from colony.errors import ColonyError
-from colony.plan import document
-from colony.plan.commands import AddComment, CastVote, Create
-from colony.plan.editing import Adopt
+from colony.operations.commands import AddComment, CastVote, Create
+from colony.plan import parsing
 from colony.plan.models import Outsider
 from colony.plan.ranking import net_votes, ready
 from colony.plan.store import PlanStore
+from colony.plan.tasks import Adopt
 from tests.plan.support import PERSON, edit_by_hand, hold, task
 
 NOTE = AddComment(id="T-001", text="Note")
@@ -79,7 +79,7 @@ def test_adoption_counts_done_as_landed_and_releases_claims(store, paths):
 
 def test_the_example_plan_is_valid():
     path = Path(__file__).parents[2] / "plan.json.example"
-    assert ready(document.parse(path.read_bytes(), path))
+    assert ready(parsing.parse(path.read_bytes(), path))
 
 
 def tasks(*fields):
@@ -110,11 +110,11 @@ def test_a_damaged_file_is_explained_and_left_alone(store, data, words):
         with pytest.raises(ColonyError, match=words):
             call()
     assert store.path.read_bytes() == data
-    assert len(json.loads(document.last_good(store.path).read_bytes())["tasks"]) == 3
+    assert len(json.loads(parsing.last_good(store.path).read_bytes())["tasks"]) == 3
 
 
 def test_a_plan_over_the_limit_is_neither_written_nor_read(store, paths, monkeypatch):
-    monkeypatch.setattr(document, "PLAN_BYTES", store.path.stat().st_size)
+    monkeypatch.setattr(parsing, "PLAN_BYTES", store.path.stat().st_size)
     with pytest.raises(ColonyError, match="the limit"):
         store.apply([NOTE], PERSON)
     store.path.write_bytes(store.path.read_bytes() + b" ")

@@ -5,11 +5,10 @@ import random
 import pytest
 
 from colony.errors import ColonyError
-from colony.plan.batch import Batch
-from colony.plan.commands import AddComment, Create, EditSubtask, Update
-from colony.plan.document import last_good, parse
+from colony.operations.batch import Batch
+from colony.operations.commands import AddComment, Create, EditSubtask, LeaveSignal, Update
 from colony.plan.models import LogEntry
-from colony.plan.signal_commands import LeaveSignal
+from colony.plan.parsing import last_good, parse
 from colony.plan.versions import dump
 from tests.plan.support import PERSON, edit
 

@@ -13,15 +13,16 @@ from unittest.mock import patch
 
 from colony.loop.governor import Governor
 from colony.loop.options import Options
-from colony.loop.outcomes import learn_from
 from colony.loop.prompts import LEADS, MEMORY
-from colony.plan import consensus, filing, learning, ranking, sightings, signals
-from colony.plan.batch import Batch
-from colony.plan.commands import Create
-from colony.plan.editing import add_task, find, vote
-from colony.plan.memory import leads, recall
+from colony.operations import duplicates
+from colony.operations.batch import Batch
+from colony.operations.commands import Create, LeaveSignal
+from colony.plan import ranking
 from colony.plan.models import PROBLEMS, Actor, Hold, Plan, Task
-from colony.plan.signal_commands import LeaveSignal
+from colony.plan.tasks import add_task, find, vote
+from colony.signals import consensus, outcomes, recording, signals
+from colony.signals.lessons import recall, unconfirmed_paths
+from colony.signals.outcomes import learn_from
 from tests.support.simulation import Simulation, World
 
 PAIRS = Path(__file__).parents[2] / "benchmarks" / "data" / "rewordings-tuning.jsonl"
@@ -39,16 +40,16 @@ NEVER = 10**9
 
 WITHOUT = {
     "consensus": [(signals, "SOURCES", 1)],
-    "rewordings": [(sightings, "same", lambda a, paths_a, b, paths_b: a == b)],
-    "resemblance": [(sightings, "_possible_match", lambda *_: None)],
-    "recognising faded signals": [(sightings, "faded_like", lambda *_: [])],
+    "rewordings": [(recording, "same", lambda a, paths_a, b, paths_b: a == b)],
+    "resemblance": [(recording, "_possible_match", lambda *_: None)],
+    "recognising faded signals": [(recording, "faded_like", lambda *_: [])],
     "waiting for a lookalike": [(consensus, "_lookalike", lambda *_: None)],
-    "duplicate check on create": [(filing, "_twins", lambda *_: [])],
+    "duplicate check on create": [(duplicates, "_twins", lambda *_: [])],
     "goal first": [(ranking, "_standing", lambda task, person: (True, True, False))],
     "cap on proposals": [],
     "fading": [],
-    "weights": [(learning, "GAIN", 0), (learning, "LOSS", 0)],
-    "pausing a kind": [(learning, "FAILURES", NEVER)],
+    "weights": [(outcomes, "GAIN", 0), (outcomes, "LOSS", 0)],
+    "pausing a kind": [(outcomes, "FAILURES", NEVER)],
     "memory": [],
     "leads for scouts": [],
     "anything": [
@@ -149,7 +150,7 @@ class Noisy(World):
                 if problem.kind != "task" or actor.role == "reviewer"
             ]
             if actor.role == "scout" and self.without != "leads for scouts":
-                hints = leads(plan, LEADS)
+                hints = unconfirmed_paths(plan, LEADS)
                 hinted = [each for each in seeable if f"- {each.path} ({each.kind})" in hints]
                 seeable = hinted if hinted and dice.random() < FOLLOWS_LEAD else seeable
             problem = dice.choices(seeable, [each.visibility for each in seeable])[0]

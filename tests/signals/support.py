@@ -2,11 +2,10 @@
 
 from colony.journal.events import Decided
 from colony.loop.settle import Settle
-from colony.loop.turns import SELF
-from colony.plan.batch import Batch
-from colony.plan.editing import claim, find
-from colony.plan.models import Actor, Change, Outsider
-from colony.plan.signal_commands import LeaveSignal
+from colony.operations.batch import Batch
+from colony.operations.commands import LeaveSignal
+from colony.plan.models import SELF, Actor, Change, Outsider
+from colony.plan.tasks import claim, find
 from colony.settings import Limits
 
 PERSON = Actor()

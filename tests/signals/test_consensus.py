@@ -6,16 +6,15 @@ from colony.errors import ColonyError
 from colony.journal.events import Faded, Regressed, TurnEnded
 from colony.journal.store import Journal
 from colony.loop.settle import settle as settle_store
-from colony.plan.commands import Create, Split, Update
-from colony.plan.consensus import RECENT
+from colony.operations.commands import Create, LeaveSignal, Split, Update
+from colony.operations.decisions import Accept, Dismiss, PauseWork, ResumeWork
+from colony.operations.queries import Query
 from colony.plan.models import HALF_LIFE, OPEN_PROPOSALS
-from colony.plan.queries import Query
 from colony.plan.ranking import ready
-from colony.plan.signal_commands import LeaveSignal
-from colony.plan.signal_rulings import Accept, Dismiss, PauseWork, ResumeWork
-from colony.plan.signals import REMEMBERED, live, state, strength
 from colony.plan.store import PlanStore
 from colony.settings import Limits
+from colony.signals.consensus import RECENT
+from colony.signals.signals import REMEMBERED, live, state, strength
 from tests.signals.support import (
     CRASH,
     PERSON,

@@ -4,9 +4,9 @@ import pytest
 
 from benchmarks.rewordings import DATA, load, score
 from colony.errors import ColonyError
-from colony.plan.commands import CastVote, Create, GiveVerdict, Update
+from colony.operations.commands import CastVote, Create, GiveVerdict, Update
 from colony.plan.models import Actor, Turn
-from colony.plan.sameness import same
+from colony.signals.similarity import same
 from tests.signals.support import CRASH, PERSON, agent, confirm, do, gate
 
 

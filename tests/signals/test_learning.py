@@ -7,17 +7,16 @@ from colony.loop.goal import Goal
 from colony.loop.governor import Governor, govern
 from colony.loop.prompts import MEMORY, PARTS, Prompts
 from colony.loop.schedule import Assignment
-from colony.plan import vitals
-from colony.plan.editing import add_task
-from colony.plan.health import health
-from colony.plan.learning import learn
-from colony.plan.memory import ImportLessons, lessons, recall, to_markdown
+from colony.operations.decisions import Reject, ResumeWork
+from colony.operations.stats import health
 from colony.plan.models import Change, Comment, Hold, Plan, Sighting, Signal, Task, Turn
 from colony.plan.ranking import ready, weight
-from colony.plan.reading import agent_summary
-from colony.plan.rulings import Reject
-from colony.plan.signal_rulings import ResumeWork
+from colony.plan.summary import agent_summary
+from colony.plan.tasks import add_task
 from colony.settings import Sensor
+from colony.signals import scores
+from colony.signals.lessons import ImportLessons, lessons, recall, to_markdown
+from colony.signals.outcomes import learn
 from tests.signals.support import PERSON, confirm, do, gate, see
 
 
@@ -118,10 +117,10 @@ def test_lessons_travel_as_markdown(plan):
 
 
 def test_the_health_formulas():
-    assert vitals.trail(0.5) == 12.5 and vitals.trail(1) == pytest.approx(22.02, abs=0.01)
-    assert vitals.connectivity(0) == 0 and vitals.connectivity(1) == pytest.approx(15.8, abs=0.01)
-    assert [round(vitals.reinforcement(r), 2) for r in (0.6, 0.8, 1)] == [15.16, 25, 3.38]
-    assert vitals.emergence(0.3) == pytest.approx(15.8, abs=0.01)
+    assert scores.trail(0.5) == 12.5 and scores.trail(1) == pytest.approx(22.02, abs=0.01)
+    assert scores.connectivity(0) == 0 and scores.connectivity(1) == pytest.approx(15.8, abs=0.01)
+    assert [round(scores.reinforcement(r), 2) for r in (0.6, 0.8, 1)] == [15.16, 25, 3.38]
+    assert scores.emergence(0.3) == pytest.approx(15.8, abs=0.01)
 
 
 def test_health_gives_no_number_on_little_data_and_warns_of_unanimity(plan):

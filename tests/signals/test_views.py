@@ -4,11 +4,11 @@ import pytest
 
 from colony.errors import ColonyError
 from colony.journal.events import SensorState
-from colony.plan.commands import CastVote, Create, Update
-from colony.plan.gaps import rank
+from colony.operations.commands import CastVote, Create, Update
+from colony.operations.decisions import Dismiss, PauseWork
 from colony.plan.models import Hold
-from colony.plan.signal_rulings import Dismiss, PauseWork
 from colony.plan.store import PlanStore
+from colony.signals.gaps import rank
 from colony.views.area import area
 from colony.views.triage import triage
 from colony.views.zones import zones_in

@@ -8,9 +8,9 @@ from colony.journal.events import Decided, TurnEnded
 from colony.loop.landings import decide
 from colony.loop.options import Options, Stop
 from colony.loop.schedule import Situation, closing_turn, next_turn, waiting
-from colony.loop.turns import SELF, BeginTurn, end_turn
+from colony.loop.turns import BeginTurn, end_turn
 from colony.plan.dependencies import block_dependents
-from colony.plan.models import Plan, Turn, Verdict
+from colony.plan.models import SELF, Plan, Turn, Verdict
 from colony.settings import Limits
 
 

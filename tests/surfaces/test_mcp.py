@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from colony.plan.editing import find
 from colony.plan.store import PlanStore
+from colony.plan.tasks import find
 from colony.surfaces.mcp_server import BUDGET
 from tests.support import model, nights
 from tests.support.clis import CLIS, cli_environment

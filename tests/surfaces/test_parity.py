@@ -11,8 +11,8 @@ import pytest
 from colony import extras
 from colony.cli import live
 from colony.errors import ColonyError
+from colony.operations.commands import LeaveSignal
 from colony.plan.models import Outsider
-from colony.plan.signal_commands import LeaveSignal
 from colony.plan.store import PlanStore
 from tests.support.colonies import COLONY
 from tests.surfaces.clients import mcp_tools, served

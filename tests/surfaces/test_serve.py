@@ -9,7 +9,7 @@ import psutil
 from colony.control import only_run
 from colony.journal.events import Live, Noted, Worker
 from colony.journal.store import Journal
-from colony.plan.commands import Create, Update
+from colony.operations.commands import Create, Update
 from colony.plan.models import Actor
 from colony.plan.store import PlanStore
 from tests.support import nights

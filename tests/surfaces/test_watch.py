@@ -13,12 +13,11 @@ import time
 import pytest
 
 from colony.control import asked, only_run
-from colony.plan.commands import CastVote, Create
-from colony.plan.editing import find
+from colony.operations.commands import CastVote, Create, LeaveSignal
 from colony.plan.models import Actor, Outsider
 from colony.plan.operation import Operation
-from colony.plan.signal_commands import LeaveSignal
 from colony.plan.store import PlanStore
+from colony.plan.tasks import find
 from colony.surfaces.watch import app, snapshot
 from tests.support import nights
 from tests.support.colonies import COLONY, until

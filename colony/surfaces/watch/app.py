@@ -15,8 +15,8 @@ from textual.widgets import ContentSwitcher, Footer, Static, Tab, Tabs
 
 from colony import control
 from colony.errors import ColonyError
+from colony.operations.commands import AddComment, CastVote
 from colony.paths import ProjectPaths
-from colony.plan.commands import AddComment, CastVote
 from colony.plan.models import Actor
 from colony.plan.operation import Operation
 from colony.surfaces.pulse import Pulse, pulse

@@ -5,7 +5,7 @@ import time
 from rich.text import Text
 
 from colony.journal.events import Live, Worker
-from colony.plan import reading
+from colony.plan import summary
 from colony.plan.models import Change, Plan
 from colony.plan.votes import tally
 from colony.surfaces import answers, words
@@ -142,10 +142,10 @@ def log(view: Log) -> list[Row]:
 def plan(plan: Plan) -> list[Row]:
     """What is in hand first, then what is ready in its order, and what is finished last."""
     rows = []
-    for state, tasks in reading.states(plan).items():
+    for state, tasks in summary.states(plan).items():
         for task in tasks:
             votes = tally(task).net
-            notes = (f"{votes:+}" if votes else "", reading.note(task, state))
+            notes = (f"{votes:+}" if votes else "", summary.note(task, state))
             note, tone = " · ".join(filter(None, notes)), _TONES.get(state, "plain")
             rows.append(Row(f"{task.id} {task.title}", state, tone, note, Subject(task.id)))
     return rows or [_aside("The plan has no tasks. `colony bootstrap` makes them from the goal.")]

@@ -2,10 +2,10 @@
 
 from colony import control
 from colony.errors import ColonyError
+from colony.operations.decisions import Approve, held_change
 from colony.paths import ProjectPaths
 from colony.plan.models import Actor, Change, Plan
 from colony.plan.operation import Operation
-from colony.plan.rulings import Approve, held_change
 from colony.plan.store import PlanStore
 from colony.surfaces import words
 from colony.surfaces.document import Document, Item, Section

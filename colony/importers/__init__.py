@@ -1,0 +1,1 @@
+"""Reads tasks from the files of other tools into the plan."""

@@ -1,0 +1,84 @@
+"""The JSONL export of the beads issue tracker."""
+
+from typing import Any
+
+from pydantic import AliasChoices, Field
+
+from colony.importers.items import (
+    ImportedItem,
+    ImportedList,
+    JsonEntry,
+    State,
+    Word,
+    entries,
+    key,
+    paragraphs,
+)
+
+_STATES: dict[str, State] = {
+    "closed": "done",
+    "tombstone": "dropped",
+    "deferred": "shelved",
+    "pinned": "shelved",
+}
+_WAITS = ("blocks", "blocked-by", "waits-for", "conditional-blocks")
+
+
+class BeadsLink(JsonEntry):
+    target: str = Field(validation_alias=AliasChoices("depends_on_id", "id"))
+    type: Word = Field("blocks", validation_alias=AliasChoices("type", "dependency_type"))
+
+
+class BeadsIssue(JsonEntry):
+    id: str
+    title: str
+    description: str = ""
+    design: str = ""
+    acceptance_criteria: str = ""
+    notes: str = ""
+    status: Word = "open"
+    priority: int = 0
+    """0 is the highest, and some versions leave it out."""
+    dependencies: list[BeadsLink] = []
+
+
+def read(values: list[Any]) -> ImportedList:
+    work = [value for value in values if not _other_record(value)]
+    issues = entries(BeadsIssue, work, "a beads issue", "Write the file with `bd export`.")
+    unfinished = {
+        issue.id for issue in issues if _STATES.get(issue.status) not in ("done", "dropped")
+    }
+    items = [_item(issue, unfinished) for issue in sorted(issues, key=lambda it: it.priority)]
+    return ImportedList(items, {name: key("beads", name) for item in items for name in item.after})
+
+
+def _other_record(value: Any) -> bool:
+    return isinstance(value, dict) and bool(
+        value.get("_type", "issue") != "issue" or value.get("ephemeral") or value.get("is_template")
+    )
+
+
+def _item(issue: BeadsIssue, unfinished: set[str]) -> ImportedItem:
+    waits = [link.target for link in issue.dependencies if link.type in _WAITS]
+    outside = [name for name in waits if name.startswith("external:")]
+    parents = (link.target for link in issue.dependencies if link.type == "parent-child")
+    item = ImportedItem(
+        name=issue.id,
+        keys=[key("beads", issue.id)],
+        title=issue.title,
+        description=paragraphs(
+            issue.description,
+            design=issue.design,
+            acceptance=issue.acceptance_criteria,
+            notes=issue.notes,
+        ),
+        state=_STATES.get(issue.status, "open"),
+        reason=f"It is {issue.status} in beads.",
+        after=[name for name in waits if not name.startswith("external:")],
+        parent=next(parents, None),
+    )
+    if item.state == "open" and outside:
+        item.state, item.reason = "blocked", f"It waits for {', '.join(outside)}."
+    elif issue.status == "blocked" and unfinished.isdisjoint(waits):
+        item.state = "blocked"
+    return item

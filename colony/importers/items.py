@@ -1,0 +1,153 @@
+"""What every format is read into: items, and which of them waits for which."""
+
+import hashlib
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError, model_validator
+
+from colony.errors import ColonyError
+from colony.plan.dependencies import chains
+from colony.plan.models import Subtask, Task
+from colony.plan.parsing import first_fault
+
+State = Literal["open", "done", "dropped", "blocked", "shelved"]
+Word = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
+
+
+@dataclass
+class ImportedItem:
+    name: str
+    """What the file's other items, and messages, call it."""
+    keys: list[str]
+    """The ways to know it in a later import, the surest first."""
+    title: str
+    description: str = ""
+    subtasks: list[Subtask] = field(default_factory=list)
+    state: State = "open"
+    reason: str = ""
+    """Why it is blocked or shelved."""
+    after: list[str] = field(default_factory=list)
+    implied: list[str] = field(default_factory=list)
+    """Dependencies that follow from the file's structure. They give way to stated ones."""
+    parent: str | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self.state in ("done", "dropped")
+
+
+@dataclass
+class ImportedList:
+    items: list[ImportedItem]
+    elsewhere: dict[str, str] = field(default_factory=dict)
+    """The key of each name that an earlier import may have brought in."""
+    partial: bool = False
+    """The tool leaves finished items out, so a dependency that is missing is no fault."""
+    notes: list[str] = field(default_factory=list)
+
+
+class JsonEntry(BaseModel):
+    """One object of a JSON format. Null stands for a missing key, and a number may be an id."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            return {key: value for key, value in data.items() if value is not None}
+        return data
+
+
+E = TypeVar("E", bound=JsonEntry)
+
+
+def entries(model: type[E], values: list[Any], what: str, fix: str) -> list[E]:
+    found = []
+    for number, value in enumerate(values, 1):
+        try:
+            found.append(model.model_validate(value))
+        except ValidationError as error:
+            cause = f"Entry {number} is not {what}: {first_fault(error)}."
+            raise ColonyError(cause, fix) from error
+    return found
+
+
+def key(*parts: str) -> str:
+    """Blind to case and spacing."""
+    text = "\0".join(" ".join(part.casefold().split()) for part in parts)
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
+def paragraphs(*texts: str, **labelled: str) -> str:
+    more = [f"{label.capitalize()}: {text}" for label, text in labelled.items() if text.strip()]
+    return "\n\n".join(filter(None, (text.strip() for text in (*texts, *more))))
+
+
+_WIDE = 50
+_ANCESTORS = 10
+
+
+def wait_for(items: list[ImportedItem], names: list[str]) -> None:
+    """Past a width, the first item waits for all and the rest for it, to keep the graph linear."""
+    for item in items:
+        item.implied += names if len(names) <= _WIDE or item is items[0] else [items[0].name]
+
+
+def dependencies(items: dict[str, ImportedItem]) -> dict[str, list[str]]:
+    """By name, with no cycle. A stated dependency may name what is not among the items."""
+    _add_families(items)
+    given_up = {name for name, item in items.items() if item.state == "dropped"}
+    # What a finished item waited for is only history, and no reason to refuse the file.
+    stated = {name: [] if item.finished else item.after for name, item in items.items()}
+    wanted = {name: [*item.after, *item.implied] for name, item in items.items()}
+    tangled = _tangled(wanted)
+    graph = {}
+    for name, others in wanted.items():
+        kept = (other for other in others if not (name in tangled and other in tangled))
+        graph[name] = [it for it in dict.fromkeys([*stated[name], *kept]) if it not in given_up]
+    if tangled:
+        chains([Task(id=name, title="", depends_on=others) for name, others in graph.items()])
+    return graph
+
+
+def _add_families(items: dict[str, ImportedItem]) -> None:
+    """A parent waits for its children, and they for whatever holds up the parent."""
+    families = defaultdict(list)
+    for item in items.values():
+        if item.parent in items:
+            families[item.parent].append(item)
+    for name, children in families.items():
+        parent: ImportedItem | None = items[name]
+        items[name].implied += [child.name for child in children]
+        for _ in range(_ANCESTORS):
+            if parent is None or parent.finished:
+                break
+            blockers = [it for it in parent.after if it in items and not items[it].finished]
+            outside = [it for it in blockers if items[it].parent != parent.name]
+            wait_for([child for child in children if not child.finished], outside)
+            parent = items.get(parent.parent or "")
+
+
+def _tangled(graph: dict[str, list[str]]) -> set[str]:
+    """The names on a cycle, or between two."""
+    behind = _unsortable(graph)
+    backwards = defaultdict(list)
+    for name in behind:
+        for other in graph[name]:
+            backwards[other].append(name)
+    return behind & _unsortable(backwards)
+
+
+def _unsortable(graph: dict[str, list[str]]) -> set[str]:
+    sorter, left = TopologicalSorter(graph), set(graph)
+    with suppress(CycleError):
+        sorter.prepare()
+    while ready := sorter.get_ready():
+        sorter.done(*ready)
+        left.difference_update(ready)
+    return left

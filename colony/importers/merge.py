@@ -1,0 +1,167 @@
+"""Adds a listing's items to the plan, once."""
+
+from collections import Counter, defaultdict, deque
+from itertools import product
+
+from pydantic import SkipValidation
+
+from colony.errors import ColonyError
+from colony.importers.items import ImportedItem, ImportedList, dependencies, paragraphs
+from colony.plan import tasks
+from colony.plan.limits import DESCRIPTION_BYTES, TITLE_BYTES, check_count, checked
+from colony.plan.models import Actor, Done, Origin, Plan, Subtask, Task
+from colony.plan.operation import Operation
+from colony.plan.permissions import require_person
+from colony.text import join_first, one_line, plural, strip_controls
+
+
+class Import(Operation):
+    listing: SkipValidation[ImportedList]
+
+    def apply(self, plan: Plan, actor: Actor) -> str:
+        require_person(actor, "import tasks")
+        items = _by_name(self.listing.items)
+        graph = dependencies(items)
+        known = _recognise(plan, items)
+        new = [item for name, item in items.items() if name not in known]
+        first = max((tasks.number(task.id) for task in plan.tasks), default=0) + 1
+        added = {item.name: _task(item, n, actor) for n, item in enumerate(new, first)}
+        missing = _link(plan, graph, added, {**self._earlier(plan), **known, **added})
+        if missing and not self.listing.partial:
+            raise ColonyError(
+                f"A dependency is neither in the file nor in the plan: {join_first(missing)}.",
+                "Add the missing item, or remove the dependency.",
+            )
+        plan.tasks += added.values()
+        closed = [task.id for name, task in known.items() if _follow(task, items[name], actor)]
+        retitled = [
+            f"{one_line(name, 40)} as {task.id}"
+            for name, task in known.items()
+            if task.title != _title(items[name])
+        ]
+        remarks = {
+            "Finished since the last import": closed,
+            "In the plan under another title, which stays": retitled,
+            "Left out, because what they wait for is not listed and may be closed": missing,
+        }
+        lines = [f"{what}: {join_first(which)}." for what, which in remarks.items() if which]
+        return "\n".join([_summary(new, added, len(known)), *lines, *self.listing.notes])
+
+    def _earlier(self, plan: Plan) -> dict[str, Task]:
+        tasks = {key: task for task in plan.tasks if task.origin for key in task.origin.keys}
+        return {name: tasks[key] for name, key in self.listing.elsewhere.items() if key in tasks}
+
+
+def _by_name(listed: list[ImportedItem]) -> dict[str, ImportedItem]:
+    items: dict[str, ImportedItem] = {}
+    for item in listed:
+        if items.setdefault(item.name, item) != item:
+            cause = f"Two different items have the id {one_line(item.name, 60)}."
+            raise ColonyError(cause, "Keep one, or give each its own id.")
+    return items
+
+
+def _recognise(plan: Plan, items: dict[str, ImportedItem]) -> dict[str, Task]:
+    """The task of each item that has one. Surer keys go first, and no task is taken twice."""
+    index: dict[tuple[str, str | None], deque[Task]] = defaultdict(deque)
+    for task in plan.tasks:
+        if task.origin:
+            for place in product(task.origin.keys, (task.origin.state, None)):
+                index[place].append(task)
+    known: dict[str, Task] = {}
+    taken: set[str] = set()
+    ranks = range(max(len(item.keys) for item in items.values()))
+    # Of two items with the same words, only the state tells which is which.
+    for rank, same_state, item in product(ranks, (True, False), items.values()):
+        if rank < len(item.keys):
+            tasks = index.get((item.keys[rank], item.state if same_state else None))
+            while tasks and item.name not in known:
+                if (task := tasks.popleft()).id not in taken:
+                    known[item.name] = task
+                    taken.add(task.id)
+    return known
+
+
+def _title(item: ImportedItem) -> str:
+    return one_line(item.title, TITLE_BYTES)
+
+
+def _task(item: ImportedItem, number: int, actor: Actor) -> Task:
+    name, title = one_line(item.name, 60), _title(item)
+    whole = item.title if title != " ".join(strip_controls(item.title).split()) else ""
+    description = strip_controls(paragraphs(whole, item.description))
+    check_count(len(item.subtasks), f"subtasks of {name}")
+    task = Task(
+        id=f"T-{number:03}",
+        title=checked(title, f"title of {name}"),
+        description=checked(
+            description, f"description of {name}", DESCRIPTION_BYTES, required=False
+        ),
+        subtasks=[
+            Subtask(
+                description=checked(strip_controls(one.description), f"subtask of {name}"),
+                done=one.done,
+            )
+            for one in item.subtasks
+        ],
+        created_by=tasks.stamp(actor),
+    )
+    _set_state(task, item, actor)
+    task.origin = Origin(keys=item.keys, state=item.state)
+    return task
+
+
+def _set_state(task: Task, item: ImportedItem, actor: Actor) -> None:
+    if item.state == "done":
+        task.status, task.blocked, task.done = "done", None, Done(by="import")
+    elif item.state == "dropped":
+        task.status, task.blocked = "dropped", None
+    elif item.state == "blocked":
+        tasks.block(task, "question", one_line(item.reason, 1000))
+    elif item.state == "shelved":
+        tasks.vote(task, actor, -1, one_line(item.reason))
+
+
+def _follow(task: Task, item: ImportedItem, actor: Actor) -> bool:
+    """Finishes a task whose item was finished since the last import, unless work has begun."""
+    assert task.origin
+    changed = task.origin.state != item.state
+    task.origin = task.origin.model_copy(update={"state": item.state})
+    begun = task.attempts or task.turns or task.work or task.touched or task.feedback
+    if changed and item.finished and task.status in ("open", "blocked") and not begun:
+        _set_state(task, item, actor)
+        return True
+    return False
+
+
+def _link(
+    plan: Plan, graph: dict[str, list[str]], added: dict[str, Task], tasks: dict[str, Task]
+) -> list[str]:
+    """Gives the new tasks their dependencies, and returns those that could not be found."""
+    parts = defaultdict(list)
+    for task in plan.tasks:
+        parts[task.split_from].append(task)
+    missing = []
+    for name, task in added.items():
+        needed = {tasks[other].id: tasks[other] for other in graph[name] if other in tasks}
+        waiting = list(needed.values())
+        for whole in waiting:
+            waiting += [part for part in parts[whole.id] if part.id not in needed]
+            needed |= {part.id: part for part in parts[whole.id]}
+        task.depends_on = [id for id in needed if not parts[id]]
+        if task.status not in ("done", "dropped"):
+            unknown = (other for other in graph[name] if other not in tasks)
+            missing += [f"{one_line(name, 40)} after {one_line(other, 60)}" for other in unknown]
+    return missing
+
+
+def _summary(new: list[ImportedItem], added: dict[str, Task], known: int) -> str:
+    already = f"{plural(known, 'item')} {'was' if known == 1 else 'were'} in the plan already."
+    if not new:
+        return f"Nothing new: {already}"
+    first, last = added[new[0].name].id, added[new[-1].name].id
+    span = first if first == last else f"{first} to {last}"
+    states = ", ".join(f"{n:,} {state}" for state, n in Counter(it.state for it in new).items())
+    return (
+        f"Imported {plural(len(new), 'task')} ({span}): {states}. {already * bool(known)}".strip()
+    )

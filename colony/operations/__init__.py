@@ -1,0 +1,1 @@
+"""What agents and people can do to the plan: the operations behind the commands."""

@@ -1,0 +1,107 @@
+"""What one `colony plan` call asks for: one command, or the lines of a batch."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from colony.errors import ColonyError
+from colony.operations.commands import Create, LeaveSignal, Update
+from colony.plan.dependencies import Cycle, block_dependents, chains
+from colony.plan.limits import BATCH_COMMANDS, BATCH_READS, check_count
+from colony.plan.models import Actor, Plan
+from colony.plan.operation import Operation
+from colony.plan.permissions import is_agent, turn_of
+from colony.plan.tasks import find, number
+from colony.text import one_line
+
+Step = tuple[int, Operation]
+"""An operation and the line of the batch that asked for it; 0 outside a batch."""
+
+ID_FIELDS = ("id", "after", "not_after")
+"""Where an operation may use a name from `create --as`."""
+
+
+@contextmanager
+def at_line(line_number: int) -> Iterator[None]:
+    try:
+        yield
+    except ColonyError as error:
+        if not line_number:
+            raise
+        fix = f"{error.fix} Nothing in the batch was applied.".strip()
+        raise ColonyError(f"Line {line_number}: {error.cause}", fix) from error
+
+
+class Batch(Operation):
+    steps: list[Step]
+
+    def apply(self, plan: Plan, actor: Actor) -> str:
+        check_count(len(self.steps), "commands in one batch", BATCH_COMMANDS)
+        check_count(sum(step.reads_only for _, step in self.steps), "reads", BATCH_READS)
+        names: dict[str, str] = {}
+        edges: dict[tuple[str, str], int] = {}
+        lines = []
+        written = False
+        tasks = len(plan.tasks)
+        for line_number, operation in self.steps:
+            with at_line(line_number):
+                if not operation.reads_only:
+                    turn_of(plan, actor)
+                    _check_scout(actor, operation)
+                    written = True
+                elif written:
+                    block_dependents(plan)
+                operation = _resolved(operation, names)
+                if isinstance(operation, Create):
+                    lines.append(_create(plan, actor, operation, names))
+                else:
+                    lines.append(operation.apply(plan, actor))
+                if isinstance(operation, Update):
+                    for needed in operation.after:
+                        edges[find(plan, operation.id).id, find(plan, needed).id] = line_number
+                check_count(len(plan.tasks) - tasks, "new tasks in one batch", BATCH_COMMANDS)
+        if edges:
+            _refuse_cycle(plan, edges)
+        return "\n".join(lines)
+
+
+def _check_scout(actor: Actor, operation: Operation) -> None:
+    if actor.role == "scout" and not isinstance(operation, LeaveSignal):
+        raise ColonyError(
+            "A scout only leaves signals.", 'Use: signal KIND "what and where" --path FILE.'
+        )
+
+
+def _create(plan: Plan, actor: Actor, create: Create, names: dict[str, str]) -> str:
+    if is_agent(actor) or plan.signals:
+        from colony.operations.duplicates import file_task
+
+        task, reply = file_task(plan, actor, create)
+    else:
+        reply, task = create.apply(plan, actor), plan.tasks[-1]
+    if (name := create.name) is not None:
+        if name in names or number(name[:30]):
+            raise ColonyError(f"The name {one_line(name)} is taken, or looks like an id.")
+        names[name] = task.id
+    return reply
+
+
+def _refuse_cycle(plan: Plan, edges: dict[tuple[str, str], int]) -> None:
+    """One pass for the whole batch. It names the last line that added to the cycle."""
+    try:
+        chains(plan.tasks)
+    except Cycle as cycle:
+        with at_line(max(edges.get(edge, 0) for edge in cycle.edges)):
+            raise
+
+
+def _resolved(operation: Operation, names: dict[str, str]) -> Operation:
+    if not names:
+        return operation
+    ids = {
+        field: [names.get(id, id) for id in value]
+        if isinstance(value, list)
+        else names.get(value, value)
+        for field, value in operation
+        if field in ID_FIELDS
+    }
+    return operation.model_copy(update=ids)

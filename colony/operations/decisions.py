@@ -1,0 +1,190 @@
+"""A person's decisions: on held changes, tasks, signals, and paused kinds and areas."""
+
+from colony.errors import ColonyError
+from colony.operations import status_changes
+from colony.plan import tasks
+from colony.plan.areas import tidy
+from colony.plan.limits import checked, checked_path
+from colony.plan.models import PERSON, PROBLEMS, Actor, Approval, Change, Pause, Plan
+from colony.plan.operation import Operation
+from colony.plan.permissions import require_person
+from colony.plan.ranking import paused, shelved
+from colony.signals import consensus
+from colony.signals.outcomes import learn, setback
+from colony.signals.signals import find_signal, now, revise, state
+from colony.text import one_line, plural
+
+
+def held_change(plan: Plan, id: str) -> Change:
+    task = tasks.find(plan, id)
+    for change in plan.queue:
+        if change.held and change.task == task.id:
+            return change
+    raise ColonyError(
+        f"{task.id} has no held change.",
+        "`colony status` lists those that wait for approval.",
+    )
+
+
+def send_back(
+    plan: Plan, change: Change, actor: Actor, reason: str, attempts_limit: int | None
+) -> None:
+    """Refuses a held change. The task's next attempt starts from it, and is told why."""
+    plan.queue.remove(change)
+    if change.task and change.kind != "revert":
+        task = tasks.find(plan, change.task)
+        task.work = change.commit
+        who = "A person" if actor.role == PERSON else f"The {actor.role}"
+        why = f"{who} refused the change: {reason}" if reason else f"{who} refused the change."
+        tasks.fail_attempt(task, change.iteration, why, attempts_limit)
+        learn(plan, task, landed=False)
+        setback(plan, "refusal", change, task.touched)
+
+
+class Approve(Operation):
+    id: str
+    reason: str = ""
+
+    def apply(self, plan: Plan, actor: Actor) -> str:
+        require_person(actor, "approve a change this way")
+        change = held_change(plan, self.id)
+        reason = checked(self.reason, "reason", required=False)
+        change.approval = Approval(iteration=actor.iteration, role=actor.role, reason=reason)
+        return f"Approved the change of {change.task}. It lands once it has passed the gate."
+
+
+class Reject(Operation):
+    id: str
+    reason: str = ""
+    attempts_limit: int | None = None
+
+    def apply(self, plan: Plan, actor: Actor) -> str:
+        require_person(actor, "reject a change this way")
+        change = held_change(plan, self.id)
+        reason = checked(self.reason, "reason", required=False)
+        send_back(plan, change, actor, reason, self.attempts_limit)
+        return f"Rejected the change of {change.task}."
+
+
+class Retry(Operation):
+    id: str
+
+    def apply(self, plan: Plan, actor: Actor) -> str:
+        require_person(actor, "retry a task")
+        task = tasks.find(plan, self.id)
+        if task.status not in ("blocked", "dropped") and not shelved(task):
+            raise ColonyError(
+                f"{task.id} is {task.status}.",
+                "Only a blocked, dropped or shelved task can be retried.",
+            )
+        tasks.take_back(plan, task)
+        return status_changes.reopen(task, actor)
+
+
+class Revert(Operation):
+    id: str
+    reason: str = ""
+
+    def apply(self, plan: Plan, actor: Actor) -> str:
+        require_person(actor, "revert a task")
+        task = tasks.find(plan, self.id)
+        if task.done is None or task.done.commit is None:
+            raise ColonyError(f"Colony has landed no commit for {task.id}, so none can be undone.")
+        if any(change.kind == "revert" and change.task == task.id for change in plan.queue):
+            raise ColonyError(f"A revert of {task.id} is already waiting for the gate.")
+        plan.queue.append(
+            Change(
+                iteration=task.done.iteration,
+                role=actor.role,
+                task=task.id,
+                title=task.title,
+                kind="revert",
+                commit=task.done.commit,
+                note=checked(self.reason, "reason", required=False) or "A person asked for it.",
+            )
+        )
+        return f"Queued a revert of {task.id}. It lands once it has passed the gate."
+
+
+class Accept(Operation):
+    id: str
+
+    def apply(self, plan: Plan, actor: Actor) -> str:
+        require_person(actor, "accept a signal")
+        signal = find_signal(plan, self.id)
+        if signal.kind not in PROBLEMS:
+            raise ColonyError(
+                f"{signal.id} is a {signal.kind}, and those do not become tasks.",
+                "`colony plan create` adds a task in your own words.",
+            )
+        if state(plan, signal) in ("taken", "resolved"):
+            return f"{signal.id} is already task {signal.task}."
+        task = consensus.make_task(plan, signal, actor)
+        pause = paused(task, plan)
+        waits = f" It waits while {pause.kind or pause.path} is paused." if pause else ""
+        return f"{signal.id} is now task {task.id}.{waits}"
+
+
+class Dismiss(Operation):
+    id: str
+    reason: str = ""
+
+    def apply(self, plan: Plan, actor: Actor) -> str:
+        require_person(actor, "dismiss a signal")
+        signal = find_signal(plan, self.id)
+        reason = checked(self.reason, "reason", required=False).strip() or "A person dismissed it."
+        # At full strength, so that it is remembered for as long as any signal.
+        revise(plan, signal, dismissed=reason, strength=1.0, at=now(plan))
+        task = tasks.lookup(plan, signal.task) if signal.task else None
+        if task and signal.id in task.signals and task.housekeeping and task.status != "done":
+            tasks.take_back(plan, task)
+            task.status, task.blocked = "dropped", None
+            tasks.comment(task, actor, f"{signal.id} was dismissed: {reason}")
+            consensus.reconsider(plan)
+            return f"Dismissed {signal.id} and dropped {task.id}."
+        return f"Dismissed {signal.id}."
+
+
+class _Pausing(Operation):
+    kind: str | None = None
+    path: str | None = None
+
+    def _target(self, actor: Actor) -> tuple[str | None, str | None]:
+        require_person(actor, "pause or resume work")
+        kind, path = self.kind or None, checked_path(self.path or "") or None
+        if (kind is None) == (path is None):
+            raise ColonyError("Give one of --kind and --path.")
+        return kind, path
+
+
+class PauseWork(_Pausing):
+    def apply(self, plan: Plan, actor: Actor) -> str:
+        kind, path = self._target(actor)
+        kinds = sorted({*PROBLEMS, "cleanup", "goal", *(t.kind for t in plan.tasks)} - {"repair"})
+        if kind is not None and kind not in kinds:
+            raise ColonyError(
+                f"{one_line(kind)} is not a kind to pause.", f"Use {', '.join(kinds)}."
+            )
+        pause = Pause(kind=kind, path=path, reason="A person paused it.")
+        if pause not in plan.pauses:
+            plan.pauses.append(pause)
+        waiting = sum(task.status == "open" and bool(paused(task, plan)) for task in plan.tasks)
+        return (
+            f"Paused {kind or path}; repairs go on. Waiting for a pause: {plural(waiting, 'task')}."
+        )
+
+
+class ResumeWork(_Pausing):
+    def apply(self, plan: Plan, actor: Actor) -> str:
+        kind, path = self._target(actor)
+        kept = [p for p in plan.pauses if (p.kind, p.path and tidy(p.path)) != (kind, path)]
+        if len(kept) == len(plan.pauses):
+            names = ", ".join(sorted({one_line(p.kind or p.path or "") for p in plan.pauses}))
+            raise ColonyError(
+                f"{one_line(kind or path or '')} is not paused.", names and f"Paused: {names}."
+            )
+        plan.pauses = kept
+        if kind in plan.kinds:
+            plan.kinds[kind].failures = []
+        consensus.reconsider(plan)
+        return f"Resumed {kind or path}."

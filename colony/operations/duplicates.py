@@ -1,0 +1,77 @@
+"""What goes with `create`: pointing an agent to a task that exists, and linking related signals."""
+
+from colony.operations.commands import Create
+from colony.plan import tasks
+from colony.plan.limits import DESCRIPTION_BYTES, TEXT_BYTES, checked, checked_title
+from colony.plan.models import FINISHED, PROBLEMS, Actor, Plan, Task
+from colony.plan.permissions import has_claimed, is_agent, turn_of
+from colony.plan.ranking import paused, shelved
+from colony.signals.consensus import covers
+from colony.signals.signals import revise
+from colony.signals.similarity import LINKS, related, signals_like, tasks_like
+from colony.text import clip
+
+
+def file_task(plan: Plan, actor: Actor, create: Create) -> tuple[Task, str]:
+    """The new task or the one that stands for it, and a line for the caller."""
+    twins = _twins(plan, actor, create) if is_agent(actor) and actor.role != "bootstrap" else []
+    if twin := next((task for task in twins if _stands_in(plan, actor, task)), None):
+        return twin, _point_to(plan, twin, actor, create)
+    reply, task = create.apply(plan, actor), plan.tasks[-1]
+    _link(plan, task)
+    if twins:
+        reply += f" (It is much like {twins[0].id}, which is {twins[0].status}.)"
+    return task, reply
+
+
+def _twins(plan: Plan, actor: Actor, create: Create) -> list[Task]:
+    """Tasks that one author wrote together, or put in order, are meant to be different."""
+    title, author = checked_title(create.title), tasks.stamp(actor)
+    earlier = {tasks.find(plan, id).id for id in create.after}
+    return [
+        task
+        for task in tasks_like(plan, title, create.paths)
+        if task.id not in earlier and (task.created_by != author or _repeated(task, create))
+        if covers(task, title, create.paths)
+    ]
+
+
+def _repeated(task: Task, create: Create) -> bool:
+    return (task.title, task.description, task.paths) == (
+        create.title,
+        create.description,
+        create.paths,
+    )
+
+
+def _stands_in(plan: Plan, actor: Actor, task: Task) -> bool:
+    """Whether the work will be done without a new task."""
+    turn = turn_of(plan, actor)
+    if task.status in FINISHED or has_claimed(turn, task):
+        return False
+    # What these two find lacking must hold up completion.
+    closing = actor.role == "validator" or (turn and turn.role == "implementer" and not turn.task)
+    return not (closing and (task.housekeeping or shelved(task)))
+
+
+def _point_to(plan: Plan, task: Task, actor: Actor, create: Create) -> str:
+    checked(create.description, "description", DESCRIPTION_BYTES, required=False)
+    steps = [f"- {checked(text, 'subtask')}" for text in create.subtasks]
+    if task.created_by != tasks.stamp(actor):
+        filed = "\n".join(
+            filter(None, [f"Filed again: {create.title}", create.description, *steps])
+        )
+        tasks.comment(task, actor, clip(filed, TEXT_BYTES))
+        tasks.vote(task, actor, 1, "Filed it again.")
+    if task.kind in PROBLEMS and actor.role == "reviewer" and not paused(task, plan):
+        task.kind = "goal"  # as the reviewer's own task would have been
+    return (
+        f"Not created: {task.id} already covers it ({task.title}). Your words are kept there. "
+        "If yours is different work, create it with a title that says how."
+    )
+
+
+def _link(plan: Plan, task: Task) -> None:
+    for signal in signals_like(plan, task.title, task.paths)[:LINKS]:
+        if related(task.title, task.paths, signal.text, signal.paths):
+            revise(plan, signal, links=[*signal.links, task.id][-LINKS:])

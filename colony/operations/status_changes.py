@@ -1,0 +1,128 @@
+"""What a claim or a change of status means, which depends on who asks."""
+
+from colony.errors import ColonyError
+from colony.plan import tasks
+from colony.plan.models import Actor, Done, Plan, Status, Task, Turn
+from colony.plan.permissions import (
+    check_free,
+    check_may_rewrite,
+    has_claimed,
+    is_agent,
+    require_person,
+    turn_of,
+)
+from colony.plan.ranking import paused, ready
+from colony.plan.votes import tally
+from colony.text import join_first, one_line
+
+
+def claim(plan: Plan, task: Task, actor: Actor) -> str:
+    turn = turn_of(plan, actor)
+    if has_claimed(turn, task) and task.status == "in-progress":
+        return f"{task.id} is already yours."
+    check_free(plan, task, actor)
+    if task.status not in ("open", "in-progress"):
+        why = f": {one_line(task.blocked.reason)}" if task.blocked else "."
+        raise ColonyError(f"{task.id} is {task.status}{why}")
+    if turn and not has_claimed(turn, task):
+        _check_may_swap(plan, task, turn)
+        if turn.task:
+            tasks.release(tasks.find(plan, turn.task))
+        turn.task, turn.claims_done = task.id, False
+    tasks.claim(task, actor)
+    return f"Claimed {task.id}: {task.title}"
+
+
+def _check_may_swap(plan: Plan, task: Task, turn: Turn) -> None:
+    if turn.role != "implementer":
+        raise ColonyError(f"Only an implementer can claim a task, and you are the {turn.role}.")
+    author = task.created_by
+    if author and (author.iteration, author.role) == (turn.iteration, turn.role):
+        raise ColonyError(
+            f"{task.id} was created in this iteration.", "Leave it for a later one to judge."
+        )
+    if not any(candidate is task for candidate in ready(plan)):
+        waits = [id for id in task.depends_on if tasks.find(plan, id).status != "done"]
+        why = "paused" if paused(task, plan) else "shelved" if tally(task).shelved else "not ready"
+        raise ColonyError(
+            f"{task.id} waits for {join_first(waits)}." if waits else f"{task.id} is {why}.",
+            "`colony plan summary` lists the tasks that are ready.",
+        )
+
+
+def set_status(plan: Plan, task: Task, actor: Actor, status: Status, reason: str) -> str:
+    turn = turn_of(plan, actor)
+    if status == "dropped":
+        require_person(actor, "drop a task")
+    if status == "blocked" and not reason.strip():
+        raise ColonyError("Blocking a task needs a question.", 'Add --reason "the question".')
+    if is_agent(actor) and task.status in ("blocked", "dropped"):
+        require_person(actor, f"change the status of {task.id}, which is {task.status}")
+    if reason.strip():
+        tasks.comment(task, actor, reason)
+    if turn and has_claimed(turn, task):
+        return _set_own(task, actor, turn, status, reason)
+    if status == "in-progress":
+        return claim(plan, task, actor)
+    if turn:
+        return _set_anothers(plan, task, actor, status, reason)
+    check_may_rewrite(plan, task, actor)
+    if status == "done" and task.status == "done":
+        return f"{task.id} is already done."
+    if status == "done" and is_agent(actor) and plan.id is not None:
+        tasks.comment(task, actor, "Reported as done, with nothing landed.")
+        return f"Noted, but {task.id} is done only when its change lands or a person says so."
+    return _set_directly(plan, task, actor, status, reason)
+
+
+def _set_own(task: Task, actor: Actor, turn: Turn, status: Status, reason: str) -> str:
+    turn.claims_done = status == "done"
+    if status == "blocked":
+        tasks.block(task, "question", reason)
+        return f"{task.id} is blocked until a person answers."
+    tasks.claim(task, actor)
+    if turn.claims_done:
+        return f"{task.id} will be done once your change has passed the gate and landed."
+    return f"{task.id} is unfinished; your work will carry over to its next attempt."
+
+
+def _set_anothers(plan: Plan, task: Task, actor: Actor, status: Status, reason: str) -> str:
+    if status != "open":
+        raise ColonyError(
+            f"You do not hold {task.id}, so you cannot mark it {status}.",
+            "Say what you found in a vote or a comment.",
+        )
+    check_may_rewrite(plan, task, actor)
+    votes = tally(task)
+    if not votes.shelved:
+        return f"{task.id} is already open."
+    if votes.person < 0:
+        raise ColonyError(f"A person shelved {task.id}, and only a person can reopen it.")
+    if actor.role != "validator":
+        raise ColonyError(f"{task.id} is shelved.", "Vote +1 on it if the goal needs it.")
+    tasks.vote(task, actor, 1, reason or "The goal needs it.")
+    return f"{task.id} is open again."
+
+
+def _set_directly(plan: Plan, task: Task, actor: Actor, status: Status, reason: str) -> str:
+    tasks.take_back(plan, task)
+    if status == "open":
+        return reopen(task, actor)
+    task.status, task.blocked, task.done = status, None, None
+    if status == "blocked":
+        tasks.block(task, "question", reason)
+    elif status == "done":
+        task.done = Done(by="import" if is_agent(actor) else "person", iteration=actor.iteration)
+    return f"{task.id} is {status}."
+
+
+def reopen(task: Task, actor: Actor) -> str:
+    if task.blocked and task.blocked.cause == "dependency":
+        raise ColonyError(
+            f"{task.id} is blocked by another task. {task.blocked.reason}",
+            f"Retry that task, or run `colony plan update {task.id} --not-after ID`.",
+        )
+    tasks.reopen(task)
+    if tally(task).shelved and not is_agent(actor):
+        tasks.vote(task, actor, 1, "Taken off the shelf.")
+    return f"{task.id} is open."

@@ -1,1 +1,0 @@
-"""Task lists of other tools, read into the plan."""

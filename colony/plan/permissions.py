@@ -1,0 +1,67 @@
+"""Who may do what to a task."""
+
+from colony.errors import ColonyError
+from colony.plan.models import COLONY, FINISHED, PERSON, Actor, Outsider, Plan, Task, Turn
+
+
+def is_agent(actor: Actor) -> bool:
+    return actor.role not in (PERSON, COLONY)
+
+
+def turn_of(plan: Plan, actor: Actor) -> Turn | None:
+    """The lease of an agent in an iteration, who must have one. None for any other caller."""
+    if not is_agent(actor) or isinstance(actor, Outsider):
+        return None
+    for turn in plan.turns:
+        if (turn.iteration, turn.role) == (actor.iteration, actor.role):
+            return turn
+    raise ColonyError(f"Iteration {actor.iteration} has ended, so it cannot change the plan.")
+
+
+def has_claimed(turn: Turn | None, task: Task) -> bool:
+    return turn is not None and turn.role == "implementer" and turn.task == task.id
+
+
+def other_claimant(plan: Plan, task: Task, actor: Actor) -> str:
+    """Who has the task, if not the actor."""
+    own = turn_of(plan, actor)
+    for turn in plan.turns:
+        if has_claimed(turn, task):
+            return "" if turn is own else f"iteration {turn.iteration}"
+    if any(change.task == task.id for change in plan.queue):
+        return "the gate, where its change is waiting"
+    holder = task.claimed_by
+    if task.status != "in-progress" or holder is None:
+        return ""
+    if holder.role == PERSON:
+        return "" if actor.role == PERSON else "a person"
+    same = (holder.iteration, holder.role) == (actor.iteration, actor.role)
+    return "" if same else f"iteration {holder.iteration}"
+
+
+def check_free(plan: Plan, task: Task, actor: Actor) -> None:
+    if holder := other_claimant(plan, task, actor):
+        fix = (
+            "Leave a comment on it instead."
+            if is_agent(actor)
+            else f"`colony plan update {task.id} --status open` takes it back."
+        )
+        raise ColonyError(f"{task.id} is held by {holder}.", fix)
+
+
+def check_may_rewrite(plan: Plan, task: Task, actor: Actor) -> None:
+    if not is_agent(actor):
+        return
+    if isinstance(actor, Outsider):
+        # The shell tool lets one iteration carry on with a task that an earlier one claimed.
+        in_run = {turn.task for turn in plan.turns} | {change.task for change in plan.queue}
+        if task.id not in in_run and (task.claimed_by is None or is_agent(task.claimed_by)):
+            return
+    elif task.status in FINISHED:
+        raise ColonyError(f"{task.id} is {task.status}.", "Create a task for what is left.")
+    check_free(plan, task, actor)
+
+
+def require_person(actor: Actor, action: str) -> None:
+    if is_agent(actor):
+        raise ColonyError(f"Only a person can {action}.", "Say why in a vote or a comment.")

@@ -1,0 +1,142 @@
+"""The plan's files, and the order of writes that keeps them in step. Callers hold the lock.
+
+During a run the plan is compared with the coordinator's copy to notice edits, so a crash between
+the two writes must not look like one. A save therefore goes:
+
+1. write the draft beside the plan;
+2. write the pending copy beside the coordinator's;
+3. rename the draft to the plan, which is the moment that the save happens;
+4. rename the pending copy to the coordinator's.
+
+A pending copy that a crash left behind counts only if the draft is gone.
+"""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from glob import escape
+from pathlib import Path
+
+from colony.errors import ColonyError
+from colony.files import write_atomic
+from colony.paths import FOLDER, ProjectPaths
+from colony.plan.parsing import last_good, load
+
+LOCK_SECONDS = 60
+DAMAGED_COPIES = 20
+
+
+class PlanFiles:
+    def __init__(self, paths: ProjectPaths) -> None:
+        self.plan = paths.plan
+        self.state = paths.state
+        self.draft = self.plan.with_name(f".{self.plan.name}.draft")
+        self.trusted = self.state / "plan.json"
+        self.pending = self.state / "plan.pending"
+        self.marker = self.state / "plan.guard"
+        self.notices = self.state / "plan.notices"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        from filelock import FileLock, Timeout
+
+        lock = self.plan.with_name(f"{self.plan.name}.lock")
+        try:
+            self.plan.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(lock).acquire(timeout=LOCK_SECONDS, poll_interval=0.005):
+                self._recover()
+                with suppress(OSError):
+                    self._ignore_in_git()
+                yield
+        except Timeout as error:
+            raise ColonyError(
+                f"Another process has held {lock} for {LOCK_SECONDS} seconds.",
+                "Look for a colony command that is suspended.",
+            ) from error
+        except OSError as error:
+            raise ColonyError(
+                f"Cannot write {error.filename or self.plan}: {error.strerror}.",
+                "The plan is intact. Check the free space and permissions there, and try again.",
+            ) from error
+
+    def _recover(self) -> None:
+        """Finishes or undoes a save that was cut short."""
+        if self.pending.exists():
+            if self.draft.exists() or self._matches(self.trusted):
+                self.pending.unlink()
+            else:
+                self.pending.replace(self.trusted)
+        self.draft.unlink(missing_ok=True)
+        leftovers = f".{escape(self.plan.name)}.*.tmp"
+        for file in (*self.plan.parent.glob(leftovers), *self.state.glob(".plan.*.tmp")):
+            file.unlink(missing_ok=True)
+
+    def _matches(self, copy: Path) -> bool:
+        with suppress(ColonyError):
+            return load(self.plan) == load(copy)
+        return False
+
+    def save(self, data: bytes) -> None:
+        guarded = self.marker.exists()
+        try:
+            _write(self.draft, data)
+            if self.plan.is_file():
+                self.draft.chmod(self.plan.stat().st_mode)
+            if guarded:
+                _write(self.pending, data)
+                _sync(self.state)
+            self.draft.replace(self.plan)
+        except OSError:
+            self.pending.unlink(missing_ok=True)
+            self.draft.unlink(missing_ok=True)
+            raise
+        _sync(self.plan.parent)
+        if guarded:
+            self.pending.replace(self.trusted)
+        else:
+            self.keep_good(data)
+
+    def keep_good(self, data: bytes) -> None:
+        """During a run the coordinator's copy serves, so this waits until the run ends."""
+        # The save has happened, so a disk that is now full must not make it look failed.
+        with suppress(OSError):
+            write_atomic(last_good(self.plan), data, durable=False, mode=self.plan.stat().st_mode)
+
+    def _ignore_in_git(self) -> None:
+        """Only in Colony's own folder: a .gitignore anywhere else is the user's."""
+        if self.plan.parent.name == FOLDER:
+            ignore = self.plan.with_name(".gitignore")
+            present = ignore.read_bytes() if ignore.exists() else b"/.gitignore"
+            patterns = os.fsencode(f"/{self.plan.name}.*\n/.{self.plan.name}.*\n")
+            if not set(patterns.splitlines()) <= set(present.splitlines()):
+                ignore.write_bytes(present.rstrip(b"\n") + b"\n" + patterns)
+
+    def keep_damaged(self) -> Path:
+        """Keeps what is now at the plan's place, under a name of its own."""
+        stem = f"{self.plan.name}.damaged-"
+        for old in sorted(self.plan.parent.glob(f"{escape(stem)}*"))[: 1 - DAMAGED_COPIES]:
+            with suppress(OSError):
+                old.unlink()
+        kept = self.plan.with_name(f"{stem}{time.time_ns() // 1000}")
+        try:
+            # A link needs no space, and leaves the plan in place until it is replaced.
+            os.link(self.plan, kept, follow_symlinks=False)
+        except OSError:
+            self.plan.rename(kept)
+        return kept
+
+
+def _write(path: Path, data: bytes) -> None:
+    with path.open("xb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _sync(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,1 @@
+"""Observations that fade unless they are confirmed, and how they become tasks and lessons."""

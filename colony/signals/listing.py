@@ -1,0 +1,59 @@
+"""Signals as people, agents and scripts read them."""
+
+from colony.errors import ColonyError
+from colony.plan.models import LESSONS, Actor, Model, Plan, Signal
+from colony.plan.permissions import is_agent
+from colony.signals.signals import find_signal, live, now, quotes, sources, state, strength
+from colony.text import one_line, plural
+
+AGENT_ROWS = 20
+
+
+class SignalRow(Signal):
+    """A signal with its strength as of now."""
+
+    state: str
+    sources: int
+
+    def headline(self) -> str:
+        place = f" ({one_line(self.path)})" if self.path else ""
+        standing = f"{self.state} as {self.task}" if self.state == "taken" else self.state
+        facts = f"{self.kind}, {standing}, {self.strength:.2f}, {plural(self.sources, 'source')}"
+        return f"{self.id}  {facts}: {one_line(self.text, 2000)}{place}"
+
+    def details(self) -> list[str]:
+        return [
+            *(f"  {one_line(quote, 2100)}" for quote in quotes(self)),
+            *(f"  Made no task: {one_line(refusal.detail)}" for refusal in self.refusals),
+            *([f"  May be the same as {one_line(self.resembles, 300)}"] if self.resembles else []),
+            *([f"  Dismissed: {one_line(self.dismissed)}"] if self.dismissed else []),
+            *([f"  Related: {', '.join(self.links)}"] if self.links else []),
+        ]
+
+
+class SignalList(Model):
+    signals: list[SignalRow]
+
+    def text(self) -> str:
+        lines = [row.headline() for row in self.signals] or ["There are no signals."]
+        return "\n".join(lines + (self.signals[0].details() if len(self.signals) == 1 else []))
+
+
+def row(plan: Plan, signal: Signal) -> SignalRow:
+    current = {"strength": round(strength(plan, signal), 3), "at": now(plan)}
+    facts = {"state": state(plan, signal), "sources": sources(signal)}
+    return SignalRow.model_validate({**dict(signal), **current, **facts})
+
+
+def listing(plan: Plan, actor: Actor, id: str = "") -> SignalList:
+    """An agent is not shown what awaits a second source: an echo would confirm nothing."""
+    signals = [find_signal(plan, id)] if id else live(plan)
+    signals.sort(key=lambda signal: -strength(plan, signal))
+    if is_agent(actor):
+        signals = [s for s in signals if s.task or (s.kind in LESSONS and not s.dismissed)]
+        del signals[AGENT_ROWS:]
+        if id and not signals:
+            raise ColonyError(
+                f"{one_line(id)} is not shown to agents.", "Report what you see yourself."
+            )
+    return SignalList(signals=[row(plan, signal) for signal in signals])

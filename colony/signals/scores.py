@@ -1,0 +1,97 @@
+"""Four measures of how well signals are turning into work, each from 0 to 25."""
+
+from collections.abc import Callable
+from math import exp
+
+from colony.plan.areas import tidy, zone
+from colony.plan.models import PROBLEMS, Model, Plan, Signal
+from colony.signals.signals import confirmed, live, strength
+
+ENOUGH = 5
+"""Fewer signals than this give no number."""
+LOW = 12.5
+LINK_SCALE = 1.0
+"""A task has about one dependency and a signal a link or two, where a paper cites dozens."""
+
+ADVICE = {
+    "trail": "Signals fade faster than they are renewed. If work goes on, review more often "
+    "(--review-every); `colony triage` lists those worth accepting.",
+    "connectivity": "Tasks and signals stand alone, so prompts get few lessons that fit. Give "
+    "them paths (--path) and dependencies (--after).",
+    "reinforcement": "Few signals find a second source: they are noise, or nobody looks twice. "
+    "Accept or dismiss them with `colony triage`.",
+    "unanimity": "Nearly everything is confirmed, which suggests echoes rather than independent "
+    "looks. Give the reviewer another agent or model ([roles.reviewer]).",
+    "emergence": "Signals seldom connect zones or lead to landed work. Look for pauses and "
+    "suppressed proposals in `colony triage`, or run `colony build --evolve`.",
+}
+
+
+class Score(Model):
+    score: float | None = None
+    """None with too little data."""
+    measure: float | None = None
+    """What the score is computed from."""
+    note: str
+
+    def text(self) -> str:
+        return self.note if self.score is None else f"{self.score:.1f}. {self.note}"
+
+
+def trail(mean_strength: float) -> float:
+    return 25 / (1 + exp(-4 * (mean_strength - 0.5)))
+
+
+def connectivity(links_per_item: float) -> float:
+    return 25 * (1 - exp(-links_per_item / LINK_SCALE))
+
+
+def reinforcement(share: float) -> float:
+    return 25 * exp(-((share - 0.8) ** 2) / (0.08 if share <= 0.8 else 0.02))
+
+
+def emergence(share: float) -> float:
+    return 25 * (1 - exp(-share / 0.3))
+
+
+def scores(plan: Plan) -> dict[str, Score]:
+    signals = live(plan)
+    problems = [signal for signal in signals if signal.kind in PROBLEMS]
+    zones = {task.id: {zone(tidy(p)) for p in (*task.paths, *task.touched)} for task in plan.tasks}
+    zones |= {signal.id: {zone(signal.path)} if signal.path else set() for signal in signals}
+    links = [(one, other) for one, other in _links(plan, signals) if other in zones]
+    placed = [(zones[one], zones[other]) for one, other in links if zones[one] and zones[other]]
+    across = sum(one.isdisjoint(other) for one, other in placed) / max(len(placed), 1)
+    landed = sum(len(t.signals) for t in plan.tasks if t.done and t.done.by == "landing")
+    fruitful = landed / max(plan.metadata.problems_reported, len(problems), landed, 1)
+
+    mean = sum(strength(plan, signal) for signal in signals) / max(len(signals), 1)
+    share = sum(map(confirmed, problems)) / max(len(problems), 1)
+    return {
+        "trail": _vital(trail, mean, len(signals), "The mean strength is {:.2f}."),
+        "connectivity": _vital(
+            connectivity, len(links) / max(len(zones), 1), len(signals), "{:.2f} links per item."
+        ),
+        "reinforcement": _vital(reinforcement, share, len(problems), "{:.0%} are confirmed."),
+        "emergence": _vital(
+            emergence,
+            (across + fruitful) / 2,
+            len(problems),
+            f"{across:.0%} of links cross zones, and {fruitful:.0%} of signals led to landed work.",
+        ),
+    }
+
+
+def _links(plan: Plan, signals: list[Signal]) -> set[tuple[str, str]]:
+    links = {(task.id, id) for task in plan.tasks for id in task.depends_on}
+    links |= {(task.id, task.split_from) for task in plan.tasks if task.split_from}
+    return links | {(s.id, id) for s in signals for id in (*s.links, s.task) if id}
+
+
+def _vital(formula: Callable[[float], float], measure: float, signals: int, fact: str) -> Score:
+    if signals < ENOUGH:
+        return Score(note=f"Too little data: it needs {ENOUGH} signals, and has {signals}.")
+    score = formula(measure)
+    name = "unanimity" if formula is reinforcement and measure > 0.8 else formula.__name__
+    note = fact.format(measure) + (f" {ADVICE[name]}" if score < LOW else "")
+    return Score(score=round(score, 2), measure=round(measure, 4), note=note)

@@ -1,0 +1,136 @@
+"""How strong a signal is and where it stands. The clock is the count of iterations."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from colony.errors import ColonyError
+from colony.plan.index import Index
+from colony.plan.models import COLONY, LESSONS, PERSON, PROBLEMS, Actor, Plan, Signal
+from colony.plan.ranking import weight
+from colony.plan.tasks import lookup
+from colony.text import one_line
+
+SIGHTING = 0.5
+"""The strength that one sighting gives or adds, up to 1."""
+LASTING = 10 / 3
+"""A lesson, or a signal that resembles another, lasts this many times as long."""
+FADED = 0.05
+REMEMBERED = 200
+"""How many faded signals the plan can still recognise."""
+SOURCES = 2
+"""How many independent sources confirm a signal."""
+
+State = Literal["open", "suppressed", "taken", "resolved", "dismissed", "lesson", "setback"]
+OWED = ("suppressed", "taken")
+
+
+def now(plan: Plan) -> int:
+    return plan.metadata.total_iterations
+
+
+def strength(plan: Plan, signal: Signal, ago: int = 0) -> float:
+    half_lives = max(now(plan) - ago - signal.at, 0) / plan.signal_settings.half_life
+    if signal.resembles or signal.kind in LESSONS:
+        half_lives /= LASTING
+    return float(signal.strength * 0.5**half_lives)
+
+
+def priority(plan: Plan, signal: Signal) -> float:
+    return strength(plan, signal) * weight(plan, signal.kind)
+
+
+def quotes(signal: Signal) -> list[str]:
+    """Who said what."""
+    return [
+        f"{seen.role}{f' {seen.iteration}' if seen.iteration else ''}: {seen.text or signal.text}"
+        for seen in signal.seen_by
+    ]
+
+
+def source(actor: Actor) -> int | str:
+    """Each iteration is one source, and so are the person and Colony's own checks."""
+    return actor.role if actor.role in (PERSON, COLONY) else actor.iteration
+
+
+def sources(signal: Signal) -> int:
+    return len(set(map(source, signal.seen_by)))
+
+
+def confirmed(signal: Signal) -> bool:
+    return sources(signal) >= SOURCES
+
+
+def state(plan: Plan, signal: Signal) -> State:
+    if signal.dismissed:
+        return "dismissed"
+    if signal.kind not in PROBLEMS:
+        return "lesson" if signal.kind in LESSONS else "setback"
+    if signal.task is None:
+        return "suppressed" if signal.refusals else "open"
+    task = lookup(plan, signal.task)
+    if task is None or (task.done and task.done.by == "review"):
+        return "dismissed"
+    if task.status == "dropped":
+        parts = [other for other in plan.tasks if other.split_from == task.id]
+        if not parts:
+            return "dismissed"
+        return (
+            "taken" if any(part.status not in ("done", "dropped") for part in parts) else "resolved"
+        )
+    return "resolved" if task.status == "done" else "taken"
+
+
+def faded(plan: Plan, signal: Signal) -> bool:
+    """It counts as gone, even before it leaves for the journal. Work that is owed never fades."""
+    return strength(plan, signal) < FADED and state(plan, signal) not in OWED
+
+
+def live(plan: Plan) -> list[Signal]:
+    return [signal for signal in plan.signals if not faded(plan, signal)]
+
+
+def retire(plan: Plan, gone: Sequence[Signal]) -> None:
+    """Takes faded signals out of the plan, once the journal has them."""
+    ids = {signal.id for signal in gone}
+    plan.signals = [signal for signal in plan.signals if signal.id not in ids]
+    unconfirmed = [s.model_copy(update={"links": []}) for s in gone if state(plan, s) == "open"]
+    plan.faded = [*plan.faded, *unconfirmed][-REMEMBERED:]
+
+
+class _Places(Index[Signal]):
+    def __init__(self) -> None:
+        self.by_id: dict[str, int] = {}
+        self.highest = 0
+
+    def add(self, place: int, item: Signal) -> None:
+        self.by_id[item.id] = place
+        self.highest = max(self.highest, _number(item.id))
+
+
+def _number(id: str) -> int:
+    match = re.fullmatch(r"[Ss]-?([0-9]{1,18})", id)
+    return int(match[1]) if match else 0
+
+
+def next_id(plan: Plan) -> str:
+    metadata = plan.metadata
+    metadata.last_signal = max(metadata.last_signal, _Places.of(plan, plan.signals).highest) + 1
+    return f"S-{metadata.last_signal:03}"
+
+
+def find_signal(plan: Plan, id: str) -> Signal:
+    places = _Places.of(plan, plan.signals).by_id
+    place = places.get(id, places.get(f"S-{_number(id):03}"))
+    if place is None or faded(plan, plan.signals[place]):
+        raise ColonyError(
+            f"There is no signal {one_line(id, 60)}, or it has faded.",
+            "`colony plan signals` lists them.",
+        )
+    return plan.signals[place]
+
+
+def revise(plan: Plan, signal: Signal, **changes: Any) -> Signal:
+    revised = signal.model_copy(update=changes)
+    plan.signals[_Places.of(plan, plan.signals).by_id[signal.id]] = revised
+    return revised
