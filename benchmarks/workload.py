@@ -4,8 +4,8 @@ import random
 from collections import Counter
 from dataclasses import dataclass
 
-from colony.loop.options import Options
 from colony.plan.models import Plan, Task
+from colony.project.options import Options
 from tests.support.simulation import Simulation, World
 
 TURN = 20

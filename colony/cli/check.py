@@ -7,14 +7,14 @@ import typer
 from colony import control
 from colony.cli.output import Json, console, echo, emit, warn
 from colony.cli.start import Agent, NoSandbox
-from colony.loop.options import Options
 from colony.paths import ProjectPaths
+from colony.project.options import Options
 
 
 def health(as_json: Json = False, no_sandbox: NoSandbox = False) -> None:
     """Run the sensors, and show each, the score and its trend."""
     from colony.loop.build import measure
-    from colony.loop.project import open_project
+    from colony.project.open import open_project
     from colony.surfaces import terminal
     from colony.views import health
 
@@ -31,7 +31,7 @@ def health(as_json: Json = False, no_sandbox: NoSandbox = False) -> None:
 
 def doctor(agent: Agent = None, no_sandbox: NoSandbox = False, as_json: Json = False) -> None:
     """Check that a run could start here. Spends no token."""
-    from colony.loop.doctor import examine
+    from colony.preflight.doctor import examine
 
     findings = examine(ProjectPaths.find(), Options(agent=agent, sandboxed=not no_sandbox))
     if as_json:
@@ -47,6 +47,6 @@ def clean(
     days: Annotated[float, typer.Option(min=0, help="Keep transcripts this recent.")] = 7,
 ) -> None:
     """Remove worktrees, caches and old transcripts, never unlanded work."""
-    from colony.loop.clean import clean
+    from colony.project.clean import clean
 
     echo(clean(ProjectPaths.find(), days))

@@ -9,7 +9,7 @@ import typer
 
 from colony.cli import values
 from colony.cli.output import Json, console, echo, emit
-from colony.loop.options import Options
+from colony.project.options import Options
 
 Goal = Annotated[Path | None, typer.Option(help="The goal's file.", show_default="goal.md")]
 Agent = Annotated[
@@ -24,8 +24,8 @@ _BUDGET = "Budgets"
 
 def init(goal: Goal = None, fresh: Fresh = False, as_json: Json = False) -> None:
     """Find the goal and show the checks that will run. Needs no model."""
-    from colony.loop.project import open_project
-    from colony.loop.survey import survey
+    from colony.preflight.survey import survey
+    from colony.project.open import open_project
 
     with open_project(Options(scope="plan", goal=goal, fresh=fresh)) as project:
         found = survey(project)
@@ -140,8 +140,8 @@ def run(options: Options) -> int:
 
     from colony.journal.events import EXIT_CODES
     from colony.loop.build import build
-    from colony.loop.project import open_project
     from colony.plan.summary import table
+    from colony.project.open import open_project
     from colony.surfaces import progress, terminal
 
     with open_project(options, planning=options.scope == "plan") as project:

@@ -9,8 +9,8 @@ from colony.cli.output import Json, console, echo, emit
 from colony.cli.plan_paths import from_top
 from colony.cli.start import NoSandbox, run
 from colony.errors import ColonyError
-from colony.loop.options import Options
 from colony.paths import ProjectPaths
+from colony.project.options import Options
 
 if TYPE_CHECKING:
     from colony.plan.operation import Operation

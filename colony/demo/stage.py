@@ -11,8 +11,8 @@ from pathlib import Path
 
 from colony.errors import ColonyError
 from colony.jobs.pool import empty_sandbox
-from colony.loop.options import Options
-from colony.loop.project import open_project
+from colony.project.open import open_project
+from colony.project.options import Options
 from colony.sandbox.backends import check_sandbox
 
 GOAL = """\

@@ -4,7 +4,8 @@ import time
 from dataclasses import dataclass, field
 
 from colony.journal.events import UNCOUNTED, Quota, TurnEnded
-from colony.loop.options import DEFAULT_SECONDS, Options, Stop
+from colony.loop.stop import RunResult
+from colony.project.options import DEFAULT_SECONDS, Options
 from colony.text import plural
 
 WEEK_MINUTES = 7 * 24 * 60
@@ -12,7 +13,7 @@ WEEKLY_QUOTA = 0.9
 
 
 @dataclass
-class Purse:
+class SpendCap:
     """One cap, shared out so that the turns in flight cannot pass it together."""
 
     cap: float | None
@@ -53,8 +54,8 @@ class Budget:
     def __init__(self, options: Options, now: float) -> None:
         self._options = options
         self.deadline = options.deadline or now + DEFAULT_SECONDS
-        self.cost = Purse(options.max_cost)
-        self.tokens = Purse(options.max_tokens)
+        self.cost = SpendCap(options.max_cost)
+        self.tokens = SpendCap(options.max_tokens)
         self._iterations = 0
         self._quotas: dict[str, list[Quota]] = {}
 
@@ -70,10 +71,10 @@ class Budget:
         within = self._iterations + in_flight < self._options.max_iterations
         return within and self.cost.affords_turn and self.tokens.affords_turn
 
-    def spent(self, now: float) -> Stop | None:
+    def spent(self, now: float) -> RunResult | None:
         """Why nothing more may be launched, if that is so."""
         reason = self._limit_reached(now)
-        return Stop("stopped", reason, "Go on with `colony build`.") if reason else None
+        return RunResult("stopped", reason, "Go on with `colony build`.") if reason else None
 
     def _limit_reached(self, now: float) -> str | None:
         options = self._options

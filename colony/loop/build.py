@@ -14,17 +14,17 @@ from colony.jobs.pool import LocalPool, Pool
 from colony.jobs.sensors import SensorJob
 from colony.journal.events import Live, Noted, RunEnded, RunStarted
 from colony.journal.store import Journal
+from colony.loop.agent_picker import AgentPicker
 from colony.loop.clerk import Clerk
 from colony.loop.coordinator import TICK, Coordinator
-from colony.loop.disk import check_disk, full_disk
-from colony.loop.halt import INTERRUPTED, Halt
 from colony.loop.mailbox import Mailbox
 from colony.loop.notify import Notifier, undeliverable
-from colony.loop.options import Options, Stop
-from colony.loop.project import Project
 from colony.loop.recovery import recover, resume
 from colony.loop.run import Run
-from colony.loop.staff import Staff
+from colony.loop.stop import INTERRUPTED, RunResult, StopFlags
+from colony.project.disk import check_disk, full_disk
+from colony.project.open import Project
+from colony.project.options import Options
 from colony.sandbox.process import keep_awake
 from colony.sandbox.secrets import known_secrets
 from colony.sensors.reading import Reading
@@ -36,9 +36,9 @@ def build(
     project: Project, options: Options, follow: Callable[[Journal], AbstractContextManager[None]]
 ) -> RunEnded:
     """`follow` shows the run to whoever started it."""
-    paths, halt = project.paths, Halt(project.paths)
+    paths, halt = project.paths, StopFlags(project.paths)
     context = project.context(sandboxed=options.sandboxed)
-    staff = staff_for(project, options)
+    staff = picker_for(project, options)
     check_disk(paths)
     with (
         _pool(context, options, halt) as pool,
@@ -88,10 +88,10 @@ def roles(project: Project, options: Options) -> list[str]:
     return [*planning, "implementer", "reviewer", "validator", *filter(optional.get, optional)]
 
 
-def staff_for(project: Project, options: Options) -> Staff:
+def picker_for(project: Project, options: Options) -> AgentPicker:
     """Refuses an unknown agent, and a cap that some agent gives no figures for."""
     settings = project.settings
-    staff = Staff(settings, options.agent)
+    staff = AgentPicker(settings, options.agent)
     caps = {"cost": options.max_cost, "tokens": options.max_tokens, "quota": options.max_quota}
     for name in staff.agents(roles(project, options)):
         for figure, cap in caps.items():
@@ -105,7 +105,12 @@ def staff_for(project: Project, options: Options) -> Staff:
 
 
 def gate_for(
-    project: Project, branch: Branch, journal: Journal, pool: Pool, halt: Halt, workers: int = 1
+    project: Project,
+    branch: Branch,
+    journal: Journal,
+    pool: Pool,
+    halt: StopFlags,
+    workers: int = 1,
 ) -> Gate:
     settings, checkout = project.settings, project.paths.checkout
     copied: list[Path] = []
@@ -130,7 +135,7 @@ def gate_for(
     )
 
 
-def _pool(context: JobContext, options: Options, halt: Halt) -> AbstractContextManager[Pool]:
+def _pool(context: JobContext, options: Options, halt: StopFlags) -> AbstractContextManager[Pool]:
     if options.cluster is None:
         return nullcontext(LocalPool(context))
     from colony.cluster.pool import open_cluster
@@ -138,7 +143,7 @@ def _pool(context: JobContext, options: Options, halt: Halt) -> AbstractContextM
     return open_cluster(options.cluster, context, stopping=lambda: halt.reason is not None)
 
 
-def _open(run: Run, project: Project, staff: Staff) -> None:
+def _open(run: Run, project: Project, staff: AgentPicker) -> None:
     journal, plan = run.journal, run.store.read()
     # Before the new run begins, so that a killed run's last turns are filed under it.
     resume(run, crashed=journal.run > 0 and journal.latest(RunEnded, journal.run) is None)
@@ -160,7 +165,7 @@ def _open(run: Run, project: Project, staff: Staff) -> None:
             journal.add(Noted(text=text, warning=True))
 
 
-def _work(run: Run, coordinator: Coordinator) -> Stop:
+def _work(run: Run, coordinator: Coordinator) -> RunResult:
     """However the loop ends, every job ends with it and its work is saved."""
     try:
         stop = coordinator.work()
@@ -170,7 +175,7 @@ def _work(run: Run, coordinator: Coordinator) -> Stop:
         known = full_disk(run.paths) or error
         if not isinstance(known, ColonyError):
             known = ColonyError(f"Cannot go on: {error}.", "Check the disk; run `colony build`.")
-        stop = Stop("failed", known.cause, known.fix)
+        stop = RunResult("failed", known.cause, known.fix)
     finally:
         run.halt.now(INTERRUPTED)
         while run.mailbox.jobs:
@@ -181,7 +186,7 @@ def _work(run: Run, coordinator: Coordinator) -> Stop:
     return stop
 
 
-def _close(run: Run, stop: Stop) -> RunEnded:
+def _close(run: Run, stop: RunResult) -> RunEnded:
     fix = stop.fix.replace("`colony build`", f"`{run.options.again()}`")
     ended = RunEnded(outcome=stop.outcome, reason=stop.reason, fix=fix)
     try:
@@ -202,4 +207,4 @@ def measure(project: Project, *, sandboxed: bool) -> None:
     pool.check([])
     branch.ensure()
     with Journal(project.paths.state, create=True) as journal:
-        gate_for(project, branch, journal, pool, Halt(project.paths)).health()
+        gate_for(project, branch, journal, pool, StopFlags(project.paths)).health()

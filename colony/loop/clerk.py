@@ -7,12 +7,12 @@ from pathlib import Path
 from colony.agents.transcript import prune
 from colony.errors import ColonyError
 from colony.journal.events import UNCOUNTED, Decided, Event, Live, Measured, Noted, TurnEnded
-from colony.loop.goal import Goal, read_goal
-from colony.loop.governor import Governor
+from colony.loop.apply_events import apply_events
 from colony.loop.notify import Notifier
-from colony.loop.options import Stop
 from colony.loop.run import Run
-from colony.loop.settle import settle
+from colony.loop.stop import RunResult
+from colony.loop.throttle import Throttle
+from colony.project.goal import Goal, read_goal
 from colony.text import one_line, strip_controls
 
 LIVE_SECONDS = 0.15
@@ -33,7 +33,7 @@ class Clerk:
 
     def settle(self) -> None:
         run = self._run
-        events = settle(run.store, run.journal, run.settings.limits)
+        events = apply_events(run.store, run.journal, run.settings.limits)
         for notice in (*run.store.notices(), *run.branch.notices()):
             run.journal.add(Noted(text=notice, warning=True))
         for event in events:
@@ -57,7 +57,7 @@ class Clerk:
                 self._run.journal.add(Noted(text=text))
         return self._goal
 
-    def govern(self, governor: Governor) -> None:
+    def govern(self, governor: Throttle) -> None:
         """Tells the governor what has happened in this run, and the person what it makes of it."""
         journal = self._run.journal
         kinds = (TurnEnded, Decided, Measured)
@@ -81,7 +81,7 @@ class Clerk:
             reason = (
                 f"The planning turn created no task. {one_line(turn.detail or turn.summary, 300)}"
             )
-            run.halt.soon(Stop("failed", reason, "Read its transcript with `colony log 0`."))
+            run.halt.soon(RunResult("failed", reason, "Read its transcript with `colony log 0`."))
         if turn.role == "implementer" and turn.task and turn.ending not in UNCOUNTED:
             task = next((task for task in plan.tasks if task.id == turn.task), None)
             # An attempt that left something to go on from has not failed outright.

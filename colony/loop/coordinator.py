@@ -4,33 +4,33 @@ import time
 from dataclasses import replace
 
 from colony.journal.events import Live, Noted, SensorState
+from colony.loop.agent_picker import AgentPicker
 from colony.loop.budget import Budget
 from colony.loop.clerk import Clerk
-from colony.loop.crew import Crew
-from colony.loop.disk import check_disk
-from colony.loop.feeder import Feeder
-from colony.loop.governor import Governor
-from colony.loop.landings import MatchRepairs
-from colony.loop.options import Stop
+from colony.loop.gate_effects import MatchRepairs
+from colony.loop.gate_runner import GateRunner
 from colony.loop.run import Run
-from colony.loop.schedule import Assignment, Situation, closing_turn, next_turn, waiting
-from colony.loop.staff import Staff
+from colony.loop.schedule import Assignment, SchedulerInput, closing_turn, next_turn, waiting
+from colony.loop.stop import RunResult
+from colony.loop.throttle import Throttle
+from colony.loop.turn_runner import TurnRunner
 from colony.plan.models import SELF
+from colony.project.disk import check_disk
 
 TICK = 0.2
 """How often the loop looks up when nothing wakes it: for the clock, the goal and `colony stop`."""
 
 
 class Coordinator:
-    def __init__(self, run: Run, staff: Staff, clerk: Clerk) -> None:
+    def __init__(self, run: Run, staff: AgentPicker, clerk: Clerk) -> None:
         self._run, self._staff, self._clerk = run, staff, clerk
         self._budget = Budget(run.options, time.time())
-        self._crew = Crew(run, staff, self._budget)
-        self._feeder = Feeder(run)
-        self._governor = Governor(run.options.workers)
+        self._crew = TurnRunner(run, staff, self._budget)
+        self._feeder = GateRunner(run)
+        self._governor = Throttle(run.options.workers)
         self._state = "running"
 
-    def work(self) -> Stop:
+    def work(self) -> RunResult:
         self._start()
         while True:
             self._listen()
@@ -69,13 +69,15 @@ class Coordinator:
             if state != "stopping" or (self._busy() and not halt.agents):
                 self._run.journal.add(Noted(text=_ANNOUNCEMENTS[state]))
 
-    def _dispatch(self) -> Stop | None:
+    def _dispatch(self) -> RunResult | None:
         """Launches what can be launched, or says why the run is over."""
         run = self._run
         if run.options.scope == "plan" and not self._crew.flights and run.store.read().tasks:
-            return Stop("complete", "The plan is ready.", "Start the work with `colony build`.")
+            return RunResult(
+                "complete", "The plan is ready.", "Start the work with `colony build`."
+            )
         if run.halt.reason or run.options.scope == "gate":
-            done = Stop("stopped", "The gate has decided.", "Go on with `colony build`.")
+            done = RunResult("stopped", "The gate has decided.", "Go on with `colony build`.")
             return None if self._busy() else run.halt.reason or done
         if run.halt.paused:
             return None
@@ -84,10 +86,10 @@ class Coordinator:
                 break
         return None if self._busy() else self._when_idle()
 
-    def _when_idle(self) -> Stop | None:
+    def _when_idle(self) -> RunResult | None:
         plan = self._run.store.read()
         situation = replace(self._situation(), available=lambda role, task: True)
-        turn: Assignment | Stop | None = next_turn(plan, situation)
+        turn: Assignment | RunResult | None = next_turn(plan, situation)
         if turn is None:
             if not self._feeder.checked:
                 self._feeder.check()
@@ -95,33 +97,33 @@ class Coordinator:
             if self._match_repairs(finishing=True):
                 return self._when_idle()
             turn = self._stuck() or closing_turn(plan, situation)
-        if isinstance(turn, Stop):
+        if isinstance(turn, RunResult):
             return turn
         if spent := self._budget.spent(time.time()):
             return spent
         if (back := self._staff.returns_at(turn.role, turn.task)) > self._budget.deadline:
             when = time.strftime("%a %H:%M", time.localtime(back))
             reason = f"The agent must wait until {when}, which is after this run's time limit."
-            return Stop("stopped", reason, "Run `colony build` again then.")
+            return RunResult("stopped", reason, "Run `colony build` again then.")
         self._launch(turn)
         return None
 
-    def _stuck(self) -> Stop | None:
+    def _stuck(self) -> RunResult | None:
         """Why the run cannot complete, whatever the plan says."""
         breaker, red = self._run.gate.breaker, self._run.gate.repairs_needed()
         if breaker.state == "open":
             reason = f"The circuit breaker is open: {breaker.reason}"
-            return Stop("needs-person", reason, "See `colony breaker` and `colony status`.")
+            return RunResult("needs-person", reason, "See `colony breaker` and `colony status`.")
         if red:
             reason = f"{red[0].name} does not hold on the branch, and no agent could repair it."
-            return Stop("needs-person", reason, "See `colony health` and `colony status`.")
+            return RunResult("needs-person", reason, "See `colony health` and `colony status`.")
         return None
 
-    def _situation(self) -> Situation:
+    def _situation(self) -> SchedulerInput:
         run, now = self._run, time.time()
         gate, state = run.gate, run.gate.breaker.state
         untested = not gate.sensors and run.settings.gate.require_tests
-        return Situation(
+        return SchedulerInput(
             options=run.options,
             workers=1 if untested or state == "half-open" else self._governor.pace.workers,
             tip=gate.tip,

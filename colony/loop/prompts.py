@@ -7,9 +7,9 @@ from jinja2 import Environment, StrictUndefined, TemplateError
 
 from colony.errors import ColonyError
 from colony.files import MB, read_text, shipped
-from colony.loop.goal import Goal
 from colony.plan.models import Change, Hold, Plan, Task, Turn
 from colony.plan.summary import task_brief
+from colony.project.goal import Goal
 from colony.settings import Sensor
 from colony.signals.lessons import recall, unconfirmed_paths
 from colony.text import clip, one_line, strip_controls

@@ -7,9 +7,9 @@ from colony.git.refs import attempt_ref
 from colony.jobs.attempt import Attempt
 from colony.jobs.slot import Slot
 from colony.journal.events import TurnEnded
+from colony.loop.apply_events import apply_events
 from colony.loop.run import Run
 from colony.loop.schedule import VALIDATIONS
-from colony.loop.settle import settle
 from colony.plan.models import PERSON, SELF, Actor, Plan, SignalSettings
 from colony.plan.operation import Operation
 from colony.plan.tasks import release
@@ -43,7 +43,7 @@ class Resume(Operation):
 
 def recover(run: Run) -> None:
     """Ends every turn that has no end, saving what its worktree holds."""
-    settle(run.store, run.journal, run.settings.limits)
+    apply_events(run.store, run.journal, run.settings.limits)
     plan = run.store.read()
     for turn in plan.turns:
         slot = Slot(run.context, str(turn.slot))
@@ -56,7 +56,7 @@ def recover(run: Run) -> None:
                 detail="The run ended while this turn was in flight.",
             )
         )
-    settle(run.store, run.journal, run.settings.limits)
+    apply_events(run.store, run.journal, run.settings.limits)
 
 
 def resume(run: Run, *, crashed: bool) -> None:

@@ -7,11 +7,11 @@ from colony.git.branch import Branch
 from colony.jobs.context import JobContext
 from colony.jobs.pool import Pool
 from colony.journal.store import Journal
-from colony.loop.halt import Halt
 from colony.loop.mailbox import Mailbox
-from colony.loop.options import Options
+from colony.loop.stop import StopFlags
 from colony.paths import ProjectPaths
 from colony.plan.store import PlanStore
+from colony.project.options import Options
 from colony.settings import Settings
 
 
@@ -26,5 +26,5 @@ class Run:
     branch: Branch
     gate: Gate
     pool: Pool
-    halt: Halt
+    halt: StopFlags
     mailbox: Mailbox

@@ -4,11 +4,12 @@ from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, takewhile
 
-from colony.loop.options import Options, Stop
+from colony.loop.stop import RunResult
 from colony.plan.areas import PathsInFlight
 from colony.plan.dependencies import chains
 from colony.plan.models import FINISHED, Change, Plan, Task
 from colony.plan.ranking import rank_tier, ready, shelved
+from colony.project.options import Options
 from colony.text import join_first, plural
 
 VALIDATIONS = 3
@@ -24,7 +25,7 @@ LOOKAHEAD = 32
 
 
 @dataclass(frozen=True)
-class Situation:
+class SchedulerInput:
     """What the scheduler needs to know beyond the plan."""
 
     options: Options = field(default_factory=Options)
@@ -47,12 +48,12 @@ class Assignment:
     task: Task | None = None
 
 
-def waiting(plan: Plan, situation: Situation) -> list[Change]:
+def waiting(plan: Plan, situation: SchedulerInput) -> list[Change]:
     """The changes that the gate may take now."""
     return [change for change in _admitted(plan, situation) if not change.held]
 
 
-def next_turn(plan: Plan, situation: Situation) -> Assignment | None:
+def next_turn(plan: Plan, situation: SchedulerInput) -> Assignment | None:
     """The next turn on the work itself. `closing_turn` says what follows when there is none."""
     roles = {turn.role for turn in plan.turns}
     if len(plan.turns) >= situation.workers or roles & ALONE:
@@ -61,12 +62,12 @@ def next_turn(plan: Plan, situation: Situation) -> Assignment | None:
     return next((turn for turn in wanted if situation.available(turn.role, turn.task)), None)
 
 
-def closing_turn(plan: Plan, situation: Situation) -> Assignment | Stop:
+def closing_turn(plan: Plan, situation: SchedulerInput) -> Assignment | RunResult:
     """What follows when nothing is in flight and nothing can be dispatched."""
     cadence = plan.cadence
-    if left := [task for task in plan.tasks if _owed(task)]:
+    if left := [task for task in plan.tasks if _blocks_completion(task)]:
         names = join_first([task.id for task in left])
-        return Stop(
+        return RunResult(
             "needs-person",
             f"{plural(len(left), 'task')} cannot go on without you: {names}.",
             f"See why with `colony explain {left[0].id}`.",
@@ -74,21 +75,21 @@ def closing_turn(plan: Plan, situation: Situation) -> Assignment | Stop:
     if (cadence.validated_tip, cadence.validated_goal) == (situation.tip, situation.goal):
         if situation.options.evolve and cadence.empty_scouts < SCOUTS:
             return Assignment("scout")
-        return Stop("complete", "The validator passed the goal, and every sensor holds.")
+        return RunResult("complete", "The validator passed the goal, and every sensor holds.")
     if cadence.failed_validations < VALIDATIONS:
         return Assignment("validator")
     if not cadence.gap_sought:
         return Assignment("implementer")
     if cadence.failed_validations == VALIDATIONS:
         return Assignment("validator")
-    return Stop(
+    return RunResult(
         "needs-person",
         "Validation keeps failing, and no agent found the work that is missing.",
         "Read the last verdict with `colony log`, then add a task or make the goal more exact.",
     )
 
 
-def _wanted(plan: Plan, situation: Situation, roles: set[str]) -> Iterator[Assignment]:
+def _wanted(plan: Plan, situation: SchedulerInput, roles: set[str]) -> Iterator[Assignment]:
     """Possible turns, the most urgent first."""
     if not plan.tasks:
         yield Assignment("bootstrap")
@@ -112,7 +113,7 @@ def _wanted(plan: Plan, situation: Situation, roles: set[str]) -> Iterator[Assig
         yield Assignment("implementer", task)
 
 
-def _admitted(plan: Plan, situation: Situation) -> list[Change]:
+def _admitted(plan: Plan, situation: SchedulerInput) -> list[Change]:
     return [
         change
         for change in plan.queue
@@ -121,11 +122,11 @@ def _admitted(plan: Plan, situation: Situation) -> list[Change]:
     ]
 
 
-def _owed(task: Task) -> bool:
+def _blocks_completion(task: Task) -> bool:
     return task.status not in ("done", "dropped") and not task.housekeeping and not shelved(task)
 
 
-def _workable(plan: Plan, situation: Situation) -> list[Task]:
+def _workable(plan: Plan, situation: SchedulerInput) -> list[Task]:
     tasks = ready(plan)
     if situation.repairs_only:
         return [task for task in tasks if task.kind == "repair"]
@@ -134,7 +135,7 @@ def _workable(plan: Plan, situation: Situation) -> list[Task]:
     ):
         return tasks
     # Housekeeping gets one attempt when the goal has nothing ready, and is then left over.
-    needed = {id for task in plan.tasks if _owed(task) for id in task.depends_on}
+    needed = {id for task in plan.tasks if _blocks_completion(task) for id in task.depends_on}
     spare = plan.cadence.housekeeping_turns < HOUSEKEEPING_TURNS
     return [
         task
@@ -146,7 +147,7 @@ def _workable(plan: Plan, situation: Situation) -> list[Task]:
     ]
 
 
-def _least_overlap_first(plan: Plan, situation: Situation, tasks: list[Task]) -> list[Task]:
+def _least_overlap_first(plan: Plan, situation: SchedulerInput, tasks: list[Task]) -> list[Task]:
     """Overlap only reorders, so no worker idles for it. Tasks that have conflicted take turns."""
     flying = {turn.task for turn in plan.turns} | {change.task for change in plan.queue}
     busy = [task for task in plan.tasks if task.id in flying] if flying else []

@@ -17,9 +17,9 @@ from colony.git.repo import Repo
 from colony.git.run import GitError
 from colony.journal.events import Decided
 from colony.journal.store import Journal
-from colony.loop.goal import read_goal
 from colony.paths import ProjectPaths
 from colony.plan.models import Plan
+from colony.project.goal import read_goal
 from colony.surfaces.markdown import body
 from colony.text import clip, join_first, one_line, strip_controls
 from colony.views.base import read_plan, short

@@ -14,7 +14,7 @@ import psutil
 
 from colony.cluster.pool import open_cluster
 from colony.journal.events import Noted, RunEnded, TurnEnded
-from colony.loop.project import job_context
+from colony.project.open import job_context
 from colony.settings import load_settings
 from tests.support.colonies import until
 

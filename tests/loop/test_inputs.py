@@ -5,7 +5,7 @@ from unicodedata import normalize
 import pytest
 
 from colony.errors import ColonyError
-from colony.loop.goal import LIMIT, read_goal
+from colony.project.goal import LIMIT, read_goal
 from colony.settings import load_settings
 
 GOAL = "# Café menu\n\nList it.\n"

@@ -6,9 +6,9 @@ import shutil
 
 import pytest
 
-from colony.loop import archive
-from colony.loop.options import Options
-from colony.loop.project import open_project
+from colony.project import archive
+from colony.project.open import open_project
+from colony.project.options import Options
 from tests.support.colonies import BRANCH, FILES
 from tests.support.repos import commit, git, write
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from colony.loop.goal import Goal
 from colony.loop.prompts import PARTS, Prompts
 from colony.plan.models import Change, Comment, Hold, Plan, Subtask, Task, Turn
 from colony.plan.summary import agent_summary
+from colony.project.goal import Goal
 from colony.settings import Sensor
 
 LONG = "Ünïcode and more words. " * 400

@@ -3,8 +3,8 @@
 import pytest
 
 from colony.journal.events import Regressed
-from colony.loop.landings import MatchRepairs
-from colony.loop.settle import Settle
+from colony.loop.apply_events import ApplyEvent
+from colony.loop.gate_effects import MatchRepairs
 from colony.plan.models import SELF
 from colony.plan.ranking import ready
 from colony.plan.store import PlanStore
@@ -16,7 +16,7 @@ def test_a_lucky_reading_leaves_the_pause_and_a_persons_word_lifts_it(colony, st
     colony.tasks("nearby --path src/b.py")
     store = PlanStore(colony.paths)
     fall = Regressed(sensors=["slow"], detail="", action="repair", score=0.6, files=["src/a.py"])
-    store.apply([Settle(event=fall, limits=Limits()), MatchRepairs(red=[], file=[])], SELF)
+    store.apply([ApplyEvent(event=fall, limits=Limits()), MatchRepairs(red=[], file=[])], SELF)
     assert [task.kind for task in ready(store.read())] == ["repair"]
 
     colony.run("plan", "update", "T-002", "--status", status)

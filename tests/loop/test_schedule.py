@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from colony.loop.options import Options
-from colony.loop.schedule import Situation, next_turn, waiting
+from colony.loop.schedule import SchedulerInput, next_turn, waiting
 from colony.plan.models import Actor, Change, Hold, Plan, Task, Turn, Verdict, Vote
+from colony.project.options import Options
 from tests.support.simulation import Simulation, World
 
 
@@ -18,7 +18,7 @@ def beside_the_first(*tasks, **situation):
     plan = plan_of(*tasks)
     plan.tasks[0].status = "in-progress"
     plan.turns = [Turn(iteration=1, role="implementer", task="T-001")]
-    turn = next_turn(plan, Situation(workers=2, **situation))
+    turn = next_turn(plan, SchedulerInput(workers=2, **situation))
     return turn and turn.task.id
 
 
@@ -28,7 +28,7 @@ def test_a_revert_is_not_held_up_by_a_deferred_change_of_the_same_iteration():
         Change(iteration=2, role="colony", task="T-001", title="t", kind="revert", commit="a"),
         Change(iteration=2, role="implementer", task="T-002", title="t", commit="b"),
     ]
-    assert waiting(plan, Situation(deferred={"b"})) == plan.queue[:1]
+    assert waiting(plan, SchedulerInput(deferred={"b"})) == plan.queue[:1]
 
 
 def test_a_task_does_not_start_on_a_dependency_that_is_being_reverted():
@@ -36,14 +36,14 @@ def test_a_task_does_not_start_on_a_dependency_that_is_being_reverted():
     plan.queue = [
         Change(iteration=1, role="colony", task="T-001", title="t", kind="revert", commit="a")
     ]
-    assert next_turn(plan, Situation(workers=2)).task.id == "T-003"
+    assert next_turn(plan, SchedulerInput(workers=2)).task.id == "T-003"
 
 
 def test_a_task_waits_for_the_turn_that_will_hand_it_work():
     assert beside_the_first({}, {"split_from": "T-001"}, {"split_from": "T-001"}) == "T-003"
     plan = plan_of({"created_by": Actor(iteration=4, role="implementer")})
     plan.turns = [Turn(iteration=4, role="implementer")]
-    assert next_turn(plan, Situation(workers=2)) is None
+    assert next_turn(plan, SchedulerInput(workers=2)) is None
 
 
 def test_overlap_yields_most_for_a_file_and_less_for_a_folder():

@@ -8,11 +8,10 @@ import typer
 from colony.agents.turn import TurnOutcome
 from colony.cli import values
 from colony.journal.events import Quota, TurnEnded, Usage
-from colony.loop.budget import Budget, Purse
-from colony.loop.options import Options
-from colony.loop.outages import Outages
-from colony.loop.staff import Choice, Staff
+from colony.loop.agent_picker import AgentPicker, Choice, Outages
+from colony.loop.budget import Budget, SpendCap
 from colony.plan.models import Task
+from colony.project.options import Options
 from colony.settings import Settings
 
 
@@ -22,11 +21,11 @@ def turn(ending="finished", **usage):
 
 
 def staff(asked="codex", **settings):
-    return Staff(Settings.model_validate(settings), asked)
+    return AgentPicker(Settings.model_validate(settings), asked)
 
 
 def test_turns_in_flight_cannot_pass_a_cap_together():
-    purse = Purse(10)
+    purse = SpendCap(10)
     shares = [purse.lend(number, free_slots=4 - number) for number in range(4)]
     assert shares == [2.5] * 4
     assert not purse.affords_turn
@@ -37,7 +36,7 @@ def test_turns_in_flight_cannot_pass_a_cap_together():
 
 
 def test_a_turn_that_reported_nothing_is_not_taken_for_free():
-    purse = Purse(4)
+    purse = SpendCap(4)
     purse.settle(0, 2)
     purse.settle(1, None)
     assert purse.empty

@@ -11,15 +11,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from unittest.mock import patch
 
-from colony.loop.governor import Governor
-from colony.loop.options import Options
 from colony.loop.prompts import LEADS, MEMORY
+from colony.loop.throttle import Throttle
 from colony.operations import duplicates
 from colony.operations.batch import Batch
 from colony.operations.commands import Create, LeaveSignal
 from colony.plan import ranking
 from colony.plan.models import PROBLEMS, Actor, Hold, Plan, Task
 from colony.plan.tasks import add_task, find, vote
+from colony.project.options import Options
 from colony.signals import consensus, outcomes, recording, signals
 from colony.signals.lessons import recall, unconfirmed_paths
 from colony.signals.outcomes import learn_from
@@ -249,7 +249,7 @@ class BadSpell(World):
 
     def __init__(self, seed, workers, odds):
         self.dice, self.odds = random.Random(seed), odds
-        self.governor = Governor(workers)
+        self.governor = Throttle(workers)
         self.counts, self.now = Counter(), 0
 
     def judge(self, plan, changes):

@@ -1,7 +1,7 @@
 """A plan in memory, and short ways to act on it."""
 
 from colony.journal.events import Decided
-from colony.loop.settle import Settle
+from colony.loop.apply_events import ApplyEvent
 from colony.operations.batch import Batch
 from colony.operations.commands import LeaveSignal
 from colony.plan.models import SELF, Actor, Change, Outsider
@@ -36,7 +36,7 @@ def wait(plan, iterations):
 
 
 def settle(plan, event):
-    Settle(event=event, limits=Limits()).apply(plan, SELF)
+    ApplyEvent(event=event, limits=Limits()).apply(plan, SELF)
 
 
 def gate(plan, id, result, kind="work", files=("src/dates.py",), **fields):

@@ -5,7 +5,7 @@ import pytest
 from colony.errors import ColonyError
 from colony.journal.events import Faded, Regressed, TurnEnded
 from colony.journal.store import Journal
-from colony.loop.settle import settle as settle_store
+from colony.loop.apply_events import apply_events as settle_store
 from colony.operations.commands import Create, LeaveSignal, Split, Update
 from colony.operations.decisions import Accept, Dismiss, PauseWork, ResumeWork
 from colony.operations.queries import Query

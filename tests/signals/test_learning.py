@@ -3,16 +3,16 @@
 import pytest
 
 from colony.journal.events import Decided, Measured, SensorState, TurnEnded
-from colony.loop.goal import Goal
-from colony.loop.governor import Governor, govern
 from colony.loop.prompts import MEMORY, PARTS, Prompts
 from colony.loop.schedule import Assignment
+from colony.loop.throttle import Throttle, pace_for
 from colony.operations.decisions import Reject, ResumeWork
 from colony.operations.stats import health
 from colony.plan.models import Change, Comment, Hold, Plan, Sighting, Signal, Task, Turn
 from colony.plan.ranking import ready, weight
 from colony.plan.summary import agent_summary
 from colony.plan.tasks import add_task
+from colony.project.goal import Goal
 from colony.settings import Sensor
 from colony.signals import scores
 from colony.signals.lessons import ImportLessons, lessons, recall, to_markdown
@@ -153,12 +153,12 @@ def test_health_gives_no_number_on_little_data_and_warns_of_unanimity(plan):
     ],
 )
 def test_the_governor_slows_only_an_unfit_run(landed, failed, health, workers, expected):
-    pace = govern([True] * landed + [False] * failed, health, 1, workers)
+    pace = pace_for([True] * landed + [False] * failed, health, 1, workers)
     assert (pace.workers, pace.rest) == expected
 
 
 def test_the_governor_rests_by_the_length_of_a_turn_and_recovers():
-    governor, task = Governor(1), Task(id="T-001", title="x")
+    governor, task = Throttle(1), Task(id="T-001", title="x")
     who = {"iteration": 1, "role": "implementer", "task": task.id}
     change = Change(**who, title="x", commit="c")
     sensors = [SensorState(name="tests", kind="exit", result="held")]

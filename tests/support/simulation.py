@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from colony.journal.events import Decided, TurnEnded
-from colony.loop.landings import decide
-from colony.loop.options import Options, Stop
-from colony.loop.schedule import Situation, closing_turn, next_turn, waiting
-from colony.loop.turns import BeginTurn, end_turn
+from colony.loop.gate_effects import decide
+from colony.loop.schedule import SchedulerInput, closing_turn, next_turn, waiting
+from colony.loop.stop import RunResult
+from colony.loop.turn_effects import BeginTurn, end_turn
 from colony.plan.dependencies import block_dependents
 from colony.plan.models import SELF, Plan, Turn, Verdict
+from colony.project.options import Options
 from colony.settings import Limits
 
 
@@ -58,9 +59,9 @@ class Simulation:
                 self._launch(turn)
             if not self.agenda:
                 if not self._affordable():
-                    return Stop("stopped", "Out of iterations.")
+                    return RunResult("stopped", "Out of iterations.")
                 turn = closing_turn(self.plan, self._situation())
-                if isinstance(turn, Stop):
+                if isinstance(turn, RunResult):
                     return turn
                 self._launch(turn)
             self.now, _, happen = heapq.heappop(self.agenda)
@@ -72,7 +73,7 @@ class Simulation:
         return used < self.options.max_iterations
 
     def _situation(self):
-        return Situation(self.options, self.options.workers, self.tip)
+        return SchedulerInput(self.options, self.options.workers, self.tip)
 
     def _after(self, seconds, happen):
         heapq.heappush(self.agenda, (self.now + seconds, next(self.order), happen))

@@ -13,9 +13,9 @@ from colony import extras
 from colony.cli import start
 from colony.cli.app import app
 from colony.loop.build import build
-from colony.loop.doctor import examine
-from colony.loop.options import Options
-from colony.loop.project import open_project
+from colony.preflight.doctor import examine
+from colony.project.open import open_project
+from colony.project.options import Options
 from colony.surfaces.progress import follow
 from colony.views.base import read_plan
 from colony.views.report import report

@@ -3,7 +3,7 @@
 from posixpath import dirname
 
 from colony.journal.events import Decided, Regressed, SensorState
-from colony.loop.turns import task_for, unfinished
+from colony.loop.turn_effects import task_for, unfinished
 from colony.plan.models import COLONY, PERSON, SELF, Actor, Change, Done, Pause, Plan, Task
 from colony.plan.operation import Operation
 from colony.plan.tasks import add_task, comment, fail_attempt, find, release

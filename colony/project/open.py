@@ -14,16 +14,15 @@ from colony.git.branch import Branch
 from colony.git.refs import tip_ref
 from colony.git.repo import Repo
 from colony.jobs.context import JobContext
-from colony.loop.archive import adopt_state, archive, restore, saved_plan, undo_rollback
-from colony.loop.folder import check_new, choose_goal
-from colony.loop.goal import read_goal
-from colony.loop.options import Options
 from colony.paths import FOLDER, ProjectPaths
 from colony.plan.models import SELF, Actor, Plan
 from colony.plan.operation import Operation
 from colony.plan.parsing import last_good
 from colony.plan.store import PlanStore
 from colony.plan.tasks import Adopt, new_plan
+from colony.project.archive import adopt_state, archive, restore, saved_plan, undo_rollback
+from colony.project.goal import check_new, choose_goal, read_goal
+from colony.project.options import Options
 from colony.sandbox.cluster_keys import hiding_keys
 from colony.settings import Settings, load_settings
 from colony.text import join_first
@@ -75,7 +74,7 @@ class Project:
         return notes
 
 
-class Point(Operation):
+class SetGoal(Operation):
     goal_file: str
     base_branch: str | None
 
@@ -201,7 +200,7 @@ def _follow_user(project: Project, plan: Plan, options: Options) -> None:
     goal_file = choose_goal(project.paths, options.goal, plan.goal_file)
     base = plan.base_branch or (here if here != plan.branch_name else None)
     if (goal_file, base) != (plan.goal_file, plan.base_branch):
-        project.store.apply([Point(goal_file=goal_file, base_branch=base)], SELF)
+        project.store.apply([SetGoal(goal_file=goal_file, base_branch=base)], SELF)
     if options.goal and plan.tasks and goal_file != plan.goal_file:
         project.notes.append(
             f"The goal is now {goal_file}. The plan's tasks stay; --fresh starts a new plan."

@@ -13,15 +13,14 @@ from colony.errors import ColonyError
 from colony.git.repo import Repo
 from colony.jobs.pool import empty_sandbox
 from colony.journal.events import Record
-from colony.loop.folder import check_new, choose_goal
-from colony.loop.goal import read_goal
+from colony.loop.agent_picker import AgentPicker
 from colony.loop.notify import undeliverable
-from colony.loop.options import Options
-from colony.loop.project import job_context
-from colony.loop.staff import Staff
-from colony.loop.survey import detected, tools
 from colony.paths import ProjectPaths
 from colony.plan.store import PlanStore
+from colony.preflight.survey import detected, tools
+from colony.project.goal import check_new, choose_goal, read_goal
+from colony.project.open import job_context
+from colony.project.options import Options
 from colony.sandbox.backends import check_sandbox
 from colony.settings import Settings, load_settings
 from colony.text import plural
@@ -88,7 +87,7 @@ def examine(paths: ProjectPaths, options: Options) -> Findings:
         with findings.trying("sandbox"):
             check_sandbox(sandbox)
             findings.add("sandbox", "works" if sandbox.enabled else "off")
-        for name in Staff(settings, options.agent).agents(ROLES):
+        for name in AgentPicker(settings, options.agent).agents(ROLES):
             if name == "claude" and sandbox.enabled and not settings.sandbox.local_services:
                 findings.add("sandbox", LOCAL_SERVICES, "note")
             with findings.trying("agent"):

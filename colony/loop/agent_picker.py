@@ -1,14 +1,14 @@
 """Which agent takes a turn, and which agents must wait."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from colony.agents.registry import default_agent
 from colony.agents.turn import TurnOutcome
 from colony.errors import ColonyError
-from colony.journal.events import Waited
-from colony.loop.options import Stop
+from colony.journal.events import TurnEnded, Waited
+from colony.loop.stop import RunResult
 from colony.plan.models import Task
 from colony.settings import BUILT_IN_AGENTS, Limits, RoleSettings, Settings
 
@@ -36,7 +36,7 @@ class _Record:
     trial_ends: float = 0
 
 
-class Staff:
+class AgentPicker:
     def __init__(self, settings: Settings, asked: str | None) -> None:
         """`asked` is the agent named on the command line."""
         if asked and (problem := settings.unknown_agent(asked)):
@@ -84,12 +84,12 @@ class Staff:
 
     def record(
         self, agent: str, outcome: TurnOutcome, now: float, *, edited: bool = False
-    ) -> Waited | Stop | None:
+    ) -> Waited | RunResult | None:
         """What the end of a turn means for its agent."""
         record, limits = self._records[agent], self._settings.limits
         record.trial_ends = 0
         if outcome.ending == "fatal":
-            return Stop("failed", f"{agent} cannot run: {outcome.detail}", outcome.fix)
+            return RunResult("failed", f"{agent} cannot run: {outcome.detail}", outcome.fix)
         if record.until > now:  # a turn that was in flight when the wait began
             return None
         if outcome.ending not in ("usage-limit", "outage"):
@@ -103,7 +103,7 @@ class Staff:
             since = time.strftime("%H:%M", time.localtime(record.down_since))
             reason = f"{agent} has been unreachable since {since}: {outcome.detail}"
             fix = "Check the network and the provider. If both are well, split the last task tried."
-            return Stop("failed", reason, fix)
+            return RunResult("failed", reason, fix)
         stated, backoff = outcome.resets_at or 0, now + _backoff(limits, record.strikes)
         believed = stated > now and record.strikes < BELIEVED_RESETS
         record.until = stated if believed else max(stated, backoff)
@@ -139,3 +139,43 @@ class Staff:
 
 def _backoff(limits: Limits, strikes: int) -> float:
     return float(limits.backoff_seconds * min(2**strikes, LONGEST_BACKOFF))
+
+
+RETRIES = 2
+"""Tries in a row that the same work gets before other work goes first."""
+PROOFS = 3
+"""How often it must fail after other work has succeeded, before the fault is taken for its own."""
+
+
+@dataclass
+class _Streak:
+    failures: int = 0
+    proofs: int = 0
+    successes: int = 0
+    """How many turns its agent had finished when it last failed."""
+
+
+class Outages:
+    def __init__(self) -> None:
+        self._streaks: dict[tuple[str, str, str | None], _Streak] = {}
+        self._successes: Counter[str] = Counter()
+
+    def singles_out(self, turn: TurnEnded) -> bool:
+        """Hears of a turn's end, and says whether it was an outage of that work's own making."""
+        key = (turn.agent, turn.role, turn.task)
+        if turn.ending == "finished":
+            self._successes[turn.agent] += 1
+            self._streaks.pop(key, None)
+        if turn.ending not in ("outage", "usage-limit"):
+            return False
+        successes = self._successes[turn.agent]
+        streak = self._streaks.setdefault(key, _Streak(successes=successes))
+        proof = turn.ending == "outage" and not turn.edited and successes > streak.successes
+        streak.failures += 1
+        streak.proofs += proof
+        streak.successes = successes
+        return proof and streak.proofs >= PROOFS
+
+    def gives_way(self, agent: str, role: str, task: str | None) -> bool:
+        streak = self._streaks.get((agent, role, task), _Streak())
+        return streak.failures >= RETRIES and streak.successes == self._successes[agent]

@@ -4,8 +4,8 @@ from colony.git.branch import Branch
 from colony.git.refs import tip_ref
 from colony.git.repo import Repo
 from colony.journal.events import Record
-from colony.loop.project import Project
 from colony.plan.models import Plan
+from colony.project.open import Project
 from colony.sensors.detect import Detected, detect
 from colony.settings import Settings
 from colony.text import plural

@@ -4,14 +4,14 @@ from functools import partial
 
 from colony.jobs.context import Interrupted
 from colony.journal.events import Decided
-from colony.loop.landings import same
+from colony.loop.gate_effects import same
 from colony.loop.run import Run
 from colony.plan.models import Change
 
 FOLLOWING = "measuring your commits"
 
 
-class Feeder:
+class GateRunner:
     def __init__(self, run: Run) -> None:
         self._run = run
         self.doing = ""

@@ -12,19 +12,18 @@ from colony.git.refs import attempt_ref
 from colony.jobs.attempt import Start
 from colony.jobs.turn import Answer, TurnJob, TurnResult
 from colony.journal.events import UNCOUNTED, Measured, TurnEnded, TurnStarted, Waited, Worker
+from colony.loop.agent_picker import AgentPicker, Choice, Outages
 from colony.loop.budget import Budget
-from colony.loop.disk import full_disk
-from colony.loop.goal import Goal
-from colony.loop.options import Stop
-from colony.loop.outages import Outages
 from colony.loop.prompts import Prompts, starting_work
 from colony.loop.run import Run
 from colony.loop.schedule import ALONE, Assignment
-from colony.loop.staff import Choice, Staff
-from colony.loop.turns import BeginTurn, TakenMeanwhile
+from colony.loop.stop import RunResult
+from colony.loop.turn_effects import BeginTurn, TakenMeanwhile
 from colony.operations.requests import respond
 from colony.plan.models import SELF, Actor, Plan, Task, Turn
 from colony.plan.tasks import find, lookup
+from colony.project.disk import full_disk
+from colony.project.goal import Goal
 from colony.signals.gaps import rank
 from colony.text import clip, one_line
 
@@ -32,7 +31,7 @@ SUMMARY_BYTES = 4000
 
 
 @dataclass
-class Flight:
+class RunningTurn:
     """One turn in flight. To its job, this is the line to the coordinator."""
 
     worker: Worker
@@ -55,12 +54,12 @@ class Flight:
         self.files = files
 
 
-class Crew:
-    def __init__(self, run: Run, staff: Staff, budget: Budget) -> None:
+class TurnRunner:
+    def __init__(self, run: Run, staff: AgentPicker, budget: Budget) -> None:
         self._run, self._staff, self._budget = run, staff, budget
         self._prompts = Prompts(run.paths.folder)
         self._outages = Outages()
-        self.flights: dict[int, Flight] = {}
+        self.flights: dict[int, RunningTurn] = {}
 
     def available(self, role: str, task: Task | None, now: float) -> bool:
         choice = self._staff.choose(role, task, now)
@@ -83,7 +82,7 @@ class Crew:
         )
         run.journal.add(started)
         self._staff.launched(choice.agent, started.at)
-        flight = self.flights[turn.iteration] = Flight(
+        flight = self.flights[turn.iteration] = RunningTurn(
             worker=Worker(**started.model_dump(), started=started.at),
             choice=choice,
             goal=goal.digest,
@@ -149,7 +148,7 @@ class Crew:
         last = self._run.journal.latest(Measured)
         return "\n".join(f"- {gap.text()}" for gap in rank(last.sensors if last else []))
 
-    def _answer(self, flight: Flight, request_id: str, request: str) -> Answer:
+    def _answer(self, flight: RunningTurn, request_id: str, request: str) -> Answer:
         """A request that a relay sends twice is applied once."""
         if request_id not in flight.answers:
             store, worker = self._run.store, flight.worker
@@ -166,11 +165,11 @@ class Crew:
             flight.answers[request_id] = answer
         return flight.answers[request_id]
 
-    def _turn(self, flight: Flight) -> Turn | None:
+    def _turn(self, flight: RunningTurn) -> Turn | None:
         turns = self._run.store.read().turns
         return next((turn for turn in turns if turn.iteration == flight.worker.iteration), None)
 
-    def _end(self, flight: Flight, result: TurnResult) -> None:
+    def _end(self, flight: RunningTurn, result: TurnResult) -> None:
         run, outcome, turn = self._run, result.outcome, self._turn(flight)
         del self.flights[flight.worker.iteration]
         ended = TurnEnded(
@@ -187,14 +186,14 @@ class Crew:
         delivered = ended.ending == "finished" and turn is not None and turn.claims_done
         if ended.ending not in UNCOUNTED and not delivered and (full := full_disk(run.paths)):
             ended.ending, ended.detail = "interrupted", full.cause
-            run.halt.soon(Stop("failed", full.cause, full.fix))
+            run.halt.soon(RunResult("failed", full.cause, full.fix))
         elif self._outages.singles_out(ended):
             ended.ending = outcome.ending = "crashed"
             ended.detail = f"Its model keeps failing on this work and no other. {ended.detail}"
         run.journal.add(ended)
         self._budget.record(ended, outcome.quotas)
         match self._staff.record(flight.choice.agent, outcome, ended.at, edited=ended.edited):
-            case Stop() as stop:
+            case RunResult() as stop:
                 run.halt.soon(stop)
             case Waited() as wait:
                 run.journal.add(wait)

@@ -24,7 +24,7 @@ class Pace:
     """The wait after a turn, in lengths of a turn."""
 
 
-def govern(landed: Sequence[bool], health: float, at_start: float, workers: int) -> Pace:
+def pace_for(landed: Sequence[bool], health: float, at_start: float, workers: int) -> Pace:
     """`landed` says of each attempt, oldest first, whether it did."""
     recent = landed[-WINDOW:]
     if len(recent) < ENOUGH:
@@ -49,7 +49,7 @@ def attempt_landed(event: Event) -> bool | None:
     return None
 
 
-class Governor:
+class Throttle:
     """Keeps what `govern` needs, from the events of one run."""
 
     def __init__(self, workers: int) -> None:
@@ -57,7 +57,7 @@ class Governor:
         self._landed: deque[bool] = deque(maxlen=WINDOW)
         self._seconds: deque[float] = deque(maxlen=WINDOW)
         self._at_start = self._health = self._last_end = 0.0
-        self.pace = govern([], 0, 0, workers)
+        self.pace = pace_for([], 0, 0, workers)
 
     def hear(self, event: Event) -> str:
         """Returns what to tell the person if the pace has changed."""
@@ -69,7 +69,7 @@ class Governor:
             self._seconds.append(event.seconds)
             self._last_end = event.at
         before = self.pace.share
-        self.pace = govern(list(self._landed), self._health, self._at_start, self._workers)
+        self.pace = pace_for(list(self._landed), self._health, self._at_start, self._workers)
         if self.pace.share == before:
             return ""
         facts = f"{sum(self._landed)} of the last {len(self._landed)} attempts landed"

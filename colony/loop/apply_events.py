@@ -6,8 +6,8 @@ last event that it has seen. So a normal run and recovery from a crash are the s
 
 from colony.journal.events import Decided, Event, Faded, Regressed, TurnEnded
 from colony.journal.store import Journal
-from colony.loop.landings import decide, regress
-from colony.loop.turns import end_turn
+from colony.loop.gate_effects import decide, regress
+from colony.loop.turn_effects import end_turn
 from colony.plan.models import SELF, Actor, Plan
 from colony.plan.operation import Operation
 from colony.plan.store import PlanStore
@@ -17,7 +17,7 @@ from colony.signals.outcomes import learn_from
 from colony.signals.signals import faded, retire
 
 
-class Settle(Operation):
+class ApplyEvent(Operation):
     event: Event
     limits: Limits
 
@@ -40,15 +40,15 @@ class Settle(Operation):
         return ""
 
 
-def settle(store: PlanStore, journal: Journal, limits: Limits) -> list[Event]:
+def apply_events(store: PlanStore, journal: Journal, limits: Limits) -> list[Event]:
     """Returns the events that were new to the plan."""
     seen = store.read().metadata.last_event
     events: list[Event] = journal.events(TurnEnded, Decided, Regressed, Faded, after=seen)
     if events:
-        store.apply([Settle(event=event, limits=limits) for event in events], SELF)
+        store.apply([ApplyEvent(event=event, limits=limits) for event in events], SELF)
         plan = store.read()
         # Nothing can revive a faded signal, so it is journalled once, wherever a crash falls.
         if gone := [signal for signal in plan.signals if faded(plan, signal)]:
             journal.add(Faded(signals=gone))
-            events += settle(store, journal, limits)
+            events += apply_events(store, journal, limits)
     return events

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from colony.journal.events import Outcome
-
 DEFAULT_SECONDS = 12 * 3600
 _KEPT = (
     *("agent", "workers", "cluster", "review_every", "simplify_every"),
@@ -43,10 +41,3 @@ class Options:
                 words += [f"--{name.replace('_', '-')}", typed]
         switches = {"--evolve": self.evolve, "--no-sandbox": not self.sandboxed}
         return shlex.join([*words, *filter(switches.get, switches)])
-
-
-@dataclass(frozen=True)
-class Stop:
-    outcome: Outcome
-    reason: str
-    fix: str = ""

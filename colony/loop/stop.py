@@ -3,22 +3,31 @@
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from colony import control
-from colony.loop.options import Stop
+from colony.journal.events import Outcome
 from colony.paths import ProjectPaths
 
+
+@dataclass(frozen=True)
+class RunResult:
+    outcome: Outcome
+    reason: str
+    fix: str = ""
+
+
 RESUME = "Go on with `colony build`."
-INTERRUPTED = Stop("interrupted", "Interrupted. All work is saved.", RESUME)
-STOPPED = Stop("stopped", "Stopped by `colony stop`. All work is saved.", RESUME)
+INTERRUPTED = RunResult("interrupted", "Interrupted. All work is saved.", RESUME)
+STOPPED = RunResult("stopped", "Stopped by `colony stop`. All work is saved.", RESUME)
 
 
-class Halt:
+class StopFlags:
     """Plain attributes, so that signal handlers and job threads can use it without a lock."""
 
     def __init__(self, paths: ProjectPaths) -> None:
         self._paths = paths
-        self.reason: Stop | None = None
+        self.reason: RunResult | None = None
         """Once set, nothing new is launched. The first reason stands."""
         self.agents = False
         """The agents in flight are to end now; their work is saved."""
@@ -28,10 +37,10 @@ class Halt:
         """Only the test of the changes that are in the gate now."""
         self.paused = False
 
-    def soon(self, reason: Stop) -> None:
+    def soon(self, reason: RunResult) -> None:
         self.reason = self.reason or reason
 
-    def now(self, reason: Stop) -> None:
+    def now(self, reason: RunResult) -> None:
         self.soon(reason)
         self.agents = self.everything = True
 

@@ -9,9 +9,9 @@ from colony.errors import ColonyError
 from colony.git.refs import attempt_ref
 from colony.jobs.attempt import Attempt
 from colony.jobs.slot import Slot
-from colony.loop.project import job_context
 from colony.paths import ProjectPaths
 from colony.plan.store import PlanStore
+from colony.project.open import job_context
 from colony.settings import load_settings
 from colony.text import plural
 

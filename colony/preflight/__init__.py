@@ -1,0 +1,1 @@
+"""What `colony doctor` and `colony init` find out before a run."""
