@@ -30,7 +30,7 @@ from colony.plan.store import PlanStore
 from tests.support import nights
 from tests.support.browser import browser
 from tests.support.colonies import COLONY
-from tests.surfaces.clients import mcp_tools, served
+from tests.ui.clients import mcp_tools, served
 
 SECONDS = 20
 ROUNDS = 5

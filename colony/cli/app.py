@@ -8,7 +8,7 @@ import typer
 from typer.core import TyperGroup
 
 from colony import __version__
-from colony.cli import check, live, look, plan, priorities, share, start, steer
+from colony.cli import check, decide, inspect, live, plan, priorities, share, start
 
 Command = Callable[..., None] | typer.Typer
 
@@ -22,30 +22,30 @@ GROUPS: dict[str, dict[str, tuple[Command, str]]] = {
         "plan": (plan.app, "read and change tasks"),
     },
     "See how it went": {
-        "report": (look.report, "the whole night"),
-        "status": (look.status, "what is happening now"),
+        "report": (inspect.report, "the whole night"),
+        "status": (inspect.status, "what is happening now"),
         "watch": (live.watch, "live, in the terminal"),
         "serve": (live.serve, "live, in a browser"),
-        "log": (look.log, "turns and transcripts"),
-        "explain": (look.explain, "why, for a task or path"),
+        "log": (inspect.log, "turns and transcripts"),
+        "explain": (inspect.explain, "why, for a task or path"),
         "health": (check.health, "run the sensors"),
         "gaps": (priorities.gaps, "sensors against targets"),
     },
     "Decide": {
         "triage": (priorities.triage, "what needs you first"),
         "zones": (priorities.zones, "where the trouble is"),
-        "approve": (steer.approve, "let a held change land"),
-        "reject": (steer.reject, "send a held change back"),
-        "retry": (steer.retry, "reopen a blocked task"),
-        "revert": (steer.revert, "undo a landing"),
+        "approve": (decide.approve, "let a held change land"),
+        "reject": (decide.reject, "send a held change back"),
+        "retry": (decide.retry, "reopen a blocked task"),
+        "revert": (decide.revert, "undo a landing"),
         "accept": (priorities.accept, "make a signal a task"),
         "dismiss": (priorities.dismiss, "set a signal aside"),
     },
     "Control and share": {
-        "pause": (steer.pause, "start nothing new"),
-        "resume": (steer.resume, "go on after a pause"),
-        "stop": (steer.stop, "end the run"),
-        "breaker": (steer.breaker, "show or reset it"),
+        "pause": (decide.pause, "start nothing new"),
+        "resume": (decide.resume, "go on after a pause"),
+        "stop": (decide.stop, "end the run"),
+        "breaker": (decide.breaker, "show or reset it"),
         "pr": (share.pr, "open a pull request"),
         "mcp": (live.mcp, "steer from your agent"),
         "patterns": (priorities.patterns, "carry lessons elsewhere"),

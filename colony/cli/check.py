@@ -15,8 +15,8 @@ def health(as_json: Json = False, no_sandbox: NoSandbox = False) -> None:
     """Run the sensors, and show each, the score and its trend."""
     from colony.loop.build import measure
     from colony.project.open import open_project
-    from colony.surfaces import terminal
-    from colony.views import health
+    from colony.reports import health
+    from colony.ui import terminal
 
     if control.running_build(ProjectPaths.find()):
         warn("A build is running, so this is its latest measurement.")

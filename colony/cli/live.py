@@ -23,7 +23,7 @@ def watch() -> None:
             "`colony watch` is for a person at a terminal.", "`colony status` prints the same once."
         )
     from colony.cli.plan_call import caller
-    from colony.surfaces.watch.app import Watch
+    from colony.ui.watch.app import Watch
 
     app = Watch(ProjectPaths.find(), caller())
     app.run()
@@ -35,7 +35,7 @@ def serve(
 ) -> None:
     """Show the report as a live page, on this machine only."""
     require("serve")
-    from colony.surfaces import server
+    from colony.ui import server
 
     with server.listen(port) as listener:
         address = f"http://{server.ADDRESS}:{listener.getsockname()[1]}/"
@@ -47,7 +47,7 @@ def serve(
 def mcp() -> None:
     """Let your own Claude Code or Codex read and steer the plan."""
     require("mcp")
-    from colony.surfaces.mcp_server import server
+    from colony.ui.mcp_server import server
 
     paths = ProjectPaths.find()
     server(paths, partial(_batch, paths)).run()

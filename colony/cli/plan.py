@@ -11,7 +11,7 @@ import typer
 
 from colony.cli import plan_call, plan_import
 from colony.cli.output import Json
-from colony.cli.plan_paths import from_top
+from colony.cli.plan_call import from_top
 from colony.errors import ColonyError
 from colony.operations import commands
 from colony.operations.commands import LeaveSignal

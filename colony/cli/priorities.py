@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from colony.cli import plan, plan_call
-from colony.cli.look import All, limit_of, show
+from colony.cli.inspect import All, limit_of, show
 from colony.cli.output import Json, echo, emit
 from colony.paths import ProjectPaths
 
@@ -15,8 +15,8 @@ patterns = typer.Typer(help="Carry lessons between repositories.", no_args_is_he
 
 def triage(everything: All = False, json: Json = False) -> None:
     """List what needs you, the most pressing first."""
-    from colony.surfaces import priorities
-    from colony.views.triage import triage
+    from colony.reports import priorities
+    from colony.reports.triage import triage
 
     view = triage(ProjectPaths.find(), **limit_of(everything))
     emit(view) if json else show(priorities.triage(view, everything))
@@ -24,8 +24,8 @@ def triage(everything: All = False, json: Json = False) -> None:
 
 def zones(everything: All = False, json: Json = False) -> None:
     """Rank folders as hot, contested or cooling."""
-    from colony.surfaces import priorities
-    from colony.views.zones import zones
+    from colony.reports import priorities
+    from colony.reports.zones import zones
 
     view = zones(ProjectPaths.find(), **limit_of(everything))
     emit(view) if json else show(priorities.zones(view))
@@ -33,8 +33,8 @@ def zones(everything: All = False, json: Json = False) -> None:
 
 def gaps(json: Json = False) -> None:
     """Rank the sensors by how far each is from its target."""
-    from colony.surfaces import priorities
-    from colony.views.gaps import gaps
+    from colony.reports import priorities
+    from colony.reports.gaps import gaps
 
     view = gaps(ProjectPaths.find())
     emit(view) if json else show(priorities.gaps(view))

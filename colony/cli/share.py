@@ -20,7 +20,7 @@ def pr(
 ) -> None:
     """Push what landed, and open or update a pull request."""
     from colony.paths import ProjectPaths
-    from colony.surfaces.pull_request import publish
+    from colony.ui.pull_request import publish
 
     for step in publish(ProjectPaths.find(), remote, base, draft=draft):
         echo(step)

@@ -142,7 +142,7 @@ def run(options: Options) -> int:
     from colony.loop.build import build
     from colony.plan.summary import table
     from colony.project.open import open_project
-    from colony.surfaces import progress, terminal
+    from colony.ui import progress, terminal
 
     with open_project(options, planning=options.scope == "plan") as project:
         for note in project.notes:

@@ -12,7 +12,7 @@ import pytest
 
 from colony.errors import ColonyError
 from colony.paths import ProjectPaths
-from colony.surfaces.pull_request import publish
+from colony.ui.pull_request import publish
 from tests.support.nights import Night
 from tests.support.repos import commit, git
 

@@ -8,10 +8,10 @@ from colony.operations.commands import CastVote, Create, Update
 from colony.operations.decisions import Dismiss, PauseWork
 from colony.plan.models import Hold
 from colony.plan.store import PlanStore
+from colony.reports.area import area
+from colony.reports.triage import triage
+from colony.reports.zones import zones_in
 from colony.signals.gaps import rank
-from colony.views.area import area
-from colony.views.triage import triage
-from colony.views.zones import zones_in
 from tests.signals.support import PERSON, agent, confirm, do, gate, see, wait
 
 

@@ -1,0 +1,1 @@
+"""What each reading command says: its JSON model, and its document for people."""

@@ -1,0 +1,113 @@
+"""The case for and against giving a file or folder attention, and what to do next."""
+
+from colony.errors import ColonyError
+from colony.paths import ProjectPaths
+from colony.plan.areas import overlap, tidy
+from colony.plan.models import FINISHED, Plan, Signal, Task
+from colony.plan.ranking import shelved
+from colony.plan.tasks import lookup, number
+from colony.reports import needs, triage
+from colony.reports.base import LIMIT, Page, View, command, read_plan
+from colony.reports.zones import CONTESTED, disputed, setback_factor
+from colony.signals.signals import SIGHTING, live, sources, state, strength
+from colony.text import one_line, plural
+
+DOUBT = 0.5
+"""Always weighed against, so that one report alone gives an even chance."""
+
+
+class Argument(View):
+    id: str
+    text: str
+    weight: float
+
+
+class Area(View):
+    path: str
+    confidence: float
+    """That it needs attention, from 0 to 1. A ratio of the evidence, not a probability."""
+    evidence_for: Page[Argument]
+    evidence_against: Page[Argument]
+    lessons: Page[Argument]
+    commands: list[str]
+
+
+def is_task(paths: ProjectPaths, name: str) -> bool:
+    return bool(number(name[:30]) or lookup(read_plan(paths), name))
+
+
+def area(paths: ProjectPaths, path: str, limit: int | None = LIMIT) -> Area:
+    plan, path = read_plan(paths), tidy(path)
+    signals = [s for s in live(plan) if s.path and overlap(path, s.path)]
+    signals.sort(key=lambda signal: -strength(plan, signal))
+    tasks = [t for t in plan.tasks if any(overlap(path, p) for p in (*t.paths, *t.touched))]
+    if not (path and (signals or tasks or (paths.checkout / path).exists())):
+        raise ColonyError(
+            f"There is no task, signal or path {one_line(path, 100)}.",
+            "`colony plan summary` lists the tasks, and `colony zones` the folders with signals.",
+        )
+    sides: dict[str, list[Argument]] = {"for": [], "against": [], "lesson": []}
+    for side, point in [
+        *(_of_signal(plan, s) for s in signals),
+        *filter(None, map(_of_task, tasks)),
+    ]:
+        sides[side].append(point)
+    pro, con = (sum(point.weight for point in sides[side]) for side in ("for", "against"))
+    shown = {
+        side: Page[Argument](
+            items=sorted(points, key=lambda p: -p.weight)[:limit], total=len(points)
+        )
+        for side, points in sides.items()
+    }
+    return Area(
+        path=path,
+        confidence=round(pro / (pro + con + DOUBT), 2),
+        evidence_for=shown["for"],
+        evidence_against=shown["against"],
+        lessons=shown["lesson"],
+        commands=_next(plan, path, signals, tasks),
+    )
+
+
+def _of_signal(plan: Plan, signal: Signal) -> tuple[str, Argument]:
+    standing = state(plan, signal)
+    side, label = {
+        "lesson": ("lesson", signal.kind),
+        "setback": ("for", plural(len(signal.seen_by), signal.kind)),
+        "resolved": ("against", f"settled by {signal.task}"),
+        "dismissed": ("against", "dismissed"),
+        "taken": ("for", f"{signal.kind}, now task {signal.task}"),
+    }.get(standing, ("for", f"{signal.kind}, {plural(sources(signal), 'source')}"))
+    weight = round(strength(plan, signal) * setback_factor(signal), 2)
+    return side, Argument(id=signal.id, text=f"{signal.text} ({label})", weight=weight)
+
+
+def _of_task(task: Task) -> tuple[str, Argument] | None:
+    if shelved(task):
+        side, label, weight = "against", "voted down", SIGHTING
+    elif task.status == "blocked" or disputed(task):
+        side, label, weight = "for", "blocked" if task.blocked else "opposed votes", 1
+    else:
+        return None
+    return side, Argument(id=task.id, text=f"{task.title} ({label})", weight=weight)
+
+
+def _next(plan: Plan, path: str, signals: list[Signal], tasks: list[Task]) -> list[str]:
+    """Those of the most pressing matter here."""
+    ids = {task.id for task in tasks}
+    pauses = [p for p in plan.pauses if p.path and not p.until_task and overlap(p.path, path)]
+    matters = [
+        *(needs.held(change) for change in plan.queue if change.held and change.task in ids),
+        *(needs.blocked(task) for task in tasks if task.status == "blocked"),
+        *map(triage.paused, pauses),
+    ]
+    if matters:
+        return matters[0].commands
+    setbacks = [signal for signal in signals if state(plan, signal) == "setback"]
+    if sum(strength(plan, s) * setback_factor(s) for s in setbacks) >= CONTESTED:
+        return [command("pause", "--path", path)]
+    for signal in signals:
+        if state(plan, signal) in ("open", "suppressed"):
+            return triage.undecided(plan, signal).commands
+    waiting = any(task.status not in FINISHED and not shelved(task) for task in tasks)
+    return [command("build") if waiting else command("triage")]

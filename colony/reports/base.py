@@ -1,0 +1,58 @@
+"""What every read model is made of."""
+
+import shlex
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Generic, TypeVar
+
+from pydantic import ConfigDict
+
+from colony.paths import ProjectPaths
+from colony.plan.models import Model, Plan
+from colony.plan.store import PlanStore
+from colony.text import strip_controls
+
+T = TypeVar("T")
+
+LIMIT = 20
+"""How much of a long list is shown unless all of it is asked for, with a limit of None."""
+
+
+class View(Model):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Page(View, Generic[T]):
+    """Part of a list, and the length of the whole."""
+
+    items: list[T] = []
+    total: int = 0
+
+    @property
+    def left_out(self) -> int:
+        return self.total - len(self.items)
+
+
+def newest(items: Sequence[T], limit: int | None) -> Sequence[T]:
+    return items if limit is None else items[max(len(items) - limit, 0) :]
+
+
+def command(*words: object) -> str:
+    """A `colony` command that is safe to paste into a shell."""
+    return shlex.join(["colony", *(strip_controls(str(word)) for word in words)])
+
+
+def short(commit: str | None) -> str:
+    return (commit or "")[:9]
+
+
+@lru_cache(maxsize=1)
+def plan_store(paths: ProjectPaths) -> PlanStore:
+    """Kept, so that a surface which stays open parses the plan only when it has changed."""
+    return PlanStore(paths)
+
+
+def read_plan(paths: ProjectPaths) -> Plan:
+    """Shared between callers: none may change it."""
+    store = plan_store(paths)
+    return store.read() if store.exists() else Plan(tasks=[])

@@ -1,0 +1,30 @@
+"""Tells in about a millisecond whether a view that stays open has anything new to show."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from colony.control import running_build
+from colony.journal.events import Live
+from colony.journal.store import Journal
+from colony.paths import ProjectPaths
+
+
+@dataclass(frozen=True)
+class ChangeToken:
+    stamp: tuple[object, ...]
+    """Differs whenever a read model may. Take it before reading, and no write is missed."""
+    live: Live | None
+    """Apart from the stamp, since it changes with each command that an agent runs."""
+
+
+def change_token(paths: ProjectPaths) -> ChangeToken:
+    plan = None
+    with suppress(FileNotFoundError):
+        status = paths.plan.stat()
+        plan = (status.st_ino, status.st_size, status.st_mtime_ns)
+    running = running_build(paths)
+    # The journal's contents and not its files, which change before a write can be read.
+    with Journal(paths.state) as journal:
+        breaker = journal.query("SELECT body FROM states WHERE key = 'breaker'")
+        live = journal.load("live", Live) if running else None
+        return ChangeToken((plan, running, journal.last, *breaker), live)

@@ -1,0 +1,114 @@
+"""The data behind the report's charts, bounded whatever the length of the run."""
+
+from collections.abc import Sequence
+
+from colony.journal.events import UNCOUNTED, Waited
+from colony.journal.queries import during, field, load, matching
+from colony.journal.store import Journal
+from colony.plan.models import Plan
+from colony.reports.base import Page, View, newest
+from colony.reports.health import HealthPoint
+from colony.reports.landings import Decision
+from colony.reports.log import turns
+from colony.reports.runs import RunView
+from colony.reports.status import standing
+
+TURNS = 300
+POINTS = 200
+NODES = 30
+
+
+class Span(View):
+    start: float
+    end: float
+    slot: int | None = None
+    """None for a wait."""
+    role: str = ""
+    label: str
+    failed: bool = False
+
+
+class Mark(View):
+    at: float
+    result: str
+    iteration: int
+
+
+class Timeline(View):
+    """The whole run, or the last part of a long one."""
+
+    start: float
+    end: float
+    turns: Page[Span]
+    waits: list[Span]
+    marks: list[Mark]
+
+
+class Node(View):
+    id: str
+    title: str
+    status: str
+    depends_on: list[str]
+
+
+def timeline(journal: Journal, run: RunView, decisions: Sequence[Decision]) -> Timeline:
+    (total,) = journal.query(
+        "SELECT count(*) FROM events WHERE kind = 'TurnStarted' AND run = ?", (run.number,)
+    )[0]
+    spans = [
+        Span(
+            start=start.at,
+            # A later run may have closed it, long after it died with its own.
+            end=min(end.at, run.ended) if end else run.ended,
+            slot=start.slot,
+            role=start.role,
+            label=f"Iteration {start.iteration}, {start.role} {start.task or ''} {start.title}",
+            failed=end is not None and end.ending not in ("finished", *UNCOUNTED),
+        )
+        for start, end in turns(journal, TURNS, "run", run.number)
+    ]
+    since = spans[0].start if total > len(spans) else run.started
+    waits = [
+        Span(start=max(wait.at, since), end=min(wait.until, run.ended), label=wait.reason)
+        for wait in load(journal, newest(matching(journal, Waited, run.number), TURNS), Waited)
+        if wait.until > since
+    ]
+    marks = [
+        Mark(
+            at=one.at,
+            result="reverted" if one.undoes and one.result == "landed" else one.result,
+            iteration=one.iteration,
+        )
+        for one in newest(decisions, 2 * TURNS)
+        if one.at >= since and one.result not in ("empty", "deferred")
+    ]
+    shown = Page[Span](items=spans, total=total)
+    return Timeline(start=since, end=run.ended, turns=shown, waits=waits, marks=marks)
+
+
+def health_curve(journal: Journal, run: int) -> list[HealthPoint]:
+    """A long series is thinned to its lowest points, so that no dip is lost."""
+    rows = journal.query(
+        f"""SELECT {field("at")}, {field("score")} FROM events WHERE kind = 'Measured'
+        AND {during(run)} AND json_array_length(body, '$.sensors') ORDER BY seq"""
+    )
+    if len(rows) > POINTS:
+        step = len(rows) // POINTS + 1
+        groups = (rows[start : start + step] for start in range(1, len(rows) - 1, step))
+        rows = [rows[0], *(min(group, key=lambda row: row[1]) for group in groups), rows[-1]]
+    return [HealthPoint(at=at, score=score) for at, score in rows]
+
+
+def graph(plan: Plan) -> Page[Node]:
+    """Of a large plan, the tasks that are stuck or under way, then the open, then the newest."""
+    rank = {"blocked": 0, "in-progress": 0, "open": 1}
+    tasks = plan.tasks
+    chosen = sorted(
+        range(len(tasks)),
+        key=lambda i: (rank[tasks[i].status], i) if tasks[i].status in rank else (2, -i),
+    )
+    nodes = [
+        Node(id=task.id, title=task.title, status=standing(task), depends_on=task.depends_on)
+        for task in (tasks[i] for i in sorted(chosen[:NODES]))
+    ]
+    return Page[Node](items=nodes, total=len(tasks))

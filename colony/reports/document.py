@@ -1,0 +1,65 @@
+"""What there is to say, apart from how it is drawn: the terminal, Markdown and HTML all take this.
+
+Every string in it is plain text. Escaping is each renderer's job, and happens nowhere else.
+"""
+
+from dataclasses import dataclass, field
+
+from colony.reports.event_text import Tone
+
+
+@dataclass
+class Quote:
+    label: str
+    text: str = ""
+    code: bool = False
+    """Program output or a diff, whose layout matters."""
+
+
+@dataclass
+class Item:
+    title: str
+    label: str = ""
+    """A word or two before the title: a state, an id or a time."""
+    tone: Tone = "plain"
+    facts: list[str] = field(default_factory=list)
+    text: str = ""
+    quotes: list[Quote] = field(default_factory=list)
+    commands: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Section:
+    title: str
+    items: list[Item] = field(default_factory=list)
+    text: str = ""
+    table: list[list[str]] = field(default_factory=list)
+    """The first row is the heading."""
+    commands: list[str] = field(default_factory=list)
+    more: str = ""
+    """What was left out, and how to see it."""
+    name: str = ""
+    """Lets the page place its charts among the sections."""
+
+    def __bool__(self) -> bool:
+        return bool(self.items or self.text or self.table or self.commands)
+
+
+@dataclass
+class Figure:
+    label: str
+    value: str
+    note: str = ""
+
+
+@dataclass
+class Document:
+    title: str
+    tone: Tone = "plain"
+    facts: list[str] = field(default_factory=list)
+    text: str = ""
+    figures: list[Figure] = field(default_factory=list)
+    sections: list[Section] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.sections = [section for section in self.sections if section]

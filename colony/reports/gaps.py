@@ -1,0 +1,28 @@
+"""The sensors, ranked by how far each is from its target."""
+
+from colony.journal.events import Measured
+from colony.journal.store import Journal
+from colony.paths import ProjectPaths
+from colony.reports.base import View, command
+from colony.settings import load_settings
+from colony.signals.gaps import Gap, rank
+
+
+class Gaps(View):
+    commit: str | None
+    """What was last measured. Nothing is run to answer."""
+    gaps: list[Gap]
+    commands: list[str]
+
+
+def gaps(paths: ProjectPaths) -> Gaps:
+    with Journal(paths.state) as journal:
+        last = journal.latest(Measured)
+    ranked = rank(last.sensors if last else [], load_settings(paths.settings).sensors)
+    remedies = {"absent": command("health"), "behind": command("build", "--evolve")}
+    standings = {gap.standing for gap in ranked}
+    return Gaps(
+        commit=last.commit if last else None,
+        gaps=ranked,
+        commands=[remedy for standing, remedy in remedies.items() if standing in standings],
+    )

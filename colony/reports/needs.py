@@ -1,0 +1,97 @@
+"""What needs a person now, most urgent first, each with the commands that settle it."""
+
+from collections.abc import Callable
+from functools import partial
+
+from colony.plan.models import Change, Hold, Plan, Task
+from colony.plan.ranking import shelved
+from colony.reports.base import Page, View, command
+from colony.reports.health import BreakerView
+from colony.reports.runs import RunView
+
+
+class Need(View):
+    kind: str
+    """failure, breaker, catch-up, held, question, attempts, dependency or shelved."""
+    task: str | None = None
+    title: str
+    why: str = ""
+    holds: list[Hold] = []
+    author_reason: str = ""
+    commands: list[str] = []
+
+
+def needs(plan: Plan, run: RunView | None, breaker: BreakerView, limit: int | None) -> Page[Need]:
+    """`run` is the latest one."""
+    urgent = _of_run(run, breaker)
+    order = ("question", "attempts", "dependency")
+    stuck = [task for task in plan.tasks if task.status == "blocked"]
+    stuck.sort(key=lambda task: order.index(_cause(task)))
+    rest: list[Callable[[], Need]] = [partial(held, change) for change in plan.queue if change.held]
+    rest += [partial(blocked, task) for task in stuck]
+    items = [*urgent, *(make() for make in rest[:limit])]
+    return Page[Need](items=items, total=len(urgent) + len(rest))
+
+
+def _of_run(run: RunView | None, breaker: BreakerView) -> list[Need]:
+    found = []
+    if run and run.state == "failed":
+        title = "Fix what stopped the run"
+        why = run.fix or run.reason
+        found.append(Need(kind="failure", title=title, why=why, commands=[run.again]))
+    if breaker.state == "open":
+        title, why = "The circuit breaker is open", f"{breaker.reason}\n{breaker.meaning}"
+        found.append(Need(kind="breaker", title=title, why=why, commands=breaker.commands))
+    if run and run.catch_up:
+        title = f"Bring {run.branch} up to date"
+        why = "When the run ended, a local edit was in the way. The landings are safe."
+        found.append(Need(kind="catch-up", title=title, why=why, commands=[run.catch_up]))
+    return found
+
+
+def held(change: Change) -> Need:
+    judge = "a person" if change.needs_person else "a reviewer or a person"
+    return Need(
+        kind="held",
+        task=change.task,
+        title=change.title,
+        why=f"It lands only if {judge} approves this.",
+        holds=change.holds,
+        author_reason=change.note,
+        commands=[command(verb, change.task) for verb in ("approve", "reject") if change.task],
+    )
+
+
+def _cause(task: Task) -> str:
+    return task.blocked.cause if task.blocked else "attempts"
+
+
+def blocked(task: Task) -> Need:
+    cause, why = _cause(task), task.blocked.reason if task.blocked else task.feedback
+    named_first = sorted(task.depends_on, key=lambda name: name not in why)
+    commands = {
+        "question": [command("plan", "comment", task.id, "your answer")],
+        "attempts": [command("retry", task.id)],
+        "dependency": [command("explain", name) for name in named_first[:1]],
+    }
+    return Need(kind=cause, task=task.id, title=task.title, why=why, commands=commands[cause])
+
+
+def set_aside(task: Task) -> Need:
+    """A shelved task holds nothing up, but a person should know that it was not done."""
+    return Need(
+        kind="shelved",
+        task=task.id,
+        title=task.title,
+        why="\n".join([vote.reason for vote in task.votes if vote.value < 0 and vote.reason][-3:]),
+        commands=[command("retry", task.id)],
+    )
+
+
+def is_shelved(task: Task) -> bool:
+    return task.status == "open" and shelved(task)
+
+
+def shelf(plan: Plan, limit: int | None) -> Page[Need]:
+    tasks = [task for task in plan.tasks if is_shelved(task)]
+    return Page[Need](items=[set_aside(task) for task in tasks[:limit]], total=len(tasks))

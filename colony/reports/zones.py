@@ -1,0 +1,100 @@
+"""Which folders draw reports or resist change, and which are settling."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Literal
+
+from colony.paths import ProjectPaths
+from colony.plan.areas import tidy, zone
+from colony.plan.models import FINISHED, Plan, Signal, Task
+from colony.reports.base import LIMIT, Page, View, read_plan
+from colony.signals.signals import FADED, OWED, SIGHTING, now, state, strength
+
+HOT = 0.4
+"""A fresh report makes a zone hot for a few iterations."""
+CONTESTED = 0.6
+"""It takes two setbacks, one revert or one disputed task."""
+TREND = 5
+"""The trend compares now with this many iterations ago."""
+ORDER = ("contested", "hot", "cooling")
+
+
+class Zone(View):
+    path: str
+    state: Literal["hot", "contested", "cooling"]
+    heat: float
+    """The strength of its unsettled signals, and of what makes it contested."""
+    trend: Literal["rising", "steady", "falling"]
+    signals: int
+    """Problems that are reported and not yet settled."""
+    setbacks: int
+    """Changes that were refused, reverted or in conflict, and tasks with opposed votes."""
+
+
+class Zones(View):
+    zones: Page[Zone]
+
+
+@dataclass
+class _Tally:
+    problems: list[float] = field(default_factory=list)
+    setbacks: list[float] = field(default_factory=list)
+    before: float = 0
+
+
+def zones(paths: ProjectPaths, limit: int | None = LIMIT) -> Zones:
+    found = zones_in(read_plan(paths))
+    return Zones(zones=Page[Zone](items=found[:limit], total=len(found)))
+
+
+def zones_in(plan: Plan) -> list[Zone]:
+    tallies: dict[str, _Tally] = defaultdict(_Tally)
+    zone_of = cache(zone)
+    for signal in plan.signals:
+        standing, level = state(plan, signal), strength(plan, signal)
+        if not signal.path or standing == "lesson" or (level < FADED and standing not in OWED):
+            continue
+        tally = tallies[zone_of(signal.path)]
+        if standing in ("resolved", "dismissed"):
+            tally.before += level
+            continue
+        factor = setback_factor(signal)
+        (tally.setbacks if standing == "setback" else tally.problems).append(level * factor)
+        tally.before += _earlier(plan, signal) * factor
+    for task in filter(disputed, plan.tasks):
+        for folder in {zone(tidy(path)) for path in (*task.paths, *task.touched)}:
+            tallies[folder].setbacks.append(1)
+            tallies[folder].before += 1
+    found = [_zone(path, tally) for path, tally in tallies.items()]
+    return sorted(found, key=lambda it: (ORDER.index(it.state), -it.heat, it.path))
+
+
+def setback_factor(signal: Signal) -> int:
+    return 2 if signal.kind == "revert" else 1
+
+
+def disputed(task: Task) -> bool:
+    latest = {(vote.iteration, vote.role): vote.value > 0 for vote in task.votes}
+    return task.status not in FINISHED and len(set(latest.values())) > 1
+
+
+def _earlier(plan: Plan, signal: Signal) -> float:
+    if signal.at <= now(plan) - TREND:
+        return strength(plan, signal, ago=TREND)
+    since = plan.metadata.last_iteration - TREND
+    return SIGHTING * (len(signal.seen_by) > 1 and 0 < signal.seen_by[0].iteration <= since)
+
+
+def _zone(path: str, tally: _Tally) -> Zone:
+    contest = sum(tally.setbacks)
+    heat = contest + sum(tally.problems)
+    change = (heat - tally.before) / max(heat, tally.before, FADED)
+    return Zone(
+        path=path,
+        state="contested" if contest >= CONTESTED else "hot" if heat >= HOT else "cooling",
+        heat=round(heat, 2),
+        trend="rising" if change > 0.05 else "falling" if change < -0.05 else "steady",
+        signals=len(tally.problems),
+        setbacks=len(tally.setbacks),
+    )

@@ -1,1 +1,0 @@
-"""`colony watch`: a colony in the terminal, while it runs or afterwards."""

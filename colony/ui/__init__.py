@@ -1,0 +1,1 @@
+"""Draws reports: the terminal, Markdown, HTML, `watch`, HTTP, MCP and pull requests."""

@@ -1,0 +1,105 @@
+"""Draws a document as GitHub's Markdown, fit to be the body of a pull request."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from colony.reports import morning
+from colony.reports.document import Document, Item, Section
+from colony.reports.report import Report
+from colony.text import strip_controls
+
+LIMIT = 65_000
+"""GitHub takes 65,536 characters. This counts bytes, which are never fewer."""
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>&|~$#]|^[-+=]")
+_NUMBERED = re.compile(r"^(\d+)([.)])(?= |$)")
+# GitHub looks for mentions, references, links and emoji after it has undone Markdown's escapes,
+# so only a character in the way stops it: a space of no width.
+_ACTIVE = re.compile(r"[@#](?=\w)|:(?=//|[\w+-]+:(?!:))(?<!\d:)|\bwww(?=\.)|\bgh(?=-\d)", re.I)
+
+
+def body(report: Report, whole: bool = False) -> str:
+    return render(morning.report(report, whole))
+
+
+def render(document: Document) -> str:
+    """Within LIMIT: while it is over, the longest section loses half of what it lists."""
+    head = "\n\n".join(_head(document))
+    kept = [len(section.items) for section in document.sections]
+    parts = [_section(section, len(section.items)) for section in document.sections]
+    while _size(text := "\n\n".join([head, *parts])) > LIMIT and any(kept):
+        longest = max(range(len(parts)), key=lambda i: _size(parts[i]) if kept[i] else 0)
+        kept[longest] //= 2
+        parts[longest] = _section(document.sections[longest], kept[longest])
+    return text
+
+
+def _size(text: str) -> int:
+    return len(text.encode())
+
+
+def _inert(text: str) -> str:
+    return _ACTIVE.sub("\\g<0>\u200b", strip_controls(text))
+
+
+def _words(text: str) -> str:
+    escaped = _MARKUP.sub(r"\\\g<0>", _inert(" ".join(strip_controls(text).split())))
+    return _NUMBERED.sub(r"\1\\\2", escaped)
+
+
+def _prose(text: str) -> str:
+    return "\\\n".join(filter(None, map(_words, text.splitlines())))
+
+
+def _fenced(text: str, language: str = "text") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def _commands(commands: list[str]) -> str:
+    return _fenced(strip_controls("\n".join(commands)), "sh") if commands else ""
+
+
+def _facts(facts: list[str]) -> str:
+    return " · ".join(filter(None, map(_words, facts)))
+
+
+def _head(document: Document) -> Iterator[str]:
+    yield f"# {_words(document.title)}"
+    figures = (
+        f"- **{figure.label}:** {_words(figure.value)}"
+        + (f" ({_words(figure.note)})" if figure.note else "")
+        for figure in document.figures
+    )
+    yield from filter(None, (_facts(document.facts), _prose(document.text), "\n".join(figures)))
+
+
+def _section(section: Section, keep: int) -> str:
+    if keep < len(section.items):
+        cut = f"{len(section.items) - keep:,} more did not fit; `colony report --all` shows all."
+        section = replace(section, items=section.items[:keep], more=f"{cut} {section.more}")
+    rows = [f"| {' | '.join(map(_words, row))} |" for row in section.table]
+    blocks = [
+        f"## {_words(section.title)}",
+        _prose(section.text),
+        *map(_item, section.items),
+        "\n".join([rows[0], "|---" * len(section.table[0]) + "|", *rows[1:]]) if rows else "",
+        _commands(section.commands),
+        section.more.strip(),
+    ]
+    return "\n\n".join(filter(None, blocks))
+
+
+def _item(item: Item) -> str:
+    lead = f"**{_words(item.label)}** {_words(item.title)}" if item.label else _words(item.title)
+    blocks = ["\\\n".join(filter(None, (lead, _facts(item.facts), _prose(item.text))))]
+    for quote in item.quotes:
+        blocks.append(f"*{_words(quote.label)}*")
+        if quote.code and quote.text.strip():
+            # Inert even here: a squash merge can copy the body into a commit message.
+            blocks.append(_fenced(_inert(quote.text)))
+        elif text := _prose(quote.text):
+            blocks.append("> " + text.replace("\n", "\n> "))
+    blocks.append(_commands(item.commands))
+    return "- " + "\n\n".join(filter(None, blocks)).replace("\n", "\n  ")

@@ -1,0 +1,116 @@
+"""A build as it happens: a plain line for each event and, on a terminal, who is doing what."""
+
+import re
+import sqlite3
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from rich.console import Console
+from rich.live import Live as LiveBlock
+from rich.text import Text
+
+from colony.journal.events import Event, Live, Measured
+from colony.journal.store import Journal
+from colony.reports import phrases
+from colony.reports.event_text import Moment, moment
+from colony.text import one_line
+from colony.ui.terminal import COLOURS
+
+
+def describe(told: Moment) -> str:
+    """As one plain line."""
+    facts = f" ({'; '.join(told.evidence)})" if told.evidence else ""
+    # A reason goes on to quote a test's output, which `colony explain` shows: end with a line.
+    start = re.sub(r"(?s)(.{39,}?[^:\n])\n.*", r"\1", told.detail[:1000], count=1)
+    detail = phrases.hold_names(told.holds) or one_line(start)
+    return one_line(f"{told.text}{facts}{': ' if detail else ''}{detail}", 500)
+
+
+@contextmanager
+def follow(journal: Journal, console: Console) -> Iterator[None]:
+    """Prints the journal's events while it lasts. A run never fails because nobody is looking."""
+    follower = _Follower(journal, console)
+    journal.listeners.append(follower.tell)
+    done = threading.Event()
+    painter = threading.Thread(target=follower.paint, args=(done,), name="progress", daemon=True)
+    if console.is_terminal and console.is_interactive:
+        painter.start()
+    try:
+        yield
+    finally:
+        journal.listeners.remove(follower.tell)
+        done.set()
+        if painter.is_alive():
+            painter.join()
+
+
+class _Follower:
+    def __init__(self, journal: Journal, console: Console) -> None:
+        self._journal = journal
+        self._console = console
+        self._lock = threading.RLock()
+        self._health: object = None
+
+    def tell(self, event: Event) -> None:
+        told = moment(event)
+        if told is None:
+            return
+        style = "" if told.tone == "plain" else COLOURS[told.tone]
+        text = Text.assemble(
+            (phrases.clock(event.at, "%H:%M:%S "), "dim"), (self._fit(describe(told)), style)
+        )
+        with self._writing():
+            if isinstance(event, Measured):
+                # Every landing is measured; after the starting counts, only a change is news.
+                health = (f"{event.score:.2f}", [(s.name, s.result) for s in event.sensors])
+                if health == self._health:
+                    return
+                self._health = health
+            self._console.print(text, soft_wrap=True)
+
+    def paint(self, done: threading.Event) -> None:
+        block = LiveBlock(
+            console=self._console,
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        with suppress(sqlite3.Error):
+            try:
+                with self._writing():
+                    block.start()
+                while not done.wait(0.5):
+                    # Read outside the lock: a listener may be called with the journal's held.
+                    now = self._now()
+                    with self._writing():
+                        block.update(now, refresh=True)
+            finally:
+                with self._writing():
+                    block.stop()
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            except (OSError, ValueError, SystemExit):  # Rich answers a closed pipe with the last
+                # Else Rich keeps every line that it could not write, and Python fails at exit.
+                self._console.quiet = True
+                if self._console.file is sys.stdout:
+                    with suppress(OSError, ValueError, SystemExit):
+                        self._console.on_broken_pipe()
+
+    def _now(self) -> Text:
+        block = Text(no_wrap=True, overflow="crop")
+        for item in phrases.live_items(self._journal.load("live", Live) or Live()):
+            block.append(self._fit(f"\n  {one_line(item.label):12}"), COLOURS[item.tone])
+            block.append(self._fit(item.title))
+            block.append(self._fit("".join(f"  {fact}" for fact in item.facts)), "dim")
+        return block
+
+    def _fit(self, text: str) -> str:
+        encoding = self._console.encoding
+        return text.encode(encoding, "replace").decode(encoding)

@@ -1,0 +1,1 @@
+"""`colony watch`: the live view in a terminal."""

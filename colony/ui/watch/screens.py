@@ -1,0 +1,157 @@
+"""What opens over the lists: an explanation or a transcript, a question, a confirmation."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical, VerticalScroll
+from textual.events import Key
+from textual.screen import ModalScreen, Screen
+from textual.widgets import Footer, Input, Static
+
+from colony.errors import ColonyError
+from colony.paths import ProjectPaths
+from colony.reports import answers, phrases, priorities
+from colony.reports.area import area
+from colony.reports.document import Document, Section
+from colony.reports.explain import explain
+from colony.reports.log import iteration_log
+from colony.text import strip_controls
+from colony.ui.terminal import Drawn
+from colony.ui.watch.listing import Subject
+
+
+@dataclass
+class Folded:
+    """Documents as the commands print them, with long lines folded, since none can be scrolled."""
+
+    documents: list[Document]
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for number, document in enumerate(self.documents):
+            segments = console.render(Drawn(document, apart=number > 0), options)
+            text = Text.assemble(*((part.text, part.style or "") for part in segments))
+            text.rstrip()
+            yield text
+
+
+class Paper(VerticalScroll):
+    BINDINGS = [
+        Binding("j", "scroll_down", show=False),
+        Binding("k", "scroll_up", show=False),
+        Binding("space", "page_down", show=False),
+        Binding("g", "scroll_home", show=False),
+        Binding("G", "scroll_end", show=False),
+    ]
+    DEFAULT_CSS = "Paper { padding-left: 1; & > Static { padding-right: 1; } }"
+
+    def __init__(self, *documents: Document, id: str | None = None) -> None:
+        self._documents = list(documents)
+        self._sheet = Static(Folded(self._documents))
+        super().__init__(self._sheet, id=id)
+
+    def show(self, *documents: Document) -> None:
+        if list(documents) != self._documents:
+            self._documents = list(documents)
+            self._sheet.update(Folded(self._documents))
+
+
+class Detail(Screen[None]):
+    """A task, a path or an iteration, kept up to date. A running transcript follows its end."""
+
+    BINDINGS = [Binding("escape,q,backspace", "dismiss", "Back", key_display="esc")]
+
+    def __init__(self, paths: ProjectPaths, subject: Subject, stamp: Callable[[], object]) -> None:
+        super().__init__()
+        self.subject = subject
+        self._paths, self._stamp = paths, stamp
+        self._paper = Paper()
+        self._seen: object = None
+        self._running_turn = False
+
+    def compose(self) -> ComposeResult:
+        yield self._paper
+        yield Footer(compact=True)
+
+    def on_mount(self) -> None:
+        self.run_worker(self._follow())
+
+    async def _follow(self) -> None:
+        while True:
+            now = (self._stamp(), self._transcript_size())
+            if now != self._seen:
+                first, self._seen = self._seen is None, now
+                self._paper.show(await asyncio.to_thread(self._read))
+                if first and self._running_turn:
+                    self._paper.anchor()
+            await asyncio.sleep(0.5)
+
+    def _transcript_size(self) -> int:
+        try:
+            number = self.subject.iteration
+            return 0 if number is None else self._paths.transcript(number).stat().st_size
+        except OSError:
+            return 0
+
+    def _read(self) -> Document:
+        subject = self.subject
+        try:
+            if subject.path:
+                return priorities.area(area(self._paths, subject.path))
+            if subject.need:
+                item = phrases.need_item(subject.need, whole=True)
+                return Document("What needs you", sections=[Section("", [item])])
+            if subject.iteration is None:
+                return answers.explanation(explain(self._paths, subject.task or ""))
+            view = iteration_log(self._paths, subject.iteration)
+            self._running_turn = view.ending == "running"
+            return answers.iteration(view)
+        except (ColonyError, OSError) as error:
+            return Document("Cannot show this", "bad", text=str(error))
+
+
+class Ask(ModalScreen[str | None]):
+    """One line of text, or None if the person thinks better of it."""
+
+    BINDINGS = [Binding("escape", "dismiss")]
+
+    def __init__(self, question: str, hint: str, text: str = "") -> None:
+        super().__init__()
+        self._question, self._hint, self._text = question, hint, text
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog"):
+            yield Static(Text(strip_controls(self._question), "bold"))
+            yield Static(Text(strip_controls(self._hint)))
+            yield Input(self._text, select_on_focus=False)
+            yield Static(Text("enter goes ahead · esc cancels", "dim"))
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.dismiss(event.value)
+
+
+class Confirm(ModalScreen[str | None]):
+    """Gives the key of the choice that was made, or None. Enter is never one."""
+
+    BINDINGS = [Binding("escape,n,q", "dismiss")]
+
+    def __init__(self, document: Document, choices: dict[str, str]) -> None:
+        super().__init__()
+        self._document, self._choices = document, choices
+
+    def compose(self) -> ComposeResult:
+        keys = Text(" ")
+        for key, meaning in (self._choices | {"esc": "cancel"}).items():
+            keys.append(key, "bold yellow").append(f" {meaning}   ")
+        with Vertical(classes="dialog"):
+            yield Paper(self._document)
+            yield Static(keys, classes="keys")
+
+    def on_key(self, event: Key) -> None:
+        if event.key in self._choices and self.is_current:
+            event.stop()
+            self.dismiss(event.key)

@@ -1,0 +1,47 @@
+"""All that the view shows, read away from the thread that draws it."""
+
+from dataclasses import dataclass
+
+from colony.paths import ProjectPaths
+from colony.plan.models import Change
+from colony.reports import answers, phrases
+from colony.reports.base import read_plan
+from colony.reports.document import Document
+from colony.reports.log import Log, log
+from colony.reports.status import Status, status
+from colony.reports.triage import triage
+from colony.reports.zones import zones_in
+from colony.text import plural
+from colony.ui.watch import panes
+from colony.ui.watch.listing import Row
+
+LISTED = 200
+"""Of the iterations and of what needs a person. Every task is listed."""
+
+
+@dataclass
+class WatchState:
+    status: Status
+    log: Log
+    lists: dict[str, list[Row]]
+    """By tab, apart from the first, which also shows what changes by the second."""
+    health: list[Document]
+    held: dict[str, Change]
+    """By task."""
+
+
+def read(paths: ProjectPaths) -> WatchState:
+    now, iterations, plan = status(paths, LISTED), log(paths, LISTED), read_plan(paths)
+    lists = {
+        "plan": panes.plan(plan),
+        "queue": panes.queue(plan),
+        "log": panes.log(iterations),
+        "triage": panes.triage(triage(paths, LISTED)),
+        "zones": panes.zones(zones_in(plan)),
+    }
+    health = [answers.health(now.health), answers.breaker(now.breaker)]
+    if now.spend.turns:
+        turns = [plural(now.spend.turns, "turn")]
+        health.append(Document("Spend", facts=turns, figures=[phrases.spend_figure(now.spend)]))
+    held = {change.task: change for change in plan.queue if change.held and change.task}
+    return WatchState(now, iterations, lists, health, held)

@@ -1,1 +1,0 @@
-"""Read models shared by every surface."""

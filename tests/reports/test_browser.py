@@ -1,0 +1,39 @@
+"""The page in a real Chromium, at the width of a phone."""
+
+from colony.reports.report import report
+from colony.ui.html import save
+from tests.support import nights
+from tests.support.browser import browser
+
+PROBE = """({
+  overflow: document.documentElement.scrollWidth - document.documentElement.clientWidth,
+  width: innerWidth,
+  background: getComputedStyle(document.body).backgroundColor,
+  heading: document.querySelector("h1").innerText,
+  active: document.querySelectorAll("script, img, a").length,
+  shapes: ["#timeline rect", "#timeline circle", "#health path", "#graph circle", "#graph path",
+           "#spend .implementer"]
+    .map(shapes => [...document.querySelectorAll(shapes)].filter(s => s.getBBox().width).length),
+})"""
+
+
+def test_the_page_fits_a_phone_in_light_and_dark_and_asks_for_nothing(tmp_path):
+    odd = f"<img src=x.png><script>document.write(1)</script> {'w' * 120}"
+    paths = nights.troubled(tmp_path / "night", lambda said: f"{said} {odd}")
+    save(report(paths), file := tmp_path / "report.html")
+    with browser(tmp_path / "profile") as tab:
+        tab.send("Network.enable")
+        size = {"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+        tab.send("Emulation.setDeviceMetricsOverride", **size)
+        tab.open(file.as_uri())
+        light = tab.value(PROBE)
+        scheme = {"name": "prefers-color-scheme", "value": "dark"}
+        tab.send("Emulation.setEmulatedMedia", features=[scheme])
+        dark = tab.value(PROBE)
+
+    assert light.pop("background") != dark.pop("background")
+    expected = {"overflow": 0, "width": 390, "heading": "Needs you", "active": 0}
+    assert light == dark == expected | {"shapes": [13, 7, 1, 8, 5, 1]}
+    sent = [e["params"] for e in tab.events if e.get("method") == "Network.requestWillBeSent"]
+    assert {one["request"]["url"] for one in sent} - {"data:,"} == {file.as_uri()}
+    assert tab.complaints == []
