@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from colony.files import write_atomic
-from colony.sandbox.environment import redirect_caches
+from colony.sandbox.caches import redirect_caches
 from colony.sandbox.sandbox import Sandbox
 from colony.sensors.runners import HOOKS
 

@@ -10,6 +10,7 @@ from typing import Literal
 
 from colony.errors import ColonyError
 from colony.sandbox import environment, logins
+from colony.sandbox.caches import redirect_caches
 from colony.sandbox.secrets import known_secrets
 from colony.settings import Settings
 
@@ -77,7 +78,7 @@ class Sandbox:
         self.make_folders()
         env = environment.inherited(self.settings, keys)
         if self.enabled:
-            environment.redirect_caches(env, self.cache)
+            redirect_caches(env, self.cache)
         scratch = str(self.scratch)
         env |= {"TMPDIR": scratch, "TMP": scratch, "TEMP": scratch, "PWD": str(self.worktree)}
         env |= self.env

@@ -148,12 +148,12 @@ def spend(report: Report) -> dict[str, Shape]:
         role: (one.cost if by_cost else one.tokens) or 0
         for role, one in report.spend_by_role.items()
     }
-    most = max(amounts.values(), default=0)
+    most, spent = max(amounts.values(), default=0), report.spend_by_role
     return {
         role: Shape(
             0,
             role,
-            f"{report.spend_by_role[role].text}, {plural(report.spend_by_role[role].turns, 'turn')}",
+            f"{spent[role].text}, {plural(spent[role].turns, 'turn')}",
             100 * amount / most if most else 0.0,
         )
         for role, amount in sorted(amounts.items(), key=lambda pair: -pair[1])
