@@ -10,6 +10,7 @@ from colony.operations.batch import Batch
 from colony.operations.requests import perform, send
 from colony.plan.models import COLONY, PERSON, Actor, Outsider
 from colony.plan.operation import Operation
+from colony.plan.roles import Role
 from colony.plan.tasks import new_plan
 
 
@@ -22,7 +23,7 @@ def caller() -> Actor:
         raise ColonyError("COLONY_ITERATION is not an iteration's number.", "Correct or unset it.")
     if role == COLONY or not re.fullmatch(r"[\w -]{0,40}", role or ""):
         raise ColonyError("COLONY_ROLE is not an agent's role.", "Correct or unset it.")
-    return Outsider(iteration=int(iteration or 0), role=role or "implementer")
+    return Outsider(iteration=int(iteration or 0), role=role or Role.IMPLEMENTER)
 
 
 def run(operation: Operation | None) -> None:

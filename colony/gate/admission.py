@@ -8,7 +8,7 @@ from colony.gate.policy import Policy
 from colony.gate.state import GateState
 from colony.git.diff import Diff
 from colony.git.repo import Repo
-from colony.plan.models import Change
+from colony.plan.models import Change, ChangeKind
 
 
 @dataclass
@@ -19,7 +19,7 @@ class Admission:
 
     def enter(self, change: Change) -> Entry:
         commit, parent = change.commit, next(iter(self.repo.parents(change.commit)), change.commit)
-        if change.kind == "revert":
+        if change.kind == ChangeKind.REVERT:
             backwards = Diff(self.repo, commit, parent)
             return Entry(change, backwards, backwards, undoes=self.memory.landing_of(commit))
         edit = Diff(self.repo, parent, commit)
@@ -28,11 +28,11 @@ class Admission:
     def breaker(self, entry: Entry) -> None:
         state = breaker.load(self.memory.journal)
         entry.notes["breaker"] = state.state
-        if state.state == "open" and entry.change.kind == "work":
+        if state.state == "open" and entry.change.kind == ChangeKind.WORK:
             raise Rejection("breaker", "deferred", f"The breaker is open. {state.reason}")
 
     def policy(self, entry: Entry, edit: Diff) -> None:
-        if entry.change.kind == "revert":
+        if entry.change.kind == ChangeKind.REVERT:
             if entry.undoes is None:
                 raise Rejection("policy", "refused", "Colony reverts only commits that it landed.")
             return

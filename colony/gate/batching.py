@@ -8,6 +8,7 @@ from colony.gate.entry import Entry, Rejection
 from colony.gate.flaky import SAMPLE
 from colony.holds.missing_tests import missing
 from colony.holds.old_tests import edits_tests
+from colony.plan.models import ChangeKind
 from colony.sensors.baseline import WHOLE, advance, new_failures, passes
 
 T = TypeVar("T")
@@ -45,12 +46,14 @@ def without(items: Sequence[T], suspect: Callable[[T], bool]) -> list[list[T]]:
 
 
 Groups = list[list[Entry]]
-URGENCY = ("revert", "repair")
+URGENCY = (ChangeKind.REVERT, ChangeKind.REPAIR)
 
 
 def arrange(entries: Sequence[Entry], size: int) -> Groups:
     urgent = [[entry] for kind in URGENCY for entry in entries if entry.change.kind == kind]
-    return urgent + groups([e for e in entries if e.change.kind == "work"], _goes_alone, size)
+    return urgent + groups(
+        [e for e in entries if e.change.kind == ChangeKind.WORK], _goes_alone, size
+    )
 
 
 def _goes_alone(entry: Entry) -> bool:

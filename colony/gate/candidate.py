@@ -14,7 +14,7 @@ from colony.git.diff import Diff
 from colony.holds.missing_tests import Moves, Names, new_ids
 from colony.holds.weakened_tests import Sources
 from colony.journal.events import Decided
-from colony.plan.models import Change
+from colony.plan.models import Change, ChangeKind
 from colony.sensors.baseline import (
     WHOLE,
     Baseline,
@@ -152,9 +152,9 @@ class Candidate:
             if fails_without_naming_tests(old.sensor, old.reading)
             or (name in change.must_pass and not is_passing(old))
         }
-        if not ailing or change.kind == "revert":
+        if not ailing or change.kind == ChangeKind.REVERT:
             return
-        if change.kind == "work":
+        if change.kind == ChangeKind.WORK:
             if red := [
                 n
                 for n, old in ailing.items()

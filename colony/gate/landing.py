@@ -9,6 +9,7 @@ from colony.gate.state import GateState
 from colony.git.branch import Branch
 from colony.git.repo import Repo
 from colony.journal.events import Decided, Record
+from colony.plan.models import ChangeKind
 from colony.sensors.baseline import Baseline
 from colony.settings import BreakerSettings, Sensor
 
@@ -71,5 +72,5 @@ def _record(landing: Landing, memory: GateState, limits: BreakerSettings) -> Non
         ledger.reverted |= landing.reverted
         for decided in landing.decisions:
             memory.journal.add(decided)
-            revert = decided.change.kind == "revert"
+            revert = decided.change.kind == ChangeKind.REVERT
             breaker.move(memory.journal, partial(breaker.landed, limits=limits, revert=revert))

@@ -10,6 +10,7 @@ from colony.holds.hold import approved
 from colony.journal.events import Decided
 from colony.journal.store import Journal
 from colony.plan.models import Hold
+from colony.plan.roles import Role
 from colony.sandbox.secrets import mask
 from colony.text import join_first
 
@@ -41,7 +42,7 @@ def _nothing(entry: Entry) -> Rejection:
     what = "All that it changes is on the branch." if entry.written.files else "It changes nothing."
     detail = f"The task is called done. {what}"
     hold = Hold(kind="no-change", subject=change.task or change.title, detail=detail)
-    if change.role != "implementer" or entry.undoes or approved([hold], change):
+    if change.role != Role.IMPLEMENTER or entry.undoes or approved([hold], change):
         return Rejection("merge", "empty", what)
     stop = Rejection("merge", "held", f"{detail} That needs a second opinion.")
     stop.holds = [hold]

@@ -13,6 +13,7 @@ from colony.gate.state import GateState
 from colony.git.diff import Diff
 from colony.git.repo import Repo
 from colony.journal.events import Evidence, Regressed
+from colony.plan.models import ChangeKind
 from colony.sensors.baseline import WHOLE, Baseline, advance, explain, new_failures, passes
 from colony.sensors.reading import Reading
 from colony.settings import GateSettings, Settings
@@ -209,7 +210,7 @@ class BackgroundSensors:
         evidence = weigh(facts)
         score = total(evidence)
         landing = self.memory.landing_of(suspect)
-        change = landing.change if landing and landing.change.kind != "revert" else None
+        change = landing.change if landing and landing.change.kind != ChangeKind.REVERT else None
         return Regressed(
             sensors=sensors,
             detail=detail,

@@ -12,7 +12,7 @@ from colony.git.branch import Branch
 from colony.git.diff import Diff
 from colony.git.repo import Repo
 from colony.journal.events import Decided, SensorState
-from colony.plan.models import Hold
+from colony.plan.models import ChangeKind, Hold
 from colony.settings import BreakerSettings
 from colony.text import plural
 
@@ -43,7 +43,7 @@ class Verdicts:
             decided.after = list(self.memory.describe(trial.after()).values())
         with journal.together():
             entry.decided = journal.add(decided)
-            if change.kind != "revert" and stop.result != "deferred":
+            if change.kind != ChangeKind.REVERT and stop.result != "deferred":
                 self.attempted(change.task or change.role, failed=stop.result == "refused")
 
     def land(self, batch: Sequence[Entry], trial: Candidate, holds: list[Hold]) -> bool:

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from colony.agents.registry import default_agent
@@ -10,6 +11,7 @@ from colony.errors import ColonyError
 from colony.journal.events import TurnEnded, Waited
 from colony.loop.stop import RunResult
 from colony.plan.models import Task
+from colony.plan.roles import Role
 from colony.settings import BUILT_IN_AGENTS, Limits, RoleSettings, Settings
 
 LONGEST_BACKOFF = 32
@@ -45,11 +47,11 @@ class AgentPicker:
         self._agent = asked or settings.roles.implementer.agent or default_agent()
         self._records: defaultdict[str, _Record] = defaultdict(_Record)
 
-    def agents(self, roles: list[str]) -> list[str]:
+    def agents(self, roles: Sequence[Role]) -> list[str]:
         """Every agent that these roles may come to use."""
         names = [self._usual(role, None).agent for role in roles]
         escalation = self._settings.escalation
-        if "implementer" in roles and escalation and escalation.agent:
+        if Role.IMPLEMENTER in roles and escalation and escalation.agent:
             names.append(escalation.agent)
         return list(dict.fromkeys([*names, *filter(None, map(self._fallback, names))]))
 
@@ -118,13 +120,13 @@ class AgentPicker:
     def _usual(self, role: str, task: Task | None) -> Choice:
         roles = self._settings.roles
         own: RoleSettings = getattr(roles, role)
-        if role == "implementer" and own.agent not in (None, self._agent):
+        if role == Role.IMPLEMENTER and own.agent not in (None, self._agent):
             own = (
                 RoleSettings()
             )  # the command line wins, and the other agent's model means nothing here
         choice = Choice(own.agent or self._agent, own.model, own.effort)
         stronger = self._settings.escalation
-        if role != "implementer" or not (stronger and task and task.attempts >= stronger.after):
+        if role != Role.IMPLEMENTER or not (stronger and task and task.attempts >= stronger.after):
             return choice
         if stronger.agent not in (None, choice.agent):
             choice = Choice(stronger.agent or choice.agent)

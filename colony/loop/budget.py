@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from colony.journal.events import UNCOUNTED, Quota, TurnEnded
 from colony.loop.stop import RunResult
+from colony.plan.roles import Role
 from colony.project.options import DEFAULT_SECONDS, Options
 from colony.text import plural
 
@@ -60,7 +61,7 @@ class Budget:
         self._quotas: dict[str, list[Quota]] = {}
 
     def record(self, turn: TurnEnded, quotas: list[Quota]) -> None:
-        self._iterations += turn.ending not in UNCOUNTED and turn.role != "bootstrap"
+        self._iterations += turn.ending not in UNCOUNTED and turn.role != Role.BOOTSTRAP
         turned_away = turn.ending in ("usage-limit", "outage", "fatal") and not turn.usage.tokens
         self.cost.settle(turn.iteration, 0 if turned_away else turn.usage.cost)
         self.tokens.settle(turn.iteration, 0 if turned_away else turn.usage.tokens)

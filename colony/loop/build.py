@@ -22,6 +22,7 @@ from colony.loop.notify import Notifier, undeliverable
 from colony.loop.recovery import recover, resume
 from colony.loop.run import Run
 from colony.loop.stop import INTERRUPTED, RunResult, StopFlags
+from colony.plan.roles import Role
 from colony.project.disk import check_disk, full_disk
 from colony.project.open import Project
 from colony.project.options import Options
@@ -77,15 +78,21 @@ def build(
                 notifier.finish()
 
 
-def roles(project: Project, options: Options) -> list[str]:
+def roles(project: Project, options: Options) -> list[Role]:
     """The roles that this run may come to fill."""
     if options.scope == "gate":
         return []
-    planning = [] if project.store.read().tasks else ["bootstrap"]
+    planning = [] if project.store.read().tasks else [Role.BOOTSTRAP]
     if options.scope == "plan":
         return planning
-    optional = {"simplifier": options.simplify_every, "scout": options.evolve}
-    return [*planning, "implementer", "reviewer", "validator", *filter(optional.get, optional)]
+    optional = {Role.SIMPLIFIER: options.simplify_every, Role.SCOUT: options.evolve}
+    return [
+        *planning,
+        Role.IMPLEMENTER,
+        Role.REVIEWER,
+        Role.VALIDATOR,
+        *filter(optional.get, optional),
+    ]
 
 
 def picker_for(project: Project, options: Options) -> AgentPicker:

@@ -12,6 +12,7 @@ from colony.loop.notify import Notifier
 from colony.loop.run import Run
 from colony.loop.stop import RunResult
 from colony.loop.throttle import Throttle
+from colony.plan.roles import Role
 from colony.project.goal import Goal, read_goal
 from colony.text import one_line, strip_controls
 
@@ -77,12 +78,12 @@ class Clerk:
     def _after_turn(self, turn: TurnEnded) -> None:
         run = self._run
         plan = run.store.read()
-        if turn.role == "bootstrap" and turn.ending not in UNCOUNTED and not plan.tasks:
+        if turn.role == Role.BOOTSTRAP and turn.ending not in UNCOUNTED and not plan.tasks:
             reason = (
                 f"The planning turn created no task. {one_line(turn.detail or turn.summary, 300)}"
             )
             run.halt.soon(RunResult("failed", reason, "Read its transcript with `colony log 0`."))
-        if turn.role == "implementer" and turn.task and turn.ending not in UNCOUNTED:
+        if turn.role == Role.IMPLEMENTER and turn.task and turn.ending not in UNCOUNTED:
             task = next((task for task in plan.tasks if task.id == turn.task), None)
             # An attempt that left something to go on from has not failed outright.
             if task and task.failed_at == turn.iteration and not turn.edited:

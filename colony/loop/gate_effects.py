@@ -4,8 +4,21 @@ from posixpath import dirname
 
 from colony.journal.events import Decided, Regressed, SensorState
 from colony.loop.turn_effects import task_for, unfinished
-from colony.plan.models import COLONY, PERSON, SELF, Actor, Change, Done, Pause, Plan, Task
+from colony.plan.models import (
+    COLONY,
+    PERSON,
+    SELF,
+    Actor,
+    Change,
+    ChangeKind,
+    Done,
+    Pause,
+    Plan,
+    Task,
+    TaskKind,
+)
 from colony.plan.operation import Operation
+from colony.plan.roles import Role
 from colony.plan.tasks import add_task, comment, fail_attempt, find, release
 from colony.settings import Limits
 from colony.text import clip, join_first
@@ -42,7 +55,7 @@ def regress(plan: Plan, fall: Regressed) -> None:
                 role=COLONY,
                 task=fall.task,
                 title=fall.title,
-                kind="revert",
+                kind=ChangeKind.REVERT,
                 commit=fall.commit,
                 note=evidence,
             )
@@ -65,10 +78,12 @@ class MatchRepairs(Operation):
 
     def pending(self, plan: Plan) -> tuple[list[SensorState], list[Task]]:
         repairs = [
-            t for t in plan.tasks if t.kind == "repair" and t.status not in ("done", "dropped")
+            t
+            for t in plan.tasks
+            if t.kind == TaskKind.REPAIR and t.status not in ("done", "dropped")
         ]
         covered = {name for task in repairs for name in task.must_pass}
-        reverting = any(change.kind == "revert" for change in plan.queue)
+        reverting = any(change.kind == ChangeKind.REVERT for change in plan.queue)
         missing = [s for s in self.file if s.name not in covered and not reverting]
         # A fall that only repeats now and then is not mended by one good reading.
         suspected = {pause.until_task for pause in plan.pauses}
@@ -96,7 +111,7 @@ def _hold(plan: Plan, change: Change, decided: Decided) -> None:
     # Past the goal, nothing calls for a weaker test or check, so no agent may allow one.
     change.needs_person = plan.cadence.evolving and any(h.kind != "no-change" for h in change.holds)
     task_for(plan, change).status = "in-progress"
-    if change.role == "validator":
+    if change.role == Role.VALIDATOR:
         plan.cadence.validated_tip = None
 
 
@@ -104,15 +119,15 @@ def _accept(plan: Plan, decided: Decided, limits: Limits) -> None:
     change, cadence = decided.change, plan.cadence
     if decided.result == "landed":
         cadence.unreviewed += 1
-        cadence.unsimplified += change.role != "simplifier"
-        if change.role == "validator" and cadence.validated_tip == decided.parent:
+        cadence.unsimplified += change.role != Role.SIMPLIFIER
+        if change.role == Role.VALIDATOR and cadence.validated_tip == decided.parent:
             cadence.validated_tip = decided.tip
-        if change.role != "validator" and change.task:
+        if change.role != Role.VALIDATOR and change.task:
             cadence.failed_validations, cadence.gap_sought, cadence.empty_scouts = 0, False, 0
     if change.task is None:
         return
     task = find(plan, change.task)
-    if change.kind == "revert":
+    if change.kind == ChangeKind.REVERT:
         task.status, task.done, task.work = "open", None, None
         reason = f"{change.commit[:10]} was reverted; that patch cannot land again. {change.note}"
         limit = None if change.role == PERSON else limits.attempts
@@ -127,15 +142,15 @@ def _accept(plan: Plan, decided: Decided, limits: Limits) -> None:
 
 
 def _refuse(plan: Plan, change: Change, decided: Decided, limits: Limits) -> None:
-    if change.kind == "revert":
+    if change.kind == ChangeKind.REVERT:
         reason = f"{change.note}\nA plain revert of {change.commit} failed: {decided.reason}"
         sensors = find(plan, change.task).must_pass if change.task else []
         verb = "Undo" if change.role == PERSON else "Repair"
         _repair(plan, f"{verb}: {change.title}", clip(reason, EVIDENCE_BYTES), sensors)
         return
-    if change.role == "validator":
+    if change.role == Role.VALIDATOR:
         plan.cadence.validated_tip = None
-    if change.task is None and change.role == "simplifier" and decided.result == "refused":
+    if change.task is None and change.role == Role.SIMPLIFIER and decided.result == "refused":
         return  # nobody asked for it, and it stays under its ref
     task = task_for(plan, change)
     if decided.result == "conflict":
@@ -148,4 +163,4 @@ def _refuse(plan: Plan, change: Change, decided: Decided, limits: Limits) -> Non
 
 
 def _repair(plan: Plan, title: str, evidence: str, sensors: list[str]) -> Task:
-    return add_task(plan, SELF, title, evidence, kind="repair", must_pass=list(sensors))
+    return add_task(plan, SELF, title, evidence, kind=TaskKind.REPAIR, must_pass=list(sensors))

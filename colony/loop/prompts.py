@@ -8,6 +8,7 @@ from jinja2 import Environment, StrictUndefined, TemplateError
 from colony.errors import ColonyError
 from colony.files import MB, read_text, shipped
 from colony.plan.models import Change, Hold, Plan, Task, Turn
+from colony.plan.roles import Role
 from colony.plan.summary import task_brief
 from colony.project.goal import Goal
 from colony.settings import Sensor
@@ -24,7 +25,15 @@ CHECKS = 300
 MEMORY = 400
 LEADS = 500
 
-PARTS = ("common", "implementer", "reviewer", "simplifier", "validator", "bootstrap", "scout")
+PARTS = (
+    "common",
+    Role.IMPLEMENTER,
+    Role.REVIEWER,
+    Role.SIMPLIFIER,
+    Role.VALIDATOR,
+    Role.BOOTSTRAP,
+    Role.SCOUT,
+)
 
 
 class Prompts:
@@ -53,7 +62,10 @@ class Prompts:
     ) -> str:
         held = held_change(plan, turn)
         cadence = plan.cadence
-        since = {"reviewer": cadence.reviewed_tip, "simplifier": cadence.simplified_tip}
+        since: dict[str, str | None] = {
+            Role.REVIEWER: cadence.reviewed_tip,
+            Role.SIMPLIFIER: cadence.simplified_tip,
+        }
         checks = [f"    {sensor.command}" for sensor in sensors.values() if sensor.when == "merge"]
         losses, note = (
             (_losses(held.holds, turn.task), one_line(held.note, NOTE)) if held else ("", "")
@@ -72,9 +84,9 @@ class Prompts:
             verdict=clip(verdict, FINDINGS),
             gaps=clip(gaps, FINDINGS),
             memory=recall(plan, task, MEMORY),
-            leads=unconfirmed_paths(plan, LEADS) if turn.role == "scout" else "",
+            leads=unconfirmed_paths(plan, LEADS) if turn.role == Role.SCOUT else "",
         )
-        part = "gap" if turn.role == "implementer" and task is None else turn.role
+        part = "gap" if turn.role == Role.IMPLEMENTER and task is None else turn.role
         parts = [self._parts["common"], self._parts[part], f"# The goal\n\n{goal.text}"]
         return "\n\n".join(filter(None, [*parts, self._patterns, strip_controls(assignment)]))
 
@@ -82,7 +94,7 @@ class Prompts:
 def held_change(plan: Plan, turn: Turn) -> Change | None:
     """The change that this turn is to judge."""
     judged = (change for change in plan.queue if change.held and change.task == turn.task)
-    return next(judged, None) if turn.role == "reviewer" else None
+    return next(judged, None) if turn.role == Role.REVIEWER else None
 
 
 def starting_work(plan: Plan, turn: Turn, task: Task | None) -> str | None:

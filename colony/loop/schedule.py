@@ -7,8 +7,9 @@ from itertools import islice, takewhile
 from colony.loop.stop import RunResult
 from colony.plan.areas import PathsInFlight
 from colony.plan.dependencies import chains
-from colony.plan.models import FINISHED, Change, Plan, Task
+from colony.plan.models import FINISHED, Change, ChangeKind, Plan, Task, TaskKind
 from colony.plan.ranking import rank_tier, ready, shelved
+from colony.plan.roles import Role
 from colony.project.options import Options
 from colony.text import join_first, plural
 
@@ -18,7 +19,7 @@ HOUSEKEEPING_TURNS = 5
 """Turns in a row that housekeeping may take before the goal is validated."""
 SCOUTS = 3
 """Scouting turns in a row that may bring nothing to consensus."""
-ALONE = {"validator", "bootstrap", "scout"}
+ALONE = {Role.VALIDATOR, Role.BOOTSTRAP, Role.SCOUT}
 """Nothing is launched beside these roles."""
 LOOKAHEAD = 32
 """How far down the ranking to look for a task that overlaps less."""
@@ -74,14 +75,14 @@ def closing_turn(plan: Plan, situation: SchedulerInput) -> Assignment | RunResul
         )
     if (cadence.validated_tip, cadence.validated_goal) == (situation.tip, situation.goal):
         if situation.options.evolve and cadence.empty_scouts < SCOUTS:
-            return Assignment("scout")
+            return Assignment(Role.SCOUT)
         return RunResult("complete", "The validator passed the goal, and every sensor holds.")
     if cadence.failed_validations < VALIDATIONS:
-        return Assignment("validator")
+        return Assignment(Role.VALIDATOR)
     if not cadence.gap_sought:
-        return Assignment("implementer")
+        return Assignment(Role.IMPLEMENTER)
     if cadence.failed_validations == VALIDATIONS:
-        return Assignment("validator")
+        return Assignment(Role.VALIDATOR)
     return RunResult(
         "needs-person",
         "Validation keeps failing, and no agent found the work that is missing.",
@@ -92,25 +93,25 @@ def closing_turn(plan: Plan, situation: SchedulerInput) -> Assignment | RunResul
 def _wanted(plan: Plan, situation: SchedulerInput, roles: set[str]) -> Iterator[Assignment]:
     """Possible turns, the most urgent first."""
     if not plan.tasks:
-        yield Assignment("bootstrap")
+        yield Assignment(Role.BOOTSTRAP)
         return
     held = next((c for c in _admitted(plan, situation) if c.held and not c.needs_person), None)
-    if held and "reviewer" not in roles:
-        yield Assignment("reviewer", next(task for task in plan.tasks if task.id == held.task))
+    if held and Role.REVIEWER not in roles:
+        yield Assignment(Role.REVIEWER, next(task for task in plan.tasks if task.id == held.task))
     # With one worker this makes each task start from the last one's landing.
     if len(waiting(plan, situation)) >= situation.workers:
         return
     tasks = _workable(plan, situation)
-    if tasks and tasks[0].kind != "repair":
+    if tasks and tasks[0].kind != TaskKind.REPAIR:
         number = plan.metadata.total_iterations + len(plan.turns) + 1
         for role, every, landings in (
-            ("reviewer", situation.options.review_every, plan.cadence.unreviewed),
-            ("simplifier", situation.options.simplify_every, plan.cadence.unsimplified),
+            (Role.REVIEWER, situation.options.review_every, plan.cadence.unreviewed),
+            (Role.SIMPLIFIER, situation.options.simplify_every, plan.cadence.unsimplified),
         ):
             if every and number % every == 0 and landings and role not in roles:
                 yield Assignment(role)
     for task in _least_overlap_first(plan, situation, tasks):
-        yield Assignment("implementer", task)
+        yield Assignment(Role.IMPLEMENTER, task)
 
 
 def _admitted(plan: Plan, situation: SchedulerInput) -> list[Change]:
@@ -118,7 +119,7 @@ def _admitted(plan: Plan, situation: SchedulerInput) -> list[Change]:
         change
         for change in plan.queue
         if change.commit not in situation.deferred
-        if change.kind != "work" or not situation.repairs_only
+        if change.kind != ChangeKind.WORK or not situation.repairs_only
     ]
 
 
@@ -129,7 +130,7 @@ def _blocks_completion(task: Task) -> bool:
 def _workable(plan: Plan, situation: SchedulerInput) -> list[Task]:
     tasks = ready(plan)
     if situation.repairs_only:
-        return [task for task in tasks if task.kind == "repair"]
+        return [task for task in tasks if task.kind == TaskKind.REPAIR]
     if (situation.options.evolve and plan.cadence.evolving) or not any(
         task.housekeeping for task in tasks
     ):

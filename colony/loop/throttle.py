@@ -7,6 +7,8 @@ from statistics import median
 
 from colony.journal.events import UNCOUNTED, Decided, Event, Measured, TurnEnded
 from colony.loop.schedule import Assignment
+from colony.plan.models import ChangeKind, TaskKind
+from colony.plan.roles import Role
 
 WINDOW = 20
 ENOUGH = 10
@@ -38,12 +40,12 @@ def pace_for(landed: Sequence[bool], health: float, at_start: float, workers: in
 def attempt_landed(event: Event) -> bool | None:
     """None if the event ends no attempt. A conflict, a limit or an outage is nobody's failure."""
     match event:
-        case Decided() if event.change.kind == "revert":
+        case Decided() if event.change.kind == ChangeKind.REVERT:
             return False if event.result == "landed" and event.change.role != "person" else None
         case Decided() if event.change.task:
             return {"landed": True, "empty": True, "refused": False}.get(event.result)
         case TurnEnded() if event.task and event.ending not in UNCOUNTED:
-            if event.role == "reviewer":
+            if event.role == Role.REVIEWER:
                 return None if event.verdict and event.verdict.passed else False
             return None if event.ending == "finished" and (event.edited or event.planned) else False
     return None
@@ -65,7 +67,7 @@ class Throttle:
             self._landed.append(landed)
         if isinstance(event, Measured) and event.sensors:
             self._at_start, self._health = self._at_start or event.score, event.score
-        if isinstance(event, TurnEnded) and event.role == "implementer":
+        if isinstance(event, TurnEnded) and event.role == Role.IMPLEMENTER:
             self._seconds.append(event.seconds)
             self._last_end = event.at
         before = self.pace.share
@@ -77,7 +79,7 @@ class Throttle:
 
     def delays(self, turn: Assignment, now: float) -> bool:
         """Only ordinary work waits: a repair, a review or a validation never does."""
-        if turn.role != "implementer" or turn.task is None or turn.task.kind == "repair":
+        if turn.role != Role.IMPLEMENTER or turn.task is None or turn.task.kind == TaskKind.REPAIR:
             return False
         rest = self.pace.rest * median(self._seconds or [0])
         return rest > 0 and now < self._last_end + min(rest, LONGEST_REST)

@@ -10,13 +10,16 @@ from colony.plan.models import (
     Actor,
     Approval,
     Change,
+    ChangeKind,
     LogEntry,
     Plan,
     Task,
+    TaskKind,
     Turn,
 )
 from colony.plan.operation import Operation
 from colony.plan.ranking import shelved
+from colony.plan.roles import Role
 from colony.plan.tasks import add_task, block, claim, comment, fail_attempt, find, lookup, release
 from colony.settings import Limits
 from colony.text import clip, join_first
@@ -35,9 +38,9 @@ HANDED_TESTS = (
     "those that pass already, and take out the other failing ones: their tasks have them too, and "
     "removing a test that never landed holds nothing."
 )
-TITLES = {
-    "validator": "Test the goal end to end",
-    "implementer": "Close a gap to the goal",
+TITLES: dict[str, str] = {
+    Role.VALIDATOR: "Test the goal end to end",
+    Role.IMPLEMENTER: "Close a gap to the goal",
 }
 
 
@@ -50,17 +53,17 @@ class BeginTurn(Operation):
 
     def apply(self, plan: Plan, actor: Actor) -> str:
         turn, cadence = self.turn, plan.cadence
-        if turn.role == "implementer" and turn.task:
+        if turn.role == Role.IMPLEMENTER and turn.task:
             task = lookup(plan, turn.task)
             if task is None or task.status != "open":
                 raise TakenMeanwhile(f"{turn.task} is no longer open.")
             claim(task, Actor(iteration=turn.iteration, role=turn.role))
             cadence.housekeeping_turns = cadence.housekeeping_turns + 1 if task.housekeeping else 0
-        elif turn.role == "reviewer":
+        elif turn.role == Role.REVIEWER:
             cadence.unreviewed = 0
-        elif turn.role == "simplifier":
+        elif turn.role == Role.SIMPLIFIER:
             cadence.unsimplified = 0
-        elif turn.role == "scout":
+        elif turn.role == Role.SCOUT:
             cadence.evolving = True
         cadence.reviewed_tip = cadence.reviewed_tip or turn.base
         cadence.simplified_tip = cadence.simplified_tip or turn.base
@@ -74,15 +77,15 @@ def end_turn(plan: Plan, end: TurnEnded, limits: Limits) -> None:
     if turn is None:
         return
     plan.turns.remove(turn)
-    if end.role == "bootstrap":
+    if end.role == Role.BOOTSTRAP:
         return
     if end.ending not in UNCOUNTED:
         _log(plan, end)
     if end.task and lookup(plan, end.task) is None:  # a person has deleted it by hand
         return
-    if end.role == "reviewer":
+    if end.role == Role.REVIEWER:
         _end_review(plan, turn, end, limits)
-    elif end.role == "scout":
+    elif end.role == Role.SCOUT:
         authors = (task.created_by for task in plan.tasks if task.signals)
         fruitful = any(author and author.iteration == end.iteration for author in authors)
         plan.cadence.empty_scouts += not fruitful and end.ending not in UNCOUNTED
@@ -105,7 +108,7 @@ def task_for(plan: Plan, change: Change) -> Task:
     """A change that must go back to an agent needs a task to carry it."""
     if change.task:
         return find(plan, change.task)
-    kind = "cleanup" if change.role == "simplifier" else "goal"
+    kind = TaskKind.CLEANUP if change.role == Role.SIMPLIFIER else TaskKind.GOAL
     task = add_task(plan, SELF, change.title, change.note, kind=kind, work=change.commit)
     change.task = task.id
     return task
@@ -178,19 +181,19 @@ def _end_without_task(plan: Plan, turn: Turn, end: TurnEnded) -> None:
     """A simplifier, a validator, or an implementer that looked for the gap."""
     cadence = plan.cadence
     if end.ending in UNCOUNTED:
-        cadence.unsimplified += end.role == "simplifier"
+        cadence.unsimplified += end.role == Role.SIMPLIFIER
         if end.files and end.commit:
             cadence.interrupted[end.role] = end.commit
         return
     cadence.interrupted.pop(end.role, None)
     finished = end.ending == "finished"
-    if end.role == "simplifier":
+    if end.role == Role.SIMPLIFIER:
         cadence.simplified_tip = turn.base
         if finished and end.files:
             plan.queue.append(_change(end, f"Simplify {join_first(end.files, 2)}"))
         return
     passed = finished and end.verdict is not None and end.verdict.passed
-    if end.role == "validator":
+    if end.role == Role.VALIDATOR:
         cadence.evolving &= end.goal == cadence.validated_goal
         cadence.failed_validations += 1  # until the run is seen to be complete
         cadence.validated_tip, cadence.validated_goal = (turn.base if passed else None), end.goal
@@ -219,7 +222,7 @@ def _change(end: TurnEnded, title: str, task: Task | None = None) -> Change:
         role=end.role,
         task=task.id if task else None,
         title=title,
-        kind="repair" if task and task.kind == "repair" else "work",
+        kind=ChangeKind.REPAIR if task and task.kind == TaskKind.REPAIR else ChangeKind.WORK,
         commit=end.commit,
         note=clip(end.summary, NOTE_BYTES),
         must_pass=task.must_pass if task else [],

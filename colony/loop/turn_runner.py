@@ -21,6 +21,7 @@ from colony.loop.stop import RunResult
 from colony.loop.turn_effects import BeginTurn, TakenMeanwhile
 from colony.operations.requests import respond
 from colony.plan.models import SELF, Actor, Plan, Task, Turn
+from colony.plan.roles import Role
 from colony.plan.tasks import find, lookup
 from colony.project.disk import full_disk
 from colony.project.goal import Goal
@@ -98,7 +99,7 @@ class TurnRunner:
         number = max(numbers.last_iteration, numbers.total_iterations) + 1
         taken = {flight.worker.slot for flight in self.flights.values()}
         return Turn(
-            iteration=0 if assignment.role == "bootstrap" else number,
+            iteration=0 if assignment.role == Role.BOOTSTRAP else number,
             role=assignment.role,
             slot=next(slot for slot in count() if slot not in taken),
             agent=choice.agent,
@@ -117,8 +118,8 @@ class TurnRunner:
             goal,
             sensors=run.gate.sensors,
             needs_tests=not run.gate.sensors and run.settings.gate.require_tests,
-            verdict=self._failed_verdict() if turn.role == "implementer" and not task else "",
-            gaps=self._gaps() if turn.role == "scout" else "",
+            verdict=self._failed_verdict() if turn.role == Role.IMPLEMENTER and not task else "",
+            gaps=self._gaps() if turn.role == Role.SCOUT else "",
         )
         free_slots = 1 if turn.role in ALONE else max(run.options.workers - len(self.flights), 1)
         tokens = self._budget.tokens.lend(turn.iteration, free_slots)

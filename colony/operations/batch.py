@@ -10,6 +10,7 @@ from colony.plan.limits import BATCH_COMMANDS, BATCH_READS, check_count
 from colony.plan.models import Actor, Plan
 from colony.plan.operation import Operation
 from colony.plan.permissions import is_agent, turn_of
+from colony.plan.roles import Role
 from colony.plan.tasks import find, number
 from colony.text import one_line
 
@@ -65,7 +66,7 @@ class Batch(Operation):
 
 
 def _check_scout(actor: Actor, operation: Operation) -> None:
-    if actor.role == "scout" and not isinstance(operation, LeaveSignal):
+    if actor.role == Role.SCOUT and not isinstance(operation, LeaveSignal):
         raise ColonyError(
             "A scout only leaves signals.", 'Use: signal KIND "what and where" --path FILE.'
         )

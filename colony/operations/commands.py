@@ -25,10 +25,12 @@ from colony.plan.models import (
     Status,
     Subtask,
     Task,
+    TaskKind,
     Verdict,
 )
 from colony.plan.operation import Operation
 from colony.plan.permissions import check_may_rewrite, is_agent, require_person, turn_of
+from colony.plan.roles import Role
 from colony.plan.votes import tally
 from colony.text import clip, join_first, plural
 
@@ -72,7 +74,7 @@ class Create(Operation):
             subtasks=[Subtask(description=checked(text, "subtask")) for text in self.subtasks],
             depends_on=_with_dependencies(plan, [], self.after),
             paths=_with_paths([], self.paths),
-            kind="cleanup" if actor.role == "simplifier" else "goal",
+            kind=TaskKind.CLEANUP if actor.role == Role.SIMPLIFIER else TaskKind.GOAL,
         )
         return f"Created {task.id}: {task.title}"
 
@@ -139,7 +141,7 @@ class Update(TaskOperation):
                 raise ColonyError(f"{task.id} does not depend on {needed}.")
             task.depends_on.remove(needed)
         if self.after:
-            if task.kind == "repair":
+            if task.kind == TaskKind.REPAIR:
                 require_person(actor, "make a repair wait")
             task.depends_on = _with_dependencies(plan, task.depends_on, self.after)
 
@@ -258,7 +260,9 @@ class GiveVerdict(Operation):
     def apply(self, plan: Plan, actor: Actor) -> str:
         turn = turn_of(plan, actor)
         reviews = turn and any(change.held and change.task == turn.task for change in plan.queue)
-        if not turn or not (turn.role == "validator" or (turn.role == "reviewer" and reviews)):
+        if not turn or not (
+            turn.role == Role.VALIDATOR or (turn.role == Role.REVIEWER and reviews)
+        ):
             raise ColonyError(
                 "Only a running validator, or the reviewer of a held change, gives a verdict.",
                 "" if is_agent(actor) else "A person uses `colony approve` or `colony reject`.",

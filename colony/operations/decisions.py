@@ -5,7 +5,17 @@ from colony.operations import status_changes
 from colony.plan import tasks
 from colony.plan.areas import tidy
 from colony.plan.limits import checked, checked_path
-from colony.plan.models import PERSON, PROBLEMS, Actor, Approval, Change, Pause, Plan
+from colony.plan.models import (
+    PERSON,
+    PROBLEMS,
+    Actor,
+    Approval,
+    Change,
+    ChangeKind,
+    Pause,
+    Plan,
+    TaskKind,
+)
 from colony.plan.operation import Operation
 from colony.plan.permissions import require_person
 from colony.plan.ranking import paused, shelved
@@ -31,7 +41,7 @@ def send_back(
 ) -> None:
     """Refuses a held change. The task's next attempt starts from it, and is told why."""
     plan.queue.remove(change)
-    if change.task and change.kind != "revert":
+    if change.task and change.kind != ChangeKind.REVERT:
         task = tasks.find(plan, change.task)
         task.work = change.commit
         who = "A person" if actor.role == PERSON else f"The {actor.role}"
@@ -90,7 +100,9 @@ class Revert(Operation):
         task = tasks.find(plan, self.id)
         if task.done is None or task.done.commit is None:
             raise ColonyError(f"Colony has landed no commit for {task.id}, so none can be undone.")
-        if any(change.kind == "revert" and change.task == task.id for change in plan.queue):
+        if any(
+            change.kind == ChangeKind.REVERT and change.task == task.id for change in plan.queue
+        ):
             raise ColonyError(f"A revert of {task.id} is already waiting for the gate.")
         plan.queue.append(
             Change(
@@ -98,7 +110,7 @@ class Revert(Operation):
                 role=actor.role,
                 task=task.id,
                 title=task.title,
-                kind="revert",
+                kind=ChangeKind.REVERT,
                 commit=task.done.commit,
                 note=checked(self.reason, "reason", required=False) or "A person asked for it.",
             )
@@ -160,7 +172,10 @@ class _Pausing(Operation):
 class PauseWork(_Pausing):
     def apply(self, plan: Plan, actor: Actor) -> str:
         kind, path = self._target(actor)
-        kinds = sorted({*PROBLEMS, "cleanup", "goal", *(t.kind for t in plan.tasks)} - {"repair"})
+        kinds = sorted(
+            {*PROBLEMS, TaskKind.CLEANUP, TaskKind.GOAL, *(t.kind for t in plan.tasks)}
+            - {TaskKind.REPAIR}
+        )
         if kind is not None and kind not in kinds:
             raise ColonyError(
                 f"{one_line(kind)} is not a kind to pause.", f"Use {', '.join(kinds)}."

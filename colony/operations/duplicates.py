@@ -3,9 +3,10 @@
 from colony.operations.commands import Create
 from colony.plan import tasks
 from colony.plan.limits import DESCRIPTION_BYTES, TEXT_BYTES, checked, checked_title
-from colony.plan.models import FINISHED, PROBLEMS, Actor, Plan, Task
+from colony.plan.models import FINISHED, PROBLEMS, Actor, Plan, Task, TaskKind
 from colony.plan.permissions import has_claimed, is_agent, turn_of
 from colony.plan.ranking import paused, shelved
+from colony.plan.roles import Role
 from colony.signals.consensus import covers
 from colony.signals.signals import revise
 from colony.signals.similarity import LINKS, related, signals_like, tasks_like
@@ -14,7 +15,7 @@ from colony.text import clip
 
 def file_task(plan: Plan, actor: Actor, create: Create) -> tuple[Task, str]:
     """The new task or the one that stands for it, and a line for the caller."""
-    twins = _twins(plan, actor, create) if is_agent(actor) and actor.role != "bootstrap" else []
+    twins = _twins(plan, actor, create) if is_agent(actor) and actor.role != Role.BOOTSTRAP else []
     if twin := next((task for task in twins if _stands_in(plan, actor, task)), None):
         return twin, _point_to(plan, twin, actor, create)
     reply, task = create.apply(plan, actor), plan.tasks[-1]
@@ -50,7 +51,9 @@ def _stands_in(plan: Plan, actor: Actor, task: Task) -> bool:
     if task.status in FINISHED or has_claimed(turn, task):
         return False
     # What these two find lacking must hold up completion.
-    closing = actor.role == "validator" or (turn and turn.role == "implementer" and not turn.task)
+    closing = actor.role == Role.VALIDATOR or (
+        turn and turn.role == Role.IMPLEMENTER and not turn.task
+    )
     return not (closing and (task.housekeeping or shelved(task)))
 
 
@@ -63,8 +66,8 @@ def _point_to(plan: Plan, task: Task, actor: Actor, create: Create) -> str:
         )
         tasks.comment(task, actor, clip(filed, TEXT_BYTES))
         tasks.vote(task, actor, 1, "Filed it again.")
-    if task.kind in PROBLEMS and actor.role == "reviewer" and not paused(task, plan):
-        task.kind = "goal"  # as the reviewer's own task would have been
+    if task.kind in PROBLEMS and actor.role == Role.REVIEWER and not paused(task, plan):
+        task.kind = TaskKind.GOAL  # as the reviewer's own task would have been
     return (
         f"Not created: {task.id} already covers it ({task.title}). Your words are kept there. "
         "If yours is different work, create it with a title that says how."

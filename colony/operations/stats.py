@@ -6,6 +6,7 @@ from typing import get_args
 
 from colony.plan.models import FINISHED, PERSON, LogEntry, Model, Plan, Status, Task
 from colony.plan.ranking import shelved
+from colony.plan.roles import Role
 from colony.signals.scores import Score, scores
 from colony.text import one_line, plural
 
@@ -87,7 +88,7 @@ def stats(plan: Plan) -> Stats:
 
 def health(plan: Plan) -> PlanHealth:
     totals = stats(plan)
-    idle = [_idle(entry) for entry in plan.metadata.iteration_log if entry.role == "implementer"]
+    idle = [_idle(entry) for entry in plan.metadata.iteration_log if entry.role == Role.IMPLEMENTER]
     streaks = [len(list(run)) for was_idle, run in groupby(idle) if was_idle]
     streak = streaks[-1] if idle and idle[-1] else 0
     now = max(plan.metadata.last_iteration, totals.total_iterations)

@@ -12,6 +12,7 @@ from colony.plan.permissions import (
     turn_of,
 )
 from colony.plan.ranking import paused, ready
+from colony.plan.roles import Role
 from colony.plan.votes import tally
 from colony.text import join_first, one_line
 
@@ -34,7 +35,7 @@ def claim(plan: Plan, task: Task, actor: Actor) -> str:
 
 
 def _check_may_swap(plan: Plan, task: Task, turn: Turn) -> None:
-    if turn.role != "implementer":
+    if turn.role != Role.IMPLEMENTER:
         raise ColonyError(f"Only an implementer can claim a task, and you are the {turn.role}.")
     author = task.created_by
     if author and (author.iteration, author.role) == (turn.iteration, turn.role):
@@ -98,7 +99,7 @@ def _set_anothers(plan: Plan, task: Task, actor: Actor, status: Status, reason: 
         return f"{task.id} is already open."
     if votes.person < 0:
         raise ColonyError(f"A person shelved {task.id}, and only a person can reopen it.")
-    if actor.role != "validator":
+    if actor.role != Role.VALIDATOR:
         raise ColonyError(f"{task.id} is shelved.", "Vote +1 on it if the goal needs it.")
     tasks.vote(task, actor, 1, reason or "The goal needs it.")
     return f"{task.id} is open again."

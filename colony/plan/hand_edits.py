@@ -1,7 +1,7 @@
 """What to keep of a plan that was edited by hand during a run."""
 
 from colony.plan.dependencies import block_dependents, check_graph
-from colony.plan.models import COLONY, PERSON, Actor, Plan, Task
+from colony.plan.models import COLONY, PERSON, Actor, Plan, Task, TaskKind
 from colony.plan.tasks import comment, take_back
 from colony.plan.versions import editable
 
@@ -25,7 +25,7 @@ def merge(edited: Plan, trusted: Plan, *, by_person: bool) -> Plan:
         task = known.get(theirs.id)
         if task is None:
             task = Task(id=theirs.id, title=theirs.title, created_by=theirs.created_by)
-            if by_person or theirs.kind != "repair":
+            if by_person or theirs.kind != TaskKind.REPAIR:
                 task.kind = theirs.kind
             plan.tasks.append(task)
         for name in WORDING:

@@ -1,5 +1,6 @@
 """What plan.json holds."""
 
+from enum import StrEnum
 from functools import cached_property
 from operator import not_
 from typing import Annotated, Any, Literal, TypeVar
@@ -24,6 +25,23 @@ PROBLEMS = ("bug", "test-gap", "duplication", "performance", "docs")
 """The kinds of signal that can become tasks."""
 LESSONS = ("dead-end", "pattern")
 """Those that go into prompts instead."""
+
+
+class TaskKind(StrEnum):
+    """The kinds of task that Colony makes itself. A signal's kind is one too, once it is a task."""
+
+    GOAL = "goal"
+    REPAIR = "repair"
+    CLEANUP = "cleanup"
+
+
+class ChangeKind(StrEnum):
+    """Why a change goes through the gate."""
+
+    WORK = "work"
+    REPAIR = "repair"
+    REVERT = "revert"
+
 
 T = TypeVar("T")
 Sparse = Annotated[T, Field(exclude_if=not_)]
@@ -53,6 +71,10 @@ class Actor(Model):
 
     iteration: int = 0
     role: str = PERSON
+
+
+SELF = Actor(role=COLONY)
+"""Colony itself, as the author of a change to the plan."""
 
 
 class Outsider(Actor):
@@ -110,7 +132,7 @@ class Task(Model):
 
     depends_on: Sparse[list[str]] = Field(default_factory=list)
     paths: Sparse[list[str]] = Field(default_factory=list)
-    kind: str = Field(default="goal", exclude_if="goal".__eq__)
+    kind: str = Field(default=TaskKind.GOAL.value, exclude_if=TaskKind.GOAL.__eq__)
     """goal, repair, or anything else, which is housekeeping."""
     blocked: Sparse[Blocked | None] = None
     done: Sparse[Done | None] = None
@@ -139,7 +161,7 @@ class Task(Model):
 
     @property
     def housekeeping(self) -> bool:
-        return self.kind not in ("goal", "repair")
+        return self.kind not in (TaskKind.GOAL, TaskKind.REPAIR)
 
 
 class Verdict(Model):
@@ -184,7 +206,7 @@ class Change(Model):
     role: str
     task: str | None = None
     title: str
-    kind: Literal["work", "repair", "revert"] = "work"
+    kind: ChangeKind = ChangeKind.WORK
     commit: str
     """One commit on the tip that it was written on; for a revert, the landed commit to undo."""
     note: str = ""
@@ -345,6 +367,3 @@ class Plan(Model):
     def memo(self) -> dict[str, Any]:
         """Indexes that spare each line of a batch a pass over the plan. Never saved."""
         return {}
-
-
-SELF = Actor(role=COLONY)

@@ -14,7 +14,7 @@ from colony.errors import ColonyError
 from colony.files import MB
 from colony.plan.dependencies import block_dependents, check_graph
 from colony.plan.limits import PLAN_BYTES
-from colony.plan.models import FORMAT_VERSION, Actor, Done, Plan
+from colony.plan.models import FORMAT_VERSION, Actor, ChangeKind, Done, Plan
 from colony.plan.tasks import block, reopen, take_back
 from colony.text import one_line
 
@@ -121,7 +121,7 @@ def last_good(path: Path) -> Path:
 def _follow_hand_edits(plan: Plan) -> None:
     """A person who edits a status leaves the records around it as they were; bring them along."""
     adopted = plan.id is not None
-    queued = {change.task for change in plan.queue if change.kind != "revert"}
+    queued = {change.task for change in plan.queue if change.kind != ChangeKind.REVERT}
     for task in plan.tasks:
         status = task.status
         if (task.done and status != "done") or (task.blocked and status != "blocked"):

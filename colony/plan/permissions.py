@@ -2,6 +2,7 @@
 
 from colony.errors import ColonyError
 from colony.plan.models import COLONY, FINISHED, PERSON, Actor, Outsider, Plan, Task, Turn
+from colony.plan.roles import Role
 
 
 def is_agent(actor: Actor) -> bool:
@@ -19,7 +20,7 @@ def turn_of(plan: Plan, actor: Actor) -> Turn | None:
 
 
 def has_claimed(turn: Turn | None, task: Task) -> bool:
-    return turn is not None and turn.role == "implementer" and turn.task == task.id
+    return turn is not None and turn.role == Role.IMPLEMENTER and turn.task == task.id
 
 
 def other_claimant(plan: Plan, task: Task, actor: Actor) -> str:

@@ -2,7 +2,8 @@
 
 from colony.plan.areas import overlap
 from colony.plan.dependencies import chains
-from colony.plan.models import FINISHED, FIRST_WEIGHT, Pause, Plan, Task
+from colony.plan.models import FINISHED, FIRST_WEIGHT, ChangeKind, Pause, Plan, Task, TaskKind
+from colony.plan.roles import Role
 from colony.plan.votes import tally
 
 ITERATIONS_PER_VOTE = 10
@@ -20,7 +21,11 @@ def shelved(task: Task) -> bool:
 
 def paused(task: Task, plan: Plan) -> Pause | None:
     """The pause that keeps the task from being dispatched."""
-    return None if task.kind == "repair" else pause_for(plan, task.kind, task.paths + task.touched)
+    return (
+        None
+        if task.kind == TaskKind.REPAIR
+        else pause_for(plan, task.kind, task.paths + task.touched)
+    )
 
 
 def pause_for(plan: Plan, kind: str, paths: list[str]) -> Pause | None:
@@ -40,7 +45,7 @@ def rank_tier(task: Task, plan: Plan) -> tuple[bool, bool, bool]:
 
 
 def _standing(task: Task, person: int) -> tuple[bool, bool, bool]:
-    return person <= 0, task.kind != "repair", task.housekeeping
+    return person <= 0, task.kind != TaskKind.REPAIR, task.housekeeping
 
 
 def ready(plan: Plan) -> list[Task]:
@@ -84,10 +89,10 @@ def _settled(plan: Plan, tasks: list[Task]) -> list[Task]:
     """
     running = {turn.task for turn in plan.turns if turn.task}
     seeking = {
-        turn.iteration for turn in plan.turns if turn.role == "implementer" and not turn.task
+        turn.iteration for turn in plan.turns if turn.role == Role.IMPLEMENTER and not turn.task
     }
     heirs = {t.split_from: t.id for t in reversed(plan.tasks) if t.split_from in running}.values()
-    leaving = {change.task for change in plan.queue if change.kind == "revert"}
+    leaving = {change.task for change in plan.queue if change.kind == ChangeKind.REVERT}
     return [
         task
         for task in tasks

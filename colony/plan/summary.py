@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from colony.plan.models import FINISHED, PERSON, Actor, Model, Plan, Status, Task
+from colony.plan.models import FINISHED, PERSON, Actor, Model, Plan, Status, Task, TaskKind
 from colony.plan.ranking import paused, ready
 from colony.plan.tasks import find
 from colony.plan.votes import tally
@@ -177,7 +177,11 @@ def agent_summary(plan: Plan, budget: int = 2500) -> str:
 
 def _entry(task: Task, state: str) -> str:
     votes = tally(task).net
-    remarks = [f"{votes:+}" if votes else "", task.kind * (task.kind != "goal"), note(task, state)]
+    remarks = [
+        f"{votes:+}" if votes else "",
+        task.kind * (task.kind != TaskKind.GOAL),
+        note(task, state),
+    ]
     remark = one_line("; ".join(filter(None, remarks)), 70)
     return f"{one_line(task.id, 20)} {one_line(task.title, 90)}" + (
         f" ({remark})" if remark else ""
@@ -187,7 +191,7 @@ def _entry(task: Task, state: str) -> str:
 def task_brief(task: Task, budget: int) -> str:
     """All that matters about one task, in at most `budget` bytes."""
     votes = tally(task)
-    facts = [task.status, "shelved" * votes.shelved, task.kind * (task.kind != "goal")]
+    facts = [task.status, "shelved" * votes.shelved, task.kind * (task.kind != TaskKind.GOAL)]
     facts += [f"net votes {votes.net:+}" if task.votes else ""]
     facts += [f"held by {_who(task.claimed_by)}" if task.claimed_by and not task.done else ""]
     facts += [f"after {join_first(task.depends_on)}" if task.depends_on else ""]

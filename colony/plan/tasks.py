@@ -15,6 +15,7 @@ from colony.plan.models import (
     PERSON,
     Actor,
     Blocked,
+    ChangeKind,
     Comment,
     Done,
     Metadata,
@@ -124,7 +125,7 @@ def reopen(task: Task) -> None:
 def take_back(plan: Plan, task: Task) -> None:
     """Takes the task from whoever holds it, keeping a queued change as its unlanded work."""
     for change in plan.queue[:]:
-        if change.task == task.id and change.kind != "revert":
+        if change.task == task.id and change.kind != ChangeKind.REVERT:
             task.work = change.commit
             plan.queue.remove(change)
     for turn in plan.turns:

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from colony.plan.models import FINISHED, PERSON, Task
+from colony.plan.models import FINISHED, PERSON, Task, TaskKind
+from colony.plan.roles import Role
 
 SHELVED_AT = -2
 
@@ -31,10 +32,10 @@ def tally(task: Task) -> Tally:
             person = person or vote.value
         elif position < task.imported_votes or vote.iteration not in voters:
             voters.add(vote.iteration)
-            if since_validator is None and vote.role == "validator" and vote.value > 0:
+            if since_validator is None and vote.role == Role.VALIDATOR and vote.value > 0:
                 since_validator = agents
             agents += vote.value
     # A validator's +1 takes a task off the shelf, and only later votes can put it back.
     against = agents if since_validator is None else max(agents, since_validator)
-    voted_out = person < 0 if person else against <= SHELVED_AT and task.kind != "repair"
+    voted_out = person < 0 if person else against <= SHELVED_AT and task.kind != TaskKind.REPAIR
     return Tally(agents + person, person, voted_out and task.status not in FINISHED)

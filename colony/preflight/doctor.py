@@ -16,6 +16,7 @@ from colony.journal.events import Record
 from colony.loop.agent_picker import AgentPicker
 from colony.loop.notify import undeliverable
 from colony.paths import ProjectPaths
+from colony.plan.roles import Role
 from colony.plan.store import PlanStore
 from colony.preflight.survey import detected, tools
 from colony.project.goal import check_new, choose_goal, read_goal
@@ -25,7 +26,7 @@ from colony.sandbox.backends import check_sandbox
 from colony.settings import Settings, load_settings
 from colony.text import plural
 
-ROLES = ["bootstrap", "implementer", "reviewer", "simplifier", "validator"]
+ROLES = [Role.BOOTSTRAP, Role.IMPLEMENTER, Role.REVIEWER, Role.SIMPLIFIER, Role.VALIDATOR]
 INSTALLERS = ("uv", "poetry", "npm", "pnpm", "yarn", "cargo", "go")
 LOCAL_SERVICES = (
     "Sensors can reach services on this machine, and Claude's own commands cannot. If agents "

@@ -19,7 +19,8 @@ from colony.journal.events import (
     TurnStarted,
     Waited,
 )
-from colony.plan.models import COLONY, PERSON, Actor, Hold
+from colony.plan.models import COLONY, PERSON, Actor, ChangeKind, Hold
+from colony.plan.roles import Role
 from colony.reports.base import View, short
 from colony.reports.spend import of_turn
 from colony.text import join_first, one_line, plural
@@ -133,7 +134,7 @@ def _ended(event: TurnEnded) -> Moment:
         told.tone = "warn" if event.ending in UNCOUNTED else "bad"
     elif event.verdict:
         told.text = f"{_turn(event)} gave the verdict {'pass' if event.verdict.passed else 'fail'}"
-        if event.role == "reviewer":
+        if event.role == Role.REVIEWER:
             ruled = "approved" if event.verdict.passed else "refused"
             told.text = f"{_turn(event)} {ruled} the held change"
         told.tone = "good" if event.verdict.passed else "warn"
@@ -149,7 +150,7 @@ def _decided(event: Decided) -> Moment:
     change = event.change
     author = change.task or f"the {change.role}'s change"
     name = f'{author} "{one_line(change.title, 100)}"'
-    if change.kind == "revert":
+    if change.kind == ChangeKind.REVERT:
         if event.result == "landed":
             text = f"Reverted {change.task or short(change.commit)} in {short(event.commit)}"
             return Moment(kind="reverted", tone="bad", text=text, detail=change.note)

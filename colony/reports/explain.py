@@ -3,7 +3,7 @@
 from colony.journal.events import Decided, Event, Noted, Regressed, Step, TurnEnded
 from colony.journal.store import Journal
 from colony.paths import ProjectPaths
-from colony.plan.models import Comment, Hold, Plan, Task
+from colony.plan.models import ChangeKind, Comment, Hold, Plan, Task
 from colony.plan.tasks import find
 from colony.reports import needs
 from colony.reports.base import LIMIT, Page, View, command, newest, plan_store, short
@@ -45,7 +45,7 @@ def explain(paths: ProjectPaths, name: str, limit: int | None = LIMIT) -> Explan
     last = next((event for event in reversed(events) if isinstance(event, Decided)), None)
     standing = _standing(plan, task, last, build)
     if turns := [event.iteration for event in events if isinstance(event, TurnEnded)]:
-        own = last and last.change.kind != "revert" and last.change.iteration
+        own = last and last.change.kind != ChangeKind.REVERT and last.change.iteration
         look = command("log", own or turns[-1])
         # Of a task that needs nothing, the first suggestion should not be to undo it.
         standing.commands.insert(0 if task.status == "done" else len(standing.commands), look)
@@ -66,7 +66,7 @@ def _standing(plan: Plan, task: Task, last: Decided | None, build: str) -> Stand
         if change.task == task.id:
             if change.held:
                 return _needing("held", needs.held(change))
-            what = "Its revert" if change.kind == "revert" else "Its change"
+            what = "Its revert" if change.kind == ChangeKind.REVERT else "Its change"
             put_off = f" {last.reason}" if last and last.result == "deferred" else ""
             return Standing(state="queued", why=f"{what} is waiting for the gate.{put_off}")
     if task.status == "done":
@@ -110,7 +110,7 @@ def _done(task: Task, last: Decided | None) -> Standing:
 
 
 def _open(plan: Plan, task: Task, last: Decided | None, build: list[str]) -> Standing:
-    if last and last.change.kind == "revert" and last.result == "landed":
+    if last and last.change.kind == ChangeKind.REVERT and last.result == "landed":
         check = (
             f"\nIts next change must pass {join_first(task.must_pass)}." if task.must_pass else ""
         )

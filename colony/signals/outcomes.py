@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from colony.journal.events import Decided, Event, Regressed
 from colony.plan.areas import TOP, zone
-from colony.plan.models import COLONY, Actor, Change, Pause, Plan, Task, TrackRecord
+from colony.plan.models import COLONY, Actor, Change, ChangeKind, Pause, Plan, Task, TrackRecord
 from colony.plan.tasks import lookup
 from colony.signals.consensus import reconsider
 from colony.signals.recording import record_signal
@@ -74,10 +74,10 @@ def _decided(plan: Plan, decided: Decided) -> None:
         file, _, name = test.rpartition("::")
         path = file if "/" in file or file.endswith(".py") else ""
         note(plan, change.iteration, "bug", f"{name if path else test} is flaky", path)
-    if change.kind == "revert" and result != "landed":
+    if change.kind == ChangeKind.REVERT and result != "landed":
         return
     task = lookup(plan, change.task) if change.task else None
-    undone = change.kind == "revert"
+    undone = change.kind == ChangeKind.REVERT
     if task and result in ("landed", "refused"):
         learn(plan, task, landed=result == "landed" and not undone)
     files = decided.conflicts or decided.files or (task.touched if task else [])

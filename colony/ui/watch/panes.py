@@ -7,6 +7,7 @@ from rich.text import Text
 from colony.journal.events import Live, Worker
 from colony.plan import summary
 from colony.plan.models import Change, Plan
+from colony.plan.roles import Role
 from colony.plan.votes import tally
 from colony.reports import answers, phrases
 from colony.reports.base import command
@@ -128,7 +129,7 @@ def _iteration(one: Iteration) -> Row:
     facts = [f"#{one.iteration}", phrases.clock(one.started)]
     facts += [one.spend.cost_text] if one.spend.cost is not None else []
     named = phrases.named(one.task, one.title)
-    text = named if named and one.role == "implementer" else f"{one.role}{named and ': '}{named}"
+    text = named if named and one.role == Role.IMPLEMENTER else f"{one.role}{named and ': '}{named}"
     subject = Subject(one.task, one.iteration)
     return Row(text, one.outcome, _TONES.get(one.outcome, "plain"), " · ".join(facts), subject)
 
