@@ -366,3 +366,9 @@ def _note(sandbox: Sandbox, name: str, text: str) -> str:
     path = sandbox.scratch / name
     write_atomic(path, text.encode(errors="surrogateescape"), durable=False, mode=0o600)
     return str(path)
+
+
+LOCAL_SERVICES = (
+    "Sensors can reach services on this machine, and Claude's own commands cannot. If agents "
+    "need a local database, set sandbox.local_services = true; docs/sandbox.md gives the price."
+)

@@ -13,7 +13,8 @@ from colony.project.options import Options
 
 Goal = Annotated[Path | None, typer.Option(help="The goal's file.", show_default="goal.md")]
 Agent = Annotated[
-    str | None, typer.Option(help="codex, claude, or a name from colony.toml.", metavar="NAME")
+    str | None,
+    typer.Option(help="Such as codex or claude, or a name from colony.toml.", metavar="NAME"),
 ]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Archive the earlier run first.")]
 NoSandbox = Annotated[

@@ -49,7 +49,7 @@ def recovered(state: BreakerState) -> BreakerState:
 def landed(state: BreakerState, limits: BreakerSettings, revert: bool) -> BreakerState:
     reverts = [*state.reverts, revert][-limits.window :]
     scores = [*state.scores, *state.scores[-1:]][-limits.window - 1 :]
-    state = state.model_copy(update={"reverts": reverts, "scores": scores, "failures": []})
+    state = state.model_copy(update={"reverts": reverts, "scores": scores})
     if revert and sum(reverts) >= limits.reverts:
         reason = f"{sum(reverts)} of the last {plural(len(reverts), 'landing')} were reverts."
         return _opened(state, "reverts", reason)

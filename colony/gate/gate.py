@@ -24,6 +24,7 @@ from colony.holds.weakened_tests import Sources, compare
 from colony.journal.events import BreakerState, Decided, Measured, Noted, SensorState
 from colony.journal.store import Journal
 from colony.plan.models import Change, Hold
+from colony.sensors.baseline import fails_without_naming_tests
 from colony.settings import Sensor, Settings
 from colony.text import join_first, one_line
 
@@ -41,7 +42,6 @@ class Gate:
         *,
         protected: Sequence[str],
         secrets: Sequence[str],
-        workers: int = 1,
     ) -> None:
         self._repo, self._branch, self._journal, self._settings = repo, branch, journal, settings
         self._memory = memory = GateState(journal, settings)
@@ -49,7 +49,7 @@ class Gate:
         self._tip = Tip(repo, branch, memory, self._runner, settings)
         policy = Policy(settings.gate, repo.checkout, protected, secrets)
         self._admit = Admission(repo, memory, policy)
-        self._verdicts = Verdicts(repo, branch, memory, settings.breaker, workers)
+        self._verdicts = Verdicts(repo, branch, memory, settings.breaker)
         self._watcher = BackgroundSensors(
             repo, memory, SensorRunner(repo, measure, "watch"), settings
         )
@@ -113,8 +113,7 @@ class Gate:
 
     def _stack(self, tip: str, group: list[Entry]) -> tuple[list[Entry], batching.Groups]:
         """Puts each change on the one before it. Those that must wait come second."""
-        untested = not self.sensors and self._settings.gate.require_tests
-        one_at_a_time = self.breaker.state == "half-open" or untested
+        one_at_a_time = self.one_at_a_time
         batch: list[Entry] = []
         later: list[Entry] = []
         for entry in group:
@@ -195,10 +194,7 @@ class Gate:
 
     def repairs_needed(self) -> list[SensorState]:
         """A watch sensor counts by its latest reading."""
-        return [sensor for sensor in self._memory.states.values() if sensor.result != "held"]
-
-    def attempted(self, task: str, failed: bool) -> None:
-        self._verdicts.attempted(task, failed)
+        return [sensor for sensor in self._memory.states.values() if not sensor.passing]
 
     def completed(self) -> None:
         breaker.reset(self._journal)
@@ -214,3 +210,22 @@ class Gate:
     @property
     def breaker(self) -> BreakerState:
         return breaker.load(self._journal)
+
+    @property
+    def needs_tests(self) -> bool:
+        """Whether the project has no sensor yet, so that a change must bring the first tests."""
+        return not self.sensors and self._settings.gate.require_tests
+
+    @property
+    def one_at_a_time(self) -> bool:
+        """Whether each change must land before the next is begun."""
+        return self.needs_tests or self.breaker.state == "half-open"
+
+    @property
+    def repairs_only(self) -> bool:
+        """Whether only repairs and reverts can land, because a new fault would go unnoticed."""
+        return self.breaker.state == "open" or any(
+            old.trouble or fails_without_naming_tests(old.sensor, old.reading)
+            for old in self._memory.baselines.values()
+            if old.sensor.when == "merge"
+        )

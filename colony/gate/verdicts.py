@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from colony.gate import breaker, merging
+from colony.gate import merging
 from colony.gate.candidate import Candidate
 from colony.gate.entry import Entry, Rejection
 from colony.gate.landing import Landing, land
@@ -12,7 +12,7 @@ from colony.git.branch import Branch
 from colony.git.diff import Diff
 from colony.git.repo import Repo
 from colony.journal.events import Decided, SensorState
-from colony.plan.models import ChangeKind, Hold
+from colony.plan.models import Hold
 from colony.settings import BreakerSettings
 from colony.text import plural
 
@@ -23,16 +23,9 @@ class Verdicts:
     branch: Branch
     memory: GateState
     limits: BreakerSettings
-    workers: int
-
-    def attempted(self, task: str, failed: bool) -> None:
-        breaker.move(
-            self.memory.journal,
-            lambda state: breaker.attempted(state, self.limits, self.workers, task, failed),
-        )
 
     def stop(self, entry: Entry, stop: Rejection, trial: Candidate | None = None) -> None:
-        change, journal = entry.change, self.memory.journal
+        journal = self.memory.journal
         decided = entry.decision(stop.result, self.memory.ledger.tip, stop)
         if stop.conflicts:
             decided.conflicts_with = merging.conflicting_tasks(
@@ -41,10 +34,7 @@ class Verdicts:
         if trial:
             decided.before, decided.flaky = list(self.memory.states.values()), trial.flaky
             decided.after = list(self.memory.describe(trial.after()).values())
-        with journal.together():
-            entry.decided = journal.add(decided)
-            if change.kind != ChangeKind.REVERT and stop.result != "deferred":
-                self.attempted(change.task or change.role, failed=stop.result == "refused")
+        entry.decided = journal.add(decided)
 
     def land(self, batch: Sequence[Entry], trial: Candidate, holds: list[Hold]) -> bool:
         """False if the tip has moved. `holds` are the ones that were approved."""

@@ -1,9 +1,12 @@
 """One machine's side of a job."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from colony.git.repo import Repo
+from colony.sandbox.sandbox import Sandbox
+from colony.sandbox.secrets import known_secrets
 from colony.settings import Settings
 
 
@@ -20,3 +23,23 @@ class JobContext:
     """Holds the slots and their package caches."""
     settings: Settings
     sandboxed: bool
+
+    def sandbox(self, folder: Path, cache: Path) -> Sandbox:
+        """The sandbox of the job whose worktree and scratch space are in `folder`."""
+        return Sandbox(
+            worktree=folder / "tree",
+            scratch=folder / "scratch",
+            cache=cache,
+            checkout=self.checkout,
+            git=self.git,
+            settings=self.settings,
+            enabled=self.sandboxed,
+        )
+
+    def secrets(self) -> list[str]:
+        """The values that must not land: model keys, and those in the files that are copied."""
+        copied: list[Path] = []
+        for glob in self.settings.workspace.copy_files:
+            with suppress(ValueError, NotImplementedError):  # the first worktree says what is wrong
+                copied += self.checkout.glob(glob)
+        return known_secrets(self.settings, copied)

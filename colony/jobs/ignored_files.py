@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from colony.agents.claude import PLACEHOLDERS
+from colony.agents.registry import placeholders
 from colony.sensors.project_files import Files
 
 DEPENDENCIES = ("node_modules/", ".venv/")
@@ -30,7 +30,7 @@ _MARKED += ["coverage/coverage-final.json", "coverage/coverage-summary.json"]
 def patterns(root: Path) -> list[str]:
     """In gitignore's syntax."""
     found = [*DEPENDENCIES, *(f"{name}/" for name in _DISPOSABLE), *_OTHERS]
-    found += [f"/{name}" for name in PLACEHOLDERS if _is_empty_file(root / name)]
+    found += [f"/{name}" for name in placeholders() if _is_empty_file(root / name)]
     for name in {name for manifest, name in _OUTPUTS.items() if os.path.exists(root / manifest)}:
         found += [f"/{name}/", *_module_outputs(root, name)]
     return found + [

@@ -31,15 +31,7 @@ class Pool(Protocol):
 def empty_sandbox(context: JobContext) -> Sandbox:
     """An empty box in which to try the sandbox and the agents."""
     folder = context.work / "trial"
-    return Sandbox(
-        worktree=folder / "tree",
-        scratch=folder / "scratch",
-        cache=folder / "cache",
-        checkout=context.checkout,
-        git=context.git,
-        settings=context.settings,
-        enabled=context.sandboxed,
-    )
+    return context.sandbox(folder, folder / "cache")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A worktree with its dependencies, scratch space and ports, reused from one job to the next."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from colony.errors import ColonyError
@@ -39,14 +40,9 @@ class Slot:
             # LFS stores each file that git compares, so `git diff` fails on a read-only store.
             own["GIT_CONFIG_PARAMETERS"] = config.parameter("lfs.storage", self.scratch / "lfs")
         is_gate = self.name in GATE_SLOTS
-        return Sandbox(
-            worktree=tree,
-            scratch=self.scratch,
-            cache=self.folder.parent / "cache" / ("gate" if is_gate else "agents"),
-            checkout=context.checkout,
-            git=context.git,
-            settings=context.settings,
-            enabled=context.sandboxed,
+        cache = self.folder.parent / "cache" / ("gate" if is_gate else "agents")
+        return replace(
+            context.sandbox(self.folder, cache),
             env={**environment.environment(context.checkout, tree, is_gate), **own, **env},
             path=environment.search_path(self.folder / "bin", context.checkout, tree),
         )

@@ -86,6 +86,11 @@ class SensorState(Record):
     detail: str = ""
     seconds: float = 0
 
+    @property
+    def passing(self) -> bool:
+        """Whether it is as good as its baseline. The journal stores that as "held"."""
+        return self.result == "held"
+
 
 class Step(Record):
     name: Literal["breaker", "policy", "oscillation", "merge", "sensors", "baseline", "land"]
@@ -222,6 +227,26 @@ class Decided(Event):
     @property
     def about(self) -> tuple[str | None, int | None]:
         return self.change.task, self.change.iteration
+
+
+class PersonDecided(Event):
+    """A person's decision, from the command line, `colony watch` or MCP."""
+
+    KIND = "PersonDecided"
+
+    action: Literal[
+        "approve", "reject", "retry", "revert", "accept", "dismiss", "pause", "resume", "status"
+    ]
+    task: str | None = None
+    title: str = ""
+    iteration: int | None = None
+    """The turn that wrote the change which it approves, rejects or reverts."""
+    reason: str = ""
+    """In the person's own words."""
+    reply: str = ""
+    """What the command answered, such as "T-003 is dropped."."""
+    operation: str = ""
+    """The operation as JSON, from which a plan that a crash left behind is brought up to date."""
 
 
 class Measured(Event):

@@ -5,14 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from colony.agents.registry import default_agent
+from colony.agents.registry import check_name, default_agent, is_built_in
 from colony.agents.turn import TurnOutcome
-from colony.errors import ColonyError
 from colony.journal.events import TurnEnded, Waited
 from colony.loop.stop import RunResult
 from colony.plan.models import Task
 from colony.plan.roles import Role
-from colony.settings import BUILT_IN_AGENTS, Limits, RoleSettings, Settings
+from colony.settings import Limits, RoleSettings, Settings
 
 LONGEST_BACKOFF = 32
 BELIEVED_RESETS = 2
@@ -41,8 +40,8 @@ class _Record:
 class AgentPicker:
     def __init__(self, settings: Settings, asked: str | None) -> None:
         """`asked` is the agent named on the command line."""
-        if asked and (problem := settings.unknown_agent(asked)):
-            raise ColonyError(problem)
+        if asked:
+            check_name(asked, settings)
         self._settings = settings
         self._agent = asked or settings.roles.implementer.agent or default_agent()
         self._records: defaultdict[str, _Record] = defaultdict(_Record)
@@ -66,7 +65,7 @@ class AgentPicker:
 
     def launched(self, agent: str, now: float) -> None:
         record = self._records[agent]
-        if not record.launches and agent in BUILT_IN_AGENTS:
+        if not record.launches and is_built_in(agent):
             record.trial_ends = now + TRIAL_SECONDS
         record.launches += 1
 

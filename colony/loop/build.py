@@ -3,7 +3,6 @@
 import sqlite3
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
-from pathlib import Path
 
 from colony.agents.registry import reports
 from colony.errors import ColonyError
@@ -27,7 +26,6 @@ from colony.project.disk import check_disk, full_disk
 from colony.project.open import Project
 from colony.project.options import Options
 from colony.sandbox.process import keep_awake
-from colony.sandbox.secrets import known_secrets
 from colony.sensors.reading import Reading
 
 EXPECTED = (ColonyError, OSError, sqlite3.Error)
@@ -49,7 +47,7 @@ def build(
         pool.check(staff.agents(roles(project, options)))
         branch = project.branch()
         branch.ensure()
-        gate = gate_for(project, branch, journal, pool, halt, options.workers)
+        gate = gate_for(project, branch, journal, pool, halt)
         run = Run(
             paths,
             options,
@@ -112,18 +110,9 @@ def picker_for(project: Project, options: Options) -> AgentPicker:
 
 
 def gate_for(
-    project: Project,
-    branch: Branch,
-    journal: Journal,
-    pool: Pool,
-    halt: StopFlags,
-    workers: int = 1,
+    project: Project, branch: Branch, journal: Journal, pool: Pool, halt: StopFlags
 ) -> Gate:
-    settings, checkout = project.settings, project.paths.checkout
-    copied: list[Path] = []
-    for glob in settings.workspace.copy_files:
-        with suppress(ValueError, NotImplementedError):  # the first worktree says what is wrong
-            copied += checkout.glob(glob)
+    settings = project.settings
 
     def read_sensors(job: SensorJob) -> dict[str, Reading]:
         readings = pool.measure(job, lambda: halt.ends_sensors(job.slot))
@@ -137,8 +126,7 @@ def gate_for(
         settings,
         read_sensors,
         protected=project.protected(),
-        secrets=known_secrets(settings, copied),
-        workers=workers,
+        secrets=project.context(sandboxed=True).secrets(),
     )
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from colony.agents.transcript import prune
 from colony.errors import ColonyError
+from colony.gate import breaker
 from colony.journal.events import UNCOUNTED, Decided, Event, Live, Measured, Noted, TurnEnded
 from colony.loop.apply_events import apply_events
 from colony.loop.notify import Notifier
@@ -41,6 +42,12 @@ class Clerk:
             self._append_progress(event)
             if isinstance(event, TurnEnded):
                 self._after_turn(event)
+            if (
+                isinstance(event, Decided)
+                and event.change.kind != "revert"
+                and event.result != "deferred"
+            ):
+                self._attempted(event.change.task or event.change.role, event.result == "refused")
         if events:
             self._announce_blocked()
 
@@ -87,10 +94,16 @@ class Clerk:
             task = next((task for task in plan.tasks if task.id == turn.task), None)
             # An attempt that left something to go on from has not failed outright.
             if task and task.failed_at == turn.iteration and not turn.edited:
-                run.gate.attempted(task.id, failed=True)
+                self._attempted(task.id, failed=True)
         if time.monotonic() - self._pruned > PRUNE_SECONDS:
             self._pruned = time.monotonic()
             prune(run.paths.transcript(0).parent, run.settings.limits.logs_mb)
+
+    def _attempted(self, task: str, failed: bool) -> None:
+        limits, workers = self._run.settings.breaker, self._run.options.workers
+        breaker.move(
+            self._run.journal, lambda s: breaker.attempted(s, limits, workers, task, failed)
+        )
 
     def _announce_blocked(self) -> None:
         blocked = [task for task in self._run.store.read().tasks if task.status == "blocked"]

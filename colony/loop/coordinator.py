@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 
-from colony.journal.events import Live, Noted, SensorState
+from colony.journal.events import Live, Noted
 from colony.loop.agent_picker import AgentPicker
 from colony.loop.budget import Budget
 from colony.loop.clerk import Clerk
@@ -121,14 +121,13 @@ class Coordinator:
 
     def _situation(self) -> SchedulerInput:
         run, now = self._run, time.time()
-        gate, state = run.gate, run.gate.breaker.state
-        untested = not gate.sensors and run.settings.gate.require_tests
+        gate = run.gate
         return SchedulerInput(
             options=run.options,
-            workers=1 if untested or state == "half-open" else self._governor.pace.workers,
+            workers=1 if gate.one_at_a_time else self._governor.pace.workers,
             tip=gate.tip,
             goal=self._clerk.goal().digest,
-            repairs_only=state == "open" or any(map(_blind, gate.repairs_needed())),
+            repairs_only=gate.repairs_only,
             deferred=self._feeder.deferred(),
             changing={number: flight.files for number, flight in self._crew.flights.items()},
             available=lambda role, task: self._crew.available(role, task, now),
@@ -183,11 +182,6 @@ class Coordinator:
                 state=self._running_state(),
             )
         )
-
-
-def _blind(red: SensorState) -> bool:
-    """Red with no failing test to name, so that it would hide any new fault."""
-    return red.when == "merge" and red.kind != "number" and not red.failed
 
 
 _ANNOUNCEMENTS = {

@@ -117,7 +117,7 @@ class TurnRunner:
             task,
             goal,
             sensors=run.gate.sensors,
-            needs_tests=not run.gate.sensors and run.settings.gate.require_tests,
+            needs_tests=run.gate.needs_tests,
             verdict=self._failed_verdict() if turn.role == Role.IMPLEMENTER and not task else "",
             gaps=self._gaps() if turn.role == Role.SCOUT else "",
         )

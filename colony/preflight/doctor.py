@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
-from colony.agents.registry import check_agent
+from colony.agents.registry import agent_notes, check_agent
 from colony.errors import ColonyError
 from colony.git.repo import Repo
 from colony.jobs.pool import empty_sandbox
@@ -28,10 +28,6 @@ from colony.text import plural
 
 ROLES = [Role.BOOTSTRAP, Role.IMPLEMENTER, Role.REVIEWER, Role.SIMPLIFIER, Role.VALIDATOR]
 INSTALLERS = ("uv", "poetry", "npm", "pnpm", "yarn", "cargo", "go")
-LOCAL_SERVICES = (
-    "Sensors can reach services on this machine, and Claude's own commands cannot. If agents "
-    "need a local database, set sandbox.local_services = true; docs/sandbox.md gives the price."
-)
 
 
 class Check(Record):
@@ -89,8 +85,8 @@ def examine(paths: ProjectPaths, options: Options) -> Findings:
             check_sandbox(sandbox)
             findings.add("sandbox", "works" if sandbox.enabled else "off")
         for name in AgentPicker(settings, options.agent).agents(ROLES):
-            if name == "claude" and sandbox.enabled and not settings.sandbox.local_services:
-                findings.add("sandbox", LOCAL_SERVICES, "note")
+            for note in agent_notes(name, sandbox):
+                findings.add("sandbox", note, "note")
             with findings.trying("agent"):
                 findings.add("agent", f"{name}: {check_agent(name, sandbox)}")
     return findings

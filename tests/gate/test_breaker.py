@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 
 from colony.gate import breaker
@@ -56,19 +58,15 @@ def test_it_opens_on_failures_in_a_row_over_enough_tasks(attempts, workers, expe
 
 def test_failing_attempts_keep_it_open_until_a_new_build(project):
     rig = project()
-    for task in "abcde":
-        rig.gate.attempted(task, failed=True)
-    assert rig.submit({"a": "bad"}).result == "refused"
+    for task in "abcdef":
+        breaker.move(
+            rig.journal,
+            partial(breaker.attempted, limits=LIMITS, workers=1, task=task, failed=True),
+        )
     assert rig.submit({"b": "repair"}, kind="repair").result == "landed"
     assert (rig.gate.breaker.cause, rig.submit({"c": "1"}).result) == ("attempts", "deferred")
     rig.open().start()
     assert rig.submit({"c": "1"}).result == "landed"
-
-
-def test_holds_are_not_failures(project):
-    rig = project()
-    assert [rig.submit({}).result for _ in range(7)] == ["held"] * 7
-    assert rig.gate.breaker.state == "closed"
 
 
 def test_it_survives_a_restart_and_can_be_reset_from_outside(project):

@@ -20,8 +20,8 @@ BRANCH = "colony/work"
 class Rig:
     """Sensors run for real and unconfined, unless `measure(repo, job)` stands in for them."""
 
-    def __init__(self, checkout, settings=None, *, measure=None, secrets=(), workers=1):
-        self.checkout, self.secrets, self.workers = checkout, secrets, workers
+    def __init__(self, checkout, settings=None, *, measure=None, secrets=()):
+        self.checkout, self.secrets = checkout, secrets
         self.repo = Repo(checkout, checkout / ".git")
         self.branch = Branch(self.repo, BRANCH, "refs/colony/test/tip")
         self.branch.ensure()
@@ -43,7 +43,6 @@ class Rig:
             self._measure,
             protected=["goal.md"],
             secrets=self.secrets,
-            workers=self.workers,
         )
         return self.gate
 
