@@ -97,9 +97,10 @@ def run_and_kill(colony):
 
 def samples(colony):
     """Returns SQL for one more run, with every kind of event and state and no field left out."""
+    from colony.gate.memory import Ledger
+
     from colony import records as r
     from colony.gate.landing import Landing
-    from colony.gate.memory import Ledger
     from colony.journal import Journal
     from colony.plan.models import Approval, Change, Hold, Verdict
 

@@ -65,9 +65,9 @@ def test_the_suggested_commands_settle_what_needs_a_person(troubled):
 def test_reading_needs_neither_git_nor_a_process(troubled):
     script = """
 import sys
-from colony.cli import look
+from colony.cli import inspect
 sys.addaudithook(lambda event, _: sys.exit(event) if event == "subprocess.Popen" else None)
-look.status(), look.log(), look.explain("T-001"), look.report()
+inspect.status(), inspect.log(), inspect.explain("T-001"), inspect.report()
 print("loaded:", [name for name in ("git", "jinja2") if name in sys.modules])
 """
     command = [sys.executable, "-c", script]
