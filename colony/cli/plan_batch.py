@@ -8,7 +8,7 @@ import typer
 from typer.core import TyperGroup
 
 from colony.errors import ColonyError
-from colony.files import MB
+from colony.files import read_stream
 from colony.operations.batch import Batch, at_line
 from colony.plan.limits import BATCH_COMMANDS, REQUEST_BYTES, check_count
 from colony.plan.operation import Operation
@@ -22,6 +22,7 @@ _HOW = "Give it commands on stdin, one a line: colony plan batch <<'EOF'"
 
 
 def read_batch(context: typer.Context) -> Batch:
+    """Parses each command on stdin with the grammar of `colony plan`, and runs none."""
     assert context.parent is not None and isinstance(context.parent.command, TyperGroup)
     group = context.parent.command
     lines = list(command_lines(read_stdin("batch")))
@@ -36,31 +37,25 @@ def read_batch(context: typer.Context) -> Batch:
 
 
 def read_stdin(what: str) -> str:
-    data = sys.stdin.buffer.read(REQUEST_BYTES + 1)
-    if len(data) > REQUEST_BYTES:
-        raise ColonyError(f"The {what} is over {REQUEST_BYTES / MB:g} MB.", "Send it in parts.")
-    try:
-        return data.decode("utf-8-sig").replace("\r\n", "\n")
-    except UnicodeDecodeError as error:
-        raise ColonyError(
-            f"The {what} is not UTF-8 text (byte {error.start}).", "Save it as UTF-8."
-        ) from error
+    """Returns stdin as text, up to the size of one request. Errors call it "the `what`"."""
+    return read_stream(sys.stdin.buffer, REQUEST_BYTES, f"The {what}", "Send it in parts.")
 
 
 def command_lines(text: str) -> Iterator[tuple[int, list[str]]]:
-    """The words of each command, and the line that it starts on."""
+    """Yields, for each command, the line that it starts on and its words."""
     text += "\n"
     number, start = 1, 0
     while start < len(text):
         with at_line(number):
-            words, end = _command(text, start)
+            words, end = _read_command(text, start)
         if words:
             yield number, words
         number += text.count("\n", start, end)
         start = end
 
 
-def _command(text: str, position: int) -> tuple[list[str], int]:
+def _read_command(text: str, position: int) -> tuple[list[str], int]:
+    """Returns the words of the command at `position`, and where the next one starts."""
     words: list[str] = []
     while True:
         if gap := _GAP.match(text, position):

@@ -1,4 +1,4 @@
-"""`colony plan import`."""
+"""The command `colony plan import`, which adds the tasks of another tool's file to the plan."""
 
 import os
 import sys
@@ -10,7 +10,7 @@ import typer
 from colony.cli.output import echo, warn
 from colony.cli.plan_call import caller
 from colony.errors import ColonyError
-from colony.files import MB
+from colony.files import MB, read_stream
 
 LIMIT = 50 * MB
 
@@ -38,7 +38,9 @@ def import_tasks(
     paths = ProjectPaths.find()
     store = PlanStore(paths)
     try:
-        operation = Import(listing=formats.read(_text(file), _name(file, paths.checkout), format))
+        operation = Import(
+            listing=formats.read(_read_source(file), _source_name(file, paths.checkout), format)
+        )
         if store.exists():
             said = store.apply([operation], actor)[0]
         else:
@@ -54,23 +56,19 @@ def import_tasks(
     echo(said)
 
 
-def _text(file: str) -> str:
-    """Not `read_text`, which cannot bound a pipe."""
+def _read_source(file: str) -> str:
     try:
         with sys.stdin.buffer if file == "-" else open(file, "rb") as stream:
-            data = stream.read(LIMIT + 1)
-        if len(data) > LIMIT:
-            raise ColonyError(f"It is over {LIMIT / MB:g} MB.", "Import it in parts.")
-        return data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
-    except UnicodeDecodeError as error:
-        cause = f"It is not UTF-8 text (byte {error.start})."
-        raise ColonyError(cause, "Save it as UTF-8.") from error
+            return read_stream(stream, LIMIT, "It", "Import it in parts.").replace("\r", "\n")
     except OSError as error:
         raise ColonyError(f"{error.strerror}.") from error
 
 
-def _name(file: str, checkout: Path) -> str:
-    """The same from any folder, and never a path of this machine."""
+def _source_name(file: str, checkout: Path) -> str:
+    """Returns the name that imported tasks give as their source, or "" for a pipe.
+
+    It is the same from any folder, and never shows a path of this machine.
+    """
     path = Path(file).resolve()
     if file == "-" or not path.is_file():
         return ""
