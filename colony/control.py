@@ -1,4 +1,4 @@
-"""Who is running this plan, and what a person has asked of that run."""
+"""The lock that allows one run of a plan at a time, and the requests to pause or stop that run."""
 
 import fcntl
 import os
@@ -15,7 +15,10 @@ Request = Literal["pause", "stop", "stop-now"]
 
 @contextmanager
 def only_run(paths: ProjectPaths) -> Iterator[None]:
-    """Holds the plan's run lock, which the system releases however this process ends."""
+    """Takes the plan's run lock and clears old requests, or raises if another process has it.
+
+    The system releases the lock however this process ends.
+    """
     paths.state.parent.mkdir(parents=True, exist_ok=True)
     # Beside the state folder, which archiving moves while the lock is held.
     with paths.state.with_suffix(".lock").open("a+") as lock:
@@ -41,7 +44,7 @@ def only_run(paths: ProjectPaths) -> Iterator[None]:
 
 
 def running_build(paths: ProjectPaths) -> str | None:
-    """Names the process that is running this plan, if one is."""
+    """Returns the pid and start time of the process that runs this plan, or None."""
     try:
         with paths.state.with_suffix(".lock").open() as lock:
             try:
@@ -54,14 +57,17 @@ def running_build(paths: ProjectPaths) -> str | None:
 
 
 def ask(paths: ProjectPaths, request: Request) -> None:
+    """Leaves a request for the running build, or raises if there is none."""
     if running_build(paths) is None:
         raise ColonyError("No build is running here.", "Start one with `colony build`.")
     (paths.state / f"asked-{request}").touch()
 
 
 def resume(paths: ProjectPaths) -> None:
+    """Withdraws a request to pause."""
     (paths.state / "asked-pause").unlink(missing_ok=True)
 
 
 def asked(paths: ProjectPaths, request: Request) -> bool:
+    """Returns whether a person has made this request of the running build."""
     return (paths.state / f"asked-{request}").exists()

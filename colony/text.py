@@ -9,17 +9,17 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 
 
 def strip_controls(text: str) -> str:
-    """The text without anything that a terminal would act on."""
+    """Returns the text without anything that a terminal would act on."""
     return _CONTROLS.sub("", _ESCAPES.sub("", text))
 
 
 def escape_surrogates(name: str) -> str:
-    """A name that JSON can hold. Bytes of a file name that are not UTF-8 become escapes."""
+    """Returns a file name that JSON can hold: bytes that are not UTF-8 become escapes."""
     return name.encode(errors="backslashreplace").decode()
 
 
 def clip(text: str, limit: int) -> str:
-    """At most `limit` bytes of UTF-8, ending in an ellipsis if it was cut."""
+    """Cuts the text to at most `limit` bytes of UTF-8, ending in an ellipsis if it was cut."""
     data = text.encode(errors="replace")
     if len(data) <= limit:
         return text
@@ -27,15 +27,16 @@ def clip(text: str, limit: int) -> str:
 
 
 def one_line(text: str, limit: int = 200) -> str:
-    """The text as one plain, bounded line."""
+    """Returns the text on one line of at most `limit` bytes, without control characters."""
     return clip(" ".join(strip_controls(text).split()), limit)
 
 
 def plural(number: int, noun: str) -> str:
+    """Returns the number with its noun, as in "1 task" and "1,200 tasks"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def join_first(names: Sequence[str], limit: int = 5) -> str:
-    """The first few names, and how many more there are."""
+    """Joins the first `limit` names with commas, and says how many more there are."""
     more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + more

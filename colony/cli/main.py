@@ -13,14 +13,15 @@ BUG = 70
 INTERRUPTED = 130
 CLOSED_PIPE = 141
 
-BRIEF = ("plan", "status", "log", "explain", "report", "triage", "zones", "gaps")
-LIVE = ("watch", "serve", "mcp")
+SHORT_COMMANDS = ("plan", "status", "log", "explain", "report", "triage", "zones", "gaps")
+LIVE_COMMANDS = ("watch", "serve", "mcp")
 
 
 def main() -> None:
+    """Runs the command in `sys.argv`, and turns any error into a message and an exit code."""
     if sys.stdout is None:  # started with `>&-`, as some service managers do
         sys.stdout = open(os.devnull, "w")  # noqa: SIM115
-    _spare_collections(sys.argv[1] if sys.argv[1:] else "")
+    _tune_garbage_collector(sys.argv[1] if sys.argv[1:] else "")
     try:
         try:
             _run(sys.argv[1:])
@@ -46,12 +47,15 @@ def main() -> None:
         sys.exit(BUG)
 
 
-def _spare_collections(command: str) -> None:
-    """A plan is many objects and no garbage; searching them would double a large plan's time."""
-    if command in BRIEF:
+def _tune_garbage_collector(command: str) -> None:
+    """Turns the collector off for a short command, and runs it seldom for a live view.
+
+    A plan is many objects and no garbage, so searching them would double a large plan's time.
+    """
+    if command in SHORT_COMMANDS:
         gc.disable()
         atexit.register(gc.freeze)
-    elif command in LIVE:
+    elif command in LIVE_COMMANDS:
         gc.set_threshold(200_000)
 
 

@@ -88,6 +88,7 @@ def test_the_goal():
 
 
 def plan(commands: str) -> None:
+    """Runs the commands as one `colony plan batch`."""
     subprocess.run(
         ["colony", "plan", "batch"], input=commands, text=True, check=True, capture_output=True
     )
@@ -99,6 +100,10 @@ def write(files: dict[str, str]) -> None:
 
 
 def implement(task: str, prompt: str) -> str:
+    """Writes the task's files, marks it done, and returns the summary.
+
+    The first attempt at T-002 breaks a test on purpose, to show the gate refusing it.
+    """
     if task == "T-001":
         write({"roman.py": WRITE, "test_write.py": TEST_WRITE})
         summary = "Add to_roman, with the project's first tests."
@@ -116,6 +121,7 @@ def implement(task: str, prompt: str) -> str:
 
 
 def validate() -> str:
+    """Adds a test of the goal, gives a verdict on the program, and returns the summary."""
     write({"test_command.py": RUN + TEST_MAIN + "\n" + TEST_GOAL})
     answer = subprocess.run([sys.executable, "roman.py", "MCMXCIV"], capture_output=True, text=True)
     verdict = "pass" if answer.stdout.strip() == "1994" else "fail"

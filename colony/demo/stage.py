@@ -26,12 +26,16 @@ AGENT = [sys.executable, "-E", "-P", "-m", "colony.demo.agent"]
 
 @contextmanager
 def stage(say: Callable[[str], None]) -> Iterator[Options]:
+    """Makes the demo's folder, enters it, and yields the options of its run.
+
+    It changes this process's environment for good, and leaves the folder for the person to look at.
+    """
     base = Path(tempfile.mkdtemp(prefix="colony-demo-")).resolve()
     folder = base / "roman"
     folder.mkdir()
     (folder / "goal.md").write_text(GOAL)
     (folder / "colony.toml").write_text(f"[agents.scripted]\ncommand = {json.dumps(AGENT)}\n")
-    # The demo stands alone: no plan of the user's, no signing key, and nothing left in their home.
+    # The demo is isolated: no plan of the user's, no signing key, and nothing left in their home.
     for name in [name for name in os.environ if name.startswith("COLONY_")]:
         del os.environ[name]
     os.environ |= {"XDG_STATE_HOME": str(base / "state"), "GIT_CONFIG_GLOBAL": os.devnull}
