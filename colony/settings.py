@@ -11,16 +11,29 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from colony.errors import ColonyError
 from colony.files import MB, read_text
 
-BUILT_IN_AGENTS = ("codex", "claude")
+AGENT_CLIS = {
+    "codex": "colony.agents.codex:Codex",
+    "claude": "colony.agents.claude:Claude",
+}
+"""The registry of agent CLIs: each one's name, and its subclass of `agents.adapter.Adapter`.
+
+The first that is installed is the default agent. The table is here, and `agents.registry` imports
+what it names, so that reading colony.toml refuses an unknown agent without loading any adapter.
+"""
+
+HALF_LIFE = 30
+"""The default of signals.half_life. With it, one signal lasts the 100 iterations of a run."""
+OPEN_PROPOSALS = 10
+"""The default of signals.open_proposals."""
 
 
-def _typed_by_hand(command: str) -> str:
+def _refuse_no_break_space(command: str) -> str:
     if "\xa0" in command:
         raise ValueError("it has a no-break space, as if copied from a web page; type it again")
     return command
 
 
-Shell = Annotated[str, AfterValidator(_typed_by_hand)]
+Shell = Annotated[str, AfterValidator(_refuse_no_break_space)]
 
 
 class Table(BaseModel):
@@ -164,9 +177,9 @@ class BreakerSettings(Table):
 
 
 class SignalsSettings(Table):
-    half_life: int = Field(30, gt=0)
+    half_life: int = Field(HALF_LIFE, gt=0)
     """The iterations over which a signal's strength halves."""
-    open_proposals: int = Field(10, ge=0)
+    open_proposals: int = Field(OPEN_PROPOSALS, ge=0)
     """The most untried tasks that consensus may have made; 0 leaves every signal to a person."""
 
 
@@ -181,7 +194,7 @@ class NotifySettings(Table):
 
 class ClusterSettings(Table):
     tls_ca: str | None = None
-    """The certificate authority that signed every member's certificate."""
+    """The certificate authority that signed every machine's certificate."""
     tls_cert: str | None = None
     """The coordinator's certificate."""
     tls_key: str | None = None
@@ -207,7 +220,7 @@ class Settings(Table):
     @model_validator(mode="after")
     def _agents_exist(self) -> Self:
         for name, agent in self.agents.items():
-            if agent.command is None and name not in BUILT_IN_AGENTS:
+            if agent.command is None and name not in AGENT_CLIS:
                 raise ValueError(f'[agents.{name}] needs a command, such as ["{name}", "--yes"].')
         wanted = [role.agent for _, role in self.roles]
         wanted += [agent.fallback for agent in self.agents.values()]
@@ -218,7 +231,7 @@ class Settings(Table):
         return self
 
     def unknown_agent(self, name: str) -> str | None:
-        known = sorted({*BUILT_IN_AGENTS, *self.agents})
+        known = sorted({*AGENT_CLIS, *self.agents})
         if name in known:
             return None
         return f"There is no agent {name!r}. Use {', '.join(known)}, or add [agents.{name}]."

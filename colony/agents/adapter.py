@@ -1,22 +1,29 @@
 """What Colony needs from an agent's CLI, and what it learns from a turn."""
 
 import json
+import os
+import re
 import shutil
 import signal
-from collections.abc import Iterator, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from pathlib import Path
+from typing import Any
 
 from colony.agents.transcript import Kind
 from colony.errors import ColonyError
 from colony.journal.events import Ending, Quota, Record, Usage
 from colony.sandbox.sandbox import Sandbox
 
+Event = dict[str, Any]
 Entries = Iterator[tuple[Kind, str]]
 
 CREDIT_FIX = "Add credit to the account, or choose another agent with --agent."
 MODEL_FIX = "Correct the model or effort under [roles] in colony.toml, or in the CLI's settings."
+INSTRUCTIONS_LIMIT = 256 * 1024
+_IMPORT = re.compile(r"(?<!\S)@([^\s\x00]{1,255})")
 
 
 class TurnSpec(Record):
@@ -67,40 +74,109 @@ class Launch:
     """Goes on stdin before the prompt."""
 
 
-class Adapter(Protocol):
-    """One turn of one CLI."""
+class Adapter(ABC):
+    """One agent CLI: what it declares about itself, how to start it, and how to read its output.
 
-    reports: frozenset[str]
-    """Which of "cost", "tokens" and "quota". With none, its output is text and not events."""
-    progress: Progress
+    An instance serves one turn. To add a CLI, subclass this in a module of its own and give it a
+    line in `settings.AGENT_CLIS`. What any registered CLI declares is withheld from every job.
+    """
 
+    install_fix: str
+    """What to tell a person who does not have the CLI."""
+    reports: frozenset[str] = frozenset()
+    """Which of "cost", "tokens" and "quota" it reports. With none, its output is plain text."""
+    instruction_files: Sequence[Sequence[str]] = ()
+    """Groups of files with a project's instructions. The first group that is there counts."""
+    session_variables: Sequence[str] = ()
+    """Variables that the CLI sets for its own commands, and that would mislead a job."""
+    placeholders: Sequence[str] = ()
+    """Empty files that its sandbox may leave in a worktree, and that are nobody's work."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.progress = Progress()
+
+    def key_variables(self) -> Sequence[str]:
+        """Returns the environment variables that may hold a key to its model."""
+        return ()
+
+    def login_files(self) -> Sequence[Path]:
+        """Returns the files in which it may keep a login or a key."""
+        return ()
+
+    def login_folders(self) -> Sequence[Path]:
+        """Returns the folders in which it keeps copies of its login files or its environment."""
+        return ()
+
+    def notes(self, sandbox: Sandbox) -> list[str]:
+        """Returns what `colony doctor` should say about the CLI in this sandbox."""
+        return []
+
+    @abstractmethod
     def check(self, sandbox: Sandbox) -> str:
-        """A version line, or a ColonyError. Spends no token."""
+        """Returns a version line, or raises a ColonyError if it cannot run. Spends no token."""
 
+    @abstractmethod
     def launch(self, spec: TurnSpec, sandbox: Sandbox) -> AbstractContextManager[Launch]:
-        """The command, which gets the prompt on stdin. Cleans up after it."""
+        """Yields the confined command that runs the turn, and cleans up after it."""
 
+    @abstractmethod
     def read(self, lines: str) -> Entries:
-        """Takes in whole lines of stdout, and yields what belongs in the transcript."""
+        """Updates `progress` from whole lines of stdout, and yields the transcript's entries."""
 
-    def refresh(self) -> None:
-        """Takes in what the CLI reports elsewhere than on stdout."""
+    def refresh(self) -> None:  # noqa: B027
+        """Updates `progress` from what the CLI reports elsewhere than on stdout."""
 
+    @abstractmethod
     def exited(self, code: int, stderr: str) -> End:
-        """What an exit means when no event has said."""
+        """Returns how the turn ended, when the CLI has exited and no event has said."""
+
+    def executable(self, sandbox: Sandbox) -> list[str]:
+        """Returns the agent's command, found on Colony's own PATH or from the user's checkout."""
+        agent = sandbox.settings.agents.get(self.name)
+        program, *arguments = (agent and agent.command) or [self.name]
+        found = shutil.which(str(sandbox.located(program)) if "/" in program else program)
+        if found is None:
+            cause = f"The command of agent {self.name}, {program}, was not found."
+            raise ColonyError(cause, self.install_fix)
+        return [str(sandbox.located(found)), *arguments]
+
+    def instructions(self, worktree: Path) -> str:
+        """Returns the text of the project's instruction files, with their `@file` imports.
+
+        Colony reads them because the CLI is told not to trust the worktree. Nothing outside the
+        worktree is read, whatever links say.
+        """
+        top = worktree.resolve()
+        choices = (
+            _files_inside(top, [top / name for name in group]) for group in self.instruction_files
+        )
+        files: list[Path] = next(filter(None, choices), [])
+        parts, room = [], INSTRUCTIONS_LIMIT
+        for path in files:  # Grows as imports are found.
+            if room <= 0:
+                break
+            with path.open(encoding="utf-8-sig", errors="replace") as file:
+                text = file.read(room)
+            parts.append(f"# The project's {path.relative_to(top)}\n\n{text}")
+            room -= len(parts[-1])
+            imports = [path.parent / name.rstrip(".,;:)") for name in _IMPORT.findall(text)]
+            files += [found for found in _files_inside(top, imports) if found not in files]
+        return "\n\n".join(parts)
+
+    def exit_without_result(self, code: int, stderr: str, *, started: bool, fix: str) -> End:
+        """Returns the end of a CLI that should have reported a result before it exited.
+
+        One that never `started`, and that no signal ended, would fail again: that is fatal.
+        """
+        title = self.name.capitalize()
+        if not started and code < 128:
+            return End("fatal", f"{title} did not start (exit code {code}): {stderr}", fix)
+        crash = End("crashed", f"{title} exited with code {code} and no result. {stderr}")
+        return self.progress.retrying or crash
 
 
-def executable(name: str, sandbox: Sandbox, install: str) -> list[str]:
-    """The agent's command, found on Colony's own PATH or from the user's checkout."""
-    agent = sandbox.settings.agents.get(name)
-    program, *arguments = (agent and agent.command) or [name]
-    found = shutil.which(str(sandbox.located(program)) if "/" in program else program)
-    if found is None:
-        raise ColonyError(f"The command of agent {name}, {program}, was not found.", install)
-    return [str(sandbox.located(found)), *arguments]
-
-
-def events(lines: str) -> Iterator[dict[str, Any]]:
+def events(lines: str) -> Iterator[Event]:
     """The JSON objects among the lines; any other line becomes a "text" event."""
     for line in filter(None, lines.split("\n")):
         try:
@@ -108,3 +184,13 @@ def events(lines: str) -> Iterator[dict[str, Any]]:
         except ValueError:
             event = None
         yield event if isinstance(event, dict) else {"type": "text", "text": line}
+
+
+def section(table: dict[str, Any], name: str) -> dict[str, Any]:
+    return inner if isinstance(inner := table.get(name), dict) else {}
+
+
+def _files_inside(top: Path, paths: list[Path]) -> list[Path]:
+    real = dict.fromkeys(Path(os.path.realpath(path)) for path in paths)
+    inside = [path for path in real if path.is_relative_to(top)]
+    return [path for path in inside if os.path.isfile(path) and os.access(path, os.R_OK)]

@@ -8,7 +8,6 @@ from functools import cache
 from pathlib import Path
 
 from colony.errors import ColonyError
-from colony.sandbox import environment
 from colony.sandbox.backends import mounts
 from colony.sandbox.process import probe
 from colony.sandbox.sandbox import TMP, Access, Sandbox
@@ -22,7 +21,7 @@ def environments(sandbox: Sandbox, keys: Collection[str]) -> tuple[dict[str, str
     The box's PATH is for commands alone. It leads into the worktree, where an agent could leave
     a `git` or a `node` for the CLI to run unconfined.
     """
-    own = environment.inherited(sandbox.settings, keys)
+    own = sandbox.withheld.inherited_environment(keys)
     commands = {
         name: value for name, value in sandbox.environment(keys).items() if own.get(name) != value
     }

@@ -1,6 +1,7 @@
 """The Codex CLI: how to start it, and what its events mean."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -12,26 +13,37 @@ from colony.agents import cli_sandbox
 from colony.agents.adapter import (
     CREDIT_FIX,
     MODEL_FIX,
+    Adapter,
     End,
     Entries,
     Launch,
-    Progress,
     TurnSpec,
     events,
-    executable,
+    section,
 )
-from colony.agents.instructions import CODEX_FILES, project_instructions
 from colony.journal.events import Ending, Quota, Usage
-from colony.sandbox import logins, placeholders
-from colony.sandbox.backends import TRIAL, check_confinement, codex_profile, toml
-from colony.sandbox.output import Lines
-from colony.sandbox.process import CHUNK
+from colony.sandbox import placeholders
+from colony.sandbox.backends import (
+    CODEX_PLACEHOLDERS,
+    TRIAL,
+    check_confinement,
+    codex_profile,
+    toml,
+)
+from colony.sandbox.process import CHUNK, Lines
 from colony.sandbox.sandbox import Sandbox
+from colony.sandbox.secrets import read_table
 
 LOGIN_FIX = "Run `codex login`, or correct the API key."
+UPDATE_FIX = "Check Codex's config.toml, and update it: `npm install -g @openai/codex@latest`."
 
-# The first that matches decides.
-_KINDS: list[tuple[str, Ending, str]] = [
+_KEYS = ("OPENAI_API_KEY", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "AZURE_OPENAI_API_KEY")
+_SESSION_VARIABLES = """CODEX_SANDBOX CODEX_SANDBOX_NETWORK_DISABLED CODEX_THREAD_ID
+    CODEX_SESSION_ID CODEX_CI CODEX_INTERNAL_ORIGINATOR_OVERRIDE CODEX_PERMISSION_PROFILE
+    CODEX_TOOL_CALL_ID"""
+
+# What Codex's error messages mean, and their fix. The first pattern that matches decides.
+_ERRORS: list[tuple[str, Ending, str]] = [
     (r"hit your usage limit|usage_limit_reached", "usage-limit", ""),
     (r"ran out of room|context.(window|length)|exceeds the maximum length", "overflow", ""),
     (
@@ -56,15 +68,182 @@ _RESET = re.compile(r"try again at (?:(\w{3}) (\d+)\w\w, (\d{4}) )?(\d+):(\d\d) 
 _MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec"
 
 
+class Codex(Adapter):
+    install_fix = "Install it with `npm install -g @openai/codex`, or choose another with --agent."
+    reports = frozenset({"tokens", "quota"})
+    instruction_files = (
+        ("AGENTS.override.md",),
+        ("AGENTS.md",),
+        ("CLAUDE.md", ".claude/CLAUDE.md"),
+    )
+    session_variables = _SESSION_VARIABLES.split()
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self._session: SessionFile | None = None
+
+    def key_variables(self) -> Sequence[str]:
+        names = list(_KEYS)
+        providers = section(_user_settings(), "model_providers")
+        for provider in (section(providers, name) for name in providers):
+            names += [provider.get("env_key", ""), *section(provider, "env_http_headers").values()]
+        return [name for name in names if name and isinstance(name, str)]
+
+    def login_files(self) -> Sequence[Path]:
+        return [_home() / name for name in ("auth.json", ".credentials.json", "config.toml")]
+
+    def login_folders(self) -> Sequence[Path]:
+        return [_home() / "shell_snapshots"]
+
+    def check(self, sandbox: Sandbox) -> str:
+        command, (env, _) = self.executable(sandbox), self._environments(sandbox)
+        version = cli_sandbox.version(command, env, UPDATE_FIX)
+        if sandbox.enabled:
+            trial = [*command, "sandbox", *_confinement(sandbox), "--", *TRIAL]
+            trial = cli_sandbox.with_private_tmp(trial, sandbox, env, _home())
+            with placeholders.sharing(sandbox, CODEX_PLACEHOLDERS):
+                check_confinement(trial, sandbox, env)
+        return version
+
+    @contextmanager
+    def launch(self, spec: TurnSpec, sandbox: Sandbox) -> Iterator[Launch]:
+        env, for_commands = self._environments(sandbox)
+        hidden = section(_user_settings(), "shell_environment_policy").get("exclude", [])
+        argv = [*self.executable(sandbox), "exec", "--json", "--skip-git-repo-check"]
+        argv += _confinement(sandbox) if sandbox.enabled else ["--sandbox", "danger-full-access"]
+        argv += ["--ignore-rules"] if sandbox.enabled else []
+        argv += _config_options(
+            {
+                "approval_policy": "never",
+                "allow_login_shell": False,  # It would reset PATH.
+                "notify": [],
+                "project_doc_max_bytes": 0,  # Colony reads AGENTS.md, and follows no link out.
+                "shell_environment_policy.inherit": "all",
+                "shell_environment_policy.exclude": [*hidden, *sandbox.withheld.key_variables],
+                "shell_environment_policy.set": for_commands,
+                "features.shell_snapshot": False,  # It would put the keys in a file.
+                "features.unbounded_connection_retries": False,
+                **({"model": spec.model} if spec.model else {}),
+                **({"model_reasoning_effort": spec.effort} if spec.effort else {}),
+            }
+        )
+        argv = cli_sandbox.with_private_tmp([*argv, "-"], sandbox, env, _home())
+        instructions = self.instructions(sandbox.worktree)
+        with placeholders.sharing(sandbox, CODEX_PLACEHOLDERS):
+            yield Launch(argv, env, preface=f"{instructions}\n\n---\n\n" if instructions else "")
+
+    def read(self, lines: str) -> Entries:
+        progress = self.progress
+        for event in events(lines):
+            match event:
+                case {"type": "thread.started", "thread_id": str(thread)}:
+                    self._session = SessionFile(_home(), thread)
+                case {"item": {"type": "error", "message": str(text)}} | {"text": str(text)}:
+                    yield "notice", text
+                case {"type": str(kind), "item": dict(item)}:
+                    progress.step()
+                    yield from self._read_item(item, done=kind == "item.completed")
+                case {"type": "error", "message": str(message)}:
+                    end = classify(message, [])
+                    # It says "Reconnecting" of errors that may pass, such as a login to refresh.
+                    progress.retrying = end if end.ending != "crashed" else End("outage", message)
+                    yield "notice", message
+                case {"type": "turn.failed", "error": {"message": str(message)}}:
+                    self.refresh()
+                    progress.end = classify(message, progress.quotas)
+                case {"type": "turn.completed"}:
+                    progress.end = End("finished")
+                    self._count_tokens(event.get("usage"))
+
+    def refresh(self) -> None:
+        for record in self._session.new_records() if self._session else ():
+            match record:
+                case {"type": "compacted"}:
+                    self.progress.compacted = True
+                case {"payload": {"type": "token_count"} as count}:
+                    self._count_tokens((count.get("info") or {}).get("total_token_usage"))
+                    self.progress.quotas = SessionFile.quotas(count) or self.progress.quotas
+
+    def exited(self, code: int, stderr: str) -> End:
+        started = self._session is not None
+        return self.exit_without_result(code, stderr, started=started, fix=UPDATE_FIX)
+
+    def _environments(self, sandbox: Sandbox) -> tuple[dict[str, str], dict[str, str]]:
+        env, for_commands = cli_sandbox.environments(sandbox, self.key_variables())
+        return env | {"TMPDIR": str(sandbox.scratch)}, for_commands
+
+    def _read_item(self, item: dict[str, Any], *, done: bool) -> Entries:
+        running = self.progress.running
+        match item:
+            case {"type": "agent_message", "text": str(text)} if done:
+                self.progress.summary = text
+                yield "message", text
+            case {"type": "command_execution", "id": str(name), "command": str(command)}:
+                if name not in running:
+                    yield "command", command
+                running.add(name)
+                if done:
+                    running.remove(name)
+                    yield "output", item.get("aggregated_output") or ""
+                    if code := item.get("exit_code"):
+                        yield "output", f"(exit code {code})"
+            case {"type": "file_change", "changes": list(changes)} if done:
+                yield "edit", ", ".join(change.get("path", "") for change in changes)
+
+    def _count_tokens(self, tokens: dict[str, int] | None) -> None:
+        usage = Usage(
+            input_tokens=(tokens or {}).get("input_tokens"),
+            cached_tokens=(tokens or {}).get("cached_input_tokens"),
+            output_tokens=(tokens or {}).get("output_tokens"),
+        )
+        if (usage.tokens or 0) > (self.progress.usage.tokens or 0):
+            self.progress.usage = usage
+            if not self.progress.retrying:  # Some tool calls show only here.
+                self.progress.step()
+
+
+def _home() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex").resolve()
+
+
+def _user_settings() -> dict[str, Any]:
+    return read_table(_home() / "config.toml")
+
+
+def _config_options(values: dict[str, object]) -> list[str]:
+    return [part for key, value in values.items() for part in ("-c", f"{key}={toml(value)}")]
+
+
+def _confinement(sandbox: Sandbox) -> list[str]:
+    network = sandbox.settings.sandbox.network
+    servers = section(_user_settings(), "mcp_servers")
+    values: dict[str, object] = {
+        # All of these run outside the sandbox, in a folder that the agent writes.
+        "projects": {str(sandbox.worktree.resolve()): {"trust_level": "untrusted"}},
+        "mcp_servers": {name: {"enabled": False} for name in servers},
+        "features.hooks": False,
+        "features.plugins": False,
+        "features.apps": False,
+    }
+    if network is not True:
+        # Codex's own "no network" also breaks local test servers and Python's asyncio.
+        domains = dict.fromkeys(network or [], "allow")
+        proxy = {"enabled": True, "domains": domains}
+        values["features.network_proxy"] = proxy
+        values["web_search"] = "disabled"
+    access = cli_sandbox.command_access(sandbox, _home())
+    return [*codex_profile(access, {"enabled": True}), *_config_options(values)]
+
+
 def classify(message: str, quotas: Sequence[Quota]) -> End:
-    for pattern, ending, fix in _KINDS:
+    for pattern, ending, fix in _ERRORS:
         if re.search(pattern, message[:2000], re.IGNORECASE):
-            reset = _reset(message, quotas) if ending == "usage-limit" else None
+            reset = _reset_time(message, quotas) if ending == "usage-limit" else None
             return End(ending, message, fix, reset)
     return End("crashed", message)
 
 
-def _reset(message: str, quotas: Sequence[Quota]) -> float | None:
+def _reset_time(message: str, quotas: Sequence[Quota]) -> float | None:
     if exact := [quota.resets_at for quota in quotas if quota.used >= 1 and quota.resets_at]:
         return max(exact)
     if stated := _RESET.search(message):
@@ -77,7 +256,7 @@ def _reset(message: str, quotas: Sequence[Quota]) -> float | None:
     return None
 
 
-class Session:
+class SessionFile:
     def __init__(self, home: Path, thread: str) -> None:
         days = [date.today() + timedelta(days) for days in (0, -1, 1)]
         self._folders = [home / f"sessions/{day:%Y/%m/%d}" for day in days]
@@ -121,151 +300,3 @@ class Session:
             for window in (limits.get("primary"), limits.get("secondary"))
             if window and window.get("used_percent") is not None
         ]
-
-
-INSTALL = "Install it with `npm install -g @openai/codex`, or choose another with --agent."
-UPDATE = "Check Codex's config.toml, and update it: `npm install -g @openai/codex@latest`."
-
-
-class Codex:
-    reports = frozenset({"tokens", "quota"})
-
-    def __init__(self) -> None:
-        self.progress = Progress()
-        self._session: Session | None = None
-
-    def check(self, sandbox: Sandbox) -> str:
-        command, (env, _) = executable("codex", sandbox, INSTALL), _environments(sandbox)
-        version = cli_sandbox.version(command, env, UPDATE)
-        if sandbox.enabled:
-            trial = [*command, "sandbox", *_confinement(sandbox), "--", "/bin/sh", "-c", TRIAL]
-            trial = cli_sandbox.with_private_tmp(trial, sandbox, env, logins.codex_home())
-            with placeholders.for_codex(sandbox):
-                check_confinement(trial, sandbox, env)
-        return version
-
-    @contextmanager
-    def launch(self, spec: TurnSpec, sandbox: Sandbox) -> Iterator[Launch]:
-        env, for_commands = _environments(sandbox)
-        hidden = logins.section(logins.codex_config(), "shell_environment_policy").get(
-            "exclude", []
-        )
-        argv = [*executable("codex", sandbox, INSTALL), "exec", "--json", "--skip-git-repo-check"]
-        argv += _confinement(sandbox) if sandbox.enabled else ["--sandbox", "danger-full-access"]
-        argv += ["--ignore-rules"] if sandbox.enabled else []
-        argv += _config(
-            {
-                "approval_policy": "never",
-                "allow_login_shell": False,  # It would reset PATH.
-                "notify": [],
-                "project_doc_max_bytes": 0,  # Colony reads AGENTS.md, and follows no link out.
-                "shell_environment_policy.inherit": "all",
-                "shell_environment_policy.exclude": [*hidden, *logins.model_keys(sandbox.settings)],
-                "shell_environment_policy.set": for_commands,
-                "features.shell_snapshot": False,  # It would put the keys in a file.
-                "features.unbounded_connection_retries": False,
-                **({"model": spec.model} if spec.model else {}),
-                **({"model_reasoning_effort": spec.effort} if spec.effort else {}),
-            }
-        )
-        argv = cli_sandbox.with_private_tmp([*argv, "-"], sandbox, env, logins.codex_home())
-        instructions = project_instructions(sandbox.worktree, CODEX_FILES)
-        with placeholders.for_codex(sandbox):
-            yield Launch(argv, env, preface=f"{instructions}\n\n---\n\n" if instructions else "")
-
-    def read(self, lines: str) -> Entries:
-        progress = self.progress
-        for event in events(lines):
-            match event:
-                case {"type": "thread.started", "thread_id": str(thread)}:
-                    self._session = Session(logins.codex_home(), thread)
-                case {"item": {"type": "error", "message": str(text)}} | {"text": str(text)}:
-                    yield "notice", text
-                case {"type": str(kind), "item": dict(item)}:
-                    progress.step()
-                    yield from self._item(item, done=kind == "item.completed")
-                case {"type": "error", "message": str(message)}:
-                    end = classify(message, [])
-                    # It says "Reconnecting" of errors that may pass, such as a login to refresh.
-                    progress.retrying = end if end.ending != "crashed" else End("outage", message)
-                    yield "notice", message
-                case {"type": "turn.failed", "error": {"message": str(message)}}:
-                    self.refresh()
-                    progress.end = classify(message, progress.quotas)
-                case {"type": "turn.completed"}:
-                    progress.end = End("finished")
-                    self._count(event.get("usage"))
-
-    def _item(self, item: dict[str, Any], *, done: bool) -> Entries:
-        running = self.progress.running
-        match item:
-            case {"type": "agent_message", "text": str(text)} if done:
-                self.progress.summary = text
-                yield "message", text
-            case {"type": "command_execution", "id": str(name), "command": str(command)}:
-                if name not in running:
-                    yield "command", command
-                running.add(name)
-                if done:
-                    running.remove(name)
-                    yield "output", item.get("aggregated_output") or ""
-                    if code := item.get("exit_code"):
-                        yield "output", f"(exit code {code})"
-            case {"type": "file_change", "changes": list(changes)} if done:
-                yield "edit", ", ".join(change.get("path", "") for change in changes)
-
-    def refresh(self) -> None:
-        for record in self._session.new_records() if self._session else ():
-            match record:
-                case {"type": "compacted"}:
-                    self.progress.compacted = True
-                case {"payload": {"type": "token_count"} as count}:
-                    self._count((count.get("info") or {}).get("total_token_usage"))
-                    self.progress.quotas = Session.quotas(count) or self.progress.quotas
-
-    def _count(self, tokens: dict[str, int] | None) -> None:
-        usage = Usage(
-            input_tokens=(tokens or {}).get("input_tokens"),
-            cached_tokens=(tokens or {}).get("cached_input_tokens"),
-            output_tokens=(tokens or {}).get("output_tokens"),
-        )
-        if (usage.tokens or 0) > (self.progress.usage.tokens or 0):
-            self.progress.usage = usage
-            if not self.progress.retrying:  # Some tool calls show only here.
-                self.progress.step()
-
-    def exited(self, code: int, stderr: str) -> End:
-        if self._session is None and code < 128:
-            return End("fatal", f"Codex did not start (exit code {code}): {stderr}", UPDATE)
-        crash = End("crashed", f"Codex exited with code {code} and no result. {stderr}")
-        return self.progress.retrying or crash
-
-
-def _environments(sandbox: Sandbox) -> tuple[dict[str, str], dict[str, str]]:
-    env, for_commands = cli_sandbox.environments(sandbox, logins.codex_keys())
-    return env | {"TMPDIR": str(sandbox.scratch)}, for_commands
-
-
-def _config(values: dict[str, object]) -> list[str]:
-    return [part for key, value in values.items() for part in ("-c", f"{key}={toml(value)}")]
-
-
-def _confinement(sandbox: Sandbox) -> list[str]:
-    network = sandbox.settings.sandbox.network
-    servers = logins.section(logins.codex_config(), "mcp_servers")
-    values: dict[str, object] = {
-        # All of these run outside the sandbox, in a folder that the agent writes.
-        "projects": {str(sandbox.worktree.resolve()): {"trust_level": "untrusted"}},
-        "mcp_servers": {name: {"enabled": False} for name in servers},
-        "features.hooks": False,
-        "features.plugins": False,
-        "features.apps": False,
-    }
-    if network is not True:
-        # Codex's own "no network" also breaks local test servers and Python's asyncio.
-        domains = dict.fromkeys(network or [], "allow")
-        proxy = {"enabled": True, "domains": domains}
-        values["features.network_proxy"] = proxy
-        values["web_search"] = "disabled"
-    access = cli_sandbox.command_access(sandbox, logins.codex_home())
-    return [*codex_profile(access, {"enabled": True}), *_config(values)]

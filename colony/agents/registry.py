@@ -1,40 +1,31 @@
-"""The agents that Colony can run."""
+"""Finds an agent's adapter by name, and gathers what all the adapters declare.
 
+The CLIs that have an adapter are listed in `settings.AGENT_CLIS`.
+"""
+
+import pkgutil
 import shutil
 
 from colony.agents.adapter import Adapter
-from colony.agents.claude import LOCAL_SERVICES, PLACEHOLDERS, Claude
-from colony.agents.codex import Codex
 from colony.agents.command import Command
 from colony.errors import ColonyError
+from colony.sandbox.environment import Withheld
 from colony.sandbox.sandbox import Sandbox
-from colony.settings import BUILT_IN_AGENTS, Settings
+from colony.settings import AGENT_CLIS, Settings
+
+OTHER_KEYS = ("GEMINI_API_KEY", "OPENROUTER_API_KEY")
+"""Well-known model keys that no adapter declares."""
 
 
 def adapter(name: str, settings: Settings) -> Adapter:
+    """Returns a new adapter for the agent, which serves one turn."""
     check_name(name, settings)
-    if name == "codex":
-        return Codex()
-    return Claude() if name == "claude" else Command(name)
-
-
-def default_agent() -> str:
-    return "claude" if shutil.which("claude") and not shutil.which("codex") else "codex"
-
-
-def check_agent(name: str, sandbox: Sandbox) -> str:
-    """A version line, once it is installed and its sandbox works. Spends no token."""
-    return adapter(name, sandbox.settings).check(sandbox)
-
-
-def reports(name: str, settings: Settings) -> frozenset[str]:
-    """Which of "cost", "tokens" and "quota" it reports, and so which caps can be enforced."""
-    return adapter(name, settings).reports
+    return _built_in(name) if is_built_in(name) else Command(name)
 
 
 def is_built_in(name: str) -> bool:
     """Whether Colony has an adapter for this agent, rather than a command from colony.toml."""
-    return name in BUILT_IN_AGENTS
+    return name in AGENT_CLIS
 
 
 def check_name(name: str, settings: Settings) -> None:
@@ -43,12 +34,45 @@ def check_name(name: str, settings: Settings) -> None:
         raise ColonyError(problem)
 
 
-def placeholders() -> list[str]:
-    """The empty files that a CLI's sandbox may leave at the top of a worktree."""
-    return list(PLACEHOLDERS)
+def default_agent() -> str:
+    """Returns the first built-in agent that is installed, or else the first of all."""
+    return next(filter(shutil.which, AGENT_CLIS), next(iter(AGENT_CLIS)))
+
+
+def check_agent(name: str, sandbox: Sandbox) -> str:
+    """Returns the agent's version line, or raises if it or its sandbox cannot run."""
+    return adapter(name, sandbox.settings).check(sandbox)
+
+
+def reports(name: str, settings: Settings) -> frozenset[str]:
+    """Returns which of "cost", "tokens" and "quota" the agent reports, and so can be capped."""
+    return adapter(name, settings).reports
 
 
 def agent_notes(name: str, sandbox: Sandbox) -> list[str]:
-    """What `colony doctor` should say about this agent in this sandbox."""
-    confined = sandbox.enabled and not sandbox.settings.sandbox.local_services
-    return [LOCAL_SERVICES] if name == "claude" and confined else []
+    """Returns what `colony doctor` should say about this agent in this sandbox."""
+    return _built_in(name).notes(sandbox) if is_built_in(name) else []
+
+
+def placeholders() -> list[str]:
+    """Returns the empty files that any CLI's sandbox may leave in a worktree."""
+    return [path for cli in map(_built_in, AGENT_CLIS) for path in cli.placeholders]
+
+
+def withheld(settings: Settings) -> Withheld:
+    """Returns the keys, logins and session variables of every agent, in use in this run or not."""
+    clis = [_built_in(name) for name in AGENT_CLIS]
+    keys = set(OTHER_KEYS)
+    keys.update(key for cli in clis for key in cli.key_variables())
+    keys.update(key for agent in settings.agents.values() for key in agent.keys)
+    return Withheld(
+        key_variables=tuple(sorted(keys)),
+        session_variables=tuple(name for cli in clis for name in cli.session_variables),
+        login_files=tuple(path for cli in clis for path in cli.login_files()),
+        login_folders=tuple(path for cli in clis for path in cli.login_folders()),
+    )
+
+
+def _built_in(name: str) -> Adapter:
+    adapter_class: type[Adapter] = pkgutil.resolve_name(AGENT_CLIS[name])
+    return adapter_class(name)

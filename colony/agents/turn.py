@@ -11,8 +11,7 @@ from colony.agents.watchdog import Watchdog
 from colony.errors import ColonyError
 from colony.files import MB
 from colony.journal.events import Ending, Quota, Record, Usage
-from colony.sandbox.output import Lines, Tail
-from colony.sandbox.process import Cancelled, Process
+from colony.sandbox.process import Cancelled, Lines, Process, Tail
 from colony.sandbox.sandbox import Sandbox
 from colony.sandbox.secrets import mask
 from colony.text import clip, one_line, strip_controls

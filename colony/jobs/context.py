@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from colony.agents.registry import withheld
 from colony.git.repo import Repo
 from colony.sandbox.sandbox import Sandbox
 from colony.sandbox.secrets import known_secrets
@@ -33,6 +34,7 @@ class JobContext:
             checkout=self.checkout,
             git=self.git,
             settings=self.settings,
+            withheld=withheld(self.settings),
             enabled=self.sandboxed,
         )
 
@@ -42,4 +44,4 @@ class JobContext:
         for glob in self.settings.workspace.copy_files:
             with suppress(ValueError, NotImplementedError):  # the first worktree says what is wrong
                 copied += self.checkout.glob(glob)
-        return known_secrets(self.settings, copied)
+        return known_secrets(withheld(self.settings), copied)

@@ -14,6 +14,10 @@ from colony.sandbox.process import probe
 from colony.sandbox.sandbox import TMP, Access, Sandbox
 
 SEATBELT = "/usr/bin/sandbox-exec"
+CODEX_PLACEHOLDERS = (".agents", ".aws", ".codex", ".git")
+"""Codex's sandbox puts these at the top of every writable folder while one command runs."""
+TRIAL = ("/bin/sh", "-c", 'test -w "$TMPDIR" && echo confined')
+"""The command with which a sandbox is tried."""
 OR_NO_SANDBOX = "Or pass --no-sandbox, in a container or a machine that you can afford to lose."
 NAMESPACES_FIX = (
     "Allow unprivileged user namespaces (Ubuntu: an AppArmor profile for bwrap; Docker: "
@@ -36,7 +40,7 @@ def confine(argv: Sequence[str], sandbox: Sandbox, env: Mapping[str, str]) -> It
         # Codex looks for node on PATH before anything is confined, so it gets Colony's own.
         outside, inside = (["/usr/bin/env", f"PATH={e.get('PATH', '')}"] for e in (os.environ, env))
         profile = codex_profile(sandbox.access(), network)
-        with placeholders.for_codex(sandbox):
+        with placeholders.sharing(sandbox, CODEX_PLACEHOLDERS):
             yield [*outside, codex, "sandbox", *profile, "--", *inside, *argv]
     else:
         raise ColonyError(
@@ -48,11 +52,8 @@ def confine(argv: Sequence[str], sandbox: Sandbox, env: Mapping[str, str]) -> It
 def check_sandbox(sandbox: Sandbox) -> None:
     if sandbox.enabled:
         env = sandbox.environment()
-        with confine(["/bin/sh", "-c", TRIAL], sandbox, env) as argv:
+        with confine(TRIAL, sandbox, env) as argv:
             check_confinement(argv, sandbox, env)
-
-
-TRIAL = 'test -w "$TMPDIR" && echo confined'
 
 
 def check_confinement(argv: Sequence[str], sandbox: Sandbox, env: Mapping[str, str]) -> None:
@@ -67,7 +68,7 @@ def check_confinement(argv: Sequence[str], sandbox: Sandbox, env: Mapping[str, s
 def bubblewrap(
     argv: Sequence[str], sandbox: Sandbox, env: Mapping[str, str], access: Mapping[Path, Access]
 ) -> list[str]:
-    # Looked up on Colony's PATH: the box's has folders that agents write.
+    # Looked up on Colony's PATH: the job's has folders that agents write.
     options = [shutil.which("bwrap") or "/usr/bin/bwrap"]
     options += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
     options += ["--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL"]

@@ -1,10 +1,9 @@
-"""The environment of agents, set-up and sensors."""
+"""What is withheld from agents, set-up and sensors, and the environment that is left to them."""
 
 import os
 from collections.abc import Collection
-
-from colony.sandbox.logins import model_keys
-from colony.settings import Settings
+from dataclasses import dataclass
+from pathlib import Path
 
 # What points git at another repository; `git rev-parse --local-env-vars` lists most of them.
 _GIT_LOCATIONS = """GIT_DIR GIT_WORK_TREE GIT_COMMON_DIR GIT_INDEX_FILE GIT_OBJECT_DIRECTORY
@@ -12,18 +11,31 @@ _GIT_LOCATIONS = """GIT_DIR GIT_WORK_TREE GIT_COMMON_DIR GIT_INDEX_FILE GIT_OBJE
     GIT_IMPLICIT_WORK_TREE GIT_QUARANTINE_PATH GIT_CONFIG GIT_REPLACE_REF_BASE"""
 _ITERATION = """COLONY_PLAN_FILE COLONY_ITERATION COLONY_ROLE COLONY_TASK COLONY_SLOT COLONY_INBOX
     COLONY_PORT COLONY_PORTS COLONY_REPORT"""
-_SURROUNDING_SESSION = """CLAUDECODE CLAUDE_PID CLAUDE_PROJECT_DIR CLAUDE_ENV_FILE CLAUDE_EFFORT
-    CLAUDE_CODE_ENTRYPOINT CLAUDE_CODE_SSE_PORT CLAUDE_CODE_SESSION_ID CLAUDE_CODE_CHILD_SESSION
-    CLAUDE_CODE_EXECPATH CLAUDE_CODE_TMPDIR CLAUDE_TMPDIR CLAUDE_CODE_SUBPROCESS_ENV_SCRUB
-    CLAUDE_CODE_MESSAGING_SOCKET CLAUDE_CODE_MESSAGING_TOKEN CLAUDE_AGENT_SDK_VERSION AI_AGENT
-    SANDBOX_RUNTIME CODEX_SANDBOX CODEX_SANDBOX_NETWORK_DISABLED CODEX_THREAD_ID CODEX_SESSION_ID
-    CODEX_CI CODEX_INTERNAL_ORIGINATOR_OVERRIDE CODEX_PERMISSION_PROFILE CODEX_TOOL_CALL_ID
-    CLAUDE_CODE_CHILD_NOTES_DIR CLAUDE_CODE_SESSION_ATTENDED
-    CLAUDE_CODE_STARTER_READS_FOLDER_SETTINGS"""
-DROPPED = frozenset(f"{_GIT_LOCATIONS} {_ITERATION} {_SURROUNDING_SESSION} OLDPWD".split())
+_MISLEADING = frozenset(f"{_GIT_LOCATIONS} {_ITERATION} OLDPWD".split())
 
 
-def inherited(settings: Settings, keys: Collection[str] = ()) -> dict[str, str]:
-    """Colony's own environment, with no model key but `keys`."""
-    dropped = DROPPED | (set(model_keys(settings)) - set(keys))
-    return {name: value for name, value in os.environ.items() if name not in dropped}
+@dataclass(frozen=True)
+class Withheld:
+    """The variables and files that a job may not see. Whoever builds a sandbox supplies them."""
+
+    key_variables: tuple[str, ...] = ()
+    """Variables that hold a key to a model. Their values are also masked in output."""
+    session_variables: tuple[str, ...] = ()
+    """Variables that are no secret, but describe a session in which Colony was started."""
+    login_files: tuple[Path, ...] = ()
+    """JSON or TOML files that may hold a login. The secrets in them are also masked in output."""
+    login_folders: tuple[Path, ...] = ()
+    """Folders that may hold copies of a login or of the environment."""
+
+    def is_misleading(self, variable: str) -> bool:
+        """Whether the variable would point a job at another repository, iteration or session."""
+        return variable in _MISLEADING or variable in self.session_variables
+
+    def inherited_environment(self, keys: Collection[str] = ()) -> dict[str, str]:
+        """Returns Colony's own environment, with nothing misleading and no model key but `keys`."""
+        hidden = set(self.key_variables) - set(keys)
+        return {
+            name: value
+            for name, value in os.environ.items()
+            if name not in hidden and not self.is_misleading(name)
+        }

@@ -11,8 +11,6 @@ from pathlib import Path
 
 from colony.sandbox.sandbox import Sandbox
 
-CODEX = (".agents", ".aws", ".codex", ".git")
-"""Codex puts these at the top of every writable folder, for as long as one command runs."""
 TRIES = 100
 
 
@@ -35,7 +33,7 @@ def tidying(sandbox: Sandbox, placeholders: Sequence[str]) -> Iterator[None]:
 
 
 @contextmanager
-def for_codex(sandbox: Sandbox) -> Iterator[None]:
+def sharing(sandbox: Sandbox, placeholders: Sequence[str]) -> Iterator[None]:
     """Keeps Codex's placeholders in the folders that jobs share, until the last of those jobs ends.
 
     Left to itself, one Codex removes them while another is mounting over them, and that one's
@@ -45,14 +43,14 @@ def for_codex(sandbox: Sandbox) -> Iterator[None]:
     shared = (
         set(sandbox.writable_folders()) - own if sandbox.enabled and sys.platform == "linux" else ()
     )
-    with tidying(sandbox, CODEX), ExitStack() as stack:
-        for path in (folder / name for folder in shared for name in CODEX):
-            if (descriptor := _hold(path)) is not None:
-                stack.callback(_let_go, path, descriptor)
+    with tidying(sandbox, placeholders), ExitStack() as stack:
+        for path in (folder / name for folder in shared for name in placeholders):
+            if (descriptor := _lock(path)) is not None:
+                stack.callback(_unlock, path, descriptor)
         yield
 
 
-def _hold(path: Path) -> int | None:
+def _lock(path: Path) -> int | None:
     """A shared lock on the placeholder. None if something of the user's is there."""
     for _ in range(TRIES):
         try:
@@ -61,24 +59,24 @@ def _hold(path: Path) -> int | None:
                 path.mkdir(stat.S_ISVTX | stat.S_IRWXU)
         except OSError:
             return None
-        with ExitStack() as unless_held:
+        with ExitStack() as unless_locked:
             try:
                 descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-                unless_held.callback(os.close, descriptor)
+                unless_locked.callback(os.close, descriptor)
                 if not os.fstat(descriptor).st_mode & stat.S_ISVTX:
                     return None
                 fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
                 if os.path.samestat(os.fstat(descriptor), path.lstat()):
-                    unless_held.pop_all()
+                    unless_locked.pop_all()
                     return descriptor
-            except (FileNotFoundError, BlockingIOError):  # Its last holder is removing it.
+            except (FileNotFoundError, BlockingIOError):  # Its last user is removing it.
                 time.sleep(0.01)
             except OSError:
                 return None
     return None
 
 
-def _let_go(path: Path, descriptor: int) -> None:
+def _unlock(path: Path, descriptor: int) -> None:
     with suppress(OSError):
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         path.rmdir()

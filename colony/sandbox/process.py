@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Literal, Self
 
 from colony.errors import ColonyError
-from colony.sandbox.output import Tail
 from colony.sandbox.reaper import descendants
+from colony.sandbox.secrets import mask
 from colony.text import strip_controls
 
 Cancelled = Callable[[], bool]
@@ -23,7 +23,10 @@ Stream = Literal["stdout", "stderr", "quiet"]
 
 REAPER = Path(__file__).with_name("reaper.py")
 TICK_SECONDS = 0.1
+PROBE_SECONDS = 60
 CHUNK = 64 * 1024
+MASK_MARGIN = 8192
+"""Bytes kept beyond a limit until after masking, so that the cut leaves no half of a secret."""
 
 
 class Process:
@@ -116,12 +119,48 @@ class Process:
         return len(descendants(self._reaper.pid)) > 1
 
 
-SECONDS = 60
+class Tail:
+    """The last `limit` bytes."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._data = bytearray()
+
+    def add(self, data: bytes) -> None:
+        self._data += data
+        del self._data[: -self._limit - MASK_MARGIN]
+
+    def text(self, secrets: Sequence[str]) -> str:
+        masked = mask(self._data.decode(errors="replace"), secrets)
+        return masked.encode()[-self._limit :].decode(errors="ignore")
+
+
+class Lines:
+    """Regroups chunks into blocks of whole lines. A line loses what is past `limit` bytes."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit + MASK_MARGIN
+        self._open = bytearray()
+
+    def add(self, data: bytes) -> Iterator[str]:
+        end, newline, rest = data.partition(b"\n")
+        self._open += end[: max(self._limit - len(self._open), 0)]
+        if newline:
+            yield from self.finish()
+            whole, _, start = rest.rpartition(b"\n")
+            self._open += start
+            if whole:
+                yield whole.decode(errors="replace")
+
+    def finish(self) -> Iterator[str]:
+        line, self._open = self._open, bytearray()
+        if line:
+            yield line.decode(errors="replace")
 
 
 def probe(argv: Sequence[str], folder: Path, env: Mapping[str, str]) -> tuple[int, str]:
     """The exit code, and the end of both streams."""
-    output, deadline = Tail(2000), time.monotonic() + SECONDS
+    output, deadline = Tail(2000), time.monotonic() + PROBE_SECONDS
     with Process(argv, folder, env) as process:
         for _, data in process.output():
             output.add(data)

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Literal
 
 from colony.errors import ColonyError
-from colony.sandbox import environment, logins
 from colony.sandbox.caches import redirect_caches
+from colony.sandbox.environment import Withheld
 from colony.sandbox.secrets import known_secrets
 from colony.settings import Settings
 
@@ -32,6 +32,7 @@ class Sandbox:
     git: Path
     """With `checkout`, the user's: readable, never writable."""
     settings: Settings
+    withheld: Withheld
     enabled: bool
     """False under --no-sandbox."""
     writable: tuple[Path, ...] = ()
@@ -66,7 +67,7 @@ class Sandbox:
         for path in map(Path.resolve, (self.checkout, self.git, *self.read_only)):
             if path.exists() and path != self.worktree.resolve():
                 rules[path] = "read"
-        hidden = [*logins.login_files(), *logins.login_copies()]
+        hidden = [*self.withheld.login_files, *self.withheld.login_folders]
         for path in (*hidden, *self.named(self.settings.sandbox.hide)):
             # A command that was given a CLI's whole folder is that CLI, and needs its login.
             if path.exists() and not (path in hidden and path.parent in self.writable):
@@ -76,7 +77,7 @@ class Sandbox:
     def environment(self, keys: Collection[str] = ()) -> dict[str, str]:
         """Makes the box's folders. Of the model keys, only `keys` are passed on."""
         self.make_folders()
-        env = environment.inherited(self.settings, keys)
+        env = self.withheld.inherited_environment(keys)
         if self.enabled:
             redirect_caches(env, self.cache)
         scratch = str(self.scratch)
@@ -89,7 +90,7 @@ class Sandbox:
         # A recursive glob would walk the user's whole checkout before every command.
         globs = [glob.replace("**/", "").strip("/") for glob in self.settings.workspace.copy_files]
         usable = [glob for glob in (".env", *globs) if glob.strip(".") and "**" not in glob]
-        return known_secrets(self.settings, [f for g in usable for f in self.checkout.glob(g)])
+        return known_secrets(self.withheld, [f for g in usable for f in self.checkout.glob(g)])
 
     def needed_in_tmp(self, argv: Sequence[str], env: Mapping[str, str]) -> list[Path]:
         """The entries of the real /tmp that the job, its command or its environment refer to."""

@@ -1,13 +1,15 @@
 """The secrets that Colony can know of, and their masking."""
 
+import json
 import os
 import re
+import tomllib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from colony.files import MB
-from colony.sandbox import logins
-from colony.settings import Settings
+from colony.sandbox.environment import Withheld
 
 MASK = "[secret]"
 SHORTEST = 8
@@ -27,18 +29,17 @@ _URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s@/]+)@")
 _ORDINARY = re.compile(r"[a-z_-]{,15}|[A-Z][a-z]{,14}|\$\{?\w+\}?|-----[A-Z ]+-----")
 
 
-def known_secrets(settings: Settings, files: Sequence[Path] = ()) -> list[str]:
+def known_secrets(withheld: Withheld, files: Sequence[Path] = ()) -> list[str]:
     """Values from the environment, the CLIs' login files and `files`, longest first."""
     pairs = list(os.environ.items())
-    for path in logins.login_files():
-        pairs += _strings("", logins.read_table(path))
+    for path in withheld.login_files:
+        pairs += _strings("", read_table(path))
     for path in files:
         pairs += _assignments(path)
-    keys = logins.model_keys(settings)
     found = set()
     for name, value in pairs:
         guessed = _URL_PASSWORD.findall(value)
-        if name in keys:
+        if name in withheld.key_variables:
             found.add(value.strip())
         elif _SECRET_NAME.search(name) and not _PUBLIC_NAME.search(name) and not _is_path(value):
             guessed += value.splitlines()
@@ -52,6 +53,15 @@ def mask(text: str, secrets: Iterable[str]) -> str:
     return text
 
 
+def read_table(path: Path) -> dict[str, Any]:
+    parse = tomllib.loads if path.suffix == ".toml" else json.loads
+    try:
+        table = parse(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError):
+        return {}
+    return table if isinstance(table, dict) else {}
+
+
 def _is_path(value: str) -> bool:
     return value.startswith(("./", "../", "~/")) or (value[:1] == "/" and os.path.exists(value))
 
@@ -61,7 +71,7 @@ def _strings(name: str, value: object) -> Iterator[tuple[str, str]]:
         yield name, value
     elif isinstance(value, dict):
         for key, inner in value.items():
-            if key != "env_key":  # Codex's name for the name of a variable.
+            if key != "env_key":  # Its value is the name of a variable, and no secret.
                 yield from _strings(key, inner)
 
 
@@ -69,7 +79,7 @@ def _assignments(path: Path) -> list[tuple[str, str]]:
     if not path.is_file():
         return []
     if path.suffix in (".json", ".toml"):
-        return list(_strings("", logins.read_table(path)))
+        return list(_strings("", read_table(path)))
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             text = file.read(MB)

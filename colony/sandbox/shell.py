@@ -6,8 +6,7 @@ from typing import Literal
 
 from colony.files import MB
 from colony.sandbox.backends import confine
-from colony.sandbox.output import Tail
-from colony.sandbox.process import Cancelled, Process
+from colony.sandbox.process import Cancelled, Process, Tail
 from colony.sandbox.sandbox import Sandbox
 
 STDOUT_BYTES = 4 * MB

@@ -6,7 +6,9 @@ from dataclasses import replace
 import pytest
 
 from colony.agents.adapter import TurnSpec
+from colony.agents.registry import withheld
 from colony.agents.turn import run_turn
+from colony.sandbox.environment import Withheld
 from colony.sandbox.sandbox import Sandbox
 from colony.settings import Settings
 from tests.support.clis import CLIS, cli_environment, use_environment
@@ -15,7 +17,7 @@ from tests.support.repos import git
 
 
 class Bench:
-    """A box on a real worktree, and turns in it."""
+    """A sandbox on a real worktree, and turns in it."""
 
     def __init__(self, top, checkout):
         self.top, self.checkout = top, checkout
@@ -24,13 +26,18 @@ class Bench:
         self.transcript = top / "transcripts/1.jsonl"
         self.activity = []
         scratch, cache = top / "slot/scratch", top / "cache"
-        self.sandbox = Sandbox(
-            self.tree, scratch, cache, checkout, checkout / ".git", Settings(), True
+        self._sandbox = Sandbox(
+            self.tree, scratch, cache, checkout, checkout / ".git", Settings(), Withheld(), True
         )
         self.change(writable=(self.inbox,))
 
+    @property
+    def sandbox(self):
+        """The sandbox as a job that starts now would get it."""
+        return replace(self._sandbox, withheld=withheld(self._sandbox.settings))
+
     def change(self, **fields):
-        self.sandbox = replace(self.sandbox, **fields)
+        self._sandbox = replace(self._sandbox, **fields)
 
     def configure(self, **tables):
         self.change(settings=Settings.model_validate(tables))

@@ -63,14 +63,16 @@ def test_a_cancelled_command_can_clean_up_first(bench, enabled):
 COORDINATOR = """
 import fcntl, os, sys
 from pathlib import Path
-from colony.agents.shell import Box, run_shell
+from colony.sandbox.environment import Withheld
+from colony.sandbox.sandbox import Sandbox
+from colony.sandbox.shell import run_shell
 from colony.settings import Settings
 top = Path(sys.argv[1])
 lock = open(top / "lock", "w")
 os.set_inheritable(lock.fileno(), True)
 fcntl.flock(lock, fcntl.LOCK_EX)
-box = Box(*(top / name for name in "wscpg"), Settings(), sys.argv[2] == "True")
-run_shell(sys.argv[3], box, 60, lambda: False)
+sandbox = Sandbox(*(top / name for name in "wscpg"), Settings(), Withheld(), sys.argv[2] == "True")
+run_shell(sys.argv[3], sandbox, 60, lambda: False)
 """
 
 

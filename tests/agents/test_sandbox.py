@@ -55,7 +55,7 @@ def only_these_programs(folder, monkeypatch, names):
     monkeypatch.setenv("PATH", str(folder))
 
 
-def test_only_the_box_is_writable(bench, run, home):
+def test_only_the_jobs_folders_are_writable(bench, run, home):
     allowed = [bench.tree, bench.sandbox.scratch, bench.sandbox.cache, bench.inbox, home / "extra"]
     closed = [bench.checkout, bench.sandbox.git, bench.sandbox.git / "refs/heads", home, bench.top]
     closed += [
@@ -242,7 +242,7 @@ def test_no_settings_file_widens_the_sandbox(bench, serve, cli, home):
 
 
 @linux
-def test_where_sandboxes_do_not_nest_the_box_is_no_wider(bench, serve, cli, monkeypatch, home):
+def test_where_sandboxes_do_not_nest_no_more_is_writable(bench, serve, cli, monkeypatch, home):
     monkeypatch.setattr(cli_sandbox, "_nests", lambda _: False)
     folders = [bench.tree, bench.inbox, bench.checkout, bench.sandbox.git, bench.top, home]
     put(bench.tree / "try", "; ".join(f"touch {folder}/mark" for folder in folders))

@@ -1,8 +1,9 @@
 import json
 import os
 
+from colony.agents.registry import withheld
 from colony.agents.transcript import Transcript, prune
-from colony.sandbox.output import Tail
+from colony.sandbox.process import Tail
 from colony.sandbox.secrets import known_secrets, mask
 from colony.sandbox.shell import run_shell
 from colony.settings import Settings
@@ -19,7 +20,7 @@ def test_secrets_come_from_the_environment_logins_and_files(home, tmp_path, monk
         b'\xef\xbb\xbfexport API_KEY="from file 123"\r\nURL=pg://me:from-url-123@db/x\r\n'
         b"DB_PASSWORD=postgres\r\nNAME=not-secret-123\r\nPUBLIC_KEY=not-secret-456\r\n"
     )
-    found = known_secrets(Settings(), [dotenv, tmp_path / "absent"])
+    found = known_secrets(withheld(Settings()), [dotenv, tmp_path / "absent"])
     ours = {secret for secret in found if "123" in secret or "456" in secret}
     assert ours == {"from-env-123", "from-login-123", "from file 123", "from-url-123"}
     assert not {"postgres", str(home)} & set(found)

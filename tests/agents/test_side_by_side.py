@@ -11,6 +11,7 @@ import pytest
 from colony.agents.adapter import TurnSpec
 from colony.agents.turn import run_turn
 from colony.sandbox import placeholders
+from colony.sandbox.backends import CODEX_PLACEHOLDERS
 from tests.support.colonies import until
 from tests.support.model import say, shell
 
@@ -59,6 +60,6 @@ def test_only_colonys_own_placeholders_go_and_those_of_a_crash_too(bench, home):
     (home / "extra/.aws").mkdir()
     (home / "extra/.git").symlink_to(home)
     (home / "extra/.agents").mkdir(0o1700)
-    with placeholders.for_codex(bench.sandbox):
+    with placeholders.sharing(bench.sandbox, CODEX_PLACEHOLDERS):
         assert len(os.listdir(home / "extra")) == 4
     assert sorted(os.listdir(home / "extra")) == [".aws", ".git"]

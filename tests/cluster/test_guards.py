@@ -112,8 +112,8 @@ def test_a_commit_that_a_worker_would_get_only_in_part_is_refused(repo):
 
 def test_port_ranges_of_any_size_never_overlap_across_processes(tmp_path):
     code = """
-from colony.jobs.cluster.keys import state_folder
-from colony.jobs.cluster.worker.ports import reserve
+from colony.sandbox.cluster_keys import state_folder
+from colony.cluster.worker.ports import reserve
 state_folder().mkdir(parents=True, exist_ok=True)
 for first, size in [(20000, 20), (20005, 7), (20000, 20)]:
     start = reserve(first, size)
