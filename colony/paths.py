@@ -51,6 +51,12 @@ class ProjectPaths:
         return self.git / "colony" / ("current" if place == PLAN else _digest(place))
 
     @property
+    def state_owner(self) -> str | None:
+        """The id of the plan that the state folder belongs to, once one has adopted it."""
+        owner = self.state / "owner"
+        return owner.read_text() if owner.exists() else None
+
+    @property
     def work(self) -> Path:
         """Worktrees, scratch space and inboxes, where the user's own tools do not look."""
         from platformdirs import user_state_path

@@ -22,6 +22,9 @@ Ending = Literal[
 ]
 UNCOUNTED: tuple[Ending, ...] = ("usage-limit", "outage", "fatal", "budget", "interrupted", "lost")
 
+DecisionAction = Literal[
+    "approve", "reject", "retry", "revert", "accept", "dismiss", "pause", "resume", "status"
+]
 Outcome = Literal["complete", "failed", "stopped", "needs-person", "interrupted"]
 EXIT_CODES: dict[Outcome, int] = {
     "complete": 0,
@@ -234,19 +237,15 @@ class PersonDecided(Event):
 
     KIND = "PersonDecided"
 
-    action: Literal[
-        "approve", "reject", "retry", "revert", "accept", "dismiss", "pause", "resume", "status"
-    ]
+    action: DecisionAction
     task: str | None = None
     title: str = ""
     iteration: int | None = None
-    """The turn that wrote the change which it approves, rejects or reverts."""
+    """The turn whose change it approves, rejects or reverts; None if that change is a revert."""
     reason: str = ""
     """In the person's own words."""
     reply: str = ""
     """What the command answered, such as "T-003 is dropped."."""
-    operation: str = ""
-    """The operation as JSON, from which a plan that a crash left behind is brought up to date."""
 
 
 class Measured(Event):

@@ -55,7 +55,7 @@ class Batch(Operation):
                 if isinstance(operation, Create):
                     lines.append(_create(plan, actor, operation, names))
                 else:
-                    lines.append(operation.apply(plan, actor))
+                    lines.append(self.apply_step(plan, actor, operation))
                 if isinstance(operation, Update):
                     for needed in operation.after:
                         edges[find(plan, operation.id).id, find(plan, needed).id] = line_number
@@ -63,6 +63,9 @@ class Batch(Operation):
         if edges:
             _refuse_cycle(plan, edges)
         return "\n".join(lines)
+
+    def apply_step(self, plan: Plan, actor: Actor, operation: Operation) -> str:
+        return operation.apply(plan, actor)
 
 
 def _check_scout(actor: Actor, operation: Operation) -> None:

@@ -106,6 +106,10 @@ class Update(TaskOperation):
     not_after: list[str] = []
     paths: list[str] = []
 
+    @property
+    def is_decision(self) -> bool:
+        return self.status is not None
+
     def change(self, plan: Plan, task: Task, actor: Actor) -> str:
         reworded = self.title is not None or self.description is not None
         rewritten = reworded or self.after or self.not_after or self.paths

@@ -1,6 +1,9 @@
 """A person's decisions: on held changes, tasks, signals, and paused kinds and areas."""
 
+from typing import ClassVar
+
 from colony.errors import ColonyError
+from colony.journal.events import DecisionAction
 from colony.operations import status_changes
 from colony.plan import tasks
 from colony.plan.areas import tidy
@@ -51,8 +54,23 @@ def send_back(
         setback(plan, "refusal", change, task.touched)
 
 
-class Approve(Operation):
+class Decision(Operation):
+    """Something that only a person may decide. It is journalled under `action`."""
+
+    action: ClassVar[DecisionAction]
+
+    @property
+    def is_decision(self) -> bool:
+        return True
+
+
+class TaskDecision(Decision):
     id: str
+
+
+class Approve(TaskDecision):
+    action = "approve"
+
     reason: str = ""
 
     def apply(self, plan: Plan, actor: Actor) -> str:
@@ -63,8 +81,9 @@ class Approve(Operation):
         return f"Approved the change of {change.task}. It lands once it has passed the gate."
 
 
-class Reject(Operation):
-    id: str
+class Reject(TaskDecision):
+    action = "reject"
+
     reason: str = ""
     attempts_limit: int | None = None
 
@@ -76,8 +95,8 @@ class Reject(Operation):
         return f"Rejected the change of {change.task}."
 
 
-class Retry(Operation):
-    id: str
+class Retry(TaskDecision):
+    action = "retry"
 
     def apply(self, plan: Plan, actor: Actor) -> str:
         require_person(actor, "retry a task")
@@ -91,8 +110,9 @@ class Retry(Operation):
         return status_changes.reopen(task, actor)
 
 
-class Revert(Operation):
-    id: str
+class Revert(TaskDecision):
+    action = "revert"
+
     reason: str = ""
 
     def apply(self, plan: Plan, actor: Actor) -> str:
@@ -118,7 +138,9 @@ class Revert(Operation):
         return f"Queued a revert of {task.id}. It lands once it has passed the gate."
 
 
-class Accept(Operation):
+class Accept(Decision):
+    action = "accept"
+
     id: str
 
     def apply(self, plan: Plan, actor: Actor) -> str:
@@ -137,7 +159,9 @@ class Accept(Operation):
         return f"{signal.id} is now task {task.id}.{waits}"
 
 
-class Dismiss(Operation):
+class Dismiss(Decision):
+    action = "dismiss"
+
     id: str
     reason: str = ""
 
@@ -157,7 +181,7 @@ class Dismiss(Operation):
         return f"Dismissed {signal.id}."
 
 
-class _Pausing(Operation):
+class _Pausing(Decision):
     kind: str | None = None
     path: str | None = None
 
@@ -170,6 +194,8 @@ class _Pausing(Operation):
 
 
 class PauseWork(_Pausing):
+    action = "pause"
+
     def apply(self, plan: Plan, actor: Actor) -> str:
         kind, path = self._target(actor)
         kinds = sorted(
@@ -190,6 +216,8 @@ class PauseWork(_Pausing):
 
 
 class ResumeWork(_Pausing):
+    action = "resume"
+
     def apply(self, plan: Plan, actor: Actor) -> str:
         kind, path = self._target(actor)
         kept = [p for p in plan.pauses if (p.kind, p.path and tidy(p.path)) != (kind, path)]

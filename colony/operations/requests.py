@@ -13,7 +13,7 @@ from colony.operations.batch import Batch, Step
 from colony.operations.commands import LeaveSignal
 from colony.operations.queries import Query
 from colony.plan.limits import REQUEST_BYTES
-from colony.plan.models import Actor
+from colony.plan.models import PERSON, Actor
 from colony.plan.operation import Operation
 from colony.plan.parsing import first_fault
 
@@ -39,6 +39,10 @@ def perform(store: "PlanStore", steps: Sequence[Step], actor: Actor) -> str:
     batch = Batch.model_construct(steps=list(steps))
     if all(operation.reads_only for _, operation in steps):
         return batch.apply(store.read(), actor)
+    if actor.role == PERSON and any(operation.is_decision for _, operation in steps):
+        from colony.operations.journaling import decide  # agents' calls need not load SQLite
+
+        return decide(store, steps, actor)
     return store.apply([batch], actor)[0]
 
 

@@ -18,6 +18,11 @@ class Operation(Model):
 
     reads_only: ClassVar[bool] = False
 
+    @property
+    def is_decision(self) -> bool:
+        """Whether it goes into the journal when a person asks for it."""
+        return False
+
     def apply(self, plan: Plan, actor: Actor) -> str:
         """Changes the plan and returns a line to print, or raises ColonyError."""
         raise NotImplementedError

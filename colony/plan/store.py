@@ -32,6 +32,7 @@ class Version:
 
 class PlanStore:
     def __init__(self, paths: ProjectPaths) -> None:
+        self.paths = paths
         self.path = paths.plan
         self.writes = 0
         """How many calls of `apply` have changed the plan."""

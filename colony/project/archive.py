@@ -89,7 +89,7 @@ def adopt_state(paths: ProjectPaths, plan: Plan) -> None:
     They follow the plan's id, so they also keep up when git itself swaps a tracked plan.
     """
     assert plan.id
-    if _owner(paths) == plan.id:
+    if paths.state_owner == plan.id:
         return
     _shelve_state(paths)
     if (earlier := _shelf(paths, plan.id)).is_dir():
@@ -120,17 +120,12 @@ def _gather(note: Path, paths: ProjectPaths) -> None:
         note.parent.rmdir()
 
 
-def _owner(paths: ProjectPaths) -> str | None:
-    owner = paths.state / "owner"
-    return owner.read_text() if owner.exists() else None
-
-
 def _shelf(paths: ProjectPaths, id: str) -> Path:
     return paths.state.parent / "archive" / f"{paths.state.name}-{id}"
 
 
 def _shelve_state(paths: ProjectPaths) -> None:
-    if owner := _owner(paths):
+    if owner := paths.state_owner:
         _move(paths.state, _shelf(paths, owner))
         paths.state.mkdir(mode=0o700)
 

@@ -3,6 +3,7 @@
 from colony import control
 from colony.errors import ColonyError
 from colony.operations.decisions import Approve, held_change
+from colony.operations.requests import perform
 from colony.paths import ProjectPaths
 from colony.plan.models import Actor, Change, Plan
 from colony.plan.operation import Operation
@@ -28,7 +29,7 @@ class ApproveAsShown(Approve):
 
 def apply(paths: ProjectPaths, operation: Operation, actor: Actor) -> str:
     store = PlanStore(paths)
-    return "\n".join([*store.apply([operation], actor), *store.healed])
+    return "\n".join([perform(store, [(0, operation)], actor), *store.healed])
 
 
 def losses(paths: ProjectPaths, change: Change) -> Document:
