@@ -1,4 +1,4 @@
-"""colony.toml. Every limit has its default and its meaning here."""
+"""Reads and checks colony.toml. Every setting has its default and its meaning here."""
 
 import difflib
 import tomllib
@@ -231,6 +231,7 @@ class Settings(Table):
         return self
 
     def unknown_agent(self, name: str) -> str | None:
+        """Returns the error message for a name that no agent has, or else None."""
         known = sorted({*AGENT_CLIS, *self.agents})
         if name in known:
             return None
@@ -238,6 +239,7 @@ class Settings(Table):
 
 
 def load_settings(path: Path) -> Settings:
+    """Returns the settings in the file, or the defaults if there is none. Raises on a mistake."""
     if not path.exists():
         return Settings()
     try:
@@ -250,6 +252,7 @@ def load_settings(path: Path) -> Settings:
 
 
 def _problem(kind: str, place: Sequence[str | int], message: str) -> str:
+    """Returns one validation error as a sentence, with the nearest key for an unknown one."""
     key = ".".join(map(str, place))
     if kind != "extra_forbidden":
         message = message.removeprefix("Value error, ")
@@ -260,6 +263,7 @@ def _problem(kind: str, place: Sequence[str | int], message: str) -> str:
 
 
 def _keys_of(place: Sequence[str | int]) -> list[str]:
+    """Returns the keys that the table at this place allows."""
     schema = Settings.model_json_schema()
     table: dict[str, Any] = schema
     for name in place:

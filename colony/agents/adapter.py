@@ -1,4 +1,4 @@
-"""What Colony needs from an agent's CLI, and what it learns from a turn."""
+"""The interface to an agent's CLI, and the types that describe one of its turns."""
 
 import json
 import os
@@ -27,6 +27,8 @@ _IMPORT = re.compile(r"(?<!\S)@([^\s\x00]{1,255})")
 
 
 class TurnSpec(Record):
+    """What one turn is to do: the agent, its prompt and its spending caps."""
+
     agent: str
     model: str | None = None
     effort: str | None = None
@@ -37,6 +39,8 @@ class TurnSpec(Record):
 
 @dataclass(frozen=True)
 class End:
+    """How a turn ended, and what a person can do about it."""
+
     ending: Ending
     detail: str = ""
     fix: str = ""
@@ -48,9 +52,9 @@ class Progress:
     """What the CLI's events have said so far."""
 
     end: End | None = None
-    """The turn is over, whether or not the process is."""
+    """Set once the turn is over, whether or not the process is."""
     retrying: End | None = None
-    """What the CLI has been retrying since it last heard from the model."""
+    """What the CLI has been retrying since it last got an answer from the model."""
     steps: int = 0
     """Rises with everything that the model or its tools do."""
     running: set[str] = field(default_factory=set)
@@ -61,17 +65,20 @@ class Progress:
     quotas: list[Quota] = field(default_factory=list)
 
     def step(self) -> None:
+        """Records that the model or a tool did something, which ends any retrying."""
         self.steps += 1
         self.retrying = None
 
 
 @dataclass(frozen=True)
 class Launch:
+    """The command line and environment of a turn. The prompt goes on its stdin."""
+
     argv: list[str]
     env: Mapping[str, str]
-    polite: signal.Signals = signal.SIGTERM
+    stop_signal: signal.Signals = signal.SIGTERM
     preface: str = ""
-    """Goes on stdin before the prompt."""
+    """Text that goes on stdin before the prompt."""
 
 
 class Adapter(ABC):
@@ -135,11 +142,11 @@ class Adapter(ABC):
         """Returns the agent's command, found on Colony's own PATH or from the user's checkout."""
         agent = sandbox.settings.agents.get(self.name)
         program, *arguments = (agent and agent.command) or [self.name]
-        found = shutil.which(str(sandbox.located(program)) if "/" in program else program)
+        found = shutil.which(str(sandbox.locate(program)) if "/" in program else program)
         if found is None:
             cause = f"The command of agent {self.name}, {program}, was not found."
             raise ColonyError(cause, self.install_fix)
-        return [str(sandbox.located(found)), *arguments]
+        return [str(sandbox.locate(found)), *arguments]
 
     def instructions(self, worktree: Path) -> str:
         """Returns the text of the project's instruction files, with their `@file` imports.
@@ -177,7 +184,7 @@ class Adapter(ABC):
 
 
 def events(lines: str) -> Iterator[Event]:
-    """The JSON objects among the lines; any other line becomes a "text" event."""
+    """Yields the JSON objects among the lines; any other line becomes a "text" event."""
     for line in filter(None, lines.split("\n")):
         try:
             event = json.loads(line)
@@ -187,6 +194,7 @@ def events(lines: str) -> Iterator[Event]:
 
 
 def section(table: dict[str, Any], name: str) -> dict[str, Any]:
+    """Returns the named table of a CLI's settings, or an empty one if there is no such table."""
     return inner if isinstance(inner := table.get(name), dict) else {}
 
 

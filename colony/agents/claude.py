@@ -41,7 +41,7 @@ from colony.sandbox.secrets import read_table
 LOGIN_FIX = "Run `claude auth login`, or correct ANTHROPIC_API_KEY."
 UPDATE_FIX = "Check its settings, and update it: `npm install -g @anthropic-ai/claude-code@latest`."
 LOGIN_RETRIES = 3
-"""Enough for it to refresh a login. By itself it tries a bad key for three minutes."""
+"""Retries after which a refused login ends the turn. Claude itself tries for three minutes."""
 LOCAL_SERVICES_NOTE = (
     "Sensors can reach services on this machine, and Claude's own commands cannot. If agents "
     "need a local database, set sandbox.local_services = true; docs/sandbox.md gives the price."
@@ -77,6 +77,8 @@ _PAID_BY_USE = """ANTHROPIC_AUTH_TOKEN CLAUDE_CODE_USE_BEDROCK CLAUDE_CODE_USE_V
 
 
 class Claude(Adapter):
+    """The adapter of Claude Code, which it runs with `--print` and streamed JSON events."""
+
     install_fix = (
         "Install it with `npm install -g @anthropic-ai/claude-code`, or use another --agent."
     )
@@ -132,10 +134,8 @@ class Claude(Adapter):
         self._may_subscribe = not any(map(env.get, _PAID_BY_USE.split()))
         argv = [*self.executable(sandbox), *_options(spec, sandbox)]
         if instructions := self.instructions(sandbox.worktree):
-            argv += [
-                "--append-system-prompt-file",
-                _write_scratch_file(sandbox, _INSTRUCTIONS, instructions),
-            ]
+            file = _write_scratch_file(sandbox, _INSTRUCTIONS, instructions)
+            argv += ["--append-system-prompt-file", file]
         exports = [f"export {name}={shlex.quote(value)}" for name, value in for_commands.items()]
         exports.append(f"unset {shlex.join(sandbox.withheld.key_variables)}")
         env["CLAUDE_ENV_FILE"] = _write_scratch_file(sandbox, _EXPORTS, "\n".join(exports))
@@ -301,6 +301,7 @@ def _user_settings() -> dict[str, Any]:
 
 
 def _environments(sandbox: Sandbox) -> tuple[dict[str, str], dict[str, str]]:
+    """Returns Claude's own environment, and the variables to set for its commands."""
     env, for_commands = cli_sandbox.environments(sandbox, _KEYS)
     user = section(_user_settings(), "env")
     misleading = sandbox.withheld.is_misleading
@@ -332,6 +333,7 @@ def _options(spec: TurnSpec, sandbox: Sandbox) -> list[str]:
 
 
 def _sandbox_settings(sandbox: Sandbox) -> dict[str, object]:
+    """Returns the `sandbox` table of Claude's settings that enforces Colony's rules."""
     access = cli_sandbox.command_access(sandbox, _home())
     paths = {kind: [p for p in access if access[p] == kind] for kind in ("write", "read", "none")}
     # Here a denial beats a grant below it, and it is needed only below a grant.
@@ -363,14 +365,17 @@ def _sandbox_settings(sandbox: Sandbox) -> dict[str, object]:
 
 
 def _needs_colony_sandbox(sandbox: Sandbox) -> bool:
-    """Claude's sandbox on Linux cannot reach this machine's services, so Colony's replaces it."""
+    """Whether Colony's sandbox must replace Claude's, which on Linux cuts off local services."""
     asked = sandbox.settings.sandbox
     wanted = asked.local_services and asked.network is True
     return sandbox.enabled and wanted and sys.platform == "linux"
 
 
 def _in_colony_sandbox(argv: list[str], sandbox: Sandbox, env: dict[str, str]) -> list[str]:
-    """Its folder is a throwaway, so that no command can leave a hook there. The login is real."""
+    """Returns the command line that runs the whole of Claude inside bubblewrap.
+
+    Its folder is a throwaway, so that no command can leave a hook there. The login is real.
+    """
     home = _home()
     home.mkdir(mode=0o700, exist_ok=True)
     access: dict[Path, Access] = {
@@ -384,10 +389,11 @@ def _in_colony_sandbox(argv: list[str], sandbox: Sandbox, env: dict[str, str]) -
 
 
 def _private_home(sandbox: Sandbox) -> dict[Path, Access]:
-    """Below a writable folder, Claude's folder gets placeholders too, and other turns remove them.
+    """Returns the mounts that give this turn its own view of Claude's folder, if it needs one.
 
-    So each turn has its own, with what is there now. Not if a login is: renewing it takes a lock
-    there, which every turn must see.
+    Below a writable folder, Claude's folder gets placeholders too, and other turns remove them. A
+    folder with a login stays shared: renewing the login takes a lock there, which every turn must
+    see.
     """
     home = _home()
     exposed = any(map(home.is_relative_to, (TMP, *sandbox.writable_folders())))

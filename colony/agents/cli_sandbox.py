@@ -16,9 +16,9 @@ _OPEN = ["--dev-bind", "/", "/", "--die-with-parent"]
 
 
 def environments(sandbox: Sandbox, keys: Collection[str]) -> tuple[dict[str, str], dict[str, str]]:
-    """The CLI's environment, and what to set for its commands.
+    """Returns the CLI's own environment, and the variables to set for its commands.
 
-    The box's PATH is for commands alone. It leads into the worktree, where an agent could leave
+    The sandbox's PATH is for commands alone. It leads into the worktree, where an agent could leave
     a `git` or a `node` for the CLI to run unconfined.
     """
     own = sandbox.withheld.inherited_environment(keys)
@@ -32,7 +32,7 @@ def environments(sandbox: Sandbox, keys: Collection[str]) -> tuple[dict[str, str
 
 
 def command_access(sandbox: Sandbox, config: Path) -> dict[Path, Access]:
-    """The rules for the commands of a CLI whose settings are in `config`."""
+    """Returns the access rules for the commands of a CLI whose settings are in `config`."""
     rules = sandbox.access()
     # The CLI runs git here, which would obey whatever this file pointed to.
     if (pointer := sandbox.worktree.resolve() / ".git").exists():
@@ -51,7 +51,7 @@ def with_private_tmp(
     config: Path,
     more: Mapping[Path, Access] = {},
 ) -> list[str]:
-    """Gives the CLI a /tmp of its own, which its sandbox can then open to commands."""
+    """Returns `argv` wrapped in a /tmp of its own, which its sandbox can open to commands."""
     if not (sandbox.enabled and (bwrap := _bubblewrap())):
         return list(argv)
     in_tmp = sandbox.needed_in_tmp([*argv, *sandbox.env.values(), *map(str, sandbox.path)], env)
@@ -61,6 +61,7 @@ def with_private_tmp(
 
 
 def version(command: Sequence[str], env: Mapping[str, str], fix: str) -> str:
+    """Returns the last line of `COMMAND --version`, or raises with `fix`."""
     code, output = probe([*command, "--version"], Path("/"), env)
     if code or not output:
         raise ColonyError(f"`{command[0]} --version` failed: {output}", fix)
@@ -68,12 +69,13 @@ def version(command: Sequence[str], env: Mapping[str, str], fix: str) -> str:
 
 
 def _bubblewrap() -> str | None:
+    """Returns bubblewrap's path, if a CLI's sandbox can run inside it here."""
     bwrap = shutil.which("bwrap") if sys.platform == "linux" else None
     return bwrap if bwrap and _nests(bwrap) else None
 
 
 @cache
 def _nests(bwrap: str) -> bool:
-    """Some systems let bubblewrap run, but no second sandbox inside it."""
+    """Whether a second sandbox can run inside bubblewrap, which some systems forbid."""
     inner = [bwrap, "--unshare-user", "--unshare-net", "--ro-bind", "/", "/", "/bin/sh", "-c", ":"]
     return probe([bwrap, *_OPEN, *inner], Path("/"), {})[0] == 0

@@ -69,6 +69,8 @@ _MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec"
 
 
 class Codex(Adapter):
+    """The adapter of the Codex CLI, which it runs as `codex exec --json`."""
+
     install_fix = "Install it with `npm install -g @openai/codex`, or choose another with --agent."
     reports = frozenset({"tokens", "quota"})
     instruction_files = (
@@ -215,6 +217,7 @@ def _config_options(values: dict[str, object]) -> list[str]:
 
 
 def _confinement(sandbox: Sandbox) -> list[str]:
+    """Returns the options with which Codex's sandbox enforces Colony's rules."""
     network = sandbox.settings.sandbox.network
     servers = section(_user_settings(), "mcp_servers")
     values: dict[str, object] = {
@@ -236,6 +239,7 @@ def _confinement(sandbox: Sandbox) -> list[str]:
 
 
 def classify(message: str, quotas: Sequence[Quota]) -> End:
+    """Returns the end of a turn that one of Codex's error messages stands for."""
     for pattern, ending, fix in _ERRORS:
         if re.search(pattern, message[:2000], re.IGNORECASE):
             reset = _reset_time(message, quotas) if ending == "usage-limit" else None
@@ -244,6 +248,7 @@ def classify(message: str, quotas: Sequence[Quota]) -> End:
 
 
 def _reset_time(message: str, quotas: Sequence[Quota]) -> float | None:
+    """Returns when a usage limit resets, from the quotas or else from the message."""
     if exact := [quota.resets_at for quota in quotas if quota.used >= 1 and quota.resets_at]:
         return max(exact)
     if stated := _RESET.search(message):
@@ -257,6 +262,8 @@ def _reset_time(message: str, quotas: Sequence[Quota]) -> float | None:
 
 
 class SessionFile:
+    """Follows Codex's log of one session, which has tokens and quotas that stdout lacks."""
+
     def __init__(self, home: Path, thread: str) -> None:
         days = [date.today() + timedelta(days) for days in (0, -1, 1)]
         self._folders = [home / f"sessions/{day:%Y/%m/%d}" for day in days]
@@ -266,7 +273,7 @@ class SessionFile:
         self._lines = Lines(CHUNK)
 
     def new_records(self) -> Iterator[dict[str, Any]]:
-        """The `compacted` and `token_count` records written since the last call."""
+        """Yields the `compacted` and `token_count` records written since the last call."""
         for line in self._new_lines():
             # A quote inside a JSON string is escaped, so no tool's output can match these. A
             # compaction holds the whole history and may have been cut, so it is not parsed.
@@ -290,6 +297,7 @@ class SessionFile:
 
     @staticmethod
     def quotas(count: dict[str, Any]) -> list[Quota]:
+        """Returns the subscription windows in a `token_count` record."""
         limits = count.get("rate_limits") or {}
         return [
             Quota(

@@ -27,7 +27,7 @@ class Command(Adapter):
     @contextmanager
     def launch(self, spec: TurnSpec, sandbox: Sandbox) -> Iterator[Launch]:
         argv, agent = self.executable(sandbox), sandbox.settings.agents[self.name]
-        writable = sandbox.named(agent.writable)
+        writable = sandbox.resolve_all(agent.writable)
         with launch_confined(argv, spec, sandbox, agent.keys, writable) as launch:
             yield launch
 

@@ -1,4 +1,4 @@
-"""What happened in a turn: one JSON object a line, alike for every agent."""
+"""Writes and prunes transcripts: one JSON object a line, alike for every agent."""
 
 import json
 import os
@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal, Self
+from typing import BinaryIO, Literal, Self
 
 from colony.files import MB
 from colony.sandbox.secrets import mask
@@ -20,12 +20,14 @@ _NOTICE_BYTES = 200
 
 
 class Transcript:
-    """Written as it goes until it is nearly full; from then on, only its end is kept."""
+    """Writes a turn's transcript, with secrets masked, within a size limit.
+
+    Entries are written as they come until the file is nearly full. From then on, only the last ones
+    are kept, and they are written when the turn ends.
+    """
 
     def __init__(self, path: Path, limit_mb: float, secrets: Sequence[str]) -> None:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # Appends, since a turn that cost no iteration is followed by one with the same number.
-        self._file = open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab")  # noqa: SIM115
+        self._file = open_for_append(path)
         self._secrets = secrets
         self._limit = int(limit_mb * MB)
         self._end_limit = min(self._limit // 4, MB)
@@ -72,12 +74,21 @@ class Transcript:
         return json.dumps(entry, ensure_ascii=False).encode() + b"\n"
 
 
+def open_for_append(path: Path) -> BinaryIO:
+    """Opens a transcript's file, which only its owner can read.
+
+    It appends because a bootstrap turn that cost no iteration is followed by one of its number.
+    """
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab")
+
+
 def _size(text: str) -> int:
     return len(text) + 50
 
 
 def prune(folder: Path, limit_mb: float) -> list[Path]:
-    """Removes the oldest transcripts until the rest fit, never the newest. Returns those."""
+    """Removes the oldest transcripts until the rest fit, and returns them. The newest stays."""
     files = []
     for path in folder.glob("*.jsonl"):
         with suppress(FileNotFoundError):

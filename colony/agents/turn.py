@@ -24,6 +24,8 @@ TOOL_USE = {"command": "$ ", "edit": "editing "}
 
 
 class TurnOutcome(Record):
+    """How a turn ended, what it spent, and what the agent said last."""
+
     ending: Ending
     detail: str = ""
     fix: str = ""
@@ -42,6 +44,10 @@ def run_turn(
     cancelled: Cancelled,
     on_activity: Callable[[str], None],
 ) -> TurnOutcome:
+    """Runs the agent until it ends or a limit ends it, and writes its transcript.
+
+    `on_activity` gets one line for each thing that the agent does.
+    """
     started, secrets = time.monotonic(), sandbox.secrets()
     adapter = registry.adapter(spec.agent, sandbox.settings)
     with Transcript(transcript, sandbox.settings.limits.transcript_mb, secrets) as log:
@@ -88,10 +94,11 @@ def _follow(
     record: Callable[[Iterable[tuple[Kind, str]]], None],
     secrets: list[str],
 ) -> End:
+    """Starts the CLI, passes its output to the adapter, and returns how the turn ended."""
     stdout, stderr = Lines(EVENT_BYTES if adapter.reports else ENTRY_BYTES), Lines(ENTRY_BYTES)
     last_out, last_error = Tail(SUMMARY_BYTES), Tail(DETAIL_BYTES // 2)
     prompt, end = (launch.preface + spec.prompt).encode(errors="replace"), None
-    with Process(launch.argv, sandbox.worktree, launch.env, prompt, launch.polite) as process:
+    with Process(launch.argv, sandbox.worktree, launch.env, prompt, launch.stop_signal) as process:
         for stream, data in process.output():
             if stream == "stdout":
                 last_out.add(data)
@@ -99,7 +106,7 @@ def _follow(
             elif stream == "stderr":
                 last_error.add(data)
                 record(("stderr", lines) for lines in stderr.add(data))
-            if end is None and (end := watchdog.look(process, printed=bool(data))):
+            if end is None and (end := watchdog.check(process, printed=bool(data))):
                 process.stop()
         record(entry for lines in stdout.finish() for entry in adapter.read(lines))
         record(("stderr", lines) for lines in stderr.finish())
@@ -111,6 +118,7 @@ def _follow(
 
 
 def _activity(kind: Kind, text: str, *, events: bool) -> str:
+    """Returns the line that shows a transcript entry as live activity, or "" for none."""
     if kind == "output" and not events:
         return text.rstrip().rpartition("\n")[2][:10_000]
     prefix = {**TOOL_USE, "message": "", "notice": ""}.get(kind)

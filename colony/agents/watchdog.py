@@ -11,12 +11,15 @@ LINGER_SECONDS = 2.0
 RETRY_SECONDS = 60.0
 """How long a CLI may do nothing but retry before the waiting is left to the coordinator."""
 FIRST_RETRY_SECONDS = 10.0
-"""The same before the model's first answer, when ending the turn loses nothing."""
+"""How long it may retry before the model's first answer, when ending the turn loses nothing."""
 REFRESH_SECONDS = 0.25
 
 
 class Watchdog:
-    """On the monotonic clock, which stands still while a laptop sleeps: sleep fails no turn."""
+    """Checks a running turn against its limits on time, idleness, retries and tokens.
+
+    It uses the monotonic clock, which stands still while a laptop sleeps, so sleep fails no turn.
+    """
 
     def __init__(
         self, spec: TurnSpec, limits: Limits, adapter: Adapter, cancelled: Cancelled
@@ -26,7 +29,8 @@ class Watchdog:
         self._retrying: tuple[float, int, End] | None = None
         self._steps = 0
 
-    def look(self, process: Process, *, printed: bool) -> End | None:
+    def check(self, process: Process, *, printed: bool) -> End | None:
+        """Returns the reason to end the turn now, or None to let it go on."""
         now, progress = time.monotonic(), self._adapter.progress
         if progress.end:
             lingers = now - self._working > LINGER_SECONDS
@@ -68,8 +72,8 @@ class Watchdog:
         # Silence after a retry may be a model that thinks again, so only a further failure
         # counts. After a rate limit it is the CLI sleeping for as long as the server asked.
         failing = progress.retrying is not seen or progress.retrying.ending == "usage-limit"
-        patience = RETRY_SECONDS if steps else FIRST_RETRY_SECONDS
-        return progress.retrying if failing and now - since > patience else None
+        limit = RETRY_SECONDS if steps else FIRST_RETRY_SECONDS
+        return progress.retrying if failing and now - since > limit else None
 
     def _out_of_time(self, now: float) -> End | None:
         total, idle = self._limits.iteration_seconds, self._limits.idle_seconds

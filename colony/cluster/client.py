@@ -1,4 +1,4 @@
-"""Calls to one worker, repeated through network faults for as long as the caller will wait."""
+"""Calls functions on one worker, and repeats the calls through network faults."""
 
 import secrets
 import time
@@ -10,24 +10,25 @@ from pathlib import Path
 from typing import TypeVar, cast
 
 from colony.cluster.connection import Connection
-from colony.cluster.messages import CHUNK, Failed, Restarted
+from colony.cluster.messages import CHUNK, TICK, Failed, Restarted
 from colony.cluster.worker import service
 
-TICK = 0.1
 RETRY_SECONDS = 0.3
 T = TypeVar("T")
 
 
-class Lost(Exception):
+class WorkerLost(Exception):
     """The worker is out of touch, or is another process now. The text follows its address."""
 
 
-class Unfit(Exception):
+class WorkerUnusable(Exception):
     """The worker answers, but cannot do the work."""
 
 
 @dataclass(frozen=True)
 class WorkerClient:
+    """Makes calls to one worker process, for as long as `check` lets it wait."""
+
     connection: Connection
     address: str
     process: str
@@ -35,7 +36,10 @@ class WorkerClient:
     """Called while waiting; it raises to give up."""
 
     def call(self, function: Callable[[], T], seconds: float | None = None) -> T:
-        """With `seconds`, a call that takes longer is made again."""
+        """Runs the function on the worker and returns its result.
+
+        With `seconds`, a call that takes longer is made again.
+        """
         while True:
             future = self.connection.run(
                 self.address, service.colony_call, self.process, function, seconds=seconds
@@ -51,19 +55,19 @@ class WorkerClient:
             time.sleep(RETRY_SECONDS)
         match reply := future.result():
             case Restarted():
-                raise Lost("was restarted")
+                raise WorkerLost("was restarted")
             case Failed():
-                raise Unfit(reply.reason)
+                raise WorkerUnusable(reply.reason)
         return cast(T, reply)
 
-    def tell(self, function: Callable[[], None], seconds: float = 5) -> None:
-        """One try, with no wait for it."""
+    def send(self, function: Callable[[], None], seconds: float = 5) -> None:
+        """Tries once to run the function on the worker, and does not wait for it."""
         self.connection.run(
             self.address, service.colony_call, self.process, function, seconds=seconds
         )
 
     def upload(self, project: str, path: Path) -> str:
-        """Returns the file's name on the worker."""
+        """Copies the file to the worker, and returns its name there."""
         name = secrets.token_hex(8)
         with path.open("rb") as file:
             while data := file.read(CHUNK):
@@ -71,6 +75,7 @@ class WorkerClient:
         return name
 
     def download(self, project: str, name: str, path: Path) -> None:
+        """Copies the worker's file of that name to `path`."""
         with path.open("wb") as file:
             while file.write(self.call(partial(service.read, project, name, file.tell()))) == CHUNK:
                 pass

@@ -1,4 +1,4 @@
-"""The one door to Dask. Every call goes through the scheduler, and none blocks without a limit."""
+"""Connects to the Dask scheduler, through which every call to a worker goes."""
 
 import asyncio
 import logging
@@ -18,6 +18,8 @@ CLOSE_SECONDS = 2
 
 
 class Connection:
+    """A Dask client whose calls never block without a limit."""
+
     def __init__(self, address: str, security: Any, lease_seconds: float) -> None:
         import distributed
 
@@ -37,14 +39,15 @@ class Connection:
                 f"Cannot connect to the Dask scheduler at {address}: {one_line(_why(error), 300)}",
                 "Check that it runs there, and that one authority signed its certificate and ours.",
             ) from error
-        self._heard = time.monotonic()
+        self._last_contact = time.monotonic()
 
     def close(self) -> None:
         with suppress(Exception):
             self._client.close(timeout=CLOSE_SECONDS)
 
     def check(self) -> None:
-        if time.monotonic() - self._heard > self._lease:
+        """Raises if the scheduler has not answered for a whole lease."""
+        if time.monotonic() - self._last_contact > self._lease:
             raise ColonyError(
                 f"Lost the Dask scheduler at {self.address}: it has not answered for "
                 f"{self._lease:g} s. The workers end their agents by themselves.",
@@ -52,12 +55,12 @@ class Connection:
             )
 
     def workers(self) -> dict[str, int] | None:
-        """Threads by address, or None if the scheduler does not answer."""
+        """Returns each worker's threads by its address, or None if the scheduler is silent."""
         try:
             threads = dict(self._send(self._client.nthreads, self._lease / 2).result(self._lease))
         except Exception:
             return None
-        self._heard = time.monotonic()
+        self._last_contact = time.monotonic()
         return threads
 
     def run(
@@ -71,7 +74,10 @@ class Connection:
         return self._send(call, seconds)
 
     def submit_turn(self, worker: str, token: str) -> Any:
-        """Dask's future, which must be kept for the task to run. None while it is reconnecting."""
+        """Submits a turn's Dask task and returns its future, or None while Dask reconnects.
+
+        The future must be kept for the task to run.
+        """
         with suppress(Exception):
             key = f"colony-turn-{token}"
             return self._client.submit(colony_turn, token, key=key, workers=[worker], retries=0)
@@ -92,7 +98,7 @@ class Connection:
 
 
 def _silence_dask() -> None:
-    """It would write tracebacks into the progress lines, from handlers on several loggers."""
+    """Turns off Dask's logging, which would write tracebacks into the progress lines."""
     for name in list(logging.root.manager.loggerDict):
         if name.partition(".")[0] in ("distributed", "tornado", "asyncio"):
             logger = logging.getLogger(name)
@@ -101,5 +107,5 @@ def _silence_dask() -> None:
 
 
 def _why(error: BaseException) -> str:
-    """Dask wraps a refused connection or certificate in a time-out."""
+    """Returns the cause of a failed connection, which Dask wraps in a time-out."""
     return str(error.__cause__ or error) or str(error)

@@ -1,4 +1,4 @@
-"""What a worktree holds beyond git's own objects: sent along, or refused."""
+"""Packs, or else refuses, what a worktree needs beyond git's own objects."""
 
 import re
 import shutil
@@ -11,16 +11,16 @@ from colony.git.folders import copy_in
 from colony.git.repo import Repo
 from colony.git.snapshot import SUBMODULE
 from colony.jobs.context import JobContext
-from colony.sandbox.cluster_keys import listed_keys
+from colony.sandbox.cluster_keys import recorded_keys
 from colony.text import join_first
 
-LOCALLY = "Run without --cluster; --workers also works on one machine."
+LOCAL_RUN_FIX = "Run without --cluster; --workers also works on one machine."
 _FILTER = re.compile(r"^[ \t]*[^#\s].*[ \t]filter=(\S+)", re.MULTILINE)
 
 
 def pack_extras(context: JobContext, archive: Path) -> None:
-    """The files of workspace.copy, and the repository's private ignore rules."""
-    repo, keys = context.repo, listed_keys()
+    """Archives the files of workspace.copy, and the repository's private ignore rules."""
+    repo, keys = context.repo, recorded_keys()
     with tempfile.TemporaryDirectory(dir=archive.parent) as folder:
         globs = context.settings.workspace.copy_files
         copied = copy_in(repo, repo.snapshot(repo.empty_tree), Path(folder), globs)
@@ -33,6 +33,7 @@ def pack_extras(context: JobContext, archive: Path) -> None:
 
 
 def unpack_extras(archive: Path, checkout: Path) -> None:
+    """Writes the files that `pack_extras` archived into the checkout."""
     with tarfile.open(archive) as tar:
         for entry in tar:
             source, target = tar.extractfile(entry), checkout / entry.name
@@ -43,16 +44,17 @@ def unpack_extras(archive: Path, checkout: Path) -> None:
             target.chmod(entry.mode)
 
 
-class Inspector:
+class CommitChecker:
     """Refuses a commit that a worker would check out with files missing or undecoded."""
 
     def __init__(self, repo: Repo) -> None:
         if len(repo.empty_tree) != 40:
-            raise ColonyError("--cluster cannot carry a SHA-256 repository.", LOCALLY)
+            raise ColonyError("--cluster cannot carry a SHA-256 repository.", LOCAL_RUN_FIX)
         self._repo = repo
         self.passed: str | None = None
 
     def check(self, commit: str) -> None:
+        """Raises if the commit has submodules, or files that need a git filter."""
         if self.passed and not any(
             change.mode == SUBMODULE or change.path.endswith(".gitattributes")
             for change in self._repo.changes(self.passed, commit)
@@ -62,7 +64,7 @@ class Inspector:
         snapshot = self._repo.snapshot(commit)
         if submodules := list(snapshot.submodules):
             raise ColonyError(
-                f"--cluster cannot carry submodules: {join_first(submodules, 3)}.", LOCALLY
+                f"--cluster cannot carry submodules: {join_first(submodules, 3)}.", LOCAL_RUN_FIX
             )
         for path in snapshot.paths:
             if path.rpartition("/")[2] == ".gitattributes":
@@ -74,4 +76,6 @@ class Inspector:
             steps = (f"filter.{name}.{step}" for step in ("clean", "smudge", "process"))
             if name == "lfs" or any(map(self._repo.config.get, steps)):
                 what = "Git LFS files" if name == "lfs" else f"files that need the {name} filter"
-                raise ColonyError(f"--cluster cannot carry {what}, which {path} has.", LOCALLY)
+                raise ColonyError(
+                    f"--cluster cannot carry {what}, which {path} has.", LOCAL_RUN_FIX
+                )

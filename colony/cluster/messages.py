@@ -1,4 +1,4 @@
-"""What the coordinator and a worker tell each other. Any of it may arrive twice, late or never."""
+"""The messages between the coordinator and a worker. Any may arrive twice, late or never."""
 
 from dataclasses import dataclass, field
 
@@ -9,11 +9,16 @@ from colony.sensors.reading import Reading
 from colony.settings import Settings
 
 CHUNK = 4 * MB
+"""The most bytes of a file or a transcript that one call carries."""
+TRANSFERS = "parcels"
+"""The folder of files on their way. Each run empties it, so its name on disk must not change."""
+TICK = 0.1
+"""Seconds between checks while either side waits for the other."""
 
 
 @dataclass(frozen=True)
 class RunConfig:
-    """What holds for every job of a run."""
+    """The settings that every job of a run shares."""
 
     project: str
     """Names the project's folder on a worker."""
@@ -32,8 +37,10 @@ class WorkerInfo:
 
 @dataclass(frozen=True)
 class JobRequest:
+    """Offers a job to a worker. Later calls name the job by its token."""
+
     token: str
-    terms: RunConfig
+    config: RunConfig
     job: TurnJob | SensorJob
 
 
@@ -43,7 +50,7 @@ class Poll:
 
     token: str
     stamp: float
-    """From the last report. The lease runs from then, so it ends first on the worker."""
+    """From the last status. The lease runs from then, so it ends first on the worker."""
     seconds: float
     """How long the worker may wait for news."""
     transcript_bytes: int = 0
@@ -64,6 +71,8 @@ class TurnDone:
 
 @dataclass(frozen=True)
 class SensorsDone:
+    """A sensor job's result."""
+
     readings: dict[str, Reading]
 
 
@@ -86,11 +95,13 @@ class Restarted:
     """Another process now has the worker's address."""
 
 
-End = TurnDone | SensorsDone | Failed | Dropped
+JobEnd = TurnDone | SensorsDone | Failed | Dropped
 
 
 @dataclass(frozen=True)
 class JobStatus:
+    """A worker's answer to a Poll: what is new in the job, and its end if it has one."""
+
     stamp: float
     """The worker's own clock."""
     started: bool
@@ -98,4 +109,4 @@ class JobStatus:
     transcript: bytes
     activity: str
     files: list[str]
-    end: End | None
+    end: JobEnd | None

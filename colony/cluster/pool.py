@@ -10,10 +10,18 @@ from contextlib import closing, contextmanager
 from functools import partial
 
 from colony.agents.turn import TurnOutcome
-from colony.cluster.client import RETRY_SECONDS, Lost, Unfit
+from colony.cluster.client import RETRY_SECONDS, WorkerLost, WorkerUnusable
 from colony.cluster.connection import Connection
-from colony.cluster.contents import Inspector, pack_extras
-from colony.cluster.messages import Dropped, End, Failed, RunConfig, SensorsDone, TurnDone
+from colony.cluster.contents import CommitChecker, pack_extras
+from colony.cluster.messages import (
+    TRANSFERS,
+    Dropped,
+    Failed,
+    JobEnd,
+    RunConfig,
+    SensorsDone,
+    TurnDone,
+)
 from colony.cluster.remote_job import BundleSource, RemoteJob
 from colony.cluster.tls import secure
 from colony.cluster.workers import WAITING, RemoteWorker, Workers
@@ -23,13 +31,13 @@ from colony.git import folders
 from colony.jobs.context import Interrupted, JobContext
 from colony.jobs.sensors import SensorJob
 from colony.jobs.turn import CoordinatorLink, TurnJob, TurnResult
-from colony.sandbox.cluster_keys import list_keys, without_keys
+from colony.sandbox.cluster_keys import record_keys, without_keys
 from colony.sensors.reading import Reading
 from colony.settings import NotifySettings
 
-LOSSES = 5
-"""Lost jobs cost no attempt, so this is all that ends one that takes down every worker it meets."""
-OPEN_DOOR = (
+MAX_LOSSES = 5
+"""How often in a row a job may be lost. A loss costs no attempt, so nothing else ends it."""
+NO_TLS_WARNING = (
     "This cluster has no TLS, so any process on this machine, a sandboxed test included, can have "
     "it run commands. docs/machines.md shows how to set up certificates."
 )
@@ -39,28 +47,32 @@ OPEN_DOOR = (
 def open_cluster(
     address: str, context: JobContext, stopping: Callable[[], bool]
 ) -> Iterator["ClusterPool"]:
-    """Once `stopping`, a job no longer waits for a worker."""
+    """Connects to the scheduler, and yields the pool of its workers.
+
+    Once `stopping`, a job no longer waits for a worker.
+    """
     require("cluster")
     address, security = secure(address, context.settings.cluster, context.checkout)
-    list_keys(security)
-    depot = BundleSource(context.repo, Inspector(context.repo), context.work / "parcels")
-    folders.delete(depot.folder)
-    depot.folder.mkdir()
-    terms, extras = run_config(context), depot.folder / "extras.tar"
+    record_keys(security)
+    source = BundleSource(context.repo, CommitChecker(context.repo), context.work / TRANSFERS)
+    folders.delete(source.folder)
+    source.folder.mkdir()
+    config, extras = run_config(context), source.folder / "extras.tar"
     try:
         pack_extras(context, extras)
         with (
-            closing(Connection(address, security, terms.lease_seconds)) as connection,
-            closing(Workers(connection, terms, extras)) as roster,
+            closing(Connection(address, security, config.lease_seconds)) as connection,
+            closing(Workers(connection, config, extras)) as workers,
         ):
             if address.startswith("tcp:") and context.sandboxed:
-                roster.notices.append(OPEN_DOOR)
-            yield ClusterPool(roster, depot, stopping)
+                workers.notices.append(NO_TLS_WARNING)
+            yield ClusterPool(workers, source, stopping)
     finally:
-        folders.delete(depot.folder)
+        folders.delete(source.folder)
 
 
 def run_config(context: JobContext) -> RunConfig:
+    """Returns the settings for workers, without `[notify]`, `[cluster]` or paths of keys."""
     here = hashlib.sha256(os.fsencode(f"{socket.gethostname()}:{context.work}")).hexdigest()[:10]
     settings = without_keys(context.settings, context.checkout)
     return RunConfig(
@@ -72,19 +84,23 @@ def run_config(context: JobContext) -> RunConfig:
 
 
 class ClusterPool:
-    def __init__(self, roster: Workers, depot: BundleSource, stopping: Callable[[], bool]) -> None:
-        self._roster, self._depot, self._stopping = roster, depot, stopping
+    """A `jobs.pool.Pool` that places each job on a worker, and handles its loss."""
+
+    def __init__(
+        self, workers: Workers, source: BundleSource, stopping: Callable[[], bool]
+    ) -> None:
+        self._workers, self._source, self._stopping = workers, source, stopping
         self._losses: Counter[str] = Counter()
 
     def check(self, agents: Sequence[str]) -> None:
-        self._roster.open(agents)
+        self._workers.open(agents)
 
     def notices(self) -> list[str]:
-        notices = self._roster.notices
+        notices = self._workers.notices
         return [notices.popleft() for _ in range(len(notices))]
 
     def waiting(self) -> str:
-        return WAITING if self._roster.waiting else ""
+        return WAITING if self._workers.waiting else ""
 
     def iterate(self, job: TurnJob, link: CoordinatorLink) -> TurnResult:
         try:
@@ -93,7 +109,7 @@ class ClusterPool:
         except Interrupted:
             return TurnResult(outcome=TurnOutcome(ending="interrupted"))
         what = f"turn for {job.start.task}" if job.start.task else f"{job.role}'s turn"
-        self._count(what, lost=result.outcome.ending == "lost")
+        self._count_losses(what, lost=result.outcome.ending == "lost")
         return result
 
     def measure(self, job: SensorJob, cancelled: Callable[[], bool]) -> dict[str, Reading]:
@@ -101,88 +117,96 @@ class ClusterPool:
             return cancelled() or self._stopping()
 
         try:
-            self._depot.inspector.check(job.commit)
+            self._source.checker.check(job.commit)
         except ColonyError as refusal:
-            if self._depot.inspector.passed is None:
+            if self._source.checker.passed is None:
                 raise
             # One change brought this in. If it ended the run, it would end every later one too.
             return {name: Reading(ran=False, output=refusal.cause) for name in job.sensors}
         while not cancelled():
             with (
-                self._roster.place(job.slot, False, give_up) as member,
-                closing(RemoteJob(job, member, self._depot, cancelled)) as lease,
+                self._workers.place(job.slot, False, give_up) as worker,
+                closing(RemoteJob(job, worker, self._source, cancelled)) as remote_job,
             ):
-                end = self._follow(member, lease.measure)
+                end = self._follow(worker, remote_job.measure)
             if isinstance(end, SensorsDone):
-                self._count(f"{job.slot}'s sensor run", lost=False)
+                self._count_losses(f"{job.slot}'s sensor run", lost=False)
                 return end.readings
-            if lease.live and not cancelled():
-                self._roster.notices.append(f"{_loss(member, end)} The sensors will run again.")
-                self._count(f"{job.slot}'s sensor run", lost=True)
+            if remote_job.may_have_started and not cancelled():
+                self._workers.notices.append(
+                    f"{_describe_loss(worker, end)} The sensors will run again."
+                )
+                self._count_losses(f"{job.slot}'s sensor run", lost=True)
             time.sleep(RETRY_SECONDS)
         raise Interrupted
 
     def _try_turn(self, job: TurnJob, link: CoordinatorLink) -> TurnResult | None:
-        """None if the turn certainly never started, and so can be sent again."""
+        """Runs the turn on one worker. Returns None if it never started, and can be sent again."""
 
         def give_up() -> bool:
             return link.cancelled() or self._stopping()
 
-        def move_on(member: RemoteWorker) -> bool:
-            member.crowded = time.monotonic()
-            return give_up() or self._roster.has_room_beside(member)
+        def move_on(worker: RemoteWorker) -> bool:
+            worker.last_crowded = time.monotonic()
+            return give_up() or self._workers.has_room_beside(worker)
 
         link.doing("waiting for a worker")
         with (
-            self._roster.place(str(job.slot), True, give_up) as member,
-            closing(RemoteJob(job, member, self._depot, link.cancelled)) as lease,
+            self._workers.place(str(job.slot), True, give_up) as worker,
+            closing(RemoteJob(job, worker, self._source, link.cancelled)) as remote_job,
         ):
-            link.doing(f"starting at {member.address}")
-            end = self._follow(member, partial(lease.iterate, link, partial(move_on, member)))
+            link.doing(f"starting at {worker.address}")
+            end = self._follow(worker, partial(remote_job.iterate, link, partial(move_on, worker)))
         if isinstance(end, TurnDone):
-            return self._judge(member, end.result)
-        if lease.live:
-            return TurnResult(outcome=TurnOutcome(ending="lost", detail=_loss(member, end)))
+            return self._handle_fatal(worker, end.result)
+        if remote_job.may_have_started:
+            return TurnResult(
+                outcome=TurnOutcome(ending="lost", detail=_describe_loss(worker, end))
+            )
         if give_up():
             raise Interrupted
         return None
 
-    def _follow(self, member: RemoteWorker, job: Callable[[], End]) -> End | Lost:
+    def _follow(self, worker: RemoteWorker, job: Callable[[], JobEnd]) -> JobEnd | WorkerLost:
+        """Runs the job to its end or its loss, and sets aside a worker that fails it."""
         try:
             end = job()
-        except Lost as lost:
-            member.connection.check()
+        except WorkerLost as lost:
+            worker.connection.check()
             return lost
-        except Unfit as error:
+        except WorkerUnusable as error:
             end = Failed(str(error))
         if isinstance(end, Failed):
-            self._roster.set_aside(member, end.reason)
+            self._workers.set_aside(worker, end.reason)
         return end
 
-    def _judge(self, member: RemoteWorker, result: TurnResult) -> TurnResult:
-        """A bad login is one machine's fault, and ends the run only if there is no other."""
+    def _handle_fatal(self, worker: RemoteWorker, result: TurnResult) -> TurnResult:
+        """Turns a fatal turn into a lost one, and sets its worker aside, if there is another.
+
+        A bad login is one machine's fault, and ends the run only on the last.
+        """
         outcome = result.outcome
         if outcome.ending != "fatal":
             return result
-        update = {"detail": f"{outcome.detail} (on the worker at {member.address})"}
-        if any(other is not member for other in self._roster.usable()):
-            self._roster.set_aside(member, f"{outcome.detail} {outcome.fix}".strip())
+        update = {"detail": f"{outcome.detail} (on the worker at {worker.address})"}
+        if any(other is not worker for other in self._workers.usable()):
+            self._workers.set_aside(worker, f"{outcome.detail} {outcome.fix}".strip())
             update["ending"] = "lost"
         return result.model_copy(update={"outcome": outcome.model_copy(update=update)})
 
-    def _count(self, what: str, *, lost: bool) -> None:
+    def _count_losses(self, what: str, *, lost: bool) -> None:
         self._losses[what] = self._losses[what] + 1 if lost else 0
-        if self._losses[what] >= LOSSES:
+        if self._losses[what] >= MAX_LOSSES:
             raise ColonyError(
-                f"The {what} was lost {LOSSES} times in a row.",
+                f"The {what} was lost {MAX_LOSSES} times in a row.",
                 "Check the workers' logs, memory and network, or raise cluster.lease_seconds.",
             )
 
 
-def _loss(member: RemoteWorker, end: End | Lost) -> str:
+def _describe_loss(worker: RemoteWorker, end: JobEnd | WorkerLost) -> str:
     match end:
         case Failed():
-            return f"{member.address} failed: {end.reason}"
+            return f"{worker.address} failed: {end.reason}"
         case Dropped():
-            return f"{member.address} gave the job up: its lease ran out, or it is closing."
-    return f"{member.address} {end}."
+            return f"{worker.address} gave the job up: its lease ran out, or it is closing."
+    return f"{worker.address} {end}."

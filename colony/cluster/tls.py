@@ -17,7 +17,10 @@ TLS_FIX = (
 
 
 def is_safe(address: str) -> bool:
-    """Dask runs whatever it is sent, so only its own machine may reach it without a certificate."""
+    """Whether the address uses TLS or is on loopback.
+
+    Dask runs whatever it is sent, so only its own machine may reach it without a certificate.
+    """
     parts = urlsplit(address)
     if parts.scheme == "tls" or parts.hostname == "localhost":
         return True
@@ -28,7 +31,7 @@ def is_safe(address: str) -> bool:
 
 
 def secure(address: str, cluster: ClusterSettings, checkout: Path) -> tuple[str, Any]:
-    """The address with its protocol, and the Dask `Security` to connect with."""
+    """Returns the address with its protocol and its Dask `Security`, or refuses the address."""
     from distributed import Security
 
     files = {

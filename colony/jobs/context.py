@@ -1,4 +1,4 @@
-"""One machine's side of a job."""
+"""What a job needs to know of the machine that it runs on."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,16 +17,18 @@ class Interrupted(Exception):
 
 @dataclass(frozen=True)
 class JobContext:
+    """The repository, folders and settings with which this machine runs a project's jobs."""
+
     repo: Repo
     checkout: Path
     git: Path
     work: Path
-    """Holds the slots and their package caches."""
+    """The folder of the slots and their package caches."""
     settings: Settings
     sandboxed: bool
 
     def sandbox(self, folder: Path, cache: Path) -> Sandbox:
-        """The sandbox of the job whose worktree and scratch space are in `folder`."""
+        """Returns the sandbox of the job whose worktree and scratch space are in `folder`."""
         return Sandbox(
             worktree=folder / "tree",
             scratch=folder / "scratch",
@@ -39,7 +41,7 @@ class JobContext:
         )
 
     def secrets(self) -> list[str]:
-        """The values that must not land: model keys, and those in the files that are copied."""
+        """Returns the values that must not land: model keys, and secrets in the copied files."""
         copied: list[Path] = []
         for glob in self.settings.workspace.copy_files:
             with suppress(ValueError, NotImplementedError):  # the first worktree says what is wrong

@@ -1,4 +1,4 @@
-"""Confines a command to its box: bubblewrap on Linux, Seatbelt on macOS, or else Codex's."""
+"""Confines a command with bubblewrap on Linux, Seatbelt on macOS, or else Codex's sandbox."""
 
 import json
 import os
@@ -28,7 +28,7 @@ NAMESPACES_FIX = (
 
 @contextmanager
 def confine(argv: Sequence[str], sandbox: Sandbox, env: Mapping[str, str]) -> Iterator[list[str]]:
-    """The command line that runs `argv` inside the box, to be run within the block."""
+    """Yields the command line that runs `argv` in the sandbox. Run it within the block."""
     if not sandbox.enabled:
         yield list(argv)
     elif sys.platform == "darwin":
@@ -50,6 +50,7 @@ def confine(argv: Sequence[str], sandbox: Sandbox, env: Mapping[str, str]) -> It
 
 
 def check_sandbox(sandbox: Sandbox) -> None:
+    """Raises unless a command can run in the sandbox on this machine."""
     if sandbox.enabled:
         env = sandbox.environment()
         with confine(TRIAL, sandbox, env) as argv:
@@ -57,7 +58,10 @@ def check_sandbox(sandbox: Sandbox) -> None:
 
 
 def check_confinement(argv: Sequence[str], sandbox: Sandbox, env: Mapping[str, str]) -> None:
-    """`argv` runs TRIAL in some sandbox. Its output decides, since a broken one may exit 0."""
+    """Raises unless `argv`, which runs TRIAL in some sandbox, prints what TRIAL should.
+
+    The output decides, since a broken sandbox may exit 0.
+    """
     _, output = probe(argv, sandbox.worktree, env)
     if "confined" not in output.splitlines():
         raise ColonyError(
@@ -68,6 +72,7 @@ def check_confinement(argv: Sequence[str], sandbox: Sandbox, env: Mapping[str, s
 def bubblewrap(
     argv: Sequence[str], sandbox: Sandbox, env: Mapping[str, str], access: Mapping[Path, Access]
 ) -> list[str]:
+    """Returns the command line that runs `argv` in bubblewrap, under these access rules."""
     # Looked up on Colony's PATH: the job's has folders that agents write.
     options = [shutil.which("bwrap") or "/usr/bin/bwrap"]
     options += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
@@ -79,7 +84,7 @@ def bubblewrap(
 
 
 def mounts(in_tmp: list[Path], access: Mapping[Path, Access]) -> list[str]:
-    """bubblewrap's options for a private /tmp that shows `in_tmp`, and for the rules on top."""
+    """Returns bubblewrap's options for a private /tmp that shows `in_tmp`, and for the rules."""
     options, last = ["--tmpfs", str(TMP)], []
     rules: dict[Path, Access] = {} if TMP in access else dict.fromkeys(in_tmp, "read")
     for path, allowed in sorted({**rules, **access}.items()):
@@ -94,7 +99,10 @@ def mounts(in_tmp: list[Path], access: Mapping[Path, Access]) -> list[str]:
 
 
 def seatbelt_profile(sandbox: Sandbox, in_tmp: list[Path]) -> str:
-    """Later rules win. Seatbelt cannot mount, so /tmp is the real one, less what the job needs."""
+    """Returns the sandbox's rules as a Seatbelt profile, in which later rules win.
+
+    Seatbelt cannot mount, so /tmp is the real one. What the job needs there is read-only.
+    """
     verbs = {
         "write": "(allow file-read* file-write* {0})",
         "read": "(allow file-read* {0}) (deny file-write* {0})",
@@ -120,14 +128,14 @@ def seatbelt_profile(sandbox: Sandbox, in_tmp: list[Path]) -> str:
 
 
 def codex_profile(access: Mapping[Path, Access], network: Mapping[str, object]) -> list[str]:
-    """Codex's options for a permission profile with these rules."""
+    """Returns Codex's options for a permission profile with these rules."""
     filesystem = {"/": "read"} | {str(path): allowed for path, allowed in access.items()}
     profile = {"filesystem": filesystem, "network": network}
     return ["-c", 'default_permissions="colony"', "-c", f"permissions.colony={toml(profile)}"]
 
 
 def toml(value: object) -> str:
-    """The value as inline TOML, which differs from JSON only in its tables."""
+    """Returns the value as inline TOML, which differs from JSON only in its tables."""
     if isinstance(value, Mapping):
         return "{" + ",".join(f"{toml(key)}={toml(inner)}" for key, inner in value.items()) + "}"
     return json.dumps(value, ensure_ascii=False)

@@ -1,7 +1,7 @@
-"""Whoever reads a member's TLS key can run code on every machine, so jobs must read none.
+"""Hides a cluster's TLS keys from jobs, since whoever reads one can run code on every machine.
 
-Each member lists its keys in the user's state folder. A worker thus hides those of the other
-members on its machine, and no path has to cross the network.
+Each coordinator and worker records the paths of its keys in the user's state folder. A worker thus
+hides those of the others on its machine, and no path has to cross the network.
 """
 
 import hashlib
@@ -16,11 +16,12 @@ from colony.settings import ClusterSettings, Settings
 
 
 def state_folder() -> Path:
+    """Returns the folder in which this user's coordinators and workers keep their state."""
     return user_state_path("colony").resolve() / "cluster"
 
 
-def list_keys(security: Any) -> None:
-    """Notes the key files of a Dask `Security`. Without a key, it is in the certificate's file."""
+def record_keys(security: Any) -> None:
+    """Records the key files of a Dask `Security`. A key may be in its certificate's file."""
     state_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     folder = state_folder() / "keys"
     folder.mkdir(exist_ok=True)
@@ -31,18 +32,20 @@ def list_keys(security: Any) -> None:
             write_atomic(folder / f"{hashlib.sha256(path).hexdigest()[:16]}.path", path)
 
 
-def listed_keys() -> list[str]:
+def recorded_keys() -> list[str]:
+    """Returns the paths of all the keys that have been recorded on this machine."""
     return [os.fsdecode(file.read_bytes()) for file in state_folder().glob("keys/*.path")]
 
 
 def hiding_keys(settings: Settings) -> Settings:
+    """Returns the settings with every known TLS key added to `sandbox.hide`."""
     own = settings.cluster.tls_key or settings.cluster.tls_cert
-    return _hiding(settings, [*settings.sandbox.hide, *filter(None, [own]), *listed_keys()])
+    return _hiding(settings, [*settings.sandbox.hide, *filter(None, [own]), *recorded_keys()])
 
 
 def without_keys(settings: Settings, checkout: Path) -> Settings:
-    """For another machine, which has no use for the paths of this one's keys."""
-    keys = listed_keys()
+    """Returns the settings without `[cluster]` and the paths of keys, for another machine."""
+    keys = recorded_keys()
     hide = [
         path
         for path in settings.sandbox.hide

@@ -1,4 +1,4 @@
-"""Empty files and folders that a CLI's sandbox mounts over, so that no command can make them."""
+"""Manages placeholders: empty files and folders that a CLI's sandbox makes and mounts over."""
 
 import fcntl
 import os
@@ -16,7 +16,7 @@ TRIES = 100
 
 @contextmanager
 def tidying(sandbox: Sandbox, placeholders: Sequence[str]) -> Iterator[None]:
-    """Removes those that a CLI's sandbox leaves in the worktree when it is ended."""
+    """Removes, after the block, the placeholders that an ended sandbox left in the worktree."""
     paths = [sandbox.worktree.resolve() / name for name in placeholders if sandbox.enabled]
     absent = [path for path in paths if not os.path.lexists(path)]
     try:
@@ -34,10 +34,10 @@ def tidying(sandbox: Sandbox, placeholders: Sequence[str]) -> Iterator[None]:
 
 @contextmanager
 def sharing(sandbox: Sandbox, placeholders: Sequence[str]) -> Iterator[None]:
-    """Keeps Codex's placeholders in the folders that jobs share, until the last of those jobs ends.
+    """Keeps placeholders in the folders that jobs share, until the last of those jobs ends.
 
-    Left to itself, one Codex removes them while another is mounting over them, and that one's
-    command fails. It leaves alone what it did not make.
+    Left to itself, one sandbox removes them while another is mounting over them, and that one's
+    command fails. A sandbox leaves alone what it did not make. The worktree is tidied too.
     """
     own = {sandbox.worktree.resolve(), sandbox.scratch.resolve()}
     shared = (
@@ -51,7 +51,7 @@ def sharing(sandbox: Sandbox, placeholders: Sequence[str]) -> Iterator[None]:
 
 
 def _lock(path: Path) -> int | None:
-    """A shared lock on the placeholder. None if something of the user's is there."""
+    """Makes the placeholder and returns a shared lock on it, or None if the path is the user's."""
     for _ in range(TRIES):
         try:
             with suppress(FileExistsError):
@@ -77,6 +77,7 @@ def _lock(path: Path) -> int | None:
 
 
 def _unlock(path: Path, descriptor: int) -> None:
+    """Releases the lock, and removes the placeholder unless another job has locked it."""
     with suppress(OSError):
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         path.rmdir()

@@ -1,4 +1,4 @@
-"""The one door to processes. Each runs under a reaper, which leaves nothing of it alive."""
+"""Starts processes under a reaper, and reads their output in bounded memory."""
 
 import os
 import selectors
@@ -30,20 +30,30 @@ MASK_MARGIN = 8192
 
 
 class Process:
+    """A running command. When the block ends, so does everything that the command started."""
+
     def __init__(
         self,
         argv: Sequence[str],
         folder: Path,
         env: Mapping[str, str],
         stdin: bytes = b"",
-        polite: signal.Signals = signal.SIGTERM,
+        stop_signal: signal.Signals = signal.SIGTERM,
     ) -> None:
-        """`polite` is the signal that asks it to stop, shortly before it is killed."""
+        """Starts the command. `stop_signal` asks it to stop, shortly before it is killed."""
         self._stdin = memoryview(stdin)
         self._control, theirs = socket.socketpair()
         try:
             self._reaper = subprocess.Popen(
-                [sys.executable, "-I", "-S", REAPER, str(theirs.fileno()), f"{polite:d}", *argv],
+                [
+                    sys.executable,
+                    "-I",
+                    "-S",
+                    REAPER,
+                    str(theirs.fileno()),
+                    f"{stop_signal:d}",
+                    *argv,
+                ],
                 cwd=folder,
                 env=env,
                 stdin=subprocess.PIPE,
@@ -67,11 +77,12 @@ class Process:
         self._reaper.__exit__(None, None, None)
 
     def stop(self) -> None:
-        """Asks it to end. `output` goes on until it has."""
+        """Asks the command to end. `output` goes on until it has."""
         with suppress(OSError):
             self._control.shutdown(socket.SHUT_WR)
 
     def wait(self) -> int:
+        """Waits for the command and returns its exit code."""
         return self._reaper.wait()
 
     def output(self) -> Iterator[tuple[Stream, bytes]]:
@@ -106,6 +117,7 @@ class Process:
                         selector.unregister(key.fileobj)
 
     def _feed(self, pipe: int) -> bool:
+        """Writes the next piece of stdin, and returns whether there is more to write."""
         try:
             self._stdin = self._stdin[os.write(pipe, self._stdin[:CHUNK]) :]
         except BlockingIOError:
@@ -120,7 +132,7 @@ class Process:
 
 
 class Tail:
-    """The last `limit` bytes."""
+    """Keeps the last `limit` bytes of a stream."""
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
@@ -131,6 +143,7 @@ class Tail:
         del self._data[: -self._limit - MASK_MARGIN]
 
     def text(self, secrets: Sequence[str]) -> str:
+        """Returns what was kept, with the secrets masked."""
         masked = mask(self._data.decode(errors="replace"), secrets)
         return masked.encode()[-self._limit :].decode(errors="ignore")
 
@@ -143,6 +156,7 @@ class Lines:
         self._open = bytearray()
 
     def add(self, data: bytes) -> Iterator[str]:
+        """Yields the lines that this chunk completes."""
         end, newline, rest = data.partition(b"\n")
         self._open += end[: max(self._limit - len(self._open), 0)]
         if newline:
@@ -153,13 +167,14 @@ class Lines:
                 yield whole.decode(errors="replace")
 
     def finish(self) -> Iterator[str]:
+        """Yields the last line, if no newline has ended it."""
         line, self._open = self._open, bytearray()
         if line:
             yield line.decode(errors="replace")
 
 
 def probe(argv: Sequence[str], folder: Path, env: Mapping[str, str]) -> tuple[int, str]:
-    """The exit code, and the end of both streams."""
+    """Runs a short command, and returns its exit code and the end of both its streams."""
     output, deadline = Tail(2000), time.monotonic() + PROBE_SECONDS
     with Process(argv, folder, env) as process:
         for _, data in process.output():
@@ -177,10 +192,11 @@ _INHIBITORS = (
 
 @contextmanager
 def keep_awake() -> Iterator[None]:
+    """Keeps the machine from sleeping during the block, where the system allows it."""
     inhibitor = next((argv for argv in _INHIBITORS if shutil.which(argv[0])), None)
     # `cat` waits on a pipe that is never fed. If the system refuses, the run goes on regardless.
-    holder: AbstractContextManager[object] = (
+    inhibiting: AbstractContextManager[object] = (
         Process([*inhibitor, "cat"], Path("/"), os.environ) if inhibitor else nullcontext()
     )
-    with holder:
+    with inhibiting:
         yield

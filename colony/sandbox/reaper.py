@@ -17,6 +17,7 @@ STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
 def prctl(option: int, value: int) -> None:
+    """Sets an option of this process on Linux, and does nothing elsewhere."""
     if LINUX:
         import ctypes
 
@@ -24,7 +25,7 @@ def prctl(option: int, value: int) -> None:
 
 
 def processes() -> list[tuple[int, int, str]]:
-    """Every process, with its parent and its name."""
+    """Returns the id, the parent and the name of every process."""
     if not LINUX:
         with os.popen("/bin/ps -axo pid=,ppid=") as listing:
             return [(int(pid), int(parent), "") for pid, parent in map(str.split, listing)]
@@ -40,17 +41,21 @@ def processes() -> list[tuple[int, int, str]]:
 
 
 def descendants(root: int) -> list[int]:
-    """Parents first. bubblewrap is left out: a signal to it would kill what it wraps at once."""
+    """Returns the ids of the processes below `root`, parents first.
+
+    bubblewrap is left out: a signal to it would kill what it wraps at once.
+    """
     children: dict[int, list[tuple[int, str]]] = {}
     for pid, parent, name in processes():
         children.setdefault(parent, []).append((pid, name))
     found = children.pop(root, [])
-    for pid, _ in found:
+    for pid, _ in found:  # Grows as descendants are found.
         found.extend(children.pop(pid, []))
     return [pid for pid, name in found if name != "bwrap"]
 
 
 def send(pids: list[int], number: int) -> None:
+    """Sends the signal to those of the processes that still exist."""
     for pid in pids:
         try:
             os.kill(pid, number)
@@ -59,6 +64,7 @@ def send(pids: list[int], number: int) -> None:
 
 
 def start(command: list[str]) -> int:
+    """Starts the command in a session of its own, and returns its process id."""
     if pid := os.fork():
         return pid
     try:
@@ -73,8 +79,8 @@ def start(command: list[str]) -> int:
         os._exit(127)
 
 
-def supervise(job: int, control: int, signals: int, polite: int) -> int | None:
-    """The job's exit code, or None if it outlasted its time to stop."""
+def supervise(job: int, control: int, signals: int, stop_signal: int) -> int | None:
+    """Waits for the job and returns its exit code, or None if it outlasted its time to stop."""
     deadline = None
     while True:
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
@@ -90,14 +96,17 @@ def supervise(job: int, control: int, signals: int, polite: int) -> int | None:
         if deadline is None and (control in ready or set(received) & set(STOP_SIGNALS)):
             deadline = time.monotonic() + GRACE_SECONDS
             family = descendants(os.getpid())
-            send(family, polite)
+            send(family, stop_signal)
             if not LINUX:  # Orphans go to launchd there, so now is the last chance to find them.
                 time.sleep(GRACE_SECONDS / 4)
                 send(family, signal.SIGKILL)
 
 
 def kill_the_rest() -> None:
-    """Orphans become our children, whose ids cannot be reused before we wait for them."""
+    """Kills every process that the job left behind.
+
+    Orphans become our children, whose ids cannot be reused before we wait for them.
+    """
     give_up = time.monotonic() + 10  # A setuid child, or one stuck in the kernel.
     try:
         while time.monotonic() < give_up:
@@ -110,7 +119,7 @@ def kill_the_rest() -> None:
 
 
 def main() -> None:
-    control, polite = int(sys.argv[1]), int(sys.argv[2])
+    control, stop_signal = int(sys.argv[1]), int(sys.argv[2])
     os.set_inheritable(control, False)
     prctl(PR_SET_CHILD_SUBREAPER, 1)
     signals, wake = os.pipe()
@@ -120,7 +129,7 @@ def main() -> None:
         signal.signal(number, lambda *_: None)
     job = start(sys.argv[3:])
     os.close(0)
-    code = supervise(job, control, signals, polite)
+    code = supervise(job, control, signals, stop_signal)
     if not LINUX:
         send([-job], signal.SIGKILL)
     kill_the_rest()

@@ -22,38 +22,43 @@ _IN_TMP = re.compile(r"(?<![\w.-])(?:/private)?/tmp/+([^/:;,\s\"'`|&<>()]+)")
 
 @dataclass(frozen=True)
 class Sandbox:
-    """Where and how untrusted code runs."""
+    """The folders, access rules and environment of one job's untrusted code."""
 
     worktree: Path
     scratch: Path
     cache: Path
-    """Package caches; it outlives the job."""
+    """The folder of package caches, which outlives the job."""
     checkout: Path
     git: Path
-    """With `checkout`, the user's: readable, never writable."""
+    """The user's git folder. Like their `checkout`, it is readable and never writable."""
     settings: Settings
     withheld: Withheld
     enabled: bool
     """False under --no-sandbox."""
     writable: tuple[Path, ...] = ()
     read_only: tuple[Path, ...] = ()
-    """Inside the worktree."""
+    """Paths inside the worktree that the job may not write."""
     env: Mapping[str, str] = field(default_factory=dict)
     path: tuple[Path, ...] = ()
-    """Put first on PATH."""
+    """Folders that go first on PATH."""
 
-    def located(self, name: str) -> Path:
-        """A path as colony.toml has it: absolute, from `~`, or from the checkout."""
+    def locate(self, name: str) -> Path:
+        """Returns a path from colony.toml, which is absolute, from `~`, or from the checkout."""
         return self.checkout / os.path.expanduser(name)
 
-    def named(self, names: Iterable[str]) -> list[Path]:
-        return [self.located(name).resolve() for name in names]
+    def resolve_all(self, names: Iterable[str]) -> list[Path]:
+        """Returns these paths from colony.toml with their links resolved."""
+        return [self.locate(name).resolve() for name in names]
 
     def writable_folders(self) -> list[Path]:
         own = [self.worktree, self.scratch, self.cache, *self.writable]
-        return [*(path.resolve() for path in own), *self.named(self.settings.sandbox.writable)]
+        return [
+            *(path.resolve() for path in own),
+            *self.resolve_all(self.settings.sandbox.writable),
+        ]
 
     def make_folders(self) -> None:
+        """Makes the writable folders that do not exist yet."""
         for path in self.writable_folders():
             try:
                 if not path.exists():
@@ -62,20 +67,20 @@ class Sandbox:
                 raise ColonyError(f"Cannot make the folder {path}: {error.strerror}.") from error
 
     def access(self) -> dict[Path, Access]:
-        """The exceptions to "all is read-only", outermost first: the innermost rule decides."""
+        """Returns the exceptions to "all is read-only", outermost first. The innermost decides."""
         rules: dict[Path, Access] = dict.fromkeys(self.writable_folders(), "write")
         for path in map(Path.resolve, (self.checkout, self.git, *self.read_only)):
             if path.exists() and path != self.worktree.resolve():
                 rules[path] = "read"
         hidden = [*self.withheld.login_files, *self.withheld.login_folders]
-        for path in (*hidden, *self.named(self.settings.sandbox.hide)):
+        for path in (*hidden, *self.resolve_all(self.settings.sandbox.hide)):
             # A command that was given a CLI's whole folder is that CLI, and needs its login.
             if path.exists() and not (path in hidden and path.parent in self.writable):
                 rules[path.resolve()] = "none"
         return dict(sorted(rules.items()))
 
     def environment(self, keys: Collection[str] = ()) -> dict[str, str]:
-        """Makes the box's folders. Of the model keys, only `keys` are passed on."""
+        """Makes the job's folders and returns its environment, with no model key but `keys`."""
         self.make_folders()
         env = self.withheld.inherited_environment(keys)
         if self.enabled:
@@ -87,13 +92,14 @@ class Sandbox:
         return env
 
     def secrets(self) -> list[str]:
+        """Returns the values to mask in the job's output."""
         # A recursive glob would walk the user's whole checkout before every command.
         globs = [glob.replace("**/", "").strip("/") for glob in self.settings.workspace.copy_files]
         usable = [glob for glob in (".env", *globs) if glob.strip(".") and "**" not in glob]
         return known_secrets(self.withheld, [f for g in usable for f in self.checkout.glob(g)])
 
     def needed_in_tmp(self, argv: Sequence[str], env: Mapping[str, str]) -> list[Path]:
-        """The entries of the real /tmp that the job, its command or its environment refer to."""
+        """Returns the entries of the real /tmp that the job, `argv` or `env` refer to."""
         texts = [*argv, *env.values()]
         paths = [self.checkout, self.git, *self.writable_folders(), Path(__file__)]
         paths += map(Path, (sys.prefix, sys.base_prefix, os.path.realpath(argv[0])))

@@ -1,4 +1,4 @@
-"""The secrets that Colony can know of, and their masking."""
+"""Finds the secrets that Colony can know of, and masks them in text."""
 
 import json
 import os
@@ -30,7 +30,7 @@ _ORDINARY = re.compile(r"[a-z_-]{,15}|[A-Z][a-z]{,14}|\$\{?\w+\}?|-----[A-Z ]+--
 
 
 def known_secrets(withheld: Withheld, files: Sequence[Path] = ()) -> list[str]:
-    """Values from the environment, the CLIs' login files and `files`, longest first."""
+    """Returns the secrets in the environment, the login files and `files`, longest first."""
     pairs = list(os.environ.items())
     for path in withheld.login_files:
         pairs += _strings("", read_table(path))
@@ -48,12 +48,17 @@ def known_secrets(withheld: Withheld, files: Sequence[Path] = ()) -> list[str]:
 
 
 def mask(text: str, secrets: Iterable[str]) -> str:
+    """Returns the text with each secret replaced by MASK."""
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         text = text.replace(secret, MASK)
     return text
 
 
 def read_table(path: Path) -> dict[str, Any]:
+    """Returns a JSON or TOML file's table, or an empty one if the file cannot be read.
+
+    A damaged file is for the program that owns it to report.
+    """
     parse = tomllib.loads if path.suffix == ".toml" else json.loads
     try:
         table = parse(path.read_text(encoding="utf-8-sig"))
@@ -67,6 +72,7 @@ def _is_path(value: str) -> bool:
 
 
 def _strings(name: str, value: object) -> Iterator[tuple[str, str]]:
+    """Yields each string in nested tables, with the key that it is under."""
     if isinstance(value, str):
         yield name, value
     elif isinstance(value, dict):
@@ -76,6 +82,7 @@ def _strings(name: str, value: object) -> Iterator[tuple[str, str]]:
 
 
 def _assignments(path: Path) -> list[tuple[str, str]]:
+    """Returns the names and values in a JSON, TOML or `.env` file."""
     if not path.is_file():
         return []
     if path.suffix in (".json", ".toml"):

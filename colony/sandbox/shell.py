@@ -1,4 +1,4 @@
-"""Runs a set-up or sensor command in a box."""
+"""Runs a set-up or sensor command in a sandbox."""
 
 import time
 from dataclasses import dataclass
@@ -15,6 +15,8 @@ OUTPUT_BYTES = 64 * 1024
 
 @dataclass(frozen=True)
 class ShellResult:
+    """How a shell command ended, and what it printed, with secrets masked."""
+
     code: int | None
     """None unless it exited by itself; 128 plus the number if a signal ended it."""
     ending: Literal["exited", "timeout", "cancelled"]
@@ -25,6 +27,7 @@ class ShellResult:
 
 
 def run_shell(command: str, sandbox: Sandbox, seconds: float, cancelled: Cancelled) -> ShellResult:
+    """Runs the command with /bin/sh until it exits, is cancelled or has taken `seconds`."""
     # The monotonic clock stands still while a laptop sleeps, so sleep uses up no time limit.
     started = time.monotonic()
     ending: Literal["exited", "timeout", "cancelled"] = "exited"

@@ -41,9 +41,9 @@ class Dask:
         for process in self.processes:
             if process.poll() is None:
                 family = [process, *psutil.Process(process.pid).children(recursive=True)]
-                for member in family:
+                for relative in family:
                     with suppress(psutil.NoSuchProcess):
-                        member.kill()
+                        relative.kill()
             process.wait()
 
     def environment(self, home=None):

@@ -11,18 +11,18 @@ import dask
 import pytest
 
 from colony.agents.adapter import TurnSpec
-from colony.cluster.contents import Inspector, pack_extras
+from colony.cluster.contents import CommitChecker, pack_extras
 from colony.cluster.messages import Dropped, JobRequest, Poll, TurnDone
 from colony.cluster.pool import run_config
 from colony.cluster.tls import secure
-from colony.cluster.worker.home import Home
-from colony.cluster.worker.job import Job
+from colony.cluster.worker.job import WorkerJob
+from colony.cluster.worker.project_folder import ProjectFolder
 from colony.errors import ColonyError
 from colony.git.repo import Repo
 from colony.jobs.attempt import Start
 from colony.jobs.pool import empty_sandbox
 from colony.jobs.turn import Answer, TurnJob
-from colony.sandbox.cluster_keys import list_keys
+from colony.sandbox.cluster_keys import record_keys
 from colony.sandbox.shell import run_shell
 from colony.settings import ClusterSettings
 from tests.cluster.support import context, make_certificates, tls_settings
@@ -78,7 +78,7 @@ def test_workers_get_no_notify_url_no_tls_path_and_no_key(colony, tmp_path):
     )
     colony.configure(tls_settings(keys) + more)
     here = context(colony)
-    list_keys(secure("127.0.0.1:1", here.settings.cluster, colony.path)[1])
+    record_keys(secure("127.0.0.1:1", here.settings.cluster, colony.path)[1])
     sent = pickle.dumps(run_config(here))
     assert b"notify.invalid" not in sent and bytes(keys) not in sent
     pack_extras(here, tmp_path / "extras.tar")
@@ -97,26 +97,26 @@ def test_a_run_on_one_machine_hides_the_key_too(colony):
 
 def test_a_commit_that_a_worker_would_get_only_in_part_is_refused(repo):
     git(repo, "config", "filter.crypt.smudge", "cat")
-    inspector = Inspector(Repo(repo, repo / ".git"))
-    inspector.check(commit(repo, {".gitattributes": "# *.png filter=lfs\n*.c filter=unset\n"}))
+    checker = CommitChecker(Repo(repo, repo / ".git"))
+    checker.check(commit(repo, {".gitattributes": "# *.png filter=lfs\n*.c filter=unset\n"}))
     for name, what in [("lfs", "Git LFS"), ("crypt", "the crypt filter")]:
         with pytest.raises(ColonyError, match=what):
-            inspector.check(commit(repo, {".gitattributes": f"*.bin\tfilter={name}\r\n"}))
+            checker.check(commit(repo, {".gitattributes": f"*.bin\tfilter={name}\r\n"}))
     plain = commit(repo, {".gitattributes": None})
-    inspector.check(plain)
+    checker.check(plain)
     git(repo, "update-index", "--add", "--cacheinfo", f"160000,{plain},vendor/library")
     git(repo, "commit", "-qm", "Add a submodule")
     with pytest.raises(ColonyError, match="submodules: vendor/library"):
-        inspector.check(git(repo, "rev-parse", "HEAD"))
+        checker.check(git(repo, "rev-parse", "HEAD"))
 
 
 def test_port_ranges_of_any_size_never_overlap_across_processes(tmp_path):
     code = """
 from colony.sandbox.cluster_keys import state_folder
-from colony.cluster.worker.ports import reserve
+from colony.cluster.worker.project_folder import reserve_ports
 state_folder().mkdir(parents=True, exist_ok=True)
 for first, size in [(20000, 20), (20005, 7), (20000, 20)]:
-    start = reserve(first, size)
+    start = reserve_ports(first, size)
     print(*range(start, start + size), end=" ")
 print(flush=True)
 input()
@@ -131,14 +131,18 @@ input()
 
 @pytest.fixture
 def offer(colony):
-    """A turn as a worker holds it, with the test for its coordinator."""
+    """A turn as a worker has it, with the test for its coordinator."""
 
     def offer(script, lease=60):
         colony.configure(f"[cluster]\nlease_seconds = {lease}")
         colony.agent(f'echo started >> "$SHARED/starts"\n{script}\nexit\n')
-        here, home, tip = context(colony), Home("project"), colony.git("rev-parse", "HEAD")
-        here.repo.bundle([tip], [], home.parcels / "start")
-        home.receive("start", "0", tip)
+        here, folder, tip = (
+            context(colony),
+            ProjectFolder("project"),
+            colony.git("rev-parse", "HEAD"),
+        )
+        here.repo.bundle([tip], [], folder.transfers / "start")
+        folder.receive("start", "0", tip)
         job = TurnJob(
             iteration=1,
             role="implementer",
@@ -148,7 +152,7 @@ def offer(colony):
             turn=TurnSpec(agent="script", model=None, effort=None, prompt="Work."),
             plan_file=str(colony.paths.plan),
         )
-        return Job(JobRequest("token", run_config(here), job), home, closing=lambda: False)
+        return WorkerJob(JobRequest("token", run_config(here), job), folder, closing=lambda: False)
 
     return offer
 

@@ -7,38 +7,40 @@ from collections.abc import Callable
 
 from colony.cluster.messages import (
     CHUNK,
+    TICK,
     Dropped,
-    End,
     Failed,
+    JobEnd,
     JobRequest,
     JobStatus,
     Poll,
     SensorsDone,
     TurnDone,
 )
-from colony.cluster.worker.home import Home
+from colony.cluster.worker.project_folder import ProjectFolder
 from colony.errors import ColonyError
 from colony.jobs.context import Interrupted, JobContext
 from colony.jobs.sensors import SensorJob, run_sensors
 from colony.jobs.turn import Answer, TurnJob, run_turn_job
 
-TICK = 0.1
 NEWS_SECONDS = 0.5
-"""Output waits this long, so that a talkative agent causes no flood of reports."""
+"""How long output waits, so that a talkative agent causes no flood of reports."""
 KEPT_SECONDS = 3600
 
 
-class Job:
-    """To `run_iteration`, this is the line to the coordinator."""
+class WorkerJob:
+    """The worker's side of one job, and the `CoordinatorLink` of its turn."""
 
-    def __init__(self, order: JobRequest, home: Home, closing: Callable[[], bool]) -> None:
-        self._order, self._home, self._closing = order, home, closing
-        self.transcript = home.parcels / f"{order.token}.jsonl"
-        self._bundle = home.parcels / order.token
+    def __init__(
+        self, request: JobRequest, folder: ProjectFolder, closing: Callable[[], bool]
+    ) -> None:
+        self._request, self._folder, self._closing = request, folder, closing
+        self.transcript = folder.transfers / f"{request.token}.jsonl"
+        self._bundle = folder.transfers / request.token
         self._changed = threading.Condition()
-        self._expires = time.monotonic() + order.terms.lease_seconds
+        self._expires = time.monotonic() + request.config.lease_seconds
         self._started = self._cancelled = False
-        self._end: End | None = None
+        self._end: JobEnd | None = None
         self._questions: dict[str, str] = {}
         self._answers: dict[str, Answer] = {}
         self._tips: list[str] = []
@@ -46,12 +48,12 @@ class Job:
         self._files: list[str] = []
 
     def run(self) -> None:
-        """Dask may run a task again by itself. Only the first call does anything."""
+        """Runs the job on the first call only, since Dask may run a task again by itself."""
         with self._changed:
             if self._started or self._end or self._expired:
                 return
             self._started = True
-        end: End
+        end: JobEnd
         try:
             end = self._work()
         except Interrupted:
@@ -63,9 +65,10 @@ class Job:
             self._changed.notify_all()
 
     def report(self, poll: Poll) -> JobStatus:
+        """Applies the poll, waits a while for news, and returns the job's status."""
         begun = time.monotonic()
         with self._changed:
-            self._hear(poll)
+            self._on_poll(poll)
             while not (self._end or self._questions):
                 waited = time.monotonic() - begun
                 news = waited > NEWS_SECONDS and self._written() > poll.transcript_bytes
@@ -91,15 +94,18 @@ class Job:
 
     @property
     def abandoned(self) -> bool:
+        """Whether the job is not running, and the coordinator has long stopped asking for it."""
         running = self._started and not self._end
         return not running and time.monotonic() > self._expires + KEPT_SECONDS
 
     def discard(self) -> None:
+        """Ends the lease, and deletes the job's files."""
         self._expires = 0
         self.transcript.unlink(missing_ok=True)
         self._bundle.unlink(missing_ok=True)
 
     def ask(self, request_id: str, request: str) -> Answer:
+        """Passes an agent's plan call to the coordinator, and waits for the answer."""
         with self._changed:
             self._questions[request_id] = request
             self._changed.notify_all()
@@ -125,9 +131,9 @@ class Job:
     def _expired(self) -> bool:
         return time.monotonic() > self._expires or self._closing()
 
-    def _hear(self, poll: Poll) -> None:
+    def _on_poll(self, poll: Poll) -> None:
         if not self._expired:
-            self._expires = max(self._expires, poll.stamp + self._order.terms.lease_seconds)
+            self._expires = max(self._expires, poll.stamp + self._request.config.lease_seconds)
         self._cancelled |= poll.cancel
         if poll.withdraw or self.cancelled():
             self._withdraw()
@@ -141,9 +147,9 @@ class Job:
             self._end = Dropped(started=False)
             self._changed.notify_all()
 
-    def _work(self) -> End:
-        job = self._order.job
-        with self._home.slot(self._order.terms, str(job.slot)) as context:
+    def _work(self) -> JobEnd:
+        job = self._request.job
+        with self._folder.slot(self._request.config, str(job.slot)) as context:
             if isinstance(job, SensorJob):
                 return SensorsDone(run_sensors(job, context, self.cancelled))
             return self._turn(job, context)
@@ -159,7 +165,7 @@ class Job:
         return self.transcript.stat().st_size if self.transcript.exists() else 0
 
     def _lines(self, offset: int) -> bytes:
-        """Whole lines only, so that a transcript that is cut off stays readable."""
+        """Returns whole lines of the transcript, so that one that is cut off stays readable."""
         if self._written() <= offset:
             return b""
         with self.transcript.open("rb") as file:
@@ -168,6 +174,7 @@ class Job:
 
 
 def failure(error: Exception) -> Failed:
+    """Returns the error as a message for the coordinator, and logs it if it is a bug."""
     if isinstance(error, ColonyError | OSError):
         return Failed(str(error))
     logging.getLogger("distributed.worker").error("Colony failed", exc_info=error)

@@ -19,30 +19,30 @@ from colony.cluster.messages import (
     RunConfig,
     WorkerInfo,
 )
-from colony.cluster.worker.home import Home
-from colony.cluster.worker.job import Job, failure
+from colony.cluster.worker.job import WorkerJob, failure
+from colony.cluster.worker.project_folder import ProjectFolder
 from colony.jobs.sensors import SensorJob
-from colony.sandbox.cluster_keys import list_keys
+from colony.sandbox.cluster_keys import record_keys
 
 _PROCESS = secrets.token_hex(8)
 # Not Dask's threads, which turns may fill. These are only made as they are needed.
 _threads = ThreadPoolExecutor(max_workers=10_000, thread_name_prefix="colony")
 _guard = threading.Lock()
-_homes: dict[str, Home] = {}
-_jobs: dict[str, Job] = {}
+_project_folders: dict[str, ProjectFolder] = {}
+_jobs: dict[str, WorkerJob] = {}
 _workers: set[Any] = set()
 
 
 def introduce(dask_worker: Any) -> str:
-    """Colony's version and this process's id. Every version must answer this alike."""
+    """Returns Colony's version and this process's id. Every version must answer this alike."""
     _workers.add(dask_worker)
-    list_keys(dask_worker.security)
+    record_keys(dask_worker.security)
     logging.getLogger("distributed.worker").addFilter(_is_not_routine)
     return f"{__version__} {_PROCESS}"
 
 
 async def colony_call(process: str, function: Callable[[], object]) -> object:
-    """The door for all that follows, which must not block the worker's event loop."""
+    """Runs one of this module's functions in a thread, so as not to block Dask's event loop."""
     if process != _PROCESS:
         return Restarted()
     try:
@@ -52,23 +52,26 @@ async def colony_call(process: str, function: Callable[[], object]) -> object:
 
 
 def colony_turn(token: str) -> None:
-    """The Dask task. It carries only a token, which means nothing to any other process."""
+    """Runs an offered turn, as a Dask task. Its token means nothing to any other process."""
     if job := _jobs.get(token):
         job.run()
 
 
-def check_worker(terms: RunConfig, agents: Sequence[str]) -> WorkerInfo:
-    return _home(terms.project).welcome(terms, agents)
+def check_worker(config: RunConfig, agents: Sequence[str]) -> WorkerInfo:
+    """Raises unless this worker can run the jobs. Returns what earlier runs left here."""
+    return _project_folder(config.project).check_worker(config, agents)
 
 
 def ping() -> None:
+    """Shows that this worker is alive, and forgets abandoned jobs."""
     for token, job in list(_jobs.items()):
         if job.abandoned:
             forget(token)
 
 
 def write(project: str, name: str, offset: int, data: bytes) -> None:
-    path = _home(project).parcels / name
+    """Writes one chunk of an upload."""
+    path = _project_folder(project).transfers / name
     path.touch()
     with path.open("r+b") as file:
         file.seek(offset)
@@ -76,28 +79,37 @@ def write(project: str, name: str, offset: int, data: bytes) -> None:
 
 
 def read(project: str, name: str, offset: int) -> bytes:
-    with (_home(project).parcels / name).open("rb") as file:
+    """Returns one chunk of a download."""
+    with (_project_folder(project).transfers / name).open("rb") as file:
         file.seek(offset)
         return file.read(CHUNK)
 
 
 def unpack_files(project: str, name: str) -> None:
-    _home(project).furnish(name)
+    """Unpacks the uploaded archive of the run's copied files."""
+    _project_folder(project).unpack_files(name)
 
 
 def receive(project: str, name: str, slot: str, commit: str) -> None:
-    _home(project).receive(name, slot, commit)
+    """Unpacks an uploaded bundle of commits."""
+    _project_folder(project).receive(name, slot, commit)
 
 
-def offer(order: JobRequest) -> float:
-    """Starts the lease. A turn then waits for a Dask thread; sensors start at once."""
-    job = _jobs.setdefault(order.token, Job(order, _home(order.terms.project), _closing))
-    if isinstance(order.job, SensorJob):
+def offer(request: JobRequest) -> float:
+    """Accepts a job and starts its lease. Returns this worker's clock.
+
+    A turn then waits for a Dask thread; sensors start at once.
+    """
+    job = _jobs.setdefault(
+        request.token, WorkerJob(request, _project_folder(request.config.project), _closing)
+    )
+    if isinstance(request.job, SensorJob):
         threading.Thread(target=job.run, daemon=True).start()
     return time.monotonic()
 
 
 def report(poll: Poll) -> JobStatus | None:
+    """Returns the job's status, or None if this worker does not know the job."""
     job = _jobs.get(poll.token)
     return job.report(poll) if job else None
 
@@ -108,15 +120,16 @@ def cancel(token: str) -> None:
 
 
 def forget(token: str) -> None:
+    """Ends the job, and deletes what it left."""
     if job := _jobs.pop(token, None):
         job.discard()
 
 
-def _home(project: str) -> Home:
+def _project_folder(project: str) -> ProjectFolder:
     with _guard:
-        if project not in _homes:
-            _homes[project] = Home(project)
-        return _homes[project]
+        if project not in _project_folders:
+            _project_folders[project] = ProjectFolder(project)
+        return _project_folders[project]
 
 
 def _closing() -> bool:
@@ -124,5 +137,5 @@ def _closing() -> bool:
 
 
 def _is_not_routine(record: logging.LogRecord) -> bool:
-    """Dask would log every call."""
+    """Whether to keep a log record. Dask would log every call."""
     return record.args != (colony_call.__name__,)
