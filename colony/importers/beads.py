@@ -1,4 +1,4 @@
-"""The JSONL export of the beads issue tracker."""
+"""Reads the JSONL export of the beads issue tracker."""
 
 from typing import Any
 
@@ -43,6 +43,7 @@ class BeadsIssue(JsonEntry):
 
 
 def read(values: list[Any]) -> ImportedList:
+    """Returns an item for each issue, highest priority first."""
     work = [value for value in values if not _other_record(value)]
     issues = entries(BeadsIssue, work, "a beads issue", "Write the file with `bd export`.")
     unfinished = {
@@ -53,6 +54,7 @@ def read(values: list[Any]) -> ImportedList:
 
 
 def _other_record(value: Any) -> bool:
+    """Returns whether the record is no work to import: a template, ephemeral or not an issue."""
     return isinstance(value, dict) and bool(
         value.get("_type", "issue") != "issue" or value.get("ephemeral") or value.get("is_template")
     )

@@ -1,4 +1,4 @@
-"""Tells the formats apart."""
+"""Detects the format of a file, and passes it to that format's reader."""
 
 import json
 import re
@@ -20,6 +20,7 @@ _KNOWN = (
 
 
 def read(text: str, file: str = "", format: str | None = None) -> ImportedList:
+    """Returns the items in the text, or raises if it has none or too many."""
     is_json = file.lower().endswith((".json", ".jsonl")) or _JSON.match(text)
     if format == "markdown" or not (format or is_json):
         listing = markdown.read(text, file)
@@ -35,7 +36,7 @@ def read(text: str, file: str = "", format: str | None = None) -> ImportedList:
 
 
 def _values(text: str) -> list[Any]:
-    """One value, one a line, or the members of an array."""
+    """Parses JSON that is one value, one value a line, or an array of values."""
     decoder, position = json.JSONDecoder(), 0
     values: list[Any] = []
     try:

@@ -1,4 +1,4 @@
-"""The output of `gh issue list --json`."""
+"""Reads the output of `gh issue list --json`."""
 
 import re
 from typing import Any
@@ -26,6 +26,8 @@ _UNSEEN = re.compile(r"<!--.*?(?:-->|\Z)|```.*?(?:```|\Z)", re.DOTALL)
 
 
 class Reference(JsonEntry):
+    """An issue as another issue refers to it."""
+
     number: int
     url: str = ""
     state: Word = ""
@@ -49,6 +51,7 @@ class GitHubIssue(Reference):
 
 
 def read(values: list[Any]) -> ImportedList:
+    """Returns an item for each issue, oldest first."""
     issues = entries(GitHubIssue, values, "a GitHub issue", HOW)
     # gh lists the newest first; work is done in the order in which it was filed.
     issues.sort(key=lambda issue: issue.number)
@@ -62,6 +65,7 @@ def read(values: list[Any]) -> ImportedList:
 
 
 def _name(other: Reference, issue: GitHubIssue) -> str:
+    """Returns what `issue` calls `other`: #3 in its own repository, and the URL in another."""
     foreign = other.repository and issue.repository and other.repository != issue.repository
     return other.url if foreign else f"#{other.number}"
 

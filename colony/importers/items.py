@@ -1,4 +1,4 @@
-"""What every format is read into: items, and which of them waits for which."""
+"""The items that every format is read into, and the graph of their dependencies."""
 
 import hashlib
 from collections import defaultdict
@@ -17,9 +17,14 @@ from colony.plan.parsing import first_fault
 State = Literal["open", "done", "dropped", "blocked", "shelved"]
 Word = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
 
+_MAX_WIDTH = 50
+_MAX_ANCESTORS = 10
+
 
 @dataclass
 class ImportedItem:
+    """One task as another tool's file has it."""
+
     name: str
     """What the file's other items, and messages, call it."""
     keys: list[str]
@@ -42,6 +47,8 @@ class ImportedItem:
 
 @dataclass
 class ImportedList:
+    """The items of one file, and notes for the person on what was not understood."""
+
     items: list[ImportedItem]
     elsewhere: dict[str, str] = field(default_factory=dict)
     """The key of each name that an earlier import may have brought in."""
@@ -67,6 +74,7 @@ E = TypeVar("E", bound=JsonEntry)
 
 
 def entries(model: type[E], values: list[Any], what: str, fix: str) -> list[E]:
+    """Validates each value as a `model`, or raises an error that names the first bad entry."""
     found = []
     for number, value in enumerate(values, 1):
         try:
@@ -78,53 +86,60 @@ def entries(model: type[E], values: list[Any], what: str, fix: str) -> list[E]:
 
 
 def key(*parts: str) -> str:
-    """Blind to case and spacing."""
+    """Returns a hash of the parts that identifies an item in a later import.
+
+    Case and spacing make no difference to it.
+    """
     text = "\0".join(" ".join(part.casefold().split()) for part in parts)
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 def paragraphs(*texts: str, **labelled: str) -> str:
+    """Joins the texts that are not blank into paragraphs, a keyword's after its label."""
     more = [f"{label.capitalize()}: {text}" for label, text in labelled.items() if text.strip()]
     return "\n\n".join(filter(None, (text.strip() for text in (*texts, *more))))
 
 
-_WIDE = 50
-_ANCESTORS = 10
-
-
-def wait_for(items: list[ImportedItem], names: list[str]) -> None:
-    """Past a width, the first item waits for all and the rest for it, to keep the graph linear."""
-    for item in items:
-        item.implied += names if len(names) <= _WIDE or item is items[0] else [items[0].name]
-
-
 def dependencies(items: dict[str, ImportedItem]) -> dict[str, list[str]]:
-    """By name, with no cycle. A stated dependency may name what is not among the items."""
-    _add_families(items)
+    """Returns the names that each item waits for, or raises if the file states a cycle.
+
+    An implied dependency is left out where it would form a cycle. A stated one may name what is not
+    among the items.
+    """
+    _add_parent_dependencies(items)
     given_up = {name for name, item in items.items() if item.state == "dropped"}
     # What a finished item waited for is only history, and no reason to refuse the file.
     stated = {name: [] if item.finished else item.after for name, item in items.items()}
     wanted = {name: [*item.after, *item.implied] for name, item in items.items()}
-    tangled = _tangled(wanted)
+    cyclic = _on_cycles(wanted)
     graph = {}
     for name, others in wanted.items():
-        kept = (other for other in others if not (name in tangled and other in tangled))
+        kept = (other for other in others if not (name in cyclic and other in cyclic))
         graph[name] = [it for it in dict.fromkeys([*stated[name], *kept]) if it not in given_up]
-    if tangled:
+    if cyclic:
         chains([Task(id=name, title="", depends_on=others) for name, others in graph.items()])
     return graph
 
 
-def _add_families(items: dict[str, ImportedItem]) -> None:
-    """A parent waits for its children, and they for whatever holds up the parent."""
-    families = defaultdict(list)
+def wait_for(items: list[ImportedItem], names: list[str]) -> None:
+    """Makes each of the items wait for the named ones, as an implied dependency.
+
+    With many names, the first item waits for all and the rest for it, to keep the graph linear.
+    """
+    for item in items:
+        item.implied += names if len(names) <= _MAX_WIDTH or item is items[0] else [items[0].name]
+
+
+def _add_parent_dependencies(items: dict[str, ImportedItem]) -> None:
+    """Makes a parent wait for its children, and them for whatever blocks the parent."""
+    children_of = defaultdict(list)
     for item in items.values():
         if item.parent in items:
-            families[item.parent].append(item)
-    for name, children in families.items():
+            children_of[item.parent].append(item)
+    for name, children in children_of.items():
         parent: ImportedItem | None = items[name]
         items[name].implied += [child.name for child in children]
-        for _ in range(_ANCESTORS):
+        for _ in range(_MAX_ANCESTORS):
             if parent is None or parent.finished:
                 break
             blockers = [it for it in parent.after if it in items and not items[it].finished]
@@ -133,8 +148,8 @@ def _add_families(items: dict[str, ImportedItem]) -> None:
             parent = items.get(parent.parent or "")
 
 
-def _tangled(graph: dict[str, list[str]]) -> set[str]:
-    """The names on a cycle, or between two."""
+def _on_cycles(graph: dict[str, list[str]]) -> set[str]:
+    """Returns the names that are on a cycle, or between two."""
     behind = _unsortable(graph)
     backwards = defaultdict(list)
     for name in behind:
@@ -144,6 +159,7 @@ def _tangled(graph: dict[str, list[str]]) -> set[str]:
 
 
 def _unsortable(graph: dict[str, list[str]]) -> set[str]:
+    """Returns the names that are on a cycle, or wait for one."""
     sorter, left = TopologicalSorter(graph), set(graph)
     with suppress(CycleError):
         sorter.prepare()

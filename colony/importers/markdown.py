@@ -1,4 +1,4 @@
-"""A Markdown checklist, with the task ids, dependencies and phases of spec-kit if it has them."""
+"""Reads a Markdown checklist, with spec-kit's task ids, dependencies and phases if it has them."""
 
 import re
 from collections import Counter
@@ -6,13 +6,11 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from textwrap import dedent
 
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
-
 from colony.errors import ColonyError
 from colony.importers.items import ImportedItem, ImportedList, key, paragraphs, wait_for
 from colony.plan.limits import check_count
 from colony.plan.models import Subtask
+from colony.signals.markdown_lists import ListItem, read_outline
 from colony.text import join_first, one_line, strip_controls
 
 _FRONT_MATTER = re.compile(r"\A---\n(?=[\w-]+:).*?\n---$", re.DOTALL | re.MULTILINE)
@@ -22,9 +20,22 @@ _BOX_LINE = re.compile(rf"[ \t>]*+(?:[-*+]|[0-9]+[.)])\s*+{_MARK}\s*\S")
 _NO_SPACE = re.compile(r"^([ \t]*+[-*+])(?=\[[ xX]?\]\s)", re.MULTILINE)
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 
+_ID = r"T-?[0-9]{1,9}[a-zA-Z]?\b"
+_LABEL = re.compile(rf"(?:\*\*)?\[?({_ID})(?![.-]\w)\]?:?(?:\*\*)?:? +(?:[-\u2013\u2014] )?(?=\S)")
+_PARALLEL = re.compile(r"^\[P\] +")
+_RANGE = re.compile(rf"({_ID})(?: ?(?:[-\u2013\u2014]|\.\.|through|to) ?({_ID}))?")
+_STATED = re.compile(
+    r"(?i:\b(?<!not )(?:depends(?: on)?|blocked by|dependencies|requires)|\(after)"
+    rf"((?:(?:[\s:*`,&+/.\u2013\u2014-]|and\b|through\b|to\b){{0,8}}+{_ID})++)"
+)
+_PHASE = re.compile(r"\W*phase\b", re.IGNORECASE)
+_STORY = re.compile(r"\buser stor|\bUS[0-9]", re.IGNORECASE)
+
 
 @dataclass
 class Checkbox:
+    """A list item that starts with a box such as `[ ]` or `[x]`."""
+
     line: int
     mark: str
     text: str
@@ -45,84 +56,17 @@ class Checkbox:
 
 @dataclass
 class Checklist:
+    """A document's first heading and its outermost checkboxes."""
+
     title: str = ""
     boxes: list[Checkbox] = field(default_factory=list)
-    strays: list[int] = field(default_factory=list)
+    unread_lines: list[int] = field(default_factory=list)
     """Lines that look like items and, by Markdown's rules, are none."""
 
 
-def parse(text: str) -> Checklist:
-    text = strip_controls(text).replace(
-        "\xa0", " "
-    )  # as in a list pasted from a terminal or a page
-    text = _FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), text)
-    text = _NO_SPACE.sub(r"\1 ", text)
-    tokens = MarkdownIt("commonmark", {"maxNesting": 100}).disable("inline").parse(text)
-    lines = text.split("\n")
-    found = Checklist()
-    owners: dict[int, Checkbox | None] = {}  # whose detail each line is
-    explained: set[int] = set()
-    headings: dict[str, str] = {}
-    around: list[Checkbox | str] = []
-    for index, token in enumerate(tokens):
-        start, end = token.map or (0, 0)
-        if token.type == "heading_open" and not around:
-            headings = {tag: words for tag, words in headings.items() if tag < token.tag}
-            headings[token.tag] = tokens[index + 1].content
-            found.title = found.title or headings[token.tag]
-        elif token.type == "fence" or _is_comment(token):
-            explained.update(range(start, end))
-        elif token.type == "list_item_close":
-            around.pop()
-        elif token.type == "list_item_open":
-            words, details = _first_words(tokens, index)
-            if not (mark := _BOX.match(words)) or not words[mark.end() :]:
-                around.append(words[:200])
-                continue
-            above = [*headings.values(), *(it for it in around if isinstance(it, str))]
-            box = Checkbox(start + 1, mark[1], words[mark.end() :], above)
-            top = next((it for it in around if isinstance(it, Checkbox)), None)
-            (top.nested if top else found.boxes).append(box)
-            around.append(box)
-            owners |= {number: box if number >= details else None for number in range(start, end)}
-            explained.update((start, (tokens[index + 2].map or [start])[0]))
-    for number, words in enumerate(lines):
-        if owner := owners.get(number):
-            owner.details.append(words)
-        if number not in explained and _BOX_LINE.match(words):
-            found.strays.append(number + 1)
-    return found
-
-
-def _is_comment(token: Token) -> bool:
-    return token.type == "html_block" and token.content.lstrip().startswith("<!--")
-
-
-def _first_words(tokens: list[Token], index: int) -> tuple[str, int]:
-    """A list item's first paragraph on one line, and the line after it."""
-    if tokens[index + 1].type not in ("paragraph_open", "heading_open"):
-        return "", 0
-    words = tokens[index + 2].content
-    if "-->" in words and "`" not in words:
-        words = _COMMENT.sub("", words)
-    return " ".join(words.split()), (tokens[index + 1].map or [0, 0])[1]
-
-
-_ID = r"T-?[0-9]{1,9}[a-zA-Z]?\b"
-_LABEL = re.compile(rf"(?:\*\*)?\[?({_ID})(?![.-]\w)\]?:?(?:\*\*)?:? +(?:[-\u2013\u2014] )?(?=\S)")
-_PARALLEL = re.compile(r"^\[P\] +")
-_RANGE = re.compile(rf"({_ID})(?: ?(?:[-\u2013\u2014]|\.\.|through|to) ?({_ID}))?")
-_STATED = re.compile(
-    r"(?i:\b(?<!not )(?:depends(?: on)?|blocked by|dependencies|requires)|\(after)"
-    rf"((?:(?:[\s:*`,&+/.\u2013\u2014-]|and\b|through\b|to\b){{0,8}}+{_ID})++)"
-)
-_PHASE = re.compile(r"\W*phase\b", re.IGNORECASE)
-_STORY = re.compile(r"\buser stor|\bUS[0-9]", re.IGNORECASE)
-
-
 def read(text: str, file: str) -> ImportedList:
-    """`file` names where the text came from, if it has a name."""
-    checklist = parse(text)
+    """Returns an item for each outermost checkbox. `file` is the text's source, if it has one."""
+    checklist = _parse(text)
     boxes = checklist.boxes
     labels = [_label(box) for box in boxes]
     uses = Counter(labels)
@@ -131,22 +75,64 @@ def read(text: str, file: str) -> ImportedList:
         for box, label in zip(boxes, labels, strict=True)
     ]
     if any(labels):
-        _add_stated(boxes, items, uses)
-        _add_phases(boxes, items)
+        _add_stated_dependencies(boxes, items, uses)
+        _add_phase_dependencies(boxes, items)
     every = [one for box in boxes for one in (box, *box.nested)]
     unsure = [str(box.line) for box in every if box.mark and not box.ticked]
-    notes = (
-        [f"A mark other than x counts as unticked: line {join_first(unsure)}."] if unsure else []
-    )
-    if checklist.strays:
+    notes = []
+    if unsure:
+        notes.append(f"A mark other than x counts as unticked: line {join_first(unsure)}.")
+    if checklist.unread_lines:
         notes.append(
-            f"Not read as an item: line {join_first(list(map(str, checklist.strays)))}. "
+            f"Not read as an item: line {join_first(list(map(str, checklist.unread_lines)))}. "
             "Check its indent, and put a blank line between HTML and a list."
         )
     return ImportedList(items, notes=notes)
 
 
+def _parse(text: str) -> Checklist:
+    """Finds the checkboxes, each with the lines of detail that belong to it."""
+    outline = read_outline(_tidy(text))
+    checklist = Checklist(outline.title)
+    boxes: dict[ListItem, Checkbox] = {}
+    plain: dict[ListItem, str] = {}
+    owners: dict[int, Checkbox | None] = {}  # whose detail each line is
+    understood = set(outline.literal_lines)
+    for item in outline.items:
+        words = _visible_words(item.text)
+        if not (mark := _BOX.match(words)) or not words[mark.end() :]:
+            plain[item] = words[:200]
+            continue
+        above = [*item.headings, *(plain[parent] for parent in item.parents if parent in plain)]
+        box = boxes[item] = Checkbox(item.span.start + 1, mark[1], words[mark.end() :], above)
+        top = next((boxes[parent] for parent in item.parents if parent in boxes), None)
+        (top.nested if top else checklist.boxes).append(box)
+        owners |= {number: box if number >= item.text_span.stop else None for number in item.span}
+        understood.update((item.span.start, item.text_span.start))
+    for number, line in enumerate(outline.lines):
+        if owner := owners.get(number):
+            owner.details.append(line)
+        if number not in understood and _BOX_LINE.match(line):
+            checklist.unread_lines.append(number + 1)
+    return checklist
+
+
+def _tidy(text: str) -> str:
+    """Blanks front matter, and repairs a list that was pasted from a terminal or a page."""
+    text = strip_controls(text).replace("\xa0", " ")
+    text = _FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), text)
+    return _NO_SPACE.sub(r"\1 ", text)
+
+
+def _visible_words(text: str) -> str:
+    """Returns the text on one line, without HTML comments."""
+    if "-->" in text and "`" not in text:
+        text = _COMMENT.sub("", text)
+    return " ".join(text.split())
+
+
 def _label(box: Checkbox) -> str:
+    """Returns the id, such as T012, that the checkbox starts with, or ""."""
     found = _LABEL.match(box.text)
     return found[1] if found else ""
 
@@ -170,8 +156,10 @@ def _item(box: Checkbox, label: str, title: str, file: str) -> ImportedItem:
     )
 
 
-def _add_stated(boxes: list[Checkbox], items: list[ImportedItem], uses: Counter[str]) -> None:
-    """Reads "depends on T001, T004-T007". A subtask's id stands for its task."""
+def _add_stated_dependencies(
+    boxes: list[Checkbox], items: list[ImportedItem], uses: Counter[str]
+) -> None:
+    """Adds dependencies such as "depends on T001, T004-T007". A subtask stands for its task."""
     names = {
         _label(one): item.name
         for box, item in zip(boxes, items, strict=True)
@@ -194,8 +182,8 @@ def _add_stated(boxes: list[Checkbox], items: list[ImportedItem], uses: Counter[
             check_count(len(item.after), f"dependencies on line {box.line}")
 
 
-def _add_phases(boxes: list[Checkbox], items: list[ImportedItem]) -> None:
-    """A phase waits for the one before it, but user stories do not wait for each other."""
+def _add_phase_dependencies(boxes: list[Checkbox], items: list[ImportedItem]) -> None:
+    """Makes each phase wait for the one before it. User stories do not wait for each other."""
     before: list[str] = []
     stories: list[str] = []
     for phase, pairs in groupby(zip(boxes, items, strict=True), lambda pair: _phase(pair[0])):

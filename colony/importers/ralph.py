@@ -1,4 +1,4 @@
-"""The prd.json of a Ralph loop."""
+"""Reads the prd.json of a Ralph loop."""
 
 from math import inf
 from typing import Any
@@ -17,7 +17,7 @@ from colony.importers.items import (
 from colony.plan.models import Subtask
 
 LISTS = ("userStories", "stories", "user_stories", "features", "tasks")
-_WORDS = {"critical": 0, "high": 1, "medium": 2, "low": 3}
+_PRIORITIES = {"critical": 0, "high": 1, "medium": 2, "low": 3}
 
 
 class Story(JsonEntry):
@@ -37,26 +37,29 @@ class Story(JsonEntry):
 
 
 def stories(value: Any) -> list[Any] | None:
+    """Returns the list of stories in a JSON object, or None if it has no such list."""
     lists = (value.get(name) for name in LISTS) if isinstance(value, dict) else ()
     return next((found for found in lists if isinstance(found, list)), None)
 
 
 def read(values: list[Any]) -> ImportedList:
+    """Returns an item for each story, highest priority first."""
     listed = [story for value in values for story in stories(value) or _bare(value)]
     found = entries(Story, listed, "a Ralph story", "Correct that story.")
-    numbered = sorted(enumerate(found, 1), key=lambda pair: _urgency(pair[1].priority))
+    numbered = sorted(enumerate(found, 1), key=lambda pair: _priority_number(pair[1].priority))
     return ImportedList([_item(story, number) for number, story in numbered])
 
 
 def _bare(value: Any) -> list[Any]:
+    """Returns the value as the only story, unless it is an object with a list of stories."""
     return [value] if stories(value) is None else []
 
 
-def _urgency(priority: float | str) -> float:
+def _priority_number(priority: float | str) -> float:
     if not isinstance(priority, str):
         return priority
     word = priority.lower().removeprefix("p")
-    return float(word) if word.isdecimal() else _WORDS.get(word, inf)
+    return float(word) if word.isdecimal() else _PRIORITIES.get(word, inf)
 
 
 def _item(story: Story, number: int) -> ImportedItem:

@@ -1,4 +1,4 @@
-"""What earlier turns pass on to a prompt, and lessons as Markdown for another repository."""
+"""Chooses the lessons that go into a prompt, and exports and imports lessons as Markdown."""
 
 import re
 from collections.abc import Iterable
@@ -9,23 +9,24 @@ from colony.plan.limits import BATCH_COMMANDS, PATH_BYTES, SIGNAL_BYTES, check_c
 from colony.plan.models import LESSONS, Actor, Plan, Signal, Task
 from colony.plan.operation import Operation
 from colony.plan.permissions import require_person
+from colony.signals.recording import record_signal
 from colony.signals.signals import live, state, strength
 from colony.text import one_line, plural
 
 LINE_BYTES = 200
 HEADINGS = {"pattern": "Patterns", "dead-end": "Dead ends"}
-_ITEM = re.compile(r"(?:[-*+]|\d+[.)])\s+(.*)")
-_PLACE = re.compile(r"(.*) \(in `([^`]+)`\)")
+_DEAD_END = re.compile(r"dead.?end", re.IGNORECASE)
+_WITH_PATH = re.compile(r"(.*) \(in `([^`]+)`\)")
 
 
 def lessons(plan: Plan) -> list[Signal]:
-    """Patterns and dead ends, strongest first, and of equals the newest."""
+    """Returns the patterns and dead ends, strongest first, and of equals the newest."""
     found = [s for s in reversed(live(plan)) if s.kind in LESSONS and not s.dismissed]
     return sorted(found, key=lambda signal: -strength(plan, signal))
 
 
 def recall(plan: Plan, task: Task | None, budget: int) -> str:
-    """The lessons that bear most on the task, in at most `budget` bytes."""
+    """Lists the lessons that bear most on the task, in at most `budget` bytes."""
     paths = [tidy(path) for path in (*task.paths, *task.touched)][:20] if task else []
     zones = set(map(zone, paths))
 
@@ -39,17 +40,22 @@ def recall(plan: Plan, task: Task | None, budget: int) -> str:
         return 2 if zone(signal.path) in zones else 0.25
 
     ranked = sorted(lessons(plan), key=lambda s: -strength(plan, s) * relevance(s))
-    return _within((f"{s.kind}{s.path and f' in {s.path}'}: {s.text}" for s in ranked), budget)
+    return _bullets_within(
+        (f"{s.kind}{s.path and f' in {s.path}'}: {s.text}" for s in ranked), budget
+    )
 
 
 def unconfirmed_paths(plan: Plan, budget: int) -> str:
-    """Where one source saw a problem, but not what it saw, so that a scout can find it afresh."""
+    """Lists the paths and kinds of problems that one source saw, in at most `budget` bytes.
+
+    Their text is left out, so that a scout who reports one is an independent source.
+    """
     unconfirmed = [s for s in reversed(live(plan)) if s.path and state(plan, s) == "open"]
     unconfirmed.sort(key=lambda signal: -strength(plan, signal))
-    return _within(dict.fromkeys(f"{s.path} ({s.kind})" for s in unconfirmed), budget)
+    return _bullets_within(dict.fromkeys(f"{s.path} ({s.kind})" for s in unconfirmed), budget)
 
 
-def _within(texts: Iterable[str], budget: int) -> str:
+def _bullets_within(texts: Iterable[str], budget: int) -> str:
     kept = []
     for text in texts:
         item = f"- {one_line(text, LINE_BYTES)}"
@@ -60,6 +66,7 @@ def _within(texts: Iterable[str], budget: int) -> str:
 
 
 def to_markdown(plan: Plan) -> str:
+    """Returns the plan's lessons as Markdown that `from_markdown` reads back."""
     parts, known = [], lessons(plan)
     for kind, heading in HEADINGS.items():
         items = [f"- {s.text}{s.path and f' (in `{s.path}`)'}" for s in known if s.kind == kind]
@@ -68,33 +75,28 @@ def to_markdown(plan: Plan) -> str:
 
 
 def from_markdown(text: str) -> list[tuple[str, str, str]]:
-    """The kind, text and path of each list item. Those under "Dead ends" are dead ends."""
-    kind, fenced, in_item = "pattern", False, False
-    items: list[tuple[str, list[str]]] = []
-    for row in map(str.strip, text.splitlines()):
-        fenced ^= row.startswith("```")
-        if fenced or not row or row.startswith(("#", "```")):
-            in_item = False
-            if row.startswith("#") and not fenced:
-                kind = "dead-end" if re.search(r"dead.?end", row, re.IGNORECASE) else "pattern"
-        elif item := _ITEM.fullmatch(row):
-            items.append((kind, [item[1]]))
-            in_item = True
-        elif in_item:
-            items[-1][1].append(row)
-    joined = [(kind, " ".join(rows)) for kind, rows in items]
-    return [
-        (kind, placed[1], placed[2]) if (placed := _PLACE.fullmatch(said)) else (kind, said, "")
-        for kind, said in joined
-    ]
+    """Returns the kind, text and path of each list item. One under "Dead ends" is a dead end."""
+    from colony.signals.markdown_lists import read_outline  # a run needs no Markdown parser
+
+    found = []
+    for item in read_outline(text).items:
+        # A lesson may itself start with `#` or `1.`, which is then its text and not markup.
+        words = " ".join(item.text.split()) if item.starts_with_paragraph else item.first_line
+        shares_a_line = item.parents and item.parents[-1].span.start == item.span.start
+        if not words or shares_a_line:
+            continue
+        kind = "dead-end" if item.headings and _DEAD_END.search(item.headings[-1]) else "pattern"
+        with_path = _WITH_PATH.fullmatch(words)
+        found.append((kind, with_path[1], with_path[2]) if with_path else (kind, words, ""))
+    return found
 
 
 class ImportLessons(Operation):
+    """Records each list item of a Markdown text as a lesson from a person."""
+
     markdown: str
 
     def apply(self, plan: Plan, actor: Actor) -> str:
-        from colony.signals.recording import record_signal
-
         require_person(actor, "import patterns")
         items = from_markdown(self.markdown)
         if not items:

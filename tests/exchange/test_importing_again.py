@@ -111,4 +111,4 @@ def test_stdin_is_the_same_as_a_file(project):
 def test_other_plan_commands_load_no_importer():
     code = "import sys, colony.cli.plan; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True)
-    assert "colony.plan.importers" not in loaded and "markdown_it" not in loaded
+    assert "colony.importers" not in loaded and "markdown_it" not in loaded
