@@ -15,6 +15,7 @@ DATA = Path(__file__).parent / "data"
 
 
 def judged(pair):
+    """Returns whether Colony takes the pair's two texts for the same."""
     paths_a, paths_b = ([pair[key]] if pair.get(key) else [] for key in ("path_a", "path_b"))
     return same(pair["a"], paths_a, pair["b"], paths_b, titles=pair["kind"] == "task")
 
@@ -24,7 +25,7 @@ def load(path):
 
 
 def score(pairs):
-    """Precision and recall, and the counts behind them."""
+    """Returns precision, recall, and the counts of right merges, wrong merges and misses."""
     counts = Counter((judged(pair), pair["same"]) for pair in pairs)
     right, wrong, missed = counts[True, True], counts[True, False], counts[False, True]
     return right / max(right + wrong, 1), right / max(right + missed, 1), right, wrong, missed

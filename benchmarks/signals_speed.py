@@ -1,4 +1,7 @@
-"""Commands on a plan with 10,000 signals, and long batches: python -m benchmarks.signals_speed"""
+"""Times commands on a plan with 10,000 signals, and long batches.
+
+Run `python -m benchmarks.signals_speed`.
+"""
 
 import random
 import resource
@@ -46,7 +49,7 @@ def signals(number):
 
 
 def cpu_ms(command):
-    """Processor time, which other work on the machine hardly changes."""
+    """Returns the command's processor time, which other work on the machine hardly changes."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     command()
     after = resource.getrusage(resource.RUSAGE_CHILDREN)

@@ -1,4 +1,4 @@
-"""How a confirmed signal becomes a task, and the checks that every such proposal must pass."""
+"""Makes a task of a confirmed signal, if it passes the checks on such proposals."""
 
 from collections.abc import Iterator
 
@@ -14,6 +14,7 @@ from colony.text import one_line
 RECENT = 20
 """For this many iterations after a revert, its files get no proposals."""
 REFUSALS = 5
+"""How many of its latest refusals a signal keeps."""
 TITLE_BYTES = 200
 VERBS = {
     "bug": "Fix",
@@ -25,7 +26,10 @@ VERBS = {
 
 
 def consider(plan: Plan, signal: Signal, actor: Actor) -> str:
-    """Makes a task of the signal if it is due one. Says what came of it, if anything."""
+    """Makes a task of a confirmed problem unless a check objects, and says what came of it.
+
+    The answer is empty for a signal that is no problem, or has only one source.
+    """
     if state(plan, signal) == "taken":
         return f"It is task {signal.task}."
     if signal.kind not in PROBLEMS or not confirmed(signal):
@@ -39,16 +43,17 @@ def consider(plan: Plan, signal: Signal, actor: Actor) -> str:
 
 
 def reconsider(plan: Plan) -> None:
-    """Gives the signals that had to wait another hearing, the most promising first."""
+    """Retries the signals that wait to become tasks, highest priority first."""
     waiting = [s for s in plan.signals if s.refusals and state(plan, s) == "suppressed"]
     for signal in sorted(waiting, key=lambda signal: -priority(plan, signal)):
-        if _full(plan):
+        if _at_cap(plan):
             break
         if not any(_delays(plan, signal)):
             consider(plan, signal, Actor(iteration=plan.metadata.last_iteration, role=COLONY))
 
 
 def make_task(plan: Plan, signal: Signal, actor: Actor) -> Task:
+    """Adds a task that quotes the signal's sources, with no checks, and links the two."""
     cited = [f"- {quote}" for quote in quotes(signal)]
     advice = "Check that it is so before you change anything."
     task = add_task(
@@ -65,18 +70,18 @@ def make_task(plan: Plan, signal: Signal, actor: Actor) -> Task:
 
 
 def covers(task: Task, text: str, paths: list[str]) -> bool:
-    """Whether the task is about what the text says."""
+    """Returns whether the task is about what the text says."""
     if task.signals:
-        return same(text, paths, _remark(task), task.paths)
+        return same(text, paths, _signal_text(task), task.paths)
     return same(text, paths, task.title, task.paths, titles=True)
 
 
-def _remark(task: Task) -> str:
+def _signal_text(task: Task) -> str:
     return task.title.removeprefix(f"{VERBS.get(task.kind)}: ")
 
 
 def _objections(plan: Plan, signal: Signal) -> Iterator[tuple[str, str, Task | None]]:
-    """The check that fails, why, and the task that stands in for the signal if there is one."""
+    """Yields each check that fails, why, and any task that stands in for the signal."""
     text, paths = signal.text, signal.paths
     # Under any kind, so that filing it under another gets round nothing.
     for other in [signal, *signals_like(plan, text, paths)]:
@@ -89,36 +94,40 @@ def _objections(plan: Plan, signal: Signal) -> Iterator[tuple[str, str, Task | N
 
 
 def _delays(plan: Plan, signal: Signal) -> Iterator[tuple[str, str, None]]:
-    """The objections that time or a person can lift."""
+    """Yields the objections that time or a person can lift."""
     if pause := pause_for(plan, signal.kind, signal.paths):
         yield "paused", f"{pause.kind or pause.path} is paused.", None
     for revert in _Reverts.of(plan, plan.signals).recent(plan):
         if signal.path and revert.path and overlap(signal.path, revert.path):
             yield "reverted", f"A change to {revert.path} was reverted recently.", None
-    if task := _lookalike(plan, signal):
+    if task := _similar_proposal(plan, signal):
         yield (
             "lookalike",
             f"It may be {task.id} in other words, unless seen after that lands.",
             None,
         )
-    if _full(plan):
+    if _at_cap(plan):
         yield "cap", f"The cap on open proposals is {plan.signal_settings.open_proposals}.", None
 
 
-def _lookalike(plan: Plan, signal: Signal) -> Task | None:
-    """A proposal that may be this in other words, and had not landed when this was last seen."""
+def _similar_proposal(plan: Plan, signal: Signal) -> Task | None:
+    """Finds a proposal that may be this signal in other words.
+
+    One that had landed before the signal was last seen does not count, since it did not fix this.
+    """
     last_seen = max(signal.at, signal.seen_by[-1].iteration)
     for task in tasks_like(plan, signal.text, signal.paths):
         if not task.signals or (task.kind, task.paths) != (signal.kind, [signal.path]):
             continue
         coming = task.status in ("open", "in-progress") and not shelved(task)
         since = task.done and task.done.by == "landing" and task.done.iteration > last_seen
-        if (coming or since) and alike(signal.text, _remark(task), signal.path):
+        if (coming or since) and alike(signal.text, _signal_text(task), signal.path):
             return task
     return None
 
 
 def _refuse(plan: Plan, signal: Signal, check: str, detail: str, task: Task | None) -> None:
+    """Records on the signal why it made no task, and dismisses or links it if need be."""
     if signal.refusals and signal.refusals[-1].detail == detail and not task:
         return
     refusal = Refusal.model_validate({"check": check, "detail": detail, "at": now(plan)})
@@ -130,8 +139,11 @@ def _refuse(plan: Plan, signal: Signal, check: str, detail: str, task: Task | No
         comment(task, Actor(role=COLONY), f"Also reported as {signal.id}: {signal.text}")
 
 
-def _full(plan: Plan) -> bool:
-    """One that has been tried and left, or that cannot start, takes up no room."""
+def _at_cap(plan: Plan) -> bool:
+    """Returns whether as many proposals are open as the settings allow.
+
+    One that has been tried and left, or that cannot start, takes up no room.
+    """
     waiting = [
         task
         for task in _Proposals.of(plan, plan.tasks).tasks
@@ -142,22 +154,26 @@ def _full(plan: Plan) -> bool:
 
 
 class _Proposals(Index[Task]):
+    """An index of the tasks that consensus made."""
+
     def __init__(self) -> None:
         self.tasks: list[Task] = []
 
-    def add(self, place: int, item: Task) -> None:
+    def add(self, position: int, item: Task) -> None:
         if item.signals and item.created_by and item.created_by.role == COLONY:
             self.tasks.append(item)
 
 
 class _Reverts(Index[Signal]):
-    def __init__(self) -> None:
-        self._places: list[int] = []
+    """An index of the signals that reverts left."""
 
-    def add(self, place: int, item: Signal) -> None:
+    def __init__(self) -> None:
+        self._positions: list[int] = []
+
+    def add(self, position: int, item: Signal) -> None:
         if item.kind == "revert":
-            self._places.append(place)
+            self._positions.append(position)
 
     def recent(self, plan: Plan) -> list[Signal]:
-        reverts = (plan.signals[place] for place in self._places)
+        reverts = (plan.signals[position] for position in self._positions)
         return [it for it in reverts if now(plan) - it.at < RECENT and not it.dismissed]

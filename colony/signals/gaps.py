@@ -1,37 +1,18 @@
-"""How far each sensor is from its target, which tells a scout or a person where to look."""
+"""Ranks sensors by their distance from their targets, to tell a scout or a person where to look."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal, Protocol, get_args
+from typing import Literal, get_args
 
+from colony.journal.events import SensorState
 from colony.plan.models import Model
 from colony.text import join_first, one_line, plural
 
 Standing = Literal["absent", "behind", "at", "ahead"]
 
 
-class Measure(Protocol):
-    """One sensor on one commit, as the journal has it."""
-
-    name: str
-    weight: float
-    passed: int
-    failed: int
-    skipped: int
-    score: float
-    value: float | None
-    target: float | None
-    red: list[str]
-    flaky: list[str]
-
-    @property
-    def kind(self) -> str: ...
-    @property
-    def result(self) -> str: ...
-    @property
-    def direction(self) -> str: ...
-
-
 class Gap(Model):
+    """How one sensor compares with its target."""
+
     sensor: str
     standing: Standing
     size: float = 0
@@ -42,20 +23,22 @@ class Gap(Model):
         return one_line(f"{self.sensor}: {self.standing}. {self.detail}", 300)
 
 
-def rank(measures: Sequence[Measure], configured: Iterable[str] = ()) -> list[Gap]:
-    """The worst first."""
-    gaps = [_gap(measure) for measure in measures]
-    unmeasured = set(configured) - {measure.name for measure in measures}
+def rank(sensors: Sequence[SensorState], configured: Iterable[str] = ()) -> list[Gap]:
+    """Returns each sensor's gap, the worst first. One that is only `configured` is absent."""
+    gaps = [_gap(sensor) for sensor in sensors]
+    unmeasured = set(configured) - {sensor.name for sensor in sensors}
     gaps += [Gap(sensor=name, standing="absent", detail="It has not run.") for name in unmeasured]
     if not gaps:
         gaps.append(Gap(sensor="tests", standing="absent", detail="No sensor has run here."))
     return sorted(gaps, key=lambda g: (get_args(Standing).index(g.standing), -g.size, g.sensor))
 
 
-def _gap(sensor: Measure) -> Gap:
+def _gap(sensor: SensorState) -> Gap:
     if sensor.result == "could-not-run" or (sensor.kind == "number" and sensor.value is None):
         return Gap(sensor=sensor.name, standing="absent", detail="It gave no reading.")
-    shortfall, detail = _of_number(sensor) if sensor.kind == "number" else _of_checks(sensor)
+    shortfall, detail = (
+        _number_shortfall(sensor) if sensor.kind == "number" else _test_shortfall(sensor)
+    )
     behind = shortfall > 0 or sensor.result == "failed"
     return Gap(
         sensor=sensor.name,
@@ -65,7 +48,7 @@ def _gap(sensor: Measure) -> Gap:
     )
 
 
-def _of_number(sensor: Measure) -> tuple[float, str]:
+def _number_shortfall(sensor: SensorState) -> tuple[float, str]:
     value, target = sensor.value or 0, sensor.target
     reads = f"It reads {value:,.10g}, {sensor.direction} is better"
     if target is None:
@@ -75,7 +58,7 @@ def _of_number(sensor: Measure) -> tuple[float, str]:
     return share, f"{reads}, and the target is {target:,.10g}."
 
 
-def _of_checks(sensor: Measure) -> tuple[float, str]:
+def _test_shortfall(sensor: SensorState) -> tuple[float, str]:
     if sensor.kind == "exit":
         return 1 - sensor.score, "It passes." if sensor.score == 1 else "It fails."
     facts = [f"{sensor.passed:,} of {plural(sensor.passed + sensor.failed, 'test')} pass."]

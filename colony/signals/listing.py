@@ -1,4 +1,4 @@
-"""Signals as people, agents and scripts read them."""
+"""Lists signals for people, agents and scripts."""
 
 from colony.errors import ColonyError
 from colony.plan.models import LESSONS, Actor, Model, Plan, Signal
@@ -17,8 +17,8 @@ class SignalRow(Signal):
 
     def headline(self) -> str:
         place = f" ({one_line(self.path)})" if self.path else ""
-        standing = f"{self.state} as {self.task}" if self.state == "taken" else self.state
-        facts = f"{self.kind}, {standing}, {self.strength:.2f}, {plural(self.sources, 'source')}"
+        status = f"{self.state} as {self.task}" if self.state == "taken" else self.state
+        facts = f"{self.kind}, {status}, {self.strength:.2f}, {plural(self.sources, 'source')}"
         return f"{self.id}  {facts}: {one_line(self.text, 2000)}{place}"
 
     def details(self) -> list[str]:
@@ -32,6 +32,8 @@ class SignalRow(Signal):
 
 
 class SignalList(Model):
+    """The output of `colony plan signals`. A list of one signal also shows its details."""
+
     signals: list[SignalRow]
 
     def text(self) -> str:
@@ -39,14 +41,11 @@ class SignalList(Model):
         return "\n".join(lines + (self.signals[0].details() if len(self.signals) == 1 else []))
 
 
-def row(plan: Plan, signal: Signal) -> SignalRow:
-    current = {"strength": round(strength(plan, signal), 3), "at": now(plan)}
-    facts = {"state": state(plan, signal), "sources": sources(signal)}
-    return SignalRow.model_validate({**dict(signal), **current, **facts})
-
-
 def listing(plan: Plan, actor: Actor, id: str = "") -> SignalList:
-    """An agent is not shown what awaits a second source: an echo would confirm nothing."""
+    """Returns the live signals, strongest first, or only the one with this id.
+
+    An agent is not shown what awaits a second source, because an echo would confirm nothing.
+    """
     signals = [find_signal(plan, id)] if id else live(plan)
     signals.sort(key=lambda signal: -strength(plan, signal))
     if is_agent(actor):
@@ -56,4 +55,10 @@ def listing(plan: Plan, actor: Actor, id: str = "") -> SignalList:
             raise ColonyError(
                 f"{one_line(id)} is not shown to agents.", "Report what you see yourself."
             )
-    return SignalList(signals=[row(plan, signal) for signal in signals])
+    return SignalList(signals=[_row(plan, signal) for signal in signals])
+
+
+def _row(plan: Plan, signal: Signal) -> SignalRow:
+    current = {"strength": round(strength(plan, signal), 3), "at": now(plan)}
+    facts = {"state": state(plan, signal), "sources": sources(signal)}
+    return SignalRow.model_validate({**dict(signal), **current, **facts})

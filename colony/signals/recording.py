@@ -1,4 +1,4 @@
-"""Recording an observation: as a new signal, or as one more sighting of an old one."""
+"""Records an observation: as a new signal, or as one more sighting of an old one."""
 
 from math import inf
 
@@ -26,12 +26,12 @@ SIGHTINGS = 8
 
 
 def record_signal(plan: Plan, actor: Actor, kind: str, text: str, path: str = "") -> str:
-    """Returns a line for whoever made the observation."""
+    """Adds or reinforces a signal, makes its task if one is due, and returns a line of reply."""
     new = Signal(
         id="",
         kind=kind,
-        text=_one_line(text),
-        path=tidy(_one_line(path)),
+        text=_unclipped_line(text),
+        path=tidy(_unclipped_line(path)),
         strength=SIGHTING,
         at=now(plan),
         seen_by=[Sighting(iteration=actor.iteration, role=actor.role)],
@@ -43,7 +43,9 @@ def record_signal(plan: Plan, actor: Actor, kind: str, text: str, path: str = ""
     if signal is None:
         signal = _add(plan, new, near)
         reply = f"Recorded {signal.id}."
-    elif any(_occasion(seen) == _occasion(actor) for seen in signal.seen_by):
+    elif any(
+        _source_and_iteration(seen) == _source_and_iteration(actor) for seen in signal.seen_by
+    ):
         return f"You have already reported {signal.id}."
     else:
         signal = _reinforce(plan, signal, new)
@@ -51,15 +53,16 @@ def record_signal(plan: Plan, actor: Actor, kind: str, text: str, path: str = ""
     return f"{reply} {consensus.consider(plan, signal, actor)}".strip()
 
 
-def _one_line(text: str) -> str:
+def _unclipped_line(text: str) -> str:
     return one_line(text, len(text.encode()))
 
 
-def _occasion(actor: Actor) -> tuple[int | str, int]:
+def _source_and_iteration(actor: Actor) -> tuple[int | str, int]:
     return source(actor), actor.iteration
 
 
 def _repeats(plan: Plan, old: Signal, new: Signal) -> bool:
+    """Returns whether the new report is another sighting of the old signal."""
     # What is seen again after its fix has landed is news.
     if old.kind != new.kind or state(plan, old) == "resolved":
         return False
@@ -81,12 +84,16 @@ def _add(plan: Plan, new: Signal, near: list[Signal]) -> Signal:
         }
     )
     plan.signals.append(signal)
-    plan.metadata.problems_reported += new.kind in PROBLEMS
+    if new.kind in PROBLEMS:
+        plan.metadata.problems_reported += 1
     return signal
 
 
 def _possible_match(plan: Plan, new: Signal, near: list[Signal]) -> Signal | None:
-    """Another source's report: too unlike or too old to merge with, too like to let fade unseen."""
+    """Finds another source's report that may be the same, but is too unlike or old to merge.
+
+    Triage shows the two together, so that neither fades unseen.
+    """
     words = wording(new.text).words
 
     def likeness(old: Signal) -> float:
@@ -96,7 +103,8 @@ def _possible_match(plan: Plan, new: Signal, near: list[Signal]) -> Signal | Non
         if (old.kind, old.path) != (new.kind, new.path) or len(words & theirs) < 2:
             return 0
         # A near miss shares the most words of all, so it must come after any that is not one.
-        return alike(new.text, old.text, new.path) + len(words & theirs) / len(words | theirs)
+        shared = len(words & theirs) / len(words | theirs)
+        return 1 + shared if alike(new.text, old.text, new.path) else shared
 
     others = [
         old
@@ -107,6 +115,7 @@ def _possible_match(plan: Plan, new: Signal, near: list[Signal]) -> Signal | Non
 
 
 def _reinforce(plan: Plan, signal: Signal, new: Signal) -> Signal:
+    """Adds the sighting and its strength to the signal, and an agent's vote to its open task."""
     seen = new.seen_by[0].model_copy(update={"text": "" if new.text == signal.text else new.text})
     task = tasks.lookup(plan, signal.task) if signal.task else None
     if task and is_agent(seen) and task.status == "open":

@@ -1,4 +1,4 @@
-"""How strong a signal is and where it stands. The clock is the count of iterations."""
+"""Computes a signal's strength and state, and finds, changes and retires signals in the plan."""
 
 import re
 from collections.abc import Sequence
@@ -13,9 +13,10 @@ from colony.text import one_line
 
 SIGHTING = 0.5
 """The strength that one sighting gives or adds, up to 1."""
-LASTING = 10 / 3
+SLOW_FADE = 10 / 3
 """A lesson, or a signal that resembles another, lasts this many times as long."""
 FADED = 0.05
+"""Below this strength a signal counts as gone."""
 REMEMBERED = 200
 """How many faded signals the plan can still recognise."""
 SOURCES = 2
@@ -23,45 +24,52 @@ SOURCES = 2
 
 State = Literal["open", "suppressed", "taken", "resolved", "dismissed", "lesson", "setback"]
 OWED = ("suppressed", "taken")
+"""The states of a signal whose work is still to be done, and which therefore never fades."""
 
 
 def now(plan: Plan) -> int:
+    """Returns the time that signals fade by: the count of iterations so far."""
     return plan.metadata.total_iterations
 
 
 def strength(plan: Plan, signal: Signal, ago: int = 0) -> float:
+    """Returns the signal's strength after fading, now or `ago` iterations earlier."""
     half_lives = max(now(plan) - ago - signal.at, 0) / plan.signal_settings.half_life
     if signal.resembles or signal.kind in LESSONS:
-        half_lives /= LASTING
+        half_lives /= SLOW_FADE
     return float(signal.strength * 0.5**half_lives)
 
 
 def priority(plan: Plan, signal: Signal) -> float:
+    """Returns the signal's strength times the weight of its kind."""
     return strength(plan, signal) * weight(plan, signal.kind)
 
 
+def source(actor: Actor) -> int | str:
+    """Returns the source that the actor counts as: its iteration, the person or Colony."""
+    return actor.role if actor.role in (PERSON, COLONY) else actor.iteration
+
+
+def sources(signal: Signal) -> int:
+    """Counts the independent sources that reported the signal."""
+    return len(set(map(source, signal.seen_by)))
+
+
+def confirmed(signal: Signal) -> bool:
+    """Returns whether enough independent sources reported the signal."""
+    return sources(signal) >= SOURCES
+
+
 def quotes(signal: Signal) -> list[str]:
-    """Who said what."""
+    """Returns a line for each sighting of the signal, with who said what."""
     return [
         f"{seen.role}{f' {seen.iteration}' if seen.iteration else ''}: {seen.text or signal.text}"
         for seen in signal.seen_by
     ]
 
 
-def source(actor: Actor) -> int | str:
-    """Each iteration is one source, and so are the person and Colony's own checks."""
-    return actor.role if actor.role in (PERSON, COLONY) else actor.iteration
-
-
-def sources(signal: Signal) -> int:
-    return len(set(map(source, signal.seen_by)))
-
-
-def confirmed(signal: Signal) -> bool:
-    return sources(signal) >= SOURCES
-
-
 def state(plan: Plan, signal: Signal) -> State:
+    """Returns the signal's state, which follows from its kind, its refusals and its task."""
     if signal.dismissed:
         return "dismissed"
     if signal.kind not in PROBLEMS:
@@ -82,11 +90,12 @@ def state(plan: Plan, signal: Signal) -> State:
 
 
 def faded(plan: Plan, signal: Signal) -> bool:
-    """It counts as gone, even before it leaves for the journal. Work that is owed never fades."""
+    """Returns whether the signal counts as gone, though it may not have left the plan yet."""
     return strength(plan, signal) < FADED and state(plan, signal) not in OWED
 
 
 def live(plan: Plan) -> list[Signal]:
+    """Returns the signals that have not faded, oldest first."""
     return [signal for signal in plan.signals if not faded(plan, signal)]
 
 
@@ -98,39 +107,44 @@ def retire(plan: Plan, gone: Sequence[Signal]) -> None:
     plan.faded = [*plan.faded, *unconfirmed][-REMEMBERED:]
 
 
-class _Places(Index[Signal]):
+def find_signal(plan: Plan, id: str) -> Signal:
+    """Returns the live signal with an id such as S-004 or s4, or raises."""
+    positions = _Positions.of(plan, plan.signals).by_id
+    position = positions.get(id, positions.get(f"S-{_number(id):03}"))
+    if position is None or faded(plan, plan.signals[position]):
+        raise ColonyError(
+            f"There is no signal {one_line(id, 60)}, or it has faded.",
+            "`colony plan signals` lists them.",
+        )
+    return plan.signals[position]
+
+
+def revise(plan: Plan, signal: Signal, **changes: Any) -> Signal:
+    """Replaces the signal in the plan by a changed copy, and returns the copy."""
+    revised = signal.model_copy(update=changes)
+    plan.signals[_Positions.of(plan, plan.signals).by_id[signal.id]] = revised
+    return revised
+
+
+def next_id(plan: Plan) -> str:
+    """Takes the next unused signal id."""
+    metadata = plan.metadata
+    metadata.last_signal = max(metadata.last_signal, _Positions.of(plan, plan.signals).highest) + 1
+    return f"S-{metadata.last_signal:03}"
+
+
+class _Positions(Index[Signal]):
+    """An index of where each id is in `plan.signals`, and of the highest id."""
+
     def __init__(self) -> None:
         self.by_id: dict[str, int] = {}
         self.highest = 0
 
-    def add(self, place: int, item: Signal) -> None:
-        self.by_id[item.id] = place
+    def add(self, position: int, item: Signal) -> None:
+        self.by_id[item.id] = position
         self.highest = max(self.highest, _number(item.id))
 
 
 def _number(id: str) -> int:
     match = re.fullmatch(r"[Ss]-?([0-9]{1,18})", id)
     return int(match[1]) if match else 0
-
-
-def next_id(plan: Plan) -> str:
-    metadata = plan.metadata
-    metadata.last_signal = max(metadata.last_signal, _Places.of(plan, plan.signals).highest) + 1
-    return f"S-{metadata.last_signal:03}"
-
-
-def find_signal(plan: Plan, id: str) -> Signal:
-    places = _Places.of(plan, plan.signals).by_id
-    place = places.get(id, places.get(f"S-{_number(id):03}"))
-    if place is None or faded(plan, plan.signals[place]):
-        raise ColonyError(
-            f"There is no signal {one_line(id, 60)}, or it has faded.",
-            "`colony plan signals` lists them.",
-        )
-    return plan.signals[place]
-
-
-def revise(plan: Plan, signal: Signal, **changes: Any) -> Signal:
-    revised = signal.model_copy(update=changes)
-    plan.signals[_Places.of(plan, plan.signals).by_id[signal.id]] = revised
-    return revised

@@ -1,4 +1,4 @@
-"""What Colony knows of English, for telling a rewording from a near miss."""
+"""Lists of English words, for telling a rewording from a near miss."""
 
 FILLER = """
 a about actually again all already also although an and another any anymore anything are as at be
@@ -12,6 +12,7 @@ the their them then there these they thing this those though through to too trie
 using very via want was way we well were what when whenever where whether which while who whole
 whose why will with within would yet you your
 """
+"""Words that comparisons ignore."""
 
 NEGATIONS = """
 absent cannot forget lack missing neither never no nobody none nor not nothing omit without
@@ -73,15 +74,15 @@ GENERIC = """
 add branch bug call crash data fail file fix handle issue logic path problem return run user value
 work wrong
 """
-"""They say little about what is meant, so one text may have them and the other not."""
+"""Words that say so little that one text may have them and the other not."""
 
 TROUBLE = "fix fail crash wrong handle problem issue bug"
-"""One of these may stand for another."""
+"""Words for trouble in general, of which one may stand for another."""
 
 PURPOSES = "test document duplicate slow fast flaky"
 """Doing a thing, testing it and speeding it up are three jobs: both texts must have the word."""
 
-RIVALS = """
+OPPOSITES = """
 add remove fix
 up down
 on off

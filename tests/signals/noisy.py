@@ -1,26 +1,23 @@
-"""Noisy agents on the real plan and scheduler, with each mechanism on or off.
+"""Noisy agents on the real plan and scheduler.
 
-docs/signals.md states the assumptions. Wordings come from the pairs that sameness was tuned on.
+docs/measurements.md states the assumptions. Wordings come from the pairs that `same` was tuned on.
 """
 
 import json
 import random
 from collections import Counter
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
-from unittest.mock import patch
 
 from colony.loop.prompts import LEADS, MEMORY
 from colony.loop.throttle import Throttle
-from colony.operations import duplicates
 from colony.operations.batch import Batch
 from colony.operations.commands import Create, LeaveSignal
 from colony.plan import ranking
 from colony.plan.models import PROBLEMS, Actor, Hold, Plan, Task
 from colony.plan.tasks import add_task, find, vote
 from colony.project.options import Options
-from colony.signals import consensus, outcomes, recording, signals
+from colony.signals import signals
 from colony.signals.lessons import recall, unconfirmed_paths
 from colony.signals.outcomes import learn_from
 from tests.support.simulation import Simulation, World
@@ -38,26 +35,6 @@ FOLLOWS_LEAD = 0.5
 LANDS = {"easy": 0.9, "hard": 0.4, "forewarned": 0.7, "impossible": 0}
 NEVER = 10**9
 
-WITHOUT = {
-    "consensus": [(signals, "SOURCES", 1)],
-    "rewordings": [(recording, "same", lambda a, paths_a, b, paths_b: a == b)],
-    "resemblance": [(recording, "_possible_match", lambda *_: None)],
-    "recognising faded signals": [(recording, "faded_like", lambda *_: [])],
-    "waiting for a lookalike": [(consensus, "_lookalike", lambda *_: None)],
-    "duplicate check on create": [(duplicates, "_twins", lambda *_: [])],
-    "goal first": [(ranking, "_standing", lambda task, person: (True, True, False))],
-    "cap on proposals": [],
-    "fading": [],
-    "weights": [(outcomes, "GAIN", 0), (outcomes, "LOSS", 0)],
-    "pausing a kind": [(outcomes, "FAILURES", NEVER)],
-    "memory": [],
-    "leads for scouts": [],
-    "anything": [
-        (ranking, "ITERATIONS_PER_VOTE", NEVER),
-        (ranking, "ITERATIONS_AFTER_FAILURE", -NEVER),
-    ],
-}
-
 
 @dataclass(eq=False)
 class Problem:
@@ -72,7 +49,7 @@ class Problem:
 
 
 def _difficulty(dice, kind):
-    """One kind is mostly hopeless, so that there is something to learn."""
+    """Draws a difficulty. One kind is mostly hopeless, so that there is something to learn."""
     odds = (1, 2, 7) if kind == "performance" else (14, 5, 1)
     return dice.choices(("easy", "hard", "impossible"), odds)[0]
 
@@ -232,14 +209,15 @@ class Noisy(World):
 
 
 def simulate(seed, without=None, iterations=100, talk=1):
-    """`talk` multiplies the number of remarks."""
+    """Runs one night and returns its figures. `talk` multiplies the number of remarks.
+
+    `without` only changes how the agents behave and the plan's settings. Patching a mechanism
+    out of Colony is left to benchmarks/signals_simulation.py.
+    """
     world = Noisy(seed, without, int(GOAL_TASKS * iterations), talk)
     plan = world.plan()
-    with ExitStack() as stack:
-        for module, name, value in WITHOUT.get(without, []):
-            stack.enter_context(patch.object(module, name, value))
-        Simulation(plan, Options(max_iterations=iterations, evolve=True), world).run()
-        return world.figures(plan)
+    Simulation(plan, Options(max_iterations=iterations, evolve=True), world).run()
+    return world.figures(plan)
 
 
 class BadSpell(World):
@@ -249,7 +227,7 @@ class BadSpell(World):
 
     def __init__(self, seed, workers, odds):
         self.dice, self.odds = random.Random(seed), odds
-        self.governor = Throttle(workers)
+        self.throttle = Throttle(workers)
         self.counts, self.now = Counter(), 0
 
     def judge(self, plan, changes):
@@ -261,27 +239,27 @@ class BadSpell(World):
         self.now = now
 
     def decided(self, plan, decided, now):
-        self.governor.hear(decided)
+        self.throttle.hear(decided)
         self.counts[decided.result] += 1
 
 
-def bad_spell(seed, *, governed, odds=0.2, workers=4, iterations=250):
-    """What a budget of iterations buys, within the twelve hours of a default run."""
+def bad_spell(seed, *, throttled, odds=0.2, workers=4, iterations=250):
+    """Returns what a budget of iterations buys, within the twelve hours of a default run."""
     world = BadSpell(seed, workers, odds)
 
-    class Governed(Simulation):
+    class Throttled(Simulation):
         def _situation(self):
             situation = super()._situation()
-            allowed = world.governor.pace.workers if governed else workers
+            allowed = world.throttle.pace.workers if throttled else workers
             return replace(situation, workers=allowed)
 
         def _affordable(self):
             return super()._affordable() and self.now < 12 * world.HOUR
 
-    world.seconds = lambda turn: world.TURN * (1 + governed * world.governor.pace.rest)
+    world.seconds = lambda turn: world.TURN * (1 + (world.throttle.pace.rest if throttled else 0))
     plan = Plan(tasks=[Task(id=f"T-{n:03}", title=f"Story {n}") for n in range(1, iterations + 1)])
     options = Options(max_iterations=iterations, workers=workers, review_every=0, simplify_every=0)
-    simulation = Governed(plan, options, world)
+    simulation = Throttled(plan, options, world)
     simulation.run()
     counts = world.counts
     return {

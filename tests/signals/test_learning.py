@@ -1,4 +1,4 @@
-"""Weights, pauses, lessons, colony health and the governor."""
+"""Weights, pauses, lessons, colony health and the throttle."""
 
 import pytest
 
@@ -14,8 +14,7 @@ from colony.plan.summary import agent_summary
 from colony.plan.tasks import add_task
 from colony.project.goal import Goal
 from colony.settings import Sensor
-from colony.signals import scores
-from colony.signals.lessons import ImportLessons, lessons, recall, to_markdown
+from colony.signals.lessons import ImportLessons, from_markdown, lessons, recall, to_markdown
 from colony.signals.outcomes import learn
 from tests.signals.support import PERSON, confirm, do, gate, see
 
@@ -116,16 +115,45 @@ def test_lessons_travel_as_markdown(plan):
     assert [lesson.text for lesson in lessons(other)][:-2] == ["Keep handlers thin"]
 
 
-def test_the_health_formulas():
-    assert scores.trail(0.5) == 12.5 and scores.trail(1) == pytest.approx(22.02, abs=0.01)
-    assert scores.connectivity(0) == 0 and scores.connectivity(1) == pytest.approx(15.8, abs=0.01)
-    assert [round(scores.reinforcement(r), 2) for r in (0.6, 0.8, 1)] == [15.16, 25, 3.38]
-    assert scores.emergence(0.3) == pytest.approx(15.8, abs=0.01)
+@pytest.mark.parametrize(
+    ("strength", "confirmed", "linked", "expected"),
+    [(0.5, 3, True, [12.5, 15.8, 15.16, 15.8]), (1, 4, False, [22.02, 0, 25, 0])],
+)
+def test_the_health_scores_of_five_signals(strength, confirmed, linked, expected):
+    """If they are linked, it is in a ring of which three links cross zones."""
+    signals = [
+        Signal(
+            id=f"S-{n}",
+            kind="bug",
+            text="It crashes",
+            path=f"{folder}/file.py",
+            strength=strength,
+            at=0,
+            seen_by=[Sighting(), Sighting(iteration=1, role="scout")][: 2 if n < confirmed else 1],
+            links=[f"S-{(n + 1) % 5}"] if linked else [],
+        )
+        for n, folder in enumerate(["api", "api", "web", "web", "docs"])
+    ]
+    scores = health(Plan(tasks=[], signals=signals)).colony
+    names = ["trail", "connectivity", "reinforcement", "emergence"]
+    assert [scores[name].score for name in names] == expected
+
+
+@pytest.mark.parametrize(
+    "text", ["1. Lint first", "- is stdin", "> quotes", "``` fences", "<!-- stays -->", "[a]: b"]
+)
+def test_a_lesson_that_looks_like_markup_survives_export(plan, text):
+    see(plan, 1, text, kind="dead-end", path="")
+    see(plan, 1, "Threads gave no speedup", kind="dead-end", path="src")
+    assert from_markdown(to_markdown(plan)) == [
+        ("dead-end", "Threads gave no speedup", "src"),
+        ("dead-end", text, ""),
+    ]
 
 
 def test_health_gives_no_number_on_little_data_and_warns_of_unanimity(plan):
     confirm(plan)
-    assert {vital.score for vital in health(plan).colony.values()} == {None}
+    assert {each.score for each in health(plan).colony.values()} == {None}
     for number in range(4):
         confirm(plan, path=f"part{number}/dates.py")
     gate(plan, "T-002", "landed")
@@ -152,28 +180,28 @@ def test_health_gives_no_number_on_little_data_and_warns_of_unanimity(plan):
         (4, 16, 1, 30, (3, 0)),
     ],
 )
-def test_the_governor_slows_only_an_unfit_run(landed, failed, health, workers, expected):
+def test_the_throttle_slows_only_an_unfit_run(landed, failed, health, workers, expected):
     pace = pace_for([True] * landed + [False] * failed, health, 1, workers)
     assert (pace.workers, pace.rest) == expected
 
 
-def test_the_governor_rests_by_the_length_of_a_turn_and_recovers():
-    governor, task = Throttle(1), Task(id="T-001", title="x")
+def test_the_throttle_rests_by_the_length_of_a_turn_and_recovers():
+    throttle, task = Throttle(1), Task(id="T-001", title="x")
     who = {"iteration": 1, "role": "implementer", "task": task.id}
     change = Change(**who, title="x", commit="c")
     sensors = [SensorState(name="tests", kind="exit", result="held")]
-    governor.hear(Measured(commit="c", score=0.3, sensors=sensors))
+    throttle.hear(Measured(commit="c", score=0.3, sensors=sensors))
 
     def attempts(number, result, ending="finished"):
         turn = TurnEnded(**who, slot=0, agent="a", ending=ending, edited=True, seconds=2, at=100)
         events = [turn, Decided(change=change, result=result)] * number
-        return list(filter(None, map(governor.hear, events)))
+        return list(filter(None, map(throttle.hear, events)))
 
     assert not attempts(30, "conflict") and not attempts(30, "deferred", "usage-limit")
     assert "a tenth" in attempts(20, "refused")[0]
-    assert [governor.delays(Assignment("implementer", task), at) for at in (117, 118)] == [1, 0]
+    assert [throttle.delays(Assignment("implementer", task), at) for at in (117, 118)] == [1, 0]
     repair = Assignment("implementer", task.model_copy(update={"kind": "repair"}))
-    assert not governor.delays(repair, 100) and not governor.delays(Assignment("validator"), 100)
+    assert not throttle.delays(repair, 100) and not throttle.delays(Assignment("validator"), 100)
     assert [text.split(",")[0][:17] for text in attempts(10, "landed")] == [
         "Slowed to half pa",
         "Back to full pace",
