@@ -7,39 +7,24 @@ from pathlib import Path, PurePosixPath
 
 from colony.agents.registry import placeholders
 from colony.sensors.project_files import Files
-
-DEPENDENCIES = ("node_modules/", ".venv/")
-_DISPOSABLE = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis")
-_OTHERS = (
-    *("*.egg-info/", ".tox/", ".nox/", ".coverage", ".coverage.*", ".nyc_output/", ".eslintcache"),
-    *("*.tsbuildinfo", ".gradle/", ".pnpm-store/", ".turbo/", ".DS_Store"),
-)
-# Ordinary names, which mean a tool's output only if the file on the left is there.
-_OUTPUTS = {
-    "Cargo.toml": "target",
-    "pom.xml": "target",
-    "build.gradle": "build",
-    "build.gradle.kts": "build",
-    "settings.gradle": "build",
-    "settings.gradle.kts": "build",
-}
-_MARKED = ["venv/pyvenv.cfg", "env/pyvenv.cfg", "htmlcov/index.html", "coverage/lcov.info"]
-_MARKED += ["coverage/coverage-final.json", "coverage/coverage-summary.json"]
+from colony.sensors.toolchains.registry import declared
 
 
 def patterns(root: Path) -> list[str]:
-    """In gitignore's syntax."""
-    found = [*DEPENDENCIES, *(f"{name}/" for name in _DISPOSABLE), *_OTHERS]
+    """Returns what never lands from the worktree at `root`, in gitignore's syntax."""
+    found = [*dependency_folders(), *(f"{name}/" for name in declared(lambda t: t.cache_folders))]
+    found += [*declared(lambda t: t.ignored), ".DS_Store"]
     found += [f"/{name}" for name in placeholders() if _is_empty_file(root / name)]
-    for name in {name for manifest, name in _OUTPUTS.items() if os.path.exists(root / manifest)}:
-        found += [f"/{name}/", *_module_outputs(root, name)]
-    return found + [
-        f"/{mark.partition('/')[0]}/" for mark in _MARKED if os.path.exists(root / mark)
-    ]
+    outputs = declared(lambda t: t.build_output.items())
+    for name in {name for manifest, name in outputs if os.path.exists(root / manifest)}:
+        manifests = [manifest for manifest, output in outputs if output == name]
+        found += [f"/{name}/", *_module_outputs(root, name, manifests)]
+    markers = [path for path in declared(lambda t: t.output_markers) if os.path.exists(root / path)]
+    return found + [f"/{path.partition('/')[0]}/" for path in markers]
 
 
-def _module_outputs(root: Path, name: str) -> list[str]:
-    manifests = [manifest for manifest, output in _OUTPUTS.items() if output == name]
+def _module_outputs(root: Path, name: str, manifests: Sequence[str]) -> list[str]:
+    """Returns the folders called `name` that lie beside a nested module's manifest."""
     folders = [*root.glob(f"*/{name}"), *root.glob(f"*/*/{name}")]
     return [
         f"/{folder.relative_to(root)}/"
@@ -48,13 +33,19 @@ def _module_outputs(root: Path, name: str) -> list[str]:
     ]
 
 
+def dependency_folders() -> list[str]:
+    """Returns the folders that packages are installed in, in gitignore's syntax."""
+    return [f"{name}/" for name in declared(lambda t: t.dependency_folders)]
+
+
 def build_caches(files: Files) -> list[str]:
-    """What a clean checkout keeps. Maven's and Gradle's folders can hold deleted classes."""
-    return ["/target/"] if "Cargo.toml" in files else []
+    """Returns the build output that a clean checkout keeps, in gitignore's syntax."""
+    kept = declared(lambda t: t.build_output.items() if t.keeps_build_output else ())
+    return [f"/{folder}/" for manifest, folder in kept if manifest in files]
 
 
-def is_disposable(path: str) -> bool:
-    return PurePosixPath(path).name in _DISPOSABLE
+def is_cache_folder(path: str) -> bool:
+    return PurePosixPath(path).name in declared(lambda t: t.cache_folders)
 
 
 def _is_empty_file(path: Path) -> bool:
@@ -64,6 +55,6 @@ def _is_empty_file(path: Path) -> bool:
 def hide_from_git(root: Path, made: Sequence[str]) -> None:
     """Keeps installed packages out of the agent's `git status`."""
     for path in made:
-        if f"{PurePosixPath(path).name}/" in DEPENDENCIES and path.endswith("/"):
+        if f"{PurePosixPath(path).name}/" in dependency_folders() and path.endswith("/"):
             with suppress(OSError), (root / path / ".gitignore").open("x") as file:
                 file.write("*\n")

@@ -10,12 +10,12 @@ from colony.jobs.slot import Slot
 from colony.journal.events import Record
 from colony.sandbox.secrets import mask
 from colony.sandbox.shell import ShellResult
-from colony.sensors import exit_status, runners
+from colony.sensors import runners
 from colony.sensors.formats.results import Results
 from colony.sensors.reading import Reading
 from colony.sensors.reports import BadReport, read_reports
-from colony.sensors.runners import Request
-from colony.sensors.toolchains.jvm import report_folders
+from colony.sensors.toolchains.registry import declared
+from colony.sensors.toolchains.toolchain import RunRequest
 from colony.settings import Sensor
 from colony.text import one_line, strip_controls
 
@@ -48,20 +48,20 @@ def run_sensors(
         # No code of the candidate's has had a chance to put a report here.
         folder = slot.scratch / f"sensor-{secrets.token_hex(4)}"
         folder.mkdir()
-        request = Request(folder, job.only.get(name, []), job.files)
+        request = RunRequest(folder, job.only.get(name, []), job.files)
         readings[name] = _measure(sensor, request, job.commit, slot, cancelled)
     return readings
 
 
 def _measure(
-    sensor: Sensor, request: Request, commit: str, slot: Slot, cancelled: Callable[[], bool]
+    sensor: Sensor, request: RunRequest, commit: str, slot: Slot, cancelled: Callable[[], bool]
 ) -> Reading:
     # In CI mode, runners neither watch for changes nor write missing snapshots.
     command, env = sensor.command, {"CI": "true", "COLONY_REPORT": str(request.report)}
     if sensor.kind == "junit":
-        command = request.command(command)
-        env |= request.environment() | environment.python_hooks(runners.PYTEST_PLUGIN)
-    sandbox = environment.guard_packages(slot.sandbox(env), slot.installed().recipe.command)
+        command = runners.with_selection(command, request)
+        env |= runners.runner_environment(request)
+    sandbox = environment.guard_packages(slot.sandbox(env), slot.installed().setup.command)
     started = time.time()
     finished = slot.run(command, sandbox, sensor.timeout_seconds, cancelled)
     reading = Reading(ok=finished.code == 0, output=finished.output, seconds=finished.seconds)
@@ -70,9 +70,9 @@ def _measure(
     elif sensor.kind == "junit":
         results = Results(slot.context.repo.snapshot(commit), slot.worktree.path)
         problem = _read_tests(command, request, slot, finished, results, started)
-        _fill(reading, results, request, sandbox.secrets())
+        _add_results(reading, results, request, sandbox.secrets())
     else:
-        problem = exit_status.missing_command(finished.code, finished.output)
+        problem = runners.missing_command(finished.code, finished.output)
         if sensor.kind == "number" and not problem:
             problem = _read_number(reading, finished.stdout)
     output = strip_controls(reading.output[-OUTPUT_CHARACTERS:]).strip()
@@ -83,7 +83,7 @@ def _measure(
 
 
 def _read_number(reading: Reading, stdout: str) -> str | None:
-    reading.value = exit_status.last_number(stdout)
+    reading.value = runners.last_number(stdout)
     if reading.value is not None:
         return None
     last = stdout.strip().rpartition("\n")[2]
@@ -92,7 +92,7 @@ def _read_number(reading: Reading, stdout: str) -> str | None:
 
 def _read_tests(
     command: str,
-    request: Request,
+    request: RunRequest,
     slot: Slot,
     finished: ShellResult,
     results: Results,
@@ -100,9 +100,12 @@ def _read_tests(
 ) -> str | None:
     """Returns why the sensor could not run, if it could not."""
     limit = slot.context.settings.gate.max_report_mb
-    choices = [[request.report], [request.hook_reports]]
-    if runners.reports_in_build_folders(command):
-        choices.append([slot.worktree.path / path for path in report_folders(results.project)])
+    folders = declared(lambda t: t.report_folders(command, results.project))
+    choices = [
+        [request.report],
+        [request.hook_reports],
+        [slot.worktree.path / path for path in folders],
+    ]
     problem = None
     try:
         if not any(read_reports(places, results, since, limit) for places in choices):
@@ -112,21 +115,19 @@ def _read_tests(
                 return None
     except BadReport as error:
         problem = str(error)
-    if results.tests and not problem and finished.code not in (126, 127):
+    if results.tests and not problem and finished.code not in runners.CANNOT_START:
         return None
     output = "\n".join([finished.output, *(entry[-OUTPUT_CHARACTERS:] for entry in results.log)])
-    if missing := exit_status.missing_command(finished.code, output):
+    if missing := runners.missing_command(finished.code, output):
         return missing
-    return (
-        None
-        if finished.code and not results.tests and exit_status.does_not_build(output)
-        else problem
-    )
+    if finished.code and not results.tests and runners.does_not_build(output):
+        return None
+    return problem
 
 
-def _fill(reading: Reading, results: Results, request: Request, known: list[str]) -> None:
+def _add_results(reading: Reading, results: Results, request: RunRequest, known: list[str]) -> None:
     tests, files, failures = results.tests, results.files, results.failures
-    reading.ignored_selection = request.was_ignored(tests)
+    reading.ignored_selection = runners.ignored_selection(request, tests)
     if request.only and not reading.ignored_selection:
         # Runners report the tests that they passed over as skipped, or as empty files that passed.
         wanted = set(request.only)
@@ -135,7 +136,7 @@ def _fill(reading: Reading, results: Results, request: Request, known: list[str]
         failures = {test: message for test, message in failures.items() if test in tests}
     reading.tests, reading.files = tests, files
     reading.failures = {test: strip_controls(mask(text, known)) for test, text in failures.items()}
-    # Maven is told to go on after a failure, and then exits with 0.
+    # A runner that is told to go on after a failure may then exit with 0.
     reading.ok = reading.ok and "failed" not in tests.values()
     log = "\n".join(results.log)[-2 * OUTPUT_CHARACTERS :]
     reading.output = results.relative(f"{reading.output}\n{mask(log, known)}")

@@ -10,14 +10,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from pydantic import ConfigDict, Field
+
 from colony.files import write_atomic
 from colony.git.repo import Repo
 from colony.git.run import GitError
 from colony.journal.events import Record
-from colony.sensors.detect import TOOLCHAINS, detect, is_landmark
+from colony.sensors.detect import affects_setup, detect
 from colony.sensors.project_files import Files, named
 from colony.sensors.shell_commands import ReachedScripts
-from colony.sensors.toolchains.python import in_own_environment
+from colony.sensors.toolchains.registry import TOOLCHAINS, declared, matchers
 from colony.settings import Settings
 
 
@@ -36,29 +38,31 @@ class SetupCommand(Record):
             detected = detect(files)
             command, manifests = detected.setup or "", list(detected.manifests)
         else:
-            command = in_own_environment(configured)
-            manifests = [glob for toolchain in TOOLCHAINS for glob in toolchain.MANIFESTS]
-            manifests += ["*.lock", "Gemfile", "composer.json", "Pipfile", "environment.y*ml"]
+            command = configured
+            for toolchain in TOOLCHAINS:
+                command = toolchain.adapt_setup(command)
+            manifests = [*declared(lambda t: t.manifests + t.other_manifests), "*.lock"]
         if not command:
             return cls(configured=configured)
         # Installing also runs a package's own scripts.
-        reach = ReachedScripts(f"{command}\nnpm run install prepare", files)
-        named_files = [word for word in reach.words if word.removeprefix("./") in files]
-        manifests += sorted({*reach.scripts, *reach.origins, *named_files})
-        recipe = cls(configured=configured, command=command, manifests=manifests)
-        contents = [(path, files.read(path)) for path in files.paths if recipe.reads(path)]
-        recipe.digest = hashlib.sha256(ascii((command, contents)).encode()).hexdigest()
-        return recipe
+        scripts = [command, *(toolchain.install_scripts for toolchain in TOOLCHAINS)]
+        reached = ReachedScripts("\n".join(scripts), files)
+        named_files = [word for word in reached.words if word.removeprefix("./") in files]
+        manifests += sorted({*reached.scripts, *reached.origins, *named_files})
+        setup = cls(configured=configured, command=command, manifests=manifests)
+        contents = [(path, files.read(path)) for path in files.paths if setup.reads(path)]
+        setup.digest = hashlib.sha256(ascii((command, contents)).encode()).hexdigest()
+        return setup
 
     @cached_property
     def reads(self) -> Callable[[str], bool]:
         return named(*(glob.removeprefix("./") for glob in self.manifests))
 
     def updated(self, repo: Repo, settings: Settings, old: str, new: str) -> "SetupCommand":
-        """The recipe for tree `new`, this being the one for `old`. Usually it lists no files."""
+        """The setup for tree `new`, this being the one for `old`. Usually it lists no files."""
         changed = _changed(repo, old, new)
         is_current = changed is not None and self.configured == settings.workspace.setup
-        if is_current and not any(self.reads(p) or is_landmark(p) for p in changed or ()):
+        if is_current and not any(self.reads(p) or affects_setup(p) for p in changed or ()):
             return self
         return SetupCommand.of(repo.snapshot(new), settings.workspace.setup)
 
@@ -90,7 +94,11 @@ class Fingerprint(Record):
 
 
 class Installed(Record):
-    recipe: SetupCommand = SetupCommand()
+    model_config = ConfigDict(populate_by_name=True)
+
+    setup: SetupCommand = Field(
+        default=SetupCommand(), validation_alias="recipe", serialization_alias="recipe"
+    )
     works: bool = False
     """Set-up succeeded, and nothing is known to have undone it."""
     start: str = ""
@@ -100,7 +108,9 @@ class Installed(Record):
     """The untracked files and folders that set-up left."""
     generated: dict[str, str] = {}
     """The digests of those that git would take for the agent's work, such as a new lock file."""
-    seal: Fingerprint | None = None
+    fingerprint: Fingerprint | None = Field(
+        default=None, validation_alias="seal", serialization_alias="seal"
+    )
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -111,17 +121,17 @@ class Installed(Record):
 
     def save(self, path: Path) -> None:
         # Unlike pydantic, json keeps a file name that is not UTF-8.
-        write_atomic(path, json.dumps(self.model_dump()).encode(), durable=False)
+        write_atomic(path, json.dumps(self.model_dump(by_alias=True)).encode(), durable=False)
 
-    def serves(self, recipe: SetupCommand, repo: Repo, tree: str) -> bool:
-        if not self.works or recipe.digest != self.recipe.digest:
+    def is_reusable(self, setup: SetupCommand, repo: Repo, tree: str) -> bool:
+        if not self.works or setup.digest != self.setup.digest:
             return False
         # The new tree may track a path that set-up made.
         changed = _changed(repo, self.start, tree)
         return changed is not None and not self._among_made(changed)
 
     def touches_manifest(self, repo: Repo, tree: str) -> bool:
-        return any(map(self.recipe.reads, _changed(repo, self.start, tree) or ()))
+        return any(map(self.setup.reads, _changed(repo, self.start, tree) or ()))
 
     def note_generated(self, root: Path, unignored: Sequence[str]) -> None:
         self.generated = {path: _content(root / path) for path in self._among_made(unignored)}
@@ -133,11 +143,11 @@ class Installed(Record):
         made = tuple(f"{path.rstrip('/')}/" for path in self.made)
         return [path for path in paths if f"{path}/".startswith(made)]
 
-    def intact(self, root: Path, clean: bool) -> bool:
+    def is_intact(self, root: Path, clean: bool) -> bool:
         if not (clean and self.made):
             return all(os.path.lexists(root / path) for path in self.made)
         try:
-            return self.seal is not None and self.seal.restore(root, self.made)
+            return self.fingerprint is not None and self.fingerprint.restore(root, self.made)
         except (OSError, RecursionError):
             return False
 
@@ -171,9 +181,10 @@ def _walk(folder: Path | str, names: Sequence[str]) -> Iterator[tuple[str, os.st
 
 
 def _digest(entries: Sequence[tuple[str, os.stat_result]]) -> str:
+    in_cache_folder = matchers().in_cache_folder.search
     facts = [
         f"{path} {status.st_size} {status.st_ctime_ns}"
         for path, status in entries
-        if not stat.S_ISDIR(status.st_mode) and "/__pycache__/" not in path
+        if not stat.S_ISDIR(status.st_mode) and not in_cache_folder(path)
     ]
     return hashlib.sha256(os.fsencode("\0".join(facts))).hexdigest()

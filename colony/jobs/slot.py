@@ -13,6 +13,7 @@ from colony.jobs.context import Interrupted, JobContext
 from colony.jobs.setup import Fingerprint, Installed, SetupCommand
 from colony.sandbox.sandbox import Sandbox
 from colony.sandbox.shell import ShellResult, run_shell
+from colony.sensors.toolchains.toolchain import JobPlace
 from colony.text import clip
 
 GATE_SLOTS = ("gate", "watch")
@@ -22,6 +23,7 @@ LAST_PORT = 65535
 class Slot:
     def __init__(self, context: JobContext, name: str) -> None:
         self.context, self.name = context, name
+        self._is_gate = name in GATE_SLOTS
         self.folder = context.work.resolve() / name
         self.worktree = Worktree(context.repo, self.folder / "tree")
         self.scratch = self.folder / "scratch"
@@ -39,12 +41,12 @@ class Slot:
         if context.sandboxed and (context.git / "lfs").is_dir():
             # LFS stores each file that git compares, so `git diff` fails on a read-only store.
             own["GIT_CONFIG_PARAMETERS"] = config.parameter("lfs.storage", self.scratch / "lfs")
-        is_gate = self.name in GATE_SLOTS
-        cache = self.folder.parent / "cache" / ("gate" if is_gate else "agents")
+        cache = self.folder.parent / "cache" / ("gate" if self._is_gate else "agents")
+        place = JobPlace(context.checkout, tree, self.folder / "bin", self._is_gate)
         return replace(
             context.sandbox(self.folder, cache),
-            env={**environment.environment(context.checkout, tree, is_gate), **own, **env},
-            path=environment.search_path(self.folder / "bin", context.checkout, tree),
+            env={**environment.environment(place), **own, **env},
+            path=environment.search_path(place),
         )
 
     def run(
@@ -60,7 +62,7 @@ class Slot:
     ) -> str | None:
         """Gets the worktree ready for a job. Returns why set-up failed, if it did.
 
-        If `clean`, nothing of an earlier job remains but Cargo's build cache and what set-up made,
+        If `clean`, nothing of an earlier job remains but build caches and what set-up made,
         as set-up left it.
         """
         if cancelled():
@@ -69,24 +71,24 @@ class Slot:
         start = context.repo.tree(tree or commit)
         self._empty_scratch()
         installed = self.installed()
-        recipe = installed.recipe.updated(context.repo, context.settings, installed.start, start)
-        if installed.serves(recipe, context.repo, start):
+        setup = installed.setup.updated(context.repo, context.settings, installed.start, start)
+        if installed.is_reusable(setup, context.repo, start):
             copied = self._reset(commit, start, installed, clean)
-            if installed.intact(self.worktree.path, clean):
-                update = {"recipe": recipe, "start": start, "copied": copied}
+            if installed.is_intact(self.worktree.path, clean):
+                update = {"setup": setup, "start": start, "copied": copied}
                 installed.model_copy(update=update).save(self._record)
                 return None
-        return self._set_up(commit, start, recipe, clean, cancelled)
+        return self._set_up(commit, start, setup, clean, cancelled)
 
     def reset(self, commit: str, tree: str | None = None) -> None:
         """Swaps the files under a running agent. Its dependencies and scratch space stay."""
         installed, start = self.installed(), self.context.repo.tree(tree or commit)
         copied = self._reset(commit, start, installed, clean=False)
-        recipe = installed.recipe.updated(
+        setup = installed.setup.updated(
             self.context.repo, self.context.settings, installed.start, start
         )
-        works = installed.works and installed.serves(recipe, self.context.repo, start)
-        update = {"recipe": recipe, "start": start, "copied": copied, "works": works}
+        works = installed.works and installed.is_reusable(setup, self.context.repo, start)
+        update = {"setup": setup, "start": start, "copied": copied, "works": works}
         installed.model_copy(update=update).save(self._record)
 
     def capture(self) -> str:
@@ -95,7 +97,7 @@ class Slot:
         unwanted = [*installed.copied, *installed.still_as_generated(root)]
         tree = self.worktree.capture([*ignored_files.patterns(root), *map(literal, unwanted)])
         # The agent may have installed or removed packages to match, and its work may be refused.
-        if installed.recipe.command and installed.touches_manifest(repo, tree):
+        if installed.setup.command and installed.touches_manifest(repo, tree):
             installed.model_copy(update={"works": False}).save(self._record)
         return tree
 
@@ -104,8 +106,7 @@ class Slot:
 
     def _ports(self) -> range:
         workspace = self.context.settings.workspace
-        is_gate = self.name in GATE_SLOTS
-        index = GATE_SLOTS.index(self.name) if is_gate else len(GATE_SLOTS) + int(self.name)
+        index = GATE_SLOTS.index(self.name) if self._is_gate else len(GATE_SLOTS) + int(self.name)
         first = workspace.first_port + index * workspace.ports
         if first + workspace.ports - 1 > LAST_PORT:
             raise ColonyError(
@@ -123,7 +124,7 @@ class Slot:
         if clean:
             self.worktree.reset(commit, start, keep=installed.made, spare=spare)
         else:
-            spare += [*ignored_files.DEPENDENCIES, *map(literal, installed.made)]
+            spare += [*ignored_files.dependency_folders(), *map(literal, installed.made)]
             self.worktree.reset(commit, start, spare=spare)
         return self.worktree.copy_in(self.context.settings.workspace.copy_files)
 
@@ -131,45 +132,45 @@ class Slot:
         self,
         commit: str,
         start: str,
-        recipe: SetupCommand,
+        setup: SetupCommand,
         clean: bool,
         cancelled: Callable[[], bool],
     ) -> str | None:
         """From nothing, so that no package outlives the manifest that asked for it."""
         self._record.unlink(missing_ok=True)
         copied = self._reset(commit, start, Installed(), clean=True)
-        installed = Installed(recipe=recipe, start=start, copied=copied, works=True)
+        installed = Installed(setup=setup, start=start, copied=copied, works=True)
         problem = None
-        if recipe.command:
+        if setup.command:
             seconds = self.context.settings.workspace.setup_seconds
-            problem = _problem(
-                recipe.command, self.run(recipe.command, self.sandbox(), seconds, cancelled)
+            problem = _setup_problem(
+                setup.command, self.run(setup.command, self.sandbox(), seconds, cancelled)
             )
             installed.works = problem is None
-            self._take_stock(commit, installed, clean)
+            self._record_setup_output(commit, installed, clean)
         installed.save(self._record)
         return problem
 
-    def _take_stock(self, commit: str, installed: Installed, clean: bool) -> None:
+    def _record_setup_output(self, commit: str, installed: Installed, clean: bool) -> None:
         root = self.worktree.path
         caches = ignored_files.build_caches(self.context.repo.snapshot(installed.start))
         installed.made = [
             path
             for path in self.worktree.untracked()
             if path not in installed.copied and f"/{path}" not in caches
-            if not ignored_files.is_disposable(path)
-            and not _holds_only(root, path, installed.copied)
+            if not ignored_files.is_cache_folder(path)
+            and not _contains_only(root, path, installed.copied)
         ]
         ignored_files.hide_from_git(root, installed.made)
         # Puts back tracked files that set-up rewrote, such as a lock file.
         self._reset(commit, installed.start, installed, clean=True)
         if clean:
-            installed.seal = Fingerprint.of(root, installed.made)
+            installed.fingerprint = Fingerprint.of(root, installed.made)
         else:
             installed.note_generated(root, self.worktree.changing())
 
 
-def _holds_only(root: Path, path: str, copied: list[str]) -> bool:
+def _contains_only(root: Path, path: str, copied: list[str]) -> bool:
     """Whether it is a folder that exists only because files were copied into it."""
     if not any(file.startswith(path) for file in copied):
         return False
@@ -177,7 +178,7 @@ def _holds_only(root: Path, path: str, copied: list[str]) -> bool:
     return all(str(file.relative_to(root)) in copied for file in inside)
 
 
-def _problem(command: str, finished: ShellResult) -> str | None:
+def _setup_problem(command: str, finished: ShellResult) -> str | None:
     if finished.code == 0:
         return None
     how = f"exited with {finished.code}"

@@ -15,9 +15,9 @@ from typing import Protocol
 from colony.agents.adapter import TurnSpec
 from colony.agents.turn import TurnOutcome, run_turn
 from colony.errors import ColonyError
-from colony.files import write_atomic
 from colony.jobs.attempt import Attempt, Start, Work
 from colony.jobs.context import Interrupted, JobContext
+from colony.jobs.environment import write_script
 from colony.jobs.slot import Slot
 from colony.journal.events import Record
 from colony.operations.inbox import serve
@@ -115,10 +115,7 @@ def _commands(context: JobContext) -> Path:
     """A folder with `colony` alone, so that Colony's own Python does not shadow the project's."""
     script = context.work / "bin" / "colony"
     # -E and -P: the project's modules must not shadow Colony's either.
-    text = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -E -P -m colony "$@"\n'.encode()
-    if not script.exists() or script.read_bytes() != text:
-        script.parent.mkdir(exist_ok=True)
-        write_atomic(script, text, durable=False, mode=0o755)
+    write_script(script, f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -E -P -m colony "$@"\n')
     return script.parent
 
 

@@ -23,11 +23,11 @@ from colony.project.goal import check_new, choose_goal, read_goal
 from colony.project.open import job_context
 from colony.project.options import Options
 from colony.sandbox.backends import check_sandbox
+from colony.sensors.toolchains.registry import declared
 from colony.settings import Settings, load_settings
 from colony.text import plural
 
 ROLES = [Role.BOOTSTRAP, Role.IMPLEMENTER, Role.REVIEWER, Role.SIMPLIFIER, Role.VALIDATOR]
-INSTALLERS = ("uv", "poetry", "npm", "pnpm", "yarn", "cargo", "go")
 
 
 class Check(Record):
@@ -76,7 +76,7 @@ def examine(paths: ProjectPaths, options: Options) -> Findings:
         for label, text in tools(settings, found):
             findings.add(label, text, "note" if label == "optional" else "ok")
         needed = (found.setup or "").split() if settings.workspace.setup is None else []
-        for program in INSTALLERS:
+        for program in declared(lambda t: t.installers):
             if program in needed and not shutil.which(program):
                 fix = "Install it, or set workspace.setup in colony.toml."
                 findings.add("set-up", f"It needs {program}, which was not found. {fix}", "problem")

@@ -4,34 +4,44 @@ from collections.abc import Sequence
 
 from pathspec import GitIgnoreSpec
 
-from colony.sensors.normalize import normalize
+from colony.sensors.normalize import normalize_settings
 from colony.sensors.project_files import Files
-from colony.sensors.runner_settings import SOURCES
 from colony.sensors.shell_commands import ReachedScripts
+from colony.sensors.toolchains.registry import declared, matchers
 from colony.settings import Sensor
 
 _SETTINGS_ENDINGS = (".ini", ".cfg", ".toml", ".json", ".yml", ".yaml")
-_MANIFESTS = ("pyproject.toml", "setup.cfg", "package.json", "Cargo.toml")
 
 
 def definition(sensor: Sensor, files: Files, changed: Sequence[str]) -> dict[str, str]:
     """The deciding parts of the `changed` files, by label, without comments or layout."""
-    reach = ReachedScripts(sensor.command, files)
-    sources = [source for source in SOURCES if source.tools & reach.words]
+    reached = ReachedScripts(sensor.command, files)
+    settings_files = [
+        each for each in declared(lambda t: t.settings_files) if each.tools & reached.words
+    ]
     listed = GitIgnoreSpec.from_lines(sensor.files)
     parts = {}
     for path in changed:
-        if path in reach.scripts or listed.match_file(path) or _is_given_settings(path, reach):
-            parts[path] = normalize(files, path)
-        for source in sources:
-            if source.covers(path):
-                parts[f"{path}: {source.label}".removesuffix(": ")] = source.read(files, path)
-    if reach.origins.intersection(changed):
-        parts |= reach.parts
+        if path in reached.scripts or listed.match_file(path) or _is_given_settings(path, reached):
+            parts[path] = _normalize(files, path)
+        for settings in settings_files:
+            if settings.covers(path):
+                read = settings.read or _normalize
+                parts[f"{path}: {settings.label}".removesuffix(": ")] = read(files, path)
+    if reached.origins.intersection(changed):
+        parts |= reached.parts
     return {label: part for label, part in parts.items() if part}
 
 
-def _is_given_settings(path: str, reach: ReachedScripts) -> bool:
+def _is_given_settings(path: str, reached: ReachedScripts) -> bool:
     """Such as the file after `--config`. Manifests hold much else, and are read in part."""
     is_settings = path.endswith(_SETTINGS_ENDINGS) or ".config." in path
-    return is_settings and not path.endswith(_MANIFESTS) and bool({path, f"./{path}"} & reach.words)
+    if not is_settings or reached.words.isdisjoint({path, f"./{path}"}):
+        return False
+    return not path.endswith(tuple(declared(lambda t: t.shared_settings)))
+
+
+def _normalize(files: Files, path: str) -> str:
+    """Returns a whole file without its comments and layout."""
+    readers = (read for covers, read in matchers().normalizers if covers(path))
+    return next(readers, normalize_settings)(files, path)

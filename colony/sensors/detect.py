@@ -4,13 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import count
 
-from colony.sensors.project_files import Files, named
-from colony.sensors.toolchains import go, jvm, make, node, python, rust
-from colony.sensors.toolchains.toolchain import Toolchain
+from colony.sensors.project_files import Files
+from colony.sensors.toolchains.registry import TOOLCHAINS, matchers
 from colony.settings import Sensor
-
-TOOLCHAINS: tuple[Toolchain, ...] = (python, node, rust, go, jvm)
-_is_manifest = named(*(glob for each in TOOLCHAINS for glob in each.MANIFESTS if glob[:2] != "*."))
 
 
 @dataclass(frozen=True)
@@ -25,26 +21,29 @@ class Detected:
 
 
 def detect(files: Files) -> Detected:
-    found = {toolchain: toolchain.find(files) for toolchain in TOOLCHAINS}
-    # Beside a known runner, `make test` nearly always runs the same tests again.
-    if not any(each.tests for each in found.values()):
-        found[make] = make.find(files)
+    found = [(each, each.find(files)) for each in TOOLCHAINS if not each.is_fallback]
+    if not any(result.tests for _, result in found):
+        found += [(each, each.find(files)) for each in TOOLCHAINS if each.is_fallback]
     sensors: dict[str, Sensor] = {}
-    for toolchain, each in found.items():
-        for name, sensor in {"tests": each.tests, **each.checks}.items():
+    offers: dict[str, Sensor] = {}
+    setups: list[str] = []
+    manifests: list[str] = []
+    for toolchain, result in found:
+        for name, sensor in {"tests": result.tests, **result.checks}.items():
             if sensor:
-                sensors[f"{name}-{toolchain.NAME}" if name in sensors else name] = sensor
-    offers = {}
-    if ".pre-commit-config.yaml" in files:
-        offers["pre-commit"] = Sensor(command="pre-commit run --all-files")
-    setups = {toolchain: each.setup for toolchain, each in found.items() if each.setup}
-    manifests = tuple(glob for toolchain in setups for glob in toolchain.MANIFESTS)
-    return Detected(" && ".join(setups.values()) or None, sensors, offers, manifests)
+                sensors[f"{name}-{toolchain.name}" if name in sensors else name] = sensor
+        offers |= result.offers
+        if result.setup:
+            setups.append(result.setup)
+            manifests += toolchain.manifests
+    return Detected(" && ".join(setups) or None, sensors, offers, tuple(manifests))
 
 
-def is_landmark(path: str) -> bool:
-    """Whether a change to this file could change the detected set-up command."""
-    return _is_manifest(path) or python.marks_src_layout(path)
+def affects_setup(path: str) -> bool:
+    """Returns whether a change to this file could change the detected set-up command."""
+    return matchers().is_manifest(path) or any(
+        toolchain.affects_setup(path) for toolchain in TOOLCHAINS if toolchain.affects_setup
+    )
 
 
 def runs_tests(name: str, sensor: Sensor) -> bool:

@@ -1,29 +1,35 @@
 """A file's meaning without its comments and layout, so that reformatting compares equal."""
 
-import ast
 import json
 import re
 from typing import Any
 
-from colony.sensors.project_files import Files, name_of, table, text
+from colony.sensors.project_files import Files, table, text
 
-_INI_NAMES = (".coveragerc", ".flake8", ".pylintrc")
-_CODE = (".js", ".cjs", ".mjs", ".ts", ".cts", ".mts", ".go", ".rs", ".gradle", ".kts")
 _STRING = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`[^`]*`"""
 _TOKEN = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?\*/|\w+|\S", re.S)
 _HASH_COMMENT = re.compile(rf"({_STRING})|(?:^|(?<=\s))#(?!!).*")
 
 
-def normalize(files: Files, path: str) -> str:
-    source = text(files, path)
-    if path.endswith(".py"):
-        module = parse_python(source)
-        return ast.unparse(module) if module else source
-    if path.endswith(_CODE):
-        return " ".join(tokens(source))
-    is_table = path.endswith((".toml", ".json", ".jsonc", ".ini", ".cfg"))
-    if (is_table or name_of(path) in _INI_NAMES) and (data := table(files, path)):
-        return canonical(data)
+def normalize_code(files: Files, path: str) -> str:
+    """Returns C-like code as its tokens."""
+    return " ".join(tokens(text(files, path)))
+
+
+def normalize_settings(files: Files, path: str) -> str:
+    """Returns a TOML, JSON or INI file as its settings, and any other without `#` comments."""
+    if path.endswith((".toml", ".json", ".jsonc", ".ini", ".cfg")):
+        return normalize_table(files, path)
+    return _without_comments(text(files, path))
+
+
+def normalize_table(files: Files, path: str) -> str:
+    """Returns a file's settings in order, or its lines if it does not parse."""
+    data = table(files, path)
+    return canonical(data) if data else _without_comments(text(files, path))
+
+
+def _without_comments(source: str) -> str:
     lines = (" ".join(_HASH_COMMENT.sub(r"\1", line).split()) for line in source.splitlines())
     return "\n".join(filter(None, lines))
 
@@ -42,19 +48,6 @@ def _settings(key: str, data: Any) -> list[str]:
     return [f"{key[1:]} = {json.dumps(value, sort_keys=True, default=str)}".removeprefix(" = ")]
 
 
-def parse_python(source: str) -> ast.Module | None:
-    """The syntax tree without docstrings; None if it does not parse."""
-    try:
-        module = ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError):
-        return None
-    for node in ast.walk(module):
-        holders = (ast.Module, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-        if isinstance(node, holders) and ast.get_docstring(node) is not None:
-            del node.body[0]
-    return module
-
-
 def tokens(source: str) -> list[str]:
     """C-like code without what a formatter may change: comments, quotes and optional marks."""
     found: list[str] = []
@@ -69,7 +62,7 @@ def tokens(source: str) -> list[str]:
     return found
 
 
-def blocks(source: str, opening: str) -> str:
+def code_blocks(source: str, opening: str) -> str:
     """Each `{...}` whose preceding tokens, joined by spaces, match the pattern `opening`."""
     code = " ".join(tokens(source))
     found = []
@@ -79,7 +72,7 @@ def blocks(source: str, opening: str) -> str:
             continue
         depth, end = 1, len(code)
         for mark in _TOKEN.finditer(code, start.end()):
-            depth += (mark[0] == "{") - (mark[0] == "}")
+            depth += {"{": 1, "}": -1}.get(mark[0], 0)
             if depth == 0:
                 end = mark.end()
                 break

@@ -3,6 +3,7 @@
 import configparser
 import fnmatch
 import json
+import posixpath
 import re
 import tomllib
 from collections.abc import Callable, Sequence
@@ -67,3 +68,8 @@ def named(*globs: str) -> Callable[[str], bool]:
     names = re.compile("|".join(fnmatch.translate(g) for g in globs if "/" not in g) or "(?!)")
     tails = re.compile("|".join(fnmatch.translate(f"*/{g}") for g in globs if "/" in g) or "(?!)")
     return lambda path: bool(names.match(name_of(path)) or tails.match(f"/{path}"))
+
+
+def join_path(folder: str, path: str) -> str:
+    joined = posixpath.normpath(posixpath.join(folder, path))
+    return "" if joined == "." else joined

@@ -2,14 +2,14 @@
 
 import codecs
 import os
-import re
 import stat
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from colony.files import MB
-from colony.sensors.formats import cargo, gotest, jest, junit
+from colony.sensors.formats import junit
 from colony.sensors.formats.results import Results
+from colony.sensors.toolchains.registry import TOOLCHAINS, declared
 
 MOST_FILES = 100_000
 CLOCK_SLACK = 2
@@ -61,8 +61,8 @@ def _files(place: Path) -> Iterator[tuple[Path, os.stat_result]]:
 
 
 def _is_report(path: Path) -> bool:
-    if path.parent.name in ("surefire-reports", "failsafe-reports"):
-        return path.match("TEST-*.xml")
+    if any(toolchain.is_report_attachment(path) for toolchain in TOOLCHAINS):
+        return False
     return path.suffix in (".xml", ".json", ".jsonl")
 
 
@@ -72,13 +72,12 @@ def _read(data: bytes, results: Results) -> bool:
         return False
     if data.startswith(b"<"):
         junit.read(data, results)
-    elif re.search(rb'^\{"(Time|ImportPath|Action)":', data[:MB], re.M):
-        gotest.read(data, results)
-    elif data.startswith(b"{"):
-        jest.read(data, results)
-    elif cargo.recognises(data):
-        cargo.read(data, results)
-    else:
-        results.log.append(data[-4000:].decode(errors="replace"))
-        raise ValueError("it is not JUnit XML, nor from Jest, Vitest, Mocha, go test or cargo")
-    return True
+        return True
+    formats = sorted(declared(lambda t: t.report_formats), key=lambda each: each.rank)
+    for report_format in formats:
+        if report_format.recognises(data):
+            report_format.read(data, results)
+            return True
+    results.log.append(data[-4000:].decode(errors="replace"))
+    *writers, last = (writer for each in formats for writer in each.writers)
+    raise ValueError(f"it is not JUnit XML, nor from {', '.join(writers)} or {last}")

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from colony.sensors.formats.results import Results
+from colony.sensors.formats.results import ReportFormat, Results
 from colony.sensors.project_files import at, name_of, table
 from colony.sensors.reading import TestResult
 from colony.text import strip_controls
@@ -28,15 +28,15 @@ def read(data: bytes, results: Results) -> None:
     crates = _crates(results)
     for target, source, section in _sections(output, crates, results):
         # What tests printed comes after this line, and may look like anything.
-        verdicts, _, captured = section.partition("\nfailures:\n")
+        listing, _, captured = section.partition("\nfailures:\n")
         parts = _CAPTURED.split(captured)
         messages = dict(zip(parts[1::2], parts[2::2], strict=True))
         failed = set(re.findall(r"^    (.+)", captured.rpartition("\nfailures:\n")[2], re.M))
         modules: dict[str, str | None] = {}
-        for name, verdict, rest in _TEST.findall(verdicts):
-            # A child process can print between a test's name and its verdict.
-            ended = bool(verdict) or _SUMMARY.search(section)
-            result = _RESULTS.get(verdict, "passed" if ended and name not in failed else "failed")
+        for name, status, rest in _TEST.findall(listing):
+            # A child process can print between a test's name and its status.
+            ended = bool(status) or _SUMMARY.search(section)
+            result = _RESULTS.get(status, "passed" if ended and name not in failed else "failed")
             message = messages.get(name, rest).partition("\nfailures:\n")[0]
             if source is None and " - " in name:
                 name = re.sub(r" ?\(line \d+\)", "", name)
@@ -90,3 +90,6 @@ def _module_file(source: str | None, module: str, results: Results) -> str | Non
             if path in results.project:
                 return path
     return source
+
+
+FORMAT = ReportFormat(("cargo",), recognises, read, rank=2)

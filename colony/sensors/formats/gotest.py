@@ -5,7 +5,8 @@ import posixpath
 import re
 from collections import defaultdict
 
-from colony.sensors.formats.results import Results
+from colony.files import MB
+from colony.sensors.formats.results import ReportFormat, Results
 from colony.sensors.project_files import name_of, text
 from colony.sensors.reading import TestResult
 
@@ -17,6 +18,10 @@ _WANTED = re.compile(
     rb'(?!"run"|"pause"|"cont"|"output",[^\n]*"Output":"\s*(?:=== |--- PASS))[^\n]*',
     re.M,
 )
+
+
+def recognises(data: bytes) -> bool:
+    return bool(re.search(rb'^\{"(Time|ImportPath|Action)":', data[:MB], re.M))
 
 
 def read(data: bytes, results: Results) -> None:
@@ -61,3 +66,6 @@ def _files(results: Results) -> dict[tuple[str, str], str]:
             package = posixpath.dirname(f"{modules[home]}/{path.removeprefix(home)}")
             files |= {(package, name): path for name in _FUNCTION.findall(text(project, path))}
     return files
+
+
+FORMAT = ReportFormat(("go test",), recognises, read)

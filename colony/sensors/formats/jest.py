@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from colony.sensors.formats.results import Results
+from colony.sensors.formats.results import ReportFormat, Results
 from colony.sensors.reading import TestResult
 
 _RESULTS: dict[str, TestResult] = {"passed": "passed", "failed": "failed"}
@@ -51,3 +51,6 @@ def _mocha(report: dict[str, Any], results: Results) -> None:
             results.add(f"{file}::{name}", "failed", file, str(error.get("stack") or error))
         else:
             results.add(f"{file}::{name}", "skipped" if key(case) in pending else "passed", file)
+
+
+FORMAT = ReportFormat(("Jest", "Vitest", "Mocha"), lambda data: data.startswith(b"{"), read, rank=1)

@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -66,3 +68,16 @@ class Results:
         for path in self.project.paths:
             index[name_of(path)].add(path)
         return index
+
+
+@dataclass(frozen=True)
+class ReportFormat:
+    """A format of test report, and its reader."""
+
+    writers: tuple[str, ...]
+    """The runners that write it, for the error about a report that nothing can read."""
+    recognises: Callable[[bytes], bool]
+    read: Callable[[bytes, Results], None]
+    """Adds a report's tests to the results. Raises ValueError if it is malformed."""
+    rank: int = 0
+    """Formats are tried from the lowest rank, so one that recognises loosely takes a higher."""

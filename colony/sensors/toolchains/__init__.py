@@ -1,1 +1,1 @@
-"""What Colony knows about each toolchain. Every module has `find` and `MANIFESTS`."""
+"""What Colony knows about each language and its tools: one module each, listed in `registry`."""

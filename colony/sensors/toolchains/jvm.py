@@ -1,13 +1,27 @@
 """Maven and Gradle. They fetch what they need as they go, and report in their build folders."""
 
 import posixpath
+import re
+import shlex
+from pathlib import Path
 
-from colony.sensors.project_files import Files, name_of
-from colony.sensors.toolchains.toolchain import Found, per_test
+from colony.sensors.normalize import normalize_code
+from colony.sensors.project_files import Files, name_of, text
+from colony.sensors.toolchains.settings_files import blocks, settings_file
+from colony.sensors.toolchains.toolchain import (
+    HOOKS,
+    Found,
+    PackageCache,
+    RunRequest,
+    Toolchain,
+    per_test,
+)
 
-NAME = "jvm"
 _GRADLE = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
-MANIFESTS: tuple[str, ...] = ("pom.xml", *_GRADLE)
+_MANIFESTS = ("pom.xml", *_GRADLE)
+_MAVEN_COMMAND = re.compile(r"\bmvnw?(?= )")
+_GRADLE_COMMAND = re.compile(r"\bgradlew?(?= )")
+_GRADLE_TESTS = r'(?:\btest|\( "test" \)|\bTest [>)](?: \( \))?)(?: \. \w+)?'
 
 
 def find(files: Files) -> Found:
@@ -24,7 +38,79 @@ def find(files: Files) -> Found:
     return Found(tests=per_test(command) if has_tests else None)
 
 
-def report_folders(files: Files) -> list[str]:
-    modules = {posixpath.dirname(path) for path in files.paths if name_of(path) in MANIFESTS}
+def _report_folders(command: str, files: Files) -> list[str]:
+    if not (_MAVEN_COMMAND.search(command) or _GRADLE_COMMAND.search(command)):
+        return []
+    modules = {posixpath.dirname(path) for path in files.paths if name_of(path) in _MANIFESTS}
     ends = ("target/surefire-reports", "target/failsafe-reports", "build/test-results")
     return [posixpath.join(module, end) for module in sorted(modules) for end in ends]
+
+
+def _is_report_attachment(path: Path) -> bool:
+    is_mavens = path.parent.name in ("surefire-reports", "failsafe-reports")
+    return is_mavens and not path.match("TEST-*.xml")
+
+
+def _select_tests(command: str, request: RunRequest) -> str:
+    """Returns the command with options that run only the selected tests' classes."""
+    classes = ",".join(sorted({re.split(r"::|\$", test)[0] for test in request.only}))
+    if not re.fullmatch(r"[\w.,]+", classes):
+        return command
+    maven = f" -Dtest={classes.replace(',', '*,')}* -Dsurefire.failIfNoSpecifiedTests=false"
+    command = _MAVEN_COMMAND.sub(lambda m: m[0] + maven, command)
+    gradle = f" --init-script {shlex.quote(str(HOOKS / 'only.gradle'))} -PcolonyOnly={classes}"
+    return _GRADLE_COMMAND.sub(lambda m: m[0] + gradle, command)
+
+
+def _redirect_maven_repository(env: dict[str, str], cache: Path) -> None:
+    repository = f"-Dmaven.repo.local={cache / 'maven/repository'}"
+    variable = "MAVEN_OPTS"
+    # Maven splits its own at spaces, whatever the quotes. Java's takes quotes, but prints a notice.
+    if " " in repository:
+        variable, repository = "JAVA_TOOL_OPTIONS", shlex.quote(repository)
+    env[variable] = f"{env.get(variable, '')} {repository}".strip()
+
+
+def _maven_test_settings(files: Files, path: str) -> str:
+    pom = re.sub(r"<!--.*?-->|<version>[^<]*</version>", "", text(files, path), flags=re.S)
+    pom = re.sub(r"\s*([<>])\s*", r"\1", pom)
+    plugins = re.findall(r"<plugin>.*?</plugin>", pom, re.S)
+    found = [p for p in plugins if re.search("surefire|failsafe", p) and "<configuration>" in p]
+    properties = r"<(?:skip\w*Tests|maven\.test\.|surefire\.(?!version)|test>|testSource|groups)"
+    return "\n".join(found + re.findall(rf"{properties}[^<]*", pom))
+
+
+TOOLCHAIN = Toolchain(
+    name="jvm",
+    find=find,
+    manifests=_MANIFESTS,
+    source_files=("*.java", "*.kt", "*.groovy", "*.scala"),
+    test_files=("*Test.java", "*Tests.java", "*Test.kt"),
+    ignored=(".gradle/",),
+    # A clean checkout does not keep these, since they can hold deleted classes.
+    build_output={"pom.xml": "target", **dict.fromkeys(_GRADLE, "build")},
+    package_caches=(
+        PackageCache("MAVEN_USER_HOME", "maven"),
+        PackageCache(
+            "GRADLE_USER_HOME", "gradle", settings=("gradle.properties", "init.gradle", "init.d")
+        ),
+    ),
+    redirect_other_caches=_redirect_maven_repository,
+    select_tests=_select_tests,
+    report_folders=_report_folders,
+    is_report_attachment=_is_report_attachment,
+    build_failure_output=(
+        "COMPILATION ERROR",
+        "Compilation (?:failed|failure|error)",
+        r"The build could not read \d+ project",
+    ),
+    settings_files=(
+        settings_file("mvn mvnw", "pom.xml", _maven_test_settings, "test settings"),
+        settings_file("mvn mvnw", ".mvn/maven.config .mvn/jvm.config .mvn/extensions.xml"),
+        settings_file(
+            "gradle gradlew", "*.gradle *.gradle.kts", blocks(_GRADLE_TESTS), "test settings"
+        ),
+        settings_file("mvn mvnw gradle gradlew", "junit-platform.properties services/org.junit.*"),
+    ),
+    normalizers={normalize_code: ("*.gradle", "*.kts")},
+)

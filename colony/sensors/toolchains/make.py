@@ -3,24 +3,29 @@
 import re
 from dataclasses import dataclass, field
 
-from colony.sensors.project_files import Files, text
-from colony.sensors.toolchains.toolchain import Found
+from colony.sensors.project_files import (
+    Files,
+    join_path,
+    text,
+)
+from colony.sensors.toolchains.toolchain import Found, ScriptWalk, Toolchain, option_value
 from colony.settings import Sensor
 
-NAME = "make"
-MANIFESTS: tuple[str, ...] = ()
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 """In the order in which make looks for them."""
 
 _VARIABLE = re.compile(r"((?:(?:export|override)\s+)*)([\w.-]+)\s*[:+?!]*=")
 _RULE = re.compile(r"([^:]+)::?([^;]*)(?:;(.*))?")
 _CONDITION = re.compile(r"(ifn?eq|ifn?def|else|endif)\b")
+_MAKE_SETTINGS = ("SHELL", ".SHELLFLAGS", "MAKEFLAGS", ".RECIPEPREFIX", ".DEFAULT_GOAL", "PATH")
+# These grow with the product, and do not decide what is checked.
+_MAKE_INPUTS = re.compile(r"(?!.*test).*(version|src|source|obj|header|hdr|libs|deps).*", re.I)
 
 
 @dataclass
 class Rule:
     needs: list[str] = field(default_factory=list)
-    recipe: list[str] = field(default_factory=list)
+    commands: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -41,7 +46,7 @@ def find(files: Files) -> Found:
 def read_makefile(files: Files, candidates: tuple[str, ...]) -> Makefile:
     """Rules and variables as written: nothing is evaluated."""
     makefile = Makefile(paths=[path for path in candidates if files.read(path) is not None][:1])
-    for path in makefile.paths:
+    for path in makefile.paths:  # grows with each include
         current: list[Rule] = []
         conditions: list[str] = []
         for raw in text(files, path).replace("\\\n", " ").splitlines():
@@ -51,7 +56,7 @@ def read_makefile(files: Files, candidates: tuple[str, ...]) -> Makefile:
                 continue
             if raw.startswith("\t") and current:
                 for rule in current:
-                    rule.recipe.append(guard + line)
+                    rule.commands.append(guard + line)
             elif _CONDITION.match(line):
                 conditions = conditions[:-1] if line == "endif" else [*conditions, line]
             elif re.match(r"-?include ", line):
@@ -63,5 +68,61 @@ def read_makefile(files: Files, candidates: tuple[str, ...]) -> Makefile:
                 current = [makefile.rules.setdefault(name, Rule()) for name in head[1].split()]
                 for rule in current:
                     rule.needs += head[2].split()
-                    rule.recipe += [head[3].strip()] if head[3] else []
+                    rule.commands += [head[3].strip()] if head[3] else []
     return makefile
+
+
+def _follow_targets(walk: ScriptWalk, arguments: list[str], folder: str) -> None:
+    subfolder, given = option_value(arguments, "-C"), option_value(arguments, "-f", "--file")
+    folder = join_path(folder, subfolder or "")
+    names = tuple(join_path(folder, name) for name in ([given] if given else MAKEFILES))
+    makefile = read_makefile(walk.files, names)
+    walk.origins.update(names, makefile.paths)
+    if not makefile.paths:
+        return
+    rules, variables = makefile.rules, makefile.variables
+    targets = [word for word in arguments if word in rules]
+    targets = targets or [name for name in rules if not name.startswith(".")][:1]
+    targets += [name for name in (".IGNORE", ".ONESHELL") if name in rules]
+    used = [name for name in variables if name in _MAKE_SETTINGS]
+    used += [name for name, lines in variables.items() if "export " in "".join(lines)]
+    for target in targets:  # grows as it is walked
+        rule = rules[target]
+        # Source files come and go; other targets, and assignments, decide what runs.
+        needs = [need for need in rule.needs if need in rules or not re.search(r"\.\w+$", need)]
+        targets += [n for n in needs if n in rules and n not in targets]
+        body = "\n".join([" ".join(needs), *rule.commands]).strip() or "(empty)"
+        if walk.add_part(f"{makefile.paths[0]}: {target}", body):
+            used += _variables_in(body)
+            for line in rule.commands:
+                walk.follow(_expand(line, variables).lstrip("@+-"), folder)
+    for name in used:  # grows as it is walked
+        value = "\n".join(variables.get(name, []))
+        label = f"{makefile.paths[0]}: ${name}"
+        if value and not _MAKE_INPUTS.fullmatch(name) and walk.add_part(label, value):
+            used += _variables_in(value)
+
+
+def _variables_in(source: str) -> list[str]:
+    return re.findall(r"\$[({]([\w.-]+)", source)
+
+
+def _expand(line: str, variables: dict[str, list[str]]) -> str:
+    def value(use: re.Match[str]) -> str:
+        if use[1] == "MAKE":
+            return "make"
+        return variables.get(use[1], [""])[-1].partition("=")[2].strip()
+
+    # Twice is enough for `PYTEST = $(PYTHON) -m pytest`, and bounds the growth.
+    pattern = r"\$[({]([\w.-]+)[)}]"
+    return re.sub(pattern, value, re.sub(pattern, value, line)[:10_000])
+
+
+TOOLCHAIN = Toolchain(
+    name="make",
+    find=find,
+    # Beside a known runner, `make test` nearly always runs the same tests again.
+    is_fallback=True,
+    missing_command_output=(r"^make(?:\[\d+\])?: \*\*\* .*Error 12[67]$",),
+    task_runners={"make": _follow_targets, "gmake": _follow_targets},
+)

@@ -1,16 +1,33 @@
 """pytest, with pip, uv or Poetry. Dependencies go into `.venv` in the worktree."""
 
+import os
 import re
 import shlex
+import shutil
+import sys
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+from colony.sensors.normalize import (
+    normalize_table,
+)
 from colony.sensors.project_files import Files, named, section, strings, table, text
-from colony.sensors.toolchains.toolchain import Found, coverage, per_test
+from colony.sensors.toolchains.python_settings import SETTINGS_FILES, normalize_python
+from colony.sensors.toolchains.toolchain import (
+    HOOKS,
+    Found,
+    JobPlace,
+    PackageCache,
+    RunRequest,
+    Toolchain,
+    coverage,
+    per_test,
+    with_options,
+)
 from colony.settings import Sensor
 
-NAME = "python"
-MANIFESTS: tuple[str, ...] = (
+_MANIFESTS = (
     *("pyproject.toml", "setup.py", "setup.cfg", "uv.lock", "poetry.lock", ".python-version"),
     *("*requirements*.txt", "requirements/*.txt", "constraints*.txt", "uv.toml", "poetry.toml"),
     *("*.c", "*.cpp", "*.h", "*.pyx", "*.pxd", "*.rs"),  # an editable install compiles them once
@@ -22,9 +39,34 @@ _REQUIREMENTS = re.compile(
     r"requirements(?:[-_](?:dev|tests?))?\.txt|(?:dev|test)[-_]requirements\.txt"
     r"|requirements/(?:base|dev|tests?)\.txt|tests?/requirements\.txt"
 )
-_HAS_A_PLACE = r"venv|virtualenv|conda|poetry|uv sync|/pip|/python|--target| -t |--prefix"
+_NAMES_AN_ENVIRONMENT = r"venv|virtualenv|conda|poetry|uv sync|/pip|/python|--target| -t |--prefix"
 _is_collected = named("test_*.py", "*_test.py")
 _is_unittest_only = named("tests.py", "test.py")
+_KEEP_GOING = "--continue-on-collection-errors --maxfail=0"
+
+# Which Python has pytest is asked only when pytest is wanted, and inside the sandbox.
+_PYTHON_LAUNCHER = """#!/bin/sh
+# The project's Python. Written by Colony.
+case ":$PYTHONPATH:" in
+    *":$COLONY_PYTHONPATH:"*|::) ;;
+    *) export PYTHONPATH="$PYTHONPATH${{COLONY_PYTHONPATH:+:$COLONY_PYTHONPATH}}" ;;
+esac
+[ -x {own} ] && exec {own} "$@"
+case "$*" in
+    *pytest*)
+        for python in {others}; do
+            "$python" -c 'import importlib.util as u; assert u.find_spec("pytest")' \\
+                </dev/null >/dev/null 2>&1 && exec "$python" "$@"
+        done
+        exec {colonys} "$@" ;;
+esac
+exec {usual} "$@"
+"""
+# Unlike `python -m pytest`, the `pytest` command does not put the current folder on the path.
+_PYTEST_LAUNCHER = """#!/bin/sh
+exec {python} -c 'import sys; sys.path[:] = filter(None, sys.path)
+import runpy; runpy.run_module("pytest", run_name="__main__", alter_sys=True)' "$@"
+"""
 
 
 @dataclass(frozen=True)
@@ -32,7 +74,7 @@ class Install:
     command: str | None
     requirements: list[str]
 
-    def brings(self, package: str) -> bool:
+    def installs(self, package: str) -> bool:
         return any(re.match(rf"{package}(?![\w.-])", line, re.I) for line in self.requirements)
 
 
@@ -44,20 +86,20 @@ def find(files: Files) -> Found:
     elif "poetry.lock" in files or section(project, "tool", "poetry"):
         install = _poetry(project)
     else:
-        install = _pip(files, project, any(map(marks_src_layout, sources)))
+        install = _pip(files, project, any(map(_marks_src_layout, sources)))
     tests = _test_command(files, project, sources)
     checks = _checks(files, project, install, bool(tests))
     return Found(install.command, per_test(tests) if tests else None, checks)
 
 
-def in_own_environment(setup: str) -> str:
+def _in_own_environment(setup: str) -> str:
     """A person's bare `pip install` would go to their own Python, so it gets a `.venv` first."""
-    if re.search(r"(?<!uv )\bpip3? install", setup) and not re.search(_HAS_A_PLACE, setup):
+    if re.search(r"(?<!uv )\bpip3? install", setup) and not re.search(_NAMES_AN_ENVIRONMENT, setup):
         return f"python -m venv .venv && (\n{setup}\n) && python -m pip install -q pytest"
     return setup
 
 
-def marks_src_layout(path: str) -> bool:
+def _marks_src_layout(path: str) -> bool:
     return bool(re.fullmatch(r"src/(?:[^/]+\.py|.+/__init__\.py)", path))
 
 
@@ -81,7 +123,7 @@ def _groups(project: dict[str, Any]) -> dict[str, list[str]]:
     """The dependency groups for tests, and those that they include."""
     groups = section(project, "dependency-groups")
     names = [name for name in _FOR_TESTS if name in groups]
-    for name in names:
+    for name in names:  # grows as it is walked
         for item in groups[name] if isinstance(groups[name], list) else []:
             included = str(section(item).get("include-group"))
             if included in groups and included not in names:
@@ -118,7 +160,7 @@ def _poetry(project: dict[str, Any]) -> Install:
 
 def _with_pytest(command: str, requirements: list[str], installer: str) -> Install:
     install = Install(command, requirements)
-    if install.brings("pytest"):
+    if install.installs("pytest"):
         return install
     return Install(f"{command} && {installer} -q pytest", requirements)
 
@@ -160,11 +202,11 @@ def _checks(
         return shared or any(path in files for path in own_files)
 
     checks = {}
-    if install.brings("ruff") and configured("ruff", "ruff.toml", ".ruff.toml"):
+    if install.installs("ruff") and configured("ruff", "ruff.toml", ".ruff.toml"):
         checks["lint"] = Sensor(command="ruff check --no-fix .")
-    elif install.brings("flake8") and configured("flake8", ".flake8"):
+    elif install.installs("flake8") and configured("flake8", ".flake8"):
         checks["lint"] = Sensor(command="flake8 $(git ls-files '*.py')")
-    if install.brings("mypy") and configured("mypy", "mypy.ini", ".mypy.ini"):
+    if install.installs("mypy") and configured("mypy", "mypy.ini", ".mypy.ini"):
         options = [section(tools, "mypy")]
         options += [
             section(table(files, p), "mypy") for p in ("mypy.ini", ".mypy.ini", "setup.cfg")
@@ -174,9 +216,93 @@ def _checks(
         checks["types"] = Sensor(command="mypy" if has_targets else f"mypy {folder}")
     if has_tests and configured("coverage", ".coveragerc"):
         total = "coverage report --format=total --precision=2 --fail-under=0"
-        if install.brings("pytest-cov"):
+        if install.installs("pytest-cov"):
             checks["coverage"] = coverage(f"python -m pytest -q --cov >&2; {total}")
-        elif install.brings("coverage"):
+        elif install.installs("coverage"):
             run = "coverage run -m pytest -q >&2; coverage combine -q"
             checks["coverage"] = coverage(f"{run}; {total}")
     return checks
+
+
+def _launchers(place: JobPlace) -> dict[str, str]:
+    """Returns the scripts `python`, `python3` and `pytest`, which pick the project's Python."""
+    others = [str(place.checkout / ".venv/bin/python"), "python", "python3"]
+    # These commands must not find themselves.
+    path = os.pathsep.join(part for part in os.get_exec_path() if part != str(place.launchers))
+    found = [python for name in others if (python := shutil.which(name, path=path))]
+    python = _PYTHON_LAUNCHER.format(
+        own=shlex.quote(str(place.worktree / ".venv/bin/python")),
+        others=shlex.join(found),
+        usual=shlex.quote([*found, sys.executable][0]),
+        colonys=shlex.quote(sys.executable),
+    )
+    pytest = _PYTEST_LAUNCHER.format(python=shlex.quote(str(place.launchers / "python")))
+    return {"python": python, "python3": python, "pytest": pytest}
+
+
+def _job_environment(place: JobPlace) -> dict[str, str]:
+    # A user's own setting would have every slot install in one place.
+    env = {"UV_PROJECT_ENVIRONMENT": str(place.worktree / ".venv"), **_import_path(HOOKS)}
+    if place.is_gate:
+        # A hard link would let a test edit the package cache through the worktree.
+        env |= {"UV_LINK_MODE": "copy", "UV_COMPILE_BYTECODE": "1"}
+    return env
+
+
+def _runner_environment(request: RunRequest) -> dict[str, str]:
+    return {
+        # These apply even where the plugin is not loaded.
+        "PYTEST_ADDOPTS": with_options("PYTEST_ADDOPTS", _KEEP_GOING),
+        "COLONY_PYTEST_OPTIONS": _KEEP_GOING,
+        **_import_path(HOOKS, HOOKS / "pytest_plugin"),
+    }
+
+
+def _import_path(*folders: Path) -> dict[str, str]:
+    """Returns the variables that put Colony's folders first on Python's import path."""
+    hooks = os.pathsep.join(map(str, folders))
+    path = os.pathsep.join(filter(None, [hooks, os.environ.get("PYTHONPATH")]))
+    return {"COLONY_PYTHONPATH": hooks, "PYTHONPATH": path}
+
+
+TOOLCHAIN = Toolchain(
+    name="python",
+    find=find,
+    manifests=_MANIFESTS,
+    other_manifests=("Pipfile", "environment.y*ml"),
+    affects_setup=_marks_src_layout,
+    installers=("uv", "poetry"),
+    adapt_setup=_in_own_environment,
+    source_files=("*.py",),
+    test_files=("test_*.py", "*_test.py", "tests.py", "test.py"),
+    test_support=("conftest.py",),
+    dependency_folders=(".venv",),
+    cache_folders=("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"),
+    ignored=("*.egg-info/", ".tox/", ".nox/", ".coverage", ".coverage.*"),
+    output_markers=("venv/pyvenv.cfg", "env/pyvenv.cfg", "htmlcov/index.html"),
+    package_caches=(
+        PackageCache("PIP_CACHE_DIR", "pip", downloads_only=True),
+        PackageCache("UV_CACHE_DIR", "uv", downloads_only=True),
+        PackageCache("POETRY_CACHE_DIR", "poetry", downloads_only=True),
+    ),
+    job_environment=_job_environment,
+    launchers=_launchers,
+    bin_folders=(".venv/bin",),
+    checkout_bin_folders=(".venv/bin",),
+    runner_environment=_runner_environment,
+    missing_command_output=(r"^/.*python[\d.]*: No module named .*",),
+    build_failure_output=(
+        "ImportError while loading conftest",
+        "Error importing plugin",
+        r"^ERROR: .*\.(?:toml|ini|cfg)\b",
+        r"^\s*(?:Syntax|Indentation)Error\b",
+    ),
+    settings_files=SETTINGS_FILES,
+    shared_settings=("pyproject.toml", "setup.cfg"),
+    normalizers={
+        normalize_python: ("*.py",),
+        normalize_table: (".coveragerc", ".flake8", ".pylintrc"),
+    },
+    interpreters=(r"python[\d.]*",),
+    command_prefixes=("uv", "poetry", "run"),
+)

@@ -1,14 +1,16 @@
 """Cargo. Stable Rust has no machine-readable test report, so its text is read."""
 
 import re
+import shlex
 
-from colony.sensors.project_files import Files, strings, table, text
-from colony.sensors.toolchains.toolchain import Found, per_test
+from colony.sensors.formats import cargo
+from colony.sensors.normalize import canonical, normalize_code
+from colony.sensors.project_files import Files, at, strings, table, text
+from colony.sensors.toolchains.settings_files import keys, lines_with, settings_file
+from colony.sensors.toolchains.toolchain import Found, PackageCache, RunRequest, Toolchain, per_test
 from colony.settings import Sensor
 
-NAME = "rust"
-MANIFESTS: tuple[str, ...] = ("Cargo.toml", "Cargo.lock", "rust-toolchain*", ".cargo/config*")
-
+_CARGO = re.compile(r"\bcargo test\b(?:(?! -- | \d?>)[^;&|>])*( -- )?")
 _TEST = re.compile(r"#\[(\w+::)*\w*test\b|^\s*//[/!] ```", re.M)
 
 
@@ -22,3 +24,58 @@ def find(files: Files) -> Found:
     if "clippy" in strings(table(files, "rust-toolchain.toml"), "toolchain", "components"):
         checks["lint"] = Sensor(command="cargo clippy --workspace --all-targets")
     return Found("cargo fetch", tests if has_tests else None, checks)
+
+
+def _select_tests(command: str, request: RunRequest) -> str:
+    # Doc tests have spaces in their names, and rustdoc splits its arguments there.
+    if not all(re.fullmatch(r"\w[\w:#]*", name) for name in request.names):
+        return command
+    exact = shlex.join(["--exact", *request.names])
+    return _CARGO.sub(lambda m: f"{m[0]}{'' if m[1] else ' -- '}{exact} ", command)
+
+
+def _cargo_targets(files: Files, path: str) -> str:
+    manifest = table(files, path)
+    switches = ("test", "doctest", "harness", "required-features")
+    found = {"lib": {key: at(manifest, "lib", key) for key in switches}}
+    for kind in ("test", "bin"):
+        for target in manifest[kind] if isinstance(manifest.get(kind), list) else []:
+            found[f"{kind}.{at(target, 'name')}"] = {key: at(target, key) for key in switches}
+    rest = keys("package.autotests", "profile.test", "workspace.default-members")(files, path)
+    return f"{canonical(found)}\n{rest}".strip()
+
+
+TOOLCHAIN = Toolchain(
+    name="rust",
+    find=find,
+    manifests=("Cargo.toml", "Cargo.lock", "rust-toolchain*", ".cargo/config*"),
+    installers=("cargo",),
+    source_files=("*.rs",),
+    test_files=("tests.rs", "*_test.rs"),
+    build_output={"Cargo.toml": "target"},
+    keeps_build_output=True,
+    package_caches=(
+        PackageCache(
+            "CARGO_HOME",
+            "cargo",
+            settings=("config", "config.toml", "credentials", "credentials.toml"),
+            filled_by="cargo fetch",
+        ),
+    ),
+    # A user's own setting would have every slot build in one place.
+    job_environment=lambda place: {"CARGO_TARGET_DIR": str(place.worktree / "target")},
+    select_tests=_select_tests,
+    report_formats=(cargo.FORMAT,),
+    missing_command_output=(r"^error: no such command: .*", r"^error: rustup could not choose .*"),
+    build_failure_output=("could not compile",),
+    settings_files=(
+        settings_file("cargo", "Cargo.toml", _cargo_targets, "test targets"),
+        settings_file(
+            "cargo", ".cargo/config*", lines_with(r"runner|rustc|rustdoc|rustflags|alias|env\b")
+        ),
+        settings_file("clippy", "Cargo.toml", keys("lints", "workspace.lints"), "lints"),
+        settings_file("clippy", "*clippy.toml"),
+    ),
+    shared_settings=("Cargo.toml",),
+    normalizers={normalize_code: ("*.rs",)},
+)

@@ -1,32 +1,222 @@
-"""The seam between detection and the toolchains."""
+"""`Toolchain`, which declares all that Colony knows about a language, and the types it uses."""
 
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
+from pathlib import Path
 from typing import Protocol
 
+from colony.sensors.formats.results import ReportFormat, unnumbered
 from colony.sensors.project_files import Files
+from colony.sensors.toolchains.settings_files import Reader, SettingsFile
 from colony.settings import Sensor
+
+HOOKS = Path(__file__).resolve().parent.with_name("hooks")
+"""The folder of the code that Colony loads into test runners."""
+MOST_ARGUMENT_BYTES = 60_000
+"""Linux takes 128 KB in one argument. A longer selection of tests runs everything instead."""
+
+_TEST_FOLDER = re.compile(
+    r"(?:^|/)(?:tests?|specs?|e2e|test[-_]?(?:data|utils|helpers|fixtures)|testFixtures"
+    r"|__(?:tests|mocks|snapshots|fixtures)__)/|^(?:testing|fixtures)/"
+)
 
 
 @dataclass(frozen=True)
 class Found:
+    """The set-up command and sensors that one toolchain finds in a project."""
+
     setup: str | None = None
     tests: Sensor | None = None
     checks: dict[str, Sensor] = field(default_factory=dict)
     """By what they check: lint, types or coverage."""
+    offers: dict[str, Sensor] = field(default_factory=dict)
+    """Sensors that a person may want, which are not on by default."""
 
 
-class Toolchain(Protocol):
-    NAME: str
-    MANIFESTS: tuple[str, ...]
-    """Globs of the files that decide what set-up installs."""
+@dataclass(frozen=True)
+class PackageCache:
+    """An environment variable that tells a tool where to keep packages."""
 
-    def find(self, files: Files) -> Found: ...
+    variable: str
+    folder: str
+    """Where it points in a job's cache."""
+    settings: tuple[str, ...] = ()
+    """The user's settings files, to link in from the variable's old value or `~/.<folder>`."""
+    downloads_only: bool = False
+    """Packages are copied out of it, so sensors get another and cannot write set-up's."""
+    filled_by: str | None = None
+    """Packages are used in place. Sensors cannot write it if set-up has these words."""
+
+
+@dataclass(frozen=True)
+class JobPlace:
+    """Where a job runs."""
+
+    checkout: Path
+    worktree: Path
+    launchers: Path
+    """The folder that is first on the job's PATH."""
+    is_gate: bool
+
+
+@dataclass(frozen=True)
+class RunRequest:
+    """One run of a per-test sensor, whose files go in `folder`."""
+
+    folder: Path
+    only: Sequence[str]
+    """The ids of the tests to run; empty for all."""
+    files: Mapping[str, str]
+    """The file of each of those tests, where it is known."""
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report"
+
+    @property
+    def hook_reports(self) -> Path:
+        """The folder in which `hooks/` has runners report, one file for each run."""
+        return self.folder / "reports"
+
+    @property
+    def names(self) -> list[str]:
+        """The selected tests' names, without their file, class or package."""
+        return [unnumbered(test).partition("::")[2] for test in self.only]
+
+
+class ScriptWalk(Protocol):
+    """A walk through what a shell command runs, to which a task runner adds its tasks."""
+
+    files: Files
+    origins: set[str]
+
+    def add_part(self, label: str, part: str) -> bool:
+        """Records a task's definition. Returns whether it is new to the walk."""
+
+    def follow(self, script: str, folder: str) -> None:
+        """Walks on through a shell script that runs in `folder`."""
+
+
+TaskRunner = Callable[[ScriptWalk, list[str], str], None]
+"""Follows a program's tasks, given its arguments and the folder that it runs in."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Toolchain:
+    """A language or build tool. Only `name` is required, and globs match in any folder."""
+
+    name: str
+
+    # Detection and set-up
+    find: Callable[[Files], Found] = lambda files: Found()
+    is_fallback: bool = False
+    """It is asked only if no other toolchain finds tests."""
+    manifests: tuple[str, ...] = ()
+    """Globs of the files that decide what its set-up command installs."""
+    other_manifests: tuple[str, ...] = ()
+    """Globs of the files that only a set-up command which a person wrote would read."""
+    affects_setup: Callable[[str], bool] | None = None
+    """Whether a path, though no manifest, can change which set-up command is found."""
+    installers: tuple[str, ...] = ()
+    """The programs in its set-up commands that `colony doctor` looks for."""
+    install_scripts: str = ""
+    """A command that runs the project's scripts which installing would run."""
+    adapt_setup: Callable[[str], str] = lambda command: command
+    """Rewrites a set-up command that a person wrote, so that it installs into the worktree."""
+
+    # The project's files
+    source_files: tuple[str, ...] = ()
+    """Globs of its code, tests included."""
+    test_files: tuple[str, ...] = ()
+    """Globs of the files that hold tests."""
+    test_support: tuple[str, ...] = ()
+    """Globs of fixtures, snapshots and the like."""
+    test_scripts: tuple[str, ...] = ()
+    """Globs of the files that are tests only if they are in a test folder."""
+
+    # What its tools leave in a worktree, which never lands
+    dependency_folders: tuple[str, ...] = ()
+    """Names of the folders that packages are installed in."""
+    cache_folders: tuple[str, ...] = ()
+    """Names of the folders that a tool makes again whenever they are missing."""
+    ignored: tuple[str, ...] = ()
+    """Other output, in gitignore's syntax."""
+    build_output: Mapping[str, str] = field(default_factory=dict)
+    """By a manifest's name, the folder beside it that builds go to."""
+    keeps_build_output: bool = False
+    """A clean checkout keeps that folder, since the tool never uses what is stale in it."""
+    output_markers: tuple[str, ...] = ()
+    """Paths, as `folder/file`, that show a top folder with an ordinary name to be output."""
+
+    # A job's environment
+    package_caches: tuple[PackageCache, ...] = ()
+    redirect_other_caches: Callable[[dict[str, str], Path], None] = lambda env, cache: None
+    """Edits a job's variables where a `PackageCache` cannot say what is needed."""
+    job_environment: Callable[[JobPlace], dict[str, str]] = lambda place: {}
+    launchers: Callable[[JobPlace], dict[str, str]] = lambda place: {}
+    """Returns scripts to put first on a job's PATH, by name."""
+    bin_folders: tuple[str, ...] = ()
+    """Folders of the worktree that come next on the PATH."""
+    checkout_bin_folders: tuple[str, ...] = ()
+    """Folders of the user's checkout that come after those, if they exist."""
+
+    # Running tests
+    runner_environment: Callable[[RunRequest], dict[str, str]] = lambda request: {}
+    """Returns the variables that ask its runners for a full report and the selected tests."""
+    select_tests: Callable[[str, RunRequest], str] = lambda command, request: command
+    """Adds the selection to a command, for runners that take it only as arguments."""
+    is_unselected_file: Callable[[str], bool] = lambda test: False
+    """Whether a test id may be a file that the runner reports although it ran nothing in it."""
+    report_formats: tuple[ReportFormat, ...] = ()
+    """What its runners write besides JUnit XML."""
+    report_folders: Callable[[str, Files], list[str]] = lambda command, files: []
+    """Returns the folders of the worktree in which a command leaves its reports."""
+    is_report_attachment: Callable[[Path], bool] = lambda path: False
+    """Whether a file in a folder of reports only looks like one."""
+    missing_command_output: tuple[str, ...] = ()
+    """Regular expressions for a line which says that a tool or script is not there."""
+    build_failure_output: tuple[str, ...] = ()
+    """Regular expressions for a runner that stops, with no report, on code that does not build."""
+
+    # What decides what a sensor runs
+    settings_files: tuple[SettingsFile, ...] = ()
+    shared_settings: tuple[str, ...] = ()
+    """Names of files that hold much else, and count in part even if a command names them."""
+    normalizers: Mapping[Reader, tuple[str, ...]] = field(default_factory=dict)
+    """Each function that strips comments and layout, with the globs of the files that it reads."""
+    interpreters: tuple[str, ...] = ()
+    """Regular expressions for the programs whose first argument is a script."""
+    command_prefixes: tuple[str, ...] = ()
+    """Words that may stand before the command that really runs."""
+    task_runners: Mapping[str, TaskRunner] = field(default_factory=dict)
+    """By program, how to follow the tasks that it runs."""
 
 
 def per_test(command: str) -> Sensor:
+    """Returns a sensor that reports a result for each test."""
     return Sensor(kind="junit", command=command)
 
 
 def coverage(command: str) -> Sensor:
-    """It runs the whole suite again, so it watches. A point of slack allows for refactoring."""
+    """Returns a coverage sensor, with a point of slack for refactoring.
+
+    It runs in the background, since it runs the whole suite again.
+    """
     return Sensor(kind="number", command=command, when="watch", tolerance=1)
+
+
+def in_test_folder(path: str) -> bool:
+    return bool(_TEST_FOLDER.search(path))
+
+
+def with_options(variable: str, options: str) -> str:
+    """Returns the user's value of an environment variable, followed by `options`."""
+    return f"{os.environ.get(variable, '')} {options}".strip()
+
+
+def option_value(arguments: list[str], *names: str) -> str | None:
+    words = [part for word in arguments for part in word.split("=", 1)]
+    return next((value for name, value in pairwise(words) if name in names), None)

@@ -3,8 +3,11 @@
 import ast
 import re
 
-from colony.sensors.normalize import parse_python
-from colony.sensors.project_files import Files, text
+from colony.sensors.project_files import (
+    Files,
+    text,
+)
+from colony.sensors.toolchains.settings_files import even_if_empty, keys, lines_with, settings_file
 
 _HARMLESS = re.compile(
     r"pytest_(addoption|report_header|terminal_summary|assertrepr_compare|html_\w+)$"
@@ -16,7 +19,27 @@ _REPORT = re.compile(r"COLONY_REPORT|--junit-?xml")
 _WORTH_PARSING = re.compile(rf"_pytest|pytest_|pytest\.\w+ =|TestCase\.|specname|{_REPORT.pattern}")
 
 
-def hooks(files: Files, path: str) -> str:
+def parse_python(source: str) -> ast.Module | None:
+    """The syntax tree without docstrings; None if it does not parse."""
+    try:
+        module = ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+    for node in ast.walk(module):
+        holders = (ast.Module, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+        if isinstance(node, holders) and ast.get_docstring(node) is not None:
+            del node.body[0]
+    return module
+
+
+def normalize_python(files: Files, path: str) -> str:
+    """Returns Python code without its comments, docstrings and layout."""
+    source = text(files, path)
+    module = parse_python(source)
+    return ast.unparse(module) if module else source
+
+
+def pytest_hooks(files: Files, path: str) -> str:
     source = text(files, path)
     is_conftest = path.endswith("conftest.py")
     if not (is_conftest or _WORTH_PARSING.search(source)):
@@ -28,7 +51,7 @@ def hooks(files: Files, path: str) -> str:
     runner = _runner_names(module)
     steering = [node for node in module.body if _steers(node, is_conftest, runner)]
     # A hook that reads a list of tests to skip is only as honest as the list.
-    for node in steering:
+    for node in steering:  # grows as it is walked
         used = {name.id for name in ast.walk(node) if isinstance(name, ast.Name)}
         steering += [
             other for other in module.body if other not in steering and _binds(other) & used
@@ -107,3 +130,51 @@ def _steers_in_conftest(part: ast.AST) -> bool:
 
 def _string(part: ast.AST) -> str:
     return part.value if isinstance(part, ast.Constant) and isinstance(part.value, str) else ""
+
+
+def _shadow(files: Files, path: str) -> str:
+    """`python -m` finds the top of the project, and an editable `src`, before the real module."""
+    top = path.removeprefix("src/").partition("/")[0].removesuffix(".py")
+    return "(shadows the runner)" if top in _RUNNER_MODULES and files.read(path) is not None else ""
+
+
+_RUNNER_MODULES = ("pytest", "_pytest", "pluggy", "iniconfig", "unittest", "coverage", "mypy")
+_PYTEST = "pytest py.test tox"
+_PYTHON = f"{_PYTEST} python python3 coverage mypy flake8"
+_INI = "setup.cfg tox.ini"
+_COSMETIC = (".markers", ".minversion")
+_PYTEST_SECTIONS = keys("pytest", "tool:pytest", "tool.pytest", without=_COSMETIC)
+_ENTRY_POINTS = keys("project.entry-points.pytest11", "tool.poetry.plugins.pytest11")
+
+SETTINGS_FILES = (
+    settings_file(
+        _PYTEST, f"pyproject.toml {_INI} *pytest.ini *pytest.toml", _PYTEST_SECTIONS, "pytest"
+    ),
+    # Even an empty one wins over pyproject.toml.
+    settings_file(
+        _PYTEST, "*pytest.ini *pytest.toml", lambda f, p: even_if_empty(f, p) and "in use"
+    ),
+    settings_file(_PYTEST, "*.py", pytest_hooks, "pytest hooks"),
+    settings_file(_PYTEST, "pyproject.toml", _ENTRY_POINTS, "plugins"),
+    settings_file(_PYTEST, "setup.py", lines_with("pytest11", normalize_python), "plugins"),
+    settings_file(_PYTEST, "setup.cfg", lines_with("pytest11"), "plugins"),
+    settings_file(_PYTEST, "*-info/entry_points.txt"),
+    settings_file("tox", "tox.ini tox.toml"),
+    settings_file("nox", "noxfile.py"),
+    settings_file(
+        _PYTHON, "sitecustomize.py usercustomize.py *customize/__init__.py *.pth .venv/*"
+    ),
+    settings_file(
+        _PYTHON, " ".join(f"{m}.py {m}/__*__.py" for m in _RUNNER_MODULES), _shadow, "name"
+    ),
+    settings_file("ruff", "pyproject.toml", keys("tool.ruff"), "ruff"),
+    settings_file("ruff", "ruff.toml .ruff.toml", even_if_empty),
+    settings_file("flake8", f"{_INI} .flake8", keys("flake8"), "flake8"),
+    settings_file("mypy", "pyproject.toml setup.cfg *mypy.ini", keys("tool.mypy", "mypy*"), "mypy"),
+    settings_file("pyright", "pyproject.toml", keys("tool.pyright"), "pyright"),
+    settings_file("pyright", "pyrightconfig.json"),
+    settings_file(
+        "coverage --cov", f"pyproject.toml {_INI}", keys("tool.coverage", "coverage:*"), "cov"
+    ),
+    settings_file("coverage --cov", ".coveragerc"),
+)
