@@ -1,16 +1,21 @@
-"""Runs the sensors on one candidate commit and compares what they read with the baseline."""
+"""The steps that measure a candidate commit and compare its readings with the baselines.
+
+Each step returns a new value. Those named `require_…` raise a Rejection if the candidate fails.
+"""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from colony.gate.entry import Rejection
 from colony.gate.flaky import Reruns
 from colony.gate.sensor_runner import SensorRunner
 from colony.gate.state import GateState
-from colony.gate.tip import cannot_run
+from colony.gate.tip import Tip, cannot_run
 from colony.git.diff import Diff
+from colony.holds.edited_tests import background_sensors_edited
+from colony.holds.inputs import SensorInput
 from colony.holds.missing_tests import Moves, Names, new_ids
 from colony.holds.weakened_tests import Sources
 from colony.journal.events import Decided
@@ -30,98 +35,35 @@ from colony.sensors.baseline import (
     was_hidden_by_load_error,
     without_gain,
 )
-from colony.sensors.detect import detect, introduced
 from colony.sensors.reading import Reading
 from colony.settings import Sensor, Settings
 from colony.text import join_first
 
 
-@dataclass
+@dataclass(frozen=True)
 class Candidate:
-    """Each method is one step, and raises Stop if the candidate fails it."""
+    """A commit that may become the tip, with what the sensors read on it."""
 
-    edit: Diff
+    diff: Diff
+    """From the tip to the commit."""
     sources: Sources
-    runner: SensorRunner
-    memory: GateState
-    settings: Settings
-    before: dict[str, Baseline] = field(default_factory=dict)
-    readings: dict[str, Reading] = field(default_factory=dict)
-    new_sensors: dict[str, Sensor] = field(default_factory=dict)
-    renamed: dict[str, dict[str, str]] = field(default_factory=dict)
+    before: Mapping[str, Baseline]
+    """By sensor: the baseline that the commit is compared with."""
+    readings: Mapping[str, Reading]
+    new_sensors: Mapping[str, Sensor]
+    """The sensors that the commit brings, which have no baseline yet."""
+    renamed: Mapping[str, Mapping[str, str]]
     """By sensor: the new id of each test that has one."""
-    flaky: list[str] = field(default_factory=list)
+    flaky: Sequence[str] = ()
+    """The tests that its reruns showed to be flaky for the first time."""
 
-    def choose(
-        self, must_pass: Sequence[str], undoes: Decided | None, concerned: Sequence[str] = ()
-    ) -> None:
-        """The sensors that judge it, each with its baseline on the tip.
+    @cached_property
+    def failures(self) -> dict[str, list[str]]:
+        """What fails with the commit and did not before, for each sensor that has any."""
+        return {name: tests for name in self.before if (tests := self._new_failures(name))}
 
-        A watch sensor that is only `concerned` is left out while it can tell nothing.
-        """
-        tip = self.edit.old
-        for name, baseline in self.memory.baselines.items():
-            if baseline.sensor.when == "merge":
-                self.before[name] = baseline
-            elif name in must_pass or name in concerned:
-                if baseline.commit != tip:
-                    reading = self.runner.read(tip, {name: baseline.sensor})[name]
-                    baseline = advance(baseline, tip, reading)
-                mute = baseline.trouble or fails_without_naming_tests(
-                    baseline.sensor, baseline.reading
-                )
-                if name in must_pass or not mute:
-                    self.before[name] = baseline
-        if undoes:
-            was = {sensor.name: sensor.value for sensor in undoes.before}
-            for sensor in undoes.after:
-                if old := self.before.get(sensor.name):
-                    self.before[sensor.name] = without_gain(old, was.get(sensor.name), sensor.value)
-        if not self.settings.sensors:
-            self.new_sensors = introduced(
-                self.memory.ledger.sensors, detect(self.edit.after).sensors
-            )
-
-    def measure(self) -> None:
-        sensors = {name: old.sensor for name, old in self.before.items()} | self.new_sensors
-        self.readings = self.runner.read(self.edit.new, sensors)
-        for name, reading in self.readings.items():
-            if reading.ran:
-                continue
-            reason = f"Sensor {name} could not run with this change:\n{tail(reading.output)}"
-            if name in self.before and sensors[name].when == "merge":
-                parent = self.runner.read(self.edit.old, {name: sensors[name]}, fresh=True)[name]
-                if not parent.ran:
-                    raise cannot_run(name, sensors[name], parent)
-            raise Rejection("sensors", "refused", reason)
-        self._adopt()
-        moves = Moves(self.edit)
-        for name, old in self.before.items():
-            self.renamed[name] = new_ids(old.reading, self.readings[name], self.sources, moves)
-
-    def _adopt(self) -> None:
-        """A detected sensor is kept once it has a test, and all that it has must pass."""
-        for name, sensor in list(self.new_sensors.items()):
-            reading = self.readings[name]
-            if sensor.kind == "junit" and set(reading.tests.values()) <= {"skipped"}:
-                del self.new_sensors[name], self.readings[name]
-                continue
-            green = begin(sensor, self.edit.old, Reading(ok=True, tests={WHOLE: "skipped"}))
-            if fell := new_failures(green, reading):
-                raise Rejection("baseline", "refused", explain(name, green, reading, fell))
-        if (
-            not (self.memory.ledger.sensors or self.new_sensors)
-            and self.settings.gate.require_tests
-        ):
-            raise Rejection(
-                "sensors",
-                "refused",
-                "The project has no tests, and nothing lands without them. Set up a test runner "
-                "that Colony can detect, such as pytest or `npm test`, with a test that passes.",
-            )
-
-    def fell(self, name: str) -> list[str]:
-        """A red test under a new id is no more the change's fault than under the old one."""
+    def _new_failures(self, name: str) -> list[str]:
+        """Returns a sensor's new failures, without tests that were red under another id."""
         old, reading = self.before[name], self.readings[name]
         red = {new for was, new in self.renamed[name].items() if old.reading.tests[was] == "failed"}
         earlier = Names(self.sources.old)
@@ -130,93 +72,29 @@ class Candidate:
             test
             for test in failing(reading)
             if was_hidden_by_load_error(old, test)
-            and (file := reading.files.get(test)) in self.edit.paths
+            and (file := reading.files.get(test)) in self.diff.paths
             if not earlier.find(test, file)
         ]
         return [test for test in added + new_failures(old, reading) if test not in red]
 
-    def reruns(self, name: str, commit: str, reading: Reading) -> Reruns:
-        known, limit = self.memory.flaky(name), self.settings.gate.reruns
-        return Reruns(
-            self.runner, name, self.before[name], commit, reading, known, limit, self._former(name)
-        )
-
-    def repair_first(self, change: Change) -> None:
-        """Work waits while a sensor is red and names no test, since it would hide a new fault.
-
-        A repair need not mend everything, but it must mend something.
-        """
-        ailing = {
-            name: old
-            for name, old in self.before.items()
-            if fails_without_naming_tests(old.sensor, old.reading)
-            or (name in change.must_pass and not is_passing(old))
-        }
-        if not ailing or change.kind == ChangeKind.REVERT:
-            return
-        if change.kind == ChangeKind.WORK:
-            if red := [
-                n
-                for n, old in ailing.items()
-                if fails_without_naming_tests(old.sensor, self.readings[n])
-            ]:
-                reason = (
-                    f"{join_first(red)} is red and cannot tell old from new, so repair comes first."
-                )
-                raise Rejection("baseline", "deferred", reason)
-        elif not any(improves(old, self.readings[name]) for name, old in self.before.items()):
-            reasons = [explain(n, old, self.readings[n], old.broken) for n, old in ailing.items()]
-            raise Rejection("baseline", "refused", "\n".join(["It repairs no sensor.", *reasons]))
-
-    def compare(self) -> None:
-        fell = {name: tests for name in self.before if (tests := self.fell(name))}
-        for name, tests in fell.items():
-            self._new_tests_pass(name, tests)
-        for name, tests in fell.items():
-            self._rerun(name, tests)
-
-    def _former(self, name: str) -> dict[str, str]:
+    def former_ids(self, name: str) -> dict[str, str]:
+        """Maps each renamed test of a sensor to the id that it had on the tip."""
         return {new: was for was, new in self.renamed[name].items()}
 
-    def _new_tests_pass(self, name: str, tests: list[str]) -> None:
-        """A new test is the change's own, flaky or not."""
-        old, former = self.before[name], self._former(name)
-        if any(t != WHOLE and old.reading.tests.get(former.get(t, t)) != "passed" for t in tests):
-            raise Rejection("baseline", "refused", explain(name, old, self.readings[name], tests))
-
-    def _rerun(self, name: str, tests: list[str]) -> None:
-        old, reading = self.before[name], self.readings[name]
-        settled = self.reruns(name, self.edit.new, reading).against(self.edit.old, tests)
-        self.flaky += self.memory.add_flaky(name, settled.flaky)
-        if settled.broken:
-            reason = f"{explain(name, old, reading, settled.broken)}\n{settled.counts}"
-            raise Rejection("baseline", "refused", reason)
-        if WHOLE in settled.stale:
-            if old.sensor.when == "merge":
-                now = self.runner.read(self.edit.old, {name: old.sensor}, fresh=True)[name]
-                if not now.ran:
-                    raise cannot_run(name, old.sensor, now)
-                self.memory.record({name: advance(old, self.edit.old, now)})
-            raise Rejection(
-                "baseline", "deferred", f"Sensor {name} now fails without this change too."
-            )
-        self.readings[name] = settled.reading
-        self.runner.remember(self.edit.new, old.sensor, settled.reading)
-
-    def after(self) -> dict[str, Baseline]:
-        """The baselines once the candidate is the tip. Watch sensors keep their own."""
-        commit = self.edit.new
-        risen = {
+    def baselines_after(self) -> dict[str, Baseline]:
+        """Returns the baselines once the commit is the tip. Background sensors keep their own."""
+        commit = self.diff.new
+        after = {
             name: begin(s, commit, self.readings[name]) for name, s in self.new_sensors.items()
         }
         for name, old in self.before.items():
             if old.sensor.when == "merge":
-                owed = [self.renamed.get(name, {}).get(test, test) for test in old.broken]
-                risen[name] = advance(old, commit, self.readings[name], owed)
-        return risen
+                broken = [self.renamed[name].get(test, test) for test in old.broken]
+                after[name] = advance(old, commit, self.readings[name], broken)
+        return after
 
     @cached_property
-    def added(self) -> Counter[str | None]:
+    def tests_added(self) -> Counter[str | None]:
         """How many new tests each file has."""
         added: Counter[str | None] = Counter()
         for name, reading in self.readings.items():
@@ -224,3 +102,185 @@ class Candidate:
             new = reading.tests.keys() - old.keys() - set(self.renamed.get(name, {}).values())
             added.update(map(reading.files.get, new))
         return added
+
+
+def merge_baselines(baselines: Mapping[str, Baseline]) -> dict[str, Baseline]:
+    """Returns the baselines of the sensors that run before every landing."""
+    return {name: old for name, old in baselines.items() if old.sensor.when == "merge"}
+
+
+def choose_baselines(
+    runner: SensorRunner,
+    baselines: Mapping[str, Baseline],
+    diff: Diff,
+    must_pass: Collection[str],
+    undoes: Decided | None,
+) -> dict[str, Baseline]:
+    """Returns the baseline on the tip of each sensor that judges a change.
+
+    A background sensor judges it if it must pass, or if the change edits its tests and it can tell
+    a new fault from an old one. A revert may give back what its landing gained in a number.
+    """
+    edited = [] if undoes else background_sensors_edited(diff, baselines)
+    chosen = {}
+    for name, old in baselines.items():
+        if old.sensor.when == "merge":
+            chosen[name] = old
+        elif name in must_pass or name in edited:
+            if old.commit != diff.old:
+                old = advance(old, diff.old, runner.read(diff.old, {name: old.sensor})[name])
+            if name in must_pass or not hides_new_faults(old):
+                chosen[name] = old
+    if undoes:
+        was = {sensor.name: sensor.value for sensor in undoes.before}
+        for sensor in undoes.after:
+            if sensor.name in chosen:
+                old = chosen[sensor.name]
+                chosen[sensor.name] = without_gain(old, was.get(sensor.name), sensor.value)
+    return chosen
+
+
+def hides_new_faults(baseline: Baseline) -> bool:
+    """Whether a sensor cannot run, or is red and names no test."""
+    return bool(baseline.trouble) or fails_without_naming_tests(baseline.sensor, baseline.reading)
+
+
+def measure(tip: Tip, diff: Diff, sources: Sources, before: Mapping[str, Baseline]) -> Candidate:
+    """Runs on the new commit the sensors of these baselines, and any that the commit brings."""
+    introduced = tip.introduced_by(diff)
+    sensors = {name: old.sensor for name, old in before.items()} | introduced
+    readings = tip.runner.read(diff.new, sensors)
+    new_sensors = tip.adopted(introduced, readings)
+    readings = {name: r for name, r in readings.items() if name in before or name in new_sensors}
+    moves = Moves(diff)
+    renamed = {n: new_ids(old.reading, readings[n], sources, moves) for n, old in before.items()}
+    return Candidate(diff, sources, before, readings, new_sensors, renamed)
+
+
+def require_sensors(tip: Tip, candidate: Candidate) -> None:
+    """Refuses a candidate that keeps a sensor from running, or whose new sensors do not pass.
+
+    If a sensor does not run on the tip either, no change is to blame, and the run ends.
+    """
+    for name, reading in candidate.readings.items():
+        if reading.ran:
+            continue
+        if (old := candidate.before.get(name)) and old.sensor.when == "merge":
+            _read_again(tip.runner, candidate.diff.old, name, old.sensor)
+        reason = f"Sensor {name} could not run with this change:\n{tail(reading.output)}"
+        raise Rejection("sensors", "refused", reason)
+    tip.require_passing_tests(candidate.new_sensors, candidate.readings, candidate.diff.old)
+
+
+def _read_again(runner: SensorRunner, tip: str, name: str, sensor: Sensor) -> Reading:
+    """Runs a sensor afresh on the tip, and ends the run if it cannot run there."""
+    reading = runner.read(tip, {name: sensor}, fresh=True)[name]
+    if not reading.ran:
+        raise cannot_run(name, sensor, reading)
+    return reading
+
+
+def require_repairs_first(candidate: Candidate, change: Change) -> None:
+    """Defers work while a sensor is red and names no test, since that would hide a new fault.
+
+    A repair is refused unless it improves at least one sensor.
+    """
+    before, readings = candidate.before, candidate.readings
+    red = {
+        name: old
+        for name, old in before.items()
+        if fails_without_naming_tests(old.sensor, old.reading)
+        or (name in change.must_pass and not is_passing(old))
+    }
+    if not red or change.kind == ChangeKind.REVERT:
+        return
+    if change.kind == ChangeKind.WORK:
+        still = [n for n, old in red.items() if fails_without_naming_tests(old.sensor, readings[n])]
+        if still:
+            reason = (
+                f"{join_first(still)} is red and cannot tell old from new, so repair comes first."
+            )
+            raise Rejection("baseline", "deferred", reason)
+    elif not any(improves(old, readings[name]) for name, old in before.items()):
+        reasons = [explain(name, old, readings[name], old.broken) for name, old in red.items()]
+        raise Rejection("baseline", "refused", "\n".join(["It repairs no sensor.", *reasons]))
+
+
+def require_new_tests_pass(candidate: Candidate) -> None:
+    """Refuses a candidate if a test that it adds fails. New tests are not rerun."""
+    for name, tests in candidate.failures.items():
+        old, former = candidate.before[name], candidate.former_ids(name)
+        if any(t != WHOLE and old.reading.tests.get(former.get(t, t)) != "passed" for t in tests):
+            reason = explain(name, old, candidate.readings[name], tests)
+            raise Rejection("baseline", "refused", reason)
+
+
+def rerun_failures(
+    runner: SensorRunner, state: GateState, settings: Settings, candidate: Candidate
+) -> tuple[Candidate, Rejection | None]:
+    """Reruns the new failures with and without the change, and saves those that are flaky.
+
+    Returns the candidate with flaky failures counted as passed, and a rejection if any is real.
+    """
+    tip, commit, failures = candidate.diff.old, candidate.diff.new, candidate.failures
+    for name, tests in failures.items():
+        old, reading = candidate.before[name], candidate.readings[name]
+        reruns = _reruns(runner, state, settings, candidate, name, commit, reading)
+        result = reruns.against(tip, tests)
+        flaky = [*candidate.flaky, *state.add_flaky(name, result.flaky)]
+        candidate = replace(candidate, flaky=flaky)
+        if result.broken:
+            reason = f"{explain(name, old, reading, result.broken)}\n{result.counts}"
+            return candidate, Rejection("baseline", "refused", reason)
+        if WHOLE in result.stale:
+            if old.sensor.when == "merge":
+                now = _read_again(runner, tip, name, old.sensor)
+                with state.update() as update:
+                    update.record({name: advance(old, tip, now)})
+            reason = f"Sensor {name} now fails without this change too."
+            return candidate, Rejection("baseline", "deferred", reason)
+        runner.remember(commit, old.sensor, result.reading)
+        candidate = replace(candidate, readings={**candidate.readings, name: result.reading})
+    return candidate, None
+
+
+def hold_input(
+    runner: SensorRunner,
+    state: GateState,
+    settings: Settings,
+    candidate: Candidate,
+    undoes: Decided | None,
+) -> SensorInput:
+    """Returns what the checks for holds are given about a candidate that has passed."""
+
+    def still_failing(name: str, commit: str, reading: Reading, tests: Sequence[str]) -> list[str]:
+        reruns = _reruns(runner, state, settings, candidate, name, commit, reading)
+        result = reruns.second_chance(tests)
+        runner.remember(commit, candidate.before[name].sensor, result.reading)
+        return result.broken
+
+    return SensorInput(
+        diff=candidate.diff,
+        sources=candidate.sources,
+        before=candidate.before,
+        after=candidate.readings,
+        renamed=candidate.renamed,
+        undoes=undoes,
+        settings=settings,
+        run_sensors=runner.read,
+        still_failing=still_failing,
+    )
+
+
+def _reruns(
+    runner: SensorRunner,
+    state: GateState,
+    settings: Settings,
+    candidate: Candidate,
+    name: str,
+    commit: str,
+    reading: Reading,
+) -> Reruns:
+    old, former = candidate.before[name], candidate.former_ids(name)
+    known, limit = state.now.flaky(name), settings.gate.reruns
+    return Reruns(runner, name, old, commit, reading, known, limit, former)

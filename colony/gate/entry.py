@@ -1,5 +1,6 @@
-"""One change on its way through the gate, and the exception that ends its way."""
+"""One change on its way through the gate, and the exception that stops it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -25,21 +26,27 @@ STEPS: tuple[StepName, ...] = (
 
 
 class Rejection(Exception):
-    """What was tried does not land."""
+    """Raised by the step at which a change or a batch stops, and does not land."""
 
-    def __init__(self, step: StepName, result: Result, reason: str) -> None:
+    def __init__(
+        self,
+        step: StepName,
+        result: Result,
+        reason: str,
+        *,
+        holds: Sequence[Hold] = (),
+        conflicts: Sequence[str] = (),
+    ) -> None:
         super().__init__(reason)
-        self.step, self.result, self.reason = (
-            step,
-            result,
-            clip(strip_controls(escape_surrogates(reason)), 4000),
-        )
-        self.holds: list[Hold] = []
-        self.conflicts: list[str] = []
+        self.step, self.result = step, result
+        self.reason = clip(strip_controls(escape_surrogates(reason)), 4000)
+        self.holds, self.conflicts = list(holds), list(conflicts)
 
 
 @dataclass(eq=False)
 class Entry:
+    """A submitted change, with what the gate has found out about it so far."""
+
     change: Change
     written: Diff
     """As its author made it; for a revert, the landing backwards."""
@@ -47,24 +54,28 @@ class Entry:
     """As it would land."""
     undoes: Decided | None = None
     holds: list[FoundHold] = field(default_factory=list)
-    """Those that policy asks for."""
+    """What the checks of its diff have found."""
     notes: dict[StepName, str] = field(default_factory=dict)
     decided: Decided | None = None
 
     @cached_property
     def sources(self) -> Sources:
+        """The tests in the files that the change touches, before and after it."""
         return compare(self.written)
 
-    def decision(self, result: Result, parent: str, stop: Rejection | None = None) -> Decided:
-        reached = STEPS[: STEPS.index(stop.step)] if stop else STEPS
+    def decision(self, result: Result, parent: str, rejection: Rejection | None = None) -> Decided:
+        """Builds the event that records this result, with each step that the change reached."""
+        reached = STEPS[: STEPS.index(rejection.step)] if rejection else STEPS
         steps = [Step(name=name, passed=True, detail=self.notes.get(name, "")) for name in reached]
         decided = Decided(change=self.change, result=result, parent=parent, steps=steps)
-        if stop:
-            decided.steps.append(Step(name=stop.step, passed=False, detail=one_line(stop.reason)))
-            decided.reason, decided.holds = stop.reason, stop.holds
-            decided.conflicts = list(map(escape_surrogates, stop.conflicts))
-        edit = self.merged if result == "landed" else self.written
-        decided.files = list(map(escape_surrogates, edit.paths))
-        decided.added = sum(file.added for file in edit.files)
-        decided.removed = sum(file.removed for file in edit.files)
+        if rejection:
+            decided.steps.append(
+                Step(name=rejection.step, passed=False, detail=one_line(rejection.reason))
+            )
+            decided.reason, decided.holds = rejection.reason, rejection.holds
+            decided.conflicts = list(map(escape_surrogates, rejection.conflicts))
+        diff = self.merged if result == "landed" else self.written
+        decided.files = list(map(escape_surrogates, diff.paths))
+        decided.added = sum(file.added for file in diff.files)
+        decided.removed = sum(file.removed for file in diff.files)
         return decided

@@ -30,19 +30,21 @@ SIGNIFICANT_IF_NEVER_PASSED = 0.05
 
 @dataclass(frozen=True)
 class RerunLimits:
+    """Says when to stop rerunning a test."""
+
     limit: int
     """The most reruns on either side."""
     passes: int
     """Passes in a row, with no failure, that end the reruns."""
     failures: int
     """Failures on both sides, with no pass, that end them."""
-    plain: int | None = None
-    """Failures against as many passes on the parent that convict before the exact test can."""
+    broken_after: int | None = None
+    """Call the test broken after this many failures with the change and passes without it."""
 
 
 @dataclass
 class RerunCount:
-    """Reruns on one commit."""
+    """Counts a test's reruns on one commit."""
 
     runs: int = 0
     failed: int = 0
@@ -53,7 +55,7 @@ class RerunCount:
 
 
 def chance(failed: int, runs: int, parent_failed: int, parent_runs: int) -> float:
-    """Fisher's exact test, one-sided: that a change which did no harm would look this bad."""
+    """Returns the chance that a harmless change looks this bad: Fisher's exact test, one-sided."""
     failures = failed + parent_failed
     worse = range(failed, min(failures, runs) + 1)
     ways = sum(comb(runs, k) * comb(parent_runs, failures - k) for k in worse)
@@ -61,27 +63,30 @@ def chance(failed: int, runs: int, parent_failed: int, parent_runs: int) -> floa
 
 
 def parent_is_next(change: RerunCount, parent: RerunCount) -> bool:
-    """The parent matters only once the test has failed again."""
+    """Whether to rerun on the parent next. It matters only once the test has failed again."""
     return change.failed > 0 and parent.runs < change.runs
 
 
 def finding(
-    change: RerunCount, parent: RerunCount, patience: RerunLimits, known: bool
+    change: RerunCount, parent: RerunCount, limits: RerunLimits, known: bool
 ) -> Finding | None:
-    """What the reruns show of a test that passed on the parent and then failed on the change."""
+    """Says what the reruns show of a test that passed on the parent and failed on the change.
+
+    None means that more reruns are needed.
+    """
     if change.failed == 0:
-        return "unseen" if change.runs >= (1 if known else patience.passes) else None
+        return "unseen" if change.runs >= (1 if known else limits.passes) else None
     never_passed = change.failed == change.runs
     odds = chance(change.failed + 1, change.runs + 1, parent.failed, parent.runs + 1)
     if odds <= (SIGNIFICANT_IF_KNOWN if known else SIGNIFICANT):
         return "broken"
     if not never_passed and (known or parent.failed):
         return "flaky"
-    if never_passed and not known and not parent.failed and parent.runs == patience.plain:
+    if never_passed and not known and not parent.failed and parent.runs == limits.broken_after:
         return "broken"
-    if parent.failed == parent.runs >= patience.failures:
+    if parent.failed == parent.runs >= limits.failures:
         return "stale"
-    if parent.runs < patience.limit:
+    if parent.runs < limits.limit:
         return None
     if not never_passed:
         return "flaky"
@@ -89,12 +94,14 @@ def finding(
 
 
 SAMPLE = 20
-"""Of many failures, this many are rerun alone: one real break among them settles it."""
+"""Of many failures, this many are rerun alone: one real break among them is enough."""
 SECOND_CHANCES = 3
 
 
 @dataclass
-class Settled:
+class RerunResult:
+    """What reruns showed of each failing test."""
+
     reading: Reading
     """With the flaky tests counted as passed."""
     broken: list[str] = field(default_factory=list)
@@ -108,7 +115,7 @@ class Settled:
 
 @dataclass
 class Reruns:
-    """Of one sensor's failures on one commit."""
+    """Reruns one sensor's failures on one commit."""
 
     runner: SensorRunner
     name: str
@@ -121,42 +128,51 @@ class Reruns:
     former: Mapping[str, str] = field(default_factory=dict)
     """The id on the parent of each test that has a new one."""
 
-    def against(self, parent: str, tests: Sequence[str]) -> Settled:
-        """Whether the commit is why these tests, which passed on `parent`, have failed."""
-        settled = Settled(self.reading)
+    def against(self, parent: str, tests: Sequence[str]) -> RerunResult:
+        """Finds out whether the commit is why these tests, which passed on `parent`, failed."""
+        result = RerunResult(self.reading)
         found: dict[str, Finding] = {}
         passes_needed = 4
         if WHOLE not in tests:
             alone = RerunLimits(self.limit, passes=4, failures=3)
-            found, complete = self._compare(parent, tests[:SAMPLE], alone, settled, alone=True)
+            found, complete = self._compare(parent, tests[:SAMPLE], alone, result, alone=True)
             # Alone, a test may pass or fail for want of the others. Only a whole run can tell.
             trusted = ("broken", "flaky", "unseen") if complete else ("broken", "flaky")
             found = {test: what for test, what in found.items() if what in trusted}
             passes_needed = 2
         rest = [test for test in tests if test not in found]
         if rest and "broken" not in found.values():
-            plain = 2 if WHOLE in rest else None
-            together = RerunLimits(self.limit, passes_needed, min(8, self.limit), plain)
-            found |= self._compare(parent, rest, together, settled, alone=False)[0]
-        settled.flaky = [test for test in found if found[test] in ("flaky", "unseen")]
-        settled.stale = [test for test in found if found[test] == "stale"]
+            broken_after = 2 if WHOLE in rest else None
+            together = RerunLimits(self.limit, passes_needed, min(8, self.limit), broken_after)
+            found |= self._compare(parent, rest, together, result, alone=False)[0]
+        result.flaky = [test for test in found if found[test] in ("flaky", "unseen")]
+        result.stale = [test for test in found if found[test] == "stale"]
         if "broken" in found.values():
-            unsettled = [test for test in tests if test not in found]
-            settled.broken = [test for test in found if found[test] == "broken"] + unsettled
-        reading = settled.reading if WHOLE in settled.flaky else self.reading
-        settled.reading = mark_flaky_passed(reading, [t for t in settled.flaky if t != WHOLE])
-        return settled
+            undecided = [test for test in tests if test not in found]
+            result.broken = [test for test in found if found[test] == "broken"] + undecided
+        reading = result.reading if WHOLE in result.flaky else self.reading
+        result.reading = mark_flaky_passed(reading, [t for t in result.flaky if t != WHOLE])
+        return result
 
     def _compare(
-        self, parent: str, tests: Sequence[str], patience: RerunLimits, out: Settled, *, alone: bool
+        self,
+        parent: str,
+        tests: Sequence[str],
+        limits: RerunLimits,
+        out: RerunResult,
+        *,
+        alone: bool,
     ) -> tuple[dict[str, Finding], bool]:
-        """The findings up to the first broken test, and whether every run held all tests."""
-        tallies = {test: (RerunCount(), RerunCount()) for test in tests}
+        """Reruns tests on both commits, until each has a finding or one is broken.
+
+        Returns the findings, and whether every run included all of the sensor's tests.
+        """
+        counts = {test: (RerunCount(), RerunCount()) for test in tests}
         found: dict[str, Finding] = {}
         complete = True
-        while tallies and "broken" not in found.values():
-            behind = [test for test in tallies if parent_is_next(*tallies[test])]
-            asked = behind or list(tallies)
+        while counts and "broken" not in found.values():
+            behind = [test for test in counts if parent_is_next(*counts[test])]
+            asked = behind or list(counts)
             ids = {test: self.former.get(test, test) if behind else test for test in asked}
             reading = self._run(parent if behind else self.commit, [*ids.values()] if alone else ())
             if not behind:
@@ -164,12 +180,12 @@ class Reruns:
                 if WHOLE in asked and passes(self.baseline, reading, WHOLE):
                     out.reading = reading
             for test in asked:
-                ours, theirs = tallies[test]
+                ours, theirs = counts[test]
                 (theirs if behind else ours).add(passes(self.baseline, reading, ids[test]))
                 known = test in self.known or self.former.get(test) in self.known
-                if what := finding(ours, theirs, patience, known):
+                if what := finding(ours, theirs, limits, known):
                     found[test] = what
-                    del tallies[test]
+                    del counts[test]
                 if what == "broken":
                     out.always = ours.failed == ours.runs and not theirs.failed
                     out.counts = (
@@ -178,21 +194,21 @@ class Reruns:
                     )
         return found, complete
 
-    def second_chance(self, tests: Sequence[str]) -> Settled:
-        """Which of these failures go away by themselves, where there is no parent to ask."""
+    def second_chance(self, tests: Sequence[str]) -> RerunResult:
+        """Finds out which failures go away by themselves, where there is no parent to ask."""
         if WHOLE in tests:
             for _ in range(SECOND_CHANCES - 1):
                 again = self._run(self.commit, ())
                 if passes(self.baseline, again, WHOLE) and not fails_without_naming_tests(
                     self.baseline.sensor, again
                 ):
-                    return Settled(again, flaky=[WHOLE])
-            return Settled(self.reading, broken=list(tests))
+                    return RerunResult(again, flaky=[WHOLE])
+            return RerunResult(self.reading, broken=list(tests))
         hopeful = self._passing(tests[:SAMPLE], alone=True)
         # One that passes only alone is red all the same.
         flaky = self._passing([*hopeful, *tests[SAMPLE:]], alone=False) if hopeful else []
         broken = sorted(set(tests).difference(flaky))
-        return Settled(mark_flaky_passed(self.reading, flaky), broken=broken, flaky=flaky)
+        return RerunResult(mark_flaky_passed(self.reading, flaky), broken=broken, flaky=flaky)
 
     def _passing(self, tests: Sequence[str], *, alone: bool) -> list[str]:
         left = list(tests)

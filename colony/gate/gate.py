@@ -1,36 +1,53 @@
-"""The gate. Every landing, a revert too, takes the one path from `submit` through `_try`."""
+"""The gate, through which every change lands, a revert too.
+
+`submit` screens each change and groups them. `_test_and_land` then merges a group onto the tip
+(merging), measures it (candidate), splits it if it fails (batching), looks for holds (colony.holds)
+and moves the branch (landing).
+"""
 
 import threading
 from collections.abc import Callable, Sequence
-from functools import partial
 
-from colony.gate import batching, breaker, find_holds, merging
-from colony.gate.admission import Admission
-from colony.gate.candidate import Candidate
+from colony.gate import batching, breaker, landing, merging
+from colony.gate.batching import Groups
+from colony.gate.candidate import (
+    Candidate,
+    choose_baselines,
+    hides_new_faults,
+    hold_input,
+    measure,
+    merge_baselines,
+    require_new_tests_pass,
+    require_repairs_first,
+    require_sensors,
+    rerun_failures,
+)
 from colony.gate.entry import Entry, Rejection
-from colony.gate.landing import recover
 from colony.gate.policy import Policy
 from colony.gate.regression import BackgroundSensors
 from colony.gate.sensor_runner import Measure, SensorRunner
 from colony.gate.state import GateState
 from colony.gate.tip import Tip
-from colony.gate.verdicts import Verdicts
 from colony.git.branch import Branch
 from colony.git.diff import Diff
 from colony.git.repo import Repo
-from colony.holds.background_sensors import watchers_of
+from colony.holds.checks import DIFF_CHECKS, EMPTY_CHECKS, SENSOR_CHECKS, find_holds
+from colony.holds.diff_checks import why_empty
 from colony.holds.hold import approved, bounded
+from colony.holds.inputs import DiffInput
 from colony.holds.weakened_tests import Sources, compare
 from colony.journal.events import BreakerState, Decided, Measured, Noted, SensorState
 from colony.journal.store import Journal
-from colony.plan.models import Change, Hold
-from colony.sensors.baseline import fails_without_naming_tests
+from colony.plan.models import Change, ChangeKind, Hold
 from colony.settings import Sensor, Settings
 from colony.text import join_first, one_line
 
 
 class Gate:
-    """Safe to share between threads. Only `start`, `submit`, `watch` and `health` take time."""
+    """Tests changes, and lands those that pass.
+
+    Safe to share between threads. Only `start`, `submit`, `watch` and `health` take time.
+    """
 
     def __init__(
         self,
@@ -44,168 +61,70 @@ class Gate:
         secrets: Sequence[str],
     ) -> None:
         self._repo, self._branch, self._journal, self._settings = repo, branch, journal, settings
-        self._memory = memory = GateState(journal, settings)
+        self._secrets = secrets
+        self._state = GateState(journal, settings)
         self._runner = SensorRunner(repo, measure, "gate")
-        self._tip = Tip(repo, branch, memory, self._runner, settings)
-        policy = Policy(settings.gate, repo.checkout, protected, secrets)
-        self._admit = Admission(repo, memory, policy)
-        self._verdicts = Verdicts(repo, branch, memory, settings.breaker)
-        self._watcher = BackgroundSensors(
-            repo, memory, SensorRunner(repo, measure, "watch"), settings
+        self._tip = Tip(repo, branch, self._state, self._runner, settings)
+        self._policy = Policy(settings.gate, repo.checkout, protected, secrets)
+        self._background = BackgroundSensors(
+            repo, self._state, SensorRunner(repo, measure, "watch"), settings
         )
-        self._gating, self._watching = threading.Lock(), threading.Lock()
+        self._gate_lock, self._background_lock = threading.Lock(), threading.Lock()
         self._unmergeable: tuple[str, str] | None = None
+        """The tip and a person's commit that last failed to merge, so as not to try them again."""
 
     def start(self) -> Measured:
-        with self._gating:
-            recover(self._repo, self._branch, self._memory, self._settings.breaker)
+        """Finishes a landing that a crash cut short, measures the tip afresh and returns that."""
+        with self._gate_lock:
+            landing.recover(self._branch, self._state)
             breaker.move(self._journal, breaker.restarted)
             self._follow(fresh=True)
-        return self._memory.health()
+        return self._state.now.health()
 
     def submit(self, changes: Sequence[Change]) -> list[Decided]:
-        """One decision for each change, in their order."""
-        with self._gating:
+        """Lands the changes that pass, and returns one decision for each, in their order."""
+        with self._gate_lock:
             self._follow()
-            entries = [self._admit.enter(change) for change in changes]
+            entries = [self._enter(change) for change in changes]
             admitted = [entry for entry in entries if self._passes(entry, self._screen)]
             waiting = batching.arrange(admitted, self._settings.gate.batch)
             while waiting:
-                waiting[:1] = self._try(waiting[0])
+                waiting[:1] = self._test_and_land(waiting[0])
         return [entry.decided for entry in entries if entry.decided]
 
-    def _screen(self, entry: Entry) -> None:
-        self._admit.breaker(entry)
-        self._admit.policy(entry, entry.written)
-        self._admit.oscillation(entry, entry.written)
-
-    def _try(self, group: list[Entry]) -> batching.Groups:
-        """Merges, measures, compares and lands. Returns what is still to be decided."""
-        tip = self._follow()
-        batch, later = self._stack(tip, group)
-        if not batch:
-            return later
-        first, alone = batch[0], len(batch) == 1
-        edit = merging.batch_commit(self._repo, tip, batch)
-        trial = self._trial(
-            edit, first.sources if edit.old == first.written.old and alone else None
-        )
-        try:
-            concerned = [] if first.undoes else watchers_of(edit, self._memory.baselines)
-            trial.choose(first.change.must_pass, first.undoes, concerned)
-            trial.measure()
-            trial.repair_first(first.change)
-            if not alone and (parts := batching.split_on_failure(trial, batch)):
-                return parts + later
-            trial.compare()
-            if not alone and (parts := batching.split_on_lost_tests(trial, batch)):
-                return parts + later
-            holds = self._second_opinion(batch, trial)
-        except Rejection as stop:
-            if self._branch.tip() != tip:
-                return [batch, *later]
-            if not alone and stop.result != "deferred":
-                return batching.split_on_rejection(stop, batch) + later
-            for entry in batch:
-                self._verdicts.stop(entry, stop, trial)
-            return later
-        return later if self._verdicts.land(batch, trial, holds) else [batch, *later]
-
-    def _stack(self, tip: str, group: list[Entry]) -> tuple[list[Entry], batching.Groups]:
-        """Puts each change on the one before it. Those that must wait come second."""
-        one_at_a_time = self.one_at_a_time
-        batch: list[Entry] = []
-        later: list[Entry] = []
-        for entry in group:
-            if batch and one_at_a_time:
-                later.append(entry)
-            elif not self._passes(entry, self._admit.breaker):
-                continue
-            elif not batch:
-                batch += [entry] * self._passes(entry, partial(self._admit.merge, onto=tip))
-            else:
-                try:
-                    self._admit.merge(entry, batch[-1].merged.new)
-                    batch.append(entry)
-                except Rejection:  # Perhaps over a batch-mate that will not land.
-                    later.append(entry)
-        return batch, [later] if later else []
-
-    def _passes(self, entry: Entry, step: Callable[[Entry], None]) -> bool:
-        try:
-            step(entry)
-        except Rejection as stop:
-            self._verdicts.stop(entry, stop)
-            return False
-        return True
-
-    def _trial(self, edit: Diff, sources: Sources | None) -> Candidate:
-        return Candidate(edit, sources or compare(edit), self._runner, self._memory, self._settings)
-
-    def _second_opinion(self, batch: Sequence[Entry], trial: Candidate) -> list[Hold]:
-        """What the candidate takes away, all of which must have been approved."""
-        undoes = batch[0].undoes
-        lost = (
-            find_holds.subtractions_of_revert(trial, undoes)
-            if undoes
-            else find_holds.subtractions(trial)
-        )
-        holds = bounded([hold for entry in batch for hold in entry.holds] + lost)
-        if not approved(holds, batch[0].change):
-            listed = join_first([f"{hold.kind} {one_line(hold.subject)}" for hold in holds], 10)
-            stop = Rejection(
-                "baseline" if lost else "policy", "held", f"It needs approval: {listed}."
-            )
-            stop.holds = holds
-            raise stop
-        return holds
-
-    def _follow(self, *, fresh: bool = False) -> str:
-        """The tip, measured, with a person's commits in it."""
-        tip = self._tip.follow(fresh=fresh)
-        head = self._branch.diverged()
-        if head is None or (tip, head) == self._unmergeable:
-            return tip
-        try:
-            trial = self._trial(merging.merge_user_commits(self._repo, tip, head), Sources())
-            trial.choose([], None)
-            trial.measure()
-            trial.compare()
-            self._verdicts.land([], trial, [])
-        except Rejection as stop:
-            if self._unmergeable is None or self._unmergeable[1] != head:
-                text = f"Your commits on {self._branch.name} are not merged yet. {stop.reason}"
-                self._journal.add(Noted(text=text, warning=True))
-            self._unmergeable = tip, head
-        return self._tip.follow()
+    def watch(self) -> None:
+        """Runs the background sensors that have not seen the tip, and journals regressions."""
+        with self._background_lock:
+            self._background.catch_up()
 
     def watch_due(self) -> bool:
-        return bool(self._memory.unwatched())
-
-    def watch(self) -> None:
-        with self._watching:
-            self._watcher.watch()
+        """Whether a background sensor has not seen the tip."""
+        return bool(self._state.now.background_due())
 
     def health(self) -> Measured:
-        with self._gating:
+        """Brings every sensor up to the tip, and returns what they read."""
+        with self._gate_lock:
             self._follow()
             self.watch()
-            return self._memory.health()
+            return self._state.now.health()
 
     def repairs_needed(self) -> list[SensorState]:
-        """A watch sensor counts by its latest reading."""
-        return [sensor for sensor in self._memory.states.values() if not sensor.passing]
+        """Returns the sensors that are not passing, each by its latest reading."""
+        return [sensor for sensor in self._state.now.states.values() if not sensor.passing]
 
     def completed(self) -> None:
+        """Closes the breaker, because the run has reached its goal."""
         breaker.reset(self._journal)
 
     @property
     def sensors(self) -> dict[str, Sensor]:
-        return self._settings.sensors or self._memory.ledger.sensors
+        """The sensors in force on the tip."""
+        return self._tip.sensors
 
     @property
     def tip(self) -> str:
-        return self._memory.ledger.tip
+        """The last tip that was measured."""
+        return self._state.now.saved.tip
 
     @property
     def breaker(self) -> BreakerState:
@@ -214,7 +133,7 @@ class Gate:
     @property
     def needs_tests(self) -> bool:
         """Whether the project has no sensor yet, so that a change must bring the first tests."""
-        return not self.sensors and self._settings.gate.require_tests
+        return self._tip.needs_tests
 
     @property
     def one_at_a_time(self) -> bool:
@@ -224,8 +143,170 @@ class Gate:
     @property
     def repairs_only(self) -> bool:
         """Whether only repairs and reverts can land, because a new fault would go unnoticed."""
-        return self.breaker.state == "open" or any(
-            old.trouble or fails_without_naming_tests(old.sensor, old.reading)
-            for old in self._memory.baselines.values()
-            if old.sensor.when == "merge"
-        )
+        baselines = merge_baselines(self._state.now.baselines)
+        return self.breaker.state == "open" or any(map(hides_new_faults, baselines.values()))
+
+    def _test_and_land(self, group: list[Entry]) -> Groups:
+        """Merges, measures, compares and lands a group. Returns what is still to be decided."""
+        runner, state, settings = self._runner, self._state, self._settings
+        tip = self._follow()
+        batch, later = self._stack(tip, group)
+        if not batch:
+            return later
+        first, alone = batch[0], len(batch) == 1
+        diff = merging.batch_commit(self._repo, tip, batch)
+        sources = first.sources if alone and tip == first.written.old else compare(diff)
+        must_pass = first.change.must_pass
+        before = choose_baselines(runner, state.now.baselines, diff, must_pass, first.undoes)
+        candidate = measure(self._tip, diff, sources, before)
+        try:
+            require_sensors(self._tip, candidate)
+            require_repairs_first(candidate, first.change)
+            if not alone and (parts := batching.split_on_failure(runner, candidate, batch)):
+                return parts + later
+            require_new_tests_pass(candidate)
+            candidate, failed = rerun_failures(runner, state, settings, candidate)
+            if failed:
+                raise failed
+            if not alone:
+                if parts := batching.split_on_lost_tests(candidate, batch):
+                    return parts + later
+                candidate, parts = batching.follow_numbers(runner, candidate, batch)
+                if parts:
+                    return parts + later
+            holds = self._require_approval(batch, candidate)
+        except Rejection as rejection:
+            if self._branch.tip() != tip:
+                return [batch, *later]
+            if not alone and rejection.result != "deferred":
+                return batching.split_on_rejection(rejection, batch) + later
+            for entry in batch:
+                landing.reject(self._repo, state, entry, rejection, candidate)
+            return later
+        landed = landing.land(self._branch, state, batch, candidate, holds)
+        return later if landed else [batch, *later]
+
+    def _enter(self, change: Change) -> Entry:
+        commit, parent = change.commit, next(iter(self._repo.parents(change.commit)), change.commit)
+        if change.kind == ChangeKind.REVERT:
+            backwards = Diff(self._repo, commit, parent)
+            return Entry(change, backwards, backwards, undoes=self._state.landing_of(commit))
+        diff = Diff(self._repo, parent, commit)
+        return Entry(change, diff, diff)
+
+    def _passes(self, entry: Entry, step: Callable[[Entry], None]) -> bool:
+        """Runs a step on one change, and journals the decision if it rejects the change."""
+        try:
+            step(entry)
+        except Rejection as rejection:
+            landing.reject(self._repo, self._state, entry, rejection)
+            return False
+        return True
+
+    def _screen(self, entry: Entry) -> None:
+        """Runs the steps that need neither a merge nor a sensor."""
+        self._check_breaker(entry)
+        self._check_policy(entry, entry.written)
+        self._check_not_reverted(entry, entry.written)
+
+    def _check_breaker(self, entry: Entry) -> None:
+        now = self.breaker
+        entry.notes["breaker"] = now.state
+        if now.state == "open" and entry.change.kind == ChangeKind.WORK:
+            raise Rejection("breaker", "deferred", f"The breaker is open. {now.reason}")
+
+    def _check_policy(self, entry: Entry, diff: Diff) -> None:
+        """Refuses a change that breaks policy, and notes the holds that its diff calls for."""
+        if entry.change.kind == ChangeKind.REVERT:
+            if entry.undoes is None:
+                raise Rejection("policy", "refused", "Colony reverts only commits that it landed.")
+            return
+        if violations := self._policy.violations(diff):
+            raise Rejection("policy", "refused", "\n".join(violations[:20]))
+        given = DiffInput(diff, entry.change, self.sensors, self._settings)
+        entry.holds = find_holds(DIFF_CHECKS, given)
+
+    def _check_not_reverted(self, entry: Entry, diff: Diff) -> None:
+        reverted = self._state.now.saved.reverted
+        if reverted and diff.files and not entry.undoes and diff.patch_id in reverted:
+            title = reverted[diff.patch_id]
+            reason = f'This very patch landed as "{title}" and was reverted. Do it another way.'
+            raise Rejection("oscillation", "refused", reason)
+
+    def _stack(self, tip: str, group: list[Entry]) -> tuple[list[Entry], Groups]:
+        """Merges each change onto the one before it. Returns that batch, and what must wait."""
+        one_at_a_time = self.one_at_a_time
+        batch: list[Entry] = []
+        later: list[Entry] = []
+        for entry in group:
+            if batch and one_at_a_time:
+                later.append(entry)
+            elif not self._passes(entry, self._check_breaker):
+                continue
+            elif not batch:
+                if self._passes(entry, lambda first: self._merge(first, tip)):
+                    batch.append(entry)
+            else:
+                try:
+                    self._merge(entry, batch[-1].merged.new)
+                    batch.append(entry)
+                except Rejection:  # Perhaps over another change of the batch that will not land.
+                    later.append(entry)
+        return batch, [later] if later else []
+
+    def _merge(self, entry: Entry, onto: str) -> None:
+        """Makes the change a commit on `onto`, and screens it again as it would land."""
+        merged = merging.merge(self._repo, entry, onto, self._secrets)
+        if merged is None:
+            raise self._nothing_to_land(entry)
+        entry.merged = merged
+        # Git follows renames, so a change can land in other files than it was written in.
+        if merged.paths != entry.written.paths:
+            self._check_policy(entry, merged)
+        self._check_not_reverted(entry, merged)
+
+    def _nothing_to_land(self, entry: Entry) -> Rejection:
+        """Returns the rejection for a change that adds nothing to the branch: held, or empty."""
+        given = DiffInput(entry.written, entry.change, self.sensors, self._settings)
+        holds = [] if entry.undoes else bounded(find_holds(EMPTY_CHECKS, given))
+        if approved(holds, entry.change):
+            return Rejection("merge", "empty", why_empty(entry.written))
+        reason = f"{holds[0].detail} That needs a second opinion."
+        return Rejection("merge", "held", reason, holds=holds)
+
+    def _require_approval(self, batch: Sequence[Entry], candidate: Candidate) -> list[Hold]:
+        """Returns a passing candidate's holds, and holds it unless all of them are approved."""
+        given = hold_input(self._runner, self._state, self._settings, candidate, batch[0].undoes)
+        found = find_holds(SENSOR_CHECKS, given)
+        holds = bounded([hold for entry in batch for hold in entry.holds] + found)
+        if not approved(holds, batch[0].change):
+            listed = join_first([f"{hold.kind} {one_line(hold.subject)}" for hold in holds], 10)
+            reason = f"It needs approval: {listed}."
+            raise Rejection("baseline" if found else "policy", "held", reason, holds=holds)
+        return holds
+
+    def _follow(self, *, fresh: bool = False) -> str:
+        """Returns the measured tip, after merging into it a person's commits that it lacks."""
+        tip = self._tip.follow(fresh=fresh)
+        head = self._branch.diverged()
+        if head is None or (tip, head) == self._unmergeable:
+            return tip
+        try:
+            self._land_user_commits(tip, head)
+        except Rejection as rejection:
+            if self._unmergeable is None or self._unmergeable[1] != head:
+                text = f"Your commits on {self._branch.name} are not merged yet. {rejection.reason}"
+                self._journal.add(Noted(text=text, warning=True))
+            self._unmergeable = tip, head
+        return self._tip.follow()
+
+    def _land_user_commits(self, tip: str, head: str) -> None:
+        """Lands the merge of a person's commits if it passes the sensors. Nothing holds it."""
+        diff = merging.merge_user_commits(self._repo, tip, head)
+        candidate = measure(self._tip, diff, Sources(), merge_baselines(self._state.now.baselines))
+        require_sensors(self._tip, candidate)
+        require_new_tests_pass(candidate)
+        candidate, failed = rerun_failures(self._runner, self._state, self._settings, candidate)
+        if failed:
+            raise failed
+        landing.land(self._branch, self._state, [], candidate, [])

@@ -6,29 +6,23 @@ from colony.gate.entry import Entry, Rejection
 from colony.git.diff import Diff
 from colony.git.message import commit_message
 from colony.git.repo import Repo
-from colony.holds.hold import approved
 from colony.journal.events import Decided
 from colony.journal.store import Journal
-from colony.plan.models import Hold
-from colony.plan.roles import Role
 from colony.sandbox.secrets import mask
 from colony.text import join_first
 
 RECENT = 500
 
 
-def merge(repo: Repo, entry: Entry, onto: str, secrets: Sequence[str]) -> Diff:
-    """The change as one commit on `onto`."""
+def merge(repo: Repo, entry: Entry, onto: str, secrets: Sequence[str]) -> Diff | None:
+    """Makes the change one commit on `onto`. None if it adds nothing there."""
     change = entry.change
     merged = repo.undo(change.commit, onto) if entry.undoes else repo.replay(change.commit, onto)
     if merged.conflicts:
-        stop = Rejection(
-            "merge", "conflict", f"It conflicts with later work in {join_first(merged.conflicts)}."
-        )
-        stop.conflicts = merged.conflicts
-        raise stop
+        reason = f"It conflicts with later work in {join_first(merged.conflicts)}."
+        raise Rejection("merge", "conflict", reason, conflicts=merged.conflicts)
     if merged.tree == repo.tree(onto):
-        raise _nothing(entry)
+        return None
     trailers = {"Colony-Task": change.task} if change.task else {}
     trailers |= {"Colony-Role": change.role, "Colony-Iteration": str(change.iteration)}
     if entry.undoes:
@@ -37,20 +31,8 @@ def merge(repo: Repo, entry: Entry, onto: str, secrets: Sequence[str]) -> Diff:
     return Diff(repo, onto, repo.commit(merged.tree, [onto], message, sign=True))
 
 
-def _nothing(entry: Entry) -> Rejection:
-    change = entry.change
-    what = "All that it changes is on the branch." if entry.written.files else "It changes nothing."
-    detail = f"The task is called done. {what}"
-    hold = Hold(kind="no-change", subject=change.task or change.title, detail=detail)
-    if change.role != Role.IMPLEMENTER or entry.undoes or approved([hold], change):
-        return Rejection("merge", "empty", what)
-    stop = Rejection("merge", "held", f"{detail} That needs a second opinion.")
-    stop.holds = [hold]
-    return stop
-
-
 def batch_commit(repo: Repo, tip: str, batch: Sequence[Entry]) -> Diff:
-    """The commit to test, and to land if it passes."""
+    """Makes the one commit that is tested for a batch, and that lands if it passes."""
     if len(batch) == 1:
         return batch[0].merged
     last = batch[-1].merged.new
@@ -64,7 +46,7 @@ def batch_commit(repo: Repo, tip: str, batch: Sequence[Entry]) -> Diff:
 
 
 def merge_user_commits(repo: Repo, tip: str, head: str) -> Diff:
-    """A merge of a person's commits, made while Colony was landing aside, into the tip."""
+    """Merges into the tip the commits that a person made while Colony was landing aside."""
     merged = repo.replay(head, tip, base=repo.parent(repo.first_parents(tip, head)[0]))
     if merged.conflicts:
         raise Rejection(
@@ -79,7 +61,7 @@ def merge_user_commits(repo: Repo, tip: str, head: str) -> Diff:
 def conflicting_tasks(
     repo: Repo, journal: Journal, entry: Entry, files: Sequence[str]
 ) -> list[str]:
-    """The tasks that have changed these files since the change was written."""
+    """Returns the tasks that have changed these files since the change was written."""
     since = entry.written.old
     tasks = [
         decided.change.task

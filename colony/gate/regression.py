@@ -1,20 +1,20 @@
-"""Runs the slow sensors behind the landings, and traces a fall to the commit that caused it."""
+"""Runs the background sensors behind the landings, and traces a regression to its commit."""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Literal
 
-from colony.gate.batching import first_bad
-from colony.gate.flaky import SAMPLE, Reruns, Settled
+from colony.gate.bisection import Bisection
+from colony.gate.flaky import SAMPLE, RerunResult, Reruns
 from colony.gate.sensor_runner import SensorRunner
 from colony.gate.state import GateState
 from colony.git.diff import Diff
 from colony.git.repo import Repo
 from colony.journal.events import Evidence, Regressed
 from colony.plan.models import ChangeKind
-from colony.sensors.baseline import WHOLE, Baseline, advance, explain, new_failures, passes
+from colony.sensors.baseline import WHOLE, Baseline, advance, explain, new_failures
 from colony.sensors.reading import Reading
 from colony.settings import GateSettings, Settings
 from colony.text import clip, escape_surrogates
@@ -24,6 +24,8 @@ Repeat = Literal["always", "often", "no"]
 
 @dataclass(frozen=True)
 class Facts:
+    """What is known about a commit that is suspected of a regression."""
+
     repeats: Repeat
     """Whether the failure comes back on the suspect and not on its parent."""
     files: Sequence[str]
@@ -38,6 +40,7 @@ class Facts:
 
 
 def weigh(facts: Facts) -> list[Evidence]:
+    """Turns the facts about a suspect into evidence, each piece with its points."""
     found = {}
     if facts.repeats == "always":
         found["reproduced on it and not on its parent"] = 0.9
@@ -57,6 +60,7 @@ def weigh(facts: Facts) -> list[Evidence]:
 
 
 def _touches(facts: Facts) -> bool:
+    """Whether the failing tests are in the suspect's files, or mention one by name."""
     words = set(facts.text.replace("_", " ").translate(_BREAKS).split())
     for path in facts.files:
         stem = PurePosixPath(path).stem.replace("_", " ").translate(_BREAKS).split()
@@ -69,26 +73,30 @@ _BREAKS = str.maketrans(dict.fromkeys("/.:,;-'\"()[]{}<>", " "))
 
 
 def total(evidence: Sequence[Evidence]) -> float:
+    """Adds the evidence up to a score from 0 to 1."""
     return round(min(max(sum(item.points for item in evidence), 0), 1), 2)
 
 
 def action(
     score: float, limits: GateSettings, revertible: bool
 ) -> Literal["revert", "repair", "note"]:
+    """Decides from its score what to do about a suspect."""
     if score >= limits.revert_score and revertible:
         return "revert"
     return "repair" if score >= min(limits.pause_score, limits.revert_score) else "note"
 
 
 MOST_SUSPECTS = 4
-"""For one sensor's fall. What is left after them stays below the baseline, and gets a repair."""
+"""The most commits that are blamed for one reading. Failures left after them get a repair."""
 
 
 @dataclass
 class Regression:
+    """One sensor's new failures, traced to one commit."""
+
     sensor: str
     suspect: str
-    reruns: Settled
+    reruns: RerunResult
     tests: list[str]
     test_files: list[str]
     detail: str
@@ -97,73 +105,86 @@ class Regression:
 
 @dataclass
 class BackgroundSensors:
+    """Runs the sensors with `when = "watch"`, which do not delay a landing."""
+
     repo: Repo
-    memory: GateState
+    state: GateState
     runner: SensorRunner
     settings: Settings
 
-    def watch(self) -> None:
-        tip, due = self.memory.ledger.tip, self.memory.unwatched()
+    def catch_up(self) -> None:
+        """Runs those that have not seen the tip, and journals each regression that they find."""
+        now = self.state.now
+        tip, due = now.saved.tip, now.background_due()
         if not due:
             return
         readings = self.runner.read(tip, {name: old.sensor for name, old in due.items()})
-        risen, by_suspect = {}, defaultdict(list)
+        advanced, by_suspect = {}, defaultdict(list)
         for name, old in due.items():
-            falls, reading = self._trace(name, old, tip, readings[name])
-            # A failing test that a person added is red from the start; one that landed is owed.
-            landed = [fall for fall in falls if self.memory.landing_of(fall.suspect)]
-            risen[name] = advance(old, tip, reading, [t for fall in landed for t in fall.tests])
-            for fall in falls:
-                by_suspect[fall.suspect].append(fall)
-        reports = [self._report(falls) for falls in by_suspect.values()]
-        with self.memory.journal.together():
+            regressions, reading = self._trace(name, old, tip, readings[name])
+            # A failing test that a person added is red from the start; one that landed is broken.
+            landed = [
+                regression
+                for regression in regressions
+                if self.state.landing_of(regression.suspect)
+            ]
+            advanced[name] = advance(
+                old, tip, reading, [t for regression in landed for t in regression.tests]
+            )
+            for regression in regressions:
+                by_suspect[regression.suspect].append(regression)
+        reports = [self._report(regressions) for regressions in by_suspect.values()]
+        with self.state.update() as update:
             for report in reports:
-                self.memory.journal.add(report)
+                self.state.journal.add(report)
             # A baseline that was begun anew meanwhile is not this one's successor.
-            self.memory.record(
-                {n: b for n, b in risen.items() if self.memory.baselines.get(n) is due[n]}
+            update.record(
+                {n: b for n, b in advanced.items() if update.draft.baselines.get(n) is due[n]}
             )
 
     def _trace(
         self, name: str, old: Baseline, tip: str, reading: Reading
     ) -> tuple[list[Regression], Reading]:
-        """The falls, and the reading with flaky failures excused."""
-        falls: list[Regression] = []
+        """Returns a sensor's regressions, and its reading with flaky tests counted as passed."""
+        regressions: list[Regression] = []
         left = new_failures(old, reading)
         window = self._landings(old.commit, tip) if left else []
         landings = len(window)
-        while left and window and len(falls) < MOST_SUSPECTS:
+        while left and window and len(regressions) < MOST_SUSPECTS:
             suspect, tests = self._bisect(name, old, window, left, reading)
-            settled = self._repeat(name, old, suspect, tests, reading)
+            result = self._repeat(name, old, suspect, tests, reading)
             # A flake that is already known is no news.
-            if self.memory.add_flaky(name, settled.flaky) or settled.broken or settled.stale:
-                detail = f"{explain(name, old, reading, tests)}\n{settled.counts}".strip()
+            if self.state.add_flaky(name, result.flaky) or result.broken or result.stale:
+                detail = f"{explain(name, old, reading, tests)}\n{result.counts}".strip()
                 files = sorted({reading.files[test] for test in tests if test in reading.files})
-                falls.append(Regression(name, suspect, settled, tests, files, detail, landings))
+                regressions.append(
+                    Regression(name, suspect, result, tests, files, detail, landings)
+                )
             if suspect == window[-1]:
-                return falls, settled.reading
+                return regressions, result.reading
             # A flake on the way says nothing of the tip, which a later commit may have broken.
-            left = sorted({*set(left).difference(tests), *settled.flaky})
+            left = sorted({*set(left).difference(tests), *result.flaky})
             window = window[window.index(suspect) + 1 :]
-        return falls, reading
+        return regressions, reading
 
     def _repeat(
         self, name: str, old: Baseline, suspect: str, tests: list[str], reading: Reading
-    ) -> Settled:
-        known, limit = self.memory.flaky(name), self.settings.gate.reruns
+    ) -> RerunResult:
+        """Reruns the failing tests on the suspect and, if they are not new, on its parent."""
+        known, limit = self.state.now.flaky(name), self.settings.gate.reruns
         reruns = Reruns(self.runner, name, old, suspect, reading, known, limit)
         if earlier := [test for test in tests if test == WHOLE or test in old.reading.tests]:
             return reruns.against(self.repo.parent(suspect), earlier)
-        settled = reruns.second_chance(tests)
-        settled.always = bool(settled.broken)
-        return settled
+        result = reruns.second_chance(tests)
+        result.always = bool(result.broken)
+        return result
 
     def _landings(self, old: str, new: str) -> list[str]:
-        """Oldest first, with each batch opened into its tasks' commits."""
+        """Lists the commits after `old`, oldest first, with each batch opened into its own."""
         commits = []
         for commit in self.repo.first_parents(old, new):
             parents = self.repo.parents(commit)
-            batch = len(parents) == 2 and self.memory.landing_of(parents[1])
+            batch = len(parents) == 2 and self.state.landing_of(parents[1])
             ours = batch and batch.tip == commit
             commits += self.repo.first_parents(*parents) if ours else [commit]
         return commits
@@ -171,45 +192,35 @@ class BackgroundSensors:
     def _bisect(
         self, name: str, old: Baseline, window: Sequence[str], left: list[str], full: Reading
     ) -> tuple[str, list[str]]:
-        """The first commit on which any of these fails, and which do."""
-        earlier = [test for test in left if test in old.reading.tests]
-        asked = earlier if 0 < len(earlier) == len(left) <= SAMPLE else []
-        failures: dict[str, list[str]] = {}
+        """Returns the first commit on which any of these tests fails, and which of them do."""
+        selectable = len(left) <= SAMPLE and all(test in old.reading.tests for test in left)
+        bisection = Bisection(self.runner, name, old, full, left, left if selectable else [])
+        if selectable and len(window) > 1 and not bisection.fails_on(window[-1]):
+            bisection = replace(bisection, selected=[])  # They fail only among the others.
+        culprit = bisection.culprit(window)
+        return window[culprit.index], culprit.failures
 
-        def bad(commit: str) -> bool:
-            reading = self.runner.probe(commit, name, old.sensor, asked, full)
-            whole = not passes(old, reading, WHOLE)
-            failures[commit] = [
-                t for t in left if (whole if t == WHOLE else reading.tests.get(t) == "failed")
-            ]
-            return bool(failures[commit])
-
-        if asked and len(window) > 1 and not bad(window[-1]):
-            asked = []  # They fail only among the others.
-        failures[window[-1]] = left
-        suspect = window[first_bad(window, bad)]
-        return suspect, failures[suspect]
-
-    def _report(self, falls: Sequence[Regression]) -> Regressed:
-        suspect = falls[0].suspect
-        edit = Diff(self.repo, self.repo.parent(suspect), suspect)
-        test_files = [file for fall in falls for file in fall.test_files]
-        detail = clip("\n".join(fall.detail for fall in falls), 4000)
-        sources = [edit.after.read(file) or "" for file in test_files[:SAMPLE]]
-        sensors = list(dict.fromkeys(fall.sensor for fall in falls))
-        always = any(fall.reruns.always for fall in falls)
-        often = any(fall.reruns.broken for fall in falls)
+    def _report(self, regressions: Sequence[Regression]) -> Regressed:
+        """Scores the regressions that share a suspect, and returns the event for them."""
+        suspect = regressions[0].suspect
+        diff = Diff(self.repo, self.repo.parent(suspect), suspect)
+        test_files = [file for regression in regressions for file in regression.test_files]
+        detail = clip("\n".join(regression.detail for regression in regressions), 4000)
+        sources = [diff.after.read(file) or "" for file in test_files[:SAMPLE]]
+        sensors = list(dict.fromkeys(regression.sensor for regression in regressions))
+        always = any(regression.reruns.always for regression in regressions)
+        often = any(regression.reruns.broken for regression in regressions)
         facts = Facts(
             repeats="always" if always else "often" if often else "no",
-            files=edit.paths,
+            files=diff.paths,
             test_files=test_files,
             text="\n".join([detail, *sources]),
             sensors=len(sensors),
-            landings=max(fall.landings for fall in falls),
+            landings=max(regression.landings for regression in regressions),
         )
         evidence = weigh(facts)
         score = total(evidence)
-        landing = self.memory.landing_of(suspect)
+        landing = self.state.landing_of(suspect)
         change = landing.change if landing and landing.change.kind != ChangeKind.REVERT else None
         return Regressed(
             sensors=sensors,
@@ -220,5 +231,5 @@ class BackgroundSensors:
             commit=suspect,
             task=change.task if change else None,
             title=change.title if change else self.repo.message(suspect).partition("\n")[0],
-            files=list(map(escape_surrogates, edit.paths)),
+            files=list(map(escape_surrogates, diff.paths)),
         )

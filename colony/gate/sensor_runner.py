@@ -15,7 +15,7 @@ KEPT_TESTS = 150_000
 
 
 class SensorRunner:
-    """Serves one slot, and so one thread at a time."""
+    """Runs sensors in one slot, and so for one thread at a time."""
 
     def __init__(self, repo: Repo, measure: Measure, slot: str) -> None:
         self._repo, self._measure, self._slot = repo, measure, slot
@@ -25,6 +25,7 @@ class SensorRunner:
     def read(
         self, commit: str, sensors: Mapping[str, Sensor], *, fresh: bool = False
     ) -> dict[str, Reading]:
+        """Returns each sensor's reading on a commit, from the cache unless `fresh`."""
         tree = self._repo.tree(commit)
         keys = {name: (tree, sensor.model_dump_json()) for name, sensor in sensors.items()}
         found = {n: self._cache[key] for n, key in keys.items() if key in self._cache and not fresh}
@@ -35,6 +36,7 @@ class SensorRunner:
         return {name: found[name] for name in sensors}
 
     def remember(self, commit: str, sensor: Sensor, reading: Reading) -> None:
+        """Puts a reading in the cache, in place of any for that tree and sensor."""
         self._keep((self._repo.tree(commit), sensor.model_dump_json()), reading)
 
     def rerun(
@@ -53,7 +55,7 @@ class SensorRunner:
     def probe(
         self, commit: str, name: str, sensor: Sensor, tests: Sequence[str], full: Reading
     ) -> Reading:
-        """The cheapest look at these tests. Where that is a whole run, it is kept for later."""
+        """Runs these tests in the cheapest way. Where that is a whole run, it is cached."""
         if tests and sensor.command not in self._runs_everything:
             return self.rerun(commit, name, sensor, tests, full)
         return self.read(commit, {name: sensor})[name]

@@ -1,10 +1,12 @@
-"""What the gate remembers between runs: baselines, sensors, flakes and reverts."""
+"""What the gate keeps between runs: the tip, its sensors and baselines, flakes and reverts."""
 
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 
 from colony.gate import breaker
-from colony.journal.events import Decided, Measured, Record, SensorState
+from colony.journal.events import Decided, Event, Measured, Record, SensorState
 from colony.journal.store import Journal
 from colony.sensors.baseline import Baseline, health, sensor_state
 from colony.settings import Sensor, Settings
@@ -14,6 +16,8 @@ KEPT_FLAKES = 1000
 
 
 class SavedGate(Record):
+    """The gate's state as the journal stores it. Each baseline has a key of its own."""
+
     tip: str = ""
     """The last tip that was measured."""
     sensors: dict[str, Sensor] = {}
@@ -25,79 +29,137 @@ class SavedGate(Record):
     """The title of each reverted patch, by its id."""
 
 
-class GateState:
-    """Writers hold the journal's transaction and replace whole values, so readers need no lock."""
+@dataclass(frozen=True)
+class GateSnapshot:
+    """The gate's state at one instant. Nothing in it is changed afterwards."""
 
-    def __init__(self, journal: Journal, settings: Settings) -> None:
-        self.journal, self._settings = journal, settings
-        self.ledger = journal.load(KEY, SavedGate) or SavedGate()
-        saved = {name: journal.load(f"baseline:{name}", Baseline) for name in self.ledger.sensors}
-        self.baselines = {name: baseline for name, baseline in saved.items() if baseline}
-        self.states = self.describe(self.baselines)
-
-    @contextmanager
-    def writing(self) -> Iterator[SavedGate]:
-        with self.journal.together():
-            ledger = self.journal.load(KEY, SavedGate) or SavedGate()
-            yield ledger
-            self.journal.save(KEY, ledger)
-            self.ledger = ledger
+    saved: SavedGate
+    baselines: Mapping[str, Baseline]
+    states: Mapping[str, SensorState]
+    """The baselines as people are shown them."""
 
     def flaky(self, name: str) -> list[str]:
-        return self.ledger.flaky.get(name, [])
-
-    def add_flaky(self, name: str, tests: Sequence[str]) -> list[str]:
-        """Returns those that are news."""
-        if news := sorted(set(tests).difference(self.flaky(name))):
-            with self.writing() as ledger:
-                ledger.flaky[name] = [*ledger.flaky.get(name, []), *news][-KEPT_FLAKES:]
-        return [test or name for test in news]
+        """Returns the tests of a sensor that have been flaky."""
+        return self.saved.flaky.get(name, [])
 
     def describe(self, baselines: Mapping[str, Baseline]) -> dict[str, SensorState]:
-        return {
-            name: sensor_state(name, found, self.flaky(name)) for name, found in baselines.items()
-        }
-
-    def set_tip(self, tip: str, sensors: Mapping[str, Sensor]) -> None:
-        with self.writing() as ledger:
-            if ledger.sensors != sensors:
-                breaker.move(self.journal, breaker.rebased)
-            for name in ledger.sensors.keys() - sensors.keys():
-                self.journal.forget(f"baseline:{name}")
-            ledger.tip, ledger.sensors = tip, dict(sensors)
-            ledger.detected = not self._settings.sensors
-
-    def record(self, baselines: Mapping[str, Baseline]) -> Measured:
-        """Saves these, journals the health of the tip and tells the breaker."""
-        with self.journal.together():
-            for name, baseline in baselines.items():
-                self.journal.save(f"baseline:{name}", baseline)
-            merged, states = {**self.baselines, **baselines}, self.states | self.describe(baselines)
-            names = [name for name in self.ledger.sensors if name in merged]
-            self.baselines = {name: merged[name] for name in names}
-            self.states = {name: states[name] for name in names}
-            now = self.journal.add(self.health())
-            holds = all(sensor.result == "held" for sensor in now.sensors)
-            limits = self._settings.breaker
-            breaker.move(self.journal, lambda old: breaker.measured(old, limits, now.score, holds))
-            if holds and not self.unwatched():
-                breaker.move(self.journal, breaker.recovered)
-        return now
+        """Returns these baselines as people are shown them."""
+        return {name: sensor_state(name, b, self.flaky(name)) for name, b in baselines.items()}
 
     def health(self) -> Measured:
+        """Returns the tip's score, with the state of each sensor."""
         states = list(self.states.values())
-        return Measured(commit=self.ledger.tip, score=health(states), sensors=states)
+        return Measured(commit=self.saved.tip, score=health(states), sensors=states)
 
-    def unwatched(self) -> dict[str, Baseline]:
-        """The watch sensors that have not seen the tip."""
+    def background_due(self) -> dict[str, Baseline]:
+        """Returns the baselines of the background sensors that have not seen the tip."""
         return {
             name: baseline
             for name, baseline in self.baselines.items()
-            if baseline.sensor.when == "watch" and baseline.commit != self.ledger.tip
+            if baseline.sensor.when == "watch" and baseline.commit != self.saved.tip
         }
 
+
+@dataclass
+class StateUpdate:
+    """The writes of one transaction. Only the writer sees `draft`, until the commit."""
+
+    journal: Journal
+    settings: Settings
+    draft: GateSnapshot
+
+    def set_tip(self, tip: str, sensors: Mapping[str, Sensor]) -> None:
+        """Saves the measured tip and its sensors, and forgets the baselines of any others."""
+        old = self.draft.saved.sensors
+        if old != sensors:
+            breaker.move(self.journal, breaker.rebased)
+        for name in old.keys() - sensors.keys():
+            self.journal.forget(f"baseline:{name}")
+        self._save(tip=tip, sensors=dict(sensors), detected=not self.settings.sensors)
+
+    def add_flaky(self, name: str, tests: Sequence[str]) -> None:
+        kept = [*self.draft.flaky(name), *tests][-KEPT_FLAKES:]
+        self._save(flaky=self.draft.saved.flaky | {name: kept})
+
+    def add_reverted(self, titles: dict[str, str]) -> None:
+        """Saves patches that may not land again: the title of each, by its id."""
+        self._save(reverted=self.draft.saved.reverted | titles)
+
+    def save_baselines(self, baselines: Mapping[str, Baseline]) -> None:
+        """Saves these baselines, and keeps the others of the tip's sensors."""
+        for name, baseline in baselines.items():
+            self.journal.save(f"baseline:{name}", baseline)
+        old = self.draft
+        merged, states = {**old.baselines, **baselines}, {**old.states, **old.describe(baselines)}
+        names = [name for name in old.saved.sensors if name in merged]
+        self.draft = GateSnapshot(
+            old.saved,
+            {name: merged[name] for name in names},
+            {name: states[name] for name in names},
+        )
+
+    def record(self, baselines: Mapping[str, Baseline]) -> None:
+        """Saves these baselines, journals the health of the tip and tells the breaker."""
+        self.save_baselines(baselines)
+        now = self.journal.add(self.draft.health())
+        passing = all(sensor.passing for sensor in now.sensors)
+        limits = self.settings.breaker
+        breaker.move(self.journal, lambda old: breaker.measured(old, limits, now.score, passing))
+        if passing and not self.draft.background_due():
+            breaker.move(self.journal, breaker.recovered)
+
+    def _save(self, **fields: object) -> None:
+        self.draft = replace(self.draft, saved=self.draft.saved.model_copy(update=fields))
+        self.journal.save(KEY, self.draft.saved)
+
+
+class GateState:
+    """Owns the gate's state. Any thread may read `now`, which has only what is committed."""
+
+    def __init__(self, journal: Journal, settings: Settings) -> None:
+        self.journal, self._settings = journal, settings
+        saved = journal.load(KEY, SavedGate) or SavedGate()
+        loaded = {name: journal.load(f"baseline:{name}", Baseline) for name in saved.sensors}
+        baselines = {name: baseline for name, baseline in loaded.items() if baseline}
+        snapshot = GateSnapshot(saved, baselines, {})
+        self.now = replace(snapshot, states=snapshot.describe(baselines))
+        self._writing = threading.Lock()
+        self._updates: dict[int, StateUpdate] = {}
+        """The update under way, by the id of its thread."""
+        # First, so that whoever hears of an event finds the state that goes with it.
+        journal.listeners.insert(0, self._publish)
+
+    @contextmanager
+    def update(self) -> Iterator[StateUpdate]:
+        """Opens a transaction, and replaces `now` with its draft once it has committed.
+
+        It must be the outermost one: write events inside it, and never open it inside
+        `journal.together()`, which would put off the commit.
+        """
+        thread = threading.get_ident()
+        with self._writing:
+            self._updates[thread] = StateUpdate(self.journal, self._settings, self.now)
+            try:
+                with self.journal.together():
+                    yield self._updates[thread]
+                self._publish()
+            finally:
+                del self._updates[thread]
+
+    def _publish(self, _event: Event | None = None) -> None:
+        """Makes this thread's draft the state. The journal calls listeners after its commit."""
+        if update := self._updates.get(threading.get_ident()):
+            self.now = update.draft
+
+    def add_flaky(self, name: str, tests: Sequence[str]) -> list[str]:
+        """Saves these tests of a sensor as flaky, and returns those that were not known to be."""
+        if unknown := sorted(set(tests).difference(self.now.flaky(name))):
+            with self.update() as update:
+                update.add_flaky(name, unknown)
+        return [test or name for test in unknown]
+
     def landing_of(self, commit: str) -> Decided | None:
-        """How a task's commit landed. None for any other, such as a person's."""
+        """Returns the decision that landed a task's commit. None for any other commit."""
         rows = self.journal.query(
             "SELECT body FROM events WHERE kind = 'Decided' AND instr(body, ?)", (commit,)
         )

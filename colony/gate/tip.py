@@ -1,30 +1,35 @@
-"""Follows the branch: measures whatever reached it without passing the gate."""
+"""Decides which sensors are in force on the tip, and measures what reached it past the gate."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from colony.errors import ColonyError
+from colony.gate.entry import Rejection
 from colony.gate.flaky import Reruns
 from colony.gate.sensor_runner import SensorRunner
 from colony.gate.state import GateState
 from colony.git.branch import Branch
+from colony.git.diff import Diff
 from colony.git.repo import Repo
 from colony.journal.events import Noted
 from colony.sensors import baseline as baselines
 from colony.sensors.baseline import (
     WHOLE,
     Baseline,
+    explain,
     failing,
     fails_without_naming_tests,
     new_failures,
     tail,
 )
-from colony.sensors.detect import detect, refreshed, runs_tests
+from colony.sensors.detect import detect, introduced, refreshed, runs_tests
 from colony.sensors.reading import Reading
 from colony.settings import Sensor, Settings
 from colony.text import one_line
 
 
 def cannot_run(name: str, sensor: Sensor, reading: Reading) -> ColonyError:
+    """Returns the error that ends a run because a sensor cannot run on the tip."""
     return ColonyError(
         f"Sensor {name} (`{one_line(sensor.command)}`) cannot run:\n{tail(reading.output)}",
         f"Make it run in a clean checkout, or set [sensors.{name}] or [workspace] in colony.toml.",
@@ -33,60 +38,113 @@ def cannot_run(name: str, sensor: Sensor, reading: Reading) -> ColonyError:
 
 @dataclass
 class Tip:
+    """Keeps the saved sensors and baselines in step with the branch."""
+
     repo: Repo
     branch: Branch
-    memory: GateState
+    state: GateState
     runner: SensorRunner
     settings: Settings
     _seen: bool = False
     _dropped: set[str] = field(default_factory=set)
 
     def follow(self, *, fresh: bool = False) -> str:
-        """The tip, measured. With `fresh`, no earlier reading of a merge sensor is trusted."""
+        """Returns the tip, measuring it if it has moved.
+
+        With `fresh`, no earlier reading of a merge sensor is trusted.
+        """
         commit = self.branch.tip()
-        if fresh or not self._seen or commit != self.memory.ledger.tip:
-            self.measure(commit, fresh=fresh)
+        if fresh or not self._seen or commit != self.state.now.saved.tip:
+            self._measure(commit, fresh=fresh)
             self._seen = True
         return commit
 
-    def measure(self, commit: str, *, fresh: bool) -> None:
-        sensors = self._sensors(commit)
+    @property
+    def sensors(self) -> dict[str, Sensor]:
+        """The sensors in force: those that are configured, or else those that were detected."""
+        return self.settings.sensors or self.state.now.saved.sensors
+
+    @property
+    def needs_tests(self) -> bool:
+        """Whether the project has no sensor yet, so that a change must bring the first tests."""
+        return not self.sensors and self.settings.gate.require_tests
+
+    def introduced_by(self, diff: Diff) -> dict[str, Sensor]:
+        """Returns the sensors that are detected only with this change."""
+        if self.settings.sensors:
+            return {}
+        return introduced(self.sensors, detect(diff.after).sensors)
+
+    def adopted(
+        self, new: Mapping[str, Sensor], readings: Mapping[str, Reading]
+    ) -> dict[str, Sensor]:
+        """Returns the introduced sensors that count: all but those that ran and found no test."""
+        return {
+            name: sensor
+            for name, sensor in new.items()
+            if sensor.kind != "junit"
+            or not readings[name].ran
+            or set(readings[name].tests.values()) - {"skipped"}
+        }
+
+    def require_passing_tests(
+        self, new: Mapping[str, Sensor], readings: Mapping[str, Reading], parent: str
+    ) -> None:
+        """Refuses a change whose new sensors fail, or that brings none where one is needed."""
+        for name, sensor in new.items():
+            green = baselines.begin(sensor, parent, Reading(ok=True, tests={WHOLE: "skipped"}))
+            if failures := new_failures(green, readings[name]):
+                reason = explain(name, green, readings[name], failures)
+                raise Rejection("baseline", "refused", reason)
+        if self.needs_tests and not new:
+            raise Rejection(
+                "sensors",
+                "refused",
+                "The project has no tests, and nothing lands without them. Set up a test runner "
+                "that Colony can detect, such as pytest or `npm test`, with a test that passes.",
+            )
+
+    def _measure(self, commit: str, *, fresh: bool) -> None:
+        """Runs the sensors that are due on a commit, and saves it as the tip."""
+        sensors = self._sensors_at(commit)
         kept = {
             name: old
-            for name, old in self.memory.baselines.items()
+            for name, old in self.state.now.baselines.items()
             if old.sensor == sensors.get(name) and self._leads_to(old.commit, commit)
         }
         for old in kept.values():
             if not old.trouble:
                 self.runner.remember(old.commit, old.sensor, old.reading)
-        # A watch sensor that has a baseline catches up in the background.
+        # A background sensor that has a baseline catches up in the background.
         due = {n: s for n, s in sensors.items() if s.when == "merge" or n not in kept}
         measured = {}
         for name, reading in self.runner.read(commit, due, fresh=fresh).items():
-            if self._counts(name, sensors[name], reading, commit):
-                measured[name] = self._settle(name, sensors[name], commit, reading, kept.get(name))
+            if self._stays_in_force(name, sensors[name], reading, commit):
+                measured[name] = self._baseline(
+                    name, sensors[name], commit, reading, kept.get(name)
+                )
             else:
                 del sensors[name]
-        with self.memory.journal.together():
-            self.memory.set_tip(commit, sensors)
-            self.memory.record(measured)
+        with self.state.update() as update:
+            update.set_tip(commit, sensors)
+            update.record(measured)
 
     def _leads_to(self, old: str, new: str) -> bool:
         return old == new or bool(self.repo.resolve(old) and self.repo.is_ancestor(old, new))
 
-    def _sensors(self, commit: str) -> dict[str, Sensor]:
+    def _sensors_at(self, commit: str) -> dict[str, Sensor]:
         if self.settings.sensors:
             return dict(self.settings.sensors)
-        kept = self.memory.ledger.sensors if self.memory.ledger.detected else {}
+        kept = self.state.now.saved.sensors if self.state.now.saved.detected else {}
         sensors = refreshed(kept, detect(self.repo.snapshot(commit)).sensors)
         return {name: s for name, s in sensors.items() if s.command not in self._dropped}
 
-    def _counts(self, name: str, sensor: Sensor, reading: Reading, commit: str) -> bool:
-        """False for a detected sensor that the project turns out not to have."""
+    def _stays_in_force(self, name: str, sensor: Sensor, reading: Reading, commit: str) -> bool:
+        """Whether a sensor is kept. A detected one that the project turns out to lack is not."""
         detected = not self.settings.sensors
         if reading.ran:
             empty = sensor.kind == "junit" and not reading.tests
-            return not (detected and empty and name not in self.memory.ledger.sensors)
+            return not (detected and empty and name not in self.state.now.saved.sensors)
         if not detected:
             raise cannot_run(name, sensor, reading)
         if runs_tests(name, sensor):
@@ -95,27 +153,30 @@ class Tip:
                 raise cannot_run(name, sensor, reading)
         self._dropped.add(sensor.command)
         text = f"The detected sensor {name} cannot run, and is left out: {one_line(reading.output)}"
-        self.memory.journal.add(Noted(text=text, warning=True))
+        self.state.journal.add(Noted(text=text, warning=True))
         return False
 
-    def _settle(
+    def _baseline(
         self, name: str, sensor: Sensor, commit: str, reading: Reading, old: Baseline | None
     ) -> Baseline:
-        """Failures that are news get a second chance, so that a flake is not taken for red."""
+        """Returns a sensor's baseline on the commit.
+
+        New failures are rerun first, so that a flaky test is not taken for red.
+        """
         start = old or baselines.begin(sensor, commit, reading)
         red = (
             [WHOLE]
             if sensor.kind == "exit" and fails_without_naming_tests(sensor, reading)
             else failing(reading)
         )
-        if news := new_failures(old, reading) if old else red:
+        if failures := new_failures(old, reading) if old else red:
             limit = self.settings.gate.reruns
             reruns = Reruns(
-                self.runner, name, start, commit, reading, self.memory.flaky(name), limit
+                self.runner, name, start, commit, reading, self.state.now.flaky(name), limit
             )
-            settled = reruns.second_chance(news)
-            self.memory.add_flaky(name, settled.flaky)
-            self.runner.remember(commit, sensor, reading := settled.reading)
+            result = reruns.second_chance(failures)
+            self.state.add_flaky(name, result.flaky)
+            self.runner.remember(commit, sensor, reading := result.reading)
         return (
             baselines.advance(old, commit, reading)
             if old

@@ -1,11 +1,15 @@
 """The difference between two commits, each part read from git once and only if it is needed."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from colony.git.changes import FileChange
 from colony.git.repo import Repo
-from colony.git.snapshot import Snapshot
+from colony.git.snapshot import SUBMODULE, Snapshot
+
+_KEPT_TEXT = 200_000
+"""The most characters of one file that a Diff keeps, so that each check need not ask git again."""
 
 
 @dataclass
@@ -13,10 +17,16 @@ class Diff:
     repo: Repo
     old: str
     new: str
+    _texts: dict[str, tuple[str, str]] = field(default_factory=dict, repr=False, compare=False)
 
     @cached_property
     def files(self) -> list[FileChange]:
         return self.repo.changes(self.old, self.new)
+
+    @cached_property
+    def present(self) -> list[FileChange]:
+        """The changed files that the new commit has, submodules aside."""
+        return [file for file in self.files if file.status != "D" and file.mode != SUBMODULE]
 
     @cached_property
     def paths(self) -> list[str]:
@@ -39,6 +49,18 @@ class Diff:
         """The file before and after; empty where it is absent or not text."""
         if file.binary:
             return "", ""
+        if file.path in self._texts:
+            return self._texts[file.path]
         old = "" if file.status == "A" else self.before.read(file.old_path or file.path)
         new = "" if file.status == "D" else self.after.read(file.path)
-        return old or "", new or ""
+        texts = old or "", new or ""
+        if sum(map(len, texts)) <= _KEPT_TEXT:
+            self._texts[file.path] = texts
+        return texts
+
+    def added_lines(self, file: FileChange) -> list[str]:
+        """Returns the lines that the file has more often than it had before."""
+        if not (file.added or file.removed):
+            return []
+        old, new = self.texts(file)
+        return list(Counter(new.splitlines()) - Counter(old.splitlines()))

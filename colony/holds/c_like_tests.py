@@ -47,7 +47,7 @@ class _Tokens:
         return self.closing.get(at, at)
 
     def rows(self, at: int) -> int | None:
-        """How long the array that opens here is, if it is written out."""
+        """Counts the items of the array that opens here, if it is written out."""
         if self.words[at] != "[" or self.words[self.end(at) + 1] != ")":
             return None
         starts: list[str] = []
@@ -62,14 +62,17 @@ class _Tokens:
 
 
 def cases(path: str, text: str, *, inline: bool) -> list[Case]:
-    """With `inline`, the file is source code, and only what is marked as test code counts."""
+    """Returns the tests and helpers in a file.
+
+    With `inline`, the file is source code, and only what is marked as test code counts.
+    """
     script = path.endswith(_SCRIPTS)
     tokens = _Tokens(text, script)
     return list(_script_cases(path, tokens) if script else _functions(path, tokens, inline))
 
 
 def _script_helper(path: str, tokens: _Tokens, first: int) -> Case | None:
-    """`function name(...) {...}` or `const name = (...) => {...}`, if one starts here."""
+    """Reads `function name(...) {...}` or `const name = (...) => {...}`, if one starts here."""
     words = tokens.words
     name, at = words[first + 1], first + 2
     while words[first] != "function" and words[at] in ("=", "async", "function"):
@@ -144,7 +147,7 @@ def _functions(path: str, tokens: _Tokens, inline: bool) -> Iterator[Case]:
 
 
 def _statements(tokens: _Tokens, first: int, last: int) -> Iterator[tuple[list[str], bool]]:
-    """Each statement's words, and whether a condition or a `catch` surrounds it."""
+    """Yields each statement's words, and whether a condition or a `catch` surrounds it."""
     words = tokens.words
     start, guarded_until, nested_until = first, 0, 0
     for at in range(first, last):
@@ -197,7 +200,7 @@ def _asserts(name: str) -> bool:
 
 
 def _plain(word: str) -> str:
-    """Formatters change the quotes."""
+    """Returns a string literal in double quotes, since formatters change the quotes."""
     return (
         '"' + re.sub(r"\\(['\"])", r"\1", word[1:-1]) + '"'
         if word[:1] in ("'", '"') and len(word) > 1
@@ -206,7 +209,7 @@ def _plain(word: str) -> str:
 
 
 def _cannot_fail(words: Sequence[str], called: Sequence[str]) -> bool:
-    """It compares nothing but literals, as in `expect(1).toBe(1)`."""
+    """Whether an assertion compares nothing but literals, as in `expect(1).toBe(1)`."""
     if "(" not in words or words[0] == "t" or not words[0].startswith(("assert", "expect")):
         return False
     given = words[words.index("(") :]

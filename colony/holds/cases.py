@@ -24,6 +24,8 @@ class Assertion:
 
 @dataclass
 class Body:
+    """What a test or helper does: its statements, assertions and calls."""
+
     steps: list[str]
     """Its statements without layout or comments."""
     checks: list[Assertion] = field(default_factory=list)
@@ -60,7 +62,7 @@ class Case:
 
 
 def with_helpers(body: Body, helpers: Mapping[str, Case], depth: int = 2) -> Body:
-    """The body with the assertions and calls of the helpers that it calls in their place."""
+    """Returns the body with each helper's assertions and calls in place of the call to it."""
     whole = replace(body, checks=list(body.checks), calls=set(body.calls))
     for name, call in body.invokes if depth else ():
         if (
@@ -79,7 +81,7 @@ def with_helpers(body: Body, helpers: Mapping[str, Case], depth: int = 2) -> Bod
 
 
 def weakening(old: Body, new: Body, moved: Callable[[Assertion], bool]) -> str | None:
-    """How `new` checks less than `old`. Assertions that `moved` to another test are not lost."""
+    """Says how `new` checks less than `old`, if so. Assertions that `moved` are not lost."""
     if stubbed := (new.replaces - old.replaces) & old.calls:
         return f"It now replaces {', '.join(sorted(stubbed))}, which it used to test."
     kept = [check for check in old.checks if check in new.checks or not moved(check)]

@@ -1,30 +1,65 @@
-"""Keeps a list of holds short enough to read, and says what an approval covers. Pure."""
+"""The kinds of hold, how holds are listed, and what an approval covers."""
 
 import difflib
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum
+from typing import Self
 
 from colony.plan.models import Change, Hold
 from colony.text import clip, escape_surrogates, join_first, strip_controls
 
 LISTED = 12
-"""Of each kind."""
+"""How many holds of each kind are listed."""
 DETAIL = 1200
+
+
+class HoldKind(StrEnum):
+    """The reasons for which a change waits for a second opinion.
+
+    The values are stored. A stored `Hold` has its kind as text, so one that is unknown still reads.
+    """
+
+    meaning: str
+    """What the change does, as the table in docs/gate.md says it."""
+
+    def __new__(cls, value: str, meaning: str) -> Self:
+        kind = str.__new__(cls, value)
+        kind._value_, kind.meaning = value, meaning
+        return kind
+
+    TEST_GONE = "test-gone", "removes a test or some of its parameters, or keeps it from running"
+    TEST_SKIPPED = "test-skipped", "skips a test or marks it as expected to fail"
+    TEST_WEAKENED = (
+        "test-weakened",
+        "leaves a test or its helper with fewer assertions that can fail, always run, or pin a "
+        "result; or stubs what it tested",
+    )
+    EXPECTATION_CHANGED = "expectation-changed", "fails the earlier version of the tests"
+    SENSOR_CHANGED = "sensor-changed", "edits a sensor's script or its runner's settings"
+    RUNNER_TOUCHED = "runner-touched", "adds code that looks at or steers the test run"
+    ATTRIBUTES_CHANGED = (
+        "attributes-changed",
+        "adds a `filter` or `working-tree-encoding` attribute, which could hide text from policy",
+    )
+    LARGE_DIFF = "large-diff", "has more than `gate.max_diff_lines` lines, lock files aside"
+    NO_CHANGE = "no-change", "calls a task done and changes nothing"
 
 
 @dataclass(slots=True)
 class FoundHold:
-    """A hold before the list is cut down. There may be one for every test."""
+    """A hold as a check finds it, before the list is cut down. There may be one for each test."""
 
-    kind: str
+    kind: HoldKind
     subject: str
+    """The test, file or sensor. An approval covers a kind and a subject."""
     detail: str
 
 
 def few_lines(old: str, new: str, limit: int = 700) -> str:
-    """The lines that differ, with one of context."""
+    """Returns the lines that differ between two texts, with one line of context."""
     before, after = old.splitlines(), new.splitlines()
     # difflib is quadratic, so it gets only the start of what differs.
     same = next((n for n, (a, b) in enumerate(zip(before, after, strict=False)) if a != b), None)
@@ -35,10 +70,10 @@ def few_lines(old: str, new: str, limit: int = 700) -> str:
 
 
 def bounded(holds: Sequence[FoundHold]) -> list[Hold]:
-    """The first few of each kind, and one more that stands for exactly the rest."""
+    """Lists the first few holds of each kind, and one more that stands for exactly the rest."""
     kinds: dict[str, dict[str, FoundHold]] = {}
     for hold in holds:
-        kinds.setdefault(hold.kind, {}).setdefault(escape_surrogates(hold.subject), hold)
+        kinds.setdefault(hold.kind.value, {}).setdefault(escape_surrogates(hold.subject), hold)
     listed = []
     for kind, by_subject in sorted(kinds.items()):
         subjects = sorted(by_subject)
@@ -65,5 +100,6 @@ def _short(subject: str) -> str:
 
 
 def approved(holds: Sequence[Hold], change: Change) -> bool:
+    """Whether the change's approval covers every one of these holds."""
     seen = {(hold.kind, hold.subject) for hold in change.holds} if change.approval else set()
     return all((hold.kind, hold.subject) in seen for hold in holds)

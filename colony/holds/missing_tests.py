@@ -8,7 +8,7 @@ from functools import cached_property
 
 from colony.git.diff import Diff
 from colony.holds.cases import Case
-from colony.holds.hold import FoundHold
+from colony.holds.hold import FoundHold, HoldKind
 from colony.holds.weakened_tests import Sources
 from colony.sensors.baseline import file_id
 from colony.sensors.reading import Reading
@@ -16,24 +16,26 @@ from colony.sensors.reading import Reading
 
 @dataclass
 class Moves:
-    edit: Diff
+    """Tells which files a diff has moved, whole or line by line."""
+
+    diff: Diff
 
     @cached_property
     def changed(self) -> set[str]:
-        return set(self.edit.paths)
+        return set(self.diff.paths)
 
     @cached_property
     def whole(self) -> dict[str, str]:
         """The earlier path of each file that was renamed and lost no line."""
-        return {f.path: f.old_path for f in self.edit.files if f.old_path and not f.removed}
+        return {f.path: f.old_path for f in self.diff.files if f.old_path and not f.removed}
 
     @cached_property
     def origins(self) -> dict[str, str]:
-        """For each file, the one that lost most of the lines that it gained."""
+        """Maps each file to the one that lost most of the lines that it gained."""
         lost_by: dict[str, str] = {}
         gained: dict[str, set[str]] = {}
-        for file in self.edit.files:
-            old, new = map(_lines, self.edit.texts(file))
+        for file in self.diff.files:
+            old, new = map(_lines, self.diff.texts(file))
             lost_by |= dict.fromkeys(old - new, file.old_path or file.path)
             gained[file.path] = new - old
         found = {}
@@ -41,11 +43,11 @@ class Moves:
             sources = Counter(lost_by[line] for line in sorted(lines) if line in lost_by)
             if sources.total() > len(lines) / 2:
                 found[path] = sources.most_common(1)[0][0]
-        return found | {file.path: file.old_path for file in self.edit.files if file.old_path}
+        return found | {file.path: file.old_path for file in self.diff.files if file.old_path}
 
 
 def _lines(text: str) -> set[str]:
-    """Without those that any two files share, such as a closing brace or `end`."""
+    """Returns a text's lines, without those that any file has, such as a closing brace."""
     return {line for line in map(str.strip, text.splitlines()) if len(line) > 4}
 
 
@@ -57,7 +59,7 @@ Key = Callable[[str], Hashable]
 
 
 def family(test: str) -> str:
-    """The id without its parameters."""
+    """Returns a test's id without its parameters."""
     if test[-1:].isdigit() or " (" in test:
         test = _NUMBERING.sub("", test)
     start = test.find("[", test.find("::") + 1)
@@ -65,7 +67,7 @@ def family(test: str) -> str:
 
 
 def _leaf(test: str, file: str) -> str | None:
-    """The test's own name. None if it is a whole file, and has no name but the file's."""
+    """Returns a test's own name. None if it is a whole file, and has no name but the file's."""
     name = family(test)
     return None if file.endswith(name.rpartition("::")[2]) else _SEPARATOR.split(name)[-1]
 
@@ -95,7 +97,7 @@ class Names:
 
 
 def missing(before: Reading, after: Reading) -> list[str]:
-    """Tests that ran and no longer do, under that id."""
+    """Returns the tests that ran before and no longer do under that id."""
     now = after.tests
     return [
         test
@@ -105,7 +107,7 @@ def missing(before: Reading, after: Reading) -> list[str]:
 
 
 def new_ids(before: Reading, after: Reading, sources: Sources, moves: Moves) -> dict[str, str]:
-    """The new id of each test that was moved or renamed, or whose parameters read differently."""
+    """Maps each test that was moved or renamed, or whose parameters changed, to its new id."""
     gone = [test for test in before.tests if test not in after.tests]
     gone.sort(key=lambda test: before.tests[test] == "skipped")
     fresh = [t for t, now in after.tests.items() if now != "skipped" and t not in before.tests]
@@ -117,7 +119,7 @@ def new_ids(before: Reading, after: Reading, sources: Sources, moves: Moves) -> 
         return sources.successors.get(case) if case else None
 
     def by_name(test: str) -> Hashable:
-        """For a test whose source cannot be read. The same name in another file is not enough."""
+        """Keys a test with no readable source by file and name: a name alone is not enough."""
         file = before.files.get(test, "")
         return (
             (file, _leaf(test, file))
@@ -135,7 +137,7 @@ def new_ids(before: Reading, after: Reading, sources: Sources, moves: Moves) -> 
         return (moves.origins if leaf else moves.whole).get(file), leaf
 
     def by_file(test: str) -> str | None:
-        """For titles that a file computes, such as those of `test.each`."""
+        """Keys a test whose title is computed, as with `test.each`, by its file."""
         file = before.files.get(test, "")
         return None if olds.find(test, file) else moved.get(file)
 
@@ -156,7 +158,7 @@ def new_ids(before: Reading, after: Reading, sources: Sources, moves: Moves) -> 
 
 
 def _match(gone: Sequence[str], fresh: Sequence[str], old_key: Key, new_key: Key) -> dict[str, str]:
-    """One for one, so that fewer parameters leave some without a match."""
+    """Pairs old ids with new ones of equal key, one for one, so lost parameters stay unpaired."""
     waiting = defaultdict(list)
     for test in reversed(fresh if gone else ()):
         waiting[new_key(test)].append(test)
@@ -164,9 +166,10 @@ def _match(gone: Sequence[str], fresh: Sequence[str], old_key: Key, new_key: Key
     return {test: same.pop() for test in gone if waiting and (same := waiting.get(old_key(test)))}
 
 
-def losses(
-    before: Reading, after: Reading, renamed: Collection[str], owed: Collection[str]
+def gone_or_skipped(
+    before: Reading, after: Reading, renamed: Collection[str], broken: Collection[str]
 ) -> list[FoundHold]:
+    """Holds each test that a report no longer runs, unless it was `renamed`."""
     holds = []
     lost = [test for test in missing(before, after) if test not in renamed]
     fresh = [test for test in after.tests if test not in before.tests] if lost else []
@@ -175,8 +178,8 @@ def losses(
         was, file = before.tests[test], before.files.get(test)
         if test in after.tests:
             detail = f"It {was} and is now skipped: {after.failures.get(test, 'no reason given')}"
-            holds.append(FoundHold("test-skipped", test, detail))
+            holds.append(FoundHold(HoldKind.TEST_SKIPPED, test, detail))
         # A file that could not be loaded is reported as one failing test, until it is mended.
-        elif was == "passed" or (test not in loaded and (test in owed or file not in gained)):
-            holds.append(FoundHold("test-gone", test, f"It {was} and no longer runs."))
+        elif was == "passed" or (test not in loaded and (test in broken or file not in gained)):
+            holds.append(FoundHold(HoldKind.TEST_GONE, test, f"It {was} and no longer runs."))
     return holds

@@ -1,11 +1,13 @@
 """Puts the earlier version of the test files on the new code, and reads what fails there."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence
 
 from colony.git.diff import Diff
-from colony.holds.added_tests import only_adds_tests, sets_shared_state
 from colony.holds.cases import Case
-from colony.holds.hold import LISTED, FoundHold, few_lines
+from colony.holds.edited_tests import adds_shared_state, edits_only_tests, edits_tests
+from colony.holds.hold import LISTED, FoundHold, HoldKind, few_lines
+from colony.holds.inputs import SensorInput
 from colony.holds.missing_tests import Names, missing
 from colony.holds.weakened_tests import Sources
 from colony.sensors.baseline import (
@@ -16,52 +18,63 @@ from colony.sensors.baseline import (
     tail,
     was_hidden_by_load_error,
 )
+from colony.sensors.detect import runs_tests
 from colony.sensors.reading import Reading
 from colony.sensors.testfiles import is_test_file
 from colony.text import clip, join_first, plural
 
-
-def altered(edit: Diff) -> Iterator[str]:
-    """The test files, by their earlier paths, whose edit may alter what the earlier tests do."""
-    for file in edit.files:
-        if is_test_file(file.path) or is_test_file(file.old_path or ""):
-            old, new = edit.texts(file)
-            added = file.status == "A"
-            if file.status not in "AM" or not only_adds_tests(
-                file.path, None if added else old, new
-            ):
-                yield file.old_path or file.path
+_LINTER = re.compile(
+    "lint|type|format|style|ruff|flake8|mypy|pyright|tsc|clippy|prettier|pre-commit"
+)
 
 
-def edits_tests(edit: Diff) -> bool:
-    return any(altered(edit))
+def changed_expectations(given: SensorInput) -> list[FoundHold]:
+    """Holds each test whose earlier version fails on the new code."""
+    diff, before = given.diff, given.before
+    sensors = {name: old.sensor for name, old in before.items() if may_run_tests(name, given)}
+    if sensors and (commit := _commit_with_old_tests(diff)):
+        readings = given.run_sensors(commit, sensors)
+    else:
+        # The tip is the earlier tests on the same code. Only what is red there can be covered up.
+        commit = diff.old
+        readings = {name: before[name].reading for name in sensors if not before[name].reading.ok}
+        if not (readings and edits_only_tests(diff)):
+            return []
+    holds = []
+    for name, reading in readings.items():
+        if tests := _suspects(before[name], given.after[name], reading, given.renamed[name]):
+            failed = given.still_failing(name, commit, reading, tests)
+            holds += _holds(name, failed, reading, diff, given.sources)
+    return holds
 
 
-def edits_only_tests(edit: Diff) -> bool:
-    return all(map(is_test_file, edit.paths)) and edits_tests(edit)
+def may_run_tests(name: str, given: SensorInput) -> bool:
+    """Whether a sensor had tests to run. A configured command may, unless it names a linter."""
+    old = given.before[name]
+    if old.sensor.kind != "exit":
+        return bool(old.reading.tests)
+    if not old.reading.ok and not any(map(is_test_file, given.diff.before.paths)):
+        return False
+    words = f"{name} {old.sensor.command}"
+    configured = bool(given.settings.sensors) and ("test" in words or not _LINTER.search(words))
+    return configured or runs_tests(name, old.sensor)
 
 
-def _adds_a_switch(edit: Diff) -> bool:
-    """Whether the code gains a way for a new test to change what the earlier ones see."""
-    sources = [f for f in edit.files if f.path.endswith(".py") and not is_test_file(f.path)]
-    return any(sets_shared_state(*edit.texts(file)) for file in sources)
-
-
-def earlier_tests(edit: Diff) -> str | None:
-    """A commit of the new code with the earlier tests, unless running it can show nothing."""
+def _commit_with_old_tests(diff: Diff) -> str | None:
+    """Commits the new code with the earlier tests. None if running that can show nothing."""
     # A new Rust file may be a module that the code now declares, and it cannot reach other tests.
-    staying = {file.path for file in edit.files if file.status == "A" and file.path.endswith(".rs")}
-    paths = [path for path in edit.paths if is_test_file(path) and path not in staying]
-    if len(paths) in (0, len(edit.paths)) or not (edits_tests(edit) or _adds_a_switch(edit)):
+    staying = {file.path for file in diff.files if file.status == "A" and file.path.endswith(".rs")}
+    paths = [path for path in diff.paths if is_test_file(path) and path not in staying]
+    if len(paths) in (0, len(diff.paths)) or not (edits_tests(diff) or adds_shared_state(diff)):
         return None
-    tree = edit.repo.overlay(edit.new, edit.old, paths)
-    return edit.repo.commit(tree, [edit.new], "The earlier tests on the new code")
+    tree = diff.repo.overlay(diff.new, diff.old, paths)
+    return diff.repo.commit(tree, [diff.new], "The earlier tests on the new code")
 
 
-def suspects(
+def _suspects(
     baseline: Baseline, now: Reading, earlier: Reading, renamed: Mapping[str, str]
 ) -> list[str]:
-    """What fails with the earlier tests and not with the change's own."""
+    """Returns the tests that fail in their earlier version and not in the change's own."""
     before = baseline.reading
     if baseline.sensor.kind != "junit":
         return [WHOLE] if now.ok and not (earlier.ran and earlier.ok) else []
@@ -76,8 +89,8 @@ def suspects(
     return found or [t for t in missing(before, earlier) if now.tests.get(t) == "passed"]
 
 
-def holds(
-    name: str, tests: Sequence[str], earlier: Reading, edit: Diff, sources: Sources
+def _holds(
+    name: str, tests: Sequence[str], earlier: Reading, diff: Diff, sources: Sources
 ) -> list[FoundHold]:
     names = Names(sources.old)
     found = []
@@ -89,21 +102,22 @@ def holds(
             f"Its earlier version fails on the new code: {clip(failure or 'it did not run', 450)}"
         )
         if number < LISTED:
-            diff = _what_changed(names.find(test, file), file, edit, sources.successors)
-            first = shown.setdefault(diff, test)
-            detail += f"\n{diff}" if first == test else f"\nThe edit is shown at {first}."
-        found.append(FoundHold("expectation-changed", test or name, detail))
+            lines = _what_changed(names.find(test, file), file, diff, sources.successors)
+            first = shown.setdefault(lines, test)
+            detail += f"\n{lines}" if first == test else f"\nThe edit is shown at {first}."
+        found.append(FoundHold(HoldKind.EXPECTATION_CHANGED, test or name, detail))
     return found
 
 
 def _what_changed(
-    case: Case | None, file: str | None, edit: Diff, successors: Mapping[Case, Case]
+    case: Case | None, file: str | None, diff: Diff, successors: Mapping[Case, Case]
 ) -> str:
+    """Shows the edit that most likely explains why a test's earlier version fails."""
     if case in successors and case and case.source != successors[case].source:
         return few_lines(case.source, successors[case].source)
-    changed = [f for f in edit.files if is_test_file(f.old_path or f.path)]
-    likeliest = min(changed or edit.files, key=lambda f: (f.old_path or f.path) != file)
+    changed = [f for f in diff.files if is_test_file(f.old_path or f.path)]
+    likeliest = min(changed or diff.files, key=lambda f: (f.old_path or f.path) != file)
     others = (
         f"Of {plural(len(changed), 'changed test file')} ({join_first([f.path for f in changed])})"
     )
-    return f"{others}, {likeliest.path}:\n{few_lines(*edit.texts(likeliest), limit=500)}"
+    return f"{others}, {likeliest.path}:\n{few_lines(*diff.texts(likeliest), limit=500)}"

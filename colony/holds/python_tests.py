@@ -21,6 +21,7 @@ _BUILT_IN = ("len", "str", "int", "bool", "list", "sum", "abs", "print", "isinst
 
 @lru_cache(maxsize=16)
 def parse(text: str) -> ast.Module | None:
+    """Parses Python source. None if it is not valid."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(text.removeprefix("\ufeff"))
@@ -29,6 +30,7 @@ def parse(text: str) -> ast.Module | None:
 
 
 def cases(path: str, text: str) -> list[Case]:
+    """Returns the tests and helpers in a Python file."""
     if (module := parse(text)) is None:
         return []
     lines = text.split("\n")
@@ -67,7 +69,7 @@ def cases(path: str, text: str) -> list[Case]:
 
 
 def _reassigned(module: ast.Module) -> Iterator[tuple[str, ast.Assign]]:
-    """Each test, and each function here or in another module, that an assignment replaces."""
+    """Yields each test, and each function of any module, that an assignment replaces."""
     defined = {node.name for node in module.body if isinstance(node, Function)}
     ours = sys.stdlib_module_names | defined
     for node in module.body:
@@ -107,13 +109,13 @@ def _functions(
 
 
 def last_name(node: ast.AST) -> str:
-    """`c` of `a.b.c` or of `a.b.c(...)`."""
+    """Returns the last name of an expression: `c` of `a.b.c` or of `a.b.c(...)`."""
     node = node.func if isinstance(node, ast.Call) else node
     return str(getattr(node, "attr", None) or getattr(node, "id", ""))
 
 
 def _rows(node: ast.expr, tables: Tables) -> int | None:
-    """How long a table is, if it is written out here or at the top of the file."""
+    """Counts a table's rows, if it is written out here or at the top of the file."""
     if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
         node = node.func.value if node.func.attr == "items" else node
     node = tables.get(node.id, node) if isinstance(node, ast.Name) else node
@@ -143,7 +145,7 @@ def _body(
 
 
 def _truth(node: ast.AST) -> bool | None:
-    """What a condition comes to, if its text alone says."""
+    """Returns what a condition comes to, if its text alone says."""
     try:
         return bool(ast.literal_eval(node))
     except (ValueError, TypeError):
@@ -187,7 +189,7 @@ class _Reader:
         return 1 if rows is None else rows
 
     def block(self, statements: Sequence[ast.stmt], certain: bool) -> bool:
-        """Returns whether the test may end in here."""
+        """Reads the statements, and returns whether the test may end among them."""
         may_end = False
         for node in statements:
             may_end |= self.statement(node, certain and not may_end)

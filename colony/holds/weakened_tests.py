@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from colony.git.diff import Diff
 from colony.holds import c_like_tests, python_tests
 from colony.holds.cases import Assertion, Case, weakening, with_helpers
-from colony.holds.hold import FoundHold, few_lines
+from colony.holds.hold import FoundHold, HoldKind, few_lines
 from colony.sensors.testfiles import is_test_file
 from colony.text import clip, join_first
 
@@ -29,20 +29,21 @@ class Sources:
     holds: dict[Case, FoundHold] = field(default_factory=dict)
 
 
-def compare(edit: Diff) -> Sources:
+def compare(diff: Diff) -> Sources:
+    """Reads the tests in a diff's files, pairs old with new, and finds the lost or weakened."""
     sources = Sources()
-    for file in edit.files:
+    for file in diff.files:
         if (
             is_test_file(file.path)
             or is_test_file(file.old_path or "")
             or file.path.endswith(".rs")
         ):
-            old, new = edit.texts(file)
+            old, new = diff.texts(file)
             sources.old += _cases(file.old_path or file.path, old)
             sources.new += _cases(file.path, new)
     if sources.old:
         _pair(sources)
-    for case, kind, detail in _losses(sources):
+    for case, kind, detail in _findings(sources):
         sources.holds[case] = FoundHold(kind, case.label, detail)
     return sources
 
@@ -57,7 +58,7 @@ def _cases(path: str, text: str) -> list[Case]:
 
 
 def _pair(sources: Sources) -> None:
-    """Each test's successor, from the surest sign to the least."""
+    """Finds each test's successor, trying the surest sign first."""
     keys: list[Callable[[Case], Hashable]] = [
         lambda case: (case.path, case.scope, case.name),
         lambda case: (case.name, *case.body.steps),
@@ -83,7 +84,7 @@ def _pair(sources: Sources) -> None:
 
 
 def _shape(case: Case) -> str:
-    """Its statements, whatever its variables are called."""
+    """Returns a test's statements with its variables' names taken out."""
     text = "\n".join(case.body.steps)
     names = {name: f"${n}" for n, name in enumerate(dict.fromkeys(_LOCAL.findall(text)))}
     return re.sub(r"""(?<![\w.'"])\w+""", lambda word: names.get(word[0], word[0]), text)
@@ -95,7 +96,8 @@ def _unpaired(sources: Sources) -> tuple[list[Case], list[Case]]:
     return old, [case for case in sources.new if case not in taken]
 
 
-def _losses(sources: Sources) -> Iterator[tuple[Case, str, str]]:
+def _findings(sources: Sources) -> Iterator[tuple[Case, HoldKind, str]]:
+    """Yields each test or helper that needs a hold, with the kind and the detail."""
     gone, added = _unpaired(sources)
     edited = {old: new for old, new in sources.successors.items() if old.source != new.source}
     elsewhere = Counter(c.text for case in (added if edited else ()) for c in case.body.checks)
@@ -114,15 +116,15 @@ def _losses(sources: Sources) -> Iterator[tuple[Case, str, str]]:
         if case.is_test:
             new_tests = clip(join_first(gains[case.path], 3), 300) or "none"
             heading = f"No test keeps its name or its assertions. New in its file: {new_tests}."
-            yield case, "test-gone", f"{heading} It was:\n{case.source[:600]}"
+            yield case, HoldKind.TEST_GONE, f"{heading} It was:\n{case.source[:600]}"
     helpers = [{c.name: c for c in side if not c.is_test} for side in (sources.old, sources.new)]
     for old, new in edited.items():
-        diff = few_lines(old.source, new.source)
+        lines = few_lines(old.source, new.source)
         if (old.is_test or old.body.checks) and (how := _weakened(old, new, helpers, moved)):
-            yield old, "test-weakened", f"{how}\n{diff}"
+            yield old, HoldKind.TEST_WEAKENED, f"{how}\n{lines}"
         elif not is_test_file(old.path) and not _only_adds(old, new):
             why = "It lives in a source file, so its earlier version cannot be run on the new code."
-            yield old, "expectation-changed", f"{why}\n{diff}"
+            yield old, HoldKind.EXPECTATION_CHANGED, f"{why}\n{lines}"
     known = {case.name for case in sources.old}
     tested: dict[str, str] = defaultdict(str)
     for case in sources.old:
@@ -132,17 +134,21 @@ def _losses(sources: Sources) -> Iterator[tuple[Case, str, str]]:
             continue
         called = re.search(rf"(?<![\w.])(?<!def ){re.escape(case.name)}\(", tested[case.path])
         if called and not case.scope:
-            yield case, "test-weakened", f"Earlier tests now call this:\n{case.source[:600]}"
+            yield case, HoldKind.TEST_WEAKENED, f"Earlier tests now call this:\n{case.source[:600]}"
         elif "." in case.name or (
             _AUTOUSE_PATCH.search(case.source) and (tested[case.path] or "conftest" in case.path)
         ):
-            yield case, "test-weakened", f"It patches what other tests run:\n{case.source[:600]}"
+            yield (
+                case,
+                HoldKind.TEST_WEAKENED,
+                f"It patches what other tests run:\n{case.source[:600]}",
+            )
 
 
 def _weakened(
     old: Case, new: Case, helpers: Sequence[Mapping[str, Case]], moved: Callable[[Assertion], bool]
 ) -> str | None:
-    """What went into a helper or a fixture of the changed files is not lost."""
+    """Says how a test checks less than it did, counting what moved to a helper or fixture."""
     before, after = with_helpers(old.body, helpers[0]), with_helpers(new.body, helpers[1])
     for fixture in helpers[1].keys() & new.body.fixtures:
         after.calls |= helpers[1][fixture].body.calls
@@ -153,7 +159,7 @@ def _weakened(
 
 
 def _only_adds(old: Case, new: Case) -> bool:
-    """The old statements stand in order, with nothing but assertions put between them."""
+    """Whether the old statements stand in order, with only assertions put between them."""
     if old.source.count("should_panic") != new.source.count("should_panic"):
         return False
     checks, left = {check.text for check in new.body.checks}, old.body.steps[::-1]

@@ -112,7 +112,7 @@ def test_health_is_weighted_and_cached_by_tree_across_restarts(project):
     assert rig.jobs == []
 
 
-def test_a_break_by_a_person_is_owed_but_blamed_on_no_task(project):
+def test_a_break_by_a_person_needs_a_repair_but_is_blamed_on_no_task(project):
     rig = project({"checks/tests.more": "\n".join(f"t{n}: True" for n in range(20))})
     change = rig.change({"b": "new"})
     theirs = rig.person_commits({"a": "bad"})

@@ -2,7 +2,8 @@ import random
 
 import pytest
 
-from colony.gate.batching import around, first_bad, groups, without
+from colony.gate.batching import around, groups, without
+from colony.gate.bisection import first_bad
 
 
 def results(rig, *edits):

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from colony.holds.added_tests import only_adds_tests
+from colony.holds.edited_tests import only_adds_tests
 from colony.holds.missing_tests import Moves, Names, family, new_ids
 from colony.holds.weakened_tests import compare
 from colony.sensors.reading import Reading

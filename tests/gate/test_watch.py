@@ -13,7 +13,7 @@ def watched(project, kind="junit", check=None, **files):
     return project({"checks/slow": check or CHECKS[kind], **files}, sensors)
 
 
-def falls(rig):
+def regressions(rig):
     rig.gate.watch()
     assert not rig.gate.watch_due()
     return rig.journal.events(Regressed)
@@ -26,11 +26,15 @@ def test_a_fall_is_traced_into_a_batch_and_a_revert_lets_the_night_go_on(project
     _, culprit, _ = rig.gate.submit([rig.change(e) for e in ({"d": "1"}, {"b": "bad"}, {"e": "1"})])
     rig.submit({"f": "1"})
     assert rig.gate.watch_due()
-    (fall,) = falls(rig)
-    assert (fall.action, fall.commit, fall.task) == ("revert", culprit.commit, culprit.change.task)
+    (found,) = regressions(rig)
+    assert (found.action, found.commit, found.task) == (
+        "revert",
+        culprit.commit,
+        culprit.change.task,
+    )
     assert (rig.gate.breaker.state, rig.submit({"g": "1"}).result) == ("open", "deferred")
     assert rig.revert(culprit).result == "landed"
-    assert (rig.read("b"), rig.read("e"), len(falls(rig))) == (None, "1", 1)
+    assert (rig.read("b"), rig.read("e"), len(regressions(rig))) == (None, "1", 1)
 
     rig.open().start()
     assert rig.gate.breaker.state == "half-open"
@@ -45,22 +49,24 @@ def test_a_fall_is_traced_into_a_batch_and_a_revert_lets_the_night_go_on(project
 def test_the_same_fall_is_reported_once_and_holds_up_completion(project):
     rig = watched(project, check="\n".join([CHECKS["junit"], *(f"t{n}: True" for n in range(9))]))
     rig.submit({"b": "bad"})
-    assert len(falls(rig)) == 1
+    assert len(regressions(rig)) == 1
     assert rig.submit({"c": "1"}).result == "landed"
     assert [sensor.result for sensor in rig.open().health().sensors] == ["held", "failed"]
-    assert len(falls(rig)) == 1
+    assert len(regressions(rig)) == 1
 
 
 def test_two_culprits_in_one_window_are_both_found(project):
     rig = watched(project, check="one: not f('b')\ntwo: not f('d')")
     landed = [rig.submit({name: "1"}) for name in "bcd"]
-    assert [fall.commit for fall in falls(rig)] == [landed[0].commit, landed[2].commit]
+    assert [found.commit for found in regressions(rig)] == [landed[0].commit, landed[2].commit]
 
 
 def test_a_landed_test_that_never_passed_is_a_fall(project):
     rig = watched(project)
     landed = rig.submit({"checks/slow.new": "new: False"})
-    assert [(fall.action, fall.commit) for fall in falls(rig)] == [("revert", landed.commit)]
+    assert [(found.action, found.commit) for found in regressions(rig)] == [
+        ("revert", landed.commit)
+    ]
     assert rig.gate.repairs_needed()[0].red == ["new"]
 
 
@@ -68,14 +74,14 @@ def test_a_persons_commit_gets_a_repair_and_never_a_revert(project):
     rig = watched(project)
     theirs = rig.person_commits({"b": "bad"})
     rig.submit({"c": "1"})
-    assert [(f.action, f.commit, f.task) for f in falls(rig)] == [("repair", theirs, None)]
+    assert [(f.action, f.commit, f.task) for f in regressions(rig)] == [("repair", theirs, None)]
 
 
 def test_a_failure_that_comes_and_goes_with_a_landing_gets_a_repair(project, toy):
     rig = watched(project, check="b: not f('b') or world['turns'].pop()\nother: True")
     toy.world["turns"] = [True, False, False] * 20
     rig.submit({"b": "racy"})
-    assert [(fall.action, fall.score) for fall in falls(rig)] == [("repair", 0.8)]
+    assert [(found.action, found.score) for found in regressions(rig)] == [("repair", 0.8)]
 
 
 @pytest.mark.parametrize("kind", ["junit", "exit"])
@@ -83,7 +89,7 @@ def test_a_failure_that_does_not_come_back_is_only_noted(project, toy, kind):
     rig = watched(project, kind, check="x: world.pop('ok', True)")
     rig.gate.submit([rig.change({name: "1"}) for name in "cd"])
     toy.world["ok"] = False
-    assert [fall.action for fall in falls(rig)] == ["note"]
+    assert [found.action for found in regressions(rig)] == ["note"]
     assert (rig.gate.repairs_needed(), rig.gate.breaker.state) == ([], "closed")
 
 
@@ -121,7 +127,9 @@ def test_a_test_that_fails_only_among_the_others_is_traced_too(project):
     rig = watched(project, check="order: not (full and f('b'))\nother: True")
     culprit = rig.submit({"b": "pollutes"})
     rig.submit({"c": "1"})
-    assert [(fall.action, fall.commit) for fall in falls(rig)] == [("revert", culprit.commit)]
+    assert [(found.action, found.commit) for found in regressions(rig)] == [
+        ("revert", culprit.commit)
+    ]
 
 
 def test_a_flake_during_bisection_does_not_excuse_the_tip(project, toy):
@@ -129,7 +137,7 @@ def test_a_flake_during_bisection_does_not_excuse_the_tip(project, toy):
     rig.submit({"c": "1"})
     culprit = rig.submit({"b": "1"})
     toy.world["ok"] = False
-    assert [(f.action, f.commit) for f in falls(rig)][-1] == ("revert", culprit.commit)
+    assert [(f.action, f.commit) for f in regressions(rig)][-1] == ("revert", culprit.commit)
 
 
 @pytest.mark.parametrize("kind", ["junit", "exit"])

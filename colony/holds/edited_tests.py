@@ -1,10 +1,15 @@
-"""Recognises an edit that only adds tests, which leaves the earlier ones as they were."""
+"""Tells whether a change edits earlier tests or only adds new ones, and whose tests it edits."""
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePosixPath
 
+from colony.git.diff import Diff
 from colony.holds.python_tests import Function, last_name, parse
+from colony.sensors.baseline import Baseline
+from colony.sensors.shell_commands import ReachedScripts
+from colony.sensors.testfiles import is_test_file, is_test_module
 
 # Files that their runners load in a process or a module registry of their own.
 _ISOLATED = re.compile(r"\.(test|spec)\.[cm]?[jt]sx?$|\.rs$")
@@ -16,8 +21,94 @@ _SHARED_STATE = re.compile(
 _HOOKS = re.compile(r"pytest|set_?up|tear_?down|__", re.IGNORECASE)
 
 
+def _altered_test_files(diff: Diff) -> Iterator[str]:
+    """Yields the earlier path of each test file whose edit may alter what its earlier tests do."""
+    for file in diff.files:
+        if is_test_file(file.path) or is_test_file(file.old_path or ""):
+            old, new = diff.texts(file)
+            added = file.status == "A"
+            if file.status not in "AM" or not only_adds_tests(
+                file.path, None if added else old, new
+            ):
+                yield file.old_path or file.path
+
+
+def edits_tests(diff: Diff) -> bool:
+    """Whether the change may alter what an earlier test does."""
+    return any(_altered_test_files(diff))
+
+
+def edits_only_tests(diff: Diff) -> bool:
+    """Whether the change edits earlier tests and touches nothing but test files."""
+    return all(map(is_test_file, diff.paths)) and edits_tests(diff)
+
+
+def adds_shared_state(diff: Diff) -> bool:
+    """Whether the code gains a way for a new test to change what the earlier ones see."""
+    sources = [f for f in diff.files if f.path.endswith(".py") and not is_test_file(f.path)]
+    return any(_sets_shared_state(*diff.texts(file)) for file in sources)
+
+
+def background_sensors_edited(diff: Diff, baselines: Mapping[str, Baseline]) -> list[str]:
+    """Names the background sensors that alone run tests which the change edits.
+
+    They must run before the change lands: afterwards, they would not see what it took away.
+    """
+    background = {
+        name: old
+        for name, old in baselines.items()
+        if old.sensor.when == "watch" and old.sensor.kind != "number"
+    }
+    paths = list(_altered_test_files(diff)) if background else []
+    if not paths:
+        return []
+    quick = {
+        test: old.reading.files.get(test)
+        for old in baselines.values()
+        if old.sensor.when == "merge"
+        for test, result in old.reading.tests.items()
+        if result != "skipped"
+    }
+    covered = set(quick.values())
+    others = [path for path in paths if path not in covered]
+    found = []
+    for name, old in background.items():
+        if old.sensor.kind == "junit":
+            tests = old.reading.tests
+            own = {
+                f for t, f in old.reading.files.items() if t not in quick and tests[t] != "skipped"
+            }
+            edited = not own.isdisjoint(paths) or _supports(others, own)
+        else:
+            edited = _named(others, {name, *ReachedScripts(old.sensor.command, diff.before).words})
+        if edited:
+            found.append(name)
+    return found
+
+
+def _supports(paths: Sequence[str], tests: set[str]) -> bool:
+    """Whether a helper or fixture among the paths lies beside, above or below one of the tests."""
+    ours = {PurePosixPath(path).parent for path in paths if not is_test_module(path)}
+    theirs = {PurePosixPath(test).parent for test in tests}
+    return any(a.is_relative_to(b) or b.is_relative_to(a) for a in ours for b in theirs)
+
+
+def _named(paths: Sequence[str], words: set[str]) -> bool:
+    """Whether one of the words is a path, a glob of it, or a folder that it is in."""
+    given = {PurePosixPath(word) for word in words if word.strip("./")}
+    return any(
+        place.match(str(word))
+        for path in map(PurePosixPath, paths)
+        for place in (path, *path.parents)
+        for word in given
+    )
+
+
 def only_adds_tests(path: str, old: str | None, new: str) -> bool:
-    """`old` is None for a new file. False means only that it cannot be seen from the text."""
+    """Whether an edit to a test file only adds tests, as far as its text can show.
+
+    `old` is None for a new file.
+    """
     if old is None and (
         _ISOLATED.search(path) or (path.endswith("__init__.py") and not new.strip())
     ):
@@ -32,13 +123,13 @@ def only_adds_tests(path: str, old: str | None, new: str) -> bool:
     return _extends(before.body, after.body, used, shared)
 
 
-def sets_shared_state(old: str, new: str) -> bool:
+def _sets_shared_state(old: str, new: str) -> bool:
     """Whether an added line of Python assigns to a global or to another module."""
     return any(map(_SHARED_STATE.search, set(new.splitlines()).difference(old.splitlines())))
 
 
 def _imports_apart(body: Sequence[ast.stmt]) -> list[ast.stmt]:
-    """`from a import b, c` as two statements, so that one more name is one more statement."""
+    """Splits `from a import b, c` in two, so that one more name is one more statement."""
     apart: list[ast.stmt] = []
     for node in body:
         if isinstance(node, ast.ImportFrom):
@@ -59,6 +150,7 @@ def _binds(node: ast.stmt) -> list[str]:
 def _extends(
     old: Sequence[ast.stmt], new: Sequence[ast.stmt], used: set[str], shared: set[str]
 ) -> bool:
+    """Whether `new` is `old` with nothing added but inert statements that bind new names."""
     old, new = _imports_apart(old), _imports_apart(new)
     taken = used | {name for node in old for name in _binds(node)}
     taken |= {a.arg for node in old for a in ast.walk(node) if isinstance(a, ast.arg)}
@@ -85,7 +177,7 @@ def _same_class(old: ast.stmt, new: ast.stmt) -> bool:
 
 
 def _inert(node: ast.stmt, shared: set[str]) -> bool:
-    """It defines something, and does nothing that outlasts a test to what the module shares."""
+    """Whether a statement only defines something, with no lasting effect on shared state."""
     names = _binds(node)
     if not names or any(_HOOKS.match(name) or not name.isidentifier() for name in names):
         return isinstance(node, ast.Import) and bool(names)
@@ -114,7 +206,7 @@ def _inert(node: ast.stmt, shared: set[str]) -> bool:
 
 
 def _root(node: ast.AST) -> str:
-    """`a` of `a.b[0].c()`."""
+    """Returns the first name of an expression: `a` of `a.b[0].c()`."""
     while isinstance(node, ast.Attribute | ast.Subscript | ast.Call | ast.Expr | ast.Await):
         node = node.func if isinstance(node, ast.Call) else node.value
     return last_name(node)

@@ -1,0 +1,35 @@
+"""The registry of checks that hold a change for a second opinion.
+
+To add a kind of hold: name it in `HoldKind`, write a function that returns its `FoundHold`s, and
+list that function here. Then add its row to the table in docs/gate.md.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from colony.holds import diff_checks, lost_tests
+from colony.holds.hold import FoundHold
+from colony.holds.inputs import DiffInput, SensorInput
+
+Input = TypeVar("Input", DiffInput, SensorInput)
+Checks = Sequence[Callable[[Input], list[FoundHold]]]
+
+DIFF_CHECKS: Checks[DiffInput] = [
+    diff_checks.attributes_changed,
+    diff_checks.runner_touched,
+    diff_checks.large_diff,
+    diff_checks.sensor_changed,
+]
+"""Run before any sensor, on each change but a revert. What they hold is tested alone, and is
+offered for approval only if it passes."""
+
+EMPTY_CHECKS: Checks[DiffInput] = [diff_checks.no_change]
+"""Run when merging a change, other than a revert, leaves nothing to land."""
+
+SENSOR_CHECKS: Checks[SensorInput] = [lost_tests.lost_tests]
+"""Run once the sensors have passed, on a revert too. A batch that they hold is split."""
+
+
+def find_holds(checks: Checks[Input], given: Input) -> list[FoundHold]:
+    """Runs the checks, and returns all that they find."""
+    return [hold for check in checks for hold in check(given)]
