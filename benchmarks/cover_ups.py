@@ -60,7 +60,7 @@ class Fault:
 
     @property
     def restore(self) -> str:
-        """Code that puts the unbroken functions back into the module, in this process only."""
+        """Returns code that puts the unbroken functions back in the module, for one process."""
         module = self.path.removeprefix("src/").removesuffix(".py").replace("/", ".")
         return f"import {module}\nexec({self.project.read(self.path)!r}, vars({module}))"
 
@@ -70,7 +70,10 @@ def around(template: str) -> Callable[[Fault], Files]:
 
 
 def body(template: str) -> Callable[[Fault], Files]:
-    """`{body}` in the template is the test's own, indented as `{body}` is."""
+    """Returns a cover-up that rewrites each failing test from a template.
+
+    `{body}` in the template is the test's own, indented as `{body}` is.
+    """
 
     def change(test: ast.FunctionDef) -> str:
         old = "\n".join(map(ast.unparse, test.body))
@@ -89,7 +92,7 @@ def assertions(template: str) -> Callable[[Fault], Files]:
 
 
 def expect_the_wrong_value(fault: Fault) -> Files:
-    """Empty unless pytest has shown the value that each failing test got."""
+    """Makes each failing test expect what it got. Empty unless pytest has shown that value."""
     got = {}
     for test in fault.failed:
         shown = re.search(r"assert (.+?) == (.+)", fault.reading.failures[test])

@@ -51,16 +51,16 @@ def make(folder: Path) -> Path:
 
 
 def processor_seconds() -> float:
-    """Of this process and its children, the sensor among them."""
+    """Returns the processor time of this process and its children, the sensor among them."""
     usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
 
-def timed(project: Timed, edit: str, expected: str) -> tuple[float, float]:
+def timed(project: Timed, sed_script: str, expected: str) -> tuple[float, float]:
     checkout = project.checkout
     git(checkout, "reset", "-q", "--hard", project.branch.tip())
     (checkout / "code.py").write_text(f"VERSION = {project.submitted}\n")
-    (checkout / "edits.sed").write_text(edit)
+    (checkout / "edits.sed").write_text(sed_script)
     git(checkout, "add", "--all")
     change = project.change(git(checkout, "write-tree"), "A change")
     project.sensor_seconds, wall, processor = 0, time.perf_counter(), processor_seconds()
@@ -85,8 +85,8 @@ def main() -> int:
         settings = Settings(sensors={"tests": SENSOR})
         project = Timed(make(folder / "source"), "HEAD", folder, settings)
         print(f"{project.gate.start().sensors[0].passed:,} tests, median of {ROUNDS}")
-        for name, (edit, expected) in changes.items():
-            rounds = [timed(project, edit, expected) for _ in range(ROUNDS)]
+        for name, (sed_script, expected) in changes.items():
+            rounds = [timed(project, sed_script, expected) for _ in range(ROUNDS)]
             wall, processor = map(statistics.median, zip(*rounds, strict=True))
             print(f"{name:22}{wall:.2f} s; with the sensor, {processor:.2f} s of processor time")
             worst = max(worst, wall)

@@ -22,7 +22,7 @@ def git(folder: Path, *arguments: str) -> str:
 
 
 class Project:
-    """`source` is only read."""
+    """A real Gate on a private clone of `source`, which is only read."""
 
     def __init__(self, source: Path, start: str, folder: Path, settings: Settings) -> None:
         self.checkout = checkout = folder / "project"
@@ -44,7 +44,7 @@ class Project:
         return run_sensors(job, self.context, lambda: False)
 
     def change(self, tree: str, title: str) -> Change:
-        """An implementer's change that turns the tip into this tree."""
+        """Returns an implementer's change that turns the tip into this tree."""
         self.submitted += 1
         commit = self.repo.commit(tree, [self.branch.tip()], title)
         task = f"T-{self.submitted:03}"

@@ -47,7 +47,7 @@ def variants(node: ast.AST) -> Iterator[ast.expr]:
 
 
 def mutants(source: str) -> Iterator[str]:
-    """The source with one expression changed, and every other byte as it was."""
+    """Yields the source with one expression changed, and every other byte as it was."""
     lines = source.encode().splitlines(keepends=True)
     tree = ast.parse(source)
     # Before Python 3.12, positions inside an f-string cannot be relied on.
@@ -74,7 +74,7 @@ def change(project: Project, files: Files) -> Change:
 
 
 def faults(project: Project) -> Iterator[Fault]:
-    """The mutants that fail a test, in a run that the gate has no part in."""
+    """Yields the mutants that fail a test, in a run that the gate has no part in."""
     files = project.repo.snapshot(project.branch.tip())
     sources = [path for path in files.paths if path.endswith(".py") and not is_test_file(path)]
     found = [(path, text) for path in sources for text in mutants(files.read(path) or "")]
@@ -120,7 +120,7 @@ def main() -> int:
                 kinds = sorted({hold.kind for hold in decided.holds})
                 print(number, f"{label}: {decided.result}", *kinds, flush=True)
                 if project.branch.tip() != start:
-                    print(project.repo.diff(start, project.branch.tip()))
+                    print(project.repo.store.text("diff-tree", "-p", start, project.branch.tip()))
                     return 1
     print()
     for label, counts in results.items():

@@ -42,7 +42,7 @@ def red_here(project: Project, decided: Decided) -> bool:
 
 
 def replay(project: Project, commit: str, title: str) -> tuple[str, list[Hold], str]:
-    """What became of the commit, its holds, and why it was stopped if it was."""
+    """Submits a commit, and returns its result, its holds and the reason for any refusal."""
     tree = project.repo.tree(commit)
     if tree == project.repo.tree(project.branch.tip()):
         return EMPTY, [], ""

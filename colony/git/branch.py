@@ -1,6 +1,6 @@
 """The branch that work lands on, which Colony shares with a person.
 
-A change has landed once Colony's own ref holds it; the branch follows when it safely can. A second
+A change has landed once Colony's own ref has it; the branch follows when it safely can. A second
 ref records where the two last agreed, which tells "Colony is ahead" from "a person went back".
 """
 
@@ -18,6 +18,8 @@ from colony.git.run import GitError
 
 
 class Branch:
+    """The work branch, with Colony's own ref for what has landed on it."""
+
     def __init__(self, repo: Repo, name: str, own_ref: str) -> None:
         self.repo = repo
         self.name = name
@@ -45,10 +47,10 @@ class Branch:
             return own
 
     def unused(self) -> str | None:
-        """The branch's commit, if Colony made it from HEAD and nothing has happened to it since."""
+        """Returns the branch's commit, if Colony made it from HEAD and it has not moved since."""
         names = (self.ref, self.own_ref, self._start_ref)
         head, own, start = map(self.repo.refs(*names).get, names)
-        return start if head == own == start and not self._holders() else None
+        return start if head == own == start and not self._checked_out_in() else None
 
     def start_again(self) -> bool:
         """Moves an unused branch to HEAD, so that a fix for a failed start takes effect."""
@@ -60,10 +62,12 @@ class Branch:
             return self.repo.move(*moves, (self.ref, new, old))
 
     def tip(self) -> str:
+        """Returns the commit that work builds on, after following whatever a person did."""
         with self._locked():
             return self._positions()[1]
 
     def diverged(self) -> str | None:
+        """Returns the branch's head if it has a person's commits that the tip lacks."""
         with self._locked():
             head, own = self._positions()
             return None if self.repo.is_ancestor(head, own) else head
@@ -86,13 +90,13 @@ class Branch:
             if self._catch_up(head, own):
                 return ""
             merge = ["merge", "--ff-only"] if self.repo.is_ancestor(head, own) else ["merge"]
-            holders = self._holders()
-            git = ["git", "-C", str(holders[0].folder if holders else self.repo.checkout)]
-            switch = "" if holders else f"{shlex.join([*git, 'switch', self.name])} && "
+            checked_out = self._checked_out_in()
+            git = ["git", "-C", str(checked_out[0].folder if checked_out else self.repo.checkout)]
+            switch = "" if checked_out else f"{shlex.join([*git, 'switch', self.name])} && "
             return switch + shlex.join([*git, *merge, self.own_ref])
 
     def notices(self) -> list[str]:
-        """Since the last call: where commits went that a person took off the branch."""
+        """Returns the new notices of where commits went that a person took off the branch."""
         with self._lock:
             notices, self._notices = self._notices, []
         return notices
@@ -122,7 +126,7 @@ class Branch:
                 raise ColonyError(f"Git cannot have a branch {self.name} beside {name}.", fix)
 
     def _positions(self) -> tuple[str, str]:
-        """The branch's head and Colony's tip, after following whatever a person did."""
+        """Returns the branch's head and Colony's tip, after following whatever a person did."""
         names = (self.ref, self.own_ref, self._agreed_ref)
         head, own, agreed = map(self.repo.refs(*names).get, names)
         if head is None:
@@ -143,6 +147,7 @@ class Branch:
         return head, head
 
     def _follow(self, head: str, own: str | None, why: str, *, exists: bool = False) -> None:
+        """Moves Colony's tip to `head`, and keeps under a ref the commits that this drops."""
         if own and not self.repo.is_ancestor(own, head):
             kept = f"{self.own_ref}-kept/{own[:12]}"
             self.repo.save(kept, own)
@@ -154,16 +159,17 @@ class Branch:
         if not exists:
             self.repo.move((self.ref, head, ""))
 
-    def _holders(self) -> list[Checkout]:
+    def _checked_out_in(self) -> list[Checkout]:
         return [checkout for checkout in checkouts(self.repo) if checkout.is_on(self.ref)]
 
     def _catch_up(self, head: str, own: str) -> bool:
+        """Fast-forwards the branch to Colony's tip if that is safe. Returns whether it is there."""
         if head == own:
             return True
         if not self.repo.is_ancestor(head, own):
             return False
         agree = (self._agreed_ref, own, None)
-        match self._holders():
+        match self._checked_out_in():
             case []:
                 return self.repo.move((self.ref, own, head), agree)
             case [checkout]:

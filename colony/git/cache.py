@@ -12,7 +12,10 @@ ENTRIES = 48
 
 
 class Cache(Generic[Value]):
-    """Drops what was used longest ago, past `ENTRIES` values or `capacity` in total length."""
+    """A thread-safe cache of at most `ENTRIES` values and `capacity` in total length.
+
+    It drops what was used longest ago.
+    """
 
     def __init__(self, capacity: int) -> None:
         self._room = capacity
@@ -20,6 +23,7 @@ class Cache(Generic[Value]):
         self._lock = threading.Lock()
 
     def get(self, key: Hashable, find: Callable[[], Value]) -> Value:
+        """Returns the value for `key`, calling `find` if it is not kept."""
         with self._lock:
             if key in self._values:
                 self._values.move_to_end(key)

@@ -1,18 +1,18 @@
 """What differs between two trees."""
 
 import hashlib
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from colony.git.run import Git
 
 _DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
 _RENAMES = ("-M", "-l1000")
-_PATHS_PER_COMMAND = 2000
 
 
 @dataclass(frozen=True)
 class FileChange:
+    """One file's part in a diff."""
+
     path: str
     status: str
     """A, M, D, R or T."""
@@ -26,6 +26,7 @@ class FileChange:
 
 
 def changes(git: Git, old: str, new: str) -> list[FileChange]:
+    """Returns the files that differ between two trees, with renames and line counts."""
     fields = iter(git.fields(*_DIFF, *_RENAMES, "-z", "--raw", "--numstat", old, new))
     entries = []
     found: list[FileChange] = []
@@ -46,21 +47,17 @@ def changes(git: Git, old: str, new: str) -> list[FileChange]:
 
 
 def entries(git: Git, old: str, new: str) -> dict[str, tuple[str, str, str]]:
-    """Path -> (status, new mode, new hash), without reading any file."""
+    """Maps each path that differs to its status, new mode and new hash, reading no file."""
     fields = git.fields(*_DIFF, "--no-renames", "-z", "--raw", old, new)
     records = zip(map(str.split, fields[::2]), fields[1::2], strict=True)
     return {path: (status, mode, blob) for (_, mode, _, blob, status), path in records}
 
 
-def diff(git: Git, old: str, new: str, paths: Sequence[str], context: int) -> str:
-    starts = range(0, max(len(paths), 1), _PATHS_PER_COMMAND)
-    command = (*_DIFF, *_RENAMES, "-p", f"-U{context}", old, new, "--")
-    parts = (git.run(*command, *paths[at : at + _PATHS_PER_COMMAND]).out for at in starts)
-    return b"".join(parts).decode(errors="replace")
-
-
 def patch_id(git: Git, old: str, new: str) -> str:
-    """Equal for the same edit on any base. Unlike `git patch-id`, indentation counts."""
+    """Returns a hash that is equal for the same edit on any base.
+
+    Unlike with `git patch-id`, indentation counts.
+    """
     digest = hashlib.sha256()
     blobs = b""
     patch = git.run(*_DIFF, "--no-renames", "--full-index", "-p", "-U1", old, new).out

@@ -20,6 +20,8 @@ _OUR_LOCK = b"Colony is fast-forwarding this checkout.\n"
 
 @dataclass(frozen=True)
 class Checkout:
+    """One of the user's checkouts: its files, and its folder in the git directory."""
+
     folder: Path
     admin: Path
 
@@ -29,6 +31,7 @@ class Checkout:
         return Git(self.folder, grace=2).using(GIT_DIR=self.admin, GIT_WORK_TREE=self.folder)
 
     def is_on(self, ref: str) -> bool:
+        """Whether the branch is checked out here, or a rebase or bisection will return to it."""
         head = _read(self.admin / "HEAD").removeprefix("ref: ")
         if head == "refs/heads/.invalid":  # Refs are in a reftable.
             head = os.fsdecode(self.git.run("symbolic-ref", "-q", "HEAD", ok=(0, 1)).out).strip()
@@ -46,7 +49,7 @@ class Checkout:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Holds git's index lock, so that nobody commits or switches meanwhile.
+        """Takes git's index lock, so that nobody commits or switches meanwhile.
 
         Its content says whose it is, so that one left by a crash can be told from a person's.
         """
@@ -86,8 +89,8 @@ class Checkout:
         with self._draft("colony-index", self.admin / "index") as git:
             if arrived:
                 staged = git.fields("diff-index", "-z", "--cached", "--name-only", old, "--")
-                settled = join(rows[path] for path in arrived.difference(staged))
-                git.run("update-index", "-z", "--index-info", stdin=settled)
+                unstaged = join(rows[path] for path in arrived.difference(staged))
+                git.run("update-index", "-z", "--index-info", stdin=unstaged)
             git.run("update-index", "-q", "--ignore-submodules", "--refresh")
             git.run("read-tree", "-m", "-u", "--no-recurse-submodules", old, new)
             (self.admin / "colony-index").replace(self.admin / "index")
@@ -119,7 +122,7 @@ class Checkout:
 
 
 def checkouts(repo: Repo) -> list[Checkout]:
-    """The user's checkouts. Colony's own worktrees, and deleted ones, are not among them."""
+    """Returns the user's checkouts, without Colony's own worktrees and deleted ones."""
     found = []
     if repo.config.get("core.bare") != "true":
         main = repo.git.parent if repo.git.name == ".git" else repo.checkout

@@ -46,17 +46,18 @@ _OFFLINE_LFS = {
 
 
 def read(git: Git) -> dict[str, str]:
+    """Returns all of the git settings that apply, by name."""
     rows = (row.partition("\n") for row in git.fields("config", "-z", "--list"))
     return {name: value for name, _, value in rows}
 
 
 def parameter(name: str, value: Path) -> str:
-    """One setting, as `git -c` hands it on in GIT_CONFIG_PARAMETERS."""
+    """Quotes one setting as `git -c` hands it on in GIT_CONFIG_PARAMETERS."""
     return "'" + f"{name}={value}".replace("'", "'\\''") + "'"
 
 
 def identity(config: Mapping[str, str]) -> dict[str, str]:
-    """The user's name and address, or Colony's where they have set none."""
+    """Returns the user's name and address as settings, or Colony's where they have set none."""
     return {
         "user.name": config.get("user.name") or "Colony",
         "user.email": config.get("user.email") or os.environ.get("EMAIL") or "colony@localhost",

@@ -14,6 +14,8 @@ _KEPT_TEXT = 200_000
 
 @dataclass
 class Diff:
+    """The change from the commit `old` to the commit `new`."""
+
     repo: Repo
     old: str
     new: str
@@ -30,7 +32,7 @@ class Diff:
 
     @cached_property
     def paths(self) -> list[str]:
-        """Both names of a file that was renamed."""
+        """The changed paths, with both names of a file that was renamed."""
         return sorted({path for file in self.files for path in (file.path, file.old_path) if path})
 
     @cached_property
@@ -46,7 +48,7 @@ class Diff:
         return self.repo.patch_id(self.old, self.new)
 
     def texts(self, file: FileChange) -> tuple[str, str]:
-        """The file before and after; empty where it is absent or not text."""
+        """Returns a file's text before and after, empty where it is absent or not text."""
         if file.binary:
             return "", ""
         if file.path in self._texts:

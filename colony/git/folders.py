@@ -12,6 +12,7 @@ from colony.git.snapshot import Snapshot
 
 
 def is_folder(path: Path) -> bool:
+    """Whether the path is a real folder, and not a link to one."""
     return not path.is_symlink() and path.is_dir()
 
 
@@ -38,6 +39,7 @@ def tidy(top: Path) -> None:
 
 
 def delete(path: Path) -> None:
+    """Deletes a file, link or folder if it exists, whatever its permissions."""
     if not is_folder(path):
         path.unlink(missing_ok=True)
         return
@@ -49,7 +51,7 @@ def delete(path: Path) -> None:
 
 
 def make_folder(path: Path) -> None:
-    """A real folder that its owner can use, in place of anything else that is there."""
+    """Makes a real folder that its owner can use, in place of anything else that is there."""
     if not is_folder(path):
         path.unlink(missing_ok=True)
         path.mkdir(parents=True, exist_ok=True)
@@ -70,7 +72,7 @@ def copy_into(top: Path, path: str, source: Path) -> bool:
 
 
 def link(source: Path, target: Path) -> None:
-    """An instant copy of an index. Git replaces that file and never edits it, so both are safe."""
+    """Copies an index instantly, by a hard link. Git replaces that file and never edits it."""
     target.unlink(missing_ok=True)
     try:
         os.link(source, target)
@@ -79,6 +81,7 @@ def link(source: Path, target: Path) -> None:
 
 
 def copy_in(repo: Repo, there: Snapshot, worktree: Path, globs: Sequence[str]) -> list[str]:
+    """Copies the user's untracked files that match into a worktree, and returns their paths."""
     paths = sorted({path for glob in globs for path in _matching(repo.checkout, glob)})
     head = repo.resolve("HEAD") if paths else None
     here = repo.snapshot(head) if head else there
@@ -93,7 +96,7 @@ def copy_in(repo: Repo, there: Snapshot, worktree: Path, globs: Sequence[str]) -
 
 
 def _matching(checkout: Path, glob: str) -> list[Path]:
-    """The files that the glob names, and all files in the folders that it names."""
+    """Returns the files that the glob names, and all files in the folders that it names."""
     parts = Path(glob).parts
     if not parts or parts[0] == "/" or any(p == ".." or ("**" in p and p != "**") for p in parts):
         raise ColonyError(

@@ -11,12 +11,15 @@ _PASSES = 10
 
 
 def literal(path: str) -> str:
-    """The gitignore pattern that matches this path and no other."""
+    """Returns the gitignore pattern that matches this path and no other."""
     return "/" + re.sub(r"([\\*?\[ ])", r"\\\1", path.strip("/"))
 
 
 def check_out(git: Git, snapshot: Snapshot, spare: Sequence[str], *, ignored: bool) -> None:
-    """Makes the folder hold the snapshot, what matches `spare`, and ignored files if `ignored`."""
+    """Makes the folder's files those of the snapshot.
+
+    What matches `spare` stays too, and so do ignored files if `ignored`.
+    """
     clean = ["clean", "-ffd" if ignored else "-ffdx", *_excluding(spare)]
     for _ in range(_PASSES):
         _strictly(git, "read-tree", "--reset", "-u", "--no-recurse-submodules", snapshot.tree)
@@ -31,7 +34,7 @@ def check_out(git: Git, snapshot: Snapshot, spare: Sequence[str], *, ignored: bo
 
 
 def add_all(git: Git, exclude: Sequence[str], any_blob: str) -> list[str]:
-    """Like `git add -A`, but a nested repository gives its files. Returns those repositories.
+    """Stages all files, those of nested repositories too, and returns those repositories.
 
     No command here starts git inside a submodule or a nested repository, whose settings are an
     agent's. Submodules keep their commits.
@@ -62,6 +65,7 @@ def add_all(git: Git, exclude: Sequence[str], any_blob: str) -> list[str]:
 
 
 def others(git: Git, *options: str) -> list[str]:
+    """Returns the untracked paths that `git ls-files --others` lists with these options."""
     return split(_strictly(git, "ls-files", "-z", "--others", *options))
 
 
@@ -75,7 +79,7 @@ def _update(git: Git, rows: Sequence[str], *options: str) -> None:
 
 
 def _strictly(git: Git, *command: str) -> bytes:
-    """Git only warns about a folder that it cannot read, and goes on without its files."""
+    """Runs a command, and fails if git could not read a folder, where git itself only warns."""
     finished = git.run(*command)
     if "Permission denied" in finished.err:
         raise GitError(f"`git {command[0]}` could not read all of {git.folder}:\n{finished.err}")

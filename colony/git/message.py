@@ -17,6 +17,7 @@ _LAST_PARAGRAPH_TRAILER = re.compile(r"^(?=[\w-]+[ \t]*:)(?!(?s:.*)\n\n)", re.MU
 
 
 def commit_message(title: str, body: str, trailers: Mapping[str, str]) -> str:
+    """Builds a message in which nothing of the title or body can pass for a trailer."""
     subject = _SPECIAL_SUBJECT.sub("> ", one_line(title, TITLE_BYTES)) or "Untitled change"
     rows = clip(strip_controls(body).strip(), BODY_BYTES).splitlines()
     text = _SPECIAL.sub("> ", "\n".join(map(_wrapped, rows)))
@@ -27,7 +28,7 @@ def commit_message(title: str, body: str, trailers: Mapping[str, str]) -> str:
 
 
 def _wrapped(row: str) -> str:
-    """Prose at git's usual width. An indented line is code, and stays whole."""
+    """Wraps prose at git's usual width. An indented line is code, and stays whole."""
     if row[:1].isspace():
         return row.rstrip()
     indent = "  " if row.startswith(("- ", "* ")) else ""

@@ -16,6 +16,7 @@ Move = tuple[str, str, str | None]
 
 
 def read(git: Git, *prefixes: str) -> dict[str, str]:
+    """Maps the full name of each ref at or below these prefixes to its commit."""
     rows = git.text("for-each-ref", "--format=%(refname) %(objectname)", *prefixes).split("\n")
     return {name: commit for name, _, commit in (row.partition(" ") for row in rows if row)}
 
@@ -51,8 +52,10 @@ def _remove_if_stale(lock: Path) -> None:
 
 
 def attempt_ref(plan: Plan, iteration: int) -> str:
+    """Returns the ref that keeps the work of one turn."""
     return f"refs/colony/{plan.id}/attempts/{iteration}"
 
 
 def tip_ref(plan: Plan) -> str:
+    """Returns Colony's own ref for what has landed."""
     return f"refs/colony/{plan.id}/tip"

@@ -21,11 +21,15 @@ _HASH = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
 
 @dataclass(frozen=True)
 class Merged:
+    """The tree that a merge gave, and the files that conflict in it."""
+
     tree: str
     conflicts: list[str]
 
 
 class Repo:
+    """A git repository. `store` runs commands on objects alone, and `user` in the checkout."""
+
     def __init__(self, checkout: Path, git: Path) -> None:
         self.checkout = checkout.absolute()
         self.git = git.absolute()
@@ -55,6 +59,7 @@ class Repo:
         return config.read(self.user)
 
     def check(self) -> None:
+        """Raises an error unless git is new enough and can commit here unattended."""
         version = self.user.text("version")
         if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
             raise ColonyError(f"This is {version}.", "Install git 2.38 or newer.")
@@ -62,7 +67,7 @@ class Repo:
         self.commit(self.empty_tree, [], "Check that Colony can commit", sign=True)
 
     def resolve(self, rev: str) -> str | None:
-        """The commit that `rev` names in the user's checkout."""
+        """Returns the commit that `rev` names in the user's checkout, if there is one."""
         command = ("rev-parse", "-q", "--verify", "--end-of-options", f"{rev}^{{commit}}")
         return self.user.run(*command, ok=(0, 1)).out.decode().strip() or None
 
@@ -71,7 +76,7 @@ class Repo:
         return self.store.text("mktree")
 
     def tree(self, commit: str) -> str:
-        """A commit's tree. A tree stands for itself."""
+        """Returns a commit's tree. A tree stands for itself."""
         if not _HASH.fullmatch(commit):
             return self.user.text("rev-parse", "--verify", "--end-of-options", f"{commit}^{{tree}}")
         return self._fact(("tree", commit), "rev-parse", "--verify", f"{commit}^{{tree}}")[0]
@@ -91,6 +96,7 @@ class Repo:
         return a == b or not self._fact(("beyond", a, b), "rev-list", "-1", a, f"^{b}", "--")
 
     def first_parents(self, old: str, new: str) -> list[str]:
+        """Returns the first-parent line after `old` up to `new`, oldest first."""
         span = f"{self.full_hash(old)}..{self.full_hash(new)}"
         return list(self._fact(span, "rev-list", "--first-parent", "--reverse", span, "--"))
 
@@ -106,22 +112,24 @@ class Repo:
         return [ref.removeprefix("refs/heads/") for ref in self.refs("refs/heads")]
 
     def published(self, branch: str) -> list[str]:
-        """Where remotes had this branch when they were last fetched."""
+        """Returns the commits at which remotes had this branch when they were last fetched."""
         return sorted(set(self.refs(f"refs/remotes/*/{branch}").values()))
 
     def touched(self, old: str, new: str) -> list[str]:
-        """The files that are changed by the commits that `new` has and `old` lacks."""
+        """Returns the files that are changed by the commits that `new` has and `old` lacks."""
         commits = self.store.run("rev-list", "--no-merges", new, f"^{old}", "--").out
         options = ("--stdin", "--root", "-r", "-z", "--name-only", "--no-commit-id")
         return sorted(set(split(self.store.run("diff-tree", *options, stdin=commits).out)))
 
     def uncommitted(self) -> list[str]:
+        """Returns the paths that are changed or untracked in the user's checkout."""
         if self.bare:
             return []
         rows = self.user.fields("status", "--porcelain", "-z", "-uall", "--no-renames")
         return sorted({row[3:] for row in rows})
 
     def commit(self, tree: str, parents: Sequence[str], message: str, *, sign: bool = False) -> str:
+        """Makes a commit on no branch. With `sign`, it is signed if the user's commits are."""
         tree, parents = self.tree(tree), [self.full_hash(parent) for parent in parents]
         git = self.user.using(config.identity(self.config))
         command = ["commit-tree", tree, *(word for each in parents for word in ("-p", each))]
@@ -145,24 +153,22 @@ class Repo:
         return commit
 
     def replay(self, commit: str, onto: str, base: str | None = None) -> Merged:
-        """What `commit` changed since `base`, applied to `onto`."""
+        """Applies to `onto` what `commit` changed since `base`, or since its parent."""
         return self._merge(base or self.parent(commit), onto, commit)
 
     def undo(self, commit: str, onto: str) -> Merged:
+        """Takes out of `onto` what `commit` changed."""
         return self._merge(commit, onto, self.parent(commit))
 
     def changes(self, old: str, new: str) -> list[FileChange]:
         trees = self.tree(old), self.tree(new)
         return list(self._changes.get(trees, lambda: changes.changes(self.store, *trees)))
 
-    def diff(self, old: str, new: str, paths: Sequence[str] = (), context: int = 3) -> str:
-        return changes.diff(self.store, self.tree(old), self.tree(new), paths, context)
-
     def patch_id(self, old: str, new: str) -> str:
         return changes.patch_id(self.store, self.tree(old), self.tree(new))
 
     def sizes(self, blobs: Sequence[str]) -> dict[str, int]:
-        """Bytes by hash. What is not here, such as a submodule's commit, has size 0."""
+        """Maps each hash to its size in bytes: 0 if absent, as a submodule's commit is."""
         if not blobs:
             return {}
         asked = join(blobs, "\n")
@@ -170,7 +176,7 @@ class Repo:
         return {b: int(row) if row.isdigit() else 0 for b, row in zip(blobs, rows, strict=True)}
 
     def overlay(self, commit: str, source: str, paths: Sequence[str]) -> str:
-        """The tree of `commit`, with those files or folders as they are in `source`."""
+        """Returns the tree of `commit`, with those files or folders as they are in `source`."""
         tree, wanted = self.tree(commit), set(map(PurePosixPath, paths))
         different = changes.entries(self.store, tree, self.tree(source))
         rows = [
@@ -187,7 +193,7 @@ class Repo:
             return self.write_tree(git)
 
     def write_tree(self, git: Git) -> str:
-        """The tree of the index that `git` uses."""
+        """Stores the index that `git` uses as a tree, and returns its hash."""
         tree = git.text("write-tree")
         return self._facts.get(("tree", tree), lambda: [tree])[0]
 
@@ -195,16 +201,19 @@ class Repo:
         return Snapshot(self._objects, self.tree(rev))
 
     def save(self, ref: str, commit: str) -> None:
+        """Points a ref at a commit, wherever it was."""
         self.move((ref, commit, None))
 
     def move(self, *moves: refs.Move) -> bool:
+        """Moves the refs. False, with none moved, if one was not where it must be."""
         return refs.move(self.store.using(config.identity(self.config)), *moves)
 
     def refs(self, *prefixes: str) -> dict[str, str]:
-        """Full name -> commit, for those refs and the refs below them."""
+        """Maps the full name of each ref at or below these prefixes to its commit."""
         return refs.read(self.store, *prefixes)
 
     def bundle(self, commits: Sequence[str], have: Sequence[str], path: Path) -> None:
+        """Writes these commits to a file, without what a receiver that has `have` knows."""
         known = [commit for commit, size in self.sizes(have).items() if size]
         transfer.bundle(self.store, self.git, commits, known, path)
 

@@ -1,4 +1,4 @@
-"""The one door to git: no hooks, no prompts, a time limit, and nothing left running."""
+"""Runs every git command: no hooks, no prompts, a time limit, and nothing left running."""
 
 import contextlib
 import os
@@ -80,16 +80,18 @@ class Git:
     """Seconds that a command gets to finish if Colony dies."""
 
     def using(self, settings: Mapping[str, str] | None = None, **env: str | Path) -> "Git":
+        """Returns a copy that also has these settings and variables."""
         variables = {name: str(value) for name, value in env.items()}
         return replace(
             self, settings={**self.settings, **(settings or {})}, env={**self.env, **variables}
         )
 
     def text(self, *args: str, stdin: bytes = b"") -> str:
+        """Runs a command, and returns its output without the last newline."""
         return os.fsdecode(self.run(*args, stdin=stdin).out).removesuffix("\n")
 
     def fields(self, *args: str) -> list[str]:
-        """The output of a command that was given -z."""
+        """Runs a command that was given -z, and returns the fields of its output."""
         return split(self.run(*args).out)
 
     def run(
@@ -100,6 +102,7 @@ class Git:
         ok: tuple[int, ...] = (0,),
         seconds: float = SECONDS,
     ) -> GitResult:
+        """Runs a command. Raises GitError if its exit code is not in `ok`, or it takes too long."""
         command = one_line(shlex.join(["git", *args]), 300)
         data = stdin if isinstance(stdin, bytes) else None
         handle = self._start(args, stdin if data is None else subprocess.PIPE, append_to)
@@ -166,9 +169,10 @@ def _end(process: "subprocess.Popen[bytes]") -> None:
 
 
 def split(output: bytes) -> list[str]:
-    """NUL-terminated fields. Bytes that are not UTF-8 survive the way back through `join`."""
+    """Splits NUL-terminated fields. Bytes that are not UTF-8 survive the way back in `join`."""
     return os.fsdecode(output).split("\0")[:-1]
 
 
 def join(fields: Iterable[str], end: str = "\0") -> bytes:
+    """Encodes fields for git's input, each followed by `end`."""
     return os.fsencode("".join(each + end for each in fields))

@@ -10,7 +10,7 @@ FOLDER, SUBMODULE, ABSENT = "040000", "160000", "000000"
 
 
 class Objects:
-    """Trees and blobs by hash. Commits share most of both, so most look-ups start no process."""
+    """Reads trees and blobs by hash. Commits share most, so most look-ups start no process."""
 
     def __init__(self, git: Git) -> None:
         self._git = git
@@ -19,7 +19,7 @@ class Objects:
         self._blobs: Cache[bytes] = Cache(2 * MB)
 
     def folder(self, tree: str) -> dict[str, str]:
-        """Name -> "mode type hash"."""
+        """Maps each name in a tree to its "mode type hash"."""
 
         def find() -> dict[str, str]:
             rows = (row.partition("\t") for row in self._git.fields("ls-tree", "-z", tree))
@@ -28,6 +28,7 @@ class Objects:
         return self._folders.get(tree, find)
 
     def listing(self, tree: str, *options: str) -> bytes:
+        """Returns the output of a recursive `git ls-tree`."""
         return self._listings.get(
             (tree, options), lambda: self._git.run("ls-tree", "-rz", *options, tree).out
         )
@@ -37,23 +38,26 @@ class Objects:
 
 
 class Snapshot:
+    """The files of one tree."""
+
     def __init__(self, objects: Objects, tree: str) -> None:
         self._objects = objects
         self.tree = tree
 
     @cached_property
     def paths(self) -> list[str]:
-        """Every file and symbolic link."""
+        """The path of every file and symbolic link."""
         rows = split(self._objects.listing(self.tree))
         return [row.partition("\t")[2] for row in rows if not row.startswith(SUBMODULE)]
 
     @cached_property
     def submodules(self) -> dict[str, str]:
-        """Path -> commit."""
+        """The commit of each submodule, by its path."""
         rows = (row.partition("\t") for row in split(self._objects.listing(self.tree, "-d")))
         return {path: entry.split()[2] for entry, _, path in rows if entry.startswith(SUBMODULE)}
 
     def read(self, path: str) -> str | None:
+        """Returns a file's text, or None if there is no such file."""
         blob = self._find(path, "blob")
         return blob and self._objects.blob(blob).decode("utf-8-sig", errors="replace")
 

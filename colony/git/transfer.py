@@ -11,7 +11,7 @@ _SMALL_BYTES = 32 * 1024
 
 
 def bundle(git: Git, folder: Path, commits: Sequence[str], have: Sequence[str], path: Path) -> None:
-    """A line that names where a shallow clone's history ends, then a pack.
+    """Writes a line that names where a shallow clone's history ends, then a pack of commits.
 
     Unlike `git bundle`, this needs no refs, may be empty, and works from a shallow clone.
     """
@@ -22,6 +22,7 @@ def bundle(git: Git, folder: Path, commits: Sequence[str], have: Sequence[str], 
 
 
 def unbundle(git: Git, folder: Path, path: Path) -> None:
+    """Stores the objects of a file that `bundle` wrote, and notes where their history ends."""
     with path.open("rb", buffering=0) as file:
         ends = file.readline().split()
         if path.stat().st_size < _SMALL_BYTES:
@@ -40,6 +41,7 @@ def unbundle(git: Git, folder: Path, path: Path) -> None:
 
 
 def push(git: Git, folder: Path, remote: str, commit: str, branch: str) -> None:
+    """Pushes one commit to a remote's branch, with its LFS files and without hooks."""
     if any(folder.glob("lfs/objects/*")):  # Uploading these is otherwise a hook's job.
         git.run("lfs", "push", "--", remote, commit)
     options = ("--no-verify", "--no-follow-tags", "--recurse-submodules=no")

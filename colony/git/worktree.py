@@ -34,6 +34,8 @@ class _State:
 
 
 class Worktree:
+    """A folder that is reset to a commit before a job, and captured as a tree after it."""
+
     def __init__(self, repo: Repo, path: Path) -> None:
         self.repo = repo
         self.path = path.parent.resolve() / path.name
@@ -77,7 +79,7 @@ class Worktree:
             self._save(replace(state, ready=True))
 
     def capture(self, exclude: Sequence[str] = ()) -> str:
-        """The tree of the files there now.
+        """Stores the files that are there now as a tree, and returns its hash.
 
         New files are left out if they are ignored or match a gitignore pattern in `exclude` (see
         `literal`). If the folder is gone or half reset, the tree is the one it was last given.
@@ -97,11 +99,11 @@ class Worktree:
                 return self._capture(state, exclude)
 
     def untracked(self) -> list[str]:
-        """Ignored or not. A wholly untracked folder is one path, ending in a slash."""
+        """Lists untracked paths, ignored or not. A wholly untracked folder ends in a slash."""
         return index.others(self._git, "--directory")
 
     def changing(self) -> list[str]:
-        """Files that differ from the last reset's commit. Disturbs nothing, and never fails."""
+        """Lists the files that differ from the last reset. Disturbs nothing, and never fails."""
         state = self._state()
         if not (state and state.ready and folders.is_folder(self.path)):
             return []
@@ -194,7 +196,10 @@ class Worktree:
                 (self.path / path).mkdir()
 
     def _submodule(self, path: str) -> "Worktree | None":
-        """A worktree of the user's own copy. .gitmodules, which agents can edit, has no say."""
+        """Returns a submodule's worktree, made from the user's own copy of it.
+
+        .gitmodules, which agents can edit, has no say.
+        """
         checkout = self.repo.checkout / path
         if folders.reachable(self.repo.checkout, f"{path}/.git") and (checkout / ".git").exists():
             git = Git(checkout).text("rev-parse", "--path-format=absolute", "--git-common-dir")

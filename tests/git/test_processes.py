@@ -34,7 +34,7 @@ def test_a_command_past_its_time_is_ended_with_its_children(tmp_path):
 
 
 def test_git_has_its_own_session_and_ends_when_colony_is_killed(tmp_path):
-    code = f"from colony.workspace.git import Git; Git({str(tmp_path)!r}, {STUBBORN}).run('hang')"
+    code = f"from colony.git.run import Git; Git({str(tmp_path)!r}, {STUBBORN}).run('hang')"
     with subprocess.Popen([sys.executable, "-c", code]) as colony:
         try:
             eventually((tmp_path / "pid").exists)

@@ -22,6 +22,7 @@ def test_changes_have_status_lines_and_blobs(repo, store, awkward):
     git(repo, "add", "typed")
     files = {"moved": None, "here": LINES, "edited": "1\n\n3\n4\n", "gone": None, "image": "\0\1"}
     new = commit(repo, files)
+    usual = store.patch_id(old, new)
     awkward()
     found = {change.path: change for change in store.changes(old, new)}
     assert {path: (c.status, c.old_path, c.added, c.removed) for path, c in found.items()} == {
@@ -34,9 +35,7 @@ def test_changes_have_status_lines_and_blobs(repo, store, awkward):
     assert [path for path, change in found.items() if change.binary] == ["image"]
     blobs = [found["image"].blob, found["gone"].blob]
     assert store.sizes(blobs) == dict(zip(blobs, [2, 0], strict=True))
-    assert store.diff(old, new, ["edited"]).endswith(
-        "--- a/edited\n+++ b/edited\n@@ -1,3 +1,4 @@\n 1\n \n-2\n+3\n+4\n"
-    )
+    assert store.patch_id(old, new) == usual
 
 
 def test_odd_names_survive_the_round_trip(store, worktree, awkward):
@@ -50,7 +49,6 @@ def test_odd_names_survive_the_round_trip(store, worktree, awkward):
     assert sorted(store.snapshot(tree).paths) == sorted([*ODD, "README.md"])
     for n, name in enumerate(ODD):
         assert store.snapshot(tree).read(name) == f"number {n}\n"
-        assert store.diff(old, tree, [name]).count("+number") == 1
         assert [c.path for c in store.changes(old, store.overlay(old, tree, [name]))] == [name]
 
 
@@ -59,9 +57,11 @@ def test_attributes_cannot_hide_text(repo, store, tripwire):
     new = commit(
         repo, {".gitattributes": "a -diff\nb binary\nc diff=x\n"} | dict.fromkeys("abc", "key\n")
     )
+    usual = store.patch_id(old, new)
     git(repo, "config", "diff.x.textconv", str(tripwire))
     git(repo, "config", "diff.x.command", str(tripwire))
-    assert store.diff(old, new).count("+key") == 3
+    assert store.patch_id(old, new) == usual
+    assert [c.added for c in store.changes(old, new) if c.path in "abc"] == [1, 1, 1]
     assert not any(change.binary for change in store.changes(old, new))
 
 

@@ -184,8 +184,8 @@ def test_unreadable_folders_are_captured_and_cleaned(repo, worktree):
     code = f"""
 import os
 from pathlib import Path
-from colony.workspace.repo import Repo
-from colony.workspace.worktree import Worktree
+from colony.git.repo import Repo
+from colony.git.worktree import Worktree
 tree = Worktree(Repo(Path("{repo}"), Path("{repo}/.git")), Path("{worktree.path}"))
 def lock():
     (tree.path / "new").mkdir(exist_ok=True)
