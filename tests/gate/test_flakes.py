@@ -59,7 +59,7 @@ def test_a_flake_costs_no_task_and_is_remembered(project):
     rig = project({"checks/tests.coin": "coin: chance(0.6)"})
     assert [rig.submit({f"f{n}": "new"}).result for n in range(8)] == ["landed"] * 8
     (tests,) = rig.open().start().sensors
-    assert (tests.flaky, tests.failed, tests.result) == (["coin"], 0, "held")
+    assert (tests.flaky, tests.failed, tests.passing) == (["coin"], 0, True)
     assert {tuple(job.only["tests"]) for job in rig.jobs if job.only} == {("coin",)}
     assert rig.submit({"checks/tests.coin": "coin: False"}).result == "refused"
 

@@ -55,7 +55,7 @@ def test_tests_that_were_red_block_nothing_until_they_have_passed(project):
     rig = project({"checks/tests.old": "old: f('old') == 'ok'"})
     assert rig.submit({"b": "new"}).result == "landed"
     (tests,) = rig.gate.health().sensors
-    assert (tests.result, tests.red, rig.gate.repairs_needed()) == ("held", ["old"], [])
+    assert (tests.passing, tests.red, rig.gate.repairs_needed()) == (True, ["old"], [])
     assert rig.submit({"checks/tests.old": None}).result == "held"
     assert rig.submit({"old": "ok"}).result == "landed"
     rig.open().start()
@@ -102,7 +102,7 @@ def test_changed_settings_start_a_new_baseline(project):
     rig.person_commits({"n": "10"})
     assert rig.gate.health().sensors[1].result == "failed"
     rig.open({"sensors": {"size": {"kind": "number", "command": "another"}}}).start()
-    assert [(s.name, s.result) for s in rig.gate.health().sensors] == [("size", "held")]
+    assert [(s.name, s.passing) for s in rig.gate.health().sensors] == [("size", True)]
 
 
 def test_health_is_weighted_and_cached_by_tree_across_restarts(project):

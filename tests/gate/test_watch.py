@@ -20,7 +20,7 @@ def regressions(rig):
 
 
 @pytest.mark.parametrize("kind", CHECKS)
-def test_a_fall_is_traced_into_a_batch_and_a_revert_lets_the_night_go_on(project, kind):
+def test_a_regression_is_traced_into_a_batch_and_a_revert_lets_the_night_go_on(project, kind):
     rig = watched(project, kind)
     rig.submit({"c": "1"})
     _, culprit, _ = rig.gate.submit([rig.change(e) for e in ({"d": "1"}, {"b": "bad"}, {"e": "1"})])

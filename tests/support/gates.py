@@ -10,7 +10,7 @@ from colony.git.repo import Repo
 from colony.jobs.context import JobContext
 from colony.jobs.sensors import run_sensors
 from colony.journal.store import Journal
-from colony.plan.models import Approval, Change
+from colony.plan.models import Approval, Change, ChangeKind
 from colony.settings import Settings
 from tests.support.repos import git
 
@@ -98,7 +98,7 @@ class Rig:
         return self.gate.submit([change])[0]
 
     def revert(self, landed):
-        fields = {"kind": "revert", "role": "colony", "commit": landed.commit, "holds": []}
+        fields = {"kind": ChangeKind.REVERT, "role": "colony", "commit": landed.commit, "holds": []}
         return self.gate.submit([landed.change.model_copy(update=fields)])[0]
 
     def person_commits(self, files):
