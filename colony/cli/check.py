@@ -7,32 +7,31 @@ import typer
 from colony import control
 from colony.cli.output import Json, console, echo, emit, warn
 from colony.cli.start import Agent, NoSandbox
+from colony.loop.build import measure
 from colony.paths import ProjectPaths
+from colony.preflight.doctor import examine
+from colony.project.clean import clean as clean_project
+from colony.project.open import open_project
 from colony.project.options import Options
+from colony.reports.health import health as read_health
+from colony.ui import terminal
 
 
 def health(as_json: Json = False, no_sandbox: NoSandbox = False) -> None:
     """Run the sensors, and show each, the score and its trend."""
-    from colony.loop.build import measure
-    from colony.project.open import open_project
-    from colony.reports import health
-    from colony.ui import terminal
-
     if control.running_build(ProjectPaths.find()):
         warn("A build is running, so this is its latest measurement.")
     else:
         with open_project(Options(scope="gate")) as project:
             measure(project, sandboxed=not no_sandbox)
     if as_json:
-        emit(health.health(ProjectPaths.find()))
+        emit(read_health(ProjectPaths.find()))
     else:
         console().print(terminal.health(ProjectPaths.find()), crop=False)
 
 
 def doctor(agent: Agent = None, no_sandbox: NoSandbox = False, as_json: Json = False) -> None:
     """Check that a run could start here. Spends no token."""
-    from colony.preflight.doctor import examine
-
     findings = examine(ProjectPaths.find(), Options(agent=agent, sandboxed=not no_sandbox))
     if as_json:
         emit(findings)
@@ -47,6 +46,4 @@ def clean(
     days: Annotated[float, typer.Option(min=0, help="Keep transcripts this recent.")] = 7,
 ) -> None:
     """Remove worktrees, caches and old transcripts, never unlanded work."""
-    from colony.project.clean import clean
-
-    echo(clean(ProjectPaths.find(), days))
+    echo(clean_project(ProjectPaths.find(), days))

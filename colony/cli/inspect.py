@@ -1,15 +1,25 @@
 """The commands that only read: status, log, explain and report."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from colony.cli import plan, plan_call
 from colony.cli.output import Json, console, echo, emit
+from colony.cli.plan_call import from_top
 from colony.paths import ProjectPaths
-
-if TYPE_CHECKING:
-    from colony.reports.document import Document
+from colony.reports.area import Area, area_document
+from colony.reports.document import Document
+from colony.reports.explain import Explanation, explain_name, explanation_document, is_signal
+from colony.reports.log import iteration_document, iteration_log, log_document
+from colony.reports.log import log as read_log
+from colony.reports.report import report as read_report
+from colony.reports.report import report_document
+from colony.reports.status import status as read_status
+from colony.reports.status import status_document
+from colony.ui.markdown import body
+from colony.ui.terminal import Drawn
 
 All = Annotated[bool, typer.Option("--all", help="Leave nothing out of long lists and texts.")]
 
@@ -18,19 +28,14 @@ def limit_of(everything: bool) -> dict[str, None]:
     return {"limit": None} if everything else {}
 
 
-def show(document: "Document") -> None:
-    from colony.ui.terminal import Drawn
-
+def show(document: Document) -> None:
     console().print(Drawn(document), crop=False)
 
 
 def status(everything: All = False, json: Json = False) -> None:
     """Show what is running, how the plan stands and what needs you."""
-    from colony.reports import answers
-    from colony.reports.status import status
-
-    view = status(ProjectPaths.find(), **limit_of(everything))
-    emit(view) if json else show(answers.status(view, everything))
+    view = read_status(ProjectPaths.find(), **limit_of(everything))
+    emit(view) if json else show(status_document(view, everything))
 
 
 def log(
@@ -41,15 +46,12 @@ def log(
     json: Json = False,
 ) -> None:
     """List the iterations, or show one with its gate steps and transcript."""
-    from colony.reports import answers
-    from colony.reports.log import iteration_log, log
-
     if iteration is None:
-        listed = log(ProjectPaths.find(), **limit_of(everything))
-        emit(listed) if json else show(answers.log(listed))
+        listed = read_log(ProjectPaths.find(), **limit_of(everything))
+        emit(listed) if json else show(log_document(listed))
     else:
         one = iteration_log(ProjectPaths.find(), iteration, **limit_of(everything))
-        emit(one) if json else show(answers.iteration(one, everything))
+        emit(one) if json else show(iteration_document(one, everything))
 
 
 def explain(
@@ -60,23 +62,16 @@ def explain(
     json: Json = False,
 ) -> None:
     """Tell why a task stands as it does, or what speaks for and against work on a path."""
-    from colony.cli import plan, plan_call
-    from colony.cli.plan_call import from_top
-    from colony.reports import answers, priorities
-    from colony.reports.area import Area
-    from colony.reports.explain import Explanation
-    from colony.reports.named import is_signal, named
-
     if is_signal(name):  # as `plan show`, which keeps unconfirmed signals from agents
         plan_call.run(plan.show(name, json))
         return
-    view = named(ProjectPaths.find(), from_top(name), **limit_of(everything))
+    view = explain_name(ProjectPaths.find(), from_top(name), **limit_of(everything))
     if json:
         emit(view)
     elif isinstance(view, Explanation):
-        show(answers.explanation(view, everything))
+        show(explanation_document(view, everything))
     elif isinstance(view, Area):
-        show(priorities.area(view, everything))
+        show(area_document(view, everything))
 
 
 def report(
@@ -91,23 +86,18 @@ def report(
     json: Json = False,
 ) -> None:
     """Tell what landed, what proves it, what it cost and what needs you."""
-    from colony.reports import morning
-    from colony.reports.report import report
-
     if markdown and json:
         raise typer.BadParameter("Choose one of --markdown and --json.")
-    view = report(ProjectPaths.find(), run, **limit_of(everything))
+    view = read_report(ProjectPaths.find(), run, **limit_of(everything))
     if html:
-        from colony.ui.html import save
+        from colony.ui.html import save  # only this option needs Jinja, which is slow to load
 
         save(view, html, everything)
     if json:
         emit(view)
     elif markdown:
-        from colony.ui.markdown import body
-
         echo(body(view, everything))
     elif html:
         echo(f"Wrote {html}")
     else:
-        show(morning.report(view, everything))
+        show(report_document(view, everything))

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from colony.cli.output import echo
+from colony.cli.plan_call import caller
 from colony.errors import ColonyError
 from colony.extras import require
 from colony.paths import ProjectPaths
@@ -22,7 +23,6 @@ def watch() -> None:
         raise ColonyError(
             "`colony watch` is for a person at a terminal.", "`colony status` prints the same once."
         )
-    from colony.cli.plan_call import caller
     from colony.ui.watch.app import Watch
 
     app = Watch(ProjectPaths.find(), caller())

@@ -6,6 +6,10 @@ from typing import Annotated, Literal
 import typer
 
 from colony.cli.output import echo
+from colony.paths import ProjectPaths
+from colony.plan.models import Plan
+from colony.settings import Settings
+from colony.ui.pull_request import publish
 
 
 def pr(
@@ -19,9 +23,6 @@ def pr(
     ] = None,
 ) -> None:
     """Push what landed, and open or update a pull request."""
-    from colony.paths import ProjectPaths
-    from colony.ui.pull_request import publish
-
     for step in publish(ProjectPaths.find(), remote, base, draft=draft):
         echo(step)
 
@@ -30,9 +31,6 @@ def schema(
     file: Annotated[Literal["plan", "settings"], typer.Argument(metavar="plan|settings")],
 ) -> None:
     """Print the JSON Schema of plan.json or colony.toml."""
-    from colony.plan.models import Plan
-    from colony.settings import Settings
-
     model = Plan if file == "plan" else Settings
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     print(json.dumps(dialect | model.model_json_schema(), indent=2))

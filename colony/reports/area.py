@@ -5,9 +5,9 @@ from colony.paths import ProjectPaths
 from colony.plan.areas import overlap, tidy
 from colony.plan.models import FINISHED, Plan, Signal, Task
 from colony.plan.ranking import shelved
-from colony.plan.tasks import lookup, number
-from colony.reports import needs, triage
+from colony.reports import needs, phrases, triage
 from colony.reports.base import LIMIT, Page, View, command, read_plan
+from colony.reports.document import Document, Figure, Item, Section
 from colony.reports.zones import CONTESTED, disputed, setback_factor
 from colony.signals.signals import SIGHTING, live, sources, state, strength
 from colony.text import one_line, plural
@@ -30,10 +30,6 @@ class Area(View):
     evidence_against: Page[Argument]
     lessons: Page[Argument]
     commands: list[str]
-
-
-def is_task(paths: ProjectPaths, name: str) -> bool:
-    return bool(number(name[:30]) or lookup(read_plan(paths), name))
 
 
 def area(paths: ProjectPaths, path: str, limit: int | None = LIMIT) -> Area:
@@ -111,3 +107,25 @@ def _next(plan: Plan, path: str, signals: list[Signal], tasks: list[Task]) -> li
             return triage.undecided(plan, signal).commands
     waiting = any(task.status not in FINISHED and not shelved(task) for task in tasks)
     return [command("build") if waiting else command("triage")]
+
+
+def area_document(view: Area, whole: bool = False) -> Document:
+    def section(title: str, points: Page[Argument]) -> Section:
+        items = [
+            Item(phrases.cut(p.text, whole), p.id, facts=[f"weight {p.weight:g}"])
+            for p in points.items
+        ]
+        how = command("explain", view.path, "--all")
+        return Section(title, items, more=phrases.more(points, how, "more"))
+
+    sections = [
+        section("For", view.evidence_for),
+        section("Against", view.evidence_against),
+        section("Lessons", view.lessons),
+    ]
+    return Document(
+        view.path,
+        text="" if any(sections) else "Nothing has been reported here.",
+        figures=[Figure("Confidence", f"{view.confidence:.0%}", "that it needs attention")],
+        sections=[*sections, Section("Next", commands=view.commands)],
+    )

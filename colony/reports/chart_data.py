@@ -2,16 +2,13 @@
 
 from collections.abc import Sequence
 
+from colony.journal import queries
 from colony.journal.events import UNCOUNTED, Waited
-from colony.journal.queries import during, field, load, matching
 from colony.journal.store import Journal
 from colony.plan.models import Plan
 from colony.reports.base import Page, View, newest
 from colony.reports.health import HealthPoint
-from colony.reports.landings import Decision
-from colony.reports.log import turns
 from colony.reports.runs import RunView
-from colony.reports.status import standing
 
 TURNS = 300
 POINTS = 200
@@ -51,10 +48,8 @@ class Node(View):
     depends_on: list[str]
 
 
-def timeline(journal: Journal, run: RunView, decisions: Sequence[Decision]) -> Timeline:
-    (total,) = journal.query(
-        "SELECT count(*) FROM events WHERE kind = 'TurnStarted' AND run = ?", (run.number,)
-    )[0]
+def timeline(journal: Journal, run: RunView, decisions: Sequence[queries.DecidedRow]) -> Timeline:
+    total = queries.count_turns(journal, run.number)
     spans = [
         Span(
             start=start.at,
@@ -65,12 +60,13 @@ def timeline(journal: Journal, run: RunView, decisions: Sequence[Decision]) -> T
             label=f"Iteration {start.iteration}, {start.role} {start.task or ''} {start.title}",
             failed=end is not None and end.ending not in ("finished", *UNCOUNTED),
         )
-        for start, end in turns(journal, TURNS, "run", run.number)
+        for start, end in queries.turns(journal, TURNS, run=run.number)
     ]
     since = spans[0].start if total > len(spans) else run.started
+    seqs = newest(queries.seqs_of(journal, Waited, run.number), TURNS)
     waits = [
         Span(start=max(wait.at, since), end=min(wait.until, run.ended), label=wait.reason)
-        for wait in load(journal, newest(matching(journal, Waited, run.number), TURNS), Waited)
+        for wait in queries.load(journal, seqs, Waited)
         if wait.until > since
     ]
     marks = [
@@ -88,10 +84,7 @@ def timeline(journal: Journal, run: RunView, decisions: Sequence[Decision]) -> T
 
 def health_curve(journal: Journal, run: int) -> list[HealthPoint]:
     """A long series is thinned to its lowest points, so that no dip is lost."""
-    rows = journal.query(
-        f"""SELECT {field("at")}, {field("score")} FROM events WHERE kind = 'Measured'
-        AND {during(run)} AND json_array_length(body, '$.sensors') ORDER BY seq"""
-    )
+    rows = queries.scores_of_run(journal, run)
     if len(rows) > POINTS:
         step = len(rows) // POINTS + 1
         groups = (rows[start : start + step] for start in range(1, len(rows) - 1, step))
@@ -99,7 +92,7 @@ def health_curve(journal: Journal, run: int) -> list[HealthPoint]:
     return [HealthPoint(at=at, score=score) for at, score in rows]
 
 
-def graph(plan: Plan) -> Page[Node]:
+def graph(plan: Plan, task_states: dict[str, str]) -> Page[Node]:
     """Of a large plan, the tasks that are stuck or under way, then the open, then the newest."""
     rank = {"blocked": 0, "in-progress": 0, "open": 1}
     tasks = plan.tasks
@@ -108,7 +101,7 @@ def graph(plan: Plan) -> Page[Node]:
         key=lambda i: (rank[tasks[i].status], i) if tasks[i].status in rank else (2, -i),
     )
     nodes = [
-        Node(id=task.id, title=task.title, status=standing(task), depends_on=task.depends_on)
+        Node(id=task.id, title=task.title, status=task_states[task.id], depends_on=task.depends_on)
         for task in (tasks[i] for i in sorted(chosen[:NODES]))
     ]
     return Page[Node](items=nodes, total=len(tasks))

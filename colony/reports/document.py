@@ -4,8 +4,9 @@ Every string in it is plain text. Escaping is each renderer's job, and happens n
 """
 
 from dataclasses import dataclass, field
+from typing import Literal
 
-from colony.reports.event_text import Tone
+Tone = Literal["plain", "good", "warn", "bad"]
 
 
 @dataclass

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable
-from typing import Literal
 
 from colony.journal.events import (
     UNCOUNTED,
@@ -12,21 +11,25 @@ from colony.journal.events import (
     Event,
     Measured,
     Noted,
+    PersonDecided,
     Regressed,
     RunStarted,
     SensorState,
+    Step,
     TurnEnded,
     TurnStarted,
     Waited,
 )
 from colony.plan.models import COLONY, PERSON, Actor, ChangeKind, Hold
 from colony.plan.roles import Role
+from colony.reports import phrases
 from colony.reports.base import View, short
+from colony.reports.document import Item, Tone
 from colony.reports.spend import of_turn
 from colony.text import join_first, one_line, plural
 
-Tone = Literal["plain", "good", "warn", "bad"]
-
+# A test that fails leaves the first of these "ok", which would mislead under its bare name.
+_STEPS = {"sensors": "sensors ran", "baseline": "no worse than the baseline"}
 ENDINGS: dict[Ending, str] = {
     "finished": "finished",
     "crashed": "crashed",
@@ -45,7 +48,10 @@ ENDINGS: dict[Ending, str] = {
 class Moment(View):
     at: float = 0
     kind: str
-    """The gate's result, or: run, started, ended, health, regression, breaker, wait, note."""
+    """The gate's result; or run, started, ended, decision, health, regression, breaker, wait, note.
+
+    A person's rejection is "refused", like the gate's.
+    """
     task: str | None = None
     iteration: int | None = None
     tone: Tone = "plain"
@@ -101,6 +107,8 @@ def _told(event: Event) -> Moment | None:
             return _ended(event)
         case Decided():
             return _decided(event)
+        case PersonDecided():
+            return _person_decided(event)
         case Measured():
             sensors = "; ".join(f"{s.name}: {reading(s)}" for s in event.sensors)
             text = f"Health {event.score:.2f}" if sensors else "No tests or other sensors yet"
@@ -134,11 +142,13 @@ def _ended(event: TurnEnded) -> Moment:
         told.tone = "warn" if event.ending in UNCOUNTED else "bad"
     elif event.verdict:
         told.text = f"{_turn(event)} gave the verdict {'pass' if event.verdict.passed else 'fail'}"
-        if event.role == Role.REVIEWER:
-            ruled = "approved" if event.verdict.passed else "refused"
-            told.text = f"{_turn(event)} {ruled} the held change"
         told.tone = "good" if event.verdict.passed else "warn"
         told.detail = event.verdict.evidence
+        if event.role == Role.REVIEWER and event.verdict.passed:
+            told.text = f"{_turn(event)} approved the held change"
+        elif event.role == Role.REVIEWER:
+            told.text = f"{_turn(event)} refused the held change"
+            told.kind, told.tone = "refused", "bad"
     # Only what was reported; that the rest is unknown is said once, with the totals.
     spend = of_turn(event)
     known = [spend.cost_text if spend.cost else "", spend.tokens_text if spend.tokens else ""]
@@ -180,6 +190,19 @@ def _decided(event: Decided) -> Moment:
     return told
 
 
+def _person_decided(event: PersonDecided) -> Moment:
+    name = f'{event.task} "{one_line(event.title, 100)}"'
+    phrasings: dict[str, tuple[str, Tone, str]] = {
+        "approve": ("decision", "good", f"A person approved the held change of {name}"),
+        "reject": ("refused", "bad", f"A person refused the held change of {name}"),
+        "revert": ("decision", "warn", f"A person asked to revert {name}"),
+        "retry": ("decision", "plain", f"A person reopened {name}"),
+    }
+    by_reply = f"A person decided: {one_line(event.reply, 200).removesuffix('.')}"
+    kind, tone, text = phrasings.get(event.action, ("decision", "plain", by_reply))
+    return Moment(kind=kind, tone=tone, text=text, detail=event.reason)
+
+
 def _regressed(event: Regressed) -> Moment:
     action = {"revert": "reverting it", "repair": "a repair is filed", "note": "noted"}
     suspect = event.task or short(event.commit)
@@ -191,3 +214,26 @@ def _regressed(event: Regressed) -> Moment:
         detail=event.detail,
         evidence=[f"{piece.name} {piece.points:+.2f}" for piece in event.evidence],
     )
+
+
+def step_items(steps: list[Step]) -> list[Item]:
+    return [
+        Item(_STEPS.get(step.name, step.name), "ok", "good", text=step.detail)
+        if step.passed
+        else Item(_STEPS.get(step.name, step.name), "no", "bad", text=step.detail)
+        for step in steps
+    ]
+
+
+def moment_items(moments: Iterable[Moment], whole: bool = False) -> list[Item]:
+    return [
+        Item(
+            phrases.cut(moment.text, whole),
+            phrases.clock(moment.at, "%a %H:%M"),
+            moment.tone,
+            moment.evidence,
+            phrases.cut(moment.detail, whole),
+            phrases.hold_quotes(moment.holds, whole=whole),
+        )
+        for moment in moments
+    ]

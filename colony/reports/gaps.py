@@ -3,9 +3,12 @@
 from colony.journal.events import Measured
 from colony.journal.store import Journal
 from colony.paths import ProjectPaths
-from colony.reports.base import View, command
+from colony.reports.base import View, command, short
+from colony.reports.document import Document, Item, Section, Tone
 from colony.settings import load_settings
 from colony.signals.gaps import Gap, rank
+
+_TONES: dict[str, Tone] = {"absent": "bad", "behind": "warn", "at": "good", "ahead": "good"}
 
 
 class Gaps(View):
@@ -26,3 +29,9 @@ def gaps(paths: ProjectPaths) -> Gaps:
         gaps=ranked,
         commands=[remedy for standing, remedy in remedies.items() if standing in standings],
     )
+
+
+def gaps_document(view: Gaps) -> Document:
+    items = [Item(g.sensor, g.standing, _TONES[g.standing], text=g.detail) for g in view.gaps]
+    sections = [Section("Sensors, the worst first", items), Section("Next", commands=view.commands)]
+    return Document("Gaps", facts=[short(view.commit)], sections=sections)

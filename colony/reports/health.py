@@ -2,12 +2,15 @@
 
 from typing import Literal
 
+from colony.journal import queries
 from colony.journal.events import BreakerMoved, BreakerState, Measured, SensorState
-from colony.journal.queries import field
 from colony.journal.store import Journal
 from colony.paths import ProjectPaths
-from colony.reports.base import View, command
-from colony.reports.event_text import Moment, moments
+from colony.reports import phrases
+from colony.reports.base import View, command, short
+from colony.reports.document import Document, Figure, Item, Quote, Section, Tone
+from colony.reports.event_text import Moment, moment_items, moments, reading
+from colony.text import join_first, plural
 
 TREND = 20
 
@@ -46,11 +49,8 @@ def health_in(journal: Journal) -> Health:
     last = journal.latest(Measured)
     if last is None or not last.sensors:
         return Health()
-    rows = journal.query(
-        f"""SELECT {field("at")}, {field("score")} FROM events WHERE kind = 'Measured'
-        AND json_array_length(body, '$.sensors') ORDER BY run DESC, seq DESC LIMIT {TREND}"""
-    )
-    history = [HealthPoint(at=at, score=score) for at, score in reversed(rows)]
+    rows = queries.last_scores(journal, TREND)
+    history = [HealthPoint(at=at, score=score) for at, score in rows]
     view = Health(
         score=last.score, commit=last.commit, at=last.at, sensors=last.sensors, history=history
     )
@@ -80,3 +80,55 @@ def breaker_in(journal: Journal) -> BreakerView:
         moves=moments(journal.events(BreakerMoved, last=5)),
         commands=[command("breaker", "reset")] if saved.state == "open" else [],
     )
+
+
+def sensor_item(sensor: SensorState, first: SensorState | None = None) -> Item:
+    tone: Tone = "bad" if not sensor.passing else "good" if sensor.score else "warn"
+    if sensor.passing:
+        label = "holds" if sensor.score else "red"
+    else:
+        label = "failing" if sensor.result == "failed" else "unknown"
+    facts = (
+        [f"at the start: {reading(first)}"] if first and reading(first) != reading(sensor) else []
+    )
+    if sensor.target is not None:
+        facts.append(f"target {sensor.target:,.10g}")
+    if sensor.when == "watch":
+        facts.append("runs in the background, after landings")
+    text = "" if sensor.passing else phrases.cut(sensor.detail, False)
+    return Item(f"{sensor.name}: {reading(sensor)}", label, tone, facts, text)
+
+
+def health_document(view: Health) -> Document:
+    if view.score is None or view.at is None:
+        return Document("Health has not been measured", text="No sensor has run on this branch.")
+    items = []
+    for sensor in view.sensors:
+        item = sensor_item(sensor)
+        item.facts += [f"score {sensor.score:.2f}", f"weight {sensor.weight:g}"]
+        item.facts.append(phrases.duration(sensor.seconds))
+        listed = {"Failing": sensor.red, "Flaky": sensor.flaky}
+        item.quotes = [
+            Quote(label, join_first(names, 10)) for label, names in listed.items() if names
+        ]
+        items.append(item)
+    figures = []
+    if view.trend:
+        bars = "".join("▁▂▃▄▅▆▇█"[min(max(int(p.score * 8), 0), 7)] for p in view.history)
+        span = f"from {view.history[0].score:.2f} over {plural(len(view.history), 'measurement')}"
+        figures.append(Figure("Trend", f"{bars} {view.trend}", span))
+    tone: Tone = "good" if all(sensor.passing for sensor in view.sensors) else "bad"
+    facts = [short(view.commit), phrases.clock(view.at, "%a %d %b %H:%M")]
+    return Document(
+        f"Health {view.score:.2f}", tone, facts, "", figures, [Section("Sensors", items)]
+    )
+
+
+def breaker_document(view: BreakerView) -> Document:
+    sections = [
+        Section("Its last moves", moment_items(view.moves)),
+        Section("Once the cause is fixed", commands=view.commands),
+    ]
+    tone = phrases.STATE_TONES.get(view.state, "bad")
+    text = f"{view.reason}\n{view.meaning}".strip()
+    return Document(f"The breaker is {view.state}", tone, [], text, [], sections)

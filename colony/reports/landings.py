@@ -1,15 +1,16 @@
 """What went through the gate in one run."""
 
 import json
-from typing import NamedTuple
 
-from colony.journal.events import UNCOUNTED, Decided, SensorState
-from colony.journal.queries import field, load
+from colony.journal import queries
+from colony.journal.events import Decided, SensorState
 from colony.journal.store import Journal
 from colony.plan.models import Hold
-from colony.reports import spend
-from colony.reports.base import Page, View, newest
+from colony.reports import phrases, spend
+from colony.reports.base import Page, View, newest, short
+from colony.reports.document import Item, Quote, Section
 from colony.reports.event_text import reading, who
+from colony.text import plural
 
 
 class LandingView(View):
@@ -55,52 +56,23 @@ class Totals(View):
     tests_added: int
 
 
-class Decision(NamedTuple):
-    """The few fields of a Decided that totals need; a run can have thousands."""
-
-    seq: int
-    iteration: int
-    at: float
-    result: str
-    undoes: str | None
-    commit: str | None
-    approved: bool
-    flaky: str | None
-    """A list, as JSON."""
-    added: int
-    removed: int
-    tests_added: int
-
-
 class Decisions:
     def __init__(self, journal: Journal, run: int) -> None:
         self._journal = journal
-        sizes = ", ".join(f"ifnull({field(n)}, 0)" for n in ("added", "removed", "tests_added"))
-        rows = journal.query(
-            f"""SELECT seq, iteration, {field("at")}, {field("result")},
-                CASE {field("change.kind")} WHEN 'revert' THEN {field("change.commit")} END,
-                {field("commit")}, {field("change.approval")} IS NOT NULL,
-                {field("flaky")}, {sizes}
-            FROM events WHERE kind = 'Decided' AND run = ? ORDER BY seq""",
-            (run,),
-        )
-        self.all = [Decision(*row) for row in rows]
+        self.all = queries.decided_rows(journal, run)
         self.landed = [one for one in self.all if one.result == "landed" and not one.undoes]
         self.reverts = [one for one in self.all if one.result == "landed" and one.undoes]
-        self.refused = [one for one in self.all if one.result in ("refused", "conflict")]
-        later = journal.query(
-            f"""SELECT {field("change.commit")} FROM events WHERE kind = 'Decided' AND run > ?
-            AND {field("change.kind")} = 'revert' AND {field("result")} = 'landed' """,
-            (run,),
-        )
-        self._undone = {one.undoes for one in self.reverts} | {commit for (commit,) in later}
+        by_gate = [one.seq for one in self.all if one.result in ("refused", "conflict")]
+        self.refusals = [*by_gate, *queries.refused_holds(journal, run)]
+        """The sequence numbers of the refusals by the gate, a reviewer or a person."""
+        self._undone = {one.undoes for one in self.reverts} | queries.reverted_after(journal, run)
 
     def totals(self) -> Totals:
         kept = [one for one in self.landed if one.commit not in self._undone]
         return Totals(
             landed=len(self.landed),
             reverted=len(self.landed) - len(kept),
-            refused=len(self.refused),
+            refused=len(self.refusals),
             added=sum(one.added for one in kept),
             removed=sum(one.removed for one in kept),
             tests_added=sum(one.tests_added for one in kept),
@@ -110,7 +82,9 @@ class Decisions:
         return {name for one in self.all if one.flaky for name in json.loads(one.flaky)}
 
     def landings(self, limit: int | None) -> Page[LandingView]:
-        events = load(self._journal, [one.seq for one in newest(self.landed, limit)], Decided)
+        events = queries.load(
+            self._journal, [one.seq for one in newest(self.landed, limit)], Decided
+        )
         return Page[LandingView](items=list(map(self._landing, events)), total=len(self.landed))
 
     def approvals(self, limit: int | None) -> Page[Approved]:
@@ -128,7 +102,7 @@ class Decisions:
                 author_reason=change.note,
                 result=event.result,
             )
-            for event in load(self._journal, newest(seqs, limit), Decided)
+            for event in queries.load(self._journal, newest(seqs, limit), Decided)
             for change in [event.change]
             if change.approval
         ]
@@ -136,13 +110,6 @@ class Decisions:
 
     def _landing(self, event: Decided) -> LandingView:
         change = event.change
-        column, value = ("task", change.task) if change.task else ("iteration", change.iteration)
-        turns = spend.by_role(self._journal, f"{column} = ? AND seq < ?", (value, event.seq))
-        (attempts,) = self._journal.query(
-            f"""SELECT count(*) FROM events WHERE {column} = ? AND seq < ? AND +kind = 'TurnEnded'
-            AND {field("role")} = ? AND {field("ending")} NOT IN {UNCOUNTED}""",
-            (value, event.seq, change.role),
-        )[0]
         return LandingView(
             at=event.at,
             task=change.task,
@@ -155,8 +122,8 @@ class Decisions:
             removed=event.removed,
             tests_added=event.tests_added,
             sensor_changes=sensor_changes(event.before, event.after),
-            attempts=max(attempts, 1),
-            spend=spend.total(turns.values()),
+            attempts=max(queries.count_attempts(self._journal, event), 1),
+            spend=spend.of_landing(self._journal, event),
             reverted=event.commit in self._undone,
         )
 
@@ -179,3 +146,52 @@ def sensor_changes(before: list[SensorState], after: list[SensorState]) -> list[
         else:
             changes.append(f"{new.name}: {reading(old)} → {reading(new)}")
     return changes
+
+
+def landings_section(landings: Page[LandingView], how: str) -> Section:
+    items = [_landing_item(landing) for landing in landings.items]
+    title = f"What landed ({landings.total:,})"
+    return Section(title, items, more=phrases.more(landings, how), name="landed")
+
+
+def _landing_item(one: LandingView) -> Item:
+    facts = [
+        *([f"landed as {short(one.commit)}"] if one.reverted else []),
+        *([] if one.task else [f"by the {one.role}"]),
+        f"+{one.added:,} -{one.removed:,} in {plural(one.files, 'file')}",
+        f"{plural(one.tests_added, 'test')} added",
+        *one.sensor_changes,
+        plural(one.attempts, "attempt"),
+        one.spend.text,
+    ]
+    title = phrases.named(one.task, one.title)
+    if one.reverted:
+        return Item(title, "reverted", "bad", facts)
+    return Item(title, short(one.commit), "good", facts)
+
+
+def approvals_section(
+    approvals: Page[Approved], how: str, detailed: int, whole: bool = False
+) -> Section:
+    """Lists the approved changes: the newest `detailed` with their evidence, the rest by name."""
+    brief = len(approvals.items) - detailed
+    items = [
+        _approval_in_brief(one) if index < brief else _approval_item(one, whole)
+        for index, one in enumerate(approvals.items)
+    ]
+    title = f"Approved exceptions ({approvals.total:,})"
+    return Section(title, items, more=phrases.more(approvals, how))
+
+
+def _approval_in_brief(one: Approved) -> Item:
+    facts = [f"by {one.by}", phrases.hold_names(one.holds)]
+    return Item(phrases.named(one.task, one.title), "approved", "warn", facts)
+
+
+def _approval_item(one: Approved, whole: bool) -> Item:
+    quotes = phrases.hold_quotes(one.holds, one.author_reason, whole)
+    if one.reason:
+        quotes.append(Quote("The approver's reason", phrases.cut(one.reason, whole)))
+    after = {"landed": "then landed", "empty": "nothing to land"}.get(one.result)
+    facts = [f"by {one.by}", after or f"then {one.result} at the gate"]
+    return Item(phrases.named(one.task, one.title), "approved", "warn", facts, quotes=quotes)

@@ -7,15 +7,18 @@ from pydantic import ConfigDict, ValidationError
 
 from colony.control import running_build
 from colony.errors import ColonyError
-from colony.journal.events import Decided, Step, TurnEnded, TurnStarted
-from colony.journal.queries import field
+from colony.journal import queries
+from colony.journal.events import Decided, Event, PersonDecided, Step, TurnEnded, TurnStarted
 from colony.journal.store import Journal
 from colony.paths import ProjectPaths
 from colony.plan.models import Verdict
-from colony.reports.base import LIMIT, Page, View
-from colony.reports.event_text import Moment, decided
+from colony.reports import phrases
+from colony.reports.base import LIMIT, Page, View, command, short
+from colony.reports.document import Document, Item, Quote, Section
+from colony.reports.event_text import Moment, decided, moment_items, moments, step_items
 from colony.reports.runs import find_run
 from colony.reports.spend import Spend, of_turn
+from colony.text import clip, join_first, one_line, plural
 
 ENTRIES = 100
 
@@ -34,7 +37,7 @@ class Iteration(View):
     ending: str
     """As in the journal; or running; or killed, if its run died first."""
     result: str | None
-    """What the gate last made of its change."""
+    """What the gate last made of its change; a second opinion makes held approved or refused."""
     verdict: Verdict | None
     spend: Spend
 
@@ -71,53 +74,47 @@ class IterationLog(Iteration):
     commit: str | None = None
     files: list[str] = []
     gate: list[Passage]
+    decisions: list[Moment]
+    """The second opinions on its change, and a person's requests to revert it."""
     transcript: Page[TranscriptEntry] | None
     """Its last entries; None if it is no longer kept."""
-
-
-def turns(
-    journal: Journal, limit: int | None, column: str | None = None, value: int = 0
-) -> list[tuple[TurnStarted, TurnEnded | None]]:
-    """The last turns, oldest first, each with its end if it has one."""
-    rows = journal.query(
-        f"""SELECT body, (SELECT body FROM events AS ended INDEXED BY by_iteration
-            WHERE ended.iteration = events.iteration AND ended.kind = 'TurnEnded'
-            AND ended.seq > events.seq ORDER BY ended.seq LIMIT 1)
-        FROM events WHERE kind = 'TurnStarted' AND {column or 0} = ?
-        ORDER BY run DESC, seq DESC LIMIT ?""",
-        (value, -1 if limit is None else limit),
-    )
-    return [
-        (TurnStarted.model_validate_json(start), end and TurnEnded.model_validate_json(end))
-        for start, end in reversed(rows)
-    ]
 
 
 def log(paths: ProjectPaths, limit: int | None = 2 * LIMIT) -> Log:
     with Journal(paths.state) as journal:
         alive = _running(paths, journal)
-        items = [_brief(journal, start, end, alive) for start, end in turns(journal, limit)]
-        (total,) = journal.query("SELECT count(*) FROM events WHERE kind = 'TurnStarted'")[0]
+        items = [_brief(journal, start, end, alive) for start, end in queries.turns(journal, limit)]
+        total = queries.count_turns(journal)
     return Log(iterations=Page[Iteration](items=items, total=total))
 
 
 def iteration_log(paths: ProjectPaths, number: int, limit: int | None = ENTRIES) -> IterationLog:
     with Journal(paths.state) as journal:
         alive = _running(paths, journal)
-        found = turns(journal, 1, "iteration", number)
+        found = queries.turns(journal, 1, iteration=number)
         if not found:
             raise ColonyError(f"There is no iteration {number}.", "`colony log` lists them.")
         start, end = found[0]
+        passes = journal.events(Decided, iteration=number)
         kept = {"detail", "summary", "compacted", "commit", "files"}
         return IterationLog(
             **dict(_brief(journal, start, end, alive)),
             **(end.model_dump(include=kept) if end else {}),
-            gate=[
-                Passage(outcome=decided(event), steps=event.steps)
-                for event in journal.events(Decided, iteration=number)
-            ],
+            gate=[Passage(outcome=decided(event), steps=event.steps) for event in passes],
+            decisions=moments(_decisions(journal, number, passes)),
             transcript=_transcript(paths.transcript(number), limit),
         )
+
+
+def _decisions(journal: Journal, iteration: int, passes: list[Decided]) -> list[Event]:
+    """What reviewers and a person decided about a turn's change, oldest first."""
+    opinions = [queries.second_opinion(journal, one) for one in passes if one.result == "held"]
+    found: list[Event] = [
+        *filter(None, opinions),
+        *journal.events(PersonDecided, iteration=iteration),
+    ]
+    by_seq = {event.seq: event for event in found}
+    return [by_seq[seq] for seq in sorted(by_seq)]
 
 
 def _running(paths: ProjectPaths, journal: Journal) -> int | None:
@@ -131,12 +128,7 @@ def _running(paths: ProjectPaths, journal: Journal) -> int | None:
 def _brief(
     journal: Journal, start: TurnStarted, end: TurnEnded | None, alive: int | None
 ) -> Iteration:
-    results = journal.query(
-        f"""SELECT {field("result")}, {field("change.kind")}, {field("change.title")} FROM events
-        WHERE +kind = 'Decided' AND iteration = ? ORDER BY seq""",
-        (start.iteration,),
-    )
-    own = [(result, title) for result, kind, title in results if kind != "revert"]
+    last = queries.last_decided(journal, start.iteration)
     # An implementer may have claimed another task than the one it was handed.
     task = end.task if end else start.task
     title = start.title if task == start.task else ""
@@ -147,14 +139,24 @@ def _brief(
         seconds=end.seconds if end else None,
         role=start.role,
         task=task,
-        title=title or (own[-1][1] if own else ""),
+        title=title or (last.change.title if last else ""),
         agent=start.agent,
         model=(end and end.model) or start.model,
         ending=end.ending if end else "running" if start.run == alive else "killed",
-        result=own[-1][0] if own else None,
+        result=_result(journal, last) if last else None,
         verdict=end.verdict if end else None,
         spend=of_turn(end),
     )
+
+
+def _result(journal: Journal, last: Decided) -> str:
+    """The gate's last result; or, for a held change, what a second opinion has made of it."""
+    match queries.second_opinion(journal, last) if last.result == "held" else None:
+        case PersonDecided(action="approve") | TurnEnded(verdict=Verdict(passed=True)):
+            return "approved"
+        case None:
+            return last.result
+    return "refused"
 
 
 def _transcript(path: Path, limit: int | None) -> Page[TranscriptEntry] | None:
@@ -170,3 +172,77 @@ def _transcript(path: Path, limit: int | None) -> Page[TranscriptEntry] | None:
     except FileNotFoundError:
         return None
     return Page[TranscriptEntry](items=list(entries), total=total)
+
+
+def log_document(view: Log) -> Document:
+    rows = [
+        [
+            str(one.iteration),
+            phrases.clock(one.started, "%a %H:%M"),
+            one.role,
+            one.outcome,
+            one.spend.cost_text if one.spend.cost is not None else one.spend.text,
+            one_line(phrases.named(one.task, one.title), 60),
+        ]
+        for one in view.iterations.items
+    ]
+    if not rows:
+        return Document(
+            "No iterations yet", sections=[Section("Next", commands=[command("build")])]
+        )
+    table = [["#", "Started", "Role", "Outcome", "Spend", "Task"], *rows]
+    sections = [
+        Section("", table=table, more=phrases.more(view.iterations, command("log", "--all"))),
+        Section("To see one", commands=[command("log", rows[-1][0])]),
+    ]
+    return Document(plural(view.iterations.total, "iteration"), sections=sections)
+
+
+def iteration_document(view: IterationLog, whole: bool = False) -> Document:
+    name = f"Iteration {view.iteration}" if view.iteration else "Bootstrap"
+    facts = [
+        view.role,
+        " ".join(filter(None, (view.agent, view.model))),
+        phrases.clock(view.started, "%a %d %b %H:%M"),
+        "" if view.seconds is None else phrases.duration(view.seconds),
+        view.spend.text,
+        "its context was compacted" if view.compacted else "",
+    ]
+    sections = [
+        Section("Its last message", text=view.summary),
+        Section("Its verdict", text=view.verdict.evidence if view.verdict else ""),
+        Section(
+            f"Its work, {short(view.commit)}",
+            text=join_first(view.files, len(view.files) if whole else 20),
+        ),
+        *(
+            Section("At the gate", step_items(one.steps) + moment_items([one.outcome], True))
+            for one in view.gate
+        ),
+        Section("Decisions on its change", moment_items(view.decisions, whole)),
+        _transcript_section(view, whole),
+    ]
+    text = f"{phrases.named(view.task, view.title)}\n{view.detail}".strip()
+    tone = phrases.STATE_TONES.get(view.outcome, "plain")
+    return Document(f"{name}: {view.outcome}", tone, facts, text, [], sections)
+
+
+def _transcript_section(view: IterationLog, whole: bool) -> Section:
+    if view.transcript is None:
+        return Section(
+            "Transcript", text="None is kept. The oldest go when logs outgrow their limit."
+        )
+    items = [
+        Item(
+            entry.kind,
+            phrases.clock(entry.at, "%H:%M:%S"),
+            quotes=[Quote("", entry.text if whole else clip(entry.text, 1000), code=True)],
+        )
+        for entry in view.transcript.items
+    ]
+    how = command("log", view.iteration, "--all")
+    cut = not whole and any(clip(entry.text, 1000) != entry.text for entry in view.transcript.items)
+    more = phrases.more(view.transcript, how) or (
+        f"`{how}` shows long entries whole." if cut else ""
+    )
+    return Section("Transcript", items, more=more)

@@ -3,11 +3,21 @@
 from collections.abc import Callable
 from functools import partial
 
-from colony.plan.models import Change, Hold, Plan, Task
-from colony.plan.ranking import shelved
+from colony.plan.models import Change, ChangeKind, Hold, Plan, Task
+from colony.reports import phrases
 from colony.reports.base import Page, View, command
+from colony.reports.document import Item, Section, Tone
 from colony.reports.health import BreakerView
 from colony.reports.runs import RunView
+
+_NEEDS: dict[str, tuple[Tone, str]] = {
+    "failure": ("bad", "failed"),
+    "breaker": ("bad", "breaker"),
+    "catch-up": ("warn", "branch"),
+    "attempts": ("bad", "blocked"),
+    "dependency": ("plain", "waiting"),
+    "shelved": ("plain", "shelved"),
+}
 
 
 class Need(View):
@@ -51,11 +61,12 @@ def _of_run(run: RunView | None, breaker: BreakerView) -> list[Need]:
 
 def held(change: Change) -> Need:
     judge = "a person" if change.needs_person else "a reviewer or a person"
+    subject = "Its revert" if change.kind == ChangeKind.REVERT else "It"
     return Need(
         kind="held",
         task=change.task,
         title=change.title,
-        why=f"It lands only if {judge} approves this.",
+        why=f"{subject} lands only if {judge} approves this.",
         holds=change.holds,
         author_reason=change.note,
         commands=[command(verb, change.task) for verb in ("approve", "reject") if change.task],
@@ -88,10 +99,29 @@ def set_aside(task: Task) -> Need:
     )
 
 
-def is_shelved(task: Task) -> bool:
-    return task.status == "open" and shelved(task)
-
-
-def shelf(plan: Plan, limit: int | None) -> Page[Need]:
-    tasks = [task for task in plan.tasks if is_shelved(task)]
+def shelved_page(tasks: list[Task], limit: int | None) -> Page[Need]:
     return Page[Need](items=[set_aside(task) for task in tasks[:limit]], total=len(tasks))
+
+
+def need_item(need: Need, whole: bool = False) -> Item:
+    tone, label = _NEEDS.get(need.kind, ("warn", need.kind))
+    texts = (need.why, need.author_reason, "".join(hold.detail for hold in need.holds))
+    shortened = len(need.holds) > phrases.HOLDS or any(
+        phrases.cut(text, whole) != text for text in texts
+    )
+    unsaid = need.kind == "attempts" or shortened
+    look = [command("explain", need.task)] if need.task and unsaid else []
+    return Item(
+        phrases.named(need.task, need.title),
+        label,
+        tone,
+        text=phrases.cut(need.why, whole),
+        quotes=phrases.hold_quotes(need.holds, need.author_reason, whole),
+        commands=[*look, *need.commands],
+    )
+
+
+def needs_section(needs: Page[Need], how: str, whole: bool = False) -> Section:
+    items = [need_item(need, whole) for need in needs.items]
+    title = f"What needs you ({needs.total:,})"
+    return Section(title, items, more=phrases.more(needs, how, "more"), name="needs")

@@ -4,11 +4,14 @@ import re
 
 from pydantic import Field
 
-from colony.journal.events import Measured, SensorState, TurnEnded
-from colony.journal.queries import field, load, matching
+from colony.journal import queries
+from colony.journal.events import Measured, SensorState
 from colony.journal.store import Journal
-from colony.reports.base import Page, View, command
-from colony.text import one_line
+from colony.reports import phrases
+from colony.reports.base import Page, View, command, short
+from colony.reports.document import Figure, Item, Section, Tone
+from colony.reports.health import sensor_item
+from colony.text import one_line, plural
 
 # The validator is told to end its evidence with these words; it may dress them in Markdown.
 _NOT_CHECKED = re.compile(r"[*_#]*\s*not checked[*_]*\s*:[*_]*", re.IGNORECASE)
@@ -48,14 +51,14 @@ class Proof(View):
 
 def proof(journal: Journal, run: int, found_flaky: set[str], limit: int | None) -> Proof:
     view = Proof(validation=_validation(journal, run))
-    if seqs := matching(journal, Measured, run):
-        measured = load(journal, [seqs[0], seqs[-1]], Measured)
+    if seqs := queries.seqs_of(journal, Measured, run):
+        measured = queries.load(journal, [seqs[0], seqs[-1]], Measured)
         first, last = measured[0], measured[-1]
         view.commit = last.commit
         view.first_score, view.first_sensors = first.score if first.sensors else None, first.sensors
         view.score, view.sensors = last.score if last.sensors else None, last.sensors
-    # A sensor holds while its only failures are those of the baseline.
-    view.already_red = [_red(s, limit) for s in view.sensors if s.failed and s.result == "held"]
+    # A sensor is passing while its only failures are those of the baseline.
+    view.already_red = [_red(s, limit) for s in view.sensors if s.failed and s.passing]
     flaky = sorted(found_flaky.union(*(sensor.flaky for sensor in view.sensors)))
     view.flaky = Page[str](items=flaky[:limit], total=len(flaky))
     return view
@@ -77,27 +80,80 @@ def _red(sensor: SensorState, limit: int | None) -> Red:
 
 def _validation(journal: Journal, run: int) -> Validation | None:
     """The last one up to this run: a run with nothing to do rests on an earlier verdict."""
-    rows = journal.query(
-        f"""SELECT seq FROM events WHERE kind = 'TurnEnded' AND run <= ?
-        AND {field("role")} = 'validator' ORDER BY run DESC, seq DESC LIMIT 1""",
-        (run,),
-    )
-    if not rows:
+    turn = queries.last_validation(journal, run)
+    if turn is None:
         return None
-    (turn,) = load(journal, rows[0], TurnEnded)
     verdict = turn.verdict if turn.ending == "finished" else None
     evidence, *rest = _NOT_CHECKED.split(verdict.evidence if verdict else turn.detail)
-    (later,) = journal.query(
-        f"""SELECT count(*) FROM events WHERE seq > ? AND +kind = 'Decided' AND run <= ?
-        AND (iteration != ? OR {field("change.kind")} = 'revert') AND {field("result")} = 'landed'
-        """,
-        (turn.seq, run, turn.iteration),
-    )[0]
     return Validation(
         run=turn.run,
         iteration=turn.iteration,
         passed=verdict.passed if verdict else None,
         evidence=evidence.strip(),
         not_checked="\n".join(part.strip() for part in rest).strip() or None,
-        landings_since=later,
+        landings_since=queries.count_landings_since(journal, turn, run),
     )
+
+
+def health_figure(proof: Proof) -> Figure:
+    if proof.score is None:
+        return Figure("Health", "not measured")
+    was, now = proof.first_score, f"{proof.score:.2f}"
+    if was is None:
+        return Figure("Health", now, "no sensors at the start")
+    return Figure("Health", now, "unchanged" if f"{was:.2f}" == now else f"from {was:.2f}")
+
+
+def proof_section(proof: Proof, whole: bool) -> Section:
+    first = {sensor.name: sensor for sensor in proof.first_sensors}
+    items = [sensor_item(sensor, first.get(sensor.name)) for sensor in proof.sensors]
+    text = f"Colony ran the sensors itself, in a clean checkout of {short(proof.commit)}."
+    text = text if items else "No tests or other sensors have run."
+    items.append(_validation_item(proof.validation, whole))
+    return Section("What proves it", items, text, name="proof")
+
+
+def _validation_item(validation: Validation | None, whole: bool) -> Item:
+    if validation is None:
+        return Item("No validator checked the result against the goal", "unproven", "warn")
+    verdicts: dict[bool | None, tuple[Tone, str, str]] = {
+        True: ("good", "pass", "found the goal met"),
+        False: ("bad", "fail", "found the goal not met"),
+        None: ("warn", "unproven", "gave no verdict"),
+    }
+    tone, label, found = verdicts[validation.passed]
+    facts = [f"run {validation.run}, iteration {validation.iteration}", "an agent's judgement"]
+    if _is_nothing(validation.not_checked or ""):
+        facts.append("it says that it left nothing unchecked")
+    if validation.landings_since:
+        facts.append(f"{plural(validation.landings_since, 'change')} landed since")
+    return Item(
+        f"The validator {found}", label, tone, facts, phrases.cut(validation.evidence, whole)
+    )
+
+
+def _is_nothing(said: str) -> bool:
+    return said.lower().strip(". \n") in ("nothing", "none")
+
+
+def doubts_section(proof: Proof) -> Section:
+    items = []
+    if proof.validation and proof.validation.passed is not None:
+        # Never cut: it is the one part of the evidence that warns.
+        said = proof.validation.not_checked or "It did not say."
+        if not _is_nothing(said):
+            items.append(Item("What the validator could not check", "unchecked", "warn", text=said))
+    for red in proof.already_red:
+        title = f"{red.sensor}: {red.tests.total:,} already failing"
+        text = "They block nothing. To have them repaired:"
+        listed = [_listed(red.tests)]
+        items.append(Item(title, "red", "warn", listed, text, commands=[red.command]))
+    if proof.flaky.total:
+        title = f"{plural(proof.flaky.total, 'test')} known to be flaky"
+        items.append(Item(title, "flaky", "warn", [_listed(proof.flaky)]))
+    return Section("What is not proven", items, name="doubts")
+
+
+def _listed(names: Page[str]) -> str:
+    rest = f" and {names.left_out:,} more" if names.left_out else ""
+    return ", ".join(map(one_line, names.items)) + rest

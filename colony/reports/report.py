@@ -2,20 +2,38 @@
 
 import shlex
 
-from colony.journal.events import BreakerMoved, Decided, Event, Noted, Regressed, TurnEnded, Waited
-from colony.journal.queries import during, field, load, matching
+from colony.journal import queries
+from colony.journal.events import (
+    BreakerMoved,
+    Decided,
+    Event,
+    Noted,
+    PersonDecided,
+    Regressed,
+    TurnEnded,
+    Waited,
+)
 from colony.journal.store import Journal
 from colony.paths import ProjectPaths
-from colony.reports import chart_data
-from colony.reports.base import LIMIT, Page, View, newest, read_plan, short
-from colony.reports.event_text import Moment, moments
+from colony.reports import chart_data, phrases
+from colony.reports.base import LIMIT, Page, View, command, newest, read_plan, short
+from colony.reports.document import Document, Figure, Item, Section
+from colony.reports.event_text import Moment, moment_items, moments
 from colony.reports.health import HealthPoint, breaker_in
-from colony.reports.landings import Approved, Decisions, LandingView, Totals
-from colony.reports.needs import Need, needs, shelf
-from colony.reports.proof import Proof, proof
-from colony.reports.runs import RunView, find_run, main_run
-from colony.reports.spend import Spend, of_run, total
-from colony.reports.status import going_on, task_counts
+from colony.reports.landings import (
+    Approved,
+    Decisions,
+    LandingView,
+    Totals,
+    approvals_section,
+    landings_section,
+)
+from colony.reports.needs import Need, need_item, needs, needs_section, shelved_page
+from colony.reports.proof import Proof, doubts_section, health_figure, proof, proof_section
+from colony.reports.runs import RunView, find_run, main_run, run_facts, run_outcome, run_reason
+from colony.reports.spend import Spend, of_run, spend_figure, total
+from colony.reports.status import counted_states, going_on, task_counts, tasks_figure
+from colony.text import one_line, plural
 
 APPROVALS = 100
 """Approvals are what a person must audit, so far more of them are shown than of anything else."""
@@ -35,10 +53,12 @@ class Report(View):
     approvals: Page[Approved]
     since: Page[Moment]
     """What `colony approve` and `colony revert` have landed after the latest run."""
+    decisions: Page[Moment]
+    """A person's, in this run or before the next. Rejections are among the refusals."""
     reverts: Page[Moment]
     """With the regressions that were found, reverted or not."""
     refusals: Page[Moment]
-    """By the gate, or by the reviewer of a held change."""
+    """By the gate; or, of a held change, by a reviewer or a person."""
     waits: Page[Moment]
     incidents: Page[Moment]
     """Turns that did not finish, moves of the breaker and warnings, if not a wait or a need."""
@@ -57,7 +77,9 @@ def report(
     approvals: int | None = APPROVALS,
 ) -> Report:
     plan = read_plan(paths)
-    tasks = task_counts(plan)
+    task_states = counted_states(plan)
+    tasks = task_counts(task_states)
+    shelved = [task for task in plan.tasks if task_states[task.id] == "shelved"]
     blocked = {task.id for task in plan.tasks if task.status == "blocked"}
     with Journal(paths.state) as journal:
         chosen = main_run(paths, journal) if run is None else find_run(paths, journal, run)
@@ -69,22 +91,21 @@ def report(
             totals=decisions.totals(),
             needs=needs(plan, find_run(paths, journal), breaker_in(journal), limit),
             tasks=tasks,
-            shelved=shelf(plan, limit),
+            shelved=shelved_page(shelved, limit),
             proof=proof(journal, number, decisions.flaky(), limit),
             landings=decisions.landings(limit),
             approvals=decisions.approvals(limit and approvals),
-            since=_since(journal, chosen, limit),
-            **_troubles(journal, number, decisions, blocked, limit),
+            **_event_pages(journal, chosen, decisions, blocked, limit),
             spend=total(roles.values()),
             spend_by_role=roles,
             timeline=chosen and chart_data.timeline(journal, chosen, decisions.all),
             health=chart_data.health_curve(journal, number),
-            graph=chart_data.graph(plan),
-            commands=[*_reading(chosen), *going_on(chosen, tasks)],
+            graph=chart_data.graph(plan, task_states),
+            commands=[*_git_commands(chosen), *going_on(chosen, tasks)],
         )
 
 
-def _reading(run: RunView | None) -> list[str]:
+def _git_commands(run: RunView | None) -> list[str]:
     if run is None or run.tip == run.base:
         return []
     log = shlex.join(["git", "log", "--stat", f"{short(run.base)}..{short(run.tip)}"])
@@ -92,45 +113,126 @@ def _reading(run: RunView | None) -> list[str]:
     return [log, shlex.join(["git", "merge", run.branch])] if finished else [log]
 
 
-def _since(journal: Journal, run: RunView | None, limit: int | None) -> Page[Moment]:
-    if run is None or not run.latest:
-        return Page[Moment]()
-    sql = f"""SELECT seq FROM events WHERE kind = 'Decided' AND run > ?
-        AND {field("result")} IN ('landed', 'empty') ORDER BY seq"""
-    seqs = [seq for (seq,) in journal.query(sql, (run.number,))]
-    return Page[Moment](items=moments(load(journal, newest(seqs, limit), Decided)), total=len(seqs))
-
-
-def _troubles(
-    journal: Journal, run: int, decisions: Decisions, blocked: set[str], limit: int | None
+def _event_pages(
+    journal: Journal, run: RunView | None, gate: Decisions, blocked: set[str], limit: int | None
 ) -> dict[str, Page[Moment]]:
-    def where(kind: type[Event]) -> list[int]:
-        return matching(journal, kind, run)
+    """The report's lists of events, by the name of their field."""
+    number = run.number if run else 0
 
-    def told(*seqs: int) -> Page[Moment]:
-        kinds = (Decided, TurnEnded, Regressed, Waited, BreakerMoved, Noted)
-        events: list[Event] = load(journal, newest(sorted(seqs), limit), *kinds)
+    def of_kind(kind: type[Event]) -> list[int]:
+        return queries.seqs_of(journal, kind, number)
+
+    def page(*seqs: int) -> Page[Moment]:
+        kinds = (Decided, PersonDecided, TurnEnded, Regressed, Waited, BreakerMoved, Noted)
+        events: list[Event] = queries.load(journal, newest(sorted(seqs), limit), *kinds)
         return Page[Moment](items=moments(events), total=len(seqs))
 
-    turns = journal.query(
-        f"""SELECT seq, {field("ending")} = 'finished' AS finished FROM events
-        WHERE kind = 'TurnEnded' AND run = ?
-        AND (NOT finished OR NOT {field("verdict.passed")} AND {field("role")} = 'reviewer')
-        AND NOT ({field("ending")} IN ('usage-limit', 'outage') AND EXISTS (
-            SELECT 1 FROM events AS next WHERE next.seq = events.seq + 1 AND +next.kind = 'Waited'
-        ))""",
-        (run,),
-    )
-    sent_back = [seq for seq, finished in turns if finished]
-    unfinished = [seq for seq, finished in turns if not finished]
-    warnings = journal.query(
-        f"""SELECT seq, task FROM events WHERE kind = 'Noted'
-        AND {during(run)} AND {field("warning")}"""
-    )
-    noted = [seq for seq, task in warnings if task not in blocked]
+    later = queries.accepted_after(journal, number) if run and run.latest else []
+    unfinished = queries.unfinished_turns(journal, number)
+    warnings = [seq for seq, task in queries.warnings(journal, number) if task not in blocked]
     return {
-        "reverts": told(*where(Regressed), *(one.seq for one in decisions.reverts)),
-        "refusals": told(*sent_back, *(one.seq for one in decisions.refused)),
-        "waits": told(*where(Waited)),
-        "incidents": told(*unfinished, *where(BreakerMoved), *noted),
+        "since": page(*later),
+        "decisions": page(*queries.other_person_decisions(journal, number)),
+        "reverts": page(*of_kind(Regressed), *(one.seq for one in gate.reverts)),
+        "refusals": page(*gate.refusals),
+        "waits": page(*of_kind(Waited)),
+        "incidents": page(*unfinished, *of_kind(BreakerMoved), *warnings),
     }
+
+
+def report_document(view: Report, whole: bool = False) -> Document:
+    """With `whole`, no text is cut short."""
+    how = _show_all(view)
+
+    def events_section(title: str, events: Page[Moment]) -> Section:
+        items = moment_items(events.items, whole)
+        return Section(f"{title} ({events.total:,})", items, more=phrases.more(events, how))
+
+    sections = [
+        _needs_section(view, whole),
+        events_section("Approved or reverted since the run", view.since),
+        proof_section(view.proof, whole) if view.run else Section(""),
+        doubts_section(view.proof),
+        landings_section(view.landings, how),
+        approvals_section(view.approvals, how, view.approvals.total if whole else LIMIT, whole),
+        events_section("Regressions and reverts", view.reverts),
+        events_section("Refused", view.refusals),
+        events_section("Your decisions", view.decisions),
+        _shelved_section(view),
+        events_section("Waits", view.waits),
+        events_section("Other trouble", view.incidents),
+        _spend_section(view),
+        Section("Next", commands=view.commands, name="next"),
+    ]
+    return _with_heading(view, sections)
+
+
+def closing_document(view: Report) -> Document:
+    landed = [
+        Item(phrases.named(one.task, one.title), short(one.commit), "good")
+        if not one.reverted
+        else Item(phrases.named(one.task, one.title), "reverted", "bad")
+        for one in view.landings.items
+    ]
+    sections = [
+        Section("What landed", landed, more=phrases.more(view.landings, _show_all(view))),
+        approvals_section(view.approvals, _show_all(view), detailed=0),
+        _shelved_section(view),
+        doubts_section(view.proof),
+        needs_section(view.needs, _show_all(view)),
+        Section("Next", commands=[command("report"), *view.commands]),
+    ]
+    return _with_heading(view, sections)
+
+
+def _show_all(view: Report) -> str:
+    earlier = ("--run", view.run.number) if view.run and not view.run.latest else ()
+    return command("report", *earlier, "--all")
+
+
+def _with_heading(view: Report, sections: list[Section]) -> Document:
+    run, totals = view.run, view.totals
+    tone, title = run_outcome(run)
+    size = (
+        f"+{totals.added:,} -{totals.removed:,} lines, {plural(totals.tests_added, 'test')} added"
+    )
+    lost = [f"{totals.reverted:,} of them reverted"] if totals.reverted else []
+    figures = [
+        Figure("Landed", plural(totals.landed, "change"), "; ".join([*lost, size])),
+        *([tasks_figure(view.tasks)] if any(view.tasks.values()) else []),
+        health_figure(view.proof),
+        spend_figure(view.spend),
+    ]
+    if not totals.landed:
+        figures[0] = Figure(
+            "Landed", "nothing", f"{totals.refused:,} refused" if totals.refused else ""
+        )
+    facts = [one_line(view.project), *run_facts(run)]
+    return Document(title, tone, facts, run_reason(run), figures if run else [], sections)
+
+
+def _needs_section(view: Report, whole: bool) -> Section:
+    section = needs_section(view.needs, _show_all(view), whole)
+    if view.run and not view.run.latest:
+        later = "There has been a later run. This, and the tasks, are as they stand now."
+        section.text = later if section else f"Nothing. {later}"
+    elif view.run and view.run.state == "complete" and not section:
+        section.text = "Nothing."
+    if not view.needs.total:
+        section.title = "What needs you"
+    return section
+
+
+def _shelved_section(view: Report) -> Section:
+    items = [need_item(need) for need in view.shelved.items]
+    more = phrases.more(view.shelved, _show_all(view), "more")
+    return Section(f"Shelved, and not done ({view.shelved.total:,})", items, more=more)
+
+
+def _spend_section(view: Report) -> Section:
+    rows = [
+        [role, f"{spend.turns:,}", spend.cost_text, spend.tokens_text]
+        for role, spend in view.spend_by_role.items()
+    ]
+    heading = ["Role", "Turns", "Cost", "Tokens"]
+    return Section("Spend", table=[heading, *rows] if rows else [], name="spend")

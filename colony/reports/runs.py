@@ -1,15 +1,28 @@
 """One run of `colony build`: how it stands or how it ended."""
 
+import time
 from typing import Literal
 
 from colony.control import running_build
 from colony.errors import ColonyError
+from colony.journal import queries
 from colony.journal.events import Outcome, RunEnded, RunStarted
-from colony.journal.queries import field
 from colony.journal.store import Journal
 from colony.paths import ProjectPaths
+from colony.reports import phrases
 from colony.reports.base import View, command
+from colony.reports.document import Tone
+from colony.text import clip, one_line, plural
 
+OUTCOMES: dict[State, tuple[Tone, str]] = {
+    "complete": ("good", "Complete"),
+    "running": ("plain", "Running"),
+    "stopped": ("warn", "Stopped before the goal was met"),
+    "interrupted": ("warn", "Interrupted"),
+    "needs-person": ("warn", "Needs you"),
+    "failed": ("bad", "Could not run"),
+    "killed": ("bad", "Killed"),
+}
 State = Outcome | Literal["running", "killed"]
 
 
@@ -50,13 +63,13 @@ def find_run(paths: ProjectPaths, journal: Journal, number: int | None = None) -
     end = journal.latest(RunEnded, start.run)
     run = RunView(
         number=start.run,
-        latest=start.run >= _last_with_agents(journal),
+        latest=start.run >= queries.last_run_with_agents(journal),
         state=end.outcome if end else "running" if alive else "killed",
         started=start.at,
-        ended=end.at if end else _last_seen(journal, start.run),
+        ended=end.at if end else queries.last_activity(journal, start.run),
         base=start.tip,
         again=start.again,
-        tip=(end and end.tip) or _last_tip(journal, start.run) or start.tip,
+        tip=(end and end.tip) or queries.last_tip(journal, start.run) or start.tip,
         **start.model_dump(include={"scope", "branch", "goal", "agent", "workers", "sandboxed"}),
     )
     if end:
@@ -68,31 +81,34 @@ def find_run(paths: ProjectPaths, journal: Journal, number: int | None = None) -
 
 def main_run(paths: ProjectPaths, journal: Journal) -> RunView | None:
     """The latest run, passing over the brief ones of `colony approve` and `colony revert`."""
-    return find_run(paths, journal, _last_with_agents(journal) or None)
+    return find_run(paths, journal, queries.last_run_with_agents(journal) or None)
 
 
 def build_command(run: RunView | None) -> str:
     return run.again if run else command("build")
 
 
-def _last_with_agents(journal: Journal) -> int:
-    sql = (
-        f"SELECT max(run) FROM events WHERE kind = 'RunStarted' AND {field('scope')} IS NOT 'gate'"
-    )
-    return journal.query(sql)[0][0] or 0
+def run_outcome(run: RunView | None) -> tuple[Tone, str]:
+    if run and run.state == "complete" and run.scope != "build":
+        return "plain", "Planned" if run.scope == "plan" else "The gate has finished"
+    return OUTCOMES[run.state] if run else ("plain", "No run yet")
 
 
-def _last_seen(journal: Journal, run: int) -> float:
-    # The next run closes a killed one's turns, perhaps days later.
-    sql = f"""SELECT {field("at")} FROM events WHERE run = ?
-        AND {field("ending")} IS NOT 'interrupted' ORDER BY seq DESC LIMIT 1"""
-    return float(journal.query(sql, (run,))[0][0])
+def run_reason(run: RunView | None) -> str:
+    if run is None:
+        return ""
+    # The fix of the latest failure stands under what needs a person.
+    fix = "" if run.state == "failed" and run.latest else run.fix
+    return f"{clip(run.reason, 2000)}\n{clip(fix, 2000)}".strip()
 
 
-def _last_tip(journal: Journal, run: int) -> str | None:
-    rows = journal.query(
-        f"""SELECT coalesce({field("tip")}, {field("commit")}) FROM events WHERE kind = 'Decided'
-        AND run = ? AND {field("result")} = 'landed' ORDER BY seq DESC LIMIT 1""",
-        (run,),
-    )
-    return str(rows[0][0]) if rows else None
+def run_facts(run: RunView | None) -> list[str]:
+    if run is None:
+        return []
+    ended = time.time() if run.state == "running" else run.ended
+    return [
+        f"run {run.number} on {one_line(run.branch)}",
+        f"{phrases.clock(run.started, '%a %d %b %H:%M')}, {phrases.duration(ended - run.started)}",
+        run.agent and f"{one_line(run.agent)}, {plural(run.workers, 'worker')}",
+        *([] if run.sandboxed else ["no sandbox"]),
+    ]

@@ -1,13 +1,14 @@
 """What turns cost. Unknown is never zero."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from pydantic import computed_field
 
-from colony.journal.events import TurnEnded
-from colony.journal.queries import field
+from colony.journal import queries
+from colony.journal.events import Decided, TurnEnded
 from colony.journal.store import Journal
 from colony.reports.base import View
+from colony.reports.document import Figure
 from colony.text import plural
 
 
@@ -76,37 +77,36 @@ def of_turn(turn: TurnEnded | None) -> Spend:
     )
 
 
-UNENDED = """kind = 'TurnStarted' AND NOT EXISTS (
-    SELECT 1 FROM events AS ended INDEXED BY by_iteration WHERE ended.iteration = events.iteration
-    AND ended.kind = 'TurnEnded' AND ended.seq > events.seq)"""
-
-
-def by_role(journal: Journal, where: str, values: Sequence[object]) -> dict[str, Spend]:
-    """`of_turn`, summed in SQL over the turns whose events pass a test."""
-    cost, read, written = (field(f"usage.{n}") for n in ("cost", "input_tokens", "output_tokens"))
-    # The LIMIT keeps SQLite from flattening the query, which would parse each event twice.
-    rows = journal.query(
-        f"""SELECT role, count(*), sum(cost), sum(coalesce(read + written, read, written)),
-            count(cost), count(coalesce(read, written)), max(estimated AND cost IS NOT NULL)
-        FROM (SELECT {field("role")} AS role, {cost} AS cost, {read} AS read, {written} AS written,
-                {field("usage.estimated")} AS estimated
-            FROM events WHERE {where}
-            AND (kind = 'TurnEnded' OR {UNENDED}) LIMIT -1)
-        GROUP BY role""",
-        values,
-    )
+def _by_role(usages: list[queries.RoleUsage]) -> dict[str, Spend]:
     return {
-        role: Spend(
-            turns=turns,
-            cost=dollars,
-            tokens=tokens,
-            turns_with_cost=priced,
-            turns_with_tokens=counted,
-            estimated=bool(estimated),
+        usage.role: Spend(
+            turns=usage.turns,
+            cost=usage.cost,
+            tokens=usage.tokens,
+            turns_with_cost=usage.turns_with_cost,
+            turns_with_tokens=usage.turns_with_tokens,
+            estimated=bool(usage.estimated),
         )
-        for role, turns, dollars, tokens, priced, counted, estimated in rows
+        for usage in usages
     }
 
 
 def of_run(journal: Journal, run: int) -> dict[str, Spend]:
-    return by_role(journal, "kind IN ('TurnStarted', 'TurnEnded') AND run = ?", (run,))
+    """The spend of each role in a run."""
+    return _by_role(queries.usage_of_run(journal, run))
+
+
+def of_task(journal: Journal, task: str) -> Spend:
+    """The spend of every turn on a task, in any run."""
+    return total(_by_role(queries.usage_of_task(journal, task)).values())
+
+
+def of_landing(journal: Journal, landing: Decided) -> Spend:
+    """The spend of the turns that led to a landing, its reviews included."""
+    return total(_by_role(queries.usage_of_landing(journal, landing)).values())
+
+
+def spend_figure(spend: Spend) -> Figure:
+    cost = spend.cost_text.removeprefix("cost ").removesuffix(" (estimate)")
+    estimate = "an estimate: list price of what a subscription paid" if spend.estimated else ""
+    return Figure("Cost", cost, "; ".join(filter(None, (spend.tokens_text, estimate))))

@@ -1,17 +1,30 @@
 """How the colony stands at this moment."""
 
+import time
 from collections import Counter
 
 from colony.control import running_build
 from colony.journal.events import Live
 from colony.journal.store import Journal
 from colony.paths import ProjectPaths
-from colony.plan.models import Plan, Task
-from colony.reports import spend
+from colony.plan.models import FINISHED, Plan
+from colony.plan.summary import states
+from colony.reports import phrases, spend
 from colony.reports.base import LIMIT, Page, View, command, read_plan
+from colony.reports.document import Document, Figure, Item, Section
 from colony.reports.health import BreakerView, Health, breaker_in, health_in
-from colony.reports.needs import Need, is_shelved, needs
-from colony.reports.runs import RunView, build_command, find_run, main_run
+from colony.reports.needs import Need, needs, needs_section
+from colony.reports.runs import (
+    RunView,
+    build_command,
+    find_run,
+    main_run,
+    run_facts,
+    run_outcome,
+    run_reason,
+)
+from colony.reports.spend import spend_figure
+from colony.text import one_line, plural
 
 ORDER = ("done", "in-progress", "open", "blocked", "shelved", "dropped")
 
@@ -36,7 +49,7 @@ class Status(View):
 
 def status(paths: ProjectPaths, limit: int | None = LIMIT) -> Status:
     plan = read_plan(paths)
-    tasks = task_counts(plan)
+    tasks = task_counts(counted_states(plan))
     with Journal(paths.state) as journal:
         run, last = main_run(paths, journal), find_run(paths, journal)
         breaker = breaker_in(journal)
@@ -58,12 +71,17 @@ def status(paths: ProjectPaths, limit: int | None = LIMIT) -> Status:
         )
 
 
-def standing(task: Task) -> str:
-    return "shelved" if is_shelved(task) else task.status
+def counted_states(plan: Plan) -> dict[str, str]:
+    """The state under which each task is counted, by id: its status, unless it is shelved."""
+    return {
+        task.id: state if state in ORDER else task.status
+        for state, tasks in states(plan).items()
+        for task in tasks
+    }
 
 
-def task_counts(plan: Plan) -> dict[str, int]:
-    counts = Counter(map(standing, plan.tasks))
+def task_counts(task_states: dict[str, str]) -> dict[str, int]:
+    counts = Counter(task_states.values())
     return {name: counts[name] for name in ORDER}
 
 
@@ -73,3 +91,50 @@ def going_on(run: RunView | None, tasks: dict[str, int]) -> list[str]:
         return []
     met = run and (run.state, run.scope) == ("complete", "build")
     return [] if met and not (tasks["open"] or tasks["in-progress"]) else [build_command(run)]
+
+
+def status_document(view: Status, whole: bool = False) -> Document:
+    run = view.run
+    tone, title = run_outcome(run)
+    if view.runner and not (run and run.state == "running"):
+        tone, title, run = "plain", "Starting", None
+    figures = [tasks_figure(view.tasks)] if any(view.tasks.values()) else []
+    if view.queued:
+        figures.append(Figure("At the gate", plural(view.queued, "change")))
+    if view.health.score is not None:
+        figures.append(Figure("Health", f"{view.health.score:.2f}", view.health.trend or ""))
+    if view.breaker.state != "closed":
+        figures.append(Figure("Breaker", view.breaker.state, view.breaker.meaning))
+    if view.spend.turns:
+        figures.append(spend_figure(view.spend))
+    sections = [
+        Section("Now", live_items(view.live) if view.live else []),
+        needs_section(view.needs, command("status", "--all"), whole),
+        Section("Next", commands=[] if title == "Starting" else view.commands),
+    ]
+    facts = [view.project, *run_facts(run), view.runner or ""]
+    return Document(title, tone, facts, run_reason(run), figures, sections)
+
+
+def tasks_figure(counts: dict[str, int]) -> Figure:
+    wanted = sum(counts.values()) - counts["dropped"]
+    left = {name: n for name, n in counts.items() if n and name not in FINISHED}
+    rest = (f"{n:,} {name.replace('-', ' ')}" for name, n in left.items())
+    return Figure("Tasks done", f"{counts['done']:,} of {wanted:,}", ", ".join(rest))
+
+
+def live_items(live: Live) -> list[Item]:
+    """What each worker and the gate are doing."""
+    items = [
+        Item(
+            phrases.named(worker.task, worker.title) or f"iteration {worker.iteration}",
+            worker.role,
+            facts=[phrases.duration(time.time() - worker.started), one_line(worker.activity, 120)],
+        )
+        for worker in live.workers
+    ]
+    if live.gate:
+        items.append(Item(one_line(live.gate), "gate"))
+    if live.state != "running":
+        items.append(Item(one_line(live.state), "run", "warn"))
+    return items

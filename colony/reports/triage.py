@@ -9,8 +9,9 @@ from colony.paths import ProjectPaths
 from colony.plan.models import Pause, Plan, Signal, Task
 from colony.plan.ranking import pause_for, ready
 from colony.reports.base import LIMIT, Page, View, command, read_plan
+from colony.reports.document import Document
 from colony.reports.health import breaker_in
-from colony.reports.needs import Need, needs
+from colony.reports.needs import Need, needs, needs_section
 from colony.reports.runs import find_run
 from colony.reports.zones import Zone, zones_in
 from colony.signals.signals import live, priority, state
@@ -104,3 +105,10 @@ def _zone(zone: Zone) -> Need:
         why=f"{facts}; its heat is {zone.heat:g} and {zone.trend}.",
         commands=[command("explain", f"{zone.path}/")],
     )
+
+
+def triage_document(view: Triage, whole: bool = False) -> Document:
+    if not view.needs.total:
+        return Document("Nothing needs you", "good")
+    section = needs_section(view.needs, command("triage", "--all"), whole)
+    return Document("Triage", facts=["the most pressing first"], sections=[section])

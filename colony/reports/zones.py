@@ -8,8 +8,11 @@ from typing import Literal
 from colony.paths import ProjectPaths
 from colony.plan.areas import tidy, zone
 from colony.plan.models import FINISHED, Plan, Signal, Task
-from colony.reports.base import LIMIT, Page, View, read_plan
+from colony.reports import phrases
+from colony.reports.base import LIMIT, Page, View, command, read_plan
+from colony.reports.document import Document, Section
 from colony.signals.signals import FADED, OWED, SIGHTING, now, state, strength
+from colony.text import one_line
 
 HOT = 0.4
 """A fresh report makes a zone hot for a few iterations."""
@@ -83,7 +86,8 @@ def _earlier(plan: Plan, signal: Signal) -> float:
     if signal.at <= now(plan) - TREND:
         return strength(plan, signal, ago=TREND)
     since = plan.metadata.last_iteration - TREND
-    return SIGHTING * (len(signal.seen_by) > 1 and 0 < signal.seen_by[0].iteration <= since)
+    seen_then = len(signal.seen_by) > 1 and 0 < signal.seen_by[0].iteration <= since
+    return SIGHTING if seen_then else 0
 
 
 def _zone(path: str, tally: _Tally) -> Zone:
@@ -98,3 +102,27 @@ def _zone(path: str, tally: _Tally) -> Zone:
         signals=len(tally.problems),
         setbacks=len(tally.setbacks),
     )
+
+
+def zones_document(view: Zones) -> Document:
+    found = view.zones.items
+    if not found:
+        return Document("No zones yet", text="A folder is listed once a signal names a path in it.")
+    table = [["Zone", "State", "Heat", "Trend", "Signals", "Setbacks"]]
+    table += [
+        [
+            one_line(z.path, 60),
+            z.state,
+            f"{z.heat:.2f}",
+            z.trend,
+            f"{z.signals:,}",
+            f"{z.setbacks:,}",
+        ]
+        for z in found
+    ]
+    more = phrases.more(view.zones, command("zones", "--all"), "more")
+    sections = [
+        Section("Folders", table=table, more=more),
+        Section("Next", commands=[command("explain", f"{found[0].path}/")]),
+    ]
+    return Document("Zones", sections=sections)

@@ -6,15 +6,14 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from colony.errors import ColonyError
-from colony.reports import morning
-from colony.reports.report import Report
+from colony.reports.report import Report, report_document
 from colony.text import strip_controls
 from colony.ui import charts
 
 
 def page(report: Report, whole: bool = False) -> str:
     return _template().render(
-        document=morning.report(report, whole),
+        document=report_document(report, whole),
         project=report.project,
         timeline=charts.timeline(report),
         health=charts.health(report),

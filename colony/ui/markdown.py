@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from colony.reports import morning
 from colony.reports.document import Document, Item, Section
-from colony.reports.report import Report
+from colony.reports.report import Report, report_document
 from colony.text import strip_controls
 
 LIMIT = 65_000
@@ -20,7 +19,7 @@ _ACTIVE = re.compile(r"[@#](?=\w)|:(?=//|[\w+-]+:(?!:))(?<!\d:)|\bwww(?=\.)|\bgh
 
 
 def body(report: Report, whole: bool = False) -> str:
-    return render(morning.report(report, whole))
+    return render(report_document(report, whole))
 
 
 def render(document: Document) -> str:

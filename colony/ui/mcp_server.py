@@ -13,7 +13,7 @@ from colony import __version__
 from colony.errors import ColonyError
 from colony.paths import ProjectPaths
 from colony.reports.base import LIMIT
-from colony.reports.questions import QUESTIONS
+from colony.reports.live import JSON_REPORTS
 from colony.text import clip, strip_controls
 
 BUDGET = 20_000
@@ -50,7 +50,7 @@ def server(paths: ProjectPaths, batch: Callable[[str], str]) -> MCPServer[Any]:
 
     def answer(question: str, name: str = "") -> list[str]:
         with _refusals():
-            view = QUESTIONS[question](paths, name, LIMIT)
+            view = JSON_REPORTS[question](paths, name, LIMIT)
         return bounded(view.model_dump(mode="json", by_alias=True), question)
 
     @mcp.tool(annotations=reads, structured_output=False)

@@ -11,12 +11,15 @@ from rich.console import Console
 from rich.live import Live as LiveBlock
 from rich.text import Text
 
-from colony.journal.events import Event, Live, Measured
+from colony.journal.events import Event, Live, Measured, PersonDecided
 from colony.journal.store import Journal
 from colony.reports import phrases
 from colony.reports.event_text import Moment, moment
+from colony.reports.status import live_items
 from colony.text import one_line
 from colony.ui.terminal import COLOURS
+
+POLL_SECONDS = 0.5
 
 
 def describe(told: Moment) -> str:
@@ -32,18 +35,19 @@ def describe(told: Moment) -> str:
 def follow(journal: Journal, console: Console) -> Iterator[None]:
     """Prints the journal's events while it lasts. A run never fails because nobody is looking."""
     follower = _Follower(journal, console)
-    journal.listeners.append(follower.tell)
+    journal.listeners.append(follower.on_event)
     done = threading.Event()
-    painter = threading.Thread(target=follower.paint, args=(done,), name="progress", daemon=True)
-    if console.is_terminal and console.is_interactive:
-        painter.start()
+    interactive = console.is_terminal and console.is_interactive
+    target = follower.redraw if interactive else follower.poll
+    thread = threading.Thread(target=target, args=(done,), name="progress", daemon=True)
+    thread.start()
     try:
         yield
     finally:
-        journal.listeners.remove(follower.tell)
+        journal.listeners.remove(follower.on_event)
         done.set()
-        if painter.is_alive():
-            painter.join()
+        thread.join()
+        follower.print_decisions()
 
 
 class _Follower:
@@ -52,8 +56,32 @@ class _Follower:
         self._console = console
         self._lock = threading.RLock()
         self._health: object = None
+        self._decisions_seen = journal.last
 
-    def tell(self, event: Event) -> None:
+    def on_event(self, event: Event) -> None:
+        self.print_decisions()
+        if not isinstance(event, PersonDecided):
+            self._print(event)
+
+    def print_decisions(self) -> None:
+        """Prints a person's new decisions. Other processes write them, so no listener is called."""
+        with suppress(sqlite3.Error):
+            # Read outside the lock: a listener may be called with the journal's lock taken.
+            last = self._journal.last
+            events = self._journal.events(PersonDecided, after=self._decisions_seen)
+            with self._lock:
+                for event in events:
+                    if event.seq > self._decisions_seen:
+                        self._decisions_seen = event.seq
+                        self._print(event)
+                self._decisions_seen = max(self._decisions_seen, last)
+
+    def poll(self, done: threading.Event) -> None:
+        """Prints a person's decisions as they come, until `done` is set."""
+        while not done.wait(POLL_SECONDS):
+            self.print_decisions()
+
+    def _print(self, event: Event) -> None:
         told = moment(event)
         if told is None:
             return
@@ -70,7 +98,7 @@ class _Follower:
                 self._health = health
             self._console.print(text, soft_wrap=True)
 
-    def paint(self, done: threading.Event) -> None:
+    def redraw(self, done: threading.Event) -> None:
         block = LiveBlock(
             console=self._console,
             auto_refresh=False,
@@ -82,8 +110,8 @@ class _Follower:
             try:
                 with self._writing():
                     block.start()
-                while not done.wait(0.5):
-                    # Read outside the lock: a listener may be called with the journal's held.
+                while not done.wait(POLL_SECONDS):
+                    self.print_decisions()
                     now = self._now()
                     with self._writing():
                         block.update(now, refresh=True)
@@ -105,7 +133,7 @@ class _Follower:
 
     def _now(self) -> Text:
         block = Text(no_wrap=True, overflow="crop")
-        for item in phrases.live_items(self._journal.load("live", Live) or Live()):
+        for item in live_items(self._journal.load("live", Live) or Live()):
             block.append(self._fit(f"\n  {one_line(item.label):12}"), COLOURS[item.tone])
             block.append(self._fit(item.title))
             block.append(self._fit("".join(f"  {fact}" for fact in item.facts)), "dim")

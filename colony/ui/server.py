@@ -21,11 +21,10 @@ from starlette.routing import Route
 
 from colony.errors import ColonyError
 from colony.paths import ProjectPaths
-from colony.reports import phrases
 from colony.reports.base import LIMIT
-from colony.reports.change_token import ChangeToken, change_token
-from colony.reports.questions import QUESTIONS
+from colony.reports.live import JSON_REPORTS, ChangeToken, change_token
 from colony.reports.report import Report, report
+from colony.reports.status import live_items
 from colony.text import strip_controls
 from colony.ui import html
 
@@ -68,7 +67,7 @@ def application(paths: ProjectPaths) -> Starlette:
         routes=[
             Route("/", _Page(paths).respond),
             Route("/live.js", lambda _: Response(script, 200, _HEADERS, "text/javascript")),
-            *(Route(f"/api/{name}", _answering(paths, name)) for name in QUESTIONS),
+            *(Route(f"/api/{name}", _answering(paths, name)) for name in JSON_REPORTS),
         ],
         middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=HOSTS, www_redirect=False)],
         exception_handlers={ColonyError: _refusal},
@@ -79,7 +78,7 @@ def _answering(paths: ProjectPaths, name: str) -> Callable[[Request], Response]:
     def respond(request: Request) -> Response:
         asked = request.query_params
         limit = None if "all" in asked else LIMIT
-        view = QUESTIONS[name](paths, asked.get("name", ""), limit)
+        view = JSON_REPORTS[name](paths, asked.get("name", ""), limit)
         text = view.model_dump_json(by_alias=True, ensure_ascii=True)
         return Response(text, 200, _HEADERS, "application/json")
 
@@ -123,7 +122,7 @@ class _Page:
         # A saved report forbids every script. Here the header's policy takes the place of its own.
         script = '<script src="/live.js" defer></script>'
         page = re.sub('<meta http-equiv="Content-Security-Policy"[^>]*>', script, page, count=1)
-        if now.live and (items := phrases.live_items(now.live)):
+        if now.live and (items := live_items(now.live)):
             page = page.replace("</dl>", "</dl>" + self._now.render(items=items), 1)
         return page
 

@@ -10,10 +10,10 @@ from rich.style import Style
 from rich.text import Text
 
 from colony.paths import ProjectPaths
-from colony.reports import answers, morning
-from colony.reports import health as health_views
+from colony.reports import health as health_report
 from colony.reports.document import Document, Item, Section
-from colony.reports.report import report
+from colony.reports.health import breaker_document, health_document
+from colony.reports.report import closing_document, report
 from colony.text import strip_controls
 
 COLOURS = {"plain": "cyan", "good": "green", "warn": "yellow", "bad": "red"}
@@ -22,15 +22,15 @@ WIDEST = 110
 
 def closing(paths: ProjectPaths) -> "Drawn":
     """The short summary that ends a build."""
-    return Drawn(morning.closing(report(paths, limit=5, approvals=None)), apart=True)
+    return Drawn(closing_document(report(paths, limit=5, approvals=None)), apart=True)
 
 
 def health(paths: ProjectPaths) -> "Drawn":
-    return Drawn(answers.health(health_views.health(paths)))
+    return Drawn(health_document(health_report.health(paths)))
 
 
 def breaker(paths: ProjectPaths) -> "Drawn":
-    return Drawn(answers.breaker(health_views.breaker(paths)))
+    return Drawn(breaker_document(health_report.breaker(paths)))
 
 
 @dataclass

@@ -4,8 +4,7 @@ import pytest
 
 from colony.errors import ColonyError
 from colony.plan.models import Hold, Verdict
-from colony.reports import morning
-from colony.reports.report import report
+from colony.reports.report import report, report_document
 from colony.reports.status import status
 from colony.ui import markdown, terminal
 from colony.ui.html import page
@@ -15,7 +14,7 @@ from tests.support.screens import drawn, screen
 
 
 def told(paths, run=None):
-    return drawn(Drawn(morning.report(report(paths, run))))
+    return drawn(Drawn(report_document(report(paths, run))))
 
 
 def test_a_calm_night(calm):
@@ -44,9 +43,9 @@ def test_a_troubled_night(troubled):
 
 def test_the_three_forms_have_the_same_sections_in_the_same_order(troubled):
     view = report(troubled)
-    titles = [section.title for section in morning.report(view).sections]
+    titles = [section.title for section in report_document(view).sections]
     assert titles[0] == "What needs you (5)"
-    forms = {"\n{}\n": screen(Drawn(morning.report(view))), "<h2>{}</h2>": page(view)}
+    forms = {"\n{}\n": screen(Drawn(report_document(view))), "<h2>{}</h2>": page(view)}
     forms["## {}\n"] = markdown.body(view).replace("\\", "")
     for heading, text in forms.items():
         positions = [text.index(heading.format(title)) for title in titles]

@@ -2,11 +2,11 @@
 
 from colony.journal.events import Noted, TurnEnded, Usage, Waited
 from colony.plan.models import Blocked, Hold
-from colony.reports import answers, phrases
+from colony.reports import phrases
 from colony.reports.event_text import Moment, moment
-from colony.reports.explain import explain
+from colony.reports.explain import explain, explanation_document
 from colony.reports.report import report
-from colony.reports.status import status
+from colony.reports.status import status, status_document
 from colony.ui.progress import describe
 from colony.ui.terminal import Drawn
 from tests.support.screens import drawn
@@ -23,9 +23,9 @@ def test_status_shows_one_long_loss_and_explain_shows_all(night):
     night.plan.queue.append(night.hold(task, HOLDS, ""))
     paths = night.save()
 
-    brief = drawn(Drawn(answers.status(status(paths))))
+    brief = drawn(Drawn(status_document(status(paths))))
     assert "body 0" in brief and "body 1" not in brief and "colony explain T-001" in brief
-    assert drawn(Drawn(answers.explanation(explain(paths, "T-001")))).count("body 19") == 50
+    assert drawn(Drawn(explanation_document(explain(paths, "T-001")))).count("body 19") == 50
     assert phrases.hold_names(HOLDS).endswith("should work and 19 more")
 
 
@@ -50,7 +50,7 @@ def test_a_blocked_task_stands_once_with_what_its_last_change_gave_up(night):
     paths = night.save()
 
     assert (report(paths).needs.total, report(paths).incidents.total) == (1, 0)
-    told = drawn(Drawn(answers.explanation(explain(paths, "T-001"))))
+    told = drawn(Drawn(explanation_document(explain(paths, "T-001"))))
     assert told.count("test gone: 0 ") == 1 and "It needs approval" not in told
 
 

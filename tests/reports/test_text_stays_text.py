@@ -10,12 +10,11 @@ from markdown_it import MarkdownIt
 from colony.journal.events import Event
 from colony.journal.store import Journal
 from colony.plan.store import PlanStore
-from colony.reports import answers, morning
 from colony.reports.event_text import moments
-from colony.reports.explain import explain
-from colony.reports.log import iteration_log, log
-from colony.reports.report import report
-from colony.reports.status import status
+from colony.reports.explain import explain, explanation_document
+from colony.reports.log import iteration_document, iteration_log, log, log_document
+from colony.reports.report import report, report_document
+from colony.reports.status import status, status_document
 from colony.ui import markdown, progress, terminal
 from colony.ui.html import page
 from tests.support import nights
@@ -77,11 +76,11 @@ def test_it_adds_no_markup_to_the_page_or_a_pull_request(text, tmp_path):
 def test_it_does_nothing_in_a_terminal(text, tmp_path):
     paths = next(nights_with(text, tmp_path))
     documents = [
-        morning.report(report(paths)),
-        answers.status(status(paths)),
-        answers.log(log(paths)),
-        answers.iteration(iteration_log(paths, 2)),
-        *(answers.explanation(explain(paths, f"T-00{n}")) for n in range(1, 9)),
+        report_document(report(paths)),
+        status_document(status(paths)),
+        log_document(log(paths)),
+        iteration_document(iteration_log(paths, 2)),
+        *(explanation_document(explain(paths, f"T-00{n}")) for n in range(1, 9)),
     ]
     for drawing in (
         *map(terminal.Drawn, documents),
@@ -98,7 +97,7 @@ def test_it_does_nothing_in_a_terminal(text, tmp_path):
 
 def test_a_suggested_command_is_safe_to_paste(tmp_path):
     paths = next(nights_with(TEXTS[-1], tmp_path))
-    shown = screen(terminal.Drawn(morning.report(report(paths))), width=40)
+    shown = screen(terminal.Drawn(report_document(report(paths))), width=40)
     (command,) = (line for line in shown.splitlines() if "colony plan create" in line)
     subprocess.run(["sh", "-ec", command], cwd=paths.checkout, check=True, capture_output=True)
     assert not list(tmp_path.rglob("pwned"))

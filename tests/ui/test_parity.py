@@ -17,14 +17,14 @@ from colony.plan.store import PlanStore
 from tests.support.colonies import COLONY
 from tests.ui.clients import mcp_tools, served
 
-QUESTIONS = [("status",), ("triage",), *(("explain", n) for n in ("T-006", "S-001", "ledger"))]
+JSON_REPORTS = [("status",), ("triage",), *(("explain", n) for n in ("T-006", "S-001", "ledger"))]
 
 
 def test_json_http_and_mcp_return_the_same_read_models(odd):
     signal = LeaveSignal(kind="bug", text="Dates parse twice.", path="ledger/core.py")
     PlanStore(odd).apply([signal], Outsider(iteration=3, role="reviewer"))
     with served(odd) as site, mcp_tools(odd.checkout) as call:
-        for question, *names in QUESTIONS:
+        for question, *names in JSON_REPORTS:
             command = [*COLONY, question, *names, "--json"]
             printed = json.loads(subprocess.check_output(command, cwd=odd.checkout))
             query = "".join(f"?name={name}" for name in names)

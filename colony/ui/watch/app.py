@@ -19,7 +19,7 @@ from colony.operations.commands import AddComment, CastVote
 from colony.paths import ProjectPaths
 from colony.plan.models import Actor
 from colony.plan.operation import Operation
-from colony.reports.change_token import ChangeToken, change_token
+from colony.reports.live import ChangeToken, change_token
 from colony.text import one_line, strip_controls
 from colony.ui.watch import panes, state, steering
 from colony.ui.watch.listing import Listing, Row, Subject

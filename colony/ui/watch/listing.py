@@ -12,7 +12,7 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from colony.reports.event_text import Tone
+from colony.reports.document import Tone
 from colony.reports.needs import Need
 from colony.text import one_line
 from colony.ui.terminal import COLOURS

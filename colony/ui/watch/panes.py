@@ -9,12 +9,13 @@ from colony.plan import summary
 from colony.plan.models import Change, Plan
 from colony.plan.roles import Role
 from colony.plan.votes import tally
-from colony.reports import answers, phrases
+from colony.reports import phrases
 from colony.reports.base import command
-from colony.reports.event_text import Tone
+from colony.reports.document import Tone
 from colony.reports.log import Iteration, Log
-from colony.reports.needs import Need
-from colony.reports.status import Status
+from colony.reports.needs import Need, need_item
+from colony.reports.runs import run_facts, run_reason
+from colony.reports.status import Status, status_document, tasks_figure
 from colony.reports.triage import Triage
 from colony.reports.zones import Zone
 from colony.text import one_line, plural
@@ -32,19 +33,19 @@ _TONES: dict[str, Tone] = {
 
 
 def heading(view: Status, live: Live | None) -> Text:
-    said = answers.status(view)
+    said = status_document(view)
     title, tone = said.title, said.tone
     if live and view.live and live.state != "running":
         title, tone = one_line(live.state, 40), "warn"
     text = Text(f"{title[:1].upper()}{title[1:]}", no_wrap=True, overflow="ellipsis")
     text.stylize(f"bold {COLOURS[tone]}")
-    facts = [view.project, *filter(None, phrases.run_facts(view.run))]
+    facts = [view.project, *filter(None, run_facts(view.run))]
     if view.run and not view.run.sandboxed:  # the last fact, which a narrow screen would cut off
         text.append(f"  {facts.pop()}", COLOURS["warn"])
     text.append("  " + " · ".join(map(one_line, facts)), "dim")
     score, breaker, spend = view.health.score, view.breaker.state, view.spend
     figures = {
-        "Done": (phrases.tasks_figure(view.tasks).value, ""),
+        "Done": (tasks_figure(view.tasks).value, ""),
         "Health": ("not measured" if score is None else f"{score:.2f}", ""),
         "Breaker": (breaker, COLOURS[_TONES[breaker]]),
         "Spend": (spend.cost_text if spend.cost is not None else spend.tokens_text or "none", ""),
@@ -65,7 +66,7 @@ def _aside(text: str) -> Row:
 
 
 def now(view: Status, live: Live | None, iterations: Log) -> list[Row]:
-    why = phrases.why(view.run)
+    why = run_reason(view.run)
     needs = [row for need in view.needs.items[:NEEDS] for row in _need(need)]
     if view.needs.total > NEEDS:
         needs.append(_aside(f"and {view.needs.total - NEEDS:,} more, under Triage"))
@@ -98,7 +99,7 @@ def _worker(worker: Worker) -> list[Row]:
 
 
 def _need(need: Need) -> list[Row]:
-    item = phrases.need_item(need)
+    item = need_item(need)
     below = [Row(phrases.hold_names(need.holds) or need.why, " ", style="dim")]
     if need.task:
         subject = Subject(need.task)

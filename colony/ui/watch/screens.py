@@ -15,11 +15,11 @@ from textual.widgets import Footer, Input, Static
 
 from colony.errors import ColonyError
 from colony.paths import ProjectPaths
-from colony.reports import answers, phrases, priorities
-from colony.reports.area import area
+from colony.reports.area import area, area_document
 from colony.reports.document import Document, Section
-from colony.reports.explain import explain
-from colony.reports.log import iteration_log
+from colony.reports.explain import explain, explanation_document
+from colony.reports.log import iteration_document, iteration_log
+from colony.reports.needs import need_item
 from colony.text import strip_controls
 from colony.ui.terminal import Drawn
 from colony.ui.watch.listing import Subject
@@ -101,15 +101,15 @@ class Detail(Screen[None]):
         subject = self.subject
         try:
             if subject.path:
-                return priorities.area(area(self._paths, subject.path))
+                return area_document(area(self._paths, subject.path))
             if subject.need:
-                item = phrases.need_item(subject.need, whole=True)
+                item = need_item(subject.need, whole=True)
                 return Document("What needs you", sections=[Section("", [item])])
             if subject.iteration is None:
-                return answers.explanation(explain(self._paths, subject.task or ""))
+                return explanation_document(explain(self._paths, subject.task or ""))
             view = iteration_log(self._paths, subject.iteration)
             self._running_turn = view.ending == "running"
-            return answers.iteration(view)
+            return iteration_document(view)
         except (ColonyError, OSError) as error:
             return Document("Cannot show this", "bad", text=str(error))
 

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 from colony.paths import ProjectPaths
 from colony.plan.models import Change
-from colony.reports import answers, phrases
 from colony.reports.base import read_plan
 from colony.reports.document import Document
+from colony.reports.health import breaker_document, health_document
 from colony.reports.log import Log, log
+from colony.reports.spend import spend_figure
 from colony.reports.status import Status, status
 from colony.reports.triage import triage
 from colony.reports.zones import zones_in
@@ -39,9 +40,9 @@ def read(paths: ProjectPaths) -> WatchState:
         "triage": panes.triage(triage(paths, LISTED)),
         "zones": panes.zones(zones_in(plan)),
     }
-    health = [answers.health(now.health), answers.breaker(now.breaker)]
+    health = [health_document(now.health), breaker_document(now.breaker)]
     if now.spend.turns:
         turns = [plural(now.spend.turns, "turn")]
-        health.append(Document("Spend", facts=turns, figures=[phrases.spend_figure(now.spend)]))
+        health.append(Document("Spend", facts=turns, figures=[spend_figure(now.spend)]))
     held = {change.task: change for change in plan.queue if change.held and change.task}
     return WatchState(now, iterations, lists, health, held)

@@ -1,12 +1,23 @@
 """Tells in about a millisecond whether a view that stays open has anything new to show."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
 from colony.control import running_build
-from colony.journal.events import Live
+from colony.journal.events import BreakerState, Live
 from colony.journal.store import Journal
 from colony.paths import ProjectPaths
+from colony.plan.models import Model
+from colony.reports.explain import explain_name
+from colony.reports.status import status
+from colony.reports.triage import triage
+
+JSON_REPORTS: dict[str, Callable[[ProjectPaths, str, int | None], Model]] = {
+    "status": lambda paths, _, limit: status(paths, limit),
+    "triage": lambda paths, _, limit: triage(paths, limit),
+    "explain": explain_name,
+}
 
 
 @dataclass(frozen=True)
@@ -25,6 +36,6 @@ def change_token(paths: ProjectPaths) -> ChangeToken:
     running = running_build(paths)
     # The journal's contents and not its files, which change before a write can be read.
     with Journal(paths.state) as journal:
-        breaker = journal.query("SELECT body FROM states WHERE key = 'breaker'")
+        breaker = journal.load("breaker", BreakerState)
         live = journal.load("live", Live) if running else None
-        return ChangeToken((plan, running, journal.last, *breaker), live)
+        return ChangeToken((plan, running, journal.last, breaker), live)
