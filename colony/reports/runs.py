@@ -14,6 +14,8 @@ from colony.reports.base import View, command
 from colony.reports.document import Tone
 from colony.text import clip, one_line, plural
 
+State = Outcome | Literal["running", "killed"]
+
 OUTCOMES: dict[State, tuple[Tone, str]] = {
     "complete": ("good", "Complete"),
     "running": ("plain", "Running"),
@@ -23,7 +25,6 @@ OUTCOMES: dict[State, tuple[Tone, str]] = {
     "failed": ("bad", "Could not run"),
     "killed": ("bad", "Killed"),
 }
-State = Outcome | Literal["running", "killed"]
 
 
 class RunView(View):

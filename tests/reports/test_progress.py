@@ -9,7 +9,8 @@ import time
 import pytest
 from rich.console import Console
 
-from colony.journal.events import Live, Noted, Waited, Worker
+from colony.journal.events import Live, Noted, PersonDecided, Waited, Worker
+from colony.journal.store import Journal
 from colony.plan.models import Hold
 from colony.ui.progress import follow
 from tests.support.nights import Night
@@ -113,3 +114,16 @@ def test_a_log_that_is_not_utf8_loses_no_line(night):
     with follow(night.journal, Console(file=file)):
         night.add(Noted(text="café"))
     assert file.buffer.getvalue().endswith(b"caf?\n")
+
+
+def test_a_decision_from_another_process_is_printed_once_while_the_run_waits(tmp_path):
+    night, out = Night(tmp_path), io.StringIO()
+    night.start()
+    with follow(night.journal, Console(file=out)), Journal(night.paths.state) as elsewhere:
+        elsewhere.add(PersonDecided(action="reject", task="T-001", title="Parse", reason="No."))
+        until(out.getvalue)
+        night.add(PersonDecided(action="pause", reply="Paused docs."))
+    assert [line[9:] for line in out.getvalue().splitlines()] == [
+        'A person refused the held change of T-001 "Parse": No.',
+        "A person decided: Paused docs",
+    ]

@@ -1,9 +1,13 @@
 """Status, health and the breaker."""
 
 from colony.control import only_run
-from colony.journal.events import BreakerState, Live, TurnEnded, TurnStarted, Worker
+from colony.journal.events import BreakerState, Live, PersonDecided, TurnEnded, TurnStarted, Worker
 from colony.journal.store import Journal
+from colony.operations.decisions import Reject
 from colony.paths import ProjectPaths
+from colony.plan.models import Actor, ChangeKind, Hold
+from colony.plan.store import PlanStore
+from colony.reports.explain import explain
 from colony.reports.health import breaker, health
 from colony.reports.log import log
 from colony.reports.report import report
@@ -86,3 +90,29 @@ def test_health_has_each_sensor_and_a_trend(night):
     shown = drawn(terminal.health(paths))
     assert "holds tests: 40 passed, 0 failed, 1 skipped score 1.00 · weight 2" in shown
     assert "failing end-to-end: fails" in shown
+
+
+def test_a_later_decision_does_not_lengthen_a_killed_run(night):
+    night.turn("implementer", night.task("Parse"))
+    ended = night.journal.latest(TurnEnded).at
+    night.add(PersonDecided(action="retry", task="T-001"), at=night.now + 86400)
+    assert status(night.save()).run.ended == ended
+
+
+def test_a_held_revert_needs_a_person_while_its_task_stays_done(night):
+    task = night.task("Parse")
+    night.turn("implementer", task)
+    night.land(task)
+    holds = [Hold(kind="test-gone", subject="test_a")]
+    revert = night.change(task).model_copy(update={"kind": ChangeKind.REVERT, "holds": holds})
+    night.decide(revert, "held", holds=holds)
+    night.plan.queue.append(revert)
+    paths = night.save()
+    now, explained = status(paths), explain(paths, task.id)
+    assert (now.tasks["done"], [need.kind for need in now.needs.items]) == (1, ["held"])
+    assert (explained.state, explained.holds) == ("held", holds)
+    assert explained.why.startswith("Its revert lands only if")
+
+    PlanStore(paths).apply([Reject(id=task.id)], Actor())
+    assert explain(paths, task.id).state == "landed"
+    assert log(paths).iterations.items[0].result == "landed"
