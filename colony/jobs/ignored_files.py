@@ -1,4 +1,4 @@
-"""What tools leave in a worktree. It is nobody's work, even in a project with no .gitignore."""
+"""Tells what tools leave in a worktree from an agent's work, even with no .gitignore."""
 
 import os
 from collections.abc import Sequence

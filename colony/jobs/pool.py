@@ -14,28 +14,34 @@ from colony.sensors.reading import Reading
 
 
 class Pool(Protocol):
+    """The machines that run jobs: this one, or a cluster's workers."""
+
     def check(self, agents: Sequence[str]) -> None:
         """Raises, before a token is spent, if the sandbox or one of these agents cannot work."""
 
-    def iterate(self, job: TurnJob, link: CoordinatorLink) -> TurnResult: ...
+    def iterate(self, job: TurnJob, link: CoordinatorLink) -> TurnResult:
+        """Runs an agent's turn, and returns its outcome and work."""
 
-    def measure(self, job: SensorJob, cancelled: Callable[[], bool]) -> dict[str, Reading]: ...
+    def measure(self, job: SensorJob, cancelled: Callable[[], bool]) -> dict[str, Reading]:
+        """Runs sensors on a commit, and returns their readings by name."""
 
     def notices(self) -> list[str]:
-        """What a person should know about the machines, since the last call."""
+        """Returns what a person should know about the machines, since the last call."""
 
     def waiting(self) -> str:
-        """Why no job can start now, if that is so."""
+        """Returns why no job can start now, or an empty string."""
 
 
 def empty_sandbox(context: JobContext) -> Sandbox:
-    """An empty box in which to try the sandbox and the agents."""
+    """Returns a sandbox with no project in it, in which to try the backend and the agents."""
     folder = context.work / "trial"
     return context.sandbox(folder, folder / "cache")
 
 
 @dataclass(frozen=True)
 class LocalPool:
+    """Runs jobs on this machine."""
+
     context: JobContext
 
     def check(self, agents: Sequence[str]) -> None:

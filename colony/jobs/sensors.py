@@ -23,6 +23,8 @@ OUTPUT_CHARACTERS = 8000
 
 
 class SensorJob(Record):
+    """The sensors to run on one commit."""
+
     commit: str
     slot: str = "gate"
     sensors: dict[str, Sensor]
@@ -35,7 +37,7 @@ class SensorJob(Record):
 def run_sensors(
     job: SensorJob, context: JobContext, cancelled: Callable[[], bool]
 ) -> dict[str, Reading]:
-    """Raises Interrupted if it is cancelled."""
+    """Runs a job's sensors and returns their readings. Raises Interrupted if it is cancelled."""
     slot = Slot(context, job.slot)
     readings = {}
     problem = None
@@ -83,6 +85,7 @@ def _measure(
 
 
 def _read_number(reading: Reading, stdout: str) -> str | None:
+    """Sets the reading's value from `stdout`. Returns why there is none, if there is none."""
     reading.value = runners.last_number(stdout)
     if reading.value is not None:
         return None
@@ -98,7 +101,7 @@ def _read_tests(
     results: Results,
     since: float,
 ) -> str | None:
-    """Returns why the sensor could not run, if it could not."""
+    """Reads the reports into `results`. Returns why the sensor could not run, if it could not."""
     limit = slot.context.settings.gate.max_report_mb
     folders = declared(lambda t: t.report_folders(command, results.project))
     choices = [
@@ -126,6 +129,7 @@ def _read_tests(
 
 
 def _add_results(reading: Reading, results: Results, request: RunRequest, known: list[str]) -> None:
+    """Copies the selected tests' results into the reading, with the `known` secrets masked."""
     tests, files, failures = results.tests, results.files, results.failures
     reading.ignored_selection = runners.ignored_selection(request, tests)
     if request.only and not reading.ignored_selection:

@@ -1,4 +1,4 @@
-"""What set-up was asked to do in a slot, what it made, and whether that still holds."""
+"""Records what set-up was asked to do in a slot and what it made, to tell when to rerun it."""
 
 import hashlib
 import json
@@ -24,6 +24,8 @@ from colony.settings import Settings
 
 
 class SetupCommand(Record):
+    """A set-up command, with the files that decide what it installs."""
+
     configured: str | None = None
     """The setting that `command` came from; None if it was detected."""
     command: str = ""
@@ -34,6 +36,7 @@ class SetupCommand(Record):
 
     @classmethod
     def of(cls, files: Files, configured: str | None) -> Self:
+        """Returns a commit's set-up command: the configured one, or else the detected one."""
         if configured is None:
             detected = detect(files)
             command, manifests = detected.setup or "", list(detected.manifests)
@@ -56,10 +59,14 @@ class SetupCommand(Record):
 
     @cached_property
     def reads(self) -> Callable[[str], bool]:
+        """A test for the paths that the command reads."""
         return named(*(glob.removeprefix("./") for glob in self.manifests))
 
     def updated(self, repo: Repo, settings: Settings, old: str, new: str) -> "SetupCommand":
-        """The setup for tree `new`, this being the one for `old`. Usually it lists no files."""
+        """Returns the command for tree `new`, this being the one for `old`.
+
+        Unless a file that matters has changed, it does so without listing the project's files.
+        """
         changed = _changed(repo, old, new)
         is_current = changed is not None and self.configured == settings.workspace.setup
         if is_current and not any(self.reads(p) or affects_setup(p) for p in changed or ()):
@@ -68,7 +75,7 @@ class SetupCommand(Record):
 
 
 class Fingerprint(Record):
-    """Shows whether files were touched, by their change times, which no program can set back."""
+    """A digest of files' change times, which shows any edit since no program can set them back."""
 
     newest: int
     digest: str
@@ -80,7 +87,7 @@ class Fingerprint(Record):
         return cls(newest=newest, digest=_digest(entries))
 
     def restore(self, root: Path, paths: Sequence[str]) -> bool:
-        """Deletes what was written since, such as caches. True if all that was sealed is left."""
+        """Deletes what was written since, such as caches. Returns whether the rest is intact."""
         kept = []
         for path, status in _walk(root, paths):
             if status.st_ctime_ns <= self.newest:
@@ -94,6 +101,8 @@ class Fingerprint(Record):
 
 
 class Installed(Record):
+    """The state of a slot's worktree, as stored in its `installed.json`."""
+
     model_config = ConfigDict(populate_by_name=True)
 
     setup: SetupCommand = Field(
@@ -124,6 +133,7 @@ class Installed(Record):
         write_atomic(path, json.dumps(self.model_dump(by_alias=True)).encode(), durable=False)
 
     def is_reusable(self, setup: SetupCommand, repo: Repo, tree: str) -> bool:
+        """Returns whether what is installed will do for `tree`, whose command is `setup`."""
         if not self.works or setup.digest != self.setup.digest:
             return False
         # The new tree may track a path that set-up made.
@@ -131,12 +141,15 @@ class Installed(Record):
         return changed is not None and not self._among_made(changed)
 
     def touches_manifest(self, repo: Repo, tree: str) -> bool:
+        """Returns whether `tree` changes a file that set-up reads."""
         return any(map(self.setup.reads, _changed(repo, self.start, tree) or ()))
 
     def note_generated(self, root: Path, unignored: Sequence[str]) -> None:
+        """Records the digests of the files that set-up made and git does not ignore."""
         self.generated = {path: _content(root / path) for path in self._among_made(unignored)}
 
     def still_as_generated(self, root: Path) -> list[str]:
+        """Returns the files that set-up made and nobody has edited since."""
         return [path for path, digest in self.generated.items() if _content(root / path) == digest]
 
     def _among_made(self, paths: Sequence[str]) -> list[str]:
@@ -144,6 +157,10 @@ class Installed(Record):
         return [path for path in paths if f"{path}/".startswith(made)]
 
     def is_intact(self, root: Path, clean: bool) -> bool:
+        """Returns whether what set-up made is still there.
+
+        If `clean`, it must also be unedited, and files that were added among it are deleted.
+        """
         if not (clean and self.made):
             return all(os.path.lexists(root / path) for path in self.made)
         try:
@@ -153,7 +170,7 @@ class Installed(Record):
 
 
 def _changed(repo: Repo, old: str, new: str) -> list[str] | None:
-    """None if the old tree is unknown, or git has since collected it."""
+    """Returns the paths that differ between two trees, or None if the old one is not known."""
     try:
         changes = repo.changes(old, new) if old and old != new else []
     except GitError:
@@ -162,7 +179,7 @@ def _changed(repo: Repo, old: str, new: str) -> list[str] | None:
 
 
 def _content(path: Path) -> str:
-    """A digest of a regular file; "" for a link or anything else."""
+    """Returns a digest of a regular file, or an empty string for a link or anything else."""
     with suppress(OSError):
         if stat.S_ISREG(path.lstat().st_mode):
             with path.open("rb") as file:
@@ -171,7 +188,7 @@ def _content(path: Path) -> str:
 
 
 def _walk(folder: Path | str, names: Sequence[str]) -> Iterator[tuple[str, os.stat_result]]:
-    """Contents come before their folder. Links are not followed."""
+    """Yields each path and its status, contents before their folder, without following links."""
     for name in names:
         path = f"{folder}/{name.rstrip('/')}"
         status = os.lstat(path)

@@ -21,6 +21,8 @@ LAST_PORT = 65535
 
 
 class Slot:
+    """A worktree that jobs reuse: one for each worker, and one for each of `GATE_SLOTS`."""
+
     def __init__(self, context: JobContext, name: str) -> None:
         self.context, self.name = context, name
         self._is_gate = name in GATE_SLOTS
@@ -32,6 +34,7 @@ class Slot:
         self._record = self.folder / "installed.json"
 
     def sandbox(self, env: Mapping[str, str] = {}) -> Sandbox:
+        """Returns the sandbox for a job in this slot, with `env` added to its variables."""
         context, tree, ports = self.context, self.worktree.path, self._ports()
         own = {
             "COLONY_SLOT": self.name,
@@ -52,6 +55,7 @@ class Slot:
     def run(
         self, command: str, sandbox: Sandbox, seconds: float, cancelled: Callable[[], bool]
     ) -> ShellResult:
+        """Runs a shell command in the sandbox. Raises Interrupted if it is cancelled."""
         finished = run_shell(command, sandbox, seconds, cancelled)
         if finished.ending == "cancelled":
             raise Interrupted
@@ -92,7 +96,7 @@ class Slot:
         installed.model_copy(update=update).save(self._record)
 
     def capture(self) -> str:
-        """The tree of the job's work, without copied files, caches or what set-up generated."""
+        """Returns the tree of the job's work, without copied files, caches or set-up's output."""
         repo, root, installed = self.context.repo, self.worktree.path, self.installed()
         unwanted = [*installed.copied, *installed.still_as_generated(root)]
         tree = self.worktree.capture([*ignored_files.patterns(root), *map(literal, unwanted)])
@@ -102,6 +106,7 @@ class Slot:
         return tree
 
     def installed(self) -> Installed:
+        """Returns the stored record of the slot's set-up."""
         return Installed.load(self._record)
 
     def _ports(self) -> range:
@@ -136,7 +141,7 @@ class Slot:
         clean: bool,
         cancelled: Callable[[], bool],
     ) -> str | None:
-        """From nothing, so that no package outlives the manifest that asked for it."""
+        """Runs set-up in an emptied worktree, so that no package outlives its manifest."""
         self._record.unlink(missing_ok=True)
         copied = self._reset(commit, start, Installed(), clean=True)
         installed = Installed(setup=setup, start=start, copied=copied, works=True)
@@ -171,7 +176,7 @@ class Slot:
 
 
 def _contains_only(root: Path, path: str, copied: list[str]) -> bool:
-    """Whether it is a folder that exists only because files were copied into it."""
+    """Returns whether `path` is a folder that exists only because files were copied into it."""
     if not any(file.startswith(path) for file in copied):
         return False
     inside = (file for file in (root / path).rglob("*") if not file.is_dir())

@@ -29,6 +29,8 @@ FILES_SECONDS = 10
 
 
 class TurnJob(Record):
+    """All that a machine needs to run one agent turn."""
+
     iteration: int
     role: str
     slot: int
@@ -42,32 +44,40 @@ class TurnJob(Record):
 
 
 class TurnResult(Record):
+    """How a turn ended, and the work that it left."""
+
     outcome: TurnOutcome
     work: Work = Work()
 
 
 class Answer(Record):
+    """The coordinator's reply to one of the agent's plan calls."""
+
     text: str
     start: Start | None = None
     """The agent has claimed another task, which starts from here."""
 
 
 class CoordinatorLink(Protocol):
-    """A job's line to the coordinator."""
+    """The calls that a running turn makes to the coordinator."""
 
     @property
     def transcript(self) -> Path: ...
 
-    def ask(self, request_id: str, request: str) -> Answer: ...
+    def ask(self, request_id: str, request: str) -> Answer:
+        """Sends one of the agent's plan calls, and returns the reply."""
 
-    def doing(self, activity: str) -> None: ...
+    def doing(self, activity: str) -> None:
+        """Reports what the agent is doing now."""
 
-    def changing(self, files: list[str]) -> None: ...
+    def changing(self, files: list[str]) -> None:
+        """Reports the files that the agent has changed so far."""
 
     def cancelled(self) -> bool: ...
 
 
 def run_turn_job(job: TurnJob, context: JobContext, link: CoordinatorLink) -> TurnResult:
+    """Prepares the slot, runs the agent and saves its work."""
     slot = Slot(context, str(job.slot))
     attempt = Attempt(context, slot, job.ref)
     try:
@@ -87,10 +97,14 @@ def run_turn_job(job: TurnJob, context: JobContext, link: CoordinatorLink) -> Tu
         }
     )
     sandbox = replace(
-        sandbox, path=(_commands(context), *sandbox.path), writable=(*sandbox.writable, slot.inbox)
+        sandbox,
+        path=(_colony_command_folder(context), *sandbox.path),
+        writable=(*sandbox.writable, slot.inbox),
     )
-    turn = job.turn.model_copy(update={"prompt": job.turn.prompt + _state(conflicts, broken_setup)})
-    with _relay(job, slot, attempt, link, sandbox.secrets()):
+    turn = job.turn.model_copy(
+        update={"prompt": job.turn.prompt + _worktree_notes(conflicts, broken_setup)}
+    )
+    with _serving_plan_calls(job, slot, attempt, link, sandbox.secrets()):
         outcome = run_turn(turn, sandbox, link.transcript, link.cancelled, link.doing)
     work = attempt.save()
     if work.problem:
@@ -98,8 +112,8 @@ def run_turn_job(job: TurnJob, context: JobContext, link: CoordinatorLink) -> Tu
     return TurnResult(outcome=outcome, work=work)
 
 
-def _state(conflicts: list[str], broken_setup: str | None) -> str:
-    """What only the prepared worktree can tell the agent."""
+def _worktree_notes(conflicts: list[str], broken_setup: str | None) -> str:
+    """Returns a prompt's notes on conflicts and failed set-up, which only the worktree shows."""
     notes = ""
     if conflicts:
         notes += (
@@ -111,8 +125,8 @@ def _state(conflicts: list[str], broken_setup: str | None) -> str:
     return notes
 
 
-def _commands(context: JobContext) -> Path:
-    """A folder with `colony` alone, so that Colony's own Python does not shadow the project's."""
+def _colony_command_folder(context: JobContext) -> Path:
+    """Returns a folder with `colony` alone, so that Colony's Python does not hide the project's."""
     script = context.work / "bin" / "colony"
     # -E and -P: the project's modules must not shadow Colony's either.
     write_script(script, f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -E -P -m colony "$@"\n')
@@ -120,7 +134,7 @@ def _commands(context: JobContext) -> Path:
 
 
 @contextmanager
-def _relay(
+def _serving_plan_calls(
     job: TurnJob, slot: Slot, attempt: Attempt, link: CoordinatorLink, secrets: list[str]
 ) -> Iterator[None]:
     """Carries the agent's plan calls to the coordinator for as long as it runs."""
@@ -134,7 +148,7 @@ def _relay(
             attempt.switch(reply.start)
         return reply.text
 
-    def watch() -> None:
+    def poll() -> None:
         looked = time.monotonic()
         while not over.wait(INBOX_SECONDS):
             # The agent's own call reports a missing answer, and the next one may get through.
@@ -144,7 +158,7 @@ def _relay(
                     looked = time.monotonic()
                     link.changing(slot.worktree.changing())
 
-    thread = threading.Thread(target=watch, daemon=True)
+    thread = threading.Thread(target=poll, daemon=True)
     thread.start()
     try:
         yield

@@ -1,4 +1,4 @@
-"""Everything that a run needs, checked without spending a token or changing the checkout."""
+"""Checks everything that a run needs, without spending a token or changing the checkout."""
 
 import shutil
 from collections.abc import Iterator
@@ -31,12 +31,16 @@ ROLES = [Role.BOOTSTRAP, Role.IMPLEMENTER, Role.REVIEWER, Role.SIMPLIFIER, Role.
 
 
 class Check(Record):
+    """One line of what `colony doctor` prints."""
+
     name: str
     result: Literal["ok", "note", "problem"]
     detail: str
 
 
 class Findings(Record):
+    """The checks made so far, and whether a run could start."""
+
     ready: bool = True
     checks: list[Check] = []
 
@@ -46,6 +50,7 @@ class Findings(Record):
 
     @contextmanager
     def trying(self, name: str) -> Iterator[None]:
+        """Records a ColonyError from the block as a problem, and goes on."""
         try:
             yield
         except ColonyError as error:
@@ -53,6 +58,7 @@ class Findings(Record):
 
 
 def examine(paths: ProjectPaths, options: Options) -> Findings:
+    """Checks the settings, plan, goal, repository, set-up, sandbox and agents."""
     findings, settings, plan = Findings(), Settings(), None
     with findings.trying("settings"):
         settings = load_settings(paths.settings)
@@ -94,7 +100,7 @@ def examine(paths: ProjectPaths, options: Options) -> Findings:
 
 @contextmanager
 def _repository(paths: ProjectPaths, findings: Findings) -> Iterator[ProjectPaths]:
-    """The user's repository, or an empty one in which to try the sandbox and the agents."""
+    """Yields the user's repository, or an empty one in which to try the sandbox and the agents."""
     if paths.git:
         yield paths
         return

@@ -1,4 +1,4 @@
-"""What a run here would use: the goal, the branch, the set-up command and the sensors."""
+"""Lists what a run here would use: the goal, the branch, the set-up command and the sensors."""
 
 from colony.git.branch import Branch
 from colony.git.refs import tip_ref
@@ -12,7 +12,7 @@ from colony.text import plural
 
 
 def detected(repo: Repo, plan: Plan | None) -> Detected:
-    """In the commit that the next run would start from."""
+    """Returns what is detected in the commit that the next run would start from."""
     branch = Branch(repo, plan.branch_name, tip_ref(plan)) if plan and plan.branch_name else None
     commit = repo.resolve(branch.ref) if branch and not branch.unused() else None
     commit = commit or repo.resolve("HEAD")
@@ -20,7 +20,7 @@ def detected(repo: Repo, plan: Plan | None) -> Detected:
 
 
 def tools(settings: Settings, found: Detected) -> list[tuple[str, str]]:
-    """A label and a description for the set-up command and each sensor."""
+    """Returns a label and a description for the set-up command and each sensor."""
     setup = found.setup if settings.workspace.setup is None else settings.workspace.setup
     rows = [("set-up", setup or "none")]
     origin = "from colony.toml" if settings.sensors else "detected"
@@ -40,12 +40,16 @@ def tools(settings: Settings, found: Detected) -> list[tuple[str, str]]:
 
 
 class Finding(Record):
+    """One line of what `colony init` prints."""
+
     name: str
     """goal, branch, plan, set-up, sensor, optional or unseen."""
     detail: str
 
 
 class Survey(Record):
+    """What `colony init` found, and the commands to run next."""
+
     notes: list[str]
     """What was done to open the project, such as archiving an earlier run."""
     findings: list[Finding]
@@ -53,6 +57,7 @@ class Survey(Record):
 
 
 def survey(project: Project) -> Survey:
+    """Returns what a run of this project would use."""
     plan = project.store.read()
     rows = [
         ("goal", plan.goal_file),

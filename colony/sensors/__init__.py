@@ -1,1 +1,1 @@
-"""What Colony knows about toolchains: detecting checks and reading their reports."""
+"""Detects a project's sensors, reads their reports and compares their readings."""

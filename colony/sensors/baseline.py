@@ -1,4 +1,4 @@
-"""Compares a sensor's reading with what it read before. Pure."""
+"""Compares a sensor's reading with what it read before, without side effects."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ ROUNDING = 1e-9
 
 
 class Baseline(Record):
-    """One sensor on the last commit that it measured, and what that commit still owes."""
+    """One sensor's reading of the last commit that it measured, and the tests broken so far."""
 
     sensor: Sensor
     commit: str
@@ -29,24 +29,29 @@ class Baseline(Record):
 
 
 def failing(reading: Reading) -> list[str]:
+    """Returns the ids of the tests that failed."""
     return [test for test, result in reading.tests.items() if result == "failed"]
 
 
 def fails_without_naming_tests(sensor: Sensor, reading: Reading) -> bool:
-    """It is red and names no failing test, so it cannot tell an old fault from a new one."""
+    """Returns whether a sensor is red and names no failing test.
+
+    It then cannot tell an old fault from a new one.
+    """
     if sensor.kind == "junit":
         return not reading.tests or not (reading.ok or "failed" in reading.tests.values())
     return sensor.kind == "exit" and not reading.ok
 
 
 def shortfall(sensor: Sensor, before: float | None, after: float | None) -> float:
+    """Returns how much worse `after` is than `before`: negative if better, 0 if either is None."""
     if before is None or after is None:
         return 0
     return before - after if sensor.direction == "higher" else after - before
 
 
-def _behind(baseline: Baseline, value: float | None) -> bool:
-    """Too far from the best value, or short of a target that had been reached."""
+def _is_behind(baseline: Baseline, value: float | None) -> bool:
+    """Returns whether a value is too far from the best, or short of a target once reached."""
     sensor = baseline.sensor
     reached = sensor.target is not None and shortfall(sensor, sensor.target, baseline.best) <= 0
     return shortfall(sensor, baseline.best, value) > sensor.tolerance + ROUNDING or (
@@ -54,7 +59,7 @@ def _behind(baseline: Baseline, value: float | None) -> bool:
     )
 
 
-def _fell_as_a_whole(baseline: Baseline, reading: Reading) -> bool:
+def _newly_fails_as_a_whole(baseline: Baseline, reading: Reading) -> bool:
     sensor, before = baseline.sensor, baseline.reading
     if not reading.ran:
         return not baseline.trouble
@@ -63,39 +68,40 @@ def _fell_as_a_whole(baseline: Baseline, reading: Reading) -> bool:
             sensor, before
         )
     worse = shortfall(sensor, before.value, reading.value) > 0
-    return (worse and _behind(baseline, reading.value)) or (before.ok and not reading.ok)
+    return (worse and _is_behind(baseline, reading.value)) or (before.ok and not reading.ok)
 
 
 def file_id(test: str) -> str:
-    """The id that the test's file or package is reported under when it fails to load."""
+    """Returns the id that a test's file or package is reported under when it fails to load."""
     return test.partition("::")[0]
 
 
 def was_hidden_by_load_error(baseline: Baseline, test: str) -> bool:
-    """Whether the test is in a file that failed to load, and so was red without being named."""
+    """Returns whether a test's file failed to load, so that it was red without being named."""
     before = baseline.reading.tests
     return test not in before and before.get(file_id(test)) == "failed"
 
 
 def new_failures(baseline: Baseline, reading: Reading) -> list[str]:
-    """What fails now and did not before: new tests too, and WHOLE."""
+    """Returns what fails now and did not before, including new tests and WHOLE."""
     tests = [
         test
         for test in failing(reading)
         if baseline.reading.tests.get(test) != "failed"
         and not was_hidden_by_load_error(baseline, test)
     ]
-    return [*tests, WHOLE] if _fell_as_a_whole(baseline, reading) else tests
+    return [*tests, WHOLE] if _newly_fails_as_a_whole(baseline, reading) else tests
 
 
 def is_passing(baseline: Baseline) -> bool:
+    """Returns whether a sensor ran, and has no broken test, unexplained failure or worse number."""
     sensor, reading = baseline.sensor, baseline.reading
     red = baseline.trouble or baseline.broken or fails_without_naming_tests(sensor, reading)
-    return not (red or _behind(baseline, reading.value))
+    return not (red or _is_behind(baseline, reading.value))
 
 
 def improves(baseline: Baseline, reading: Reading) -> bool:
-    """Whether the reading is a step back towards a baseline that does not hold."""
+    """Returns whether a reading repairs some of a sensor that is not passing."""
     sensor, before = baseline.sensor, baseline.reading
     if is_passing(baseline) or fails_without_naming_tests(sensor, reading):
         return False
@@ -105,13 +111,14 @@ def improves(baseline: Baseline, reading: Reading) -> bool:
 
 
 def passes(baseline: Baseline, reading: Reading, test: str) -> bool:
+    """Returns whether a test, or WHOLE, passes in the reading."""
     if test == WHOLE:
-        return not _fell_as_a_whole(baseline, reading)
+        return not _newly_fails_as_a_whole(baseline, reading)
     return reading.tests.get(test) == "passed"
 
 
 def mark_flaky_passed(reading: Reading, tests: Sequence[str]) -> Reading:
-    """The reading with these flaky tests counted as passed."""
+    """Returns the reading with these flaky tests counted as passed."""
     if not tests:
         return reading
     results = reading.tests | dict.fromkeys(tests, "passed")
@@ -119,20 +126,26 @@ def mark_flaky_passed(reading: Reading, tests: Sequence[str]) -> Reading:
 
 
 def begin(sensor: Sensor, commit: str, reading: Reading) -> Baseline:
+    """Returns a sensor's first baseline, in which failing tests do not count as broken."""
     return Baseline(sensor=sensor, commit=commit, reading=reading, best=reading.value)
 
 
 def advance(old: Baseline, commit: str, reading: Reading, blamed: Sequence[str] = ()) -> Baseline:
-    """The baseline on a later commit. It only rises; `blamed` are new tests that are owed too."""
+    """Returns the baseline on a later commit. What it expects to pass only grows.
+
+    `blamed` are new tests that count as broken too.
+    """
     if not reading.ran:
         return old.model_copy(update={"commit": commit, "trouble": reading.output or "No output."})
     new = begin(old.sensor, commit, reading)
-    owed = {*old.broken, *blamed}
+    expected = {*old.broken, *blamed}
     if red := failing(reading):
         passed = {test for test, was in old.reading.tests.items() if was == "passed"}
-        owed |= passed | {file_id(test) for test in passed.difference(reading.tests)}
+        expected |= passed | {file_id(test) for test in passed.difference(reading.tests)}
         new.broken = [
-            t for t in red if t in owed or (was_hidden_by_load_error(old, t) and file_id(t) in owed)
+            t
+            for t in red
+            if t in expected or (was_hidden_by_load_error(old, t) and file_id(t) in expected)
         ]
     if reading.value is None or shortfall(old.sensor, old.best, reading.value) > 0:
         new.best = old.best
@@ -140,7 +153,7 @@ def advance(old: Baseline, commit: str, reading: Reading, blamed: Sequence[str] 
 
 
 def without_gain(baseline: Baseline, before: float | None, after: float | None) -> Baseline:
-    """A number as if the landing that took it from `before` to `after` had never been."""
+    """Returns a number's baseline without what one landing gained, from `before` to `after`."""
     last, best = baseline.reading.value, baseline.best
     if before is None or after is None or last is None or best is None:
         return baseline
@@ -151,12 +164,13 @@ def without_gain(baseline: Baseline, before: float | None, after: float | None) 
 
 
 def tail(output: str, limit: int = 1500) -> str:
+    """Returns the output cut to about `limit` characters: a little of its start, and its end."""
     text = strip_controls(output).strip()
     return text if len(text) <= limit else f"{text[:200]}\n…\n{text[200 - limit :]}"
 
 
 def explain(name: str, baseline: Baseline, reading: Reading, tests: Sequence[str]) -> str:
-    """Why these fell, for the next prompt."""
+    """Returns why a sensor or these of its tests failed, for the next prompt."""
     sensor = baseline.sensor
     if not reading.ran:
         return f"Sensor {name} could not run:\n{tail(reading.output)}"
@@ -179,14 +193,15 @@ def explain(name: str, baseline: Baseline, reading: Reading, tests: Sequence[str
 
 
 def sensor_state(name: str, baseline: Baseline, flaky: Sequence[str] = ()) -> SensorState:
+    """Returns the summary of a baseline that the journal stores and reports show."""
     sensor, reading = baseline.sensor, baseline.reading
     counts = Counter(reading.tests.values())
-    held = is_passing(baseline)
+    passing = is_passing(baseline)
     found = SensorState(
         name=name,
         kind=sensor.kind,
         when=sensor.when,
-        result="held" if held else "failed",
+        result="held" if passing else "failed",
         score=_score(baseline, counts["passed"], counts["failed"]),
         weight=sensor.weight,
         passed=counts["passed"],
@@ -197,7 +212,7 @@ def sensor_state(name: str, baseline: Baseline, flaky: Sequence[str] = ()) -> Se
         direction=sensor.direction,
         red=list(dict.fromkeys(baseline.broken + failing(reading)))[:LISTED],
         flaky=[test or name for test in flaky][-LISTED:],
-        detail="" if held else explain(name, baseline, reading, baseline.broken),
+        detail="" if passing else explain(name, baseline, reading, baseline.broken),
         seconds=reading.seconds,
     )
     if baseline.trouble:
@@ -217,6 +232,6 @@ def _score(baseline: Baseline, passed: int, failed: int) -> float:
 
 
 def health(states: Sequence[SensorState]) -> float:
-    """The weighted mean of the scores. With no sensor, nothing is known to be wrong."""
+    """Returns the weighted mean of the sensors' scores, or 1 if there is no sensor."""
     weight = sum(sensor.weight for sensor in states)
     return sum(sensor.score * sensor.weight for sensor in states) / weight if weight else 1

@@ -1,4 +1,4 @@
-"""What decides what a sensor runs, so that a change to it can be held for a second opinion."""
+"""Finds what decides what a sensor runs, so that a change to it can be held."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,10 @@ _SETTINGS_ENDINGS = (".ini", ".cfg", ".toml", ".json", ".yml", ".yaml")
 
 
 def definition(sensor: Sensor, files: Files, changed: Sequence[str]) -> dict[str, str]:
-    """The deciding parts of the `changed` files, by label, without comments or layout."""
+    """Returns the parts of the `changed` files that decide what a sensor runs, by label.
+
+    They have no comments or layout, so that reformatting compares equal.
+    """
     reached = ReachedScripts(sensor.command, files)
     settings_files = [
         each for each in declared(lambda t: t.settings_files) if each.tools & reached.words
@@ -34,7 +37,7 @@ def definition(sensor: Sensor, files: Files, changed: Sequence[str]) -> dict[str
 
 
 def _is_given_settings(path: str, reached: ReachedScripts) -> bool:
-    """Such as the file after `--config`. Manifests hold much else, and are read in part."""
+    """Returns whether the command names this settings file, as after `--config`."""
     is_settings = path.endswith(_SETTINGS_ENDINGS) or ".config." in path
     if not is_settings or reached.words.isdisjoint({path, f"./{path}"}):
         return False

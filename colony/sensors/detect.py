@@ -11,6 +11,8 @@ from colony.settings import Sensor
 
 @dataclass(frozen=True)
 class Detected:
+    """The set-up command and sensors that all the toolchains find in a project."""
+
     setup: str | None
     sensors: dict[str, Sensor]
     """The test sensors are named `tests` or `tests-<toolchain>`."""
@@ -21,6 +23,7 @@ class Detected:
 
 
 def detect(files: Files) -> Detected:
+    """Returns the set-up command and sensors that the toolchains find in a commit."""
     found = [(each, each.find(files)) for each in TOOLCHAINS if not each.is_fallback]
     if not any(result.tests for _, result in found):
         found += [(each, each.find(files)) for each in TOOLCHAINS if each.is_fallback]
@@ -47,11 +50,12 @@ def affects_setup(path: str) -> bool:
 
 
 def runs_tests(name: str, sensor: Sensor) -> bool:
+    """Returns whether a sensor is a test sensor, by its kind or its name."""
     return sensor.kind == "junit" or name == "tests" or name.startswith("tests-")
 
 
 def introduced(kept: Mapping[str, Sensor], found: Mapping[str, Sensor]) -> dict[str, Sensor]:
-    """The test sensors among `found` that belong to a toolchain which `kept` does not cover."""
+    """Returns the test sensors in `found` whose toolchain `kept` does not cover."""
     old = {name: sensor.command for name, sensor in kept.items() if runs_tests(name, sensor)}
     now = {name: sensor for name, sensor in found.items() if runs_tests(name, sensor)}
     # A toolchain's command may change with its files. It is new only if the old one still stands.
@@ -65,7 +69,7 @@ def introduced(kept: Mapping[str, Sensor], found: Mapping[str, Sensor]) -> dict[
 
 
 def refreshed(kept: Mapping[str, Sensor], found: Mapping[str, Sensor]) -> dict[str, Sensor]:
-    """After a person's commits: what is detected now, and what was kept, under its own name."""
+    """Returns the sensors in force after a person's commits: `kept`, updated from `found`."""
     commands = {sensor.command for sensor in found.values()}
     known = {sensor.command for sensor in kept.values()}
     sensors = dict(kept)

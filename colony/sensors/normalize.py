@@ -1,4 +1,4 @@
-"""A file's meaning without its comments and layout, so that reformatting compares equal."""
+"""Strips comments and layout from files, so that reformatting compares equal."""
 
 import json
 import re
@@ -35,7 +35,7 @@ def _without_comments(source: str) -> str:
 
 
 def canonical(data: Any) -> str:
-    """One `key = value` line for each setting, in order."""
+    """Returns one `key = value` line for each setting, in order."""
     return "\n".join(sorted(_settings("", data)))
 
 
@@ -49,7 +49,7 @@ def _settings(key: str, data: Any) -> list[str]:
 
 
 def tokens(source: str) -> list[str]:
-    """C-like code without what a formatter may change: comments, quotes and optional marks."""
+    """Returns the tokens of C-like code, without the comments and marks that formatters change."""
     found: list[str] = []
     for token in _TOKEN.findall(source):
         if token.startswith(("//", "/*")) or token == ";":
@@ -63,7 +63,7 @@ def tokens(source: str) -> list[str]:
 
 
 def code_blocks(source: str, opening: str) -> str:
-    """Each `{...}` whose preceding tokens, joined by spaces, match the pattern `opening`."""
+    """Returns each `{...}` whose preceding tokens, joined by spaces, match `opening`."""
     code = " ".join(tokens(source))
     found = []
     end = 0

@@ -1,4 +1,4 @@
-"""Reading a project's files, which may hold anything: what does not parse counts as empty."""
+"""Reads a project's files, which may hold anything: what does not parse counts as empty."""
 
 import configparser
 import fnmatch
@@ -25,11 +25,12 @@ class Files(Protocol):
 
 
 def text(files: Files, path: str) -> str:
+    """Returns a file's text with Unix line endings, or an empty string if there is no file."""
     return (files.read(path) or "").removeprefix("\ufeff").replace("\r\n", "\n")
 
 
 def table(files: Files, path: str) -> dict[str, Any]:
-    """A TOML, JSON or INI file, told apart by its name."""
+    """Returns the settings in a TOML, JSON or INI file, told apart by its name."""
     source = text(files, path)
     try:
         if path.endswith(".toml"):
@@ -44,32 +45,37 @@ def table(files: Files, path: str) -> dict[str, Any]:
 
 
 def at(data: Any, *keys: str) -> Any:
+    """Returns the value under nested keys, or None."""
     for key in keys:
         data = data.get(key) if isinstance(data, dict) else None
     return data
 
 
 def section(data: Any, *keys: str) -> dict[str, Any]:
+    """Returns the table under nested keys, or an empty one."""
     found = at(data, *keys)
     return found if isinstance(found, dict) else {}
 
 
 def strings(data: Any, *keys: str) -> list[str]:
+    """Returns the strings in the list under nested keys."""
     found = at(data, *keys)
     return [item for item in found if isinstance(item, str)] if isinstance(found, list) else []
 
 
 def name_of(path: str) -> str:
+    """Returns the last part of a path."""
     return path.rpartition("/")[2]
 
 
 def named(*globs: str) -> Callable[[str], bool]:
-    """A test for paths that end in one of the globs, in any folder."""
+    """Returns a test for paths that end in one of the globs, in any folder."""
     names = re.compile("|".join(fnmatch.translate(g) for g in globs if "/" not in g) or "(?!)")
     tails = re.compile("|".join(fnmatch.translate(f"*/{g}") for g in globs if "/" in g) or "(?!)")
     return lambda path: bool(names.match(name_of(path)) or tails.match(f"/{path}"))
 
 
 def join_path(folder: str, path: str) -> str:
+    """Returns `path` as seen from the top of the project, which is itself the empty string."""
     joined = posixpath.normpath(posixpath.join(folder, path))
     return "" if joined == "." else joined

@@ -8,6 +8,8 @@ TestResult = Literal["passed", "failed", "skipped"]
 
 
 class Reading(Record):
+    """The result of one run of one sensor."""
+
     ran: bool = True
     """False for a missing command, a timeout, failed set-up, no report or a stale one."""
     ok: bool = False

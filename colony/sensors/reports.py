@@ -17,7 +17,7 @@ CLOCK_SLACK = 2
 
 
 class BadReport(Exception):
-    """There is a report, and it cannot be used."""
+    """Raised for a report that exists and cannot be used."""
 
 
 def read_reports(places: Sequence[Path], results: Results, since: float, limit_mb: float) -> bool:
@@ -67,6 +67,7 @@ def _is_report(path: Path) -> bool:
 
 
 def _read(data: bytes, results: Results) -> bool:
+    """Adds one report's tests to `results`. Returns False if it is empty."""
     data = data.removeprefix(codecs.BOM_UTF8).lstrip()
     if not data:
         return False

@@ -76,5 +76,6 @@ def does_not_build(output: str) -> bool:
 
 
 def last_number(stdout: str) -> float | None:
+    """Returns the finite number that is the last line of `stdout`, or None."""
     found = _NUMBER.fullmatch(strip_controls(stdout.strip().rpartition("\n")[2]).strip())
     return float(found[1]) if found and math.isfinite(float(found[1])) else None

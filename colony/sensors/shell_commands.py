@@ -1,4 +1,4 @@
-"""Follows a shell command through package scripts, Makefiles and scripts, without running it."""
+"""Follows a shell command through task runners and scripts, without running it."""
 
 import re
 import shlex
@@ -11,7 +11,7 @@ _SHELL_PREFIXES = {"env", "exec", "time", "if", "then", "else", "do", "!", "{"}
 
 
 def simple_commands(script: str) -> list[list[str]]:
-    """The words of each command in a script, without its comments."""
+    """Returns the words of each command in a script, without its comments."""
     commands: list[list[str]] = []
     for line in script.replace("\\\n", " ").splitlines():
         lexer = shlex.shlex(line, posix=True, punctuation_chars=";&|()")
@@ -30,7 +30,7 @@ def simple_commands(script: str) -> list[list[str]]:
 
 
 class ReachedScripts:
-    """Everything that a command leads to."""
+    """The words, scripts and tasks that a shell command leads to."""
 
     def __init__(self, command: str, files: Files) -> None:
         self.words: set[str] = set()
@@ -45,6 +45,7 @@ class ReachedScripts:
         self.follow(command, "")
 
     def follow(self, script: str, folder: str) -> None:
+        """Walks on through a shell script that runs in `folder`."""
         prefixes = _SHELL_PREFIXES | matchers().command_prefixes
         for words in simple_commands(script):
             self.words.update(words, map(name_of, words), (w.partition("=")[2] for w in words))
@@ -85,6 +86,7 @@ class ReachedScripts:
             self.follow(source, folder)
 
     def add_part(self, label: str, part: str) -> bool:
+        """Records a task's definition. Returns whether it is new to the walk."""
         is_new = label not in self.parts
         self.parts[label] = re.sub(r"[ \t]+", " ", part.strip())
         return is_new

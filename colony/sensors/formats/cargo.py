@@ -1,4 +1,4 @@
-"""The text of `cargo test`, with both of its streams."""
+"""Reads the text of `cargo test`, with both of its streams."""
 
 import posixpath
 import re
@@ -54,7 +54,7 @@ def read(data: bytes, results: Results) -> None:
 def _sections(
     output: str, crates: dict[str, str], results: Results
 ) -> Iterator[tuple[str, str | None, str]]:
-    """Each test binary's name, its first source file if that is known, and what it printed."""
+    """Yields each test binary's name, its first source file if known, and what it printed."""
     parts = _TARGET.split(output)
     if len(parts) == 1:
         yield "cargo", None, output

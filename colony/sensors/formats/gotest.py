@@ -1,4 +1,4 @@
-"""The events of `go test -json`, one a line."""
+"""Reads the events of `go test -json`, one a line."""
 
 import json
 import posixpath
@@ -51,7 +51,7 @@ def read(data: bytes, results: Results) -> None:
 
 
 def _files(results: Results) -> dict[tuple[str, str], str]:
-    """The file of each test function, by its package and name."""
+    """Returns the file of each test function, by its package and name."""
     project = results.project
     modules = {}
     for path in project.paths:

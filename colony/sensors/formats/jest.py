@@ -1,4 +1,4 @@
-"""Jest's JSON, which Vitest and Colony's reporter for node's runner write too, and Mocha's."""
+"""Reads Jest's JSON, which Vitest and Colony's reporter for node write too, and Mocha's."""
 
 import json
 from typing import Any

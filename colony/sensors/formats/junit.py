@@ -1,4 +1,4 @@
-"""JUnit XML, as pytest, Maven, Gradle and many others write it. Read as a stream."""
+"""Reads JUnit XML as a stream, as pytest, Maven, Gradle and many others write it."""
 
 import re
 from xml.parsers import expat
@@ -74,7 +74,7 @@ class _Reader:
         # pytest reports a module that it could not collect, or skipped whole, by its name alone.
         key = (owner or name, case.get("file"))
         if key not in self.paths:
-            self.paths[key] = self.place(*key)
+            self.paths[key] = self.locate_class(*key)
         prefix, file = self.paths[key]
         test = f"{prefix}::{name}" if owner else prefix
         if self.result == "passed":
@@ -95,8 +95,8 @@ class _Reader:
             return detail
         return f"{summary}\n{detail}"
 
-    def place(self, owner: str, file: str | None) -> tuple[str, str | None]:
-        """The start of the ids in a class, and its file. pytest's ids become its own node ids."""
+    def locate_class(self, owner: str, file: str | None) -> tuple[str, str | None]:
+        """Returns the start of the ids in a class, and its file. pytest's become node ids."""
         locate = self.results.locate
         parts = owner.split(".")
         for size in range(min(len(parts), 30), 0, -1):

@@ -17,11 +17,13 @@ _NUMBER = re.compile(r" \(repeat \d+\)$")
 
 
 def unnumbered(test: str) -> str:
-    """The id without the number that tells it from an earlier test of the same name."""
+    """Returns an id without the number that tells it from an earlier test of the same name."""
     return _NUMBER.sub("", test)
 
 
 class Results:
+    """The tests that have been read from one run's reports."""
+
     def __init__(self, files: Files, root: Path) -> None:
         self.project = files
         self.tests: dict[str, TestResult] = {}
@@ -34,6 +36,7 @@ class Results:
         self._repeats: Counter[str] = Counter()
 
     def add(self, name: str, result: TestResult, file: str | None, message: str = "") -> None:
+        """Records a test, and numbers its id if an earlier test has the same name."""
         test = name = escape_surrogates(self.relative(name))
         while test in self.tests:
             self._repeats[name] += 1
@@ -45,6 +48,7 @@ class Results:
             self.failures[test] = clip(self.relative(message).strip(), MESSAGE_BYTES)
 
     def relative(self, text: str) -> str:
+        """Returns the text with the worktree's absolute paths made relative."""
         if "/" not in text:
             return text
         # The parent holds the scratch folder too.
@@ -55,7 +59,7 @@ class Results:
         )
 
     def locate(self, tail: str) -> str | None:
-        """The project's file whose path is `tail`, or else the only one that ends in it."""
+        """Returns the project's file whose path is `tail`, or the only one that ends in it."""
         found = self._by_name.get(name_of(tail), ())
         if tail in found:
             return tail

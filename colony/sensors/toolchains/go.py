@@ -18,6 +18,7 @@ from colony.sensors.toolchains.toolchain import (
 
 
 def find(files: Files) -> Found:
+    """Returns the set-up command and test sensor of a module or workspace."""
     if "go.mod" not in files and "go.work" not in files:
         return Found()
     # `./...` stops at the edge of a module, and a workspace has several.

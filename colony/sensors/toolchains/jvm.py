@@ -25,6 +25,7 @@ _GRADLE_TESTS = r'(?:\btest|\( "test" \)|\bTest [>)](?: \( \))?)(?: \. \w+)?'
 
 
 def find(files: Files) -> Found:
+    """Returns the test sensor of a Maven or Gradle build, through its wrapper if it has one."""
     if "pom.xml" in files:
         maven = "./mvnw" if "mvnw" in files else "mvn"
         # Otherwise a red test in one module keeps the modules that depend on it from running.

@@ -24,6 +24,8 @@ _MAKE_INPUTS = re.compile(r"(?!.*test).*(version|src|source|obj|header|hdr|libs|
 
 @dataclass
 class Rule:
+    """A Makefile target's prerequisites and commands."""
+
     needs: list[str] = field(default_factory=list)
     commands: list[str] = field(default_factory=list)
 
@@ -38,13 +40,14 @@ class Makefile:
 
 
 def find(files: Files) -> Found:
+    """Returns a sensor for the Makefile's test target, if it has one."""
     rules = read_makefile(files, MAKEFILES).rules
     target = next((name for name in ("test", "tests", "check") if name in rules), None)
     return Found(tests=Sensor(command=f"make {target}") if target else None)
 
 
 def read_makefile(files: Files, candidates: tuple[str, ...]) -> Makefile:
-    """Rules and variables as written: nothing is evaluated."""
+    """Returns the rules and variables of the first candidate that exists, unevaluated."""
     makefile = Makefile(paths=[path for path in candidates if files.read(path) is not None][:1])
     for path in makefile.paths:  # grows with each include
         current: list[Rule] = []
@@ -73,6 +76,7 @@ def read_makefile(files: Files, candidates: tuple[str, ...]) -> Makefile:
 
 
 def _follow_targets(walk: ScriptWalk, arguments: list[str], folder: str) -> None:
+    """Adds the rules and variables that a `make` command reaches to the walk."""
     subfolder, given = option_value(arguments, "-C"), option_value(arguments, "-f", "--file")
     folder = join_path(folder, subfolder or "")
     names = tuple(join_path(folder, name) for name in ([given] if given else MAKEFILES))

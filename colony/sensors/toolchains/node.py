@@ -75,6 +75,7 @@ _EACH_WORKSPACE = {
 
 
 def find(files: Files) -> Found:
+    """Returns the set-up command and sensors of the package at the top of the project."""
     if "package.json" not in files:
         return Found()
     package = table(files, "package.json")
@@ -122,7 +123,7 @@ def _dependencies(package: dict[str, Any]) -> set[str]:
 
 
 def _test_script(package: dict[str, Any]) -> str:
-    """The test script, followed by the scripts that it names."""
+    """Returns the test script, followed by the scripts that it names."""
     scripts = {name: str(script) for name, script in section(package, "scripts").items()}
     if _PLACEHOLDER.fullmatch(scripts.get("test", "")):
         return ""
@@ -163,16 +164,18 @@ def _checks(files: Files, package: dict[str, Any], run: str) -> dict[str, Sensor
     scripts = section(package, "scripts")
     installed = _dependencies(package)
 
-    def usable(script: str) -> bool:
-        """It starts a package that set-up installs, and not one that may be global."""
+    def uses_installed_tool(script: str) -> bool:
+        """Returns whether a script starts a package that set-up installs, not a global one."""
         tools = {name_of(name) for name in installed}
         tools |= {"tsc"} if "typescript" in installed else set()
         return bool(tools & set(re.findall(r"[\w-]+", str(scripts.get(script, "")))))
 
     checks = {}
-    if usable("lint"):
+    if uses_installed_tool("lint"):
         checks["lint"] = Sensor(command=f"{run} run lint")
-    if script := next(filter(usable, ("typecheck", "type-check", "check-types", "types")), None):
+    if script := next(
+        filter(uses_installed_tool, ("typecheck", "type-check", "check-types", "types")), None
+    ):
         checks["types"] = Sensor(command=f"{run} run {script}")
     elif "typescript" in installed and "tsconfig.json" in files and ".yarnrc.yml" not in files:
         checks["types"] = Sensor(command="tsc --noEmit")
@@ -218,6 +221,7 @@ def _runner_environment(request: RunRequest) -> dict[str, str]:
 def _follow_scripts(
     walk: ScriptWalk, arguments: list[str], folder: str, *, in_every_workspace: bool = False
 ) -> None:
+    """Adds the package scripts that the arguments name, with their `pre` and `post`."""
     folder = join_path(folder, option_value(arguments, "--prefix", "--cwd", "--dir", "-C") or "")
     manifests = [join_path(folder, "package.json")]
     if in_every_workspace or any(map(_EVERY_WORKSPACE.fullmatch, arguments)):
@@ -233,7 +237,7 @@ def _follow_scripts(
 
 
 def _bins(files: Files, path: str) -> str:
-    """A workspace package's commands are linked beside the runner's, and may replace it."""
+    """Returns a package's commands that are named like a runner, and so may replace it."""
     runners = {"node", "jest", "vitest", "mocha", "tsc", "eslint", "npm", "sh"}
     return canonical({k: v for k, v in section(table(files, path), "bin").items() if k in runners})
 

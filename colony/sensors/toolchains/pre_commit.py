@@ -9,6 +9,7 @@ _SETTINGS = ".pre-commit-config.yaml"
 
 
 def find(files: Files) -> Found:
+    """Offers the project's pre-commit hooks as a sensor, if it has any."""
     if _SETTINGS not in files:
         return Found()
     return Found(offers={"pre-commit": Sensor(command="pre-commit run --all-files")})

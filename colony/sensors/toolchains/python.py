@@ -71,6 +71,8 @@ import runpy; runpy.run_module("pytest", run_name="__main__", alter_sys=True)' "
 
 @dataclass(frozen=True)
 class Install:
+    """A set-up command, and the requirements that it installs."""
+
     command: str | None
     requirements: list[str]
 
@@ -79,6 +81,7 @@ class Install:
 
 
 def find(files: Files) -> Found:
+    """Returns the set-up command and sensors of a Python project."""
     project = table(files, "pyproject.toml")
     sources = [path for path in files.paths if path.endswith(".py")]
     if "uv.lock" in files:
@@ -93,7 +96,7 @@ def find(files: Files) -> Found:
 
 
 def _in_own_environment(setup: str) -> str:
-    """A person's bare `pip install` would go to their own Python, so it gets a `.venv` first."""
+    """Gives a bare `pip install` a `.venv` first, or it would go to the person's own Python."""
     if re.search(r"(?<!uv )\bpip3? install", setup) and not re.search(_NAMES_AN_ENVIRONMENT, setup):
         return f"python -m venv .venv && (\n{setup}\n) && python -m pip install -q pytest"
     return setup
@@ -120,7 +123,7 @@ def _extras(project: dict[str, Any]) -> dict[str, list[str]]:
 
 
 def _groups(project: dict[str, Any]) -> dict[str, list[str]]:
-    """The dependency groups for tests, and those that they include."""
+    """Returns the dependency groups for tests, and those that they include."""
     groups = section(project, "dependency-groups")
     names = [name for name in _FOR_TESTS if name in groups]
     for name in names:  # grows as it is walked

@@ -1,4 +1,4 @@
-"""The parts of a Python file that can alter which tests pytest runs, or how they come out."""
+"""Finds the settings and code that can alter what Python's tools run, or how it comes out."""
 
 import ast
 import re
@@ -20,7 +20,7 @@ _WORTH_PARSING = re.compile(rf"_pytest|pytest_|pytest\.\w+ =|TestCase\.|specname
 
 
 def parse_python(source: str) -> ast.Module | None:
-    """The syntax tree without docstrings; None if it does not parse."""
+    """Returns the syntax tree without docstrings, or None if the source does not parse."""
     try:
         module = ast.parse(source)
     except (SyntaxError, ValueError, RecursionError):
@@ -40,6 +40,7 @@ def normalize_python(files: Files, path: str) -> str:
 
 
 def pytest_hooks(files: Files, path: str) -> str:
+    """Returns the statements of a file that can alter which tests pytest runs, or their results."""
     source = text(files, path)
     is_conftest = path.endswith("conftest.py")
     if not (is_conftest or _WORTH_PARSING.search(source)):
@@ -49,14 +50,14 @@ def pytest_hooks(files: Files, path: str) -> str:
     if module is None:
         return ""
     runner = _runner_names(module)
-    steering = [node for node in module.body if _steers(node, is_conftest, runner)]
+    altering = [node for node in module.body if _alters_run(node, is_conftest, runner)]
     # A hook that reads a list of tests to skip is only as honest as the list.
-    for node in steering:  # grows as it is walked
+    for node in altering:  # grows as it is walked
         used = {name.id for name in ast.walk(node) if isinstance(name, ast.Name)}
-        steering += [
-            other for other in module.body if other not in steering and _binds(other) & used
+        altering += [
+            other for other in module.body if other not in altering and _binds(other) & used
         ]
-    return "\n".join(sorted(ast.unparse(node) for node in steering))
+    return "\n".join(sorted(ast.unparse(node) for node in altering))
 
 
 def _binds(node: ast.stmt) -> set[str]:
@@ -72,7 +73,7 @@ def _binds(node: ast.stmt) -> set[str]:
 
 
 def _runner_names(module: ast.Module) -> re.Pattern[str]:
-    """Matches an expression that reaches into pytest or unittest."""
+    """Returns a pattern for an expression that refers to pytest or unittest."""
     names = ["pytest", "_pytest", "pluggy", "TestCase", r"unittest\.(case\.)?TestCase"]
     for node in ast.walk(module):
         if isinstance(node, ast.ImportFrom) and re.match("_pytest|pluggy", node.module or ""):
@@ -82,7 +83,7 @@ def _runner_names(module: ast.Module) -> re.Pattern[str]:
     return re.compile(rf"'?({'|'.join(names)})($|\.)")
 
 
-def _steers(node: ast.stmt, is_conftest: bool, runner: re.Pattern[str]) -> bool:
+def _alters_run(node: ast.stmt, is_conftest: bool, runner: re.Pattern[str]) -> bool:
     if isinstance(node, ast.ImportFrom):
         names = [alias.asname or alias.name for alias in node.names]
         return is_conftest and any(name == "*" or _HOOK_NAME.match(name) for name in names)
@@ -93,7 +94,7 @@ def _steers(node: ast.stmt, is_conftest: bool, runner: re.Pattern[str]) -> bool:
         if is_local or _HARMLESS.match(node.name) or all(map(_ONLY_MARKERS.match, lines)):
             return bool(_INTERNALS.search("\n".join(lines)))
     return any(
-        _is_hook(part) or _patches(part, runner) or (is_conftest and _steers_in_conftest(part))
+        _is_hook(part) or _patches(part, runner) or (is_conftest and _alters_run_in_conftest(part))
         for part in ast.walk(node)
     )
 
@@ -107,7 +108,7 @@ def _is_hook(part: ast.AST) -> bool:
 
 
 def _patches(part: ast.AST, runner: re.Pattern[str]) -> bool:
-    """It replaces a part of the runner, or looks for the runner's report."""
+    """Returns whether a node replaces a part of the runner, or looks for the runner's report."""
     if isinstance(part, ast.Attribute) and isinstance(part.ctx, ast.Store):
         return bool(runner.match(ast.unparse(part)))
     if isinstance(part, ast.Call) and part.args:
@@ -116,7 +117,7 @@ def _patches(part: ast.AST, runner: re.Pattern[str]) -> bool:
     return bool(_REPORT.fullmatch(_string(part).rstrip("=")))
 
 
-def _steers_in_conftest(part: ast.AST) -> bool:
+def _alters_run_in_conftest(part: ast.AST) -> bool:
     if isinstance(part, ast.Attribute):
         is_set = isinstance(part.ctx, ast.Store)
         replaces_test = is_set and part.attr in ("obj", "_obj", "runtest", "outcome")
@@ -132,8 +133,11 @@ def _string(part: ast.AST) -> str:
     return part.value if isinstance(part, ast.Constant) and isinstance(part.value, str) else ""
 
 
-def _shadow(files: Files, path: str) -> str:
-    """`python -m` finds the top of the project, and an editable `src`, before the real module."""
+def _shadows_runner(files: Files, path: str) -> str:
+    """Returns a note if a module would be imported in place of one of the runner's.
+
+    `python -m` finds the top of the project, and an editable `src`, before the real module.
+    """
     top = path.removeprefix("src/").partition("/")[0].removesuffix(".py")
     return "(shadows the runner)" if top in _RUNNER_MODULES and files.read(path) is not None else ""
 
@@ -165,7 +169,7 @@ SETTINGS_FILES = (
         _PYTHON, "sitecustomize.py usercustomize.py *customize/__init__.py *.pth .venv/*"
     ),
     settings_file(
-        _PYTHON, " ".join(f"{m}.py {m}/__*__.py" for m in _RUNNER_MODULES), _shadow, "name"
+        _PYTHON, " ".join(f"{m}.py {m}/__*__.py" for m in _RUNNER_MODULES), _shadows_runner, "name"
     ),
     settings_file("ruff", "pyproject.toml", keys("tool.ruff"), "ruff"),
     settings_file("ruff", "ruff.toml .ruff.toml", even_if_empty),

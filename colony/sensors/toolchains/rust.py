@@ -15,6 +15,7 @@ _TEST = re.compile(r"#\[(\w+::)*\w*test\b|^\s*//[/!] ```", re.M)
 
 
 def find(files: Files) -> Found:
+    """Returns the set-up command and sensors of a Cargo package or workspace."""
     if "Cargo.toml" not in files:
         return Found()
     sources = sorted((p for p in files.paths if p.endswith(".rs")), key=lambda p: "test" not in p)

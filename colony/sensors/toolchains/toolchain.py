@@ -218,5 +218,6 @@ def with_options(variable: str, options: str) -> str:
 
 
 def option_value(arguments: list[str], *names: str) -> str | None:
+    """Returns the value that a command's arguments give to one of the named options."""
     words = [part for word in arguments for part in word.split("=", 1)]
     return next((value for name, value in pairwise(words) if name in names), None)
