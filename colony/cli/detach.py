@@ -15,7 +15,10 @@ WATCH_SECONDS = 10
 
 
 def detach(arguments: list[str]) -> int:
-    """Stays until the first turn starts, so that a run which cannot start says so here."""
+    """Starts the build in the background, and returns the exit code for this process.
+
+    It stays until the first turn starts, so that a run which cannot start says so here.
+    """
     paths, began = ProjectPaths.find(), time.time()
     paths.work.mkdir(mode=0o700, parents=True, exist_ok=True)
     path = paths.work / "build.log"
@@ -40,6 +43,7 @@ def detach(arguments: list[str]) -> int:
 
 
 def _working(since: float) -> bool:
+    """Whether a turn has started since then."""
     with Journal(ProjectPaths.find().state) as journal:
         turn = journal.latest(TurnStarted)
     return turn is not None and turn.at > since

@@ -19,17 +19,19 @@ from colony.reports.report import report_document
 from colony.reports.status import status as read_status
 from colony.reports.status import status_document
 from colony.ui.markdown import body
-from colony.ui.terminal import Drawn
+from colony.ui.terminal import TerminalDocument
 
 All = Annotated[bool, typer.Option("--all", help="Leave nothing out of long lists and texts.")]
 
 
 def limit_of(everything: bool) -> dict[str, None]:
+    """The keyword argument that lifts a report's limit on lists, if --all was given."""
     return {"limit": None} if everything else {}
 
 
 def show(document: Document) -> None:
-    console().print(Drawn(document), crop=False)
+    """Prints a document for a person."""
+    console().print(TerminalDocument(document), crop=False)
 
 
 def status(everything: All = False, json: Json = False) -> None:

@@ -23,9 +23,9 @@ def watch() -> None:
         raise ColonyError(
             "`colony watch` is for a person at a terminal.", "`colony status` prints the same once."
         )
-    from colony.ui.watch.app import Watch
+    from colony.ui.watch.app import WatchApp
 
-    app = Watch(ProjectPaths.find(), caller())
+    app = WatchApp(ProjectPaths.find(), caller())
     app.run()
     raise typer.Exit(app.return_code or 0)
 
@@ -54,7 +54,7 @@ def mcp() -> None:
 
 
 def _batch(paths: ProjectPaths, commands: str) -> str:
-    """The command itself, so that its grammar, limits and rules for callers cannot differ."""
+    """Runs `colony plan batch` itself, so that its grammar, limits and rules cannot differ."""
     if _in_an_iteration(paths) and not os.environ.get("COLONY_INBOX"):
         raise ColonyError(
             "This server was started in an iteration's worktree, but without its COLONY_INBOX.",
@@ -74,7 +74,10 @@ def _batch(paths: ProjectPaths, commands: str) -> str:
 
 
 def _in_an_iteration(paths: ProjectPaths) -> bool:
-    """Codex hands a server almost none of its environment, which would make an agent a person."""
+    """Whether this process runs in an iteration's worktree.
+
+    Codex hands a server almost none of its environment, which would make an agent a person.
+    """
     pointers = paths.git.glob("worktrees/colony-*/gitdir") if paths.git else []
     trees = ((pointer.parent / pointer.read_text().strip()).parent for pointer in pointers)
     return any(Path.cwd().is_relative_to(tree.resolve()) for tree in trees)

@@ -16,20 +16,24 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def echo(text: str) -> None:
+    """Prints text without its control characters."""
     print(strip_controls(text))
 
 
 def warn(text: str) -> None:
+    """Prints text to stderr without its control characters."""
     print(strip_controls(text), file=sys.stderr)
 
 
 def emit(model: BaseModel) -> None:
+    """Prints a model as JSON."""
     # ASCII, because JSON leaves the controls above 0x7f raw and a terminal acts on them.
     print(model.model_dump_json(indent=2, by_alias=True, ensure_ascii=True))
 
 
 @cache
 def console() -> "Console":
+    """The Rich console, with markup off. Rich is imported here so that `colony plan` is quick."""
     from rich.console import Console
 
     return Console(markup=False, emoji=False, highlight=False)

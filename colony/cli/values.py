@@ -1,4 +1,4 @@
-"""Amounts as people type them."""
+"""Parses amounts as people type them on the command line."""
 
 import re
 from datetime import datetime, timedelta
@@ -11,6 +11,7 @@ _MULTIPLES = {"": 1, "k": 1_000, "m": 1_000_000, "b": 1_000_000_000}
 
 
 def duration(text: str) -> float:
+    """Parses a length of time, such as 1h30m, into seconds."""
     part = rf"{_NUMBER}\s*(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)\s*"
     typed = text.strip().lower()
     seconds = sum(float(number) * _SECONDS[unit[0]] for number, unit in re.findall(part, typed))
@@ -20,7 +21,7 @@ def duration(text: str) -> float:
 
 
 def next_time(text: str, now: datetime | None = None) -> float:
-    """The next moment at which the local clock shows this."""
+    """Parses a time of day into the next timestamp at which the local clock shows it."""
     now = now or datetime.now()
     for form in ("%H:%M", "%H:%M:%S", "%I%p", "%I:%M%p"):
         try:
@@ -33,6 +34,7 @@ def next_time(text: str, now: datetime | None = None) -> float:
 
 
 def dollars(text: str) -> float:
+    """Parses an amount such as $7.50."""
     match = re.fullmatch(rf"\$?{_NUMBER}", text.strip())
     if not match or not float(match[1]):
         raise typer.BadParameter(f"{text!r} is not an amount of dollars. Try 20 or 7.50.")
@@ -40,6 +42,7 @@ def dollars(text: str) -> float:
 
 
 def tokens(text: str) -> int:
+    """Parses a count such as 500k."""
     match = re.fullmatch(rf"{_NUMBER}([kmb]?)", re.sub(r"[,_](?=\d{3})", "", text.strip().lower()))
     if not match or (amount := int(float(match[1]) * _MULTIPLES[match[2]])) < 1:
         raise typer.BadParameter(f"{text!r} is not a number of tokens. Try 500000, 500k or 2m.")
@@ -47,6 +50,7 @@ def tokens(text: str) -> int:
 
 
 def share(text: str) -> float:
+    """Parses a percentage into a fraction of 1."""
     match = re.fullmatch(rf"{_NUMBER}\s*(%?)", text.strip())
     # Without the sign, 0.8 could mean 80% or 0.8%.
     if not match or not (0 if match[2] else 1) < float(match[1]) <= 100:

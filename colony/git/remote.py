@@ -12,6 +12,7 @@ from colony.text import join_first
 
 
 def choose_remote(repo: Repo, asked: str | None) -> str:
+    """The remote that was asked for; else the only one; else origin."""
     remotes = repo.user.text("remote").split()
     if not remotes:
         raise ColonyError("This repository has no remote.", "Add one: git remote add origin URL")
@@ -24,7 +25,7 @@ def choose_remote(repo: Repo, asked: str | None) -> str:
 
 
 def hosted_name(repo: Repo, remote: str) -> str | None:
-    """HOST/OWNER/NAME, without the password that an address may hold. None for a local path."""
+    """A remote as HOST/OWNER/NAME, without any password. None for a local path."""
     url = repo.user.text("remote", "get-url", "--", remote)
     address = urlsplit(re.sub(r"^([^/:]+):(?!//)/?", r"ssh://\1/", url))
     host = address.hostname
@@ -38,6 +39,10 @@ def hosted_name(repo: Repo, remote: str) -> str | None:
 
 
 def checked_base(repo: Repo, remote: str, name: str, tip: str, base: str | None) -> str:
+    """The branch to merge into: `base`, or the remote's default.
+
+    Raises if the remote lacks it, if it is the branch to push, or if it has the tip already.
+    """
     # Where the push will go, named by a setting so that no error can show its password.
     url = repo.user.text("remote", "get-url", "--push", "--", remote)
     git = repo.user.using({"remote.colony-push.url": url})
@@ -61,6 +66,7 @@ def checked_base(repo: Repo, remote: str, name: str, tip: str, base: str | None)
 
 
 def push_branch(repo: Repo, remote: str, tip: str, name: str) -> None:
+    """Pushes a commit to a branch of the remote, never by force."""
     try:
         repo.push(remote, tip, name)
     except GitError as error:

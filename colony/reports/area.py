@@ -1,4 +1,4 @@
-"""The case for and against giving a file or folder attention, and what to do next."""
+"""`colony explain PATH`: the evidence for and against work on a file or folder."""
 
 from colony.errors import ColonyError
 from colony.paths import ProjectPaths
@@ -17,12 +17,16 @@ DOUBT = 0.5
 
 
 class Argument(View):
+    """A signal or a task that counts as evidence, with its weight."""
+
     id: str
     text: str
     weight: float
 
 
 class Area(View):
+    """The JSON of `colony explain PATH`."""
+
     path: str
     confidence: float
     """That it needs attention, from 0 to 1. A ratio of the evidence, not a probability."""
@@ -33,6 +37,7 @@ class Area(View):
 
 
 def area(paths: ProjectPaths, path: str, limit: int | None = LIMIT) -> Area:
+    """Weighs the signals and the tasks that touch a path."""
     plan, path = read_plan(paths), tidy(path)
     signals = [s for s in live(plan) if s.path and overlap(path, s.path)]
     signals.sort(key=lambda signal: -strength(plan, signal))
@@ -66,19 +71,21 @@ def area(paths: ProjectPaths, path: str, limit: int | None = LIMIT) -> Area:
 
 
 def _of_signal(plan: Plan, signal: Signal) -> tuple[str, Argument]:
-    standing = state(plan, signal)
+    """The side that a signal counts for, and its argument."""
+    signal_state = state(plan, signal)
     side, label = {
         "lesson": ("lesson", signal.kind),
         "setback": ("for", plural(len(signal.seen_by), signal.kind)),
         "resolved": ("against", f"settled by {signal.task}"),
         "dismissed": ("against", "dismissed"),
         "taken": ("for", f"{signal.kind}, now task {signal.task}"),
-    }.get(standing, ("for", f"{signal.kind}, {plural(sources(signal), 'source')}"))
+    }.get(signal_state, ("for", f"{signal.kind}, {plural(sources(signal), 'source')}"))
     weight = round(strength(plan, signal) * setback_factor(signal), 2)
     return side, Argument(id=signal.id, text=f"{signal.text} ({label})", weight=weight)
 
 
 def _of_task(task: Task) -> tuple[str, Argument] | None:
+    """The side that a task counts for, and its argument; None if it is no evidence."""
     if shelved(task):
         side, label, weight = "against", "voted down", SIGHTING
     elif task.status == "blocked" or disputed(task):
@@ -89,7 +96,7 @@ def _of_task(task: Task) -> tuple[str, Argument] | None:
 
 
 def _next(plan: Plan, path: str, signals: list[Signal], tasks: list[Task]) -> list[str]:
-    """Those of the most pressing matter here."""
+    """The commands that settle the most pressing matter at a path."""
     ids = {task.id for task in tasks}
     pauses = [p for p in plan.pauses if p.path and not p.until_task and overlap(p.path, path)]
     matters = [

@@ -1,4 +1,4 @@
-"""What every read model is made of."""
+"""The base classes and helpers that every report shares."""
 
 import shlex
 from collections.abc import Sequence
@@ -19,6 +19,8 @@ LIMIT = 20
 
 
 class View(Model):
+    """A JSON model that a report prints."""
+
     model_config = ConfigDict(extra="forbid")
 
 
@@ -34,6 +36,7 @@ class Page(View, Generic[T]):
 
 
 def newest(items: Sequence[T], limit: int | None) -> Sequence[T]:
+    """The last `limit` items, or all of them if the limit is None."""
     return items if limit is None else items[max(len(items) - limit, 0) :]
 
 
@@ -43,16 +46,17 @@ def command(*words: object) -> str:
 
 
 def short(commit: str | None) -> str:
+    """The abbreviated hash of a commit; empty for None."""
     return (commit or "")[:9]
 
 
 @lru_cache(maxsize=1)
 def plan_store(paths: ProjectPaths) -> PlanStore:
-    """Kept, so that a surface which stays open parses the plan only when it has changed."""
+    """The plan store of a project, cached so that a live view parses the plan only on a change."""
     return PlanStore(paths)
 
 
 def read_plan(paths: ProjectPaths) -> Plan:
-    """Shared between callers: none may change it."""
+    """The plan, or an empty one if there is none. Callers share it, so none may change it."""
     store = plan_store(paths)
     return store.read() if store.exists() else Plan(tasks=[])

@@ -16,6 +16,8 @@ NODES = 30
 
 
 class Span(View):
+    """A turn or a wait on the timeline."""
+
     start: float
     end: float
     slot: int | None = None
@@ -26,13 +28,15 @@ class Span(View):
 
 
 class Mark(View):
+    """A decision of the gate on the timeline."""
+
     at: float
     result: str
     iteration: int
 
 
 class Timeline(View):
-    """The whole run, or the last part of a long one."""
+    """The turns, waits and gate decisions of a run, or of the last part of a long one."""
 
     start: float
     end: float
@@ -42,6 +46,8 @@ class Timeline(View):
 
 
 class Node(View):
+    """A task in the graph of dependencies."""
+
     id: str
     title: str
     status: str
@@ -83,7 +89,7 @@ def timeline(journal: Journal, run: RunView, decisions: Sequence[queries.Decided
 
 
 def health_curve(journal: Journal, run: int) -> list[HealthPoint]:
-    """A long series is thinned to its lowest points, so that no dip is lost."""
+    """The health scores of a run. A long series keeps its lowest points, so no dip is lost."""
     rows = queries.scores_of_run(journal, run)
     if len(rows) > POINTS:
         step = len(rows) // POINTS + 1
@@ -93,7 +99,7 @@ def health_curve(journal: Journal, run: int) -> list[HealthPoint]:
 
 
 def graph(plan: Plan, task_states: dict[str, str]) -> Page[Node]:
-    """Of a large plan, the tasks that are stuck or under way, then the open, then the newest."""
+    """The tasks to draw. Of a large plan: those stuck or under way, the open, then the newest."""
     rank = {"blocked": 0, "in-progress": 0, "open": 1}
     tasks = plan.tasks
     chosen = sorted(

@@ -1,4 +1,4 @@
-"""What there is to say, apart from how it is drawn: the terminal, Markdown and HTML all take this.
+"""A report as text with structure, which the terminal, Markdown and HTML each render.
 
 Every string in it is plain text. Escaping is each renderer's job, and happens nowhere else.
 """
@@ -11,6 +11,8 @@ Tone = Literal["plain", "good", "warn", "bad"]
 
 @dataclass
 class Quote:
+    """A labelled quotation under an item."""
+
     label: str
     text: str = ""
     code: bool = False
@@ -19,6 +21,8 @@ class Quote:
 
 @dataclass
 class Item:
+    """One entry in a section's list."""
+
     title: str
     label: str = ""
     """A word or two before the title: a state, an id or a time."""
@@ -31,6 +35,8 @@ class Item:
 
 @dataclass
 class Section:
+    """A titled part of a document. One with nothing in it is left out."""
+
     title: str
     items: list[Item] = field(default_factory=list)
     text: str = ""
@@ -48,6 +54,8 @@ class Section:
 
 @dataclass
 class Figure:
+    """A headline number, such as the cost."""
+
     label: str
     value: str
     note: str = ""
@@ -55,6 +63,8 @@ class Figure:
 
 @dataclass
 class Document:
+    """All that one command prints for a person."""
+
     title: str
     tone: Tone = "plain"
     facts: list[str] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""Each event of the journal in words, the same in live progress, explanations and reports."""
+"""Describes the journal's events, in the same way for live progress, `explain` and `report`."""
 
 import time
 from collections.abc import Iterable
@@ -45,7 +45,9 @@ ENDINGS: dict[Ending, str] = {
 }
 
 
-class Moment(View):
+class EventText(View):
+    """One event as a person reads it."""
+
     at: float = 0
     kind: str
     """The gate's result; or run, started, ended, decision, health, regression, breaker, wait, note.
@@ -61,31 +63,35 @@ class Moment(View):
     evidence: list[str] = []
 
 
-def moment(event: Event) -> Moment | None:
-    told = _told(event)
-    return told and _dated(told, event)
+def describe_event(event: Event) -> EventText | None:
+    """The text of an event; None for a kind that is not shown."""
+    entry = _undated(event)
+    return entry and _dated(entry, event)
 
 
-def moments(events: Iterable[Event]) -> list[Moment]:
-    return [told for event in events if (told := moment(event))]
+def describe_events(events: Iterable[Event]) -> list[EventText]:
+    """The text of each event that is of a kind to show."""
+    return [entry for event in events if (entry := describe_event(event))]
 
 
-def decided(event: Decided) -> Moment:
+def describe_decided(event: Decided) -> EventText:
     return _dated(_decided(event), event)
 
 
-def _dated(told: Moment, event: Event) -> Moment:
-    told.at = event.at
-    told.task, told.iteration = event.about
-    return told
+def _dated(entry: EventText, event: Event) -> EventText:
+    entry.at = event.at
+    entry.task, entry.iteration = event.about
+    return entry
 
 
 def who(actor: Actor) -> str:
+    """An actor as a phrase, such as "the reviewer of iteration 4"."""
     agent = f"the {actor.role}" + (f" of iteration {actor.iteration}" if actor.iteration else "")
     return {PERSON: "a person", COLONY: "Colony"}.get(actor.role, agent)
 
 
 def reading(sensor: SensorState) -> str:
+    """What a sensor measured, such as "40 passed, 0 failed, 1 skipped"."""
     if sensor.result == "could-not-run":
         return "could not run"
     if sensor.kind == "junit":
@@ -95,16 +101,18 @@ def reading(sensor: SensorState) -> str:
     return "passes" if sensor.score else "fails"
 
 
-def _told(event: Event) -> Moment | None:
+def _undated(event: Event) -> EventText | None:
     match event:
         case RunStarted():
             sandbox = "" if event.sandboxed else ", with no sandbox"
-            crew = event.agent and f": {event.agent}, {plural(event.workers, 'worker')}"
-            return Moment(kind="run", text=f"Run {event.run} on {event.branch}{crew}{sandbox}")
+            agents = event.agent and f": {event.agent}, {plural(event.workers, 'worker')}"
+            return EventText(kind="run", text=f"Run {event.run} on {event.branch}{agents}{sandbox}")
         case TurnStarted():
-            return Moment(kind="started", text=f"{_turn(event)} started", detail=event.title)
+            return EventText(
+                kind="started", text=f"{_turn_name(event)} started", detail=event.title
+            )
         case TurnEnded():
-            return _ended(event)
+            return _turn_ended(event)
         case Decided():
             return _decided(event)
         case PersonDecided():
@@ -112,7 +120,7 @@ def _told(event: Event) -> Moment | None:
         case Measured():
             sensors = "; ".join(f"{s.name}: {reading(s)}" for s in event.sensors)
             text = f"Health {event.score:.2f}" if sensors else "No tests or other sensors yet"
-            return Moment(kind="health", text=text, detail=sensors)
+            return EventText(kind="health", text=text, detail=sensors)
         case Regressed():
             return _regressed(event)
         case BreakerMoved():
@@ -120,52 +128,58 @@ def _told(event: Event) -> Moment | None:
             text = f"The breaker is {event.state}"
             lead = "It had opened: " if event.state == "half-open" and event.reason else ""
             tone = tones[event.state]
-            return Moment(kind="breaker", tone=tone, text=text, detail=lead + event.reason)
+            return EventText(kind="breaker", tone=tone, text=text, detail=lead + event.reason)
         case Waited():
             until = time.strftime("%a %H:%M", time.localtime(event.until))
             text = f"Waiting for {event.agent} until {until}"
-            return Moment(kind="wait", tone="warn", text=text, detail=event.reason)
+            return EventText(kind="wait", tone="warn", text=text, detail=event.reason)
         case Noted():
-            return Moment(kind="note", tone="warn" if event.warning else "plain", text=event.text)
+            return EventText(
+                kind="note", tone="warn" if event.warning else "plain", text=event.text
+            )
     return None
 
 
-def _turn(event: TurnStarted | TurnEnded) -> str:
+def _turn_name(event: TurnStarted | TurnEnded) -> str:
     if event.iteration == 0:
         return "Bootstrap"
     return f"Iteration {event.iteration} ({', '.join(filter(None, (event.role, event.task)))})"
 
 
-def _ended(event: TurnEnded) -> Moment:
-    told = Moment(kind="ended", text=f"{_turn(event)} {ENDINGS[event.ending]}", detail=event.detail)
+def _turn_ended(event: TurnEnded) -> EventText:
+    entry = EventText(
+        kind="ended", text=f"{_turn_name(event)} {ENDINGS[event.ending]}", detail=event.detail
+    )
     if event.ending != "finished":
-        told.tone = "warn" if event.ending in UNCOUNTED else "bad"
+        entry.tone = "warn" if event.ending in UNCOUNTED else "bad"
     elif event.verdict:
-        told.text = f"{_turn(event)} gave the verdict {'pass' if event.verdict.passed else 'fail'}"
-        told.tone = "good" if event.verdict.passed else "warn"
-        told.detail = event.verdict.evidence
+        entry.text = (
+            f"{_turn_name(event)} gave the verdict {'pass' if event.verdict.passed else 'fail'}"
+        )
+        entry.tone = "good" if event.verdict.passed else "warn"
+        entry.detail = event.verdict.evidence
         if event.role == Role.REVIEWER and event.verdict.passed:
-            told.text = f"{_turn(event)} approved the held change"
+            entry.text = f"{_turn_name(event)} approved the held change"
         elif event.role == Role.REVIEWER:
-            told.text = f"{_turn(event)} refused the held change"
-            told.kind, told.tone = "refused", "bad"
+            entry.text = f"{_turn_name(event)} refused the held change"
+            entry.kind, entry.tone = "refused", "bad"
     # Only what was reported; that the rest is unknown is said once, with the totals.
     spend = of_turn(event)
     known = [spend.cost_text if spend.cost else "", spend.tokens_text if spend.tokens else ""]
-    told.evidence = [", ".join(filter(None, known))] if any(known) else []
-    return told
+    entry.evidence = [", ".join(filter(None, known))] if any(known) else []
+    return entry
 
 
-def _decided(event: Decided) -> Moment:
+def _decided(event: Decided) -> EventText:
     change = event.change
     author = change.task or f"the {change.role}'s change"
     name = f'{author} "{one_line(change.title, 100)}"'
     if change.kind == ChangeKind.REVERT:
         if event.result == "landed":
             text = f"Reverted {change.task or short(change.commit)} in {short(event.commit)}"
-            return Moment(kind="reverted", tone="bad", text=text, detail=change.note)
+            return EventText(kind="reverted", tone="bad", text=text, detail=change.note)
         name = f"the revert of {change.task or short(change.commit)}"
-    words: dict[str, tuple[Tone, str]] = {
+    phrasings: dict[str, tuple[Tone, str]] = {
         "landed": ("good", f"Landed {name} as {short(event.commit)}"),
         "empty": ("plain", f"Nothing to land for {name}"),
         "held": ("warn", f"Held {name} for a second opinion"),
@@ -173,24 +187,26 @@ def _decided(event: Decided) -> Moment:
         "conflict": ("warn", f"Could not merge {name}"),
         "deferred": ("plain", f"Put off {name}"),
     }
-    tone, text = words[event.result]
-    told = Moment(kind=event.result, tone=tone, text=text, detail=event.reason, holds=event.holds)
+    tone, text = phrasings[event.result]
+    entry = EventText(
+        kind=event.result, tone=tone, text=text, detail=event.reason, holds=event.holds
+    )
     if event.result == "held" and event.holds:
-        told.detail = ""  # it only lists them again
+        entry.detail = ""  # it only lists them again
     if event.result == "landed":
-        told.evidence.append(f"+{event.added:,} -{event.removed:,}")
+        entry.evidence.append(f"+{event.added:,} -{event.removed:,}")
         if event.tests_added:
-            told.evidence.append(f"{plural(event.tests_added, 'test')} added")
+            entry.evidence.append(f"{plural(event.tests_added, 'test')} added")
     if change.approval:
-        told.evidence.append(f"approved by {who(change.approval)}")
+        entry.evidence.append(f"approved by {who(change.approval)}")
     if event.conflicts:
-        told.evidence.append(f"conflicts in {join_first(event.conflicts)}")
+        entry.evidence.append(f"conflicts in {join_first(event.conflicts)}")
     if event.flaky:
-        told.evidence.append(f"found flaky: {join_first(event.flaky)}")
-    return told
+        entry.evidence.append(f"found flaky: {join_first(event.flaky)}")
+    return entry
 
 
-def _person_decided(event: PersonDecided) -> Moment:
+def _person_decided(event: PersonDecided) -> EventText:
     name = f'{event.task} "{one_line(event.title, 100)}"'
     phrasings: dict[str, tuple[str, Tone, str]] = {
         "approve": ("decision", "good", f"A person approved the held change of {name}"),
@@ -200,14 +216,14 @@ def _person_decided(event: PersonDecided) -> Moment:
     }
     by_reply = f"A person decided: {one_line(event.reply, 200).removesuffix('.')}"
     kind, tone, text = phrasings.get(event.action, ("decision", "plain", by_reply))
-    return Moment(kind=kind, tone=tone, text=text, detail=event.reason)
+    return EventText(kind=kind, tone=tone, text=text, detail=event.reason)
 
 
-def _regressed(event: Regressed) -> Moment:
+def _regressed(event: Regressed) -> EventText:
     action = {"revert": "reverting it", "repair": "a repair is filed", "note": "noted"}
     suspect = event.task or short(event.commit)
     blame = f"{suspect} is suspected ({event.score:.2f})" if suspect else "no landing is suspected"
-    return Moment(
+    return EventText(
         kind="regression",
         tone="warn" if event.action == "note" else "bad",
         text=f"Regression in {join_first(event.sensors)}: {blame}; {action[event.action]}",
@@ -217,6 +233,7 @@ def _regressed(event: Regressed) -> Moment:
 
 
 def step_items(steps: list[Step]) -> list[Item]:
+    """The gate's steps as items of a document."""
     return [
         Item(_STEPS.get(step.name, step.name), "ok", "good", text=step.detail)
         if step.passed
@@ -225,15 +242,16 @@ def step_items(steps: list[Step]) -> list[Item]:
     ]
 
 
-def moment_items(moments: Iterable[Moment], whole: bool = False) -> list[Item]:
+def event_items(events: Iterable[EventText], whole: bool = False) -> list[Item]:
+    """Events as items of a document, each labelled with its time."""
     return [
         Item(
-            phrases.cut(moment.text, whole),
-            phrases.clock(moment.at, "%a %H:%M"),
-            moment.tone,
-            moment.evidence,
-            phrases.cut(moment.detail, whole),
-            phrases.hold_quotes(moment.holds, whole=whole),
+            phrases.cut(one.text, whole),
+            phrases.clock(one.at, "%a %H:%M"),
+            one.tone,
+            one.evidence,
+            phrases.cut(one.detail, whole),
+            phrases.hold_quotes(one.holds, whole=whole),
         )
-        for moment in moments
+        for one in events
     ]

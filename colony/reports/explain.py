@@ -1,4 +1,4 @@
-"""Why a task stands as it does, with the evidence and the next command."""
+"""`colony explain`: why a task is in its state, with the evidence and the next command."""
 
 import re
 
@@ -13,7 +13,7 @@ from colony.reports import needs, phrases
 from colony.reports.area import Area, area
 from colony.reports.base import LIMIT, Page, View, command, newest, plan_store, read_plan, short
 from colony.reports.document import Document, Item, Section
-from colony.reports.event_text import Moment, moment_items, moments, step_items, who
+from colony.reports.event_text import EventText, describe_events, event_items, step_items, who
 from colony.reports.landings import sensor_changes
 from colony.reports.runs import build_command, main_run
 from colony.reports.spend import Spend, of_task
@@ -21,7 +21,9 @@ from colony.signals.listing import SignalList, listing
 from colony.text import join_first, one_line, plural
 
 
-class Standing(View):
+class TaskState(View):
+    """A task's state as a person sees it, the reason, and what to do next."""
+
     state: str
     """landed, done, held, queued, blocked, shelved, reverted, refused, or the task's status."""
     why: str
@@ -31,18 +33,21 @@ class Standing(View):
     commands: list[str] = []
 
 
-class Explanation(Standing):
+class Explanation(TaskState):
+    """The JSON of `colony explain` for a task."""
+
     task: str
     title: str
     steps: list[Step]
     """Of its last pass through the gate."""
     sensor_changes: list[str]
-    history: Page[Moment]
+    history: Page[EventText]
     comments: Page[Comment]
     spend: Spend
 
 
 def explain(paths: ProjectPaths, name: str, limit: int | None = LIMIT) -> Explanation:
+    """Explains one task, from the plan and from its events."""
     plan = plan_store(paths).read()
     task = find(plan, name)
     with Journal(paths.state) as journal:
@@ -52,63 +57,63 @@ def explain(paths: ProjectPaths, name: str, limit: int | None = LIMIT) -> Explan
         build = build_command(main_run(paths, journal))
     passes = [event for event in events if isinstance(event, Decided)]
     last = passes[-1] if passes else None
-    standing = _standing(plan, task, passes, build)
+    task_state = _task_state(plan, task, passes, build)
     if turns := [event.iteration for event in events if isinstance(event, TurnEnded)]:
         own = last and last.change.kind != ChangeKind.REVERT and last.change.iteration
         look = command("log", own or turns[-1])
         # Of a task that needs nothing, the first suggestion should not be to undo it.
-        standing.commands.insert(
-            0 if standing.state in ("landed", "done") else len(standing.commands), look
+        task_state.commands.insert(
+            0 if task_state.state in ("landed", "done") else len(task_state.commands), look
         )
     return Explanation(
-        **dict(standing),
+        **dict(task_state),
         task=task.id,
         title=task.title,
         steps=last.steps if last else [],
         sensor_changes=sensor_changes(last.before, last.after) if last else [],
-        history=Page[Moment](items=moments(newest(events, limit)), total=len(events)),
+        history=Page[EventText](items=describe_events(newest(events, limit)), total=len(events)),
         comments=Page[Comment](items=list(newest(task.comments, limit)), total=len(task.comments)),
         spend=spend,
     )
 
 
-def _standing(plan: Plan, task: Task, passes: list[Decided], build: str) -> Standing:
+def _task_state(plan: Plan, task: Task, passes: list[Decided], build: str) -> TaskState:
     """The task's state, told apart further by its passes through the gate."""
     last = passes[-1] if passes else None
     # The queue comes first, because a task stays done while its revert waits there.
     for change in plan.queue:
         if change.task == task.id:
             if change.held:
-                return _needing("held", needs.held(change))
+                return _from_need("held", needs.held(change))
             what = "Its revert" if change.kind == ChangeKind.REVERT else "Its change"
             put_off = f" {last.reason}" if last and last.result == "deferred" else ""
-            return Standing(state="queued", why=f"{what} is waiting for the gate.{put_off}")
+            return TaskState(state="queued", why=f"{what} is waiting for the gate.{put_off}")
     state = next(name for name, tasks in states(plan).items() if any(t is task for t in tasks))
     if state == "done":
         own = [one for one in passes if one.change.kind != ChangeKind.REVERT]
         return _done(task, own[-1] if own else None)
     if state == "blocked":
-        standing = _needing("blocked", needs.blocked(task))
-        standing.holds = last.holds if last and last.result == "held" else []
-        return standing
+        task_state = _from_need("blocked", needs.blocked(task))
+        task_state.holds = last.holds if last and last.result == "held" else []
+        return task_state
     if state == "shelved":
-        return _needing("shelved", needs.set_aside(task), "It was voted down.\n")
+        return _from_need("shelved", needs.shelved_need(task), "It was voted down.\n")
     if state == "dropped":
         parts = [other.id for other in plan.tasks if other.split_from == task.id]
         why = f"It was split into {join_first(parts)}." if parts else "A person gave it up."
-        return Standing(state="dropped", why=why, commands=[command("explain", p) for p in parts])
+        return TaskState(state="dropped", why=why, commands=[command("explain", p) for p in parts])
     if state == "in-progress":
-        holder = who(task.claimed_by) if task.claimed_by else "nobody"
-        return Standing(state="in-progress", why=f"It is claimed by {holder}.")
+        claimant = who(task.claimed_by) if task.claimed_by else "nobody"
+        return TaskState(state="in-progress", why=f"It is claimed by {claimant}.")
     return _open(plan, task, last, [build])
 
 
-def _needing(state: str, need: needs.Need, lead: str = "") -> Standing:
+def _from_need(state: str, need: needs.Need, lead: str = "") -> TaskState:
     kept = need.model_dump(include={"holds", "author_reason", "commands"}, by_alias=False)
-    return Standing(state=state, why=lead + need.why, **kept)
+    return TaskState(state=state, why=lead + need.why, **kept)
 
 
-def _done(task: Task, last: Decided | None) -> Standing:
+def _done(task: Task, last: Decided | None) -> TaskState:
     by, commit = (task.done.by, task.done.commit) if task.done else ("import", None)
     why = {
         "landing": f"It passed the gate and landed as {short(commit)}.",
@@ -116,41 +121,45 @@ def _done(task: Task, last: Decided | None) -> Standing:
         "person": "A person marked it done. Colony did not test that.",
         "import": "It was done before Colony met this plan. Colony did not test that.",
     }
-    standing = Standing(state="landed" if by == "landing" else "done", why=why[by])
+    task_state = TaskState(state="landed" if by == "landing" else "done", why=why[by])
     if by == "landing":
-        standing.commands = [command("revert", task.id)]
+        task_state.commands = [command("revert", task.id)]
     if by in ("landing", "review") and last and (approval := last.change.approval):
-        standing.why += f"\nIt was held, and approved by {who(approval)}: {approval.reason}"
-        standing.holds, standing.author_reason = last.change.holds, last.change.note
-    return standing
+        task_state.why += f"\nIt was held, and approved by {who(approval)}: {approval.reason}"
+        task_state.holds, task_state.author_reason = last.change.holds, last.change.note
+    return task_state
 
 
-def _open(plan: Plan, task: Task, last: Decided | None, build: list[str]) -> Standing:
+def _open(plan: Plan, task: Task, last: Decided | None, build: list[str]) -> TaskState:
     if last and last.change.kind == ChangeKind.REVERT and last.result == "landed":
         check = (
             f"\nIts next change must pass {join_first(task.must_pass)}." if task.must_pass else ""
         )
         why = f"It landed, was reverted and is open again. {last.change.note}{check}"
-        return Standing(state="reverted", why=why, commands=build)
+        return TaskState(state="reverted", why=why, commands=build)
     if last and last.result in ("refused", "conflict", "held"):
         why = f"Its last change did not land, and it is open again.\n{task.feedback or last.reason}"
-        return Standing(state="refused", why=why, holds=last.holds, commands=build)
+        return TaskState(state="refused", why=why, holds=last.holds, commands=build)
     done = {other.id for other in plan.tasks if other.status == "done"}
     if waiting := [name for name in task.depends_on if name not in done]:
         commands = [command("explain", name) for name in waiting[:3]]
-        return Standing(state="open", why=f"It waits for {join_first(waiting)}.", commands=commands)
-    return Standing(
+        return TaskState(
+            state="open", why=f"It waits for {join_first(waiting)}.", commands=commands
+        )
+    return TaskState(
         state="open", why=f"It waits its turn.\n{task.feedback}".strip(), commands=build
     )
 
 
 def is_signal(name: str) -> bool:
+    """Whether a name has the form of a signal's id."""
     return bool(re.fullmatch(r"[Ss]-[0-9]+", name))
 
 
 def explain_name(
     paths: ProjectPaths, name: str, limit: int | None = LIMIT
 ) -> Explanation | SignalList | Area:
+    """Explains whatever a person names: a task, a signal or a path."""
     if not name:
         raise ColonyError("Name a task, a signal or a path.", "For instance, T-001.")
     if is_signal(name):
@@ -159,6 +168,7 @@ def explain_name(
 
 
 def is_task(paths: ProjectPaths, name: str) -> bool:
+    """Whether a name has the form of a task's id, or is one in this plan."""
     return bool(number(name[:30]) or lookup(read_plan(paths), name))
 
 
@@ -167,15 +177,15 @@ def explanation_document(view: Explanation, whole: bool = False) -> Document:
     quotes = phrases.hold_quotes(view.holds, view.author_reason, whole=True)
     # The holds in question stand above, in full; the history need not repeat them.
     history = [
-        moment.model_copy(update={"holds": []}) if moment.holds == view.holds else moment
-        for moment in view.history.items
+        one.model_copy(update={"holds": []}) if one.holds == view.holds else one
+        for one in view.history.items
     ]
     comments = [Item(who(one), text=phrases.cut(one.message, whole)) for one in view.comments.items]
     sections = [
         Section("What the change gives up", [Item("", quotes=quotes)] if quotes else []),
         Section("Its last pass through the gate", step_items(view.steps)),
         Section("Sensors", text="\n".join(view.sensor_changes)),
-        Section("History", moment_items(history, whole), more=phrases.more(view.history, how)),
+        Section("History", event_items(history, whole), more=phrases.more(view.history, how)),
         Section("Comments", comments, more=phrases.more(view.comments, how)),
         Section("Next", commands=view.commands),
     ]

@@ -1,4 +1,4 @@
-"""The sensors, ranked by how far each is from its target."""
+"""`colony gaps`: the sensors, ranked by how far each is from its target."""
 
 from colony.journal.events import Measured
 from colony.journal.store import Journal
@@ -12,6 +12,8 @@ _TONES: dict[str, Tone] = {"absent": "bad", "behind": "warn", "at": "good", "ahe
 
 
 class Gaps(View):
+    """The JSON of `colony gaps`."""
+
     commit: str | None
     """What was last measured. Nothing is run to answer."""
     gaps: list[Gap]
@@ -19,6 +21,7 @@ class Gaps(View):
 
 
 def gaps(paths: ProjectPaths) -> Gaps:
+    """Ranks the sensors by their latest measurement."""
     with Journal(paths.state) as journal:
         last = journal.latest(Measured)
     ranked = rank(last.sensors if last else [], load_settings(paths.settings).sensors)

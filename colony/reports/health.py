@@ -1,4 +1,4 @@
-"""The sensors, the weighted score and its trend, and the circuit breaker."""
+"""`colony health` and `colony breaker`: the sensors, their score and the circuit breaker."""
 
 from typing import Literal
 
@@ -9,7 +9,7 @@ from colony.paths import ProjectPaths
 from colony.reports import phrases
 from colony.reports.base import View, command, short
 from colony.reports.document import Document, Figure, Item, Quote, Section, Tone
-from colony.reports.event_text import Moment, moment_items, moments, reading
+from colony.reports.event_text import EventText, describe_events, event_items, reading
 from colony.text import join_first, plural
 
 TREND = 20
@@ -21,6 +21,8 @@ class HealthPoint(View):
 
 
 class Health(View):
+    """The JSON of `colony health`."""
+
     score: float | None = None
     """From 0 to 1; None if nothing has been measured."""
     commit: str | None = None
@@ -32,20 +34,24 @@ class Health(View):
 
 
 class BreakerView(View):
+    """The JSON of `colony breaker`."""
+
     state: Literal["closed", "open", "half-open"] = "closed"
     cause: str | None = None
     reason: str = ""
     meaning: str
-    moves: list[Moment] = []
+    moves: list[EventText] = []
     commands: list[str] = []
 
 
 def health(paths: ProjectPaths) -> Health:
+    """The latest measurement and its trend. No sensor is run."""
     with Journal(paths.state) as journal:
         return health_in(journal)
 
 
 def health_in(journal: Journal) -> Health:
+    """The latest measurement and its trend, from a journal that is open."""
     last = journal.latest(Measured)
     if last is None or not last.sensors:
         return Health()
@@ -61,11 +67,13 @@ def health_in(journal: Journal) -> Health:
 
 
 def breaker(paths: ProjectPaths) -> BreakerView:
+    """The state of the circuit breaker, and its last moves."""
     with Journal(paths.state) as journal:
         return breaker_in(journal)
 
 
 def breaker_in(journal: Journal) -> BreakerView:
+    """The state of the circuit breaker, from a journal that is open."""
     saved = journal.load("breaker", BreakerState) or BreakerState()
     meaning = {
         "closed": "Work is dispatched and lands as usual.",
@@ -77,12 +85,13 @@ def breaker_in(journal: Journal) -> BreakerView:
         cause=saved.cause,
         reason=saved.reason,
         meaning=meaning[saved.state],
-        moves=moments(journal.events(BreakerMoved, last=5)),
+        moves=describe_events(journal.events(BreakerMoved, last=5)),
         commands=[command("breaker", "reset")] if saved.state == "open" else [],
     )
 
 
 def sensor_item(sensor: SensorState, first: SensorState | None = None) -> Item:
+    """A sensor as an item, with its reading at the start of the run if that differs."""
     tone: Tone = "bad" if not sensor.passing else "good" if sensor.score else "warn"
     if sensor.passing:
         label = "holds" if sensor.score else "red"
@@ -126,7 +135,7 @@ def health_document(view: Health) -> Document:
 
 def breaker_document(view: BreakerView) -> Document:
     sections = [
-        Section("Its last moves", moment_items(view.moves)),
+        Section("Its last moves", event_items(view.moves)),
         Section("Once the cause is fixed", commands=view.commands),
     ]
     tone = phrases.STATE_TONES.get(view.state, "bad")

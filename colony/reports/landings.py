@@ -1,4 +1,4 @@
-"""What went through the gate in one run."""
+"""The report's part on what went through the gate in one run: landings and approvals."""
 
 import json
 
@@ -14,6 +14,8 @@ from colony.text import plural
 
 
 class LandingView(View):
+    """One change that landed, with what it took."""
+
     at: float
     task: str | None
     iteration: int
@@ -32,7 +34,9 @@ class LandingView(View):
     reverted: bool
 
 
-class Approved(View):
+class ApprovalView(View):
+    """A held change that a reviewer or a person approved."""
+
     at: float
     task: str | None
     iteration: int
@@ -46,7 +50,7 @@ class Approved(View):
 
 
 class Totals(View):
-    """Lines and tests are those of the landings that have not been reverted since."""
+    """The counts of a run. Lines and tests are those of landings that are not reverted."""
 
     landed: int
     reverted: int
@@ -56,7 +60,9 @@ class Totals(View):
     tests_added: int
 
 
-class Decisions:
+class GateDecisions:
+    """What the gate decided in one run, sorted by result."""
+
     def __init__(self, journal: Journal, run: int) -> None:
         self._journal = journal
         self.all = queries.decided_rows(journal, run)
@@ -79,6 +85,7 @@ class Decisions:
         )
 
     def flaky(self) -> set[str]:
+        """The tests that the run found to be flaky."""
         return {name for one in self.all if one.flaky for name in json.loads(one.flaky)}
 
     def landings(self, limit: int | None) -> Page[LandingView]:
@@ -87,11 +94,11 @@ class Decisions:
         )
         return Page[LandingView](items=list(map(self._landing, events)), total=len(self.landed))
 
-    def approvals(self, limit: int | None) -> Page[Approved]:
+    def approvals(self, limit: int | None) -> Page[ApprovalView]:
         # A change that the gate put off comes back with the same approval.
         seqs = sorted({one.iteration: one.seq for one in self.all if one.approved}.values())
         items = [
-            Approved(
+            ApprovalView(
                 at=event.at,
                 task=change.task,
                 iteration=change.iteration,
@@ -106,7 +113,7 @@ class Decisions:
             for change in [event.change]
             if change.approval
         ]
-        return Page[Approved](items=items, total=len(seqs))
+        return Page[ApprovalView](items=items, total=len(seqs))
 
     def _landing(self, event: Decided) -> LandingView:
         change = event.change
@@ -129,6 +136,7 @@ class Decisions:
 
 
 def sensor_changes(before: list[SensorState], after: list[SensorState]) -> list[str]:
+    """One line for each sensor whose reading changed, such as "tests: 40 → 46 passed"."""
     earlier = {sensor.name: sensor for sensor in before}
     changes = []
     for new in after:
@@ -171,7 +179,7 @@ def _landing_item(one: LandingView) -> Item:
 
 
 def approvals_section(
-    approvals: Page[Approved], how: str, detailed: int, whole: bool = False
+    approvals: Page[ApprovalView], how: str, detailed: int, whole: bool = False
 ) -> Section:
     """Lists the approved changes: the newest `detailed` with their evidence, the rest by name."""
     brief = len(approvals.items) - detailed
@@ -183,12 +191,12 @@ def approvals_section(
     return Section(title, items, more=phrases.more(approvals, how))
 
 
-def _approval_in_brief(one: Approved) -> Item:
+def _approval_in_brief(one: ApprovalView) -> Item:
     facts = [f"by {one.by}", phrases.hold_names(one.holds)]
     return Item(phrases.named(one.task, one.title), "approved", "warn", facts)
 
 
-def _approval_item(one: Approved, whole: bool) -> Item:
+def _approval_item(one: ApprovalView, whole: bool) -> Item:
     quotes = phrases.hold_quotes(one.holds, one.author_reason, whole)
     if one.reason:
         quotes.append(Quote("The approver's reason", phrases.cut(one.reason, whole)))

@@ -1,4 +1,4 @@
-"""Tells in about a millisecond whether a view that stays open has anything new to show."""
+"""What `watch`, `serve` and `mcp` share: the JSON reports by name, and a check for changes."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,17 +18,21 @@ JSON_REPORTS: dict[str, Callable[[ProjectPaths, str, int | None], Model]] = {
     "triage": lambda paths, _, limit: triage(paths, limit),
     "explain": explain_name,
 }
+"""The reports that HTTP and MCP give out, as `--json` prints them."""
 
 
 @dataclass(frozen=True)
 class ChangeToken:
+    """A cheap summary of the project's state, which differs when a view has something new."""
+
     stamp: tuple[object, ...]
-    """Differs whenever a read model may. Take it before reading, and no write is missed."""
+    """Differs whenever a report may. Take it before reading, and no write is missed."""
     live: Live | None
     """Apart from the stamp, since it changes with each command that an agent runs."""
 
 
 def change_token(paths: ProjectPaths) -> ChangeToken:
+    """Reads the current token, in about a millisecond."""
     plan = None
     with suppress(FileNotFoundError):
         status = paths.plan.stat()

@@ -1,4 +1,4 @@
-"""Iterations: all of them in brief, or one with its gate steps and transcript."""
+"""`colony log`: all iterations in brief, or one with its gate steps and transcript."""
 
 from collections import deque
 from pathlib import Path
@@ -15,7 +15,13 @@ from colony.plan.models import Verdict
 from colony.reports import phrases
 from colony.reports.base import LIMIT, Page, View, command, short
 from colony.reports.document import Document, Item, Quote, Section
-from colony.reports.event_text import Moment, decided, moment_items, moments, step_items
+from colony.reports.event_text import (
+    EventText,
+    describe_decided,
+    describe_events,
+    event_items,
+    step_items,
+)
 from colony.reports.runs import find_run
 from colony.reports.spend import Spend, of_turn
 from colony.text import clip, join_first, one_line, plural
@@ -24,6 +30,8 @@ ENTRIES = 100
 
 
 class Iteration(View):
+    """One iteration in brief."""
+
     iteration: int
     """0 is the bootstrap."""
     run: int
@@ -43,12 +51,15 @@ class Iteration(View):
 
     @property
     def outcome(self) -> str:
+        """The one word or two that the log shows for how the iteration turned out."""
         if self.ending == "finished" and self.verdict:
             return f"verdict {'pass' if self.verdict.passed else 'fail'}"
         return self.result or self.ending
 
 
 class Log(View):
+    """The JSON of `colony log`."""
+
     iterations: Page[Iteration]
 
 
@@ -60,27 +71,30 @@ class TranscriptEntry(View):
     text: str
 
 
-class Passage(View):
+class GatePass(View):
     """One pass of a change through the gate."""
 
-    outcome: Moment
+    outcome: EventText
     steps: list[Step]
 
 
 class IterationLog(Iteration):
+    """The JSON of `colony log ITERATION`."""
+
     detail: str = ""
     summary: str = ""
     compacted: bool = False
     commit: str | None = None
     files: list[str] = []
-    gate: list[Passage]
-    decisions: list[Moment]
+    gate: list[GatePass]
+    decisions: list[EventText]
     """The second opinions on its change, and a person's requests to revert it."""
     transcript: Page[TranscriptEntry] | None
     """Its last entries; None if it is no longer kept."""
 
 
 def log(paths: ProjectPaths, limit: int | None = 2 * LIMIT) -> Log:
+    """Lists the latest iterations, oldest first."""
     with Journal(paths.state) as journal:
         alive = _running(paths, journal)
         items = [_brief(journal, start, end, alive) for start, end in queries.turns(journal, limit)]
@@ -89,6 +103,7 @@ def log(paths: ProjectPaths, limit: int | None = 2 * LIMIT) -> Log:
 
 
 def iteration_log(paths: ProjectPaths, number: int, limit: int | None = ENTRIES) -> IterationLog:
+    """Reads one iteration in full, with the last `limit` entries of its transcript."""
     with Journal(paths.state) as journal:
         alive = _running(paths, journal)
         found = queries.turns(journal, 1, iteration=number)
@@ -100,8 +115,8 @@ def iteration_log(paths: ProjectPaths, number: int, limit: int | None = ENTRIES)
         return IterationLog(
             **dict(_brief(journal, start, end, alive)),
             **(end.model_dump(include=kept) if end else {}),
-            gate=[Passage(outcome=decided(event), steps=event.steps) for event in passes],
-            decisions=moments(_decisions(journal, number, passes)),
+            gate=[GatePass(outcome=describe_decided(event), steps=event.steps) for event in passes],
+            decisions=describe_events(_decisions(journal, number, passes)),
             transcript=_transcript(paths.transcript(number), limit),
         )
 
@@ -160,6 +175,7 @@ def _result(journal: Journal, last: Decided) -> str:
 
 
 def _transcript(path: Path, limit: int | None) -> Page[TranscriptEntry] | None:
+    """The last entries of a transcript; None if the file is no longer kept."""
     entries, total = deque[TranscriptEntry](maxlen=limit), 0
     try:
         with path.open("rb") as file:
@@ -216,10 +232,10 @@ def iteration_document(view: IterationLog, whole: bool = False) -> Document:
             text=join_first(view.files, len(view.files) if whole else 20),
         ),
         *(
-            Section("At the gate", step_items(one.steps) + moment_items([one.outcome], True))
+            Section("At the gate", step_items(one.steps) + event_items([one.outcome], True))
             for one in view.gate
         ),
-        Section("Decisions on its change", moment_items(view.decisions, whole)),
+        Section("Decisions on its change", event_items(view.decisions, whole)),
         _transcript_section(view, whole),
     ]
     text = f"{phrases.named(view.task, view.title)}\n{view.detail}".strip()

@@ -21,6 +21,8 @@ _NEEDS: dict[str, tuple[Tone, str]] = {
 
 
 class Need(View):
+    """One thing that waits for a person, and the commands that settle it."""
+
     kind: str
     """failure, breaker, catch-up, held, question, attempts, dependency or shelved."""
     task: str | None = None
@@ -32,7 +34,7 @@ class Need(View):
 
 
 def needs(plan: Plan, run: RunView | None, breaker: BreakerView, limit: int | None) -> Page[Need]:
-    """`run` is the latest one."""
+    """Lists what needs a person, the most urgent first. `run` is the latest run."""
     urgent = _of_run(run, breaker)
     order = ("question", "attempts", "dependency")
     stuck = [task for task in plan.tasks if task.status == "blocked"]
@@ -44,6 +46,7 @@ def needs(plan: Plan, run: RunView | None, breaker: BreakerView, limit: int | No
 
 
 def _of_run(run: RunView | None, breaker: BreakerView) -> list[Need]:
+    """The needs that concern no task: a failed run, an open breaker, a branch left behind."""
     found = []
     if run and run.state == "failed":
         title = "Fix what stopped the run"
@@ -60,6 +63,7 @@ def _of_run(run: RunView | None, breaker: BreakerView) -> list[Need]:
 
 
 def held(change: Change) -> Need:
+    """The need for a second opinion on a held change."""
     judge = "a person" if change.needs_person else "a reviewer or a person"
     subject = "Its revert" if change.kind == ChangeKind.REVERT else "It"
     return Need(
@@ -78,6 +82,7 @@ def _cause(task: Task) -> str:
 
 
 def blocked(task: Task) -> Need:
+    """The need to unblock a task, which depends on what blocked it."""
     cause, why = _cause(task), task.blocked.reason if task.blocked else task.feedback
     named_first = sorted(task.depends_on, key=lambda name: name not in why)
     commands = {
@@ -88,8 +93,8 @@ def blocked(task: Task) -> Need:
     return Need(kind=cause, task=task.id, title=task.title, why=why, commands=commands[cause])
 
 
-def set_aside(task: Task) -> Need:
-    """A shelved task holds nothing up, but a person should know that it was not done."""
+def shelved_need(task: Task) -> Need:
+    """The notice of a shelved task. It holds nothing up, but it was not done."""
     return Need(
         kind="shelved",
         task=task.id,
@@ -100,7 +105,7 @@ def set_aside(task: Task) -> Need:
 
 
 def shelved_page(tasks: list[Task], limit: int | None) -> Page[Need]:
-    return Page[Need](items=[set_aside(task) for task in tasks[:limit]], total=len(tasks))
+    return Page[Need](items=[shelved_need(task) for task in tasks[:limit]], total=len(tasks))
 
 
 def need_item(need: Need, whole: bool = False) -> Item:

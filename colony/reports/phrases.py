@@ -1,4 +1,4 @@
-"""The phrases and items that several documents share."""
+"""Formats times, titles, long texts and holds in the same way for every report."""
 
 import time
 from collections.abc import Sequence
@@ -20,10 +20,12 @@ NAMES = 160
 
 
 def clock(at: float, form: str = "%H:%M") -> str:
+    """A timestamp as local time."""
     return time.strftime(form, time.localtime(at))
 
 
 def duration(seconds: float) -> str:
+    """A length of time such as "45 s" or "2 h 05 min"."""
     minutes, rest = divmod(max(round(seconds), 0), 60)
     if not minutes:
         return f"{rest} s"
@@ -31,14 +33,17 @@ def duration(seconds: float) -> str:
 
 
 def named(task: str | None, title: str) -> str:
+    """A task's id and title on one line."""
     return one_line(f"{task or ''} {title}")
 
 
 def cut(text: str, whole: bool) -> str:
+    """The text, shortened unless `whole`."""
     return text if whole else clip(text, TEXT)
 
 
 def more(part: Page[Any], how: str, which: str = "earlier") -> str:
+    """The note on how much of a list was left out, and on the command that shows it all."""
     return f"{part.left_out:,} {which} left out; `{how}` shows all." if part.left_out else ""
 
 
@@ -47,13 +52,16 @@ def hold_name(hold: Hold) -> str:
 
 
 def hold_names(holds: Sequence[Hold]) -> str:
-    """The first few, or fewer where their names are long."""
+    """The names of the first few holds, or of fewer where the names are long."""
     names = [hold_name(hold) for hold in holds]
     return join_first(names, 3 if len("".join(names[:3])) <= NAMES else 1)
 
 
 def hold_quotes(holds: Sequence[Hold], author_reason: str = "", whole: bool = False) -> list[Quote]:
-    """Unless `whole`, a few by name, and as many of their details as make one short text."""
+    """Quotes a change's holds and its author's reason.
+
+    Unless `whole`, it names only a few, with as many details as make one short text.
+    """
     shown, quotes, size = holds if whole else holds[:HOLDS], list[Quote](), 0
     for hold in shown:
         size += len(hold.detail.encode())

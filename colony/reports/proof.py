@@ -1,4 +1,4 @@
-"""What shows that a run's result is good, and what nothing checked."""
+"""The report's part on what shows that a run's result is good, and on what nothing checked."""
 
 import re
 
@@ -18,6 +18,8 @@ _NOT_CHECKED = re.compile(r"[*_#]*\s*not checked[*_]*\s*:[*_]*", re.IGNORECASE)
 
 
 class Validation(View):
+    """The validator's last verdict on the goal."""
+
     run: int
     iteration: int
     passed: bool | None
@@ -29,7 +31,7 @@ class Validation(View):
     """Changes of others that landed later, which it did not see."""
 
 
-class Red(View):
+class AlreadyFailing(View):
     """Tests that failed before Colony changed anything, and so block nothing."""
 
     sensor: str
@@ -38,6 +40,8 @@ class Red(View):
 
 
 class Proof(View):
+    """The sensors at the start and the end of a run, the validation, and the known weak spots."""
+
     commit: str | None = None
     """The last one that was measured."""
     first_score: float | None = None
@@ -45,11 +49,12 @@ class Proof(View):
     first_sensors: list[SensorState] = []
     sensors: list[SensorState] = []
     validation: Validation | None = None
-    already_red: list[Red] = []
+    already_red: list[AlreadyFailing] = []
     flaky: Page[str] = Field(default_factory=Page[str])
 
 
 def proof(journal: Journal, run: int, found_flaky: set[str], limit: int | None) -> Proof:
+    """Collects the evidence for the result of a run."""
     view = Proof(validation=_validation(journal, run))
     if seqs := queries.seqs_of(journal, Measured, run):
         measured = queries.load(journal, [seqs[0], seqs[-1]], Measured)
@@ -58,20 +63,20 @@ def proof(journal: Journal, run: int, found_flaky: set[str], limit: int | None) 
         view.first_score, view.first_sensors = first.score if first.sensors else None, first.sensors
         view.score, view.sensors = last.score if last.sensors else None, last.sensors
     # A sensor is passing while its only failures are those of the baseline.
-    view.already_red = [_red(s, limit) for s in view.sensors if s.failed and s.passing]
+    view.already_red = [_already_failing(s, limit) for s in view.sensors if s.failed and s.passing]
     flaky = sorted(found_flaky.union(*(sensor.flaky for sensor in view.sensors)))
     view.flaky = Page[str](items=flaky[:limit], total=len(flaky))
     return view
 
 
-def _red(sensor: SensorState, limit: int | None) -> Red:
+def _already_failing(sensor: SensorState, limit: int | None) -> AlreadyFailing:
     title = f"Repair the failing tests of the {one_line(sensor.name, 40)} sensor"
     if sensor.name == "tests":
         title = "Repair the failing tests"
     names = ", ".join(one_line(name, 150) for name in sensor.red[:3])
     names += " and the rest" if sensor.failed > len(sensor.red[:3]) else ""
     ask = f"Make them pass without weakening them: {names}"
-    return Red(
+    return AlreadyFailing(
         sensor=sensor.name,
         tests=Page[str](items=sensor.red[:limit], total=max(sensor.failed, len(sensor.red))),
         command=command("plan", "create", "--title", title, "--desc", ask),
@@ -79,7 +84,7 @@ def _red(sensor: SensorState, limit: int | None) -> Red:
 
 
 def _validation(journal: Journal, run: int) -> Validation | None:
-    """The last one up to this run: a run with nothing to do rests on an earlier verdict."""
+    """The last validation up to this run, since one with nothing to do rests on an earlier."""
     turn = queries.last_validation(journal, run)
     if turn is None:
         return None
@@ -105,6 +110,7 @@ def health_figure(proof: Proof) -> Figure:
 
 
 def proof_section(proof: Proof, whole: bool) -> Section:
+    """Lists what proves the result: the sensors and the validator's verdict."""
     first = {sensor.name: sensor for sensor in proof.first_sensors}
     items = [sensor_item(sensor, first.get(sensor.name)) for sensor in proof.sensors]
     text = f"Colony ran the sensors itself, in a clean checkout of {short(proof.commit)}."
@@ -137,6 +143,7 @@ def _is_nothing(said: str) -> bool:
 
 
 def doubts_section(proof: Proof) -> Section:
+    """Lists what is not proven: the unchecked, the already failing and the flaky."""
     items = []
     if proof.validation and proof.validation.passed is not None:
         # Never cut: it is the one part of the evidence that warns.

@@ -1,4 +1,4 @@
-"""One run, for the person who wakes up to it."""
+"""`colony report`, and the summary that ends a build: what one run did."""
 
 import shlex
 
@@ -18,11 +18,11 @@ from colony.paths import ProjectPaths
 from colony.reports import chart_data, phrases
 from colony.reports.base import LIMIT, Page, View, command, newest, read_plan, short
 from colony.reports.document import Document, Figure, Item, Section
-from colony.reports.event_text import Moment, moment_items, moments
+from colony.reports.event_text import EventText, describe_events, event_items
 from colony.reports.health import HealthPoint, breaker_in
 from colony.reports.landings import (
-    Approved,
-    Decisions,
+    ApprovalView,
+    GateDecisions,
     LandingView,
     Totals,
     approvals_section,
@@ -32,7 +32,7 @@ from colony.reports.needs import Need, need_item, needs, needs_section, shelved_
 from colony.reports.proof import Proof, doubts_section, health_figure, proof, proof_section
 from colony.reports.runs import RunView, find_run, main_run, run_facts, run_outcome, run_reason
 from colony.reports.spend import Spend, of_run, spend_figure, total
-from colony.reports.status import counted_states, going_on, task_counts, tasks_figure
+from colony.reports.status import counted_states, resume_commands, task_counts, tasks_figure
 from colony.text import one_line, plural
 
 APPROVALS = 100
@@ -40,6 +40,8 @@ APPROVALS = 100
 
 
 class Report(View):
+    """The JSON of `colony report`."""
+
     project: str
     run: RunView | None
     """None if there has been no run; then only the plan has anything to tell."""
@@ -50,17 +52,17 @@ class Report(View):
     shelved: Page[Need]
     proof: Proof
     landings: Page[LandingView]
-    approvals: Page[Approved]
-    since: Page[Moment]
+    approvals: Page[ApprovalView]
+    since: Page[EventText]
     """What `colony approve` and `colony revert` have landed after the latest run."""
-    decisions: Page[Moment]
+    decisions: Page[EventText]
     """A person's, in this run or before the next. Rejections are among the refusals."""
-    reverts: Page[Moment]
+    reverts: Page[EventText]
     """With the regressions that were found, reverted or not."""
-    refusals: Page[Moment]
+    refusals: Page[EventText]
     """By the gate; or, of a held change, by a reviewer or a person."""
-    waits: Page[Moment]
-    incidents: Page[Moment]
+    waits: Page[EventText]
+    incidents: Page[EventText]
     """Turns that did not finish, moves of the breaker and warnings, if not a wait or a need."""
     spend: Spend
     spend_by_role: dict[str, Spend]
@@ -76,6 +78,7 @@ def report(
     limit: int | None = LIMIT,
     approvals: int | None = APPROVALS,
 ) -> Report:
+    """Reports on the run with that number, or on the latest that launched agents."""
     plan = read_plan(paths)
     task_states = counted_states(plan)
     tasks = task_counts(task_states)
@@ -84,7 +87,7 @@ def report(
     with Journal(paths.state) as journal:
         chosen = main_run(paths, journal) if run is None else find_run(paths, journal, run)
         number = chosen.number if chosen else 0
-        decisions, roles = Decisions(journal, number), of_run(journal, number)
+        decisions, roles = GateDecisions(journal, number), of_run(journal, number)
         return Report(
             project=plan.project or paths.checkout.name,
             run=chosen,
@@ -101,11 +104,12 @@ def report(
             timeline=chosen and chart_data.timeline(journal, chosen, decisions.all),
             health=chart_data.health_curve(journal, number),
             graph=chart_data.graph(plan, task_states),
-            commands=[*_git_commands(chosen), *going_on(chosen, tasks)],
+            commands=[*_git_commands(chosen), *resume_commands(chosen, tasks)],
         )
 
 
 def _git_commands(run: RunView | None) -> list[str]:
+    """The git commands to read what a run landed, and to merge it if the run is complete."""
     if run is None or run.tip == run.base:
         return []
     log = shlex.join(["git", "log", "--stat", f"{short(run.base)}..{short(run.tip)}"])
@@ -114,18 +118,18 @@ def _git_commands(run: RunView | None) -> list[str]:
 
 
 def _event_pages(
-    journal: Journal, run: RunView | None, gate: Decisions, blocked: set[str], limit: int | None
-) -> dict[str, Page[Moment]]:
+    journal: Journal, run: RunView | None, gate: GateDecisions, blocked: set[str], limit: int | None
+) -> dict[str, Page[EventText]]:
     """The report's lists of events, by the name of their field."""
     number = run.number if run else 0
 
     def of_kind(kind: type[Event]) -> list[int]:
         return queries.seqs_of(journal, kind, number)
 
-    def page(*seqs: int) -> Page[Moment]:
+    def page(*seqs: int) -> Page[EventText]:
         kinds = (Decided, PersonDecided, TurnEnded, Regressed, Waited, BreakerMoved, Noted)
         events: list[Event] = queries.load(journal, newest(sorted(seqs), limit), *kinds)
-        return Page[Moment](items=moments(events), total=len(seqs))
+        return Page[EventText](items=describe_events(events), total=len(seqs))
 
     later = queries.accepted_after(journal, number) if run and run.latest else []
     unfinished = queries.unfinished_turns(journal, number)
@@ -141,11 +145,11 @@ def _event_pages(
 
 
 def report_document(view: Report, whole: bool = False) -> Document:
-    """With `whole`, no text is cut short."""
+    """The full report for a person. With `whole`, no text is cut short."""
     how = _show_all(view)
 
-    def events_section(title: str, events: Page[Moment]) -> Section:
-        items = moment_items(events.items, whole)
+    def events_section(title: str, events: Page[EventText]) -> Section:
+        items = event_items(events.items, whole)
         return Section(f"{title} ({events.total:,})", items, more=phrases.more(events, how))
 
     sections = [
@@ -168,6 +172,7 @@ def report_document(view: Report, whole: bool = False) -> Document:
 
 
 def closing_document(view: Report) -> Document:
+    """The short summary that ends a build."""
     landed = [
         Item(phrases.named(one.task, one.title), short(one.commit), "good")
         if not one.reverted
@@ -186,11 +191,13 @@ def closing_document(view: Report) -> Document:
 
 
 def _show_all(view: Report) -> str:
+    """The command that shows this report with nothing left out."""
     earlier = ("--run", view.run.number) if view.run and not view.run.latest else ()
     return command("report", *earlier, "--all")
 
 
 def _with_heading(view: Report, sections: list[Section]) -> Document:
+    """A document of these sections, under the run's outcome and its figures."""
     run, totals = view.run, view.totals
     tone, title = run_outcome(run)
     size = (

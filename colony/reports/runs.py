@@ -1,4 +1,4 @@
-"""One run of `colony build`: how it stands or how it ended."""
+"""One run of `colony build`: its state or its outcome, as JSON and in words."""
 
 import time
 from typing import Literal
@@ -28,6 +28,8 @@ OUTCOMES: dict[State, tuple[Tone, str]] = {
 
 
 class RunView(View):
+    """One run, as `report` and `status` show it."""
+
     number: int
     scope: Literal["build", "plan", "gate"]
     latest: bool
@@ -86,16 +88,19 @@ def main_run(paths: ProjectPaths, journal: Journal) -> RunView | None:
 
 
 def build_command(run: RunView | None) -> str:
+    """The command that goes on with a run's options."""
     return run.again if run else command("build")
 
 
 def run_outcome(run: RunView | None) -> tuple[Tone, str]:
+    """The tone and the headline for a run's state."""
     if run and run.state == "complete" and run.scope != "build":
         return "plain", "Planned" if run.scope == "plan" else "The gate has finished"
     return OUTCOMES[run.state] if run else ("plain", "No run yet")
 
 
 def run_reason(run: RunView | None) -> str:
+    """Why a run ended, and the fix if that is not listed under what needs a person."""
     if run is None:
         return ""
     # The fix of the latest failure stands under what needs a person.
@@ -104,6 +109,7 @@ def run_reason(run: RunView | None) -> str:
 
 
 def run_facts(run: RunView | None) -> list[str]:
+    """The short facts under a headline: the branch, the time and the agents."""
     if run is None:
         return []
     ended = time.time() if run.state == "running" else run.ended

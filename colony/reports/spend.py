@@ -1,4 +1,4 @@
-"""What turns cost. Unknown is never zero."""
+"""Sums and formats what turns cost. An unknown cost is never shown as zero."""
 
 from collections.abc import Iterable
 
@@ -13,6 +13,8 @@ from colony.text import plural
 
 
 class Spend(View):
+    """The dollars and tokens of some turns, and how many of those turns reported each."""
+
     turns: int = 0
     cost: float | None = None
     """Dollars, over the turns that reported any."""
@@ -49,6 +51,7 @@ class Spend(View):
 
 
 def total(parts: Iterable[Spend]) -> Spend:
+    """The sum of several spends."""
     parts = list(parts)
     costs = [part.cost for part in parts if part.cost is not None]
     tokens = [part.tokens for part in parts if part.tokens is not None]
@@ -63,7 +66,7 @@ def total(parts: Iterable[Spend]) -> Spend:
 
 
 def of_turn(turn: TurnEnded | None) -> Spend:
-    """A turn that has not ended has spent something, and nobody knows how much."""
+    """The spend of one turn. That of a turn which has not ended is unknown."""
     if turn is None:
         return Spend(turns=1)
     usage = turn.usage

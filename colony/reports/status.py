@@ -1,4 +1,4 @@
-"""How the colony stands at this moment."""
+"""`colony status`: what is running, how the plan stands and what needs a person."""
 
 import time
 from collections import Counter
@@ -30,6 +30,8 @@ ORDER = ("done", "in-progress", "open", "blocked", "shelved", "dropped")
 
 
 class Status(View):
+    """The JSON of `colony status`."""
+
     project: str
     branch: str
     runner: str | None
@@ -48,6 +50,7 @@ class Status(View):
 
 
 def status(paths: ProjectPaths, limit: int | None = LIMIT) -> Status:
+    """Reads the current state of the plan and of the latest run."""
     plan = read_plan(paths)
     tasks = task_counts(counted_states(plan))
     with Journal(paths.state) as journal:
@@ -67,7 +70,7 @@ def status(paths: ProjectPaths, limit: int | None = LIMIT) -> Status:
             breaker=breaker,
             spend=spend.total(spend.of_run(journal, run.number if run else 0).values()),
             needs=needs(plan, last, breaker, limit),
-            commands=[*([command("report")] if run else []), *going_on(run, tasks)],
+            commands=[*([command("report")] if run else []), *resume_commands(run, tasks)],
         )
 
 
@@ -81,11 +84,12 @@ def counted_states(plan: Plan) -> dict[str, str]:
 
 
 def task_counts(task_states: dict[str, str]) -> dict[str, int]:
+    """How many tasks there are in each counted state."""
     counts = Counter(task_states.values())
     return {name: counts[name] for name in ORDER}
 
 
-def going_on(run: RunView | None, tasks: dict[str, int]) -> list[str]:
+def resume_commands(run: RunView | None, tasks: dict[str, int]) -> list[str]:
     """The command that starts or resumes the work, if there is any to do."""
     if run and (run.state == "running" or not run.latest):
         return []
@@ -124,7 +128,7 @@ def tasks_figure(counts: dict[str, int]) -> Figure:
 
 
 def live_items(live: Live) -> list[Item]:
-    """What each worker and the gate are doing."""
+    """One item for each worker and for the gate, saying what it is doing."""
     items = [
         Item(
             phrases.named(worker.task, worker.title) or f"iteration {worker.iteration}",

@@ -1,4 +1,4 @@
-"""One ranked list: what is stuck without a person, then what is worth their judgement."""
+"""`colony triage`: what is stuck without a person, then what is worth their judgement."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -24,11 +24,14 @@ WORTH_A_LOOK = 1.0
 
 
 class Triage(View):
+    """The JSON of `colony triage`."""
+
     needs: Page[Need]
     """Further kinds: paused, proposal, suppressed, signal, contested and hot."""
 
 
 def triage(paths: ProjectPaths, limit: int | None = LIMIT) -> Triage:
+    """Ranks everything that a person might act on."""
     plan = read_plan(paths)
     with Journal(paths.state) as journal:
         found = needs(plan, find_run(paths, journal), breaker_in(journal), limit)
@@ -49,7 +52,7 @@ def triage(paths: ProjectPaths, limit: int | None = LIMIT) -> Triage:
 
 
 def _by_state(plan: Plan) -> dict[str, list[Signal]]:
-    """The most promising first."""
+    """The live signals by state, each group with the most promising first."""
     groups: dict[str, list[Signal]] = defaultdict(list)
     for signal in sorted(live(plan), key=lambda signal: -priority(plan, signal)):
         groups[state(plan, signal)].append(signal)
@@ -57,6 +60,7 @@ def _by_state(plan: Plan) -> dict[str, list[Signal]]:
 
 
 def paused(pause: Pause) -> Need:
+    """The need to resume a paused kind or path."""
     option = ("--kind", pause.kind) if pause.kind else ("--path", pause.path)
     return Need(
         kind="paused",
@@ -67,6 +71,7 @@ def paused(pause: Pause) -> Need:
 
 
 def proposal(task: Task) -> Need:
+    """The need to decide on a housekeeping task that signals made."""
     return Need(
         kind="proposal",
         task=task.id,
@@ -80,7 +85,7 @@ def proposal(task: Task) -> Need:
 
 
 def undecided(plan: Plan, signal: Signal) -> Need:
-    """A signal that has made no task."""
+    """The need to accept or dismiss a signal that has made no task."""
     place = f" in {signal.path}" if signal.path else ""
     why = f"One source reported it, as {signal.kind}{place}."
     if signal.resembles:

@@ -1,4 +1,4 @@
-"""Which folders draw reports or resist change, and which are settling."""
+"""`colony zones`: which folders draw reports or resist change, and which are settling."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -24,6 +24,8 @@ ORDER = ("contested", "hot", "cooling")
 
 
 class Zone(View):
+    """A folder, with the strength and the trend of its signals."""
+
     path: str
     state: Literal["hot", "contested", "cooling"]
     heat: float
@@ -36,6 +38,8 @@ class Zone(View):
 
 
 class Zones(View):
+    """The JSON of `colony zones`."""
+
     zones: Page[Zone]
 
 
@@ -52,18 +56,23 @@ def zones(paths: ProjectPaths, limit: int | None = LIMIT) -> Zones:
 
 
 def zones_in(plan: Plan) -> list[Zone]:
+    """Every folder that has signals or disputed tasks, the most troubled first."""
     tallies: dict[str, _Tally] = defaultdict(_Tally)
     zone_of = cache(zone)
     for signal in plan.signals:
-        standing, level = state(plan, signal), strength(plan, signal)
-        if not signal.path or standing == "lesson" or (level < FADED and standing not in OWED):
+        signal_state, level = state(plan, signal), strength(plan, signal)
+        if (
+            not signal.path
+            or signal_state == "lesson"
+            or (level < FADED and signal_state not in OWED)
+        ):
             continue
         tally = tallies[zone_of(signal.path)]
-        if standing in ("resolved", "dismissed"):
+        if signal_state in ("resolved", "dismissed"):
             tally.before += level
             continue
         factor = setback_factor(signal)
-        (tally.setbacks if standing == "setback" else tally.problems).append(level * factor)
+        (tally.setbacks if signal_state == "setback" else tally.problems).append(level * factor)
         tally.before += _earlier(plan, signal) * factor
     for task in filter(disputed, plan.tasks):
         for folder in {zone(tidy(path)) for path in (*task.paths, *task.touched)}:
@@ -74,15 +83,18 @@ def zones_in(plan: Plan) -> list[Zone]:
 
 
 def setback_factor(signal: Signal) -> int:
+    """How much more than its strength a signal counts: a revert counts double."""
     return 2 if signal.kind == "revert" else 1
 
 
 def disputed(task: Task) -> bool:
+    """Whether a task is unfinished and has votes both for and against it."""
     latest = {(vote.iteration, vote.role): vote.value > 0 for vote in task.votes}
     return task.status not in FINISHED and len(set(latest.values())) > 1
 
 
 def _earlier(plan: Plan, signal: Signal) -> float:
+    """The strength that a signal had TREND iterations ago."""
     if signal.at <= now(plan) - TREND:
         return strength(plan, signal, ago=TREND)
     since = plan.metadata.last_iteration - TREND

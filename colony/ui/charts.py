@@ -1,4 +1,4 @@
-"""Where the marks of the report's charts go.
+"""Lays out the report's charts.
 
 Positions across are percentages and positions down are pixels, so a chart fills any screen while
 its text keeps its size.
@@ -18,7 +18,9 @@ ROW = 28
 
 
 @dataclass
-class Shape:
+class ChartElement:
+    """A bar, a mark, a tick or a level, with its position."""
+
     x: float
     kind: str = ""
     label: str = ""
@@ -28,19 +30,21 @@ class Shape:
 
 @dataclass
 class Axis:
+    """A span of time, mapped to percentages of a chart's width."""
+
     start: float
     end: float
 
     def x(self, at: float) -> float:
         return min(max(100 * (at - self.start) / max(self.end - self.start, 1e-3), 0.0), 100.0)
 
-    def bar(self, span: Span, kind: str) -> Shape:
+    def bar(self, span: Span, kind: str) -> ChartElement:
         label = f"{one_line(span.label)}, {phrases.duration(span.end - span.start)}"
         left = min(self.x(span.start), 99.8)
-        return Shape(left, kind, label, max(self.x(span.end) - left, 0.2))
+        return ChartElement(left, kind, label, max(self.x(span.end) - left, 0.2))
 
-    def ticks(self) -> list[Shape]:
-        """Round times of day, few enough for a phone."""
+    def ticks(self) -> list[ChartElement]:
+        """The ticks of the axis: round times of day, few enough for a phone."""
         length = self.end - self.start
         step = next(
             (step for step in STEPS if length <= 5 * step), int(length // 345600 + 1) * 86400
@@ -48,7 +52,7 @@ class Axis:
         form = "%H:%M:%S" if step < 60 else "%H:%M" if step < 86400 else "%d %b"
         first = int(self.start - (self.start + time.localtime(self.start).tm_gmtoff) % step)
         ticks = (
-            Shape(self.x(at), label=phrases.clock(at, form))
+            ChartElement(self.x(at), label=phrases.clock(at, form))
             for at in range(first, int(self.end) + 1, step)
         )
         return [tick for tick in ticks if 3 < tick.x < 95]
@@ -56,29 +60,32 @@ class Axis:
 
 @dataclass
 class TimelineChart:
-    lanes: dict[str, list[Shape]]
+    lanes: dict[str, list[ChartElement]]
     lane_height: int
-    marks: list[Shape]
-    ticks: list[Shape]
+    marks: list[ChartElement]
+    ticks: list[ChartElement]
     legend: list[str]
     note: str
 
 
 def timeline(report: Report) -> TimelineChart | None:
+    """Lays out a lane for each worker, the waits and the gate's decisions."""
     data = report.timeline
     if data is None or not data.turns.items:
         return None
-    axis, lanes = Axis(data.start, data.end), dict[str, list[Shape]]()
+    axis, lanes = Axis(data.start, data.end), dict[str, list[ChartElement]]()
     for span in sorted(data.turns.items, key=lambda span: span.slot or 0):
         kind = "failed" if span.failed else span.role
         lanes.setdefault(f"worker {(span.slot or 0) + 1}", []).append(axis.bar(span, kind))
     if data.waits:
         lanes["waits"] = [axis.bar(wait, "wait") for wait in data.waits]
     marks = [
-        Shape(axis.x(mark.at), mark.result, f"Iteration {mark.iteration}: {mark.result}")
+        ChartElement(axis.x(mark.at), mark.result, f"Iteration {mark.iteration}: {mark.result}")
         for mark in data.marks
     ]
-    legend = dict.fromkeys(shape.kind for shapes in (*lanes.values(), marks) for shape in shapes)
+    legend = dict.fromkeys(
+        element.kind for elements in (*lanes.values(), marks) for element in elements
+    )
     shown = f"The last {len(data.turns.items):,} of {plural(data.turns.total, 'turn')}."
     height = 26 if len(lanes) < 10 else 14
     return TimelineChart(
@@ -88,14 +95,17 @@ def timeline(report: Report) -> TimelineChart | None:
 
 @dataclass
 class Curve:
+    """The health chart."""
+
     path: str
     """In a box of 100 by 100."""
-    levels: list[Shape]
-    ticks: list[Shape]
+    levels: list[ChartElement]
+    ticks: list[ChartElement]
     summary: str
 
 
 def health(report: Report) -> Curve | None:
+    """Lays out the health of a run over time; None with fewer than two measurements."""
     if report.run is None or len(report.health) < 2:
         return None
     axis, scores = Axis(report.run.started, report.run.ended), [p.score for p in report.health]
@@ -105,7 +115,9 @@ def health(report: Report) -> Curve | None:
         return 100 * (1 - score) / (1 - floor)
 
     steps = "".join(f"H{axis.x(p.at):.2f}V{y(p.score):.2f}" for p in report.health[1:])
-    levels = [Shape(0, label=f"{level:.2f}", y=y(level)) for level in (1, (1 + floor) / 2, floor)]
+    levels = [
+        ChartElement(0, label=f"{level:.2f}", y=y(level)) for level in (1, (1 + floor) / 2, floor)
+    ]
     summary = f"From {scores[0]:.2f} to {scores[-1]:.2f}; the lowest was {min(scores):.2f}."
     path = f"M{axis.x(report.health[0].at):.2f} {y(scores[0]):.2f}{steps}H100"
     return Curve(path, levels, axis.ticks(), summary)
@@ -113,6 +125,8 @@ def health(report: Report) -> Curve | None:
 
 @dataclass
 class Graph:
+    """The chart of tasks and their dependencies."""
+
     nodes: list[Node]
     arcs: list[str]
     width: int
@@ -121,7 +135,7 @@ class Graph:
 
 
 def graph(report: Report) -> Graph | None:
-    """Tasks in a column, each joined by an arc to those that it depends on."""
+    """Lays out tasks in a column, each joined by an arc to those that it depends on."""
     nodes = report.graph.items
     if not nodes:
         return None
@@ -141,8 +155,8 @@ def graph(report: Report) -> Graph | None:
     return Graph(nodes, arcs, x + 8, " ".join(notes))
 
 
-def spend(report: Report) -> dict[str, Shape]:
-    """A bar for each role: dollars or tokens, whichever more of the turns reported."""
+def spend(report: Report) -> dict[str, ChartElement]:
+    """Lays out a bar for each role: dollars or tokens, whichever more of the turns reported."""
     by_cost = report.spend.turns_with_cost >= report.spend.turns_with_tokens
     amounts = {
         role: (one.cost if by_cost else one.tokens) or 0
@@ -150,7 +164,7 @@ def spend(report: Report) -> dict[str, Shape]:
     }
     most, spent = max(amounts.values(), default=0), report.spend_by_role
     return {
-        role: Shape(
+        role: ChartElement(
             0,
             role,
             f"{spent[role].text}, {plural(spent[role].turns, 'turn')}",

@@ -12,6 +12,7 @@ from colony.ui import charts
 
 
 def page(report: Report, whole: bool = False) -> str:
+    """The report as a whole HTML page, with its charts."""
     return _template().render(
         document=report_document(report, whole),
         project=report.project,
@@ -23,6 +24,7 @@ def page(report: Report, whole: bool = False) -> str:
 
 
 def save(report: Report, path: Path, whole: bool = False) -> None:
+    """Writes the report's HTML page to a file."""
     text = page(report, whole)
     try:
         path.write_text(text, encoding="utf-8")
@@ -45,6 +47,7 @@ def _template() -> Template:
 
 
 def _shown(value: object) -> object:
+    """Strips control characters from a template's value, and rounds a float."""
     # Before escaping, so that an escape sequence cannot swallow the markup that follows it.
     if type(value) is str:
         return strip_controls(value)

@@ -19,11 +19,15 @@ _ACTIVE = re.compile(r"[@#](?=\w)|:(?=//|[\w+-]+:(?!:))(?<!\d:)|\bwww(?=\.)|\bgh
 
 
 def body(report: Report, whole: bool = False) -> str:
+    """The report as Markdown."""
     return render(report_document(report, whole))
 
 
 def render(document: Document) -> str:
-    """Within LIMIT: while it is over, the longest section loses half of what it lists."""
+    """A document as Markdown within LIMIT bytes.
+
+    While it is over, the longest section loses half of what it lists.
+    """
     head = "\n\n".join(_head(document))
     kept = [len(section.items) for section in document.sections]
     parts = [_section(section, len(section.items)) for section in document.sections]
@@ -39,16 +43,19 @@ def _size(text: str) -> int:
 
 
 def _inert(text: str) -> str:
+    """Text in which GitHub finds no mention, reference, link or emoji."""
     return _ACTIVE.sub("\\g<0>\u200b", strip_controls(text))
 
 
-def _words(text: str) -> str:
+def _inline(text: str) -> str:
+    """Text on one line, with its markup escaped."""
     escaped = _MARKUP.sub(r"\\\g<0>", _inert(" ".join(strip_controls(text).split())))
     return _NUMBERED.sub(r"\1\\\2", escaped)
 
 
 def _prose(text: str) -> str:
-    return "\\\n".join(filter(None, map(_words, text.splitlines())))
+    """Text with its line breaks kept and its markup escaped."""
+    return "\\\n".join(filter(None, map(_inline, text.splitlines())))
 
 
 def _fenced(text: str, language: str = "text") -> str:
@@ -61,14 +68,14 @@ def _commands(commands: list[str]) -> str:
 
 
 def _facts(facts: list[str]) -> str:
-    return " · ".join(filter(None, map(_words, facts)))
+    return " · ".join(filter(None, map(_inline, facts)))
 
 
 def _head(document: Document) -> Iterator[str]:
-    yield f"# {_words(document.title)}"
+    yield f"# {_inline(document.title)}"
     figures = (
-        f"- **{figure.label}:** {_words(figure.value)}"
-        + (f" ({_words(figure.note)})" if figure.note else "")
+        f"- **{figure.label}:** {_inline(figure.value)}"
+        + (f" ({_inline(figure.note)})" if figure.note else "")
         for figure in document.figures
     )
     yield from filter(None, (_facts(document.facts), _prose(document.text), "\n".join(figures)))
@@ -78,9 +85,9 @@ def _section(section: Section, keep: int) -> str:
     if keep < len(section.items):
         cut = f"{len(section.items) - keep:,} more did not fit; `colony report --all` shows all."
         section = replace(section, items=section.items[:keep], more=f"{cut} {section.more}")
-    rows = [f"| {' | '.join(map(_words, row))} |" for row in section.table]
+    rows = [f"| {' | '.join(map(_inline, row))} |" for row in section.table]
     blocks = [
-        f"## {_words(section.title)}",
+        f"## {_inline(section.title)}",
         _prose(section.text),
         *map(_item, section.items),
         "\n".join([rows[0], "|---" * len(section.table[0]) + "|", *rows[1:]]) if rows else "",
@@ -91,10 +98,10 @@ def _section(section: Section, keep: int) -> str:
 
 
 def _item(item: Item) -> str:
-    lead = f"**{_words(item.label)}** {_words(item.title)}" if item.label else _words(item.title)
+    lead = f"**{_inline(item.label)}** {_inline(item.title)}" if item.label else _inline(item.title)
     blocks = ["\\\n".join(filter(None, (lead, _facts(item.facts), _prose(item.text))))]
     for quote in item.quotes:
-        blocks.append(f"*{_words(quote.label)}*")
+        blocks.append(f"*{_inline(quote.label)}*")
         if quote.code and quote.text.strip():
             # Inert even here: a squash merge can copy the body into a commit message.
             blocks.append(_fenced(_inert(quote.text)))

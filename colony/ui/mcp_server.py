@@ -42,7 +42,7 @@ accept SIGNAL_ID | dismiss SIGNAL_ID [REASON]"""
 
 
 def server(paths: ProjectPaths, batch: Callable[[str], str]) -> MCPServer[Any]:
-    """`batch` does what `colony plan batch` does with the same text, for the same caller."""
+    """Builds the MCP server. `batch` does what `colony plan batch` does, for the same caller."""
     mcp: MCPServer[Any] = MCPServer(
         "colony", instructions=INSTRUCTIONS, version=__version__, log_level="WARNING"
     )
@@ -80,6 +80,7 @@ def server(paths: ProjectPaths, batch: Callable[[str], str]) -> MCPServer[Any]:
 
 @contextmanager
 def _refusals() -> Iterator[None]:
+    """Turns an expected error into a tool error, which the client shows."""
     try:
         yield
     except (ColonyError, OSError) as error:
@@ -102,6 +103,7 @@ def _json(data: object) -> str:
 
 
 def _cut(data: object, size: int, length: int) -> object:
+    """A copy of JSON data with texts cut to `size` bytes and lists to `length` items."""
     if isinstance(data, dict):
         # Half a command could do something else than the whole.
         return {

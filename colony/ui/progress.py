@@ -1,4 +1,4 @@
-"""A build as it happens: a plain line for each event and, on a terminal, who is doing what."""
+"""Prints a build as it happens: a line for each event and, on a terminal, who is doing what."""
 
 import re
 import sqlite3
@@ -14,7 +14,7 @@ from rich.text import Text
 from colony.journal.events import Event, Live, Measured, PersonDecided
 from colony.journal.store import Journal
 from colony.reports import phrases
-from colony.reports.event_text import Moment, moment
+from colony.reports.event_text import EventText, describe_event
 from colony.reports.status import live_items
 from colony.text import one_line
 from colony.ui.terminal import COLOURS
@@ -22,35 +22,37 @@ from colony.ui.terminal import COLOURS
 POLL_SECONDS = 0.5
 
 
-def describe(told: Moment) -> str:
-    """As one plain line."""
-    facts = f" ({'; '.join(told.evidence)})" if told.evidence else ""
+def progress_line(entry: EventText) -> str:
+    """An event as one plain line."""
+    facts = f" ({'; '.join(entry.evidence)})" if entry.evidence else ""
     # A reason goes on to quote a test's output, which `colony explain` shows: end with a line.
-    start = re.sub(r"(?s)(.{39,}?[^:\n])\n.*", r"\1", told.detail[:1000], count=1)
-    detail = phrases.hold_names(told.holds) or one_line(start)
-    return one_line(f"{told.text}{facts}{': ' if detail else ''}{detail}", 500)
+    start = re.sub(r"(?s)(.{39,}?[^:\n])\n.*", r"\1", entry.detail[:1000], count=1)
+    detail = phrases.hold_names(entry.holds) or one_line(start)
+    return one_line(f"{entry.text}{facts}{': ' if detail else ''}{detail}", 500)
 
 
 @contextmanager
 def follow(journal: Journal, console: Console) -> Iterator[None]:
     """Prints the journal's events while it lasts. A run never fails because nobody is looking."""
-    follower = _Follower(journal, console)
-    journal.listeners.append(follower.on_event)
+    printer = _ProgressPrinter(journal, console)
+    journal.listeners.append(printer.on_event)
     done = threading.Event()
     interactive = console.is_terminal and console.is_interactive
-    target = follower.redraw if interactive else follower.poll
+    target = printer.redraw if interactive else printer.poll
     thread = threading.Thread(target=target, args=(done,), name="progress", daemon=True)
     thread.start()
     try:
         yield
     finally:
-        journal.listeners.remove(follower.on_event)
+        journal.listeners.remove(printer.on_event)
         done.set()
         thread.join()
-        follower.print_decisions()
+        printer.print_decisions()
 
 
-class _Follower:
+class _ProgressPrinter:
+    """Prints events, and keeps the block of workers below them."""
+
     def __init__(self, journal: Journal, console: Console) -> None:
         self._journal = journal
         self._console = console
@@ -82,12 +84,12 @@ class _Follower:
             self.print_decisions()
 
     def _print(self, event: Event) -> None:
-        told = moment(event)
-        if told is None:
+        entry = describe_event(event)
+        if entry is None:
             return
-        style = "" if told.tone == "plain" else COLOURS[told.tone]
+        style = "" if entry.tone == "plain" else COLOURS[entry.tone]
         text = Text.assemble(
-            (phrases.clock(event.at, "%H:%M:%S "), "dim"), (self._fit(describe(told)), style)
+            (phrases.clock(event.at, "%H:%M:%S "), "dim"), (self._fit(progress_line(entry)), style)
         )
         with self._writing():
             if isinstance(event, Measured):
@@ -99,6 +101,7 @@ class _Follower:
             self._console.print(text, soft_wrap=True)
 
     def redraw(self, done: threading.Event) -> None:
+        """Keeps the block of workers up to date, and prints decisions, until `done` is set."""
         block = LiveBlock(
             console=self._console,
             auto_refresh=False,
@@ -121,6 +124,7 @@ class _Follower:
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
+        """Takes the lock for writing, and silences the console if its output has gone."""
         with self._lock:
             try:
                 yield
@@ -140,5 +144,6 @@ class _Follower:
         return block
 
     def _fit(self, text: str) -> str:
+        """The text with a question mark for each character that the console cannot encode."""
         encoding = self._console.encoding
         return text.encode(encoding, "replace").decode(encoding)

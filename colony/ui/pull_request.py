@@ -31,7 +31,10 @@ _QUIET = {"GH_PROMPT_DISABLED": "1", "GH_FORCE_TTY": "", "CLICOLOR_FORCE": "0", 
 def publish(
     paths: ProjectPaths, remote: str | None, base: str | None, *, draft: bool
 ) -> Iterator[str]:
-    """Tells each step as it is done. Whatever can be checked is checked before the push."""
+    """Pushes the branch and opens or updates its pull request, yielding a line for each step.
+
+    Whatever can be checked is checked before the push.
+    """
     plan = read_plan(paths)
     branch = _landed(paths, plan)
     repo, name = branch.repo, branch.name
@@ -63,6 +66,7 @@ def publish(
 
 
 def _landed(paths: ProjectPaths, plan: Plan) -> Branch:
+    """The plan's branch; an error if nothing has landed on it."""
     with Journal(paths.state) as journal:
         landed = queries.has_landed(journal)
     if paths.git is None or plan.id is None or not landed:
@@ -79,7 +83,7 @@ def _title(paths: ProjectPaths, plan: Plan) -> str:
 
 
 def _replaced(old: str, new: str) -> str:
-    """What a person wrote around the report stays."""
+    """A pull request's body with the report replaced. What a person wrote around it stays."""
     before, _, rest = old.partition(START)
     after = rest.rpartition(END)[2] if END in rest else ""
     return f"{before.rstrip()}\n\n{new}{after}".strip()
@@ -87,16 +91,20 @@ def _replaced(old: str, new: str) -> str:
 
 @dataclass(frozen=True)
 class Gh:
+    """The GitHub CLI, aimed at one repository."""
+
     paths: ProjectPaths
     repository: str | None
 
     def open_request(self, branch: str) -> dict[str, Any] | None:
+        """The open pull request from a branch, if there is one."""
         fields = "number,url,body,baseRefName,isDraft,isCrossRepository"
         listed = self.pr("list", f"--head={branch}", "--state=open", f"--json={fields}")
         # A fork may have a branch of the same name.
         return next((one for one in json.loads(listed) if not one["isCrossRepository"]), None)
 
     def pr(self, *arguments: str, stdin: str = "") -> str:
+        """Runs `gh pr` and returns its output."""
         where = [f"--repo={self.repository}"] if self.repository else []
         try:
             done = subprocess.run(

@@ -1,4 +1,4 @@
-"""The report as a live page, and the read models as JSON. Read-only, and on loopback alone."""
+"""Serves the report as a live page, and other reports as JSON. Read-only, on loopback alone."""
 
 import base64
 import errno
@@ -45,6 +45,7 @@ _HEADERS = {
 
 
 def listen(port: int) -> socket.socket:
+    """Opens a port on loopback."""
     try:
         return socket.create_server((ADDRESS, port))
     except OSError as error:
@@ -55,6 +56,7 @@ def listen(port: int) -> socket.socket:
 
 
 def serve(paths: ProjectPaths, listener: socket.socket) -> None:
+    """Serves on an open socket until the process is interrupted."""
     config = uvicorn.Config(
         application(paths), log_level="warning", lifespan="off", ws="none", proxy_headers=False
     )
@@ -62,6 +64,7 @@ def serve(paths: ProjectPaths, listener: socket.socket) -> None:
 
 
 def application(paths: ProjectPaths) -> Starlette:
+    """The web application: the page, its script and the JSON routes."""
     script = files("colony.ui").joinpath("templates/live.js").read_text("utf-8")
     return Starlette(
         routes=[
@@ -93,7 +96,7 @@ def _refusal(_: Request, error: Exception) -> Response:
 
 
 class _Page:
-    """Every open tab asks every two seconds, so nothing is read or drawn twice."""
+    """The live page, cached because every open tab asks for it every two seconds."""
 
     def __init__(self, paths: ProjectPaths) -> None:
         self._paths = paths
@@ -128,6 +131,7 @@ class _Page:
 
 
 def _headers(page: str) -> dict[str, str]:
+    """The headers for a page, with a policy that allows only its own style and script."""
     style = page.partition("<style>")[2].partition("</style>")[0]
     allowed = (
         f"script-src 'self'; connect-src 'self'; img-src data:; style-src 'sha256-{_hash(style)}'; "

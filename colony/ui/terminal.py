@@ -20,32 +20,37 @@ COLOURS = {"plain": "cyan", "good": "green", "warn": "yellow", "bad": "red"}
 WIDEST = 110
 
 
-def closing(paths: ProjectPaths) -> "Drawn":
+def closing(paths: ProjectPaths) -> "TerminalDocument":
     """The short summary that ends a build."""
-    return Drawn(closing_document(report(paths, limit=5, approvals=None)), apart=True)
+    return TerminalDocument(closing_document(report(paths, limit=5, approvals=None)), apart=True)
 
 
-def health(paths: ProjectPaths) -> "Drawn":
-    return Drawn(health_document(health_report.health(paths)))
+def health(paths: ProjectPaths) -> "TerminalDocument":
+    """The latest health, ready to print."""
+    return TerminalDocument(health_document(health_report.health(paths)))
 
 
-def breaker(paths: ProjectPaths) -> "Drawn":
-    return Drawn(breaker_document(health_report.breaker(paths)))
+def breaker(paths: ProjectPaths) -> "TerminalDocument":
+    """The state of the circuit breaker, ready to print."""
+    return TerminalDocument(breaker_document(health_report.breaker(paths)))
 
 
 @dataclass
-class Drawn:
-    """Print it with `crop=False`: a command stays on one line, however long, to paste whole."""
+class TerminalDocument:
+    """A document that Rich can print.
+
+    Print it with `crop=False`: a command stays on one line, however long, to paste whole.
+    """
 
     document: Document
     apart: bool = False
     """A blank line sets it off from what was printed before."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        pen = _Pen(console, min(options.max_width, WIDEST))
+        renderer = _Renderer(console, min(options.max_width, WIDEST))
         if self.apart:
             yield Segment.line()
-        for segment in pen.document(self.document):
+        for segment in renderer.document(self.document):
             # A terminal or a log that is not UTF-8 gets a question mark rather than an error.
             text = segment.text.encode(options.encoding, "replace").decode(options.encoding)
             yield Segment(text, segment.style)
@@ -60,7 +65,7 @@ def _joined(facts: list[str]) -> str:
 
 
 @dataclass
-class _Pen:
+class _Renderer:
     console: Console
     width: int
 
@@ -125,7 +130,7 @@ class _Pen:
         lead: Segment | None = None,
         bar: str = "",
     ) -> Iterator[Segment]:
-        """Wrapped and indented; `lead` takes the place of the first line's indent."""
+        """Wraps and indents a text; `lead` takes the place of the first line's indent."""
         room = max(self.width - indent - len(bar), 10)
         look = Style.parse(style)
         for paragraph in strip_controls(text).expandtabs(4).strip("\n").splitlines():

@@ -7,7 +7,7 @@ from colony.journal.events import TurnEnded, TurnStarted
 from colony.plan.models import Done
 from colony.reports.explain import explain, explanation_document
 from colony.reports.log import iteration_document, iteration_log, log
-from colony.ui.terminal import Drawn
+from colony.ui.terminal import TerminalDocument
 from tests.support.screens import drawn
 
 
@@ -29,7 +29,7 @@ def test_each_fate_has_its_evidence_and_next_command(troubled, task, state, evid
     view = explain(troubled, task)
     assert view.state == state
     assert command in view.commands
-    assert evidence in drawn(Drawn(explanation_document(view)))
+    assert evidence in drawn(TerminalDocument(explanation_document(view)))
 
 
 def test_a_refusal_shows_the_step_that_said_no(night):
@@ -68,11 +68,13 @@ def test_an_iteration_has_its_gate_steps_and_transcript(calm):
     view = iteration_log(calm, 1, limit=2)
     assert (view.task, view.result, view.gate[0].steps[-1].name) == ("T-001", "landed", "land")
     assert [entry.text for entry in view.transcript.items] == ["46 passed", "Done."]
-    assert "1 earlier left out; `colony log 1 --all`" in drawn(Drawn(iteration_document(view)))
+    assert "1 earlier left out; `colony log 1 --all`" in drawn(
+        TerminalDocument(iteration_document(view))
+    )
 
 
 def test_the_bootstrap_is_iteration_0_and_a_pruned_transcript_is_no_error(calm):
-    shown = drawn(Drawn(iteration_document(iteration_log(calm, 0))))
+    shown = drawn(TerminalDocument(iteration_document(iteration_log(calm, 0))))
     assert shown.startswith("Bootstrap: finished")
     assert "None is kept" in shown
 

@@ -8,17 +8,17 @@ from colony.reports.report import report, report_document
 from colony.reports.status import status
 from colony.ui import markdown, terminal
 from colony.ui.html import page
-from colony.ui.terminal import Drawn
+from colony.ui.terminal import TerminalDocument
 from tests.support import nights
 from tests.support.screens import drawn, screen
 
 
-def told(paths, run=None):
-    return drawn(Drawn(report_document(report(paths, run))))
+def report_text(paths, run=None):
+    return drawn(TerminalDocument(report_document(report(paths, run))))
 
 
 def test_a_calm_night(calm):
-    shown = told(calm)
+    shown = report_text(calm)
     assert shown.startswith("Complete ledger · run 1 on colony/ledger")
     assert "What needs you Nothing." in shown
     assert "+104 -6 in 2 files · 3 tests added · tests: 40 → 43 passed" in shown
@@ -45,7 +45,7 @@ def test_the_three_forms_have_the_same_sections_in_the_same_order(troubled):
     view = report(troubled)
     titles = [section.title for section in report_document(view).sections]
     assert titles[0] == "What needs you (5)"
-    forms = {"\n{}\n": screen(Drawn(report_document(view))), "<h2>{}</h2>": page(view)}
+    forms = {"\n{}\n": screen(TerminalDocument(report_document(view))), "<h2>{}</h2>": page(view)}
     forms["## {}\n"] = markdown.body(view).replace("\\", "")
     for heading, text in forms.items():
         positions = [text.index(heading.format(title)) for title in titles]
@@ -56,7 +56,7 @@ def test_the_closing_summary_is_short_and_complete(troubled):
     shown = drawn(terminal.closing(troubled))
     for words in ("T-001 Parse", "test_total", "T-007 Add", "at least $19.80", "approve T-006"):
         assert words in shown
-    assert len(shown) < len(told(troubled)) * 0.6
+    assert len(shown) < len(report_text(troubled)) * 0.6
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_what_was_not_checked_is_set_apart(night, evidence, proof, doubt):
 
 def test_a_crashed_validator_proves_nothing(night):
     night.turn("validator", ending="crashed", verdict=Verdict(passed=True, evidence="Fine."))
-    assert "The validator gave no verdict" in told(night.save())
+    assert "The validator gave no verdict" in report_text(night.save())
 
 
 def test_a_verdict_says_what_landed_after_it(night):
@@ -84,7 +84,7 @@ def test_a_verdict_says_what_landed_after_it(night):
     task = night.task("Parse")
     night.turn("implementer", task)
     night.land(task)
-    assert "1 change landed since" in told(night.save())
+    assert "1 change landed since" in report_text(night.save())
 
 
 def test_a_reviewers_no_is_a_refusal(night):
@@ -102,7 +102,7 @@ def test_an_earlier_run_is_reported_alone(night):
         night.start()
     paths = night.save()
     assert [one.title for one in report(paths, 1).landings.items] == ["Parse"]
-    assert "There has been a later run." in told(paths, 1)
+    assert "There has been a later run." in report_text(paths, 1)
     with pytest.raises(ColonyError, match="no run 9"):
         report(paths, 9)
 
@@ -128,7 +128,7 @@ def test_making_a_plan_is_not_meeting_the_goal(tmp_path):
     night = nights.Night(tmp_path)
     night.start(scope="plan")
     night.end("complete", "The plan has 3 tasks.")
-    shown = told(night.save())
+    shown = report_text(night.save())
     assert shown.startswith("Planned")
     assert shown.endswith("colony build")
 
@@ -139,7 +139,7 @@ def test_long_lists_are_bounded_and_say_how_to_see_the_rest(tmp_path):
     assert (len(view.landings.items), len(everything.landings.items)) == (20, 495)
     assert (len(view.approvals.items), len(everything.approvals.items)) == (100, 125)
     assert view.landings.items == everything.landings.items[-20:]
-    assert "475 earlier left out; `colony report --all` shows all." in told(paths)
+    assert "475 earlier left out; `colony report --all` shows all." in report_text(paths)
     assert drawn(terminal.closing(paths)).count("by the reviewer") == 125
     assert len(page(view)) < 250_000
     body = markdown.body(everything, whole=True)

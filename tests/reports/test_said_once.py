@@ -3,12 +3,12 @@
 from colony.journal.events import Noted, TurnEnded, Usage, Waited
 from colony.plan.models import Blocked, Hold
 from colony.reports import phrases
-from colony.reports.event_text import Moment, moment
+from colony.reports.event_text import EventText, describe_event
 from colony.reports.explain import explain, explanation_document
 from colony.reports.report import report
 from colony.reports.status import status, status_document
-from colony.ui.progress import describe
-from colony.ui.terminal import Drawn
+from colony.ui.progress import progress_line
+from colony.ui.terminal import TerminalDocument
 from tests.support.screens import drawn
 
 HOLDS = [
@@ -23,9 +23,12 @@ def test_status_shows_one_long_loss_and_explain_shows_all(night):
     night.plan.queue.append(night.hold(task, HOLDS, ""))
     paths = night.save()
 
-    brief = drawn(Drawn(status_document(status(paths))))
+    brief = drawn(TerminalDocument(status_document(status(paths))))
     assert "body 0" in brief and "body 1" not in brief and "colony explain T-001" in brief
-    assert drawn(Drawn(explanation_document(explain(paths, "T-001")))).count("body 19") == 50
+    assert (
+        drawn(TerminalDocument(explanation_document(explain(paths, "T-001")))).count("body 19")
+        == 50
+    )
     assert phrases.hold_names(HOLDS).endswith("should work and 19 more")
 
 
@@ -50,17 +53,17 @@ def test_a_blocked_task_stands_once_with_what_its_last_change_gave_up(night):
     paths = night.save()
 
     assert (report(paths).needs.total, report(paths).incidents.total) == (1, 0)
-    told = drawn(Drawn(explanation_document(explain(paths, "T-001"))))
+    told = drawn(TerminalDocument(explanation_document(explain(paths, "T-001"))))
     assert told.count("test gone: 0 ") == 1 and "It needs approval" not in told
 
 
 def test_a_line_says_nothing_of_spend_that_nobody_reported():
     turn = TurnEnded(iteration=1, role="simplifier", slot=0, agent="mine", ending="finished")
-    assert describe(moment(turn)) == "Iteration 1 (simplifier) finished"
+    assert progress_line(describe_event(turn)) == "Iteration 1 (simplifier) finished"
     turn.usage = Usage(output_tokens=9)
-    assert describe(moment(turn)) == "Iteration 1 (simplifier) finished (9 tokens)"
+    assert progress_line(describe_event(turn)) == "Iteration 1 (simplifier) finished (9 tokens)"
 
 
 def test_a_line_goes_on_past_a_colon():
-    told = Moment(kind="note", text="Fell", detail=f"{'x' * 50} failed:\nthe cause\nthe trace")
-    assert describe(told).endswith("failed: the cause")
+    told = EventText(kind="note", text="Fell", detail=f"{'x' * 50} failed:\nthe cause\nthe trace")
+    assert progress_line(told).endswith("failed: the cause")

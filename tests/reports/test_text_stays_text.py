@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from colony.journal.events import Event
 from colony.journal.store import Journal
 from colony.plan.store import PlanStore
-from colony.reports.event_text import moments
+from colony.reports.event_text import describe_events
 from colony.reports.explain import explain, explanation_document
 from colony.reports.log import iteration_document, iteration_log, log, log_document
 from colony.reports.report import report, report_document
@@ -83,7 +83,7 @@ def test_it_does_nothing_in_a_terminal(text, tmp_path):
         *(explanation_document(explain(paths, f"T-00{n}")) for n in range(1, 9)),
     ]
     for drawing in (
-        *map(terminal.Drawn, documents),
+        *map(terminal.TerminalDocument, documents),
         terminal.closing(paths),
         terminal.health(paths),
     ):
@@ -91,13 +91,15 @@ def test_it_does_nothing_in_a_terminal(text, tmp_path):
         assert not re.search("[\x00-\x09\x0b-\x1f\x9b\u202e]", shown)
         assert "\x1b" in text or "[bold red]rich[/] [/nope]" in shown
     with Journal(paths.state) as journal:
-        lines = map(progress.describe, moments(journal.events(*Event.__subclasses__())))
+        lines = map(
+            progress.progress_line, describe_events(journal.events(*Event.__subclasses__()))
+        )
     assert all(line.isprintable() for line in filter(None, lines))
 
 
 def test_a_suggested_command_is_safe_to_paste(tmp_path):
     paths = next(nights_with(TEXTS[-1], tmp_path))
-    shown = screen(terminal.Drawn(report_document(report(paths))), width=40)
+    shown = screen(terminal.TerminalDocument(report_document(report(paths))), width=40)
     (command,) = (line for line in shown.splitlines() if "colony plan create" in line)
     subprocess.run(["sh", "-ec", command], cwd=paths.checkout, check=True, capture_output=True)
     assert not list(tmp_path.rglob("pwned"))

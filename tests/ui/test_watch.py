@@ -46,7 +46,7 @@ def watching(paths, actor=None):
     """Runs the function that it decorates, at once, in front of the view."""
 
     async def run(scene):
-        async with app.Watch(paths, actor or Actor()).run_test(
+        async with app.WatchApp(paths, actor or Actor()).run_test(
             size=(80, 24), notifications=True
         ) as pilot:
             person = Person(pilot)

@@ -1,4 +1,4 @@
-"""The tabs, the keys, and the loop that keeps them up to date."""
+"""The application of `colony watch`: its tabs, its keys, and the loop that refreshes them."""
 
 import asyncio
 import time
@@ -23,7 +23,7 @@ from colony.reports.live import ChangeToken, change_token
 from colony.text import one_line, strip_controls
 from colony.ui.watch import panes, state, steering
 from colony.ui.watch.listing import Listing, Row, Subject
-from colony.ui.watch.screens import Ask, Confirm, Detail, Paper
+from colony.ui.watch.screens import Ask, Confirm, Detail, DocumentView
 
 TABS = ("now", "plan", "queue", "log", "triage", "zones", "health")
 POLL_SECONDS = 1.0
@@ -31,7 +31,9 @@ REST = 4
 """After a read, wait this many times as long as it took: the run needs the machine more."""
 
 
-class Watch(App[None]):
+class WatchApp(App[None]):
+    """Shows a project in tabs, and lets a person steer it."""
+
     ENABLE_COMMAND_PALETTE = False
     CSS_PATH = "watch.tcss"
     BINDINGS = [
@@ -47,8 +49,8 @@ class Watch(App[None]):
         Binding("q", "quit", "Quit"),
         Binding("ctrl+c", "quit", show=False),
         Binding("escape", "find_nothing", show=False),
-        Binding("right,tab,l", "turn(1)", show=False, priority=True),
-        Binding("left,shift+tab,h", "turn(-1)", show=False, priority=True),
+        Binding("right,tab,l", "cycle_tab(1)", show=False, priority=True),
+        Binding("left,shift+tab,h", "cycle_tab(-1)", show=False, priority=True),
         *(Binding(str(n), f"tab('{name}')", show=False) for n, name in enumerate(TABS, 1)),
     ]
 
@@ -58,18 +60,18 @@ class Watch(App[None]):
         self.seen: ChangeToken | None = None
         self.snapshot: state.WatchState | None = None
         self._wake = asyncio.Event()
-        self._sought = ""
+        self._query = ""
         self._paused = False
         self._heading = Static("Reading the plan…", id="heading")
-        self._trouble = Static(id="trouble")
+        self._error = Static(id="trouble")
         self._tabs = Tabs(*(Tab(f"{n} {name.title()}", id=name) for n, name in enumerate(TABS, 1)))
         self._tabs.can_focus = False
         self._lists = {name: Listing(name) for name in TABS if name != "health"}
-        self._health = Paper(id="health")
+        self._health = DocumentView(id="health")
         self._panes = ContentSwitcher(*self._lists.values(), self._health, initial=TABS[0])
 
     def compose(self) -> ComposeResult:
-        yield from (self._heading, self._tabs, self._trouble, self._panes, Footer(compact=True))
+        yield from (self._heading, self._tabs, self._error, self._panes, Footer(compact=True))
 
     def on_mount(self) -> None:
         self.title, self.animation_level = "colony watch", "none"
@@ -80,19 +82,19 @@ class Watch(App[None]):
             self._wake.clear()
             started = time.monotonic()
             try:
-                await self._look()
+                await self._refresh_data()
             except (ColonyError, OSError) as error:
-                self._trouble.update(
+                self._error.update(
                     Text(strip_controls(f"What is shown may be out of date. {error}"))
                 )
-                self._trouble.display = True
+                self._error.display = True
             else:
-                self._trouble.display = False
+                self._error.display = False
             rest = max(POLL_SECONDS, REST * (time.monotonic() - started))
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._wake.wait(), rest)
 
-    async def _look(self) -> None:
+    async def _refresh_data(self) -> None:
         now = await asyncio.to_thread(change_token, self.paths)
         if self.snapshot is None or self.seen is None or now.stamp != self.seen.stamp:
             self.snapshot = await asyncio.to_thread(state.read, self.paths)
@@ -112,13 +114,13 @@ class Watch(App[None]):
             self._show(name, rows)
 
     def _show(self, name: str, rows: list[Row]) -> None:
-        if sought := self._sought.casefold():
+        if query := self._query.casefold():
             rows = [
                 row
                 for row in rows
-                if row.subject and sought in f"{row.label} {row.text} {row.note}".casefold()
+                if row.subject and query in f"{row.label} {row.text} {row.note}".casefold()
             ]
-            found = f"{len(rows):,} with “{self._sought}”; esc shows all"
+            found = f"{len(rows):,} with “{self._query}”; esc shows all"
             rows.insert(0, Row(found, style="bold yellow"))
         self._lists[name].show(rows)
 
@@ -130,14 +132,14 @@ class Watch(App[None]):
         return (listing and listing.subject) or Subject()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """The footer offers only the keys that would do something."""
+        """Whether a key would do something now. The footer offers only those that would."""
         if not self.screen_stack or isinstance(self.screen, ModalScreen):
             return action == "quit"
         task, listed = self.subject.task, not isinstance(self.screen, Detail)
         running = bool(self.snapshot and self.snapshot.status.runner)
         return {
             **dict.fromkeys(("vote", "comment"), bool(task)),
-            **dict.fromkeys(("turn", "tab", "find_nothing"), listed),
+            **dict.fromkeys(("cycle_tab", "tab", "find_nothing"), listed),
             "find": listed and self._panes.current in self._lists,
             "explain": bool(task) and self.subject.iteration is not None and not listed,
             "approve": bool(self.snapshot and task in self.snapshot.held),
@@ -159,7 +161,7 @@ class Watch(App[None]):
         self._tabs.active = self._panes.current = name
         self._panes.screen.set_focus(self._lists.get(name, self._health))
 
-    def action_turn(self, by: int) -> None:
+    def action_cycle_tab(self, by: int) -> None:
         self.action_tab(TABS[(TABS.index(self._tabs.active) + by) % len(TABS)])
 
     @on(Listing.Opened)
@@ -174,14 +176,14 @@ class Watch(App[None]):
         self.push_screen(Detail(self.paths, subject, lambda: self.seen and self.seen.stamp))
 
     def action_find(self) -> None:
-        self.push_screen(Ask("Find", "An id, a state or some words.", self._sought), self._seek)
+        self.push_screen(Ask("Find", "An id, a state or some words.", self._query), self._set_query)
 
     def action_find_nothing(self) -> None:
-        self._seek("")
+        self._set_query("")
 
-    def _seek(self, text: str | None) -> None:
+    def _set_query(self, text: str | None) -> None:
         if text is not None:
-            self._sought = one_line(text)
+            self._query = one_line(text)
             self._fill()
             self._wake.set()
 
@@ -201,7 +203,7 @@ class Watch(App[None]):
     def _write(self, ask: Ask, operation: Callable[[str], Operation]) -> None:
         def answered(text: str | None) -> None:
             if text is not None:
-                self._do(lambda: steering.apply(self.paths, operation(text), self.actor))
+                self._perform(lambda: steering.apply(self.paths, operation(text), self.actor))
 
         self.push_screen(ask, answered)
 
@@ -211,29 +213,29 @@ class Watch(App[None]):
 
         def answered(key: str | None) -> None:
             if key:
-                self._do(lambda: steering.approve(self.paths, change, self.actor))
+                self._perform(lambda: steering.approve(self.paths, change, self.actor))
 
         self.push_screen(Confirm(steering.losses(self.paths, change), {"y": "approve"}), answered)
 
     def action_pause(self) -> None:
-        self._do(lambda: steering.pause(self.paths))
+        self._perform(lambda: steering.pause(self.paths))
 
     def action_resume(self) -> None:
-        self._do(lambda: steering.resume(self.paths))
+        self._perform(lambda: steering.resume(self.paths))
 
     def action_stop(self) -> None:
         def answered(key: str | None) -> None:
             if key:
-                self._do(lambda: steering.stop(self.paths, now=key == "x"))
+                self._perform(lambda: steering.stop(self.paths, now=key == "x"))
 
         choices = {"y": "stop after the current work", "x": "end the agents too"}
         self.push_screen(Confirm(steering.STOP, choices), answered)
 
     @work
-    async def _do(self, deed: Callable[[], str]) -> None:
-        """In a thread, since the plan's lock may be taken."""
+    async def _perform(self, action: Callable[[], str]) -> None:
+        """Runs an action and shows its reply. It uses a thread, since the plan may be locked."""
         try:
-            self.notify(strip_controls(await asyncio.to_thread(deed)), markup=False)
+            self.notify(strip_controls(await asyncio.to_thread(action)), markup=False)
         except (ColonyError, OSError) as error:
             self.notify(strip_controls(str(error)), severity="error", timeout=10, markup=False)
         self._wake.set()

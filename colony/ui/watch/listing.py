@@ -33,7 +33,7 @@ class Subject:
 
 @dataclass(frozen=True)
 class Row:
-    """Plain text. The cursor passes over a row that has no subject."""
+    """One line of a list, as plain text. The cursor passes over a row that has no subject."""
 
     text: str = ""
     label: str = ""
@@ -56,6 +56,8 @@ class Row:
 
 
 class Listing(ScrollView, can_focus=True):
+    """A scrolling list of rows with a cursor."""
+
     BINDINGS = [
         Binding("enter", "open", "Open"),
         Binding("up,k", "move(-1)", show=False),
@@ -87,7 +89,10 @@ class Listing(ScrollView, can_focus=True):
         return self.rows[self.cursor].subject if self.rows else None
 
     def show(self, rows: list[Row]) -> None:
-        """The cursor stays with its subject, or a key meant for one task could reach another."""
+        """Replaces the rows, and keeps the cursor with its subject.
+
+        Otherwise a key meant for one task could reach another.
+        """
         if [row.subject for row in rows] == [row.subject for row in self.rows]:
             # Nothing has moved, as when a worker's clock ticks, so only those lines are drawn.
             before, self.rows = self.rows, rows
@@ -135,7 +140,7 @@ class Listing(ScrollView, can_focus=True):
                 self.action_open()
 
     def _put(self, index: int, step: int) -> None:
-        """On the first row with a subject from there on, or failing that the other way."""
+        """Puts the cursor on the nearest row with a subject, looking first along `step`."""
         index = max(min(index, len(self.rows) - 1), 0)
         down, up = range(index, len(self.rows)), range(min(index, len(self.rows) - 1), -1, -1)
         ways = (down, up) if step > 0 else (up, down)

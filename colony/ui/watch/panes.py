@@ -1,4 +1,4 @@
-"""The heading and the rows of each tab, from the read models."""
+"""Builds the heading and the rows of each tab from the reports."""
 
 import time
 
@@ -25,7 +25,7 @@ from colony.ui.watch.listing import Row, Subject
 NEEDS = 8
 RECENT = 20
 _TONES: dict[str, Tone] = {
-    **dict.fromkeys(("done", "landed", "verdict pass", "closed", "cooling"), "good"),
+    **dict.fromkeys(("done", "landed", "approved", "verdict pass", "closed", "cooling"), "good"),
     **dict.fromkeys(("held", "shelved", "paused", "conflict", "half-open", "hot"), "warn"),
     **dict.fromkeys(("blocked", "refused", "verdict fail", "killed", "open", "contested"), "bad"),
     **dict.fromkeys(("crashed", "timeout", "idle", "overflow", "fatal"), "bad"),
@@ -33,8 +33,9 @@ _TONES: dict[str, Tone] = {
 
 
 def heading(view: Status, live: Live | None) -> Text:
-    said = status_document(view)
-    title, tone = said.title, said.tone
+    """The two lines at the top: the state of the run, and its figures."""
+    document = status_document(view)
+    title, tone = document.title, document.tone
     if live and view.live and live.state != "running":
         title, tone = one_line(live.state, 40), "warn"
     text = Text(f"{title[:1].upper()}{title[1:]}", no_wrap=True, overflow="ellipsis")
@@ -61,15 +62,16 @@ def _part(title: str, rows: list[Row]) -> list[Row]:
     return [Row(title, style="bold"), *rows, Row()] if rows else []
 
 
-def _aside(text: str) -> Row:
+def _dim(text: str) -> Row:
     return Row(text, style="dim")
 
 
 def now(view: Status, live: Live | None, iterations: Log) -> list[Row]:
+    """The rows of the first tab: the workers, what needs a person and the latest iterations."""
     why = run_reason(view.run)
     needs = [row for need in view.needs.items[:NEEDS] for row in _need(need)]
     if view.needs.total > NEEDS:
-        needs.append(_aside(f"and {view.needs.total - NEEDS:,} more, under Triage"))
+        needs.append(_dim(f"and {view.needs.total - NEEDS:,} more, under Triage"))
     ended = [one for one in iterations.iterations.items if one.ending != "running"]
     return [
         *([*map(Row, why.splitlines()), Row()] if why else []),
@@ -114,7 +116,7 @@ def _need(need: Need) -> list[Row]:
 def triage(view: Triage) -> list[Row]:
     rows = [row for need in view.needs.items for row in _need(need)]
     more = phrases.more(view.needs, command("triage", "--all"), "more")
-    return [*rows, _aside(more if rows else "Nothing needs you.")]
+    return [*rows, _dim(more if rows else "Nothing needs you.")]
 
 
 def zones(found: list[Zone]) -> list[Row]:
@@ -123,7 +125,7 @@ def zones(found: list[Zone]) -> list[Row]:
         counts = f"{plural(zone.signals, 'signal')} · {plural(zone.setbacks, 'setback')}"
         note, tone = f"{counts} · heat {zone.heat:.2f}, {zone.trend}", _TONES[zone.state]
         rows.append(Row(zone.path, zone.state, tone, note, Subject(path=zone.path)))
-    return rows or [_aside("A folder is listed once a signal names a path in it.")]
+    return rows or [_dim("A folder is listed once a signal names a path in it.")]
 
 
 def _iteration(one: Iteration) -> Row:
@@ -138,11 +140,11 @@ def _iteration(one: Iteration) -> Row:
 def log(view: Log) -> list[Row]:
     rows = [_iteration(one) for one in reversed(view.iterations.items)]
     more = phrases.more(view.iterations, command("log", "--all"))
-    return [*rows, _aside(more if rows else "No iterations yet.")]
+    return [*rows, _dim(more if rows else "No iterations yet.")]
 
 
 def plan(plan: Plan) -> list[Row]:
-    """What is in hand first, then what is ready in its order, and what is finished last."""
+    """A row for each task: those in hand first, then the ready in order, the finished last."""
     rows = []
     for state, tasks in summary.states(plan).items():
         for task in tasks:
@@ -150,12 +152,13 @@ def plan(plan: Plan) -> list[Row]:
             notes = (f"{votes:+}" if votes else "", summary.note(task, state))
             note, tone = " · ".join(filter(None, notes)), _TONES.get(state, "plain")
             rows.append(Row(f"{task.id} {task.title}", state, tone, note, Subject(task.id)))
-    return rows or [_aside("The plan has no tasks. `colony bootstrap` makes them from the goal.")]
+    return rows or [_dim("The plan has no tasks. `colony bootstrap` makes them from the goal.")]
 
 
 def queue(plan: Plan) -> list[Row]:
+    """The rows for the changes that wait for the gate or for a second opinion."""
     rows = [row for change in plan.queue for row in _change(change)]
-    return rows or [_aside("No change is waiting for the gate.")]
+    return rows or [_dim("No change is waiting for the gate.")]
 
 
 def _change(change: Change) -> list[Row]:

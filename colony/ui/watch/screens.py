@@ -1,4 +1,4 @@
-"""What opens over the lists: an explanation or a transcript, a question, a confirmation."""
+"""The screens that open over the lists: details, a question and a confirmation."""
 
 import asyncio
 from collections.abc import Callable
@@ -21,25 +21,27 @@ from colony.reports.explain import explain, explanation_document
 from colony.reports.log import iteration_document, iteration_log
 from colony.reports.needs import need_item
 from colony.text import strip_controls
-from colony.ui.terminal import Drawn
+from colony.ui.terminal import TerminalDocument
 from colony.ui.watch.listing import Subject
 
 
 @dataclass
-class Folded:
+class FoldedDocuments:
     """Documents as the commands print them, with long lines folded, since none can be scrolled."""
 
     documents: list[Document]
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         for number, document in enumerate(self.documents):
-            segments = console.render(Drawn(document, apart=number > 0), options)
+            segments = console.render(TerminalDocument(document, apart=number > 0), options)
             text = Text.assemble(*((part.text, part.style or "") for part in segments))
             text.rstrip()
             yield text
 
 
-class Paper(VerticalScroll):
+class DocumentView(VerticalScroll):
+    """A scrolling view of documents."""
+
     BINDINGS = [
         Binding("j", "scroll_down", show=False),
         Binding("k", "scroll_up", show=False),
@@ -47,21 +49,21 @@ class Paper(VerticalScroll):
         Binding("g", "scroll_home", show=False),
         Binding("G", "scroll_end", show=False),
     ]
-    DEFAULT_CSS = "Paper { padding-left: 1; & > Static { padding-right: 1; } }"
+    DEFAULT_CSS = "DocumentView { padding-left: 1; & > Static { padding-right: 1; } }"
 
     def __init__(self, *documents: Document, id: str | None = None) -> None:
         self._documents = list(documents)
-        self._sheet = Static(Folded(self._documents))
-        super().__init__(self._sheet, id=id)
+        self._content = Static(FoldedDocuments(self._documents))
+        super().__init__(self._content, id=id)
 
     def show(self, *documents: Document) -> None:
         if list(documents) != self._documents:
             self._documents = list(documents)
-            self._sheet.update(Folded(self._documents))
+            self._content.update(FoldedDocuments(self._documents))
 
 
 class Detail(Screen[None]):
-    """A task, a path or an iteration, kept up to date. A running transcript follows its end."""
+    """Shows a task, a path or an iteration, kept up to date. It follows a running transcript."""
 
     BINDINGS = [Binding("escape,q,backspace", "dismiss", "Back", key_display="esc")]
 
@@ -69,12 +71,12 @@ class Detail(Screen[None]):
         super().__init__()
         self.subject = subject
         self._paths, self._stamp = paths, stamp
-        self._paper = Paper()
+        self._view = DocumentView()
         self._seen: object = None
         self._running_turn = False
 
     def compose(self) -> ComposeResult:
-        yield self._paper
+        yield self._view
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
@@ -85,9 +87,9 @@ class Detail(Screen[None]):
             now = (self._stamp(), self._transcript_size())
             if now != self._seen:
                 first, self._seen = self._seen is None, now
-                self._paper.show(await asyncio.to_thread(self._read))
+                self._view.show(await asyncio.to_thread(self._read))
                 if first and self._running_turn:
-                    self._paper.anchor()
+                    self._view.anchor()
             await asyncio.sleep(0.5)
 
     def _transcript_size(self) -> int:
@@ -115,7 +117,7 @@ class Detail(Screen[None]):
 
 
 class Ask(ModalScreen[str | None]):
-    """One line of text, or None if the person thinks better of it."""
+    """Asks for one line of text, and gives None if the person cancels."""
 
     BINDINGS = [Binding("escape", "dismiss")]
 
@@ -135,7 +137,7 @@ class Ask(ModalScreen[str | None]):
 
 
 class Confirm(ModalScreen[str | None]):
-    """Gives the key of the choice that was made, or None. Enter is never one."""
+    """Asks for one of several keys, and gives that key or None. Enter is never a choice."""
 
     BINDINGS = [Binding("escape,n,q", "dismiss")]
 
@@ -148,7 +150,7 @@ class Confirm(ModalScreen[str | None]):
         for key, meaning in (self._choices | {"esc": "cancel"}).items():
             keys.append(key, "bold yellow").append(f" {meaning}   ")
         with Vertical(classes="dialog"):
-            yield Paper(self._document)
+            yield DocumentView(self._document)
             yield Static(keys, classes="keys")
 
     def on_key(self, event: Key) -> None:

@@ -1,4 +1,4 @@
-"""All that the view shows, read away from the thread that draws it."""
+"""Reads all that `colony watch` shows, away from the thread that draws it."""
 
 from dataclasses import dataclass
 
@@ -22,6 +22,8 @@ LISTED = 200
 
 @dataclass
 class WatchState:
+    """One snapshot of the project, with the rows of each tab."""
+
     status: Status
     log: Log
     lists: dict[str, list[Row]]
@@ -32,6 +34,7 @@ class WatchState:
 
 
 def read(paths: ProjectPaths) -> WatchState:
+    """Takes a snapshot of the project."""
     now, iterations, plan = status(paths, LISTED), log(paths, LISTED), read_plan(paths)
     lists = {
         "plan": panes.plan(plan),
