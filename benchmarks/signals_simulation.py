@@ -23,7 +23,7 @@ WITHOUT = {
     "resemblance": [(recording, "_possible_match", lambda *_: None)],
     "recognising faded signals": [(recording, "faded_like", lambda *_: [])],
     "waiting for a similar proposal": [(consensus, "_similar_proposal", lambda *_: None)],
-    "duplicate check on create": [(duplicates, "_twins", lambda *_: [])],
+    "duplicate check on create": [(duplicates, "_duplicates", lambda *_: [])],
     "goal first": [(ranking, "_tier", lambda task, person: (True, True, False))],
     "cap on proposals": [],
     "fading": [],

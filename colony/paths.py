@@ -12,6 +12,8 @@ SETTINGS = "colony.toml"
 
 @dataclass(frozen=True)
 class ProjectPaths:
+    """Where one plan's files are."""
+
     checkout: Path
     """The user's checkout: the goal, the settings and the plan are read from it."""
     git: Path | None
@@ -20,6 +22,7 @@ class ProjectPaths:
 
     @classmethod
     def find(cls, start: Path | None = None) -> "ProjectPaths":
+        """The paths of the repository around `start`, or around the current folder."""
         start = (start or Path.cwd()).resolve()
         override = os.environ.get("COLONY_PLAN_FILE")
         plan = Path(override).resolve() if override else None
@@ -43,7 +46,7 @@ class ProjectPaths:
 
     @property
     def state(self) -> Path:
-        """The journal, transcripts and the coordinator's copy of the plan: closed to agents."""
+        """The folder of the journal, the transcripts and the coordinator's copy of the plan."""
         if self.git is None:
             return self.work / "state"
         # Relative, so that a repository can be moved; a key, so that plans share nothing.
@@ -65,6 +68,15 @@ class ProjectPaths:
 
     def transcript(self, iteration: int) -> Path:
         return self.state / "transcripts" / f"{iteration}.jsonl"
+
+
+def file_signature(path: Path) -> tuple[int, ...] | None:
+    """Figures that change whenever the file does; None if it cannot be looked at."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _digest(path: Path) -> str:

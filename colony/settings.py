@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from colony.errors import ColonyError
 from colony.files import MB, read_text
+from colony.plan.models import HALF_LIFE, OPEN_PROPOSALS
 
 AGENT_CLIS = {
     "codex": "colony.agents.codex:Codex",
@@ -21,9 +22,6 @@ The first that is installed is the default agent. The table is here, and `agents
 what it names, so that reading colony.toml refuses an unknown agent without loading any adapter.
 """
 
-HALF_LIFE = 30
-"""The default of signals.half_life. With it, one signal lasts the 100 iterations of a run."""
-OPEN_PROPOSALS = 10
 """The default of signals.open_proposals."""
 
 

@@ -128,9 +128,9 @@ def build(
 
 def demo() -> None:
     """Watch a scripted agent build a small program. No key, no network."""
-    from colony.demo.stage import stage
+    from colony.demo.project import demo_project
 
-    with stage(echo) as options:
+    with demo_project(echo) as options:
         code = run(options)
     raise typer.Exit(code)
 
@@ -140,7 +140,7 @@ def run(options: Options) -> int:
     from contextlib import suppress
 
     from colony.journal.events import EXIT_CODES
-    from colony.loop.build import build
+    from colony.loop.build import build, land_queue
     from colony.plan.summary import table
     from colony.project.open import open_project
     from colony.ui import progress, terminal
@@ -150,7 +150,8 @@ def run(options: Options) -> int:
             echo(note)
         if project.archived:
             return EXIT_CODES["needs-person"]
-        ended = build(project, options, lambda journal: progress.follow(journal, console()))
+        work = land_queue if options.scope == "gate" else build
+        ended = work(project, options, lambda journal: progress.follow(journal, console()))
     if options.scope == "gate":
         return 0 if ended.outcome == "stopped" else EXIT_CODES[ended.outcome]
     with suppress(OSError, SystemExit):  # the terminal may have gone in the night

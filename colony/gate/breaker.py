@@ -23,10 +23,10 @@ def _opened(
 
 
 def measured(
-    state: BreakerState, limits: BreakerSettings, score: float, holds: bool
+    state: BreakerState, limits: BreakerSettings, score: float, passing: bool
 ) -> BreakerState:
-    """Health was measured. While every sensor `holds`, a lower score is no fall."""
-    if state.scores and not holds:
+    """Opens the breaker on a fall in health. While every sensor is `passing`, none counts."""
+    if state.scores and not passing:
         last, peak = state.scores[-1], max(state.scores)
         if last >= limits.floor > score:
             reason = f"Health fell from {last:.2f} to {score:.2f}, through {limits.floor:g}."
@@ -35,18 +35,19 @@ def measured(
             reason = f"Health fell from {peak:.2f} to {score:.2f}, by more than {limits.drop:g}."
             return _opened(state, "health", reason)
     # The last entry stands for the latest landing, whose watch sensors report after it.
-    earlier = [] if holds else state.scores[:-1] or state.scores
+    earlier = [] if passing else state.scores[:-1] or state.scores
     return state.model_copy(update={"scores": [*earlier, score]})
 
 
 def recovered(state: BreakerState) -> BreakerState:
-    """Every sensor has seen the tip, and holds."""
+    """Half-opens the breaker, now that every sensor has seen the tip and passes."""
     if state.state != "open" or state.cause == "attempts":
         return state
     return state.model_copy(update={"state": "half-open", "scores": state.scores[-1:]})
 
 
 def landed(state: BreakerState, limits: BreakerSettings, revert: bool) -> BreakerState:
+    """Counts a landing: too many reverts open the breaker, and good ones close it."""
     reverts = [*state.reverts, revert][-limits.window :]
     scores = [*state.scores, *state.scores[-1:]][-limits.window - 1 :]
     state = state.model_copy(update={"reverts": reverts, "scores": scores})
@@ -62,6 +63,7 @@ def landed(state: BreakerState, limits: BreakerSettings, revert: bool) -> Breake
 def attempted(
     state: BreakerState, limits: BreakerSettings, workers: int, task: str, failed: bool
 ) -> BreakerState:
+    """Counts an attempt, and opens the breaker after too many failures in a row."""
     failures = [*state.failures, task][-KEPT_FAILURES:] if failed else []
     state = state.model_copy(update={"failures": failures})
     tasks = list(dict.fromkeys(failures))
@@ -72,26 +74,28 @@ def attempted(
 
 
 def restarted(state: BreakerState) -> BreakerState:
-    """A new build forgives failed attempts, and nothing else."""
+    """Forgives failed attempts, and nothing else, as a new build does."""
     state = state.model_copy(update={"failures": []})
     return closed(state) if state.cause == "attempts" else state
 
 
 def rebased(state: BreakerState) -> BreakerState:
-    """The sensors are not the ones that gave the earlier scores."""
+    """Forgets the scores, which other sensors gave."""
     return state.model_copy(update={"scores": []})
 
 
 def closed(state: BreakerState) -> BreakerState:
+    """The closed state, which remembers only the latest score."""
     return BreakerState(scores=state.scores[-1:])
 
 
 def load(journal: Journal) -> BreakerState:
+    """The saved state."""
     return journal.load(KEY, BreakerState) or BreakerState()
 
 
 def move(journal: Journal, step: Callable[[BreakerState], BreakerState]) -> None:
-    """Reads and writes in one transaction, since another process may reset the breaker."""
+    """Takes one step and saves it, in one transaction, as another process may reset it."""
     with journal.together():
         old = load(journal)
         new = step(old)
@@ -102,4 +106,5 @@ def move(journal: Journal, step: Callable[[BreakerState], BreakerState]) -> None
 
 
 def reset(journal: Journal) -> None:
+    """Closes the breaker."""
     move(journal, closed)

@@ -7,7 +7,7 @@ from pydantic import SkipValidation
 
 from colony.errors import ColonyError
 from colony.importers.items import ImportedItem, ImportedList, dependencies, paragraphs
-from colony.plan import tasks
+from colony.plan import lifecycle, tasks
 from colony.plan.limits import DESCRIPTION_BYTES, TITLE_BYTES, check_count, checked
 from colony.plan.models import Actor, Done, Origin, Plan, Subtask, Task
 from colony.plan.operation import Operation
@@ -113,11 +113,11 @@ def _task(item: ImportedItem, number: int, actor: Actor) -> Task:
 
 def _set_state(task: Task, item: ImportedItem, actor: Actor) -> None:
     if item.state == "done":
-        task.status, task.blocked, task.done = "done", None, Done(by="import")
+        lifecycle.finish(task, Done(by="import"))
     elif item.state == "dropped":
-        task.status, task.blocked = "dropped", None
+        lifecycle.drop(task)
     elif item.state == "blocked":
-        tasks.block(task, "question", one_line(item.reason, 1000))
+        lifecycle.block(task, "question", one_line(item.reason, 1000))
     elif item.state == "shelved":
         tasks.vote(task, actor, -1, one_line(item.reason))
 

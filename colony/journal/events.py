@@ -36,11 +36,13 @@ EXIT_CODES: dict[Outcome, int] = {
 
 
 class Record(BaseModel):
+    """Plain data that is stored or sent as JSON."""
+
     model_config = ConfigDict(defer_build=True)
 
 
 class Usage(Record):
-    """None is unknown, which is not zero."""
+    """What a turn spent. None is unknown, which is not zero."""
 
     input_tokens: int | None = None
     """Cached ones included."""
@@ -96,12 +98,16 @@ class SensorState(Record):
 
 
 class Step(Record):
+    """One step of the gate, and whether a change passed it."""
+
     name: Literal["breaker", "policy", "oscillation", "merge", "sensors", "baseline", "land"]
     passed: bool
     detail: str = ""
 
 
 class Evidence(Record):
+    """One reason to suspect a commit, and its weight."""
+
     name: str
     points: float
 
@@ -123,6 +129,8 @@ class Event(Record):
 
 
 class RunStarted(Event):
+    """A run has begun."""
+
     KIND = "RunStarted"
 
     branch: str
@@ -138,6 +146,8 @@ class RunStarted(Event):
 
 
 class RunEnded(Event):
+    """A run has ended, and why."""
+
     KIND = "RunEnded"
 
     outcome: Outcome
@@ -149,6 +159,8 @@ class RunEnded(Event):
 
 
 class TurnStarted(Event):
+    """An agent has been launched."""
+
     KIND = "TurnStarted"
 
     iteration: int
@@ -161,6 +173,8 @@ class TurnStarted(Event):
 
 
 class TurnEnded(Event):
+    """An agent's turn has ended, and its work is saved."""
+
     KIND = "TurnEnded"
 
     iteration: int
@@ -276,6 +290,8 @@ class Regressed(Event):
 
 
 class BreakerMoved(Event):
+    """The circuit breaker has changed state."""
+
     KIND = "BreakerMoved"
 
     state: Literal["closed", "open", "half-open"]
@@ -308,6 +324,8 @@ class Faded(Event):
 
 
 class Waited(Event):
+    """An agent must wait, after a usage limit or an outage."""
+
     KIND = "Waited"
 
     agent: str
@@ -316,6 +334,8 @@ class Waited(Event):
 
 
 class Noted(Event):
+    """A remark or a warning for people."""
+
     KIND = "Noted"
 
     text: str
@@ -324,6 +344,8 @@ class Noted(Event):
 
 
 class Worker(Record):
+    """One turn in flight, for people."""
+
     slot: int
     iteration: int
     role: str

@@ -32,7 +32,7 @@ COMMIT;
 
 
 class Journal:
-    """Safe to share between threads. A reader of a colony that never ran sees an empty one."""
+    """The journal of one plan. Safe to share between threads; empty if no run has made it."""
 
     def __init__(self, state: Path, *, create: bool = False) -> None:
         path = state / "journal.db"
@@ -40,11 +40,15 @@ class Journal:
             state.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._path = path
         self._lock = threading.RLock()
-        self._unannounced: list[Event] = []
+        self._opener = threading.current_thread()
         self.listeners: list[Callable[[Event], None]] = []
+        """Each is called with every new event, in order, on the thread that opened the journal."""
+        self.wake: Callable[[], None] = lambda: None
+        """Called when another thread has written, so that the opening thread can `announce`."""
         try:
             self._db = _connect(path if path.exists() or create else None, create)
             runs = self.query("SELECT max(run) FROM events WHERE kind = 'RunStarted'")
+            self._announced = self.last
         except sqlite3.DatabaseError as error:
             raise self._unusable(error) from error
         self.run: int = runs[0][0] or 0
@@ -73,30 +77,41 @@ class Journal:
 
     @contextmanager
     def together(self) -> Iterator[None]:
-        """All of the writes inside, or none. Listeners hear of events once they are on disk."""
+        """Makes all of the writes inside happen, or none."""
         with self._lock:
             if self._db.in_transaction:
                 yield
                 return
-            events = self._unannounced = list[Event]()
             with self._db:
                 self._db.execute("BEGIN IMMEDIATE")
                 yield
-        for event in events:
-            for listener in self.listeners:
-                listener(event)
+        if threading.current_thread() is self._opener:
+            self.announce()
+        else:
+            self.wake()
+
+    def announce(self) -> None:
+        """Calls the listeners with the events that any thread or process has added since."""
+        if not self.listeners:
+            self._announced = self.last
+        elif events := self.events(*Event.__subclasses__(), after=self._announced):
+            self._announced = events[-1].seq
+            for event in events:
+                for listener in self.listeners:
+                    listener(event)
 
     @property
     def last(self) -> int:
+        """The sequence number of the newest event."""
         return int(self.query("SELECT coalesce(max(seq), 0) FROM events")[0][0])
 
     def add(self, event: E) -> E:
+        """Appends the event to the latest run, and returns it with its sequence number."""
         with self.together():
             event.seq, event.run = self.last + 1, self.run
             body = event.model_dump_json(exclude_defaults=True)
             row = (event.seq, event.run, event.KIND, *event.about, body)
             self.query("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", row)
-            self._unannounced.append(event)
         return event
 
     def events(
@@ -125,10 +140,12 @@ class Journal:
         return next(iter(self.events(kind, run=run, last=1)), None)
 
     def load(self, key: str, model: type[M]) -> M | None:
+        """The state that is saved under this key, if one is."""
         rows = self.query("SELECT body FROM states WHERE key = ?", (key,))
         return model.model_validate_json(rows[0][0]) if rows else None
 
     def save(self, key: str, state: BaseModel) -> None:
+        """Saves a state under this key, in place of any earlier one."""
         self.query("REPLACE INTO states VALUES (?, ?)", (key, state.model_dump_json()))
 
     def forget(self, key: str) -> None:

@@ -29,7 +29,7 @@ class Choice:
 
 
 @dataclass
-class _Record:
+class _Availability:
     until: float = 0
     strikes: int = 0
     down_since: float | None = None
@@ -38,13 +38,15 @@ class _Record:
 
 
 class AgentPicker:
+    """Chooses each turn's agent and model, and keeps an agent waiting after a limit or outage."""
+
     def __init__(self, settings: Settings, asked: str | None) -> None:
         """`asked` is the agent named on the command line."""
         if asked:
             check_name(asked, settings)
         self._settings = settings
         self._agent = asked or settings.roles.implementer.agent or default_agent()
-        self._records: defaultdict[str, _Record] = defaultdict(_Record)
+        self._records: defaultdict[str, _Availability] = defaultdict(_Availability)
 
     def agents(self, roles: Sequence[Role]) -> list[str]:
         """Every agent that these roles may come to use."""
@@ -55,7 +57,7 @@ class AgentPicker:
         return list(dict.fromkeys([*names, *filter(None, map(self._fallback, names))]))
 
     def choose(self, role: str, task: Task | None, now: float) -> Choice | None:
-        """None while the agent and its fallback must both wait."""
+        """The agent and model for a turn; None while the agent and its fallback must both wait."""
         choice = self._usual(role, task)
         if self._records[choice.agent].until > now and (fallback := self._fallback(choice.agent)):
             choice = Choice(fallback)
@@ -70,13 +72,16 @@ class AgentPicker:
         record.launches += 1
 
     def answered(self, agent: str) -> None:
+        """Notes that the model has answered, so that further workers may start."""
         self._records[agent].trial_ends = 0
 
     def returns_at(self, role: str, task: Task | None) -> float:
+        """When the agent for this turn, or its fallback, can next be used."""
         agent = self._usual(role, task).agent
         return min(self._records[name].until for name in (agent, self._fallback(agent) or agent))
 
     def waiting(self, now: float) -> str:
+        """Which agents are waiting and until when, for people."""
         return ", ".join(
             f"waiting for {agent} until {time.strftime('%H:%M', time.localtime(record.until))}"
             for agent, record in self._records.items()
@@ -86,7 +91,7 @@ class AgentPicker:
     def record(
         self, agent: str, outcome: TurnOutcome, now: float, *, edited: bool = False
     ) -> Waited | RunResult | None:
-        """What the end of a turn means for its agent."""
+        """Takes in the end of a turn, and returns the wait or the end of the run that it causes."""
         record, limits = self._records[agent], self._settings.limits
         record.trial_ends = 0
         if outcome.ending == "fatal":
@@ -157,12 +162,14 @@ class _Streak:
 
 
 class Outages:
+    """Tells a provider that is down from one piece of work that it always fails on."""
+
     def __init__(self) -> None:
         self._streaks: dict[tuple[str, str, str | None], _Streak] = {}
         self._successes: Counter[str] = Counter()
 
-    def singles_out(self, turn: TurnEnded) -> bool:
-        """Hears of a turn's end, and says whether it was an outage of that work's own making."""
+    def is_task_specific_outage(self, turn: TurnEnded) -> bool:
+        """Takes in a turn's end, and says whether it was an outage of that work's own making."""
         key = (turn.agent, turn.role, turn.task)
         if turn.ending == "finished":
             self._successes[turn.agent] += 1
@@ -177,6 +184,7 @@ class Outages:
         streak.successes = successes
         return proof and streak.proofs >= PROOFS
 
-    def gives_way(self, agent: str, role: str, task: str | None) -> bool:
+    def should_skip(self, agent: str, role: str, task: str | None) -> bool:
+        """Whether other work should go first, because this work keeps meeting an outage."""
         streak = self._streaks.get((agent, role, task), _Streak())
         return streak.failures >= RETRIES and streak.successes == self._successes[agent]

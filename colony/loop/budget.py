@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from colony.journal.events import UNCOUNTED, Quota, TurnEnded
 from colony.loop.stop import RunResult
-from colony.plan.roles import Role
+from colony.plan.roles import rules
 from colony.project.options import DEFAULT_SECONDS, Options
 from colony.text import plural
 
@@ -39,19 +39,24 @@ class SpendCap:
         return self.cap is None or not self.lent or self._free > self._usual
 
     def lend(self, iteration: int, free_slots: int) -> float | None:
+        """Sets a share of the cap aside for a turn, and returns it as the turn's own limit."""
         if self.cap is None:
             return None
         self.lent[iteration] = min(self._free, max(self._free / free_slots, 2 * self._usual))
         return self.lent[iteration]
 
     def settle(self, iteration: int, spent: float | None) -> None:
+        """Replaces a turn's share by what it spent."""
         self.lent.pop(iteration, None)
         # A killed CLI reports nothing, and it would be wrong to take that for free.
         self.spent += self._usual if spent is None else spent
-        self.turns += spent != 0
+        if spent != 0:
+            self.turns += 1
 
 
 class Budget:
+    """A run's limits on time, iterations, cost, tokens and quota."""
+
     def __init__(self, options: Options, now: float) -> None:
         self._options = options
         self.deadline = options.deadline or now + DEFAULT_SECONDS
@@ -61,7 +66,9 @@ class Budget:
         self._quotas: dict[str, list[Quota]] = {}
 
     def record(self, turn: TurnEnded, quotas: list[Quota]) -> None:
-        self._iterations += turn.ending not in UNCOUNTED and turn.role != Role.BOOTSTRAP
+        """Counts what a turn has spent."""
+        if turn.ending not in UNCOUNTED and rules(turn.role).counted:
+            self._iterations += 1
         turned_away = turn.ending in ("usage-limit", "outage", "fatal") and not turn.usage.tokens
         self.cost.settle(turn.iteration, 0 if turned_away else turn.usage.cost)
         self.tokens.settle(turn.iteration, 0 if turned_away else turn.usage.tokens)
@@ -69,13 +76,15 @@ class Budget:
             self._quotas[turn.agent] = quotas
 
     def affords_turn(self, in_flight: int) -> bool:
+        """Whether one more turn fits beside those in flight."""
         within = self._iterations + in_flight < self._options.max_iterations
         return within and self.cost.affords_turn and self.tokens.affords_turn
 
     def spent(self, now: float) -> RunResult | None:
         """Why nothing more may be launched, if that is so."""
         reason = self._limit_reached(now)
-        return RunResult("stopped", reason, "Go on with `colony build`.") if reason else None
+        fix = f"Go on with `{self._options.again()}`."
+        return RunResult("stopped", reason, fix) if reason else None
 
     def _limit_reached(self, now: float) -> str | None:
         options = self._options

@@ -1,8 +1,10 @@
-"""One run, from its checks to its last journal entry."""
+"""One run, from its checks to its last journal entry: of `build`, or of `approve` and `revert`."""
 
 import sqlite3
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
 
 from colony.agents.registry import reports
 from colony.errors import ColonyError
@@ -14,15 +16,22 @@ from colony.jobs.sensors import SensorJob
 from colony.journal.events import Live, Noted, RunEnded, RunStarted
 from colony.journal.store import Journal
 from colony.loop.agent_picker import AgentPicker
-from colony.loop.clerk import Clerk
+from colony.loop.apply_events import apply_events
+from colony.loop.budget import Budget
 from colony.loop.coordinator import TICK, Coordinator
+from colony.loop.gate_runner import GateRunner
+from colony.loop.live import LiveState
 from colony.loop.mailbox import Mailbox
 from colony.loop.notify import Notifier, undeliverable
-from colony.loop.recovery import recover, resume
-from colony.loop.run import Run
-from colony.loop.stop import INTERRUPTED, RunResult, StopFlags
+from colony.loop.progress_log import append_progress
+from colony.loop.recovery import end_lost_turns, resume
+from colony.loop.schedule import SchedulerInput, waiting
+from colony.loop.stop import RunResult, StopFlags
+from colony.loop.throttle import Throttle
+from colony.loop.turn_runner import TurnRunner
 from colony.plan.roles import Role
 from colony.project.disk import check_disk, full_disk
+from colony.project.goal import GoalFile
 from colony.project.open import Project
 from colony.project.options import Options
 from colony.sandbox.process import keep_awake
@@ -30,170 +39,79 @@ from colony.sensors.reading import Reading
 
 EXPECTED = (ColonyError, OSError, sqlite3.Error)
 
+Follow = Callable[[Journal], AbstractContextManager[None]]
+"""Shows a run's events to whoever started it, for as long as it is open."""
 
-def build(
-    project: Project, options: Options, follow: Callable[[Journal], AbstractContextManager[None]]
-) -> RunEnded:
-    """`follow` shows the run to whoever started it."""
-    paths, halt = project.paths, StopFlags(project.paths)
+
+def build(project: Project, options: Options, follow: Follow) -> RunEnded:
+    """Works on the plan with agents until the run ends, and returns how it did."""
+    paths, stop = project.paths, StopFlags(project.paths, options.again())
     context = project.context(sandboxed=options.sandboxed)
-    staff = picker_for(project, options)
+    picker = picker_for(project, options)
     check_disk(paths)
     with (
-        _pool(context, options, halt) as pool,
+        _pool(context, options, stop) as pool,
         project.store.guard(options.sandboxed),
         Journal(paths.state, create=True) as journal,
     ):
-        pool.check(staff.agents(roles(project, options)))
+        agents = picker.agents(roles(project, options))
+        pool.check(agents)
         branch = project.branch()
         branch.ensure()
-        gate = gate_for(project, branch, journal, pool, halt)
-        run = Run(
-            paths,
-            options,
-            project.settings,
-            context,
-            project.store,
-            journal,
-            branch,
-            gate,
-            pool,
-            halt,
-            Mailbox(),
-        )
         notifier = Notifier(project.settings.notify, paths.checkout, journal)
-        coordinator = Coordinator(run, staff, Clerk(run, notifier))
-        journal.listeners += [run.mailbox.wake]
-        journal.listeners += [notifier.hear] if options.scope == "build" else []
-        with halt.on_signals(), keep_awake(), follow(journal):
-            _open(run, project, staff)
+        if options.scope == "build":
+            journal.listeners.append(notifier.on_event)
+        with stop.on_signals(), keep_awake(), follow(journal):
+            _begin_run(project, options, journal, branch, agents)
+            for text in [*project.unseen(), *undeliverable(project.settings.notify)]:
+                journal.add(Noted(text=text, warning=True))
             try:
-                return _close(run, _work(run, coordinator))
+                loop = _coordinator(project, options, journal, branch, pool, picker, notifier, stop)
+                result = _work(project, loop)
+                if result.outcome == "complete" and options.scope == "build":
+                    loop.gate.completed()
+                return _end_run(result, options, journal, branch)
             except Exception as error:  # the journal has no end to announce
                 notifier.send("failed", str(error))
                 raise
             finally:
                 notifier.finish()
+                with suppress(sqlite3.Error):
+                    journal.announce()
 
 
-def roles(project: Project, options: Options) -> list[Role]:
-    """The roles that this run may come to fill."""
-    if options.scope == "gate":
-        return []
-    planning = [] if project.store.read().tasks else [Role.BOOTSTRAP]
-    if options.scope == "plan":
-        return planning
-    optional = {Role.SIMPLIFIER: options.simplify_every, Role.SCOUT: options.evolve}
-    return [
-        *planning,
-        Role.IMPLEMENTER,
-        Role.REVIEWER,
-        Role.VALIDATOR,
-        *filter(optional.get, optional),
-    ]
+def land_queue(project: Project, options: Options, follow: Follow) -> RunEnded:
+    """Takes the changes that are waiting through the gate, with no agent."""
+    store, stop = project.store, StopFlags(project.paths)
+    pool, branch = LocalPool(project.context(sandboxed=options.sandboxed)), project.branch()
+    check_disk(project.paths)
+    pool.check([])
+    branch.ensure()
 
+    def work() -> RunResult:
+        gate = gate_for(project, branch, journal, pool, stop)
+        gate.start()
+        offered: set[str] = set()
+        while stop.reason is None:
+            apply_events(store, journal, project.settings.limits)
+            facts = SchedulerInput(repairs_only=gate.repairs_only, deferred=offered)
+            if not (changes := waiting(store.read(), facts)):
+                break
+            offered |= {change.commit for change in changes}
+            gate.submit(changes)
+        done = RunResult("stopped", "The gate has decided.", "Go on with `colony build`.")
+        return stop.reason or done
 
-def picker_for(project: Project, options: Options) -> AgentPicker:
-    """Refuses an unknown agent, and a cap that some agent gives no figures for."""
-    settings = project.settings
-    staff = AgentPicker(settings, options.agent)
-    caps = {"cost": options.max_cost, "tokens": options.max_tokens, "quota": options.max_quota}
-    for name in staff.agents(roles(project, options)):
-        for figure, cap in caps.items():
-            if cap is not None and figure not in reports(name, settings):
-                usable = [f"--max-{other}" for other in sorted(reports(name, settings))]
-                raise ColonyError(
-                    f"--max-{figure} cannot be enforced: {name} does not report its {figure}.",
-                    f"Use {', '.join([*usable, '--for'])} or a number of iterations instead.",
-                )
-    return staff
-
-
-def gate_for(
-    project: Project, branch: Branch, journal: Journal, pool: Pool, halt: StopFlags
-) -> Gate:
-    settings = project.settings
-
-    def read_sensors(job: SensorJob) -> dict[str, Reading]:
-        readings = pool.measure(job, lambda: halt.ends_sensors(job.slot))
-        check_disk(project.paths)  # else a full disk would pass for a failing test
-        return readings
-
-    return Gate(
-        project.repo,
-        branch,
-        journal,
-        settings,
-        read_sensors,
-        protected=project.protected(),
-        secrets=project.context(sandboxed=True).secrets(),
-    )
-
-
-def _pool(context: JobContext, options: Options, halt: StopFlags) -> AbstractContextManager[Pool]:
-    if options.cluster is None:
-        return nullcontext(LocalPool(context))
-    from colony.cluster.pool import open_cluster
-
-    return open_cluster(options.cluster, context, stopping=lambda: halt.reason is not None)
-
-
-def _open(run: Run, project: Project, staff: AgentPicker) -> None:
-    journal, plan = run.journal, run.store.read()
-    # Before the new run begins, so that a killed run's last turns are filed under it.
-    resume(run, crashed=journal.run > 0 and journal.latest(RunEnded, journal.run) is None)
-    journal.run += 1
-    journal.add(
-        RunStarted(
-            branch=plan.branch_name,
-            tip=run.branch.tip(),
-            goal=plan.goal_file,
-            agent=", ".join(staff.agents(roles(project, run.options))),
-            workers=run.options.workers,
-            sandboxed=run.options.sandboxed,
-            scope=run.options.scope,
-            again=run.options.again(),
-        )
-    )
-    if run.options.scope != "gate":
-        for text in [*project.unseen(), *undeliverable(run.settings.notify)]:
-            journal.add(Noted(text=text, warning=True))
-
-
-def _work(run: Run, coordinator: Coordinator) -> RunResult:
-    """However the loop ends, every job ends with it and its work is saved."""
-    try:
-        stop = coordinator.work()
-    except Interrupted:
-        stop = run.halt.reason or INTERRUPTED
-    except EXPECTED as error:
-        known = full_disk(run.paths) or error
-        if not isinstance(known, ColonyError):
-            known = ColonyError(f"Cannot go on: {error}.", "Check the disk; run `colony build`.")
-        stop = RunResult("failed", known.cause, known.fix)
-    finally:
-        run.halt.now(INTERRUPTED)
-        while run.mailbox.jobs:
-            with suppress(Interrupted, *EXPECTED):
-                run.mailbox.deliver(TICK)
-        with suppress(*EXPECTED):  # what cannot be saved now, the next run saves
-            recover(run)
-    return stop
-
-
-def _close(run: Run, stop: RunResult) -> RunEnded:
-    fix = stop.fix.replace("`colony build`", f"`{run.options.again()}`")
-    ended = RunEnded(outcome=stop.outcome, reason=stop.reason, fix=fix)
-    try:
-        if stop.outcome == "complete" and run.options.scope == "build":
-            run.gate.completed()
-        ended.catch_up, ended.tip = run.branch.catch_up(), run.branch.tip()
-        run.journal.save("live", Live(slots=run.options.workers))
-        return run.journal.add(ended)
-    except EXPECTED as error:
-        raise ColonyError(
-            f"{stop.reason}\nThe run's end could not be recorded: {error}", stop.fix
-        ) from error
+    with (
+        store.guard(options.sandboxed),
+        Journal(project.paths.state, create=True) as journal,
+        stop.on_signals(),
+        follow(journal),
+    ):
+        _begin_run(project, options, journal, branch, [])
+        result = _result_of(work, project, options, stop)
+        apply_events(store, journal, project.settings.limits)
+        return _end_run(result, options, journal, branch)
 
 
 def measure(project: Project, *, sandboxed: bool) -> None:
@@ -203,3 +121,174 @@ def measure(project: Project, *, sandboxed: bool) -> None:
     branch.ensure()
     with Journal(project.paths.state, create=True) as journal:
         gate_for(project, branch, journal, pool, StopFlags(project.paths)).health()
+
+
+def roles(project: Project, options: Options) -> list[Role]:
+    """The roles that this run may come to fill."""
+    planning = [] if project.store.read().tasks else [Role.BOOTSTRAP]
+    if options.scope == "plan":
+        return planning
+    optional = {Role.SIMPLIFIER: options.simplify_every, Role.SCOUT: options.evolve}
+    asked_for = [role for role, setting in optional.items() if setting]
+    return [*planning, Role.IMPLEMENTER, Role.REVIEWER, Role.VALIDATOR, *asked_for]
+
+
+def picker_for(project: Project, options: Options) -> AgentPicker:
+    """The run's choice of agents. Refuses an unknown one, and a cap that one has no figures for."""
+    settings = project.settings
+    picker = AgentPicker(settings, options.agent)
+    caps = {"cost": options.max_cost, "tokens": options.max_tokens, "quota": options.max_quota}
+    for name in picker.agents(roles(project, options)):
+        for figure, cap in caps.items():
+            if cap is not None and figure not in reports(name, settings):
+                usable = [f"--max-{other}" for other in sorted(reports(name, settings))]
+                raise ColonyError(
+                    f"--max-{figure} cannot be enforced: {name} does not report its {figure}.",
+                    f"Use {', '.join([*usable, '--for'])} or a number of iterations instead.",
+                )
+    return picker
+
+
+def gate_for(
+    project: Project, branch: Branch, journal: Journal, pool: Pool, stop: StopFlags
+) -> Gate:
+    """The project's gate, whose sensors run in the pool until `stop` ends them."""
+
+    def read_sensors(job: SensorJob) -> dict[str, Reading]:
+        readings = pool.measure(job, lambda: stop.ends_sensors(job.slot))
+        check_disk(project.paths)  # else a full disk would pass for a failing test
+        return readings
+
+    return Gate(
+        project.repo,
+        branch,
+        journal,
+        project.settings,
+        read_sensors,
+        protected=project.protected(),
+        secrets=project.context(sandboxed=True).secrets(),
+    )
+
+
+def _pool(context: JobContext, options: Options, stop: StopFlags) -> AbstractContextManager[Pool]:
+    if options.cluster is None:
+        return nullcontext(LocalPool(context))
+    from colony.cluster.pool import open_cluster
+
+    return open_cluster(options.cluster, context, stopping=lambda: stop.reason is not None)
+
+
+def _coordinator(
+    project: Project,
+    options: Options,
+    journal: Journal,
+    branch: Branch,
+    pool: Pool,
+    picker: AgentPicker,
+    notifier: Notifier,
+    stop: StopFlags,
+) -> Coordinator:
+    """Puts the parts of the loop together."""
+    store, mailbox = project.store, Mailbox()
+    gate = gate_for(project, branch, journal, pool, stop)
+    budget, throttle = Budget(options, time.time()), Throttle(options.workers)
+    goal = GoalFile(project.paths.checkout / store.read().goal_file, journal)
+    journal.wake = mailbox.wake
+    journal.listeners.append(throttle.on_event)
+    turns = TurnRunner(
+        paths=project.paths,
+        options=options,
+        limits=project.settings.limits,
+        store=store,
+        journal=journal,
+        gate=gate,
+        pool=pool,
+        picker=picker,
+        budget=budget,
+        mailbox=mailbox,
+        stop=stop,
+    )
+    warnings = [pool.notices, store.notices, branch.notices]
+    return Coordinator(
+        options=options,
+        settings=project.settings,
+        store=store,
+        journal=journal,
+        goal=goal,
+        gate=gate,
+        gate_runner=GateRunner(gate, branch, journal, mailbox, stop),
+        turns=turns,
+        picker=picker,
+        budget=budget,
+        throttle=throttle,
+        notifier=notifier,
+        live=LiveState(journal, notifier, store.read(), warnings),
+        mailbox=mailbox,
+        stop=stop,
+    )
+
+
+def _begin_run(
+    project: Project, options: Options, journal: Journal, branch: Branch, agents: list[str]
+) -> None:
+    """Recovers from an earlier run that was killed, and journals the start of this one."""
+    journal.listeners.append(partial(append_progress, project.paths.progress))
+    # Before the new run begins, so that a killed run's last turns are filed under it.
+    resume(project, options, journal)
+    plan = project.store.read()
+    journal.run += 1
+    journal.add(
+        RunStarted(
+            branch=plan.branch_name,
+            tip=branch.tip(),
+            goal=plan.goal_file,
+            agent=", ".join(agents),
+            workers=options.workers,
+            sandboxed=options.sandboxed,
+            scope=options.scope,
+            again=options.again(),
+        )
+    )
+
+
+def _work(project: Project, loop: Coordinator) -> RunResult:
+    """Runs the loop. However it ends, every job ends with it and its work is saved."""
+    try:
+        return _result_of(loop.work, project, loop.options, loop.stop)
+    finally:
+        loop.stop.now(loop.stop.interrupted)
+        while loop.mailbox.jobs:
+            with suppress(Interrupted, *EXPECTED):
+                loop.mailbox.deliver(TICK)
+        with suppress(*EXPECTED):  # what cannot be saved now, the next run saves
+            end_lost_turns(project, loop.options, loop.journal)
+            loop.live.note_warnings()
+
+
+def _result_of(
+    work: Callable[[], RunResult], project: Project, options: Options, stop: StopFlags
+) -> RunResult:
+    """What `work` returns, or the result that stands for the expected error that it raises."""
+    try:
+        return work()
+    except Interrupted:
+        return stop.reason or stop.interrupted
+    except EXPECTED as error:
+        known = full_disk(project.paths, options.again()) or error
+        if isinstance(known, ColonyError):
+            return RunResult("failed", known.cause, known.fix)
+        fix = f"Check the disk; run `{options.again()}`."
+        return RunResult("failed", f"Cannot go on: {error}.", fix)
+
+
+def _end_run(result: RunResult, options: Options, journal: Journal, branch: Branch) -> RunEnded:
+    """Brings the branch up to what has landed, and journals the run's end."""
+    ended = RunEnded(outcome=result.outcome, reason=result.reason, fix=result.fix)
+    try:
+        ended.catch_up, ended.tip = branch.catch_up(), branch.tip()
+        journal.save("live", Live(slots=options.workers))
+        return journal.add(ended)
+    except EXPECTED as error:
+        raise ColonyError(
+            f"{result.reason}\nThe run's end could not be recorded: {error}", result.fix
+        ) from error

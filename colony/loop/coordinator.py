@@ -1,191 +1,218 @@
-"""The loop: hear what happened, record it, feed the gate, launch what can run."""
+"""The loop: apply what happened to the plan, feed the gate, and launch what can run."""
 
 import time
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
+from colony.gate import breaker
+from colony.gate.gate import Gate
 from colony.journal.events import Live, Noted
+from colony.journal.store import Journal
 from colony.loop.agent_picker import AgentPicker
+from colony.loop.apply_events import apply_events
+from colony.loop.attempts import AttemptOutcome
 from colony.loop.budget import Budget
-from colony.loop.clerk import Clerk
 from colony.loop.gate_effects import MatchRepairs
 from colony.loop.gate_runner import GateRunner
-from colony.loop.run import Run
+from colony.loop.live import LiveState, RunState
+from colony.loop.mailbox import Mailbox
+from colony.loop.notify import Notifier
 from colony.loop.schedule import Assignment, SchedulerInput, closing_turn, next_turn, waiting
-from colony.loop.stop import RunResult
+from colony.loop.stop import RunResult, StopFlags
 from colony.loop.throttle import Throttle
 from colony.loop.turn_runner import TurnRunner
 from colony.plan.models import SELF
-from colony.project.disk import check_disk
+from colony.plan.store import PlanStore
+from colony.project.goal import GoalFile
+from colony.project.options import Options
+from colony.settings import Settings
 
 TICK = 0.2
 """How often the loop looks up when nothing wakes it: for the clock, the goal and `colony stop`."""
 
 
+@dataclass
 class Coordinator:
-    def __init__(self, run: Run, staff: AgentPicker, clerk: Clerk) -> None:
-        self._run, self._staff, self._clerk = run, staff, clerk
-        self._budget = Budget(run.options, time.time())
-        self._crew = TurnRunner(run, staff, self._budget)
-        self._feeder = GateRunner(run)
-        self._governor = Throttle(run.options.workers)
-        self._state = "running"
+    """Decides what happens next. It starts no process: git, agents and sensors run in threads."""
+
+    options: Options
+    settings: Settings
+    store: PlanStore
+    journal: Journal
+    goal: GoalFile
+    gate: Gate
+    gate_runner: GateRunner
+    turns: TurnRunner
+    picker: AgentPicker
+    budget: Budget
+    throttle: Throttle
+    notifier: Notifier
+    live: LiveState
+    mailbox: Mailbox
+    stop: StopFlags
+    _launched: bool = field(default=False, init=False)
 
     def work(self) -> RunResult:
-        self._start()
+        """Runs until the goal is met, a limit is reached, or nothing can go on."""
+        self._measure_starting_point()
         while True:
-            self._listen()
-            self._clerk.settle()
-            self._clerk.govern(self._governor)
+            self._read_requests()
+            self._apply_events()
             self._match_repairs()
-            if not self._run.halt.everything:
-                self._feeder.feed(waiting(self._run.store.read(), self._situation()))
-            if stop := self._dispatch():
-                return stop
-            self._publish()
-            self._run.mailbox.deliver(TICK)
+            self._feed_gate()
+            if result := self._dispatch():
+                return result
+            self._wait()
 
-    def _start(self) -> None:
-        """No agent runs before every sensor has."""
-        halt = self._run.halt
-        self._feeder.start()
-        while self._feeder.doing:
-            self._listen()
-            if halt.reason:
-                halt.now(halt.reason)
-            self._publish()
-            self._run.mailbox.deliver(TICK)
+    def _measure_starting_point(self) -> None:
+        """Runs every sensor before any agent."""
+        self.gate_runner.start()
+        while self.gate_runner.busy:
+            self._read_requests()
+            if self.stop.reason:
+                self.stop.now(self.stop.reason)
+            self._wait()
 
-    def _listen(self) -> None:
-        halt = self._run.halt
-        halt.listen()
-        for notice in self._run.pool.notices():
-            self._run.journal.add(Noted(text=notice, warning=True))
-        if time.time() >= self._budget.deadline and (late := self._budget.spent(time.time())):
-            halt.soon(late)
-            halt.agents = True
-        state = "stopping" if halt.reason else "paused" if halt.paused else "running"
-        if state != self._state:
-            self._state = state
-            if state != "stopping" or (self._busy() and not halt.agents):
-                self._run.journal.add(Noted(text=_ANNOUNCEMENTS[state]))
+    def _wait(self) -> None:
+        """Saves the live state, and sleeps until a job has news or the next tick."""
+        self.gate_runner.end_launches(launched=self._launched)
+        self._launched = False
+        delay = self.picker.waiting(time.time()) or self.turns.waiting() or self.throttle.state
+        workers, slots = self.turns.workers(), self.options.workers
+        self.live.save(Live(workers=workers, slots=slots, gate=self.gate_runner.activity), delay)
+        self.mailbox.deliver(TICK)
+        self.journal.announce()
+
+    def _read_requests(self) -> None:
+        """Takes in `colony pause` and `stop`, and the time limit."""
+        stop, now = self.stop, time.time()
+        stop.read_requests()
+        self.live.note_warnings()
+        if now >= self.budget.deadline and (late := self.budget.spent(now)):
+            stop.end_agents(late)
+        if stop.reason:
+            self.live.enter(RunState.STOPPING, announce=self._busy() and not stop.agents)
+        else:
+            self.live.enter(RunState.PAUSED if stop.paused else RunState.RUNNING)
+
+    def _apply_events(self) -> None:
+        """Brings the plan up to date, and the breaker and the throttle with the attempts."""
+        for attempt in apply_events(self.store, self.journal, self.settings.limits):
+            self._count(attempt)
+        if text := self.throttle.update():
+            self.journal.add(Noted(text=text, warning=self.throttle.pace.share < 1))
+            if self.throttle.pace.share < 0.5:
+                self.notifier.send("slowed", text)
+        self.live.note_blocked(self.store.read())
+
+    def _count(self, attempt: AttemptOutcome) -> None:
+        limits, workers = self.settings.breaker, self.options.workers
+        breaker.move(
+            self.journal,
+            lambda state: breaker.attempted(state, limits, workers, attempt.task, attempt.failed),
+        )
+        self.throttle.count(attempt)
+
+    def _feed_gate(self) -> None:
+        if not self.stop.everything:
+            plan = self.store.read()
+            batch = waiting(plan, self._scheduler_input())[: self.settings.gate.batch]
+            self.gate_runner.feed(batch, plan.queue)
 
     def _dispatch(self) -> RunResult | None:
         """Launches what can be launched, or says why the run is over."""
-        run = self._run
-        if run.options.scope == "plan" and not self._crew.flights and run.store.read().tasks:
-            return RunResult(
-                "complete", "The plan is ready.", "Start the work with `colony build`."
-            )
-        if run.halt.reason or run.options.scope == "gate":
-            done = RunResult("stopped", "The gate has decided.", "Go on with `colony build`.")
-            return None if self._busy() else run.halt.reason or done
-        if run.halt.paused:
+        if self.options.scope == "plan" and not self.turns.running and self.store.read().tasks:
+            fix = f"Start the work with `{self.options.again()}`."
+            return RunResult("complete", "The plan is ready.", fix)
+        if self.stop.reason:
+            return None if self._busy() else self.stop.reason
+        if self.stop.paused:
             return None
-        while self._may_launch() and (turn := next_turn(run.store.read(), self._situation())):
-            if not self._launch(turn):
+        while self._may_launch():
+            turn = next_turn(self.store.read(), self._scheduler_input())
+            if turn is None or not self._launch(turn):
                 break
         return None if self._busy() else self._when_idle()
 
     def _when_idle(self) -> RunResult | None:
-        plan = self._run.store.read()
-        situation = replace(self._situation(), available=lambda role, task: True)
-        turn: Assignment | RunResult | None = next_turn(plan, situation)
+        """With nothing in flight: checks the branch, launches a closing turn, or ends the run."""
+        plan = self.store.read()
+        # An agent that must wait is no reason to end the run.
+        facts = replace(self._scheduler_input(), available=lambda role, task: True)
+        turn: Assignment | RunResult | None = next_turn(plan, facts)
         if turn is None:
-            if not self._feeder.checked:
-                self._feeder.check()
+            if not self.gate_runner.checked:
+                self.gate_runner.check()
                 return None
             if self._match_repairs(finishing=True):
                 return self._when_idle()
-            turn = self._stuck() or closing_turn(plan, situation)
+            turn = self._stuck() or closing_turn(plan, facts)
         if isinstance(turn, RunResult):
             return turn
-        if spent := self._budget.spent(time.time()):
+        if spent := self.budget.spent(time.time()):
             return spent
-        if (back := self._staff.returns_at(turn.role, turn.task)) > self._budget.deadline:
+        if (back := self.picker.returns_at(turn.role, turn.task)) > self.budget.deadline:
             when = time.strftime("%a %H:%M", time.localtime(back))
             reason = f"The agent must wait until {when}, which is after this run's time limit."
-            return RunResult("stopped", reason, "Run `colony build` again then.")
+            return RunResult("stopped", reason, f"Run `{self.options.again()}` again then.")
         self._launch(turn)
         return None
 
     def _stuck(self) -> RunResult | None:
         """Why the run cannot complete, whatever the plan says."""
-        breaker, red = self._run.gate.breaker, self._run.gate.repairs_needed()
-        if breaker.state == "open":
-            reason = f"The circuit breaker is open: {breaker.reason}"
+        if (state := self.gate.breaker).state == "open":
+            reason = f"The circuit breaker is open: {state.reason}"
             return RunResult("needs-person", reason, "See `colony breaker` and `colony status`.")
-        if red:
-            reason = f"{red[0].name} does not hold on the branch, and no agent could repair it."
+        if failing := self.gate.repairs_needed():
+            reason = f"{failing[0].name} fails on the branch, and no agent could repair it."
             return RunResult("needs-person", reason, "See `colony health` and `colony status`.")
         return None
 
-    def _situation(self) -> SchedulerInput:
-        run, now = self._run, time.time()
-        gate = run.gate
+    def _scheduler_input(self) -> SchedulerInput:
+        now = time.time()
         return SchedulerInput(
-            options=run.options,
-            workers=1 if gate.one_at_a_time else self._governor.pace.workers,
-            tip=gate.tip,
-            goal=self._clerk.goal().digest,
-            repairs_only=gate.repairs_only,
-            deferred=self._feeder.deferred(),
-            changing={number: flight.files for number, flight in self._crew.flights.items()},
-            available=lambda role, task: self._crew.available(role, task, now),
+            options=self.options,
+            workers=1 if self.gate.one_at_a_time else self.throttle.pace.workers,
+            tip=self.gate.tip,
+            goal=self.goal.read().digest,
+            repairs_only=self.gate.repairs_only,
+            deferred=self.gate_runner.deferred(),
+            changing={number: turn.files for number, turn in self.turns.running.items()},
+            available=lambda role, task: self.turns.available(role, task, now),
         )
 
     def _busy(self) -> bool:
-        return bool(self._crew.flights or self._feeder.doing)
+        return bool(self.turns.running) or self.gate_runner.busy
 
     def _may_launch(self) -> bool:
-        in_flight = len(self._crew.flights)
-        return not self._budget.spent(time.time()) and self._budget.affords_turn(in_flight)
+        budget = self.budget
+        return not budget.spent(time.time()) and budget.affords_turn(len(self.turns.running))
 
     def _launch(self, turn: Assignment) -> bool:
-        """False if the turn must wait."""
-        choice = self._staff.choose(turn.role, turn.task, time.time())
-        if choice is None or self._governor.delays(turn, time.time()):
+        """Launches the turn, or returns False if it must wait."""
+        choice = self.picker.choose(turn.role, turn.task, time.time())
+        if choice is None or self.throttle.delays(turn, time.time()):
             return False
-        if self._feeder.catching_up(dependent=bool(turn.task and turn.task.depends_on)):
+        dependent = bool(turn.task and turn.task.depends_on)
+        if not self.gate_runner.ready_for_launch(dependent=dependent):
             return False
-        check_disk(self._run.paths)
-        self._feeder.checked = False
-        self._crew.launch(turn, choice, self._clerk.goal())
+        self._launched = True
+        self.turns.launch(turn, choice, self.goal.read())
         return True
 
     def _match_repairs(self, *, finishing: bool = False) -> bool:
-        """A watch sensor's fall is the watcher's to judge, until nothing else can go on."""
-        run = self._run
-        red = run.gate.repairs_needed()
-        stale = self._feeder.watching or run.gate.watch_due()  # the last landing may have mended it
-        urgent = finishing or (run.gate.breaker.state == "open" and not stale)
+        """Files a repair task for each failing sensor, and says whether the plan changed.
+
+        Background sensors wait for bisection, unless the run is ending or the breaker is open.
+        """
+        failing = self.gate.repairs_needed()
+        # The last landing may have mended a background sensor that has not seen it yet.
+        stale = self.gate_runner.in_background or self.gate.watch_due()
+        urgent = finishing or (self.gate.breaker.state == "open" and not stale)
         repairs = MatchRepairs(
-            red=[sensor.name for sensor in red],
-            file=[sensor for sensor in red if urgent or sensor.when == "merge"],
+            red=[sensor.name for sensor in failing],
+            file=[sensor for sensor in failing if urgent or sensor.when == "merge"],
         )
-        if self._feeder.doing or not any(repairs.pending(run.store.read())):
+        if self.gate_runner.job or not any(repairs.pending(self.store.read())):
             return False
-        run.store.apply([repairs], SELF)
+        self.store.apply([repairs], SELF)
         return True
-
-    def _running_state(self) -> str:
-        if self._state != "running":
-            return self._state
-        waits = self._staff.waiting(time.time()) or self._run.pool.waiting()
-        return waits or self._governor.state or self._state
-
-    def _publish(self) -> None:
-        self._clerk.publish(
-            Live(
-                workers=[flight.worker for flight in self._crew.flights.values()],
-                slots=self._run.options.workers,
-                gate=self._feeder.doing or ("watching" if self._feeder.watching else ""),
-                state=self._running_state(),
-            )
-        )
-
-
-_ANNOUNCEMENTS = {
-    "running": "Resumed.",
-    "paused": "Paused: nothing new starts until `colony resume`.",
-    "stopping": "Stopping after the current work. Ctrl-C again, or `colony stop --now`, ends it.",
-}

@@ -1,11 +1,13 @@
-"""What the gate's findings do to the plan."""
+"""What the gate's decisions and regressions do to the plan."""
 
 from posixpath import dirname
 
 from colony.journal.events import Decided, Regressed, SensorState
-from colony.loop.turn_effects import task_for, unfinished
+from colony.loop.attempts import AttemptOutcome, attempt_outcome
+from colony.plan import lifecycle
 from colony.plan.models import (
     COLONY,
+    FINISHED,
     PERSON,
     SELF,
     Actor,
@@ -18,74 +20,74 @@ from colony.plan.models import (
     TaskKind,
 )
 from colony.plan.operation import Operation
-from colony.plan.roles import Role
-from colony.plan.tasks import add_task, comment, fail_attempt, find, release
+from colony.plan.roles import Role, rules
+from colony.plan.tasks import add_task, comment, find
 from colony.settings import Limits
 from colony.text import clip, join_first
 
 EVIDENCE_BYTES = 3000
 
 
-def decide(plan: Plan, decided: Decided, limits: Limits) -> None:
-    if decided.result == "deferred":
-        return
-    queued = next((change for change in plan.queue if same(change, decided.change)), None)
+def apply_decision(plan: Plan, decided: Decided, limits: Limits) -> AttemptOutcome | None:
+    """Applies the gate's decision on one change, and returns the attempt that it ends, if any."""
+    attempt = attempt_outcome(plan, decided)
+    queued = next((change for change in plan.queue if change.same_as(decided.change)), None)
     if queued and decided.result == "held":
         _hold(plan, queued, decided)
-        return
-    if queued:
+    elif queued and decided.result != "deferred":
         plan.queue.remove(queued)
     # What landed is a fact, even if a person withdrew the change while it was being tested.
     if decided.result == "landed" or (queued and decided.result == "empty"):
-        _accept(plan, decided, limits)
-    elif queued:
-        _refuse(plan, queued, decided, limits)
+        _accept(plan, decided)
+    elif queued and decided.result in ("refused", "conflict"):
+        _send_back(plan, queued, decided, limits)
+    if attempt and attempt.failed:
+        change = queued or decided.change
+        limit = None if change.role == PERSON else limits.attempts
+        lifecycle.fail_attempt(_task_for(plan, change), attempt.iteration, attempt.reason, limit)
+    return attempt
 
 
-def same(one: Change, other: Change) -> bool:
-    return (one.iteration, one.kind, one.commit) == (other.iteration, other.kind, other.commit)
-
-
-def regress(plan: Plan, fall: Regressed) -> None:
-    evidence = clip(f"{join_first(fall.sensors)} fell. {fall.detail}", EVIDENCE_BYTES)
-    if fall.action == "revert" and fall.commit:
-        if not any(change.commit == fall.commit for change in plan.queue):
+def apply_regression(plan: Plan, regression: Regressed) -> None:
+    """Queues the revert, or files the repair, that a regression calls for."""
+    sensors = regression.sensors
+    evidence = clip(f"{join_first(sensors)} fell. {regression.detail}", EVIDENCE_BYTES)
+    if regression.action == "revert" and regression.commit:
+        if not any(change.commit == regression.commit for change in plan.queue):
             revert = Change(
                 iteration=plan.metadata.last_iteration,
                 role=COLONY,
-                task=fall.task,
-                title=fall.title,
+                task=regression.task,
+                title=regression.title,
                 kind=ChangeKind.REVERT,
-                commit=fall.commit,
+                commit=regression.commit,
                 note=evidence,
             )
             plan.queue.insert(0, revert)
-        if fall.task:
-            task = find(plan, fall.task)
-            task.must_pass = sorted({*task.must_pass, *fall.sensors})
-    elif fall.action == "repair":
-        repair = _repair(plan, f"Repair {join_first(fall.sensors)}", evidence, fall.sensors)
-        repair.paths = fall.files[:20]
+        if regression.task:
+            task = find(plan, regression.task)
+            task.must_pass = sorted({*task.must_pass, *sensors})
+    elif regression.action == "repair":
+        repair = _file_repair(plan, f"Repair {join_first(sensors)}", evidence, sensors)
+        repair.paths = regression.files[:20]
         for area in sorted({dirname(path) or path for path in repair.paths}):
             plan.pauses.append(Pause(path=area, reason=repair.title, until_task=repair.id))
 
 
 class MatchRepairs(Operation):
-    """One repair for each sensor in `file`; Colony's repairs of sensors that hold again go."""
+    """Files one repair for each sensor in `file`, and drops Colony's repairs of passing sensors."""
 
     red: list[str]
+    """The names of all the sensors that fail."""
     file: list[SensorState]
 
     def pending(self, plan: Plan) -> tuple[list[SensorState], list[Task]]:
-        repairs = [
-            t
-            for t in plan.tasks
-            if t.kind == TaskKind.REPAIR and t.status not in ("done", "dropped")
-        ]
+        """The sensors that lack a repair, and the repairs that are no longer needed."""
+        repairs = [t for t in plan.tasks if t.kind == TaskKind.REPAIR and t.status not in FINISHED]
         covered = {name for task in repairs for name in task.must_pass}
         reverting = any(change.kind == ChangeKind.REVERT for change in plan.queue)
         missing = [s for s in self.file if s.name not in covered and not reverting]
-        # A fall that only repeats now and then is not mended by one good reading.
+        # A failure that only repeats now and then is not mended by one good reading.
         suspected = {pause.until_task for pause in plan.pauses}
         needless = [
             task
@@ -98,11 +100,11 @@ class MatchRepairs(Operation):
     def apply(self, plan: Plan, actor: Actor) -> str:
         missing, needless = self.pending(plan)
         for sensor in missing:
-            evidence = clip(f"It does not hold on the branch.\n{sensor.detail}", EVIDENCE_BYTES)
-            _repair(plan, f"Repair {sensor.name}", evidence, [sensor.name])
+            evidence = clip(f"It fails on the branch.\n{sensor.detail}", EVIDENCE_BYTES)
+            _file_repair(plan, f"Repair {sensor.name}", evidence, [sensor.name])
         for task in needless:
-            task.status, task.blocked = "dropped", None
-            comment(task, SELF, "No longer needed: the sensor holds again.")
+            lifecycle.drop(task)
+            comment(task, SELF, "No longer needed: the sensor passes again.")
         return ""
 
 
@@ -110,16 +112,17 @@ def _hold(plan: Plan, change: Change, decided: Decided) -> None:
     change.holds, change.approval = decided.holds, None
     # Past the goal, nothing calls for a weaker test or check, so no agent may allow one.
     change.needs_person = plan.cadence.evolving and any(h.kind != "no-change" for h in change.holds)
-    task_for(plan, change).status = "in-progress"
+    _task_for(plan, change)
     if change.role == Role.VALIDATOR:
         plan.cadence.validated_tip = None
 
 
-def _accept(plan: Plan, decided: Decided, limits: Limits) -> None:
+def _accept(plan: Plan, decided: Decided) -> None:
     change, cadence = decided.change, plan.cadence
     if decided.result == "landed":
         cadence.unreviewed += 1
-        cadence.unsimplified += change.role != Role.SIMPLIFIER
+        if change.role != Role.SIMPLIFIER:
+            cadence.unsimplified += 1
         if change.role == Role.VALIDATOR and cadence.validated_tip == decided.parent:
             cadence.validated_tip = decided.tip
         if change.role != Role.VALIDATOR and change.task:
@@ -128,39 +131,47 @@ def _accept(plan: Plan, decided: Decided, limits: Limits) -> None:
         return
     task = find(plan, change.task)
     if change.kind == ChangeKind.REVERT:
-        task.status, task.done, task.work = "open", None, None
-        reason = f"{change.commit[:10]} was reverted; that patch cannot land again. {change.note}"
-        limit = None if change.role == PERSON else limits.attempts
-        fail_attempt(task, change.iteration, reason, limit)
+        lifecycle.undo(task)
         return
-    task.status, task.blocked, task.work, task.feedback = "done", None, None, ""
     task.touched = task.touched or decided.files[:20]
     by_landing = decided.result == "landed"
-    task.done = Done(
+    done = Done(
         by="landing" if by_landing else "review", commit=decided.commit, iteration=change.iteration
     )
+    lifecycle.land(task, done)
 
 
-def _refuse(plan: Plan, change: Change, decided: Decided, limits: Limits) -> None:
+def _send_back(plan: Plan, change: Change, decided: Decided, limits: Limits) -> None:
+    """Hands a change that was refused, or that conflicts, to whoever must go on with it."""
     if change.kind == ChangeKind.REVERT:
         reason = f"{change.note}\nA plain revert of {change.commit} failed: {decided.reason}"
         sensors = find(plan, change.task).must_pass if change.task else []
         verb = "Undo" if change.role == PERSON else "Repair"
-        _repair(plan, f"{verb}: {change.title}", clip(reason, EVIDENCE_BYTES), sensors)
+        _file_repair(plan, f"{verb}: {change.title}", clip(reason, EVIDENCE_BYTES), sensors)
         return
     if change.role == Role.VALIDATOR:
         plan.cadence.validated_tip = None
     if change.task is None and change.role == Role.SIMPLIFIER and decided.result == "refused":
         return  # nobody asked for it, and it stays under its ref
-    task = task_for(plan, change)
+    task = _task_for(plan, change)
     if decided.result == "conflict":
         task.conflicts += 1
         task.conflicts_with = sorted({*task.conflicts_with, *decided.conflicts_with} - {task.id})
-        unfinished(task, decided.reason, limits)
+        lifecycle.leave_unfinished(task, decided.reason, limits.turns)
     else:
-        release(task)
-        fail_attempt(task, change.iteration, decided.reason, limits.attempts)
+        lifecycle.release(task)
 
 
-def _repair(plan: Plan, title: str, evidence: str, sensors: list[str]) -> Task:
+def _task_for(plan: Plan, change: Change) -> Task:
+    """The change's task. One that has none gets one, since only a task can go to an agent."""
+    if change.task:
+        return find(plan, change.task)
+    is_revert = change.kind == ChangeKind.REVERT
+    kind = TaskKind.CLEANUP if is_revert else rules(change.role).creates
+    task = add_task(plan, SELF, change.title, change.note, kind=kind)
+    lifecycle.carry(task, change)
+    return task
+
+
+def _file_repair(plan: Plan, title: str, evidence: str, sensors: list[str]) -> Task:
     return add_task(plan, SELF, title, evidence, kind=TaskKind.REPAIR, must_pass=list(sensors))

@@ -1,98 +1,149 @@
-"""Keeps the gate supplied: the queue in one thread, the watch sensors in another."""
+"""Runs the gate beside the coordinator: the queue in one thread, background sensors in another."""
 
+from collections.abc import Callable
+from enum import Enum
 from functools import partial
 
+from colony.gate.gate import Gate
+from colony.git.branch import Branch
 from colony.jobs.context import Interrupted
 from colony.journal.events import Decided
-from colony.loop.gate_effects import same
-from colony.loop.run import Run
+from colony.journal.store import Journal
+from colony.loop.mailbox import Mailbox
+from colony.loop.stop import StopFlags
 from colony.plan.models import Change
 
-FOLLOWING = "measuring your commits"
+
+class GateJob(Enum):
+    """What the gate's thread is doing. The values are shown to people."""
+
+    STARTING = "measuring the starting point"
+    TESTING = "testing"
+    FOLLOWING = "measuring your commits"
+    CHECKING = "checking the branch"
 
 
 class GateRunner:
-    def __init__(self, run: Run) -> None:
-        self._run = run
-        self.doing = ""
-        """What the gate is busy with; empty when it is free."""
-        self.watching = False
+    """Starts the gate's jobs and keeps track of them. Only the coordinator's thread calls it."""
+
+    def __init__(
+        self, gate: Gate, branch: Branch, journal: Journal, mailbox: Mailbox, stop: StopFlags
+    ) -> None:
+        self._gate, self._branch, self._journal = gate, branch, journal
+        self._mailbox, self._stop = mailbox, stop
+        self.job: GateJob | None = None
+        self.in_background = False
+        """The background sensors are running."""
         self.checked = False
         """Every sensor has seen the branch as it is, and nothing has happened since."""
         self._deferred: dict[str, tuple[str, str]] = {}
         self._batch: list[Change] = []
         self._submitted = 0
         """The journal's last event when that batch went to the gate."""
+        self._reading_branch = False
+        self._branch_tip: str | None = None
+        """Where the branch was a moment ago. It serves one round of launches."""
+
+    @property
+    def busy(self) -> bool:
+        """Whether a job is under way that the run must wait for."""
+        return self.job is not None or self._reading_branch
+
+    @property
+    def activity(self) -> str:
+        """What the gate is doing, for people."""
+        if self.job is None:
+            return "watching" if self.in_background else ""
+        names = ", ".join(change.task or change.role for change in self._batch)
+        return f"{self.job.value} {names}".strip()
 
     def start(self) -> None:
-        self.doing = "measuring the starting point"
-        self._run.mailbox.start(self._run.gate.start, self._free)
+        """Has every sensor measure the starting point."""
+        self._begin(GateJob.STARTING, self._gate.start)
 
-    def feed(self, waiting: list[Change]) -> None:
-        run = self._run
-        if not self.watching and not run.halt.reason and run.gate.watch_due():
-            self.watching, self.checked = True, False
-            run.mailbox.start(run.gate.watch, self._watched)
-        if self.doing:
-            run.halt.batch = run.halt.batch or self._withdrawn()
-            return
-        if batch := [change.model_copy(deep=True) for change in waiting[: run.settings.gate.batch]]:
-            self.doing = "testing " + ", ".join(change.task or change.role for change in batch)
-            self.checked = False
-            self._batch, self._submitted = batch, run.journal.last
-            run.mailbox.start(
-                lambda: self._submit(batch), partial(self._decided, self._circumstances())
-            )
+    def feed(self, waiting: list[Change], queue: list[Change]) -> None:
+        """Gives a free gate the `waiting` changes; ends a test of one that has left the `queue`."""
+        if not self.in_background and not self._stop.reason and self._gate.watch_due():
+            self.in_background, self.checked = True, False
+            self._mailbox.start(self._gate.watch, self._background_ended)
+        if self.job:
+            if self._was_withdrawn(queue):
+                self._stop.cancel_batch(True)
+        elif waiting:
+            batch = self._batch = [change.model_copy(deep=True) for change in waiting]
+            self.job, self.checked, self._submitted = GateJob.TESTING, False, self._journal.last
+            then = partial(self._decided, self._circumstances())
+            self._mailbox.start(lambda: self._submit(batch), then)
 
-    def catching_up(self, *, dependent: bool) -> bool:
-        """Whether a launch must wait for the gate to take in what a person has committed.
+    def ready_for_launch(self, *, dependent: bool) -> bool:
+        """Whether a turn may start from the gate's tip, or must wait for a person's commits.
 
-        While the gate is busy, only a task with dependencies waits: they may be in those commits.
+        While the gate is busy only a task with dependencies waits, as they may be in those
+        commits. Git is asked in a thread, whose answer wakes the coordinator to ask again.
         """
-        run = self._run
-        if dependent and self.doing and run.branch.tip() != run.gate.tip:
+        if self.job == GateJob.FOLLOWING:
+            return False
+        if self.job and not dependent:
             return True
-        if not self.doing and run.branch.tip() != run.gate.tip:
-            self.doing, self.checked = FOLLOWING, False
-            run.mailbox.start(lambda: run.gate.submit([]), self._free)
-        return self.doing == FOLLOWING
+        if self._branch_tip is None:
+            if not self._reading_branch:
+                self._reading_branch = True
+                self._mailbox.start(self._branch.tip, self._branch_read)
+            return False
+        if self._branch_tip != self._gate.tip and not self.job:
+            self.checked = False
+            self._begin(GateJob.FOLLOWING, lambda: self._gate.submit([]))
+        return self._branch_tip == self._gate.tip
+
+    def end_launches(self, *, launched: bool) -> None:
+        """Forgets what was known of the branch, at the end of a round of launches."""
+        self._branch_tip = None
+        self.checked = self.checked and not launched
 
     def check(self) -> None:
         """Has every sensor look at the branch, with whatever a person has added to it."""
-        if not self.doing and not self.watching:
-            self.doing, self.checked = "checking the branch", True
-            self._run.mailbox.start(self._run.gate.health, self._free)
+        if not self.job and not self.in_background:
+            self.checked = True
+            self._begin(GateJob.CHECKING, self._gate.health)
 
     def deferred(self) -> set[str]:
-        """A deferred change is offered again only once the tip or the breaker has moved."""
-        return {commit for commit, then in self._deferred.items() if then == self._circumstances()}
+        """The commits of the deferred changes, until the tip or the breaker has moved."""
+        now = self._circumstances()
+        return {commit for commit, then in self._deferred.items() if then == now}
+
+    def _begin(self, job: GateJob, work: Callable[[], object]) -> None:
+        self.job = job
+        self._mailbox.start(work, self._ended)
 
     def _circumstances(self) -> tuple[str, str]:
-        return self._run.gate.tip, self._run.gate.breaker.state
+        return self._gate.tip, self._gate.breaker.state
 
     def _submit(self, batch: list[Change]) -> list[Decided]:
         try:
-            return self._run.gate.submit(batch)
+            return self._gate.submit(batch)
         except Interrupted:
-            if self._run.halt.everything or not self._run.halt.batch:
+            if self._stop.everything or not self._stop.batch:
                 raise
             return []  # what is still in the queue is offered again
 
-    def _withdrawn(self) -> bool:
+    def _was_withdrawn(self, queue: list[Change]) -> bool:
         """Whether a person has taken back a change that is being tested."""
-        queue = self._run.store.read().queue
-        gone = [ours for ours in self._batch if not any(same(ours, other) for other in queue)]
-        decisions = self._run.journal.events(Decided, after=self._submitted) if gone else []
-        return not all(any(same(ours, decided.change) for decided in decisions) for ours in gone)
+        gone = [ours for ours in self._batch if not any(map(ours.same_as, queue))]
+        decisions = self._journal.events(Decided, after=self._submitted) if gone else []
+        return not all(any(ours.same_as(each.change) for each in decisions) for ours in gone)
 
     def _decided(self, then: tuple[str, str], decisions: list[Decided]) -> None:
         deferred = [decided.change for decided in decisions if decided.result == "deferred"]
         if len(deferred) == len(decisions) and then == self._circumstances():
             self._deferred |= {change.commit: then for change in deferred}
-        self._free()
+        self._ended()
 
-    def _free(self, *_: object) -> None:
-        self.doing, self._batch, self._run.halt.batch = "", [], False
+    def _ended(self, *_: object) -> None:
+        self.job, self._batch = None, []
+        self._stop.cancel_batch(False)
 
-    def _watched(self, _: object) -> None:
-        self.watching = False
+    def _background_ended(self, _: object) -> None:
+        self.in_background = False
+
+    def _branch_read(self, tip: str) -> None:
+        self._reading_branch, self._branch_tip = False, tip

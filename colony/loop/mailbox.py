@@ -1,4 +1,4 @@
-"""Jobs block in threads of their own. What they bring is handled on the coordinator's."""
+"""Runs jobs in threads of their own, and their callbacks on the coordinator's thread."""
 
 import threading
 from collections.abc import Callable
@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 class Mailbox:
     def __init__(self) -> None:
-        self._letters: SimpleQueue[Callable[[], object]] = SimpleQueue()
+        self._callbacks: SimpleQueue[Callable[[], object]] = SimpleQueue()
         self.jobs = 0
         """Started, and not yet handled."""
 
@@ -24,25 +24,26 @@ class Mailbox:
             self.jobs -= 1
             then(outcome.result())
 
-        outcome.add_done_callback(lambda _: self._letters.put(finish))
+        outcome.add_done_callback(lambda _: self._callbacks.put(finish))
         self.jobs += 1
         threading.Thread(target=_fulfil, args=(outcome, job), daemon=True).start()
 
     def call(self, work: Callable[[], T]) -> T:
         """From a job: has the coordinator's thread do `work`, and waits for the result."""
         outcome: Future[T] = Future()
-        self._letters.put(lambda: _fulfil(outcome, work))
+        self._callbacks.put(lambda: _fulfil(outcome, work))
         return outcome.result()
 
     def wake(self, *_: object) -> None:
-        self._letters.put(lambda: None)
+        """Makes `deliver` return at once."""
+        self._callbacks.put(lambda: None)
 
     def deliver(self, wait: float) -> None:
         """Handles everything that has come, waiting up to `wait` seconds for the first."""
         with suppress(Empty):
-            self._letters.get(timeout=wait)()
-            for _ in range(self._letters.qsize()):
-                self._letters.get_nowait()()
+            self._callbacks.get(timeout=wait)()
+            for _ in range(self._callbacks.qsize()):
+                self._callbacks.get_nowait()()
 
 
 def _fulfil(outcome: Future[T], work: Callable[[], T]) -> None:

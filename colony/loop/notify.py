@@ -21,7 +21,7 @@ SECONDS = 20
 
 
 def undeliverable(settings: NotifySettings) -> list[str]:
-    """A warning, if what is set cannot be sent."""
+    """Warnings for notifications that are set and cannot be sent."""
     try:
         if settings.urls:
             require("notify")
@@ -31,13 +31,16 @@ def undeliverable(settings: NotifySettings) -> list[str]:
 
 
 class Notifier:
+    """Sends notifications, each in a thread of its own. Only the coordinator's thread calls it."""
+
     def __init__(self, settings: NotifySettings, checkout: Path, journal: Journal) -> None:
         self._settings, self._checkout, self._journal = settings, checkout, journal
         self._waited: dict[str, float] = {}
         """Each agent's waits since it last worked, added up."""
         self._sending: list[threading.Thread] = []
 
-    def hear(self, event: Event) -> None:
+    def on_event(self, event: Event) -> None:
+        """Sends the notification that the event calls for, if any."""
         match event:
             case RunEnded() if event.outcome != "interrupted":
                 self.send(event.outcome, f"{event.reason} {event.fix}")
@@ -46,10 +49,10 @@ class Notifier:
             case TurnEnded() if event.ending not in UNCOUNTED:
                 self._waited.pop(event.agent, None)
             case Waited():
-                self._hear_wait(event)
+                self._on_wait(event)
 
-    def _hear_wait(self, wait: Waited) -> None:
-        """Short waits that add up to a long one are told once."""
+    def _on_wait(self, wait: Waited) -> None:
+        """Tells of a long wait, and once of short ones that add up to a long one."""
         long, before = self._settings.wait_seconds, self._waited.get(wait.agent, 0)
         length = wait.until - wait.at
         self._waited[wait.agent] = before + length
@@ -63,10 +66,12 @@ class Notifier:
         self._sending = [thread for thread in self._sending if thread.is_alive()]
         for way in ways:
             arguments = (way, occasion, one_line(message, 1000))
-            self._sending.append(threading.Thread(target=self._try, args=arguments, daemon=True))
-            self._sending[-1].start()
+            thread = threading.Thread(target=self._try, args=arguments, daemon=True)
+            thread.start()
+            self._sending.append(thread)
 
     def finish(self) -> None:
+        """Waits, for a bounded time, until what is being sent has gone."""
         deadline = time.monotonic() + SECONDS + 3
         for thread in self._sending:
             thread.join(max(deadline - time.monotonic(), 0))

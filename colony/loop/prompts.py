@@ -37,6 +37,8 @@ PARTS = (
 
 
 class Prompts:
+    """The shipped prompts, with the project's own versions and notes."""
+
     def __init__(self, folder: Path) -> None:
         """`folder` is the plan's, where prompts/ overrides the shipped ones."""
         self._parts = {name: _part(folder, name) for name in (*PARTS, "gap")}
@@ -60,6 +62,7 @@ class Prompts:
         verdict: str = "",
         gaps: str = "",
     ) -> str:
+        """The whole prompt of one turn."""
         held = held_change(plan, turn)
         cadence = plan.cadence
         since: dict[str, str | None] = {
@@ -120,7 +123,7 @@ def _recent(earlier: str | None, tip: str) -> str:
 
 
 def _whole_lines(lines: Sequence[str], budget: int) -> str:
-    """Half a command would mislead, so one that does not fit is left out."""
+    """The lines that fit in `budget` bytes. Half a command would mislead, so none is cut."""
     kept = []
     for text in lines:
         if (size := len(text.encode()) + 1) <= budget:

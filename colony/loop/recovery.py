@@ -6,19 +6,23 @@ from pathlib import Path
 from colony.git.refs import attempt_ref
 from colony.jobs.attempt import Attempt
 from colony.jobs.slot import Slot
-from colony.journal.events import TurnEnded
+from colony.journal.events import RunEnded, TurnEnded
+from colony.journal.store import Journal
 from colony.loop.apply_events import apply_events
-from colony.loop.run import Run
 from colony.loop.schedule import VALIDATIONS
-from colony.plan.models import PERSON, SELF, Actor, Plan, SignalSettings
+from colony.plan.lifecycle import release_stale_claims
+from colony.plan.models import SELF, Actor, Plan, SignalSettings
 from colony.plan.operation import Operation
-from colony.plan.tasks import release
+from colony.project.open import Project
+from colony.project.options import Options
 from colony.signals.consensus import reconsider
 
 STRAGGLER_SECONDS = 5
 
 
 class Resume(Operation):
+    """Releases the last run's claims, and resets the counts that a new run starts afresh."""
+
     last_event: int
     may_evolve: bool = True
     signals: SignalSettings | None = None
@@ -26,11 +30,7 @@ class Resume(Operation):
     def apply(self, plan: Plan, actor: Actor) -> str:
         # The journal can be behind: a tracked plan that came with a clone has none.
         plan.metadata.last_event = min(plan.metadata.last_event, self.last_event)
-        queued = {change.task for change in plan.queue}
-        for task in plan.tasks:
-            by_person = task.claimed_by is not None and task.claimed_by.role == PERSON
-            if task.status == "in-progress" and task.id not in queued and not by_person:
-                release(task)
+        release_stale_claims(plan)
         if plan.cadence.failed_validations > VALIDATIONS:  # a person has asked for another go
             plan.cadence.failed_validations, plan.cadence.gap_sought = 0, False
         plan.cadence.empty_scouts = plan.cadence.housekeeping_turns = 0
@@ -41,14 +41,16 @@ class Resume(Operation):
         return ""
 
 
-def recover(run: Run) -> None:
+def end_lost_turns(project: Project, options: Options, journal: Journal) -> None:
     """Ends every turn that has no end, saving what its worktree holds."""
-    apply_events(run.store, run.journal, run.settings.limits)
-    plan = run.store.read()
+    store, limits = project.store, project.settings.limits
+    context = project.context(sandboxed=options.sandboxed)
+    apply_events(store, journal, limits)
+    plan = store.read()
     for turn in plan.turns:
-        slot = Slot(run.context, str(turn.slot))
-        work = Attempt(run.context, slot, attempt_ref(plan, turn.iteration)).save()
-        run.journal.add(
+        slot = Slot(context, str(turn.slot))
+        work = Attempt(context, slot, attempt_ref(plan, turn.iteration)).save()
+        journal.add(
             TurnEnded(
                 **turn.model_dump(include={"iteration", "role", "task", "slot", "agent"}),
                 **work.model_dump(),
@@ -56,23 +58,24 @@ def recover(run: Run) -> None:
                 detail="The run ended while this turn was in flight.",
             )
         )
-    apply_events(run.store, run.journal, run.settings.limits)
+    apply_events(store, journal, limits)
 
 
-def resume(run: Run, *, crashed: bool) -> None:
-    if crashed:
-        _await_stragglers(run.context.work)
-    if run.store.read().metadata.last_event > run.journal.last:
-        run.store.apply([Resume(last_event=0)], SELF)
-    recover(run)
-    may_evolve = run.options.evolve or run.options.scope != "build"
-    signals = SignalSettings(**dict(run.settings.signals))
-    step = Resume(last_event=run.journal.last, may_evolve=may_evolve, signals=signals)
-    run.store.apply([step], SELF)
+def resume(project: Project, options: Options, journal: Journal) -> None:
+    """Readies the plan for a new run, however the last one ended."""
+    store = project.store
+    if journal.run > 0 and journal.latest(RunEnded, journal.run) is None:
+        _await_stragglers(project.paths.work)
+    if store.read().metadata.last_event > journal.last:
+        store.apply([Resume(last_event=0)], SELF)
+    end_lost_turns(project, options, journal)
+    may_evolve = options.evolve or options.scope != "build"
+    signals = SignalSettings(**dict(project.settings.signals))
+    store.apply([Resume(last_event=journal.last, may_evolve=may_evolve, signals=signals)], SELF)
 
 
 def _await_stragglers(work: Path) -> None:
-    """A killed run's jobs end by themselves, but may write to their slots for a moment first."""
+    """Waits for a killed run's jobs, which end by themselves but may write for a moment first."""
     import psutil
 
     reapers = []

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from colony.journal.events import UNCOUNTED, Decided, Event, Measured, TurnEnded
+from colony.journal.events import Event, Measured, TurnEnded
+from colony.loop.attempts import AttemptOutcome
 from colony.loop.schedule import Assignment
-from colony.plan.models import ChangeKind, TaskKind
+from colony.plan.models import TaskKind
 from colony.plan.roles import Role
 
 WINDOW = 20
@@ -18,6 +19,8 @@ LONGEST_REST = 1800
 
 @dataclass(frozen=True)
 class Pace:
+    """How fast a run may go."""
+
     fitness: float | None
     share: float
     """Of the speed that the person allowed."""
@@ -27,7 +30,7 @@ class Pace:
 
 
 def pace_for(landed: Sequence[bool], health: float, at_start: float, workers: int) -> Pace:
-    """`landed` says of each attempt, oldest first, whether it did."""
+    """The pace for a run. `landed` says of each attempt, oldest first, whether it did."""
     recent = landed[-WINDOW:]
     if len(recent) < ENOUGH:
         return Pace(None, 1, workers, 0)
@@ -37,22 +40,8 @@ def pace_for(landed: Sequence[bool], health: float, at_start: float, workers: in
     return Pace(fitness, share, max(int(workers * share), 1), max(1 / (workers * share) - 1, 0))
 
 
-def attempt_landed(event: Event) -> bool | None:
-    """None if the event ends no attempt. A conflict, a limit or an outage is nobody's failure."""
-    match event:
-        case Decided() if event.change.kind == ChangeKind.REVERT:
-            return False if event.result == "landed" and event.change.role != "person" else None
-        case Decided() if event.change.task:
-            return {"landed": True, "empty": True, "refused": False}.get(event.result)
-        case TurnEnded() if event.task and event.ending not in UNCOUNTED:
-            if event.role == Role.REVIEWER:
-                return None if event.verdict and event.verdict.passed else False
-            return None if event.ending == "finished" and (event.edited or event.planned) else False
-    return None
-
-
 class Throttle:
-    """Keeps what `govern` needs, from the events of one run."""
+    """Sets a run's pace from its recent attempts and its health."""
 
     def __init__(self, workers: int) -> None:
         self._workers = workers
@@ -61,15 +50,20 @@ class Throttle:
         self._at_start = self._health = self._last_end = 0.0
         self.pace = pace_for([], 0, 0, workers)
 
-    def hear(self, event: Event) -> str:
-        """Returns what to tell the person if the pace has changed."""
-        if (landed := attempt_landed(event)) is not None:
-            self._landed.append(landed)
+    def count(self, attempt: AttemptOutcome) -> None:
+        """Adds an attempt to those that the pace is judged by."""
+        self._landed.append(not attempt.failed)
+
+    def on_event(self, event: Event) -> None:
+        """Notes the branch's health, and the length of implementers' turns."""
         if isinstance(event, Measured) and event.sensors:
             self._at_start, self._health = self._at_start or event.score, event.score
         if isinstance(event, TurnEnded) and event.role == Role.IMPLEMENTER:
             self._seconds.append(event.seconds)
             self._last_end = event.at
+
+    def update(self) -> str:
+        """Sets the pace, and returns what to tell the person if it has changed."""
         before = self.pace.share
         self.pace = pace_for(list(self._landed), self._health, self._at_start, self._workers)
         if self.pace.share == before:
@@ -78,7 +72,7 @@ class Throttle:
         return f"{(self.state or 'back to full pace').capitalize()}: {facts}."
 
     def delays(self, turn: Assignment, now: float) -> bool:
-        """Only ordinary work waits: a repair, a review or a validation never does."""
+        """Whether the turn must rest first. A repair, a review or a validation never does."""
         if turn.role != Role.IMPLEMENTER or turn.task is None or turn.task.kind == TaskKind.REPAIR:
             return False
         rest = self.pace.rest * median(self._seconds or [0])
@@ -86,6 +80,7 @@ class Throttle:
 
     @property
     def state(self) -> str:
+        """How far the run is slowed, for people; empty at full pace."""
         if self.pace.share == 1:
             return ""
         speed = "half" if self.pace.share == 0.5 else "a tenth of its"

@@ -4,7 +4,17 @@ from datetime import UTC, datetime
 
 from colony.errors import ColonyError
 from colony.journal.events import UNCOUNTED, TurnEnded
+from colony.loop.attempts import (
+    AttemptOutcome,
+    approves,
+    attempt_outcome,
+    is_claimed_by,
+    is_set_aside,
+    reviewed_change,
+    submits,
+)
 from colony.operations.decisions import send_back
+from colony.plan import lifecycle
 from colony.plan.models import (
     SELF,
     Actor,
@@ -18,21 +28,13 @@ from colony.plan.models import (
     Turn,
 )
 from colony.plan.operation import Operation
-from colony.plan.ranking import shelved
-from colony.plan.roles import Role
-from colony.plan.tasks import add_task, block, claim, comment, fail_attempt, find, lookup, release
+from colony.plan.roles import Role, rules
+from colony.plan.tasks import comment, find, lookup
 from colony.settings import Limits
 from colony.text import clip, join_first
 
 TOUCHED = 50
 NOTE_BYTES = 2000
-FAILURES = {
-    "finished": "The turn changed nothing and did not mark the task done.",
-    "crashed": "The agent crashed.",
-    "timeout": "The turn ran out of time. Do less at once, or split the task.",
-    "idle": "The agent went silent and was ended.",
-    "overflow": "The context overflowed. The work so far is kept; split the task.",
-}
 HANDED_TESTS = (
     "The worktree has the new tests of the turn that filed this task. Make this task's pass, keep "
     "those that pass already, and take out the other failing ones: their tasks have them too, and "
@@ -49,6 +51,8 @@ class TakenMeanwhile(ColonyError):
 
 
 class BeginTurn(Operation):
+    """Records a turn in the plan, and claims an implementer's task for it."""
+
     turn: Turn
 
     def apply(self, plan: Plan, actor: Actor) -> str:
@@ -57,7 +61,7 @@ class BeginTurn(Operation):
             task = lookup(plan, turn.task)
             if task is None or task.status != "open":
                 raise TakenMeanwhile(f"{turn.task} is no longer open.")
-            claim(task, Actor(iteration=turn.iteration, role=turn.role))
+            lifecycle.claim(task, Actor(iteration=turn.iteration, role=turn.role))
             cadence.housekeeping_turns = cadence.housekeeping_turns + 1 if task.housekeeping else 0
         elif turn.role == Role.REVIEWER:
             cadence.unreviewed = 0
@@ -72,49 +76,36 @@ class BeginTurn(Operation):
         return ""
 
 
-def end_turn(plan: Plan, end: TurnEnded, limits: Limits) -> None:
+def end_turn(plan: Plan, end: TurnEnded, limits: Limits) -> AttemptOutcome | None:
+    """Applies the end of a turn, and returns the attempt that it ends, if any."""
     turn = next((turn for turn in plan.turns if turn.iteration == end.iteration), None)
     if turn is None:
-        return
+        return None
+    attempt = attempt_outcome(plan, end)
+    if rules(end.role).counted:
+        _end_by_role(plan, turn, end, limits)
     plan.turns.remove(turn)
-    if end.role == Role.BOOTSTRAP:
-        return
+    if attempt:
+        task = find(plan, attempt.task)
+        lifecycle.fail_attempt(task, attempt.iteration, attempt.reason, limits.attempts)
+    return attempt
+
+
+def _end_by_role(plan: Plan, turn: Turn, end: TurnEnded, limits: Limits) -> None:
     if end.ending not in UNCOUNTED:
         _log(plan, end)
-    if end.task and lookup(plan, end.task) is None:  # a person has deleted it by hand
-        return
     if end.role == Role.REVIEWER:
-        _end_review(plan, turn, end, limits)
+        _end_review(plan, turn, end)
     elif end.role == Role.SCOUT:
-        authors = (task.created_by for task in plan.tasks if task.signals)
-        fruitful = any(author and author.iteration == end.iteration for author in authors)
-        plan.cadence.empty_scouts += not fruitful and end.ending not in UNCOUNTED
-    elif end.task:
-        _end_task(plan, turn, end, limits)
-    else:
+        _end_scouting(plan, end)
+    elif end.task is None:
         _end_without_task(plan, turn, end)
-
-
-def unfinished(task: Task, reason: str, limits: Limits) -> None:
-    """Partial work and conflicts cost no attempt, but they cannot go on for ever either."""
-    task.turns += 1
-    task.feedback = reason
-    release(task)
-    if task.turns >= limits.turns:
-        block(task, "attempts", f"Not finished after {task.turns} turns. {reason}")
-
-
-def task_for(plan: Plan, change: Change) -> Task:
-    """A change that must go back to an agent needs a task to carry it."""
-    if change.task:
-        return find(plan, change.task)
-    kind = TaskKind.CLEANUP if change.role == Role.SIMPLIFIER else TaskKind.GOAL
-    task = add_task(plan, SELF, change.title, change.note, kind=kind, work=change.commit)
-    change.task = task.id
-    return task
+    elif task := lookup(plan, end.task):  # unless a person has deleted it by hand
+        _end_task(plan, task, end, limits)
 
 
 def _log(plan: Plan, end: TurnEnded) -> None:
+    """Adds the turn to the plan's log of iterations."""
     plan.metadata.total_iterations += 1
     plan.metadata.iteration_log.append(
         LogEntry(
@@ -128,60 +119,58 @@ def _log(plan: Plan, end: TurnEnded) -> None:
     )
 
 
-def _end_task(plan: Plan, turn: Turn, end: TurnEnded, limits: Limits) -> None:
-    assert end.task
-    task = find(plan, end.task)
+def _end_task(plan: Plan, task: Task, end: TurnEnded, limits: Limits) -> None:
+    """Keeps an implementer's work with its task, and queues it if the task is called done."""
     if task.status == "dropped" and end.files:  # split: the first part goes on with the work
         _keep(next((part for part in plan.tasks if part.split_from == task.id), task), end)
-    mine = task.claimed_by is not None and task.claimed_by.iteration == end.iteration
-    if mine or task.status in ("open", "blocked"):
+    claimed = is_claimed_by(task, end)
+    if claimed or task.status in ("open", "blocked"):
         _keep(task, end)
-    if not mine or task.status != "in-progress":
+    if not claimed:
         return
-    if end.ending == "finished" and turn.claims_done and end.commit:
+    if submits(plan, end):
         plan.queue.append(_change(end, task.title, task))
-    elif end.ending in UNCOUNTED or shelved(task) or _waits_for_another(plan, task):
-        release(task)
-    elif end.ending == "finished" and end.edited:
-        unfinished(task, "The last turn did not mark the task done.", limits)
+    elif end.ending == "finished" and end.edited and not is_set_aside(plan, task):
+        lifecycle.leave_unfinished(task, "The last turn did not mark the task done.", limits.turns)
     else:
-        reason = f"{FAILURES[end.ending]} {end.detail}".strip()
-        fail_attempt(task, end.iteration, reason, limits.attempts)
+        lifecycle.release(task)
 
 
 def _keep(task: Task, end: TurnEnded) -> None:
+    """Makes the turn's commit the work that the task's next turn starts from."""
     if end.commit:
         task.work = end.commit if end.files else None
         task.touched = list(dict.fromkeys([*end.files, *task.touched]))[:TOUCHED]
 
 
-def _waits_for_another(plan: Plan, task: Task) -> bool:
-    return any(find(plan, id).status != "done" for id in task.depends_on)
-
-
-def _end_review(plan: Plan, turn: Turn, end: TurnEnded, limits: Limits) -> None:
+def _end_review(plan: Plan, turn: Turn, end: TurnEnded) -> None:
+    """Approves the held change that the reviewer judged, or sends it back."""
     if end.ending in UNCOUNTED:
         plan.cadence.unreviewed += 1
         return
     plan.cadence.reviewed_tip = turn.base
-    for change in plan.queue:
-        # A later change for the same task is not the one that this reviewer saw.
-        if change.held and change.task == turn.task and change.iteration < turn.iteration:
-            reviewer = Actor(iteration=end.iteration, role=end.role)
-            verdict = end.verdict if end.ending == "finished" else None
-            if verdict and verdict.passed:
-                change.approval = Approval(**dict(reviewer), reason=verdict.evidence)
-            else:
-                reason = verdict.evidence if verdict else "The reviewer gave no verdict."
-                send_back(plan, change, reviewer, reason, limits.attempts)
-            return
+    if change := reviewed_change(plan, end):
+        if end.verdict and approves(end):
+            reason = end.verdict.evidence
+            change.approval = Approval(iteration=end.iteration, role=end.role, reason=reason)
+        else:
+            send_back(plan, change)
+
+
+def _end_scouting(plan: Plan, end: TurnEnded) -> None:
+    """Counts a scout's turn that brought nothing to consensus."""
+    authors = (task.created_by for task in plan.tasks if task.signals)
+    fruitful = any(author and author.iteration == end.iteration for author in authors)
+    if not fruitful and end.ending not in UNCOUNTED:
+        plan.cadence.empty_scouts += 1
 
 
 def _end_without_task(plan: Plan, turn: Turn, end: TurnEnded) -> None:
-    """A simplifier, a validator, or an implementer that looked for the gap."""
+    """Applies the end of a simplifier, a validator, or an implementer that looked for the gap."""
     cadence = plan.cadence
     if end.ending in UNCOUNTED:
-        cadence.unsimplified += end.role == Role.SIMPLIFIER
+        if end.role == Role.SIMPLIFIER:
+            cadence.unsimplified += 1
         if end.files and end.commit:
             cadence.interrupted[end.role] = end.commit
         return

@@ -7,33 +7,42 @@ from itertools import count
 from pathlib import Path
 
 from colony.agents.adapter import TurnSpec
+from colony.agents.transcript import prune
 from colony.agents.turn import TOOL_USE
+from colony.gate.gate import Gate
 from colony.git.refs import attempt_ref
 from colony.jobs.attempt import Start
+from colony.jobs.pool import Pool
 from colony.jobs.turn import Answer, TurnJob, TurnResult
 from colony.journal.events import UNCOUNTED, Measured, TurnEnded, TurnStarted, Waited, Worker
+from colony.journal.store import Journal
 from colony.loop.agent_picker import AgentPicker, Choice, Outages
 from colony.loop.budget import Budget
+from colony.loop.mailbox import Mailbox
 from colony.loop.prompts import Prompts, starting_work
-from colony.loop.run import Run
-from colony.loop.schedule import ALONE, Assignment
-from colony.loop.stop import RunResult
+from colony.loop.schedule import Assignment
+from colony.loop.stop import RunResult, StopFlags
 from colony.loop.turn_effects import BeginTurn, TakenMeanwhile
 from colony.operations.requests import respond
+from colony.paths import ProjectPaths
 from colony.plan.models import SELF, Actor, Plan, Task, Turn
-from colony.plan.roles import Role
+from colony.plan.roles import Role, rules
+from colony.plan.store import PlanStore
 from colony.plan.tasks import find, lookup
-from colony.project.disk import full_disk
+from colony.project.disk import check_disk, full_disk
 from colony.project.goal import Goal
+from colony.project.options import Options
+from colony.settings import Limits
 from colony.signals.gaps import rank
 from colony.text import clip, one_line
 
 SUMMARY_BYTES = 4000
+PRUNE_SECONDS = 300
 
 
 @dataclass
 class RunningTurn:
-    """One turn in flight. To its job, this is the line to the coordinator."""
+    """One turn in flight. Its job reaches the coordinator through it."""
 
     worker: Worker
     choice: Choice
@@ -55,74 +64,105 @@ class RunningTurn:
         self.files = files
 
 
+@dataclass
 class TurnRunner:
-    def __init__(self, run: Run, staff: AgentPicker, budget: Budget) -> None:
-        self._run, self._staff, self._budget = run, staff, budget
-        self._prompts = Prompts(run.paths.folder)
+    """Launches turns as jobs, and journals their ends. Only the coordinator's thread calls it."""
+
+    paths: ProjectPaths
+    options: Options
+    limits: Limits
+    store: PlanStore
+    journal: Journal
+    gate: Gate
+    pool: Pool
+    picker: AgentPicker
+    budget: Budget
+    mailbox: Mailbox
+    stop: StopFlags
+
+    def __post_init__(self) -> None:
+        self.running: dict[int, RunningTurn] = {}
+        """By iteration."""
+        self._prompts = Prompts(self.paths.folder)
         self._outages = Outages()
-        self.flights: dict[int, RunningTurn] = {}
+        self._pruned_at = -float("inf")
+
+    def workers(self) -> list[Worker]:
+        """Who is doing what, for people."""
+        return [turn.worker for turn in self.running.values()]
+
+    def waiting(self) -> str:
+        """Why no turn can start now, if that is so."""
+        return self.pool.waiting()
 
     def available(self, role: str, task: Task | None, now: float) -> bool:
-        choice = self._staff.choose(role, task, now)
+        """Whether the agent for this role and task can be launched now."""
+        choice = self.picker.choose(role, task, now)
         id = task.id if task else None
-        return choice is not None and not self._outages.gives_way(choice.agent, role, id)
+        return choice is not None and not self._outages.should_skip(choice.agent, role, id)
 
     def launch(self, assignment: Assignment, choice: Choice, goal: Goal) -> None:
-        run, task = self._run, assignment.task
+        """Records the turn in the plan and the journal, and starts its job."""
+        check_disk(self.paths)
+        task = assignment.task
         turn = self._new_turn(assignment, choice)
         try:
-            run.store.apply([BeginTurn(turn=turn)], SELF)
+            self.store.apply([BeginTurn(turn=turn)], SELF)
         except TakenMeanwhile:
             return
-        plan = run.store.read()
+        plan = self.store.read()
         job = self._job(plan, turn, task and lookup(plan, task.id), choice, goal)
         started = TurnStarted(
             **turn.model_dump(include={"iteration", "role", "task", "slot", "agent"}),
             title=task.title if task else "",
             model=choice.model,
         )
-        run.journal.add(started)
-        self._staff.launched(choice.agent, started.at)
-        flight = self.flights[turn.iteration] = RunningTurn(
+        self.journal.add(started)
+        self.picker.launched(choice.agent, started.at)
+        running = self.running[turn.iteration] = RunningTurn(
             worker=Worker(**started.model_dump(), started=started.at),
             choice=choice,
             goal=goal.digest,
-            transcript=run.paths.transcript(turn.iteration),
-            ask=lambda id, request: run.mailbox.call(lambda: self._answer(flight, id, request)),
-            cancelled=lambda: run.halt.agents,
-            answered=lambda: self._staff.answered(choice.agent),
+            transcript=self.paths.transcript(turn.iteration),
+            ask=lambda id, request: self.mailbox.call(lambda: self._answer(running, id, request)),
+            cancelled=lambda: self.stop.agents,
+            answered=lambda: self.picker.answered(choice.agent),
         )
-        run.mailbox.start(lambda: run.pool.iterate(job, flight), lambda end: self._end(flight, end))
+        self.mailbox.start(
+            lambda: self.pool.iterate(job, running), lambda end: self._end(running, end)
+        )
 
     def _new_turn(self, assignment: Assignment, choice: Choice) -> Turn:
-        numbers = self._run.store.read().metadata
+        numbers = self.store.read().metadata
         number = max(numbers.last_iteration, numbers.total_iterations) + 1
-        taken = {flight.worker.slot for flight in self.flights.values()}
+        taken = {running.worker.slot for running in self.running.values()}
         return Turn(
-            iteration=0 if assignment.role == Role.BOOTSTRAP else number,
+            iteration=number if rules(assignment.role).counted else 0,
             role=assignment.role,
             slot=next(slot for slot in count() if slot not in taken),
             agent=choice.agent,
             task=assignment.task.id if assignment.task else None,
-            base=self._run.gate.tip,
+            base=self.gate.tip,
         )
 
     def _job(
         self, plan: Plan, turn: Turn, task: Task | None, choice: Choice, goal: Goal
     ) -> TurnJob:
-        run = self._run
+        """The job for a turn, with its prompt and its share of the budget."""
         prompt = self._prompts.render(
             plan,
             turn,
             task,
             goal,
-            sensors=run.gate.sensors,
-            needs_tests=run.gate.needs_tests,
+            sensors=self.gate.sensors,
+            needs_tests=self.gate.needs_tests,
             verdict=self._failed_verdict() if turn.role == Role.IMPLEMENTER and not task else "",
             gaps=self._gaps() if turn.role == Role.SCOUT else "",
         )
-        free_slots = 1 if turn.role in ALONE else max(run.options.workers - len(self.flights), 1)
-        tokens = self._budget.tokens.lend(turn.iteration, free_slots)
+        free_slots = (
+            1 if rules(turn.role).runs_alone else max(self.options.workers - len(self.running), 1)
+        )
+        tokens = self.budget.tokens.lend(turn.iteration, free_slots)
         return TurnJob(
             iteration=turn.iteration,
             role=turn.role,
@@ -134,67 +174,85 @@ class TurnRunner:
                 model=choice.model,
                 effort=choice.effort,
                 prompt=prompt,
-                max_cost=self._budget.cost.lend(turn.iteration, free_slots),
+                max_cost=self.budget.cost.lend(turn.iteration, free_slots),
                 max_tokens=None if tokens is None else max(int(tokens), 1),
             ),
-            plan_file=str(run.paths.plan),
-            report_files=run.options.workers > 1,
+            plan_file=str(self.paths.plan),
+            report_files=self.options.workers > 1,
         )
 
     def _failed_verdict(self) -> str:
-        recent = self._run.journal.events(TurnEnded, last=10)
+        """The evidence of the latest verdict, for the turn that looks for the gap."""
+        recent = self.journal.events(TurnEnded, last=10)
         return next((turn.verdict.evidence for turn in reversed(recent) if turn.verdict), "")
 
     def _gaps(self) -> str:
-        last = self._run.journal.latest(Measured)
+        last = self.journal.latest(Measured)
         return "\n".join(f"- {gap.text()}" for gap in rank(last.sensors if last else []))
 
-    def _answer(self, flight: RunningTurn, request_id: str, request: str) -> Answer:
-        """A request that a relay sends twice is applied once."""
-        if request_id not in flight.answers:
-            store, worker = self._run.store, flight.worker
+    def _answer(self, running: RunningTurn, request_id: str, request: str) -> Answer:
+        """Carries out an agent's plan call. One that a relay sends twice is applied once."""
+        if request_id not in running.answers:
+            store, worker = self.store, running.worker
             before = store.writes
             answer = Answer(
                 text=respond(store, request, Actor(iteration=worker.iteration, role=worker.role))
             )
-            flight.planned |= store.writes != before
-            turn = self._turn(flight)
+            running.planned |= store.writes != before
+            turn = self._turn(running)
             if turn and turn.task and turn.task != worker.task:
                 task = find(store.read(), turn.task)
                 worker.task, worker.title = task.id, task.title
-                answer.start = Start(task=task.id, tip=self._run.gate.tip, work=task.work)
-            flight.answers[request_id] = answer
-        return flight.answers[request_id]
+                answer.start = Start(task=task.id, tip=self.gate.tip, work=task.work)
+            running.answers[request_id] = answer
+        return running.answers[request_id]
 
-    def _turn(self, flight: RunningTurn) -> Turn | None:
-        turns = self._run.store.read().turns
-        return next((turn for turn in turns if turn.iteration == flight.worker.iteration), None)
+    def _turn(self, running: RunningTurn) -> Turn | None:
+        turns = self.store.read().turns
+        return next((turn for turn in turns if turn.iteration == running.worker.iteration), None)
 
-    def _end(self, flight: RunningTurn, result: TurnResult) -> None:
-        run, outcome, turn = self._run, result.outcome, self._turn(flight)
-        del self.flights[flight.worker.iteration]
+    def _end(self, running: RunningTurn, result: TurnResult) -> None:
+        """Journals the turn's end, and tells the budget and the picker."""
+        outcome, turn = result.outcome, self._turn(running)
+        del self.running[running.worker.iteration]
         ended = TurnEnded(
-            **flight.worker.model_dump(),
+            **running.worker.model_dump(),
             **result.work.model_dump(),
             **outcome.model_dump(include={"ending", "detail", "usage", "compacted"}),
-            model=flight.choice.model,
-            seconds=time.time() - flight.worker.started,
+            model=running.choice.model,
+            seconds=time.time() - running.worker.started,
             summary=clip(outcome.summary, SUMMARY_BYTES),
             verdict=turn.verdict if turn else None,
-            planned=flight.planned,
-            goal=flight.goal,
+            planned=running.planned,
+            goal=running.goal,
         )
         delivered = ended.ending == "finished" and turn is not None and turn.claims_done
-        if ended.ending not in UNCOUNTED and not delivered and (full := full_disk(run.paths)):
+        if (
+            ended.ending not in UNCOUNTED
+            and not delivered
+            and (full := full_disk(self.paths, self.options.again()))
+        ):
             ended.ending, ended.detail = "interrupted", full.cause
-            run.halt.soon(RunResult("failed", full.cause, full.fix))
-        elif self._outages.singles_out(ended):
+            self.stop.soon(RunResult("failed", full.cause, full.fix))
+        elif self._outages.is_task_specific_outage(ended):
             ended.ending = outcome.ending = "crashed"
             ended.detail = f"Its model keeps failing on this work and no other. {ended.detail}"
-        run.journal.add(ended)
-        self._budget.record(ended, outcome.quotas)
-        match self._staff.record(flight.choice.agent, outcome, ended.at, edited=ended.edited):
+        self.journal.add(ended)
+        self.budget.record(ended, outcome.quotas)
+        match self.picker.record(running.choice.agent, outcome, ended.at, edited=ended.edited):
             case RunResult() as stop:
-                run.halt.soon(stop)
+                self.stop.soon(stop)
             case Waited() as wait:
-                run.journal.add(wait)
+                self.journal.add(wait)
+        if ended.role == Role.BOOTSTRAP and ended.ending not in UNCOUNTED:
+            self._require_tasks(ended)
+        if time.monotonic() - self._pruned_at > PRUNE_SECONDS:
+            self._pruned_at = time.monotonic()
+            prune(running.transcript.parent, self.limits.logs_mb)
+
+    def _require_tasks(self, planning: TurnEnded) -> None:
+        """Ends the run if the planning turn has left the plan empty."""
+        if not self.store.read().tasks:
+            said = one_line(planning.detail or planning.summary, 300)
+            reason = f"The planning turn created no task. {said}"
+            self.stop.soon(RunResult("failed", reason, "Read its transcript with `colony log 0`."))

@@ -5,12 +5,13 @@ from contextlib import contextmanager
 
 from colony.errors import ColonyError
 from colony.operations.commands import Create, LeaveSignal, Update
-from colony.plan.dependencies import Cycle, block_dependents, chains
+from colony.plan.dependencies import Cycle, chains
+from colony.plan.lifecycle import block_dependents
 from colony.plan.limits import BATCH_COMMANDS, BATCH_READS, check_count
 from colony.plan.models import Actor, Plan
 from colony.plan.operation import Operation
 from colony.plan.permissions import is_agent, turn_of
-from colony.plan.roles import Role
+from colony.plan.roles import rules
 from colony.plan.tasks import find, number
 from colony.text import one_line
 
@@ -23,6 +24,7 @@ ID_FIELDS = ("id", "after", "not_after")
 
 @contextmanager
 def at_line(line_number: int) -> Iterator[None]:
+    """Puts the batch's line number into any error raised inside."""
     try:
         yield
     except ColonyError as error:
@@ -33,6 +35,8 @@ def at_line(line_number: int) -> Iterator[None]:
 
 
 class Batch(Operation):
+    """Several operations, applied all or none."""
+
     steps: list[Step]
 
     def apply(self, plan: Plan, actor: Actor) -> str:
@@ -69,7 +73,7 @@ class Batch(Operation):
 
 
 def _check_scout(actor: Actor, operation: Operation) -> None:
-    if actor.role == Role.SCOUT and not isinstance(operation, LeaveSignal):
+    if rules(actor.role).only_signals and not isinstance(operation, LeaveSignal):
         raise ColonyError(
             "A scout only leaves signals.", 'Use: signal KIND "what and where" --path FILE.'
         )
@@ -90,7 +94,7 @@ def _create(plan: Plan, actor: Actor, create: Create, names: dict[str, str]) -> 
 
 
 def _refuse_cycle(plan: Plan, edges: dict[tuple[str, str], int]) -> None:
-    """One pass for the whole batch. It names the last line that added to the cycle."""
+    """Raises if the batch made a cycle, naming the last line that added to it."""
     try:
         chains(plan.tasks)
     except Cycle as cycle:

@@ -4,8 +4,8 @@ from typing import Literal
 
 from colony.errors import ColonyError
 from colony.operations import status_changes
-from colony.plan import tasks
-from colony.plan.dependencies import block_dependents
+from colony.plan import lifecycle, tasks
+from colony.plan.lifecycle import block_dependents
 from colony.plan.limits import (
     DESCRIPTION_BYTES,
     PATH_BYTES,
@@ -30,7 +30,7 @@ from colony.plan.models import (
 )
 from colony.plan.operation import Operation
 from colony.plan.permissions import check_may_rewrite, is_agent, require_person, turn_of
-from colony.plan.roles import Role
+from colony.plan.roles import Role, rules
 from colony.plan.votes import tally
 from colony.text import clip, join_first, plural
 
@@ -49,12 +49,14 @@ class TaskOperation(Operation):
 
 
 def _refresh(plan: Plan, task: Task) -> None:
-    """An earlier line of the batch may have removed what blocked the task."""
+    """Frees the task if an earlier line of the batch has removed what blocked it."""
     if task.blocked and task.blocked.cause == "dependency":
         block_dependents(plan)
 
 
 class Create(Operation):
+    """Adds a task."""
+
     title: str
     description: str = ""
     subtasks: list[str] = []
@@ -74,7 +76,7 @@ class Create(Operation):
             subtasks=[Subtask(description=checked(text, "subtask")) for text in self.subtasks],
             depends_on=_with_dependencies(plan, [], self.after),
             paths=_with_paths([], self.paths),
-            kind=TaskKind.CLEANUP if actor.role == Role.SIMPLIFIER else TaskKind.GOAL,
+            kind=rules(actor.role).creates,
         )
         return f"Created {task.id}: {task.title}"
 
@@ -98,6 +100,8 @@ def _with_paths(present: list[str], added: list[str]) -> list[str]:
 
 
 class Update(TaskOperation):
+    """Changes a task's status, wording, dependencies or paths."""
+
     status: Status | None = None
     reason: str = ""
     title: str | None = None
@@ -151,12 +155,16 @@ class Update(TaskOperation):
 
 
 class Claim(TaskOperation):
+    """Takes a task."""
+
     def change(self, plan: Plan, task: Task, actor: Actor) -> str:
         _refresh(plan, task)
         return status_changes.claim(plan, task, actor)
 
 
 class CastVote(TaskOperation):
+    """Votes a task up or down."""
+
     value: Literal[1, -1]
     reason: str
 
@@ -168,17 +176,21 @@ class CastVote(TaskOperation):
 
 
 class AddComment(TaskOperation):
+    """Comments on a task. A person's comment answers its question."""
+
     text: str
 
     def change(self, plan: Plan, task: Task, actor: Actor) -> str:
         tasks.comment(task, actor, checked(self.text, "comment"))
         if actor.role == PERSON and task.blocked and task.blocked.cause == "question":
-            tasks.reopen(task)
+            lifecycle.reopen(task)
             return f"Answered the question, and {task.id} is open again."
         return f"Commented on {task.id}."
 
 
 class EditSubtask(TaskOperation):
+    """Adds, ticks, rewords or removes a subtask."""
+
     action: Literal["add", "done", "update", "remove"]
     index: int = 0
     text: str = ""
@@ -207,13 +219,15 @@ class EditSubtask(TaskOperation):
 
 
 class Split(TaskOperation):
+    """Replaces a task by its parts."""
+
     titles: list[str]
 
     def change(self, plan: Plan, task: Task, actor: Actor) -> str:
         _refresh(plan, task)
         self._check(plan, task, actor)
         if not is_agent(actor):
-            tasks.take_back(plan, task)
+            lifecycle.take_back(plan, task)
         elif (turn := turn_of(plan, actor)) and turn.task == task.id:
             turn.claims_done = False
         parts = [_part(plan, task, actor, checked_title(title)) for title in self.titles]
@@ -225,7 +239,8 @@ class Split(TaskOperation):
         for pause in plan.pauses:
             if pause.until_task == task.id:
                 pause.until_task = ids[-1]
-        task.status, task.claimed_by, task.blocked, task.work = "dropped", None, None, None
+        lifecycle.drop(task)
+        task.work = None
         tasks.comment(task, actor, f"Split into {', '.join(ids)}.")
         return f"Split {task.id} into {', '.join(ids)}."
 
@@ -258,6 +273,8 @@ def _part(plan: Plan, whole: Task, actor: Actor, title: str) -> Task:
 
 
 class GiveVerdict(Operation):
+    """Records a validator's or a reviewer's pass or fail."""
+
     passed: bool
     evidence: str
 
@@ -276,6 +293,8 @@ class GiveVerdict(Operation):
 
 
 class LeaveSignal(Operation):
+    """Reports an observation."""
+
     kind: SignalKind
     text: str
     path: str = ""

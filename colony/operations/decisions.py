@@ -5,7 +5,7 @@ from typing import ClassVar
 from colony.errors import ColonyError
 from colony.journal.events import DecisionAction
 from colony.operations import status_changes
-from colony.plan import tasks
+from colony.plan import lifecycle, tasks
 from colony.plan.areas import tidy
 from colony.plan.limits import checked, checked_path
 from colony.plan.models import (
@@ -17,6 +17,7 @@ from colony.plan.models import (
     ChangeKind,
     Pause,
     Plan,
+    Task,
     TaskKind,
 )
 from colony.plan.operation import Operation
@@ -29,6 +30,7 @@ from colony.text import one_line, plural
 
 
 def held_change(plan: Plan, id: str) -> Change:
+    """The task's held change; raises if it has none."""
     task = tasks.find(plan, id)
     for change in plan.queue:
         if change.held and change.task == task.id:
@@ -39,19 +41,26 @@ def held_change(plan: Plan, id: str) -> Change:
     )
 
 
-def send_back(
-    plan: Plan, change: Change, actor: Actor, reason: str, attempts_limit: int | None
-) -> None:
-    """Refuses a held change. The task's next attempt starts from it, and is told why."""
+def send_back(plan: Plan, change: Change) -> Task | None:
+    """Takes a refused, held change out of the queue, and returns the task that goes on from it.
+
+    A refused revert leaves its task as it is, and gives None.
+    """
     plan.queue.remove(change)
-    if change.task and change.kind != ChangeKind.REVERT:
-        task = tasks.find(plan, change.task)
-        task.work = change.commit
-        who = "A person" if actor.role == PERSON else f"The {actor.role}"
-        why = f"{who} refused the change: {reason}" if reason else f"{who} refused the change."
-        tasks.fail_attempt(task, change.iteration, why, attempts_limit)
-        learn(plan, task, landed=False)
-        setback(plan, "refusal", change, task.touched)
+    if change.task is None or change.kind == ChangeKind.REVERT:
+        return None
+    task = tasks.find(plan, change.task)
+    task.work = change.commit
+    lifecycle.release(task)
+    learn(plan, task, landed=False)
+    setback(plan, "refusal", change, task.touched)
+    return task
+
+
+def refusal_text(role: str, reason: str) -> str:
+    """What the next attempt is told of a held change that was refused."""
+    who = "A person" if role == PERSON else f"The {role}"
+    return f"{who} refused the change: {reason}" if reason else f"{who} refused the change."
 
 
 class Decision(Operation):
@@ -65,10 +74,14 @@ class Decision(Operation):
 
 
 class TaskDecision(Decision):
+    """A decision about one task."""
+
     id: str
 
 
 class Approve(TaskDecision):
+    """Lets a held change land."""
+
     action = "approve"
 
     reason: str = ""
@@ -82,6 +95,8 @@ class Approve(TaskDecision):
 
 
 class Reject(TaskDecision):
+    """Sends a held change back to its author."""
+
     action = "reject"
 
     reason: str = ""
@@ -91,11 +106,15 @@ class Reject(TaskDecision):
         require_person(actor, "reject a change this way")
         change = held_change(plan, self.id)
         reason = checked(self.reason, "reason", required=False)
-        send_back(plan, change, actor, reason, self.attempts_limit)
+        if task := send_back(plan, change):
+            why = refusal_text(actor.role, reason)
+            lifecycle.fail_attempt(task, change.iteration, why, self.attempts_limit)
         return f"Rejected the change of {change.task}."
 
 
 class Retry(TaskDecision):
+    """Opens a blocked, dropped or shelved task again."""
+
     action = "retry"
 
     def apply(self, plan: Plan, actor: Actor) -> str:
@@ -106,11 +125,13 @@ class Retry(TaskDecision):
                 f"{task.id} is {task.status}.",
                 "Only a blocked, dropped or shelved task can be retried.",
             )
-        tasks.take_back(plan, task)
+        lifecycle.take_back(plan, task)
         return status_changes.reopen(task, actor)
 
 
 class Revert(TaskDecision):
+    """Queues the revert of a task's landing."""
+
     action = "revert"
 
     reason: str = ""
@@ -139,6 +160,8 @@ class Revert(TaskDecision):
 
 
 class Accept(Decision):
+    """Makes a task of a signal."""
+
     action = "accept"
 
     id: str
@@ -160,6 +183,8 @@ class Accept(Decision):
 
 
 class Dismiss(Decision):
+    """Sets a signal aside, with the task that was made of it."""
+
     action = "dismiss"
 
     id: str
@@ -173,8 +198,8 @@ class Dismiss(Decision):
         revise(plan, signal, dismissed=reason, strength=1.0, at=now(plan))
         task = tasks.lookup(plan, signal.task) if signal.task else None
         if task and signal.id in task.signals and task.housekeeping and task.status != "done":
-            tasks.take_back(plan, task)
-            task.status, task.blocked = "dropped", None
+            lifecycle.take_back(plan, task)
+            lifecycle.drop(task)
             tasks.comment(task, actor, f"{signal.id} was dismissed: {reason}")
             consensus.reconsider(plan)
             return f"Dismissed {signal.id} and dropped {task.id}."
@@ -194,6 +219,8 @@ class _Pausing(Decision):
 
 
 class PauseWork(_Pausing):
+    """Pauses the tasks of one kind or in one area."""
+
     action = "pause"
 
     def apply(self, plan: Plan, actor: Actor) -> str:
@@ -216,6 +243,8 @@ class PauseWork(_Pausing):
 
 
 class ResumeWork(_Pausing):
+    """Lifts such a pause."""
+
     action = "resume"
 
     def apply(self, plan: Plan, actor: Actor) -> str:

@@ -15,7 +15,9 @@ from colony.text import clip
 
 def file_task(plan: Plan, actor: Actor, create: Create) -> tuple[Task, str]:
     """The new task or the one that stands for it, and a line for the caller."""
-    twins = _twins(plan, actor, create) if is_agent(actor) and actor.role != Role.BOOTSTRAP else []
+    twins = (
+        _duplicates(plan, actor, create) if is_agent(actor) and actor.role != Role.BOOTSTRAP else []
+    )
     if twin := next((task for task in twins if _stands_in(plan, actor, task)), None):
         return twin, _point_to(plan, twin, actor, create)
     reply, task = create.apply(plan, actor), plan.tasks[-1]
@@ -25,8 +27,11 @@ def file_task(plan: Plan, actor: Actor, create: Create) -> tuple[Task, str]:
     return task, reply
 
 
-def _twins(plan: Plan, actor: Actor, create: Create) -> list[Task]:
-    """Tasks that one author wrote together, or put in order, are meant to be different."""
+def _duplicates(plan: Plan, actor: Actor, create: Create) -> list[Task]:
+    """The existing tasks that ask for the same as the new one.
+
+    Tasks that one author wrote together, or put in order, are meant to be different.
+    """
     title, author = checked_title(create.title), tasks.stamp(actor)
     earlier = {tasks.find(plan, id).id for id in create.after}
     return [

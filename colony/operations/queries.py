@@ -13,6 +13,8 @@ AGENT_SHOW_BYTES = 128_000
 
 
 class Query(Operation):
+    """Prints one view of the plan."""
+
     reads_only: ClassVar[bool] = True
 
     view: Literal["summary", "show", "stats", "health", "signals"]

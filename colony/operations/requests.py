@@ -36,6 +36,7 @@ AGENT_OPERATIONS: tuple[type[Operation], ...] = (
 
 
 def perform(store: "PlanStore", steps: Sequence[Step], actor: Actor) -> str:
+    """Applies the steps as this actor, and returns what to print."""
     batch = Batch.model_construct(steps=list(steps))
     if all(operation.reads_only for _, operation in steps):
         return batch.apply(store.read(), actor)
@@ -47,11 +48,12 @@ def perform(store: "PlanStore", steps: Sequence[Step], actor: Actor) -> str:
 
 
 def encode(steps: Sequence[Step]) -> str:
+    """The steps as a request for an inbox."""
     return json.dumps([[line, type(step).__name__, dict(step)] for line, step in steps])
 
 
 def send(inbox: Path, steps: Sequence[Step]) -> str:
-    """The agent's side: has the coordinator perform the steps."""
+    """Has the coordinator perform the steps of an agent, through its inbox."""
     from colony.operations.inbox import ask
 
     reply = json.loads(ask(inbox, encode(steps)))
@@ -61,7 +63,7 @@ def send(inbox: Path, steps: Sequence[Step]) -> str:
 
 
 def respond(store: "PlanStore", request: str, actor: Actor) -> str:
-    """The coordinator's side. `actor` is who it knows the sender to be; a request cannot say."""
+    """Performs an agent's request. `actor` is who the sender is known to be; it cannot say."""
     try:
         return json.dumps({"output": perform(store, _decode(request), actor)})
     except ColonyError as error:

@@ -17,6 +17,8 @@ LISTED = 10
 
 
 class Stats(Model):
+    """What `colony plan stats` prints."""
+
     total_tasks: int
     by_status: dict[str, int]
     shelved: int
@@ -36,6 +38,8 @@ class Stats(Model):
 
 
 class PlanHealth(Model):
+    """What `colony plan health` prints."""
+
     total_iterations: int
     implementer_turns: int
     no_ops: int

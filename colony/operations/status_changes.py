@@ -1,7 +1,7 @@
 """What a claim or a change of status means, which depends on who asks."""
 
 from colony.errors import ColonyError
-from colony.plan import tasks
+from colony.plan import lifecycle, tasks
 from colony.plan.models import Actor, Done, Plan, Status, Task, Turn
 from colony.plan.permissions import (
     check_free,
@@ -18,6 +18,7 @@ from colony.text import join_first, one_line
 
 
 def claim(plan: Plan, task: Task, actor: Actor) -> str:
+    """Gives the task to the actor. An implementer's turn swaps its own for it."""
     turn = turn_of(plan, actor)
     if has_claimed(turn, task) and task.status == "in-progress":
         return f"{task.id} is already yours."
@@ -28,9 +29,9 @@ def claim(plan: Plan, task: Task, actor: Actor) -> str:
     if turn and not has_claimed(turn, task):
         _check_may_swap(plan, task, turn)
         if turn.task:
-            tasks.release(tasks.find(plan, turn.task))
+            lifecycle.release(tasks.find(plan, turn.task))
         turn.task, turn.claims_done = task.id, False
-    tasks.claim(task, actor)
+    lifecycle.claim(task, actor)
     return f"Claimed {task.id}: {task.title}"
 
 
@@ -52,6 +53,7 @@ def _check_may_swap(plan: Plan, task: Task, turn: Turn) -> None:
 
 
 def set_status(plan: Plan, task: Task, actor: Actor, status: Status, reason: str) -> str:
+    """Does what `update --status` means for this actor, and returns the reply."""
     turn = turn_of(plan, actor)
     if status == "dropped":
         require_person(actor, "drop a task")
@@ -79,9 +81,9 @@ def set_status(plan: Plan, task: Task, actor: Actor, status: Status, reason: str
 def _set_own(task: Task, actor: Actor, turn: Turn, status: Status, reason: str) -> str:
     turn.claims_done = status == "done"
     if status == "blocked":
-        tasks.block(task, "question", reason)
+        lifecycle.block(task, "question", reason)
         return f"{task.id} is blocked until a person answers."
-    tasks.claim(task, actor)
+    lifecycle.claim(task, actor)
     if turn.claims_done:
         return f"{task.id} will be done once your change has passed the gate and landed."
     return f"{task.id} is unfinished; your work will carry over to its next attempt."
@@ -90,7 +92,7 @@ def _set_own(task: Task, actor: Actor, turn: Turn, status: Status, reason: str) 
 def _set_anothers(plan: Plan, task: Task, actor: Actor, status: Status, reason: str) -> str:
     if status != "open":
         raise ColonyError(
-            f"You do not hold {task.id}, so you cannot mark it {status}.",
+            f"You have not claimed {task.id}, so you cannot mark it {status}.",
             "Say what you found in a vote or a comment.",
         )
     check_may_rewrite(plan, task, actor)
@@ -106,24 +108,27 @@ def _set_anothers(plan: Plan, task: Task, actor: Actor, status: Status, reason: 
 
 
 def _set_directly(plan: Plan, task: Task, actor: Actor, status: Status, reason: str) -> str:
-    tasks.take_back(plan, task)
+    lifecycle.take_back(plan, task)
     if status == "open":
         return reopen(task, actor)
-    task.status, task.blocked, task.done = status, None, None
     if status == "blocked":
-        tasks.block(task, "question", reason)
+        lifecycle.block(task, "question", reason)
     elif status == "done":
-        task.done = Done(by="import" if is_agent(actor) else "person", iteration=actor.iteration)
+        done = Done(by="import" if is_agent(actor) else "person", iteration=actor.iteration)
+        lifecycle.finish(task, done)
+    else:
+        lifecycle.drop(task)
     return f"{task.id} is {status}."
 
 
 def reopen(task: Task, actor: Actor) -> str:
+    """Opens the task afresh, and for a person takes it off the shelf."""
     if task.blocked and task.blocked.cause == "dependency":
         raise ColonyError(
             f"{task.id} is blocked by another task. {task.blocked.reason}",
             f"Retry that task, or run `colony plan update {task.id} --not-after ID`.",
         )
-    tasks.reopen(task)
+    lifecycle.reopen(task)
     if tally(task).shelved and not is_agent(actor):
         tasks.vote(task, actor, 1, "Taken off the shelf.")
     return f"{task.id} is open."

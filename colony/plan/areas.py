@@ -9,13 +9,13 @@ TOP = "."
 
 
 def tidy(path: str) -> str:
-    """Without `./`, a closing slash or a line number."""
+    """The path without `./`, a closing slash or a line number."""
     path = re.sub(r"(:\d+([-:]\d+)?|::.*)$", "", path.strip())
     return path and posixpath.normpath(path)
 
 
 def covers(outer: str, inner: str) -> bool:
-    """Both are tidy."""
+    """Whether the file, folder or glob `outer` takes in `inner`. Both must be tidy."""
     if outer == TOP or f"{inner}/".startswith(f"{outer}/"):
         return True
     return ("*" in outer or "?" in outer or "[" in outer) and fnmatchcase(inner, outer)
@@ -60,8 +60,9 @@ class PathsInFlight:
         self._holders = {*self._folders, *(up for f in self._folders for up in _above(f))}
 
     def overlap(self, paths: Iterable[str]) -> float:
-        """Every path counts, so a file that all tasks touch does not hide the other overlaps.
+        """How much these paths overlap with those in flight: 1 for each that is shared.
 
+        Every path counts, so a file that all tasks touch does not hide the other overlaps.
         Folders count as a share. As a sum they would leave the tasks with most files for the
         end of a run, when there is nothing else to choose and they conflict with each other.
         """

@@ -1,15 +1,16 @@
 """The graph of tasks. Everything here takes linear time and no recursion."""
 
-from collections import Counter, defaultdict, deque
+from collections import Counter
 from collections.abc import Sequence
 
 from colony.errors import ColonyError
-from colony.plan.models import FINISHED, Blocked, Plan, Task
-from colony.plan.votes import tally
+from colony.plan.models import Plan, Task
 from colony.text import join_first, one_line
 
 
 class Cycle(ColonyError):
+    """Tasks that wait for each other in a circle."""
+
     def __init__(self, edges: list[tuple[str, str]]) -> None:
         self.edges = edges
         """Each task of the cycle, and the one that it waits for."""
@@ -26,7 +27,7 @@ def chains(tasks: Sequence[Task]) -> dict[str, int]:
     waiting = Counter(needed for ids in needs.values() for needed in ids)
     lengths: dict[str, int] = {}
     settled = [id for id in needs if id not in waiting]
-    for id in settled:
+    for id in settled:  # which grows as the loop goes
         length = lengths.get(id, 0) + 1
         for needed in needs[id]:
             if lengths.get(needed, 0) < length:
@@ -40,7 +41,7 @@ def chains(tasks: Sequence[Task]) -> dict[str, int]:
 
 
 def _cycle(needs: dict[str, list[str]]) -> list[tuple[str, str]]:
-    """Each of these tasks has a dependent among them, so following dependents must loop."""
+    """Finds a cycle among tasks that each have a dependent among them."""
     dependent = {needed: id for id, ids in needs.items() for needed in ids}
     path: dict[str, int] = {}
     id = next(iter(needs))
@@ -51,7 +52,7 @@ def _cycle(needs: dict[str, list[str]]) -> list[tuple[str, str]]:
 
 
 def check_graph(plan: Plan) -> None:
-    """Ids are unique, dependencies exist, and none is circular."""
+    """Raises unless ids are unique, dependencies exist, and none is circular."""
     ids = Counter(task.id for task in plan.tasks)
     if len(ids) < len(plan.tasks):
         repeated = one_line(ids.most_common(1)[0][0])
@@ -64,39 +65,3 @@ def check_graph(plan: Plan) -> None:
                     "Correct its dependsOn.",
                 )
     chains(plan.tasks)
-
-
-def block_dependents(plan: Plan) -> None:
-    """Blocks each open task that waits on one that will not be done, and frees the rest."""
-    dependents = defaultdict(list)
-    for task in plan.tasks:
-        if task.status == "blocked" and task.blocked and task.blocked.cause == "dependency":
-            task.status, task.blocked = "open", None
-        if task.status == "open":
-            for needed in task.depends_on:
-                dependents[needed].append(task)
-    causes = deque(
-        (task.id, cause) for task in plan.tasks if task.id in dependents and (cause := _stuck(task))
-    )
-    while causes:
-        id, cause = causes.popleft()
-        for task in dependents.pop(id, ()):
-            if task.status == "open":
-                task.status = "blocked"
-                task.blocked = Blocked(cause="dependency", reason=f"Needs {id}, which is {cause}.")
-                causes.append((task.id, "blocked"))
-
-
-def _stuck(task: Task) -> str:
-    if task.status == "done":
-        return ""
-    if task.status in ("dropped", "blocked"):
-        return task.status
-    return "shelved" if tally(task).shelved else ""
-
-
-def lift_pauses(plan: Plan) -> None:
-    """An area that waits for a repair is free once that has ended, however it did."""
-    if plan.pauses:
-        unfinished = {task.id for task in plan.tasks if task.status not in FINISHED}
-        plan.pauses = [p for p in plan.pauses if p.until_task is None or p.until_task in unfinished]

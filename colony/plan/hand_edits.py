@@ -1,9 +1,10 @@
 """What to keep of a plan that was edited by hand during a run."""
 
-from colony.plan.dependencies import block_dependents, check_graph
+from colony.plan.dependencies import check_graph
+from colony.plan.lifecycle import block_dependents, finish, take_back
 from colony.plan.models import COLONY, PERSON, Actor, Plan, Task, TaskKind
-from colony.plan.tasks import comment, take_back
-from colony.plan.versions import editable
+from colony.plan.parsing import editable
+from colony.plan.tasks import comment
 
 UNVERIFIED = "unverified"
 WORDING = ("title", "description", "subtasks", "paths", "depends_on")
@@ -34,7 +35,7 @@ def merge(edited: Plan, trusted: Plan, *, by_person: bool) -> Plan:
         _keep_additions(task, theirs, by_person)
         if by_person and theirs.done and theirs.done.by == PERSON and task.status != "done":
             take_back(plan, task)
-            task.status, task.done, task.blocked = "done", theirs.done, None
+            finish(task, theirs.done)
     check_graph(plan)
     block_dependents(plan)
     return plan

@@ -9,13 +9,14 @@ T = TypeVar("T")
 
 
 class Index(Generic[T]):
-    """It follows what is appended, and starts again when the list is replaced or shrinks."""
+    """An index that follows what is appended to a list, and starts again if that shrinks."""
 
     _items: Sequence[T] = ()
     _known = 0
 
     @classmethod
     def of(cls, plan: Plan, items: Sequence[T]) -> Self:
+        """The plan's index over this list, brought up to date."""
         # Taken out while it grows, because threads that only read may share a plan.
         index: Self | None = plan.memo.pop(cls.__name__, None)
         if index is None or index._items is not items or index._known > len(items):

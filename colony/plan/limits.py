@@ -33,11 +33,12 @@ def checked(text: str, what: str, limit: int = TEXT_BYTES, *, required: bool = T
 
 
 def checked_title(text: str) -> str:
+    """The title, if it is fit to store."""
     return " ".join(checked(text, "title", TITLE_BYTES).split())
 
 
 def checked_path(path: str) -> str:
-    """Tidy, and empty if none was given."""
+    """The path, tidied, if it is fit to store; empty if none was given."""
     path = tidy(checked(path, "path", PATH_BYTES, required=False))
     if path and f"{path}/".startswith(("../", "/")):
         raise ColonyError(
@@ -48,5 +49,6 @@ def checked_path(path: str) -> str:
 
 
 def check_count(number: int, what: str, limit: int = LIST_ITEMS) -> None:
+    """Raises if there are more than `limit` of something."""
     if number > limit:
         raise ColonyError(f"That makes {number:,} {what}; the limit is {limit:,}.")

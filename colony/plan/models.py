@@ -49,7 +49,7 @@ Sparse = Annotated[T, Field(exclude_if=not_)]
 
 
 class Model(BaseModel):
-    """Keys are camelCase in the file, and unknown ones are kept."""
+    """A part of the plan. Keys are camelCase in the file, and unknown ones are kept."""
 
     model_config = ConfigDict(
         alias_generator=to_camel,
@@ -61,7 +61,7 @@ class Model(BaseModel):
 
 
 class Fixed(Model):
-    """Versions of a plan share these, so one is replaced rather than edited."""
+    """A part that is replaced rather than edited, since versions of a plan share it."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -96,6 +96,8 @@ class Comment(Actor):
 
 
 class Blocked(Fixed):
+    """Why a task cannot go on."""
+
     cause: Literal["attempts", "question", "dependency"]
     reason: str
 
@@ -118,6 +120,8 @@ class Origin(Fixed):
 
 
 class Task(Model):
+    """One piece of work, with its votes, comments and state."""
+
     # Factories, because pydantic deep-copies a plain default, which shows in a large plan.
     id: str
     title: str
@@ -161,10 +165,13 @@ class Task(Model):
 
     @property
     def housekeeping(self) -> bool:
+        """Whether the goal can be met without it."""
         return self.kind not in (TaskKind.GOAL, TaskKind.REPAIR)
 
 
 class Verdict(Model):
+    """A validator's or a reviewer's pass or fail."""
+
     passed: bool
     evidence: str
 
@@ -196,6 +203,8 @@ class Hold(Model):
 
 
 class Approval(Actor):
+    """Who allowed a held change, and why."""
+
     reason: str = ""
 
 
@@ -220,11 +229,20 @@ class Change(Model):
 
     @property
     def held(self) -> bool:
+        """Whether it waits for a second opinion."""
         return bool(self.holds) and self.approval is None
+
+    def same_as(self, other: "Change") -> bool:
+        """Whether both are the same submission, whatever has been decided about either."""
+        return (self.iteration, self.kind, self.commit) == (
+            other.iteration,
+            other.kind,
+            other.commit,
+        )
 
 
 class Pause(Model):
-    """No work but repairs is dispatched for this area or kind."""
+    """An area or a kind for which no work but repairs is dispatched."""
 
     path: str | None = None
     kind: str | None = None
@@ -234,6 +252,8 @@ class Pause(Model):
 
 
 class Sighting(Actor):
+    """One report of a signal."""
+
     text: Sparse[str] = ""
     """Its own words, where they differ from the signal's."""
 
@@ -318,6 +338,8 @@ class Cadence(Model):
 
 
 class LogEntry(Model):
+    """One counted turn."""
+
     iteration: int
     role: str
     task_worked: str | None = None

@@ -1,10 +1,12 @@
-"""A plan as the bytes of a file, and back."""
+"""A plan as the bytes of a file and back, and copies of it to change."""
 
 import codecs
+import copy
 import json
 import stat
 from collections import Counter
 from contextlib import suppress
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +14,10 @@ from pydantic import ValidationError
 
 from colony.errors import ColonyError
 from colony.files import MB
-from colony.plan.dependencies import block_dependents, check_graph
+from colony.plan.dependencies import check_graph
+from colony.plan.lifecycle import block_dependents, follow_hand_edits
 from colony.plan.limits import PLAN_BYTES
-from colony.plan.models import FORMAT_VERSION, Actor, ChangeKind, Done, Plan
-from colony.plan.tasks import block, reopen, take_back
+from colony.plan.models import FORMAT_VERSION, Plan, Task
 from colony.text import one_line
 
 
@@ -37,6 +39,7 @@ def load(path: Path) -> bytes | None:
 
 
 def check_size(size: int, what: str) -> None:
+    """Raises if a plan of this many bytes is too large."""
     if size > PLAN_BYTES:
         raise ColonyError(
             f"{what} is {size / MB:.1f} MB; the limit is {PLAN_BYTES / MB:g} MB.",
@@ -45,14 +48,17 @@ def check_size(size: int, what: str) -> None:
 
 
 def parse(data: bytes, path: Path, *, checked: bool = False) -> Plan:
-    """`checked`: Colony has written or read these very bytes before."""
+    """The plan in these bytes, checked, and with edits by hand followed through.
+
+    With `checked`, Colony has written or read these very bytes before.
+    """
     try:
         plan = Plan.model_validate_json(data.removeprefix(codecs.BOM_UTF8))
     except ValidationError as error:
         raise _explain(data, path, error) from error
     _check_version(plan.format_version, path)
     try:
-        if not (checked or _holds(last_good(path), data)):
+        if not (checked or _contains(last_good(path), data)):
             json.loads(data, object_pairs_hook=_check_keys)
         check_graph(plan)
     except ColonyError as error:
@@ -61,19 +67,19 @@ def parse(data: bytes, path: Path, *, checked: bool = False) -> Plan:
         for task in plan.tasks:
             if task.votes:
                 task.imported_votes = len(task.votes)
-    _follow_hand_edits(plan)
+    follow_hand_edits(plan)
     block_dependents(plan)
     return plan
 
 
-def _holds(path: Path, data: bytes | None) -> bool:
+def _contains(path: Path, data: bytes | None) -> bool:
     with suppress(ColonyError):
         return load(path) == data
     return False
 
 
 def _check_keys(pairs: list[tuple[str, object]]) -> None:
-    """pydantic would keep a repeated key's last value, and the next write would lose the rest."""
+    """Refuses a repeated key. pydantic would keep its last value, and a write lose the rest."""
     if len(dict(pairs)) < len(pairs):
         key = Counter(key for key, _ in pairs).most_common(1)[0][0]
         raise ColonyError(f'One object has the key "{one_line(key)}" twice.', "Merge the two.")
@@ -109,38 +115,52 @@ def _explain(data: bytes, path: Path, error: ValidationError) -> ColonyError:
 
 
 def first_fault(error: ValidationError) -> str:
+    """A validation error's first fault, as one line."""
     fault = error.errors(include_url=False, include_input=False)[0]
     place = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in fault["loc"])
     return one_line(f"{place.lstrip('.')}: {fault['msg']}" if place else fault["msg"], 300)
 
 
 def last_good(path: Path) -> Path:
+    """Where the last good copy of this plan is kept."""
     return path.with_name(f"{path.name}.last-good")
 
 
-def _follow_hand_edits(plan: Plan) -> None:
-    """A person who edits a status leaves the records around it as they were; bring them along."""
-    adopted = plan.id is not None
-    queued = {change.task for change in plan.queue if change.kind != ChangeKind.REVERT}
-    for task in plan.tasks:
-        status = task.status
-        if (task.done and status != "done") or (task.blocked and status != "blocked"):
-            reopen(task)
-            task.status = status
-        if status == "done":
-            if adopted and task.done is None:
-                take_back(plan, task)
-                task.done = Done(by="person")
-        elif status == "blocked" and task.blocked is None:
-            take_back(plan, task)
-            block(task, "question", "Blocked by hand.")
-        elif adopted and status != "in-progress" and (task.claimed_by or task.id in queued):
-            take_back(plan, task)
-        elif adopted and status == "in-progress" and not (task.claimed_by or task.id in queued):
-            task.claimed_by = Actor()
-    if plan.turns or plan.queue:
-        known = {None, *(task.id for task in plan.tasks)}
-        plan.queue = [change for change in plan.queue if change.task in known]
-        for turn in plan.turns:
-            if turn.task not in known:
-                turn.task, turn.claims_done = None, False
+def editable(plan: Plan, spare: Plan | None = None) -> Plan:
+    """A copy to change. It takes over those of `spare`'s tasks that are equal to the plan's.
+
+    Votes, comments, log entries and the `Fixed` models are shared, since none is edited in place.
+    """
+    shell = _with_lists(plan, [], [], []).model_copy(update={"faded": []}).model_copy(deep=True)
+    shell.faded = plan.faded[:]
+    pairs = zip_longest(plan.tasks, spare.tasks[: len(plan.tasks)] if spare else ())
+    tasks = [
+        old
+        if old is not None
+        and old.__dict__ == task.__dict__
+        and old.__pydantic_extra__ == task.__pydantic_extra__
+        else _copy(task)
+        for task, old in pairs
+    ]
+    return _with_lists(shell, tasks, plan.signals[:], plan.metadata.iteration_log[:])
+
+
+def _with_lists(plan: Plan, tasks: list[Any], signals: list[Any], log: list[Any]) -> Plan:
+    metadata = plan.metadata.model_copy(update={"iteration_log": log})
+    other = plan.model_copy(update={"tasks": tasks, "signals": signals, "metadata": metadata})
+    vars(other).pop("memo", None)
+    return other
+
+
+def _copy(task: Task) -> Task:
+    draft = copy.copy(task)
+    fields = vars(draft)
+    fields.update({name: value[:] for name, value in fields.items() if type(value) is list})
+    return draft
+
+
+def dump(plan: Plan) -> bytes:
+    """The plan as the bytes of its file."""
+    data = plan.__pydantic_serializer__.to_json(plan, indent=2) + b"\n"
+    check_size(len(data), "The changed plan")
+    return data

@@ -6,6 +6,7 @@ from colony.plan.roles import Role
 
 
 def is_agent(actor: Actor) -> bool:
+    """Whether the actor is neither a person nor Colony."""
     return actor.role not in (PERSON, COLONY)
 
 
@@ -20,6 +21,7 @@ def turn_of(plan: Plan, actor: Actor) -> Turn | None:
 
 
 def has_claimed(turn: Turn | None, task: Task) -> bool:
+    """Whether the turn is an implementer's, and this is its task."""
     return turn is not None and turn.role == Role.IMPLEMENTER and turn.task == task.id
 
 
@@ -31,26 +33,28 @@ def other_claimant(plan: Plan, task: Task, actor: Actor) -> str:
             return "" if turn is own else f"iteration {turn.iteration}"
     if any(change.task == task.id for change in plan.queue):
         return "the gate, where its change is waiting"
-    holder = task.claimed_by
-    if task.status != "in-progress" or holder is None:
+    claimant = task.claimed_by
+    if task.status != "in-progress" or claimant is None:
         return ""
-    if holder.role == PERSON:
+    if claimant.role == PERSON:
         return "" if actor.role == PERSON else "a person"
-    same = (holder.iteration, holder.role) == (actor.iteration, actor.role)
-    return "" if same else f"iteration {holder.iteration}"
+    same = (claimant.iteration, claimant.role) == (actor.iteration, actor.role)
+    return "" if same else f"iteration {claimant.iteration}"
 
 
 def check_free(plan: Plan, task: Task, actor: Actor) -> None:
-    if holder := other_claimant(plan, task, actor):
+    """Raises if the task is claimed by anyone but the actor."""
+    if claimant := other_claimant(plan, task, actor):
         fix = (
             "Leave a comment on it instead."
             if is_agent(actor)
             else f"`colony plan update {task.id} --status open` takes it back."
         )
-        raise ColonyError(f"{task.id} is held by {holder}.", fix)
+        raise ColonyError(f"{task.id} is claimed by {claimant}.", fix)
 
 
 def check_may_rewrite(plan: Plan, task: Task, actor: Actor) -> None:
+    """Raises if the actor may not change what the task asks for."""
     if not is_agent(actor):
         return
     if isinstance(actor, Outsider):
@@ -64,5 +68,6 @@ def check_may_rewrite(plan: Plan, task: Task, actor: Actor) -> None:
 
 
 def require_person(actor: Actor, action: str) -> None:
+    """Raises if an agent tries what only a person may do."""
     if is_agent(actor):
         raise ColonyError(f"Only a person can {action}.", "Say why in a vote or a comment.")

@@ -11,11 +11,8 @@ ITERATIONS_PER_VOTE = 10
 ITERATIONS_AFTER_FAILURE = 3
 
 
-def net_votes(task: Task) -> int:
-    return tally(task).net
-
-
 def shelved(task: Task) -> bool:
+    """Whether the task has been voted out."""
     return tally(task).shelved
 
 
@@ -29,6 +26,7 @@ def paused(task: Task, plan: Plan) -> Pause | None:
 
 
 def pause_for(plan: Plan, kind: str, paths: list[str]) -> Pause | None:
+    """The pause, if any, that covers this kind or one of these paths."""
     for pause in plan.pauses:
         if pause.kind == kind or (pause.path and any(overlap(pause.path, path) for path in paths)):
             return pause
@@ -36,15 +34,16 @@ def pause_for(plan: Plan, kind: str, paths: list[str]) -> Pause | None:
 
 
 def weight(plan: Plan, kind: str) -> float:
+    """How well this kind's tasks have fared, which breaks ties in the ranking."""
     return plan.kinds[kind].weight if kind in plan.kinds else FIRST_WEIGHT
 
 
 def rank_tier(task: Task, plan: Plan) -> tuple[bool, bool, bool]:
     """The start of the sort key, smallest first, which avoiding conflicts must not override."""
-    return _standing(task, tally(task).person)
+    return _tier(task, tally(task).person)
 
 
-def _standing(task: Task, person: int) -> tuple[bool, bool, bool]:
+def _tier(task: Task, person: int) -> tuple[bool, bool, bool]:
     return person <= 0, task.kind != TaskKind.REPAIR, task.housekeeping
 
 
@@ -67,7 +66,7 @@ def ready(plan: Plan) -> list[Task]:
         waited = max(now - (task.created_by.iteration if task.created_by else 0), 0)
         ranked.append(
             (
-                *_standing(task, votes.person),
+                *_tier(task, votes.person),
                 task.failed_at is not None and task.failed_at > recently,
                 not _begun(task),
                 -votes.net - waited // ITERATIONS_PER_VOTE,
@@ -78,11 +77,11 @@ def ready(plan: Plan) -> list[Task]:
         )
     ranked.sort()
     tasks = [unfinished[key[-1]] for key in ranked]
-    return _settled(plan, tasks) if plan.turns or plan.queue else tasks
+    return _with_stable_start(plan, tasks) if plan.turns or plan.queue else tasks
 
 
-def _settled(plan: Plan, tasks: list[Task]) -> list[Task]:
-    """Without those whose starting point is about to change.
+def _with_stable_start(plan: Plan, tasks: list[Task]) -> list[Task]:
+    """The tasks, without those whose starting point is about to change.
 
     A turn hands its work, when it ends, to the first part of a task that it split or, if it has no
     task, to the tasks that it filed. A revert takes a dependency away.

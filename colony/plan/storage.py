@@ -19,7 +19,7 @@ from glob import escape
 from pathlib import Path
 
 from colony.errors import ColonyError
-from colony.files import write_atomic
+from colony.files import sync_folder, write_atomic, write_synced
 from colony.paths import FOLDER, ProjectPaths
 from colony.plan.parsing import last_good, load
 
@@ -28,6 +28,8 @@ DAMAGED_COPIES = 20
 
 
 class PlanFiles:
+    """The plan's file, the coordinator's copy, and the drafts of both."""
+
     def __init__(self, paths: ProjectPaths) -> None:
         self.plan = paths.plan
         self.state = paths.state
@@ -39,6 +41,7 @@ class PlanFiles:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
+        """Takes the plan's lock, and finishes a save that a crash cut short."""
         from filelock import FileLock, Timeout
 
         lock = self.plan.with_name(f"{self.plan.name}.lock")
@@ -78,33 +81,33 @@ class PlanFiles:
         return False
 
     def save(self, data: bytes) -> None:
+        """Writes the plan, and during a run the coordinator's copy, in the order above."""
         guarded = self.marker.exists()
         try:
-            _write(self.draft, data)
+            write_synced(self.draft, data)
             if self.plan.is_file():
                 self.draft.chmod(self.plan.stat().st_mode)
             if guarded:
-                _write(self.pending, data)
-                _sync(self.state)
+                write_atomic(self.pending, data)
             self.draft.replace(self.plan)
         except OSError:
             self.pending.unlink(missing_ok=True)
             self.draft.unlink(missing_ok=True)
             raise
-        _sync(self.plan.parent)
+        sync_folder(self.plan.parent)
         if guarded:
             self.pending.replace(self.trusted)
         else:
             self.keep_good(data)
 
     def keep_good(self, data: bytes) -> None:
-        """During a run the coordinator's copy serves, so this waits until the run ends."""
+        """Writes the last good copy. During a run the coordinator's copy serves instead."""
         # The save has happened, so a disk that is now full must not make it look failed.
         with suppress(OSError):
             write_atomic(last_good(self.plan), data, durable=False, mode=self.plan.stat().st_mode)
 
     def _ignore_in_git(self) -> None:
-        """Only in Colony's own folder: a .gitignore anywhere else is the user's."""
+        """Makes git ignore the copies. A .gitignore outside Colony's folder is the user's."""
         if self.plan.parent.name == FOLDER:
             ignore = self.plan.with_name(".gitignore")
             present = ignore.read_bytes() if ignore.exists() else b"/.gitignore"
@@ -125,18 +128,3 @@ class PlanFiles:
         except OSError:
             self.plan.rename(kept)
         return kept
-
-
-def _write(path: Path, data: bytes) -> None:
-    with path.open("xb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-
-
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 
 from colony.errors import ColonyError
 from colony.files import write_atomic
-from colony.paths import ProjectPaths
-from colony.plan.dependencies import block_dependents, check_graph, lift_pauses
+from colony.paths import ProjectPaths, file_signature
+from colony.plan.dependencies import check_graph
 from colony.plan.hand_edits import is_stale, merge
+from colony.plan.lifecycle import block_dependents, inconsistent, lift_pauses
 from colony.plan.models import Actor, Plan
 from colony.plan.operation import Operation
-from colony.plan.parsing import load, parse
+from colony.plan.parsing import dump, editable, load, parse
 from colony.plan.storage import PlanFiles
-from colony.plan.versions import Writer, dump, editable
 from colony.text import one_line
 
 SANDBOXED, UNSANDBOXED = b"sandboxed\n", b"unsandboxed\n"
@@ -22,6 +22,8 @@ SANDBOXED, UNSANDBOXED = b"sandboxed\n", b"unsandboxed\n"
 
 @dataclass
 class Version:
+    """The plan at one moment, with the bytes that it was read from or written as."""
+
     data: bytes
     plan: Plan
     signature: tuple[int, ...] | None = None
@@ -31,6 +33,8 @@ class Version:
 
 
 class PlanStore:
+    """Reads and changes the plan under its lock, and restores it if it is damaged during a run."""
+
     def __init__(self, paths: ProjectPaths) -> None:
         self.paths = paths
         self.path = paths.plan
@@ -43,7 +47,6 @@ class PlanStore:
         self._cached: Version | None = None
         self._draft: Plan | None = None
         """What the last write worked on. The next one reuses its tasks."""
-        self._writer = Writer()
 
     def exists(self) -> bool:
         return self.path.exists() or self._guarded()
@@ -51,7 +54,7 @@ class PlanStore:
     def read(self) -> Plan:
         """The plan as it is now. Later writes leave it alone, and so must the caller."""
         with self._mutex:
-            signature = self._signature()
+            signature = file_signature(self.path)
             version = self._cached
             if version is None or signature is None or version.signature != signature:
                 version = self._untouched()
@@ -63,6 +66,7 @@ class PlanStore:
             return version.plan
 
     def create(self, plan: Plan) -> None:
+        """Writes a first plan, and raises if there is one."""
         with self._mutex, self._files.locked():
             if self.exists():
                 raise ColonyError(
@@ -120,13 +124,6 @@ class PlanStore:
     def _guarded(self) -> bool:
         files = self._files
         return files.marker.exists() and (files.trusted.exists() or files.pending.exists())
-
-    def _signature(self) -> tuple[int, ...] | None:
-        try:
-            status = self.path.stat()
-        except OSError:
-            return None
-        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
     def _missing(self) -> ColonyError:
         return ColonyError(
@@ -197,9 +194,13 @@ class PlanStore:
         check_graph(plan)
         block_dependents(plan)
         lift_pauses(plan)
+        if wrong := inconsistent(plan):
+            raise AssertionError(
+                f"The records of {wrong[0].id} contradict its status: {wrong[0]!r}"
+            )
         if earlier:
             plan = editable(plan, earlier)
-        data = self._writer.dump(plan) if earlier else dump(plan)
+        data = dump(plan)
         if data != old:
             self._files.save(data)
         self._cached = Version(data, plan)

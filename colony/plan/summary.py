@@ -13,6 +13,8 @@ STATES = ("in-progress", "held", "ready", "waiting", "paused", "blocked", "shelv
 
 
 class TaskRow(Model):
+    """One task in `colony plan summary --json`."""
+
     id: str
     title: str
     status: Status
@@ -32,6 +34,8 @@ class TaskRow(Model):
 
 
 class Summary(Model):
+    """What `colony plan summary --json` prints."""
+
     project: str
     branch_name: str
     goal_file: str
@@ -40,6 +44,8 @@ class Summary(Model):
 
 
 class TaskDetails(Task):
+    """What `colony plan show --json` prints."""
+
     net_votes: int = 0
     shelved: bool = False
 
@@ -67,6 +73,7 @@ def _state(task: Task, plan: Plan) -> str:
 
 
 def note(task: Task, state: str) -> str:
+    """A few words on who has the task, or on what it waits for."""
     if task.blocked:
         return one_line(task.blocked.reason, 120)
     if state == "in-progress" and task.claimed_by:
@@ -179,7 +186,7 @@ def _entry(task: Task, state: str) -> str:
     votes = tally(task).net
     remarks = [
         f"{votes:+}" if votes else "",
-        task.kind * (task.kind != TaskKind.GOAL),
+        _unusual_kind(task),
         note(task, state),
     ]
     remark = one_line("; ".join(filter(None, remarks)), 70)
@@ -188,12 +195,16 @@ def _entry(task: Task, state: str) -> str:
     )
 
 
+def _unusual_kind(task: Task) -> str:
+    return "" if task.kind == TaskKind.GOAL else task.kind
+
+
 def task_brief(task: Task, budget: int) -> str:
     """All that matters about one task, in at most `budget` bytes."""
     votes = tally(task)
-    facts = [task.status, "shelved" * votes.shelved, task.kind * (task.kind != TaskKind.GOAL)]
+    facts = [task.status, "shelved" if votes.shelved else "", _unusual_kind(task)]
     facts += [f"net votes {votes.net:+}" if task.votes else ""]
-    facts += [f"held by {_who(task.claimed_by)}" if task.claimed_by and not task.done else ""]
+    facts += [f"claimed by {_who(task.claimed_by)}" if task.claimed_by and not task.done else ""]
     facts += [f"after {join_first(task.depends_on)}" if task.depends_on else ""]
     facts += [f"paths {join_first(task.paths, 20)}" if task.paths else ""]
     steps = [
@@ -223,7 +234,7 @@ def _section(heading: str, items: Iterable[str]) -> str:
 
 
 def _fit(sections: list[str], budget: int) -> str:
-    """Short sections stay whole, and the long ones share what is left."""
+    """Joins the sections within `budget` bytes. Short ones stay whole; long ones share the rest."""
     room = budget - 2 * len(sections)
     sizes = Counter({index: len(text.encode()) for index, text in enumerate(sections)})
     for left, (index, size) in reversed(list(enumerate(sizes.most_common(), 1))):

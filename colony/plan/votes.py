@@ -19,7 +19,7 @@ NO_VOTES = Tally(0, 0, False)
 
 
 def tally(task: Task) -> Tally:
-    """Each voter's latest vote counts, and every imported one."""
+    """Adds up a task's votes: each voter's latest, and every imported one."""
     if not task.votes:
         return NO_VOTES
     person = agents = 0

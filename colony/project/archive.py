@@ -22,20 +22,25 @@ from colony.plan.store import SANDBOXED, PlanStore
 ABOUT = "about.json"
 
 
-class About(Record):
+class ArchiveNote(Record):
+    """Which plan an archive holds, and when to bring it back."""
+
     id: str
     branches: list[str]
     """Checking one of these out restores the run. Empty after --fresh."""
 
 
 def archive(paths: ProjectPaths, plan: Plan, *, restorable: bool) -> Path:
+    """Moves the plan and its run's files into a new archive, and returns that folder."""
     assert plan.id
     name = f"{time.strftime('%Y-%m-%d')}-{plan.branch_name.rpartition('/')[2]}-{plan.id}"
     folders = (paths.folder / "archive" / (f"{name}-{n}" if n > 1 else name) for n in count(1))
     folder = next(folder for folder in folders if not folder.exists())
     folder.mkdir(parents=True)
     branches = [name for name in (plan.base_branch, plan.branch_name) if name and restorable]
-    write_atomic(folder / ABOUT, About(id=plan.id, branches=branches).model_dump_json().encode())
+    write_atomic(
+        folder / ABOUT, ArchiveNote(id=plan.id, branches=branches).model_dump_json().encode()
+    )
     _shelve_state(paths)
     _move(paths.progress, folder / paths.progress.name)
     for copy in paths.folder.glob(f"{paths.plan.name}.*"):
@@ -52,7 +57,10 @@ def restore(paths: ProjectPaths, branch: str | None, present: Plan | None) -> bo
     """
     notes = paths.folder.glob(f"archive/*/{ABOUT}")
     for note in sorted(notes, key=lambda note: note.stat().st_mtime_ns, reverse=True):
-        about, kept = About.model_validate_json(note.read_bytes()), note.with_name(paths.plan.name)
+        about, kept = (
+            ArchiveNote.model_validate_json(note.read_bytes()),
+            note.with_name(paths.plan.name),
+        )
         if not kept.exists():
             if present and present.id == about.id:
                 _gather(note, paths)
@@ -78,6 +86,7 @@ def undo_rollback(paths: ProjectPaths, store: PlanStore, branches: list[str]) ->
 
 
 def saved_plan(path: Path) -> Plan | None:
+    """The plan in this file; None if it is missing or damaged."""
     with suppress(ColonyError):
         return parse(load(path) or b"", path)
     return None

@@ -19,6 +19,7 @@ DAY = 24 * 3600
 
 
 def clean(paths: ProjectPaths, days: float) -> str:
+    """Removes worktrees, caches, and transcripts older than `days`, and says what went."""
     context = job_context(paths, load_settings(paths.settings), sandboxed=True)
     with only_run(paths):
         store = PlanStore(paths)

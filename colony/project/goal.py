@@ -11,7 +11,9 @@ from unicodedata import combining, normalize
 from colony.errors import ColonyError
 from colony.files import MB, read_text
 from colony.git.repo import Repo
-from colony.paths import FOLDER, SETTINGS, ProjectPaths
+from colony.journal.events import Noted
+from colony.journal.store import Journal
+from colony.paths import FOLDER, SETTINGS, ProjectPaths, file_signature
 from colony.settings import Settings
 from colony.text import one_line
 
@@ -21,11 +23,13 @@ HINT = "Write what you want in goal.md (see goal.md.example), or name a file wit
 
 @dataclass(frozen=True)
 class Goal:
+    """The goal's text."""
+
     text: str
 
     @property
     def digest(self) -> str:
-        """Blind to line endings and spacing, so that saving the file again changes nothing."""
+        """A hash of its words, which saving the file with other spacing leaves the same."""
         words = normalize("NFC", " ".join(self.text.split()))
         return hashlib.sha256(words.encode()).hexdigest()[:16]
 
@@ -37,12 +41,14 @@ class Goal:
 
     @property
     def slug(self) -> str:
+        """Its title as part of a branch name."""
         unaccented = "".join(c for c in normalize("NFD", self.title) if not combining(c))
         words = " ".join(re.findall(r"[a-z0-9]+", unaccented.lower()))
         return textwrap.shorten(words, 40, placeholder="").replace(" ", "-") or "goal"
 
 
 def read_goal(path: Path) -> Goal:
+    """Reads the goal, and raises if it is missing, empty or not text."""
     if not path.is_file():
         raise ColonyError(f"There is no goal at {path}.", HINT)
     text = read_text(path, LIMIT).strip()
@@ -54,10 +60,12 @@ def read_goal(path: Path) -> Goal:
 
 
 def goal_in(folder: Path) -> Path | None:
+    """The folder's goal.md, in any letter case."""
     return max(folder.glob("[Gg][Oo][Aa][Ll].[Mm][Dd]"), default=None)
 
 
 def find_goal(checkout: Path) -> Path:
+    """The goal in one of its usual places; raises if there is none."""
     for folder in (checkout, checkout / FOLDER, checkout / "docs"):
         if found := goal_in(folder):
             return found
@@ -111,3 +119,26 @@ def _goal_of_subfolder(paths: ProjectPaths, planned: Path | None) -> Path | None
                 f"To work on {top.name}, add `--goal {goal.name}`.",
             )
     return goal
+
+
+class GoalFile:
+    """The goal during a run, read again whenever its file changes."""
+
+    def __init__(self, path: Path, journal: Journal) -> None:
+        self._path, self._journal = path, journal
+        self._signature = file_signature(path)
+        self._goal = read_goal(path)
+
+    def read(self) -> Goal:
+        """The goal as it reads now. One that is half saved leaves the last good one in force."""
+        if (signature := file_signature(self._path)) != self._signature:
+            earlier, self._signature = self._goal, signature
+            try:
+                self._goal = read_goal(self._path)
+            except ColonyError as error:
+                text = f"{error.cause} The goal as it last read stays in force."
+                self._journal.add(Noted(text=text, warning=True))
+            if self._goal.digest != earlier.digest:
+                text = "The goal has changed. Later turns get the new one, and it is validated."
+                self._journal.add(Noted(text=text))
+        return self._goal

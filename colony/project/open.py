@@ -15,11 +15,12 @@ from colony.git.refs import tip_ref
 from colony.git.repo import Repo
 from colony.jobs.context import JobContext
 from colony.paths import FOLDER, ProjectPaths
+from colony.plan.adoption import Adopt
 from colony.plan.models import SELF, Actor, Plan
 from colony.plan.operation import Operation
 from colony.plan.parsing import last_good
 from colony.plan.store import PlanStore
-from colony.plan.tasks import Adopt, new_plan
+from colony.plan.tasks import new_plan
 from colony.project.archive import adopt_state, archive, restore, saved_plan, undo_rollback
 from colony.project.goal import check_new, choose_goal, read_goal
 from colony.project.options import Options
@@ -30,6 +31,8 @@ from colony.text import join_first
 
 @dataclass
 class Project:
+    """The user's repository, with its settings and its plan."""
+
     paths: ProjectPaths
     settings: Settings
     repo: Repo
@@ -40,6 +43,7 @@ class Project:
     """An earlier run was put away, and no other took its place."""
 
     def context(self, *, sandboxed: bool) -> JobContext:
+        """What this machine's jobs need to know."""
         return job_context(self.paths, self.settings, sandboxed=sandboxed)
 
     def branch(self) -> Branch:
@@ -75,6 +79,8 @@ class Project:
 
 
 class SetGoal(Operation):
+    """Points the plan at its goal and its base branch."""
+
     goal_file: str
     base_branch: str | None
 
@@ -99,7 +105,10 @@ def job_context(paths: ProjectPaths, settings: Settings, *, sandboxed: bool) -> 
 
 @contextmanager
 def open_project(options: Options, *, planning: bool = False) -> Iterator[Project]:
-    """Holds the run lock for as long as the project is open. `planning` needs an empty plan."""
+    """Opens the project here, and keeps the run lock while it is open.
+
+    With `planning`, the plan must have no tasks.
+    """
     paths = ProjectPaths.find()
     settings = load_settings(paths.settings)
     notes = []
@@ -224,7 +233,7 @@ def _adopted(project: Project, here: str | None, options: Options) -> Plan:
 
 
 def _free_branch(project: Project, asked: Path | None, planned: str) -> str:
-    """An earlier run's branch is left alone, here or on a remote."""
+    """A branch name from the goal's title that no earlier run has, here or on a remote."""
     paths, repo = project.paths, project.repo
     slug = read_goal(paths.checkout / choose_goal(paths, asked, planned)).slug
     taken = repo.branches()

@@ -1,4 +1,4 @@
-"""What a person asked of one run, and how a run ends."""
+"""What a person asked of one run."""
 
 import shlex
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ _KEPT = (
 
 @dataclass(frozen=True)
 class Options:
+    """The options of `colony build`."""
+
     scope: Literal["build", "plan", "gate"] = "build"
     """plan: stop once there are tasks. gate: launch no agent, only land what is waiting."""
     max_iterations: int = 100

@@ -11,9 +11,9 @@ LIMITS = BreakerSettings()
 
 
 def after_scores(first, *scores):
-    state = breaker.measured(BreakerState(), LIMITS, first, holds=False)
+    state = breaker.measured(BreakerState(), LIMITS, first, passing=False)
     for score in scores:
-        state = breaker.measured(breaker.landed(state, LIMITS, False), LIMITS, score, holds=False)
+        state = breaker.measured(breaker.landed(state, LIMITS, False), LIMITS, score, passing=False)
     return state.state
 
 

@@ -18,7 +18,7 @@ def announce(folder, events, **settings):
     with Journal(folder / "state", create=True) as journal:
         notifier = notify.Notifier(NotifySettings(**settings), folder, journal)
         for event in events:
-            notifier.hear(event)
+            notifier.on_event(event)
         notifier.finish()
         return [note.text for note in journal.events(Noted)]
 

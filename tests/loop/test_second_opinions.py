@@ -2,7 +2,7 @@
 
 import json
 
-from colony.journal.events import BreakerMoved, Decided, Regressed
+from colony.journal.events import BreakerMoved, Decided, PersonDecided, Regressed
 from tests.support.colonies import SENSOR, until
 from tests.support.repos import commit
 
@@ -166,3 +166,34 @@ def test_health_runs_the_sensors(colony):
 
     assert health["score"] == 1
     assert [sensor["name"] for sensor in health["sensors"]] == ["tests", "slow"]
+
+
+def test_a_revert_that_is_held_and_rejected_leaves_its_task_done(colony):
+    colony.tasks("feature", "its-test --after T-001")
+    colony.configure(sensors=SENSOR.replace("sh suite.sh", "sh optional.sh"))
+    # The second test is in the report only while the first task's file is there.
+    (colony.path / "optional.sh").write_text(
+        "[ -e T-001.txt ] || rm -f tests/feature.sh\nsh suite.sh\n"
+    )
+    colony.git("add", "optional.sh")
+    colony.git("commit", "-m", "Add an optional test")
+    colony.agent("on T-002 && echo true > tests/feature.sh")
+    colony.build()
+    landed = colony.task("T-001").done
+    colony.run("revert", "T-001", code=1)
+    assert [change.held for change in colony.plan().queue] == [True]
+    colony.run("reject", "T-001", "keep it")
+    assert (colony.task("T-001").status, colony.task("T-001").done) == ("done", landed)
+    decisions = [(event.action, event.reason) for event in colony.events(PersonDecided)]
+    assert decisions == [("revert", ""), ("reject", "keep it")]
+    colony.build()
+
+
+def test_holds_that_reviewers_refuse_open_the_breaker(colony):
+    colony.tasks("one", "two", "three")
+    colony.agent("""
+        on implementer && { finish; exit; }
+        on reviewer && colony plan verdict fail "nothing was done"
+    """)
+    assert "circuit breaker is open: 6 attempts in a row failed" in colony.build(code=4)
+    assert sum(task.attempts for task in colony.plan().tasks) == 6

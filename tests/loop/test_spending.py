@@ -123,13 +123,13 @@ def test_only_three_launches_risk_a_bad_login_however_slowly_they_start():
 
 def test_work_is_blamed_for_an_outage_only_if_other_work_keeps_succeeding():
     outages, down = Outages(), turn("outage").model_copy(update={"task": "T-001"})
-    assert not any(outages.singles_out(down) for _ in range(20))
+    assert not any(outages.is_task_specific_outage(down) for _ in range(20))
     blamed = []
     for _ in range(4):
-        assert outages.gives_way("claude", "implementer", "T-001")
-        outages.singles_out(turn())
-        assert not outages.gives_way("claude", "implementer", "T-001")
-        blamed.append(outages.singles_out(down))
+        assert outages.should_skip("claude", "implementer", "T-001")
+        outages.is_task_specific_outage(turn())
+        assert not outages.should_skip("claude", "implementer", "T-001")
+        blamed.append(outages.is_task_specific_outage(down))
     assert blamed == [False, False, True, True]
 
 

@@ -2,8 +2,9 @@ import pytest
 
 from colony.operations.commands import Create
 from colony.paths import ProjectPaths
+from colony.plan.adoption import Adopt
 from colony.plan.store import PlanStore
-from colony.plan.tasks import Adopt, new_plan
+from colony.plan.tasks import new_plan
 from tests.plan.support import PERSON
 
 

@@ -3,9 +3,10 @@
 import json
 from collections.abc import Callable
 
+from colony.plan.lifecycle import claim
 from colony.plan.models import COLONY, Actor, Change, Hold, Turn
 from colony.plan.operation import Operation
-from colony.plan.tasks import claim, find
+from colony.plan.tasks import find
 
 PERSON = Actor()
 

@@ -125,7 +125,7 @@ def test_an_iteration_reads_and_writes_through_its_inbox_alone(store, tmp_path_f
     (vote,) = task(store, "T-001").votes
     assert (vote.iteration, vote.role, vote.reason) == (3, "implementer", "Née")
     assert "T-001 One (-1)" in call("summary")
-    assert "do not hold T-001" in call("update T-001 --status done", code=1)
+    assert "have not claimed T-001" in call("update T-001 --status done", code=1)
     assert not list(elsewhere.iterdir())
 
 

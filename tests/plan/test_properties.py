@@ -1,17 +1,25 @@
 """Whatever people and agents do, in any order, the plan's promises hold."""
 
 import random
+from contextlib import suppress
+from itertools import count
 
 import pytest
 
 from colony.errors import ColonyError
+from colony.journal.events import Decided, Regressed, TurnEnded
+from colony.loop.apply_events import ApplyEvent
+from colony.loop.attempts import AttemptOutcome
+from colony.loop.turn_effects import BeginTurn
 from colony.operations import commands
-from colony.operations.decisions import Retry
+from colony.operations.decisions import Approve, Reject, Retry, Revert
 from colony.plan import summary
-from colony.plan.parsing import parse
+from colony.plan.lifecycle import release
+from colony.plan.models import SELF, Hold, Turn, Verdict
+from colony.plan.parsing import dump, parse
 from colony.plan.ranking import rank_tier, ready, shelved
-from colony.plan.tasks import find, release
-from colony.plan.versions import dump
+from colony.plan.tasks import find
+from colony.settings import Limits
 from tests.plan.support import PERSON, begin, edit
 
 
@@ -94,3 +102,78 @@ def test_random_operations_keep_the_plan_sound(store, seed):
             assert new.comments[: len(old.comments)] == old.comments
             if actor is not PERSON:
                 assert (old.status == "done") == (new.status == "done")
+
+
+class Night:
+    """Random turns, gate decisions and a person's decisions, as the coordinator applies them."""
+
+    def __init__(self, store, rng):
+        self.store, self.rng, self.iterations = store, rng, count(1)
+
+    def apply(self, event):
+        step = ApplyEvent(event=event, limits=Limits())
+        self.store.apply([step], SELF)
+        return step.attempt
+
+    def begin_turn(self, plan):
+        held = [change.task for change in plan.queue if change.held]
+        busy = {turn.task for turn in plan.turns}
+        wanted = [("implementer", task.id) for task in ready(plan)[:2]]
+        wanted += [("reviewer", task) for task in held if task not in busy]
+        role, task = self.rng.choice([*wanted, ("simplifier", None), ("validator", None)])
+        turn = Turn(iteration=next(self.iterations), role=role, task=task)
+        turn.claims_done = self.rng.random() < 0.8
+        self.store.apply([BeginTurn(turn=turn)], SELF)
+
+    def end_turn(self, plan):
+        rng, turn = self.rng, self.rng.choice(plan.turns)
+        ended = TurnEnded(
+            **turn.model_dump(include={"iteration", "role", "task", "slot", "agent"}),
+            ending=rng.choice(["finished"] * 5 + ["crashed", "outage"]),
+            verdict=Verdict(passed=rng.random() < 0.5, evidence="Seen."),
+            commit=f"work-{turn.iteration}",
+            files=["a.py"],
+            edited=rng.random() < 0.7,
+        )
+        return self.apply(ended)
+
+    def decide(self, plan):
+        change = self.rng.choice([change for change in plan.queue if not change.held])
+        result = self.rng.choice(["landed", "landed", "held", "held", "refused", "conflict"])
+        holds = [Hold(kind="test-gone", subject="test_a")] if result == "held" else []
+        commit = f"landed-{change.commit}"
+        return self.apply(Decided(change=change, result=result, holds=holds, commit=commit))
+
+    def regress(self, plan):
+        task = self.rng.choice([None, *(task for task in plan.tasks if task.done)])
+        facts = {"task": task.id, "commit": task.done.commit} if task else {"commit": "tidying"}
+        self.apply(Regressed(sensors=["slow"], detail="", action="revert", score=1, **facts))
+
+    def ask_person(self, plan):
+        id = self.rng.choice([task.id for task in plan.tasks] + [c.task or "" for c in plan.queue])
+        choices = [Approve(id=id), Reject(id=id), Revert(id=id), random_operation(self.rng, plan)]
+        operation = self.rng.choice(choices)
+        with suppress(ColonyError):
+            self.store.apply([operation], PERSON)
+        return operation
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_gate_and_a_person_keep_each_task_s_record_whole(store, seed):
+    night = Night(store, random.Random(seed))
+    for _ in range(250):
+        before = store.read()
+        steps = [night.ask_person, night.ask_person]
+        steps += [night.begin_turn] * (len(before.turns) < 3) + [night.end_turn] * len(before.turns)
+        steps += [night.decide] * 3 * any(not change.held for change in before.queue)
+        step = night.regress if night.rng.random() < 0.02 else night.rng.choice(steps)
+        result, plan = step(before), store.read()
+        assert dump(parse(store.path.read_bytes(), store.path)) == dump(plan), "nothing to repair"
+        failed = result.task if isinstance(result, AttemptOutcome) and result.failed else None
+        for old, new in zip(before.tasks, plan.tasks, strict=False):
+            assert (new.status == "blocked") == (new.blocked is not None)
+            assert (new.status == "done") == (new.done is not None)
+            if step != night.ask_person:
+                assert new.attempts == old.attempts + (new.id == failed)
+            if old.done and new.id != failed and not isinstance(result, commands.Update):
+                assert new.done, "only a revert that lands, or a person, undoes a task"

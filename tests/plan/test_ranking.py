@@ -1,6 +1,8 @@
-from colony.plan.dependencies import block_dependents, check_graph
+from colony.plan.dependencies import check_graph
+from colony.plan.lifecycle import block_dependents
 from colony.plan.models import Actor, Metadata, Pause, Plan, Task, Vote
-from colony.plan.ranking import net_votes, ready, shelved
+from colony.plan.ranking import ready, shelved
+from colony.plan.votes import tally
 
 
 def make(id, *values, person=0, **fields):
@@ -37,11 +39,11 @@ def test_a_failure_is_forgiven_and_waiting_counts():
 def test_only_a_voters_latest_vote_counts_unless_imported():
     task = make("a")
     task.votes = [Vote(iteration=1, role="implementer", value=value) for value in (1, -1, -1)]
-    assert (net_votes(task), shelved(task)) == (-1, False)
+    assert (tally(task).net, shelved(task)) == (-1, False)
     task.votes += [Vote(value=-1), Vote(value=1)]
-    assert (net_votes(task), shelved(task)) == (0, False)
+    assert (tally(task).net, shelved(task)) == (0, False)
     task.imported_votes, task.votes = 3, task.votes[1:3]
-    assert (net_votes(task), shelved(task)) == (-2, True)
+    assert (tally(task).net, shelved(task)) == (-2, True)
 
 
 def test_later_votes_can_shelve_what_a_validator_reopened():

@@ -1,5 +1,5 @@
 from colony.operations.stats import health
-from colony.plan.dependencies import block_dependents
+from colony.plan.lifecycle import block_dependents
 from colony.plan.models import Actor, Comment, LogEntry, Plan, Subtask, Task, Vote
 from colony.plan.summary import agent_summary, task_brief
 

@@ -14,9 +14,10 @@ from colony.operations.commands import (
     Update,
 )
 from colony.operations.decisions import Approve, Reject, Retry, Revert
+from colony.plan.lifecycle import fail_attempt
 from colony.plan.models import Actor, Done, Outsider
 from colony.plan.ranking import ready, shelved
-from colony.plan.tasks import fail_attempt, find
+from colony.plan.tasks import find
 from tests.plan.support import PERSON, begin, edit, hold, set_fields, task
 
 
@@ -55,15 +56,15 @@ def test_an_iteration_with_no_turn_cannot_write(store, operation):
 @pytest.mark.parametrize(
     ("operation", "words"),
     [
-        (Update(id="T-003", status="done"), "do not hold"),
-        (Update(id="T-003", status="blocked", reason="?"), "do not hold"),
+        (Update(id="T-003", status="done"), "have not claimed"),
+        (Update(id="T-003", status="blocked", reason="?"), "have not claimed"),
         (Update(id="T-001", status="dropped"), "Only a person"),
         (Update(id="T-001", status="blocked"), "needs a question"),
-        (Update(id="T-002", title="Mine now"), "held by iteration 2"),
-        (Update(id="T-002", status="open"), "held by iteration 2"),
-        (EditSubtask(id="T-002", action="add", text="x"), "held by iteration 2"),
-        (Split(id="T-002", titles=["a", "b"]), "held by iteration 2"),
-        (Claim(id="T-002"), "held by iteration 2"),
+        (Update(id="T-002", title="Mine now"), "claimed by iteration 2"),
+        (Update(id="T-002", status="open"), "claimed by iteration 2"),
+        (EditSubtask(id="T-002", action="add", text="x"), "claimed by iteration 2"),
+        (Split(id="T-002", titles=["a", "b"]), "claimed by iteration 2"),
+        (Claim(id="T-002"), "claimed by iteration 2"),
         (Update(id="T-004", status="open"), "is done"),
         (Update(id="T-005", status="open"), "Only a person"),
         (Split(id="T-005", titles=["a", "b"]), "Only a person"),
@@ -183,14 +184,14 @@ def test_a_person_takes_a_task_from_the_gate_and_from_its_turn(store, status):
 def test_a_persons_claim_keeps_agents_off(store):
     store.apply([Claim(id="T-001")], PERSON)
     assert [each.id for each in ready(store.read())] == ["T-002", "T-003"]
-    refused(store, Claim(id="T-001"), begin(store, 1, task="T-002"), "held by a person")
-    refused(store, Claim(id="T-002"), PERSON, "held by iteration 1")
+    refused(store, Claim(id="T-001"), begin(store, 1, task="T-002"), "claimed by a person")
+    refused(store, Claim(id="T-002"), PERSON, "claimed by iteration 1")
 
 
 def test_an_outsider_cannot_use_a_running_turn_or_finish_a_task(store):
     begin(store, 1, task="T-001")
     outsider = Outsider(iteration=1, role="implementer")
-    refused(store, Update(id="T-001", status="done"), outsider, "held by iteration 1")
+    refused(store, Update(id="T-001", status="done"), outsider, "claimed by iteration 1")
     store.apply([Claim(id="T-002"), Update(id="T-002", status="done")], outsider)
     assert task(store, "T-002").status == "in-progress"
 

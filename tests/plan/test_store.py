@@ -11,10 +11,11 @@ import pytest
 from colony.errors import ColonyError
 from colony.operations.commands import AddComment, CastVote, Create
 from colony.plan import parsing
+from colony.plan.adoption import Adopt
 from colony.plan.models import Outsider
-from colony.plan.ranking import net_votes, ready
+from colony.plan.ranking import ready
 from colony.plan.store import PlanStore
-from colony.plan.tasks import Adopt
+from colony.plan.votes import tally
 from tests.plan.support import PERSON, edit_by_hand, hold, task
 
 NOTE = AddComment(id="T-001", text="Note")
@@ -52,7 +53,7 @@ def test_a_shell_tool_plan_opens_unchanged_and_keeps_its_keys(store, encoding, n
     original = shell_plan()
     store.path.write_text(json.dumps(original, indent=2), encoding=encoding, newline=newline)
     data = store.path.read_bytes()
-    assert net_votes(task(store, "T-002")) == 2
+    assert tally(task(store, "T-002")).net == 2
     assert store.path.read_bytes() == data
 
     store.apply([Create(title="C")], PERSON)
@@ -74,7 +75,7 @@ def test_adoption_counts_done_as_landed_and_releases_claims(store, paths):
     for _ in range(2):
         voter = Outsider(iteration=8, role="reviewer")
         store.apply([CastVote(id="T-002", value=1, reason="Yes")], voter)
-    assert net_votes(task(store, "T-002")) == 3
+    assert tally(task(store, "T-002")).net == 3
 
 
 def test_the_example_plan_is_valid():

@@ -1,4 +1,4 @@
-"""A store that reuses its last write gives the bytes that a fresh one would."""
+"""A write never changes a plan that was read earlier, though the two share tasks."""
 
 import random
 
@@ -8,8 +8,7 @@ from colony.errors import ColonyError
 from colony.operations.batch import Batch
 from colony.operations.commands import AddComment, Create, EditSubtask, LeaveSignal, Update
 from colony.plan.models import LogEntry
-from colony.plan.parsing import last_good, parse
-from colony.plan.versions import dump
+from colony.plan.parsing import dump, last_good, parse
 from tests.plan.support import PERSON, edit
 
 

@@ -238,8 +238,11 @@ class BadSpell(World):
     def launched(self, plan, turn, now):
         self.now = now
 
+    def attempted(self, attempt):
+        self.throttle.count(attempt)
+        self.throttle.update()
+
     def decided(self, plan, decided, now):
-        self.throttle.hear(decided)
         self.counts[decided.result] += 1
 
 

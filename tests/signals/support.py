@@ -4,8 +4,9 @@ from colony.journal.events import Decided
 from colony.loop.apply_events import ApplyEvent
 from colony.operations.batch import Batch
 from colony.operations.commands import LeaveSignal
+from colony.plan.lifecycle import claim
 from colony.plan.models import SELF, Actor, Change, Outsider
-from colony.plan.tasks import claim, find
+from colony.plan.tasks import find
 from colony.settings import Limits
 
 PERSON = Actor()

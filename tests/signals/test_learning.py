@@ -3,6 +3,7 @@
 import pytest
 
 from colony.journal.events import Decided, Measured, SensorState, TurnEnded
+from colony.loop.attempts import attempt_outcome
 from colony.loop.prompts import MEMORY, PARTS, Prompts
 from colony.loop.schedule import Assignment
 from colony.loop.throttle import Throttle, pace_for
@@ -189,13 +190,20 @@ def test_the_throttle_rests_by_the_length_of_a_turn_and_recovers():
     throttle, task = Throttle(1), Task(id="T-001", title="x")
     who = {"iteration": 1, "role": "implementer", "task": task.id}
     change = Change(**who, title="x", commit="c")
+    plan = Plan(tasks=[task], queue=[change])
     sensors = [SensorState(name="tests", kind="exit", result="held")]
-    throttle.hear(Measured(commit="c", score=0.3, sensors=sensors))
+    throttle.on_event(Measured(commit="c", score=0.3, sensors=sensors))
 
     def attempts(number, result, ending="finished"):
         turn = TurnEnded(**who, slot=0, agent="a", ending=ending, edited=True, seconds=2, at=100)
         events = [turn, Decided(change=change, result=result)] * number
-        return list(filter(None, map(throttle.hear, events)))
+        notes = []
+        for event in events:
+            throttle.on_event(event)
+            if attempt := attempt_outcome(plan, event):
+                throttle.count(attempt)
+            notes.append(throttle.update())
+        return list(filter(None, notes))
 
     assert not attempts(30, "conflict") and not attempts(30, "deferred", "usage-limit")
     assert "a tenth" in attempts(20, "refused")[0]

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from colony.journal.events import Decided, TurnEnded
-from colony.loop.gate_effects import decide
+from colony.loop.gate_effects import apply_decision
 from colony.loop.schedule import SchedulerInput, closing_turn, next_turn, waiting
 from colony.loop.stop import RunResult
 from colony.loop.turn_effects import BeginTurn, end_turn
-from colony.plan.dependencies import block_dependents
+from colony.plan.lifecycle import block_dependents
 from colony.plan.models import SELF, Plan, Turn, Verdict
 from colony.project.options import Options
 from colony.settings import Limits
@@ -34,6 +34,9 @@ class World:
         return 0, [{"result": "landed"} for _ in changes]
 
     def launched(self, plan, turn, now):
+        pass
+
+    def attempted(self, attempt):
         pass
 
     def decided(self, plan, decided, now):
@@ -107,5 +110,6 @@ class Simulation:
             decided = Decided(
                 change=change, commit=self.tip, parent=parent, tip=self.tip, **verdict
             )
-            decide(self.plan, decided, self.limits)
+            if attempt := apply_decision(self.plan, decided, self.limits):
+                self.world.attempted(attempt)
             self.world.decided(self.plan, decided, self.now)

@@ -25,7 +25,7 @@ AGENT = [sys.executable, "-E", "-P", "-m", "colony.demo.agent"]
 
 
 @contextmanager
-def stage(say: Callable[[str], None]) -> Iterator[Options]:
+def demo_project(say: Callable[[str], None]) -> Iterator[Options]:
     """Makes the demo's folder, enters it, and yields the options of its run.
 
     It changes this process's environment for good, and leaves the folder for the person to look at.

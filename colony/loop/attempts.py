@@ -1,0 +1,118 @@
+"""The one definition of a failed attempt, for a task's count, the breaker and the throttle."""
+
+from dataclasses import dataclass
+
+from colony.journal.events import UNCOUNTED, Decided, Event, PersonDecided, TurnEnded
+from colony.operations.decisions import refusal_text
+from colony.plan.models import Change, ChangeKind, Plan, Task
+from colony.plan.ranking import shelved
+from colony.plan.roles import Role
+from colony.plan.tasks import find, lookup
+
+FAILURES = {
+    "finished": "The turn changed nothing and did not mark the task done.",
+    "crashed": "The agent crashed.",
+    "timeout": "The turn ran out of time. Do less at once, or split the task.",
+    "idle": "The agent went silent and was ended.",
+    "overflow": "The context overflowed. The work so far is kept; split the task.",
+}
+
+
+@dataclass(frozen=True)
+class AttemptOutcome:
+    """How one attempt at a task ended."""
+
+    task: str
+    """The task's id, or the author's role for a change that has no task."""
+    iteration: int
+    failed: bool
+    reason: str = ""
+    """Why it failed, for the next prompt."""
+
+
+def attempt_outcome(plan: Plan, event: Event) -> AttemptOutcome | None:
+    """How the attempt that this event ends came out, given the plan before the event.
+
+    It succeeds when its change is accepted. It fails when its turn breaks down or brings nothing,
+    when the gate, a reviewer or a person refuses its change, and when its landing is reverted.
+    A hold, a conflict, partial work, a usage limit or an outage ends no attempt, and gives None.
+    """
+    match event:
+        case TurnEnded() if event.ending in UNCOUNTED:
+            return None
+        case TurnEnded(role=Role.REVIEWER):
+            return _after_review(plan, event)
+        case TurnEnded():
+            return _after_turn(plan, event)
+        case Decided():
+            return _after_gate(plan, event)
+        case PersonDecided(action="reject", task=str(task), iteration=int(iteration)):
+            return AttemptOutcome(task, iteration, failed=True, reason=event.reason)
+    return None
+
+
+def reviewed_change(plan: Plan, end: TurnEnded) -> Change | None:
+    """The held change that a reviewer's turn was judging. A later one for the task is not it."""
+    tasks = [turn.task for turn in plan.turns if turn.iteration == end.iteration]
+    judged = (change for change in plan.queue if change.held and change.task in tasks)
+    return next((change for change in judged if change.iteration < end.iteration), None)
+
+
+def approves(end: TurnEnded) -> bool:
+    """Whether a reviewer's turn allows the change. Silence and a crash do not."""
+    return end.ending == "finished" and end.verdict is not None and end.verdict.passed
+
+
+def submits(plan: Plan, end: TurnEnded) -> bool:
+    """Whether an implementer's turn hands its task to the gate."""
+    claims_done = any(turn.claims_done for turn in plan.turns if turn.iteration == end.iteration)
+    return end.ending == "finished" and claims_done and end.commit is not None
+
+
+def is_claimed_by(task: Task, end: TurnEnded) -> bool:
+    """Whether the task is still that turn's, rather than blocked, split or taken back."""
+    claimant = task.claimed_by
+    return task.status == "in-progress" and bool(claimant and claimant.iteration == end.iteration)
+
+
+def is_set_aside(plan: Plan, task: Task) -> bool:
+    """Whether the task has been shelved, or made to wait for another, since its turn began."""
+    return shelved(task) or any(find(plan, id).status != "done" for id in task.depends_on)
+
+
+def _after_review(plan: Plan, end: TurnEnded) -> AttemptOutcome | None:
+    change = reviewed_change(plan, end)
+    if change is None or change.task is None or change.kind == ChangeKind.REVERT or approves(end):
+        return None
+    gave_verdict = end.verdict and end.ending == "finished"
+    said = end.verdict.evidence if end.verdict and gave_verdict else "The reviewer gave no verdict."
+    reason = refusal_text(end.role, said)
+    return AttemptOutcome(change.task, change.iteration, failed=True, reason=reason)
+
+
+def _after_turn(plan: Plan, end: TurnEnded) -> AttemptOutcome | None:
+    task = lookup(plan, end.task) if end.task else None
+    if task is None or not is_claimed_by(task, end):
+        return None
+    partial_work = end.ending == "finished" and end.edited
+    if submits(plan, end) or partial_work or is_set_aside(plan, task):
+        return None
+    reason = f"{FAILURES[end.ending]} {end.detail}".strip()
+    return AttemptOutcome(task.id, end.iteration, failed=True, reason=reason)
+
+
+def _after_gate(plan: Plan, decided: Decided) -> AttemptOutcome | None:
+    change = decided.change
+    name, iteration = change.task or change.role, change.iteration
+    if change.kind == ChangeKind.REVERT:
+        if decided.result != "landed" or change.task is None:
+            return None
+        reason = f"{change.commit[:10]} was reverted; that patch cannot land again. {change.note}"
+        return AttemptOutcome(name, iteration, failed=True, reason=reason)
+    if decided.result in ("landed", "empty") and change.task:
+        return AttemptOutcome(name, iteration, failed=False)
+    withdrawn = not any(change.same_as(queued) for queued in plan.queue)
+    unasked = change.task is None and change.role == Role.SIMPLIFIER
+    if decided.result != "refused" or withdrawn or unasked:
+        return None
+    return AttemptOutcome(name, iteration, failed=True, reason=decided.reason)
