@@ -102,7 +102,7 @@ class ClusterPool:
     def waiting(self) -> str:
         return WAITING if self._workers.waiting else ""
 
-    def iterate(self, job: TurnJob, link: CoordinatorLink) -> TurnResult:
+    def run_turn(self, job: TurnJob, link: CoordinatorLink) -> TurnResult:
         try:
             while not (result := self._try_turn(job, link)):
                 time.sleep(RETRY_SECONDS)
@@ -112,7 +112,7 @@ class ClusterPool:
         self._count_losses(what, lost=result.outcome.ending == "lost")
         return result
 
-    def measure(self, job: SensorJob, cancelled: Callable[[], bool]) -> dict[str, Reading]:
+    def run_sensors(self, job: SensorJob, cancelled: Callable[[], bool]) -> dict[str, Reading]:
         def give_up() -> bool:
             return cancelled() or self._stopping()
 
@@ -150,13 +150,13 @@ class ClusterPool:
             worker.last_crowded = time.monotonic()
             return give_up() or self._workers.has_room_beside(worker)
 
-        link.doing("waiting for a worker")
+        link.report_activity("waiting for a worker")
         with (
             self._workers.place(str(job.slot), True, give_up) as worker,
             closing(RemoteJob(job, worker, self._source, link.cancelled)) as remote_job,
         ):
-            link.doing(f"starting at {worker.address}")
-            end = self._follow(worker, partial(remote_job.iterate, link, partial(move_on, worker)))
+            link.report_activity(f"starting at {worker.address}")
+            end = self._follow(worker, partial(remote_job.run_turn, link, partial(move_on, worker)))
         if isinstance(end, TurnDone):
             return self._handle_fatal(worker, end.result)
         if remote_job.may_have_started:

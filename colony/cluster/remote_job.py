@@ -63,7 +63,7 @@ class RemoteJob:
             pass
         return status.end
 
-    def iterate(self, link: CoordinatorLink, move_on: Callable[[], bool]) -> JobEnd:
+    def run_turn(self, link: CoordinatorLink, move_on: Callable[[], bool]) -> JobEnd:
         """Runs a turn, fetches its commits, and returns its end.
 
         `move_on` says whether to take back a turn that is still waiting for a thread.
@@ -118,8 +118,8 @@ class RemoteJob:
                 file.write(status.transcript)
             poll.transcript_bytes += len(status.transcript)
         waiting = "" if status.started else f"waiting for a thread at {self._worker.address}"
-        link.doing(status.activity or waiting)
-        link.changing(status.files)
+        link.report_activity(status.activity or waiting)
+        link.report_files(status.files)
         poll.answers = {id: link.ask(id, request) for id, request in status.questions.items()}
         for answer in poll.answers.values():
             if answer.start:

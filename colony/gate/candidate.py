@@ -24,14 +24,14 @@ from colony.sensors.baseline import (
     WHOLE,
     Baseline,
     advance,
-    begin,
-    explain,
+    clip_output,
+    describe_failure,
     failing,
     fails_without_naming_tests,
+    first_baseline,
     improves,
     is_passing,
     new_failures,
-    tail,
     was_hidden_by_load_error,
     without_gain,
 )
@@ -85,7 +85,8 @@ class Candidate:
         """Returns the baselines once the commit is the tip. Background sensors keep their own."""
         commit = self.diff.new
         after = {
-            name: begin(s, commit, self.readings[name]) for name, s in self.new_sensors.items()
+            name: first_baseline(s, commit, self.readings[name])
+            for name, s in self.new_sensors.items()
         }
         for name, old in self.before.items():
             if old.sensor.when == "merge":
@@ -167,7 +168,7 @@ def require_sensors(tip: Tip, candidate: Candidate) -> None:
             continue
         if (old := candidate.before.get(name)) and old.sensor.when == "merge":
             _read_again(tip.runner, candidate.diff.old, name, old.sensor)
-        reason = f"Sensor {name} could not run with this change:\n{tail(reading.output)}"
+        reason = f"Sensor {name} could not run with this change:\n{clip_output(reading.output)}"
         raise Rejection("sensors", "refused", reason)
     tip.require_passing_tests(candidate.new_sensors, candidate.readings, candidate.diff.old)
 
@@ -202,7 +203,9 @@ def require_repairs_first(candidate: Candidate, change: Change) -> None:
             )
             raise Rejection("baseline", "deferred", reason)
     elif not any(improves(old, readings[name]) for name, old in before.items()):
-        reasons = [explain(name, old, readings[name], old.broken) for name, old in red.items()]
+        reasons = [
+            describe_failure(name, old, readings[name], old.broken) for name, old in red.items()
+        ]
         raise Rejection("baseline", "refused", "\n".join(["It repairs no sensor.", *reasons]))
 
 
@@ -211,7 +214,7 @@ def require_new_tests_pass(candidate: Candidate) -> None:
     for name, tests in candidate.failures.items():
         old, former = candidate.before[name], candidate.former_ids(name)
         if any(t != WHOLE and old.reading.tests.get(former.get(t, t)) != "passed" for t in tests):
-            reason = explain(name, old, candidate.readings[name], tests)
+            reason = describe_failure(name, old, candidate.readings[name], tests)
             raise Rejection("baseline", "refused", reason)
 
 
@@ -230,7 +233,7 @@ def rerun_failures(
         flaky = [*candidate.flaky, *state.add_flaky(name, result.flaky)]
         candidate = replace(candidate, flaky=flaky)
         if result.broken:
-            reason = f"{explain(name, old, reading, result.broken)}\n{result.counts}"
+            reason = f"{describe_failure(name, old, reading, result.broken)}\n{result.counts}"
             return candidate, Rejection("baseline", "refused", reason)
         if WHOLE in result.stale:
             if old.sensor.when == "merge":

@@ -14,7 +14,7 @@ from colony.git.diff import Diff
 from colony.git.repo import Repo
 from colony.journal.events import Evidence, Regressed
 from colony.plan.models import ChangeKind
-from colony.sensors.baseline import WHOLE, Baseline, advance, explain, new_failures
+from colony.sensors.baseline import WHOLE, Baseline, advance, describe_failure, new_failures
 from colony.sensors.reading import Reading
 from colony.settings import GateSettings, Settings
 from colony.text import clip, escape_surrogates
@@ -155,7 +155,7 @@ class BackgroundSensors:
             result = self._repeat(name, old, suspect, tests, reading)
             # A flake that is already known is no news.
             if self.state.add_flaky(name, result.flaky) or result.broken or result.stale:
-                detail = f"{explain(name, old, reading, tests)}\n{result.counts}".strip()
+                detail = f"{describe_failure(name, old, reading, tests)}\n{result.counts}".strip()
                 files = sorted({reading.files[test] for test in tests if test in reading.files})
                 regressions.append(
                     Regression(name, suspect, result, tests, files, detail, landings)

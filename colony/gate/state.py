@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from colony.gate import breaker
-from colony.journal.events import Decided, Event, Measured, Record, SensorState
+from colony.journal.events import Decided, Measured, Record, SensorState
 from colony.journal.store import Journal
 from colony.sensors.baseline import Baseline, health, sensor_state
 from colony.settings import Sensor, Settings
@@ -124,10 +124,6 @@ class GateState:
         snapshot = GateSnapshot(saved, baselines, {})
         self.now = replace(snapshot, states=snapshot.describe(baselines))
         self._writing = threading.Lock()
-        self._updates: dict[int, StateUpdate] = {}
-        """The update under way, by the id of its thread."""
-        # First, so that whoever hears of an event finds the state that goes with it.
-        journal.listeners.insert(0, self._publish)
 
     @contextmanager
     def update(self) -> Iterator[StateUpdate]:
@@ -136,20 +132,14 @@ class GateState:
         It must be the outermost one: write events inside it, and never open it inside
         `journal.together()`, which would put off the commit.
         """
-        thread = threading.get_ident()
         with self._writing:
-            self._updates[thread] = StateUpdate(self.journal, self._settings, self.now)
-            try:
-                with self.journal.together():
-                    yield self._updates[thread]
-                self._publish()
-            finally:
-                del self._updates[thread]
+            update = StateUpdate(self.journal, self._settings, self.now)
 
-    def _publish(self, _event: Event | None = None) -> None:
-        """Makes this thread's draft the state. The journal calls listeners after its commit."""
-        if update := self._updates.get(threading.get_ident()):
-            self.now = update.draft
+            def publish() -> None:
+                self.now = update.draft
+
+            with self.journal.together(committed=publish):
+                yield update
 
     def add_flaky(self, name: str, tests: Sequence[str]) -> list[str]:
         """Saves these tests of a sensor as flaky, and returns those that were not known to be."""

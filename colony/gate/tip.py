@@ -16,11 +16,11 @@ from colony.sensors import baseline as baselines
 from colony.sensors.baseline import (
     WHOLE,
     Baseline,
-    explain,
+    clip_output,
+    describe_failure,
     failing,
     fails_without_naming_tests,
     new_failures,
-    tail,
 )
 from colony.sensors.detect import detect, introduced, refreshed, runs_tests
 from colony.sensors.reading import Reading
@@ -31,7 +31,7 @@ from colony.text import one_line
 def cannot_run(name: str, sensor: Sensor, reading: Reading) -> ColonyError:
     """Returns the error that ends a run because a sensor cannot run on the tip."""
     return ColonyError(
-        f"Sensor {name} (`{one_line(sensor.command)}`) cannot run:\n{tail(reading.output)}",
+        f"Sensor {name} (`{one_line(sensor.command)}`) cannot run:\n{clip_output(reading.output)}",
         f"Make it run in a clean checkout, or set [sensors.{name}] or [workspace] in colony.toml.",
     )
 
@@ -92,9 +92,11 @@ class Tip:
     ) -> None:
         """Refuses a change whose new sensors fail, or that brings none where one is needed."""
         for name, sensor in new.items():
-            green = baselines.begin(sensor, parent, Reading(ok=True, tests={WHOLE: "skipped"}))
+            green = baselines.first_baseline(
+                sensor, parent, Reading(ok=True, tests={WHOLE: "skipped"})
+            )
             if failures := new_failures(green, readings[name]):
-                reason = explain(name, green, readings[name], failures)
+                reason = describe_failure(name, green, readings[name], failures)
                 raise Rejection("baseline", "refused", reason)
         if self.needs_tests and not new:
             raise Rejection(
@@ -163,7 +165,7 @@ class Tip:
 
         New failures are rerun first, so that a flaky test is not taken for red.
         """
-        start = old or baselines.begin(sensor, commit, reading)
+        start = old or baselines.first_baseline(sensor, commit, reading)
         red = (
             [WHOLE]
             if sensor.kind == "exit" and fails_without_naming_tests(sensor, reading)
@@ -180,5 +182,5 @@ class Tip:
         return (
             baselines.advance(old, commit, reading)
             if old
-            else baselines.begin(sensor, commit, reading)
+            else baselines.first_baseline(sensor, commit, reading)
         )

@@ -8,6 +8,7 @@ import shlex
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from queue import SimpleQueue
 
 from filelock import FileLock
 
@@ -27,7 +28,7 @@ class Branch:
         self.ref = f"refs/heads/{name}"
         self._agreed_ref = f"{own_ref}-agreed"
         self._start_ref = f"{own_ref}-start"
-        self._notices: list[str] = []
+        self._notices: SimpleQueue[str] = SimpleQueue()
         self._lock = threading.Lock()
 
     def ensure(self) -> str:
@@ -97,9 +98,7 @@ class Branch:
 
     def notices(self) -> list[str]:
         """Returns the new notices of where commits went that a person took off the branch."""
-        with self._lock:
-            notices, self._notices = self._notices, []
-        return notices
+        return [self._notices.get() for _ in range(self._notices.qsize())]
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
@@ -151,7 +150,7 @@ class Branch:
         if own and not self.repo.is_ancestor(own, head):
             kept = f"{self.own_ref}-kept/{own[:12]}"
             self.repo.save(kept, own)
-            self._notices.append(
+            self._notices.put(
                 f"{self.name} {why}, so work goes on from {head[:12]}. "
                 f"The commits that it no longer has are kept in {kept}."
             )

@@ -13,9 +13,9 @@ from colony.holds.weakened_tests import Sources
 from colony.sensors.baseline import (
     WHOLE,
     Baseline,
+    clip_output,
     failing,
     new_failures,
-    tail,
     was_hidden_by_load_error,
 )
 from colony.sensors.detect import runs_tests
@@ -97,7 +97,9 @@ def _holds(
     shown: dict[str, str] = {}
     for number, test in enumerate(sorted(tests)):
         file = earlier.files.get(test)
-        failure = earlier.failures.get(test) or (tail(earlier.output, 500) if test == WHOLE else "")
+        failure = earlier.failures.get(test) or (
+            clip_output(earlier.output, 500) if test == WHOLE else ""
+        )
         detail = (
             f"Its earlier version fails on the new code: {clip(failure or 'it did not run', 450)}"
         )

@@ -19,10 +19,10 @@ class Pool(Protocol):
     def check(self, agents: Sequence[str]) -> None:
         """Raises, before a token is spent, if the sandbox or one of these agents cannot work."""
 
-    def iterate(self, job: TurnJob, link: CoordinatorLink) -> TurnResult:
+    def run_turn(self, job: TurnJob, link: CoordinatorLink) -> TurnResult:
         """Runs an agent's turn, and returns its outcome and work."""
 
-    def measure(self, job: SensorJob, cancelled: Callable[[], bool]) -> dict[str, Reading]:
+    def run_sensors(self, job: SensorJob, cancelled: Callable[[], bool]) -> dict[str, Reading]:
         """Runs sensors on a commit, and returns their readings by name."""
 
     def notices(self) -> list[str]:
@@ -50,10 +50,10 @@ class LocalPool:
         for agent in agents:
             check_agent(agent, sandbox)
 
-    def iterate(self, job: TurnJob, link: CoordinatorLink) -> TurnResult:
+    def run_turn(self, job: TurnJob, link: CoordinatorLink) -> TurnResult:
         return run_turn_job(job, self.context, link)
 
-    def measure(self, job: SensorJob, cancelled: Callable[[], bool]) -> dict[str, Reading]:
+    def run_sensors(self, job: SensorJob, cancelled: Callable[[], bool]) -> dict[str, Reading]:
         return run_sensors(job, self.context, cancelled)
 
     def notices(self) -> list[str]:

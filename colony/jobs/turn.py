@@ -67,10 +67,10 @@ class CoordinatorLink(Protocol):
     def ask(self, request_id: str, request: str) -> Answer:
         """Sends one of the agent's plan calls, and returns the reply."""
 
-    def doing(self, activity: str) -> None:
+    def report_activity(self, activity: str) -> None:
         """Reports what the agent is doing now."""
 
-    def changing(self, files: list[str]) -> None:
+    def report_files(self, files: list[str]) -> None:
         """Reports the files that the agent has changed so far."""
 
     def cancelled(self) -> bool: ...
@@ -105,7 +105,7 @@ def run_turn_job(job: TurnJob, context: JobContext, link: CoordinatorLink) -> Tu
         update={"prompt": job.turn.prompt + _worktree_notes(conflicts, broken_setup)}
     )
     with _serving_plan_calls(job, slot, attempt, link, sandbox.secrets()):
-        outcome = run_turn(turn, sandbox, link.transcript, link.cancelled, link.doing)
+        outcome = run_turn(turn, sandbox, link.transcript, link.cancelled, link.report_activity)
     work = attempt.save()
     if work.problem:
         outcome = outcome.model_copy(update={"ending": "crashed", "detail": work.problem})
@@ -156,7 +156,7 @@ def _serving_plan_calls(
                 serve(slot.inbox, answer)
                 if job.report_files and time.monotonic() - looked > FILES_SECONDS:
                     looked = time.monotonic()
-                    link.changing(slot.worktree.changing())
+                    link.report_files(slot.worktree.changing())
 
     thread = threading.Thread(target=poll, daemon=True)
     thread.start()

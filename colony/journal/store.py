@@ -76,8 +76,11 @@ class Journal:
             return self._db.execute(sql, values).fetchall()
 
     @contextmanager
-    def together(self) -> Iterator[None]:
-        """Makes all of the writes inside happen, or none."""
+    def together(self, committed: Callable[[], None] = lambda: None) -> Iterator[None]:
+        """Makes all of the writes inside happen, or none.
+
+        If this is the outermost transaction, it calls `committed` before any thread can read them.
+        """
         with self._lock:
             if self._db.in_transaction:
                 yield
@@ -85,6 +88,7 @@ class Journal:
             with self._db:
                 self._db.execute("BEGIN IMMEDIATE")
                 yield
+            committed()
         if threading.current_thread() is self._opener:
             self.announce()
         else:

@@ -155,7 +155,7 @@ def gate_for(
     """The project's gate, whose sensors run in the pool until `stop` ends them."""
 
     def read_sensors(job: SensorJob) -> dict[str, Reading]:
-        readings = pool.measure(job, lambda: stop.ends_sensors(job.slot))
+        readings = pool.run_sensors(job, lambda: stop.ends_sensors(job.slot))
         check_disk(project.paths)  # else a full disk would pass for a failing test
         return readings
 

@@ -2,6 +2,7 @@
 
 from posixpath import dirname
 
+from colony.holds.hold import HoldKind
 from colony.journal.events import Decided, Regressed, SensorState
 from colony.loop.attempts import AttemptOutcome, attempt_outcome
 from colony.plan import lifecycle
@@ -111,7 +112,9 @@ class MatchRepairs(Operation):
 def _hold(plan: Plan, change: Change, decided: Decided) -> None:
     change.holds, change.approval = decided.holds, None
     # Past the goal, nothing calls for a weaker test or check, so no agent may allow one.
-    change.needs_person = plan.cadence.evolving and any(h.kind != "no-change" for h in change.holds)
+    change.needs_person = plan.cadence.evolving and any(
+        hold.kind != HoldKind.NO_CHANGE for hold in change.holds
+    )
     _task_for(plan, change)
     if change.role == Role.VALIDATOR:
         plan.cadence.validated_tip = None

@@ -55,12 +55,12 @@ class RunningTurn:
     answers: dict[str, Answer] = field(default_factory=dict)
     planned: bool = False
 
-    def doing(self, activity: str) -> None:
+    def report_activity(self, activity: str) -> None:
         self.worker.activity = one_line(activity)
         if activity.startswith(tuple(TOOL_USE.values())):
             self.answered()
 
-    def changing(self, files: list[str]) -> None:
+    def report_files(self, files: list[str]) -> None:
         self.files = files
 
 
@@ -129,7 +129,7 @@ class TurnRunner:
             answered=lambda: self.picker.answered(choice.agent),
         )
         self.mailbox.start(
-            lambda: self.pool.iterate(job, running), lambda end: self._end(running, end)
+            lambda: self.pool.run_turn(job, running), lambda end: self._end(running, end)
         )
 
     def _new_turn(self, assignment: Assignment, choice: Choice) -> Turn:

@@ -195,7 +195,7 @@ class Hold(Model):
     """One thing that a change may do only with a second opinion."""
 
     kind: str
-    """Such as test-gone, test-skipped, expectation-changed, sensor-changed, no-change."""
+    """Such as test-gone. It is text, so that a kind from another version still reads."""
     subject: str
     """The test, file or sensor."""
     detail: str = ""

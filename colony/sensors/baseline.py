@@ -125,7 +125,7 @@ def mark_flaky_passed(reading: Reading, tests: Sequence[str]) -> Reading:
     return reading.model_copy(update={"tests": results, "ok": "failed" not in results.values()})
 
 
-def begin(sensor: Sensor, commit: str, reading: Reading) -> Baseline:
+def first_baseline(sensor: Sensor, commit: str, reading: Reading) -> Baseline:
     """Returns a sensor's first baseline, in which failing tests do not count as broken."""
     return Baseline(sensor=sensor, commit=commit, reading=reading, best=reading.value)
 
@@ -137,7 +137,7 @@ def advance(old: Baseline, commit: str, reading: Reading, blamed: Sequence[str] 
     """
     if not reading.ran:
         return old.model_copy(update={"commit": commit, "trouble": reading.output or "No output."})
-    new = begin(old.sensor, commit, reading)
+    new = first_baseline(old.sensor, commit, reading)
     expected = {*old.broken, *blamed}
     if red := failing(reading):
         passed = {test for test, was in old.reading.tests.items() if was == "passed"}
@@ -163,17 +163,17 @@ def without_gain(baseline: Baseline, before: float | None, after: float | None) 
     return baseline.model_copy(update={"reading": reading, "best": best - (after - before)})
 
 
-def tail(output: str, limit: int = 1500) -> str:
+def clip_output(output: str, limit: int = 1500) -> str:
     """Returns the output cut to about `limit` characters: a little of its start, and its end."""
     text = strip_controls(output).strip()
     return text if len(text) <= limit else f"{text[:200]}\n…\n{text[200 - limit :]}"
 
 
-def explain(name: str, baseline: Baseline, reading: Reading, tests: Sequence[str]) -> str:
+def describe_failure(name: str, baseline: Baseline, reading: Reading, tests: Sequence[str]) -> str:
     """Returns why a sensor or these of its tests failed, for the next prompt."""
     sensor = baseline.sensor
     if not reading.ran:
-        return f"Sensor {name} could not run:\n{tail(reading.output)}"
+        return f"Sensor {name} could not run:\n{clip_output(reading.output)}"
     if named := [test for test in tests if test != WHOLE]:
         shown = [
             f"{t}: {clip(strip_controls(reading.failures.get(t, '')), 500)}" for t in named[:3]
@@ -189,7 +189,7 @@ def explain(name: str, baseline: Baseline, reading: Reading, tests: Sequence[str
     what = "failed"
     if sensor.kind == "junit":
         what = "failed with no failing test in its report" if reading.tests else "ran no test"
-    return f"Sensor {name} (`{clip(sensor.command, 200)}`) {what}:\n{tail(reading.output)}"
+    return f"Sensor {name} (`{clip(sensor.command, 200)}`) {what}:\n{clip_output(reading.output)}"
 
 
 def sensor_state(name: str, baseline: Baseline, flaky: Sequence[str] = ()) -> SensorState:
@@ -212,11 +212,11 @@ def sensor_state(name: str, baseline: Baseline, flaky: Sequence[str] = ()) -> Se
         direction=sensor.direction,
         red=list(dict.fromkeys(baseline.broken + failing(reading)))[:LISTED],
         flaky=[test or name for test in flaky][-LISTED:],
-        detail="" if passing else explain(name, baseline, reading, baseline.broken),
+        detail="" if passing else describe_failure(name, baseline, reading, baseline.broken),
         seconds=reading.seconds,
     )
     if baseline.trouble:
-        found.result, found.score, found.detail = "could-not-run", 0, tail(baseline.trouble)
+        found.result, found.score, found.detail = "could-not-run", 0, clip_output(baseline.trouble)
     return found
 
 

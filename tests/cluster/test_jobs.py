@@ -158,7 +158,9 @@ def test_lfs_files_end_a_run_at_its_start_and_later_fail_only_their_change(colon
     with connect(colony, dask) as pool:
 
         def measure(commit):
-            return pool.measure(SensorJob(commit=commit, sensors=sensors), lambda: False)["tests"]
+            return pool.run_sensors(SensorJob(commit=commit, sensors=sensors), lambda: False)[
+                "tests"
+            ]
 
         pool.check([])
         with pytest.raises(ColonyError, match="cannot carry Git LFS files"):

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from colony.gate.flaky import Reruns, chance
-from colony.sensors.baseline import begin
+from colony.sensors.baseline import first_baseline
 from colony.sensors.reading import Reading
 from colony.settings import Sensor
 
@@ -23,7 +23,9 @@ class Coin:
 def simulate(change, parent, known=(), trials=2000):
     """The share that is refused and the mean number of reruns, given a first failure."""
     coin = Coin({"change": change, "parent": parent})
-    old = begin(Sensor(kind="junit", command="x"), "parent", Reading(tests={"t": "passed"}))
+    old = first_baseline(
+        Sensor(kind="junit", command="x"), "parent", Reading(tests={"t": "passed"})
+    )
     failed = Reading(tests={"t": "failed", "other": "passed"})
     reruns = Reruns(coin, "tests", old, "change", failed, known, 20)
     refused = sum(bool(reruns.against("parent", ["t"]).broken) for _ in range(trials))

@@ -195,5 +195,5 @@ def test_holds_that_reviewers_refuse_open_the_breaker(colony):
         on implementer && { finish; exit; }
         on reviewer && colony plan verdict fail "nothing was done"
     """)
-    assert "circuit breaker is open: 6 attempts in a row failed" in colony.build(code=4)
-    assert sum(task.attempts for task in colony.plan().tasks) == 6
+    assert "circuit breaker is open: 7 attempts in a row failed" in colony.build(code=4)
+    assert sum(task.attempts for task in colony.plan().tasks) == 7

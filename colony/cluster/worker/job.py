@@ -118,10 +118,10 @@ class WorkerJob:
         self._tips += [answer.start.tip] if answer.start else []
         return answer
 
-    def doing(self, activity: str) -> None:
+    def report_activity(self, activity: str) -> None:
         self._activity = activity
 
-    def changing(self, files: list[str]) -> None:
+    def report_files(self, files: list[str]) -> None:
         self._files = files
 
     def cancelled(self) -> bool:
