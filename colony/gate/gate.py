@@ -37,6 +37,7 @@ from colony.holds.hold import approved, bounded
 from colony.holds.inputs import DiffInput
 from colony.holds.weakened_tests import Sources, compare
 from colony.journal.events import BreakerState, Decided, Measured, Noted, SensorState
+from colony.journal.queries import landing_of
 from colony.journal.store import Journal
 from colony.plan.models import Change, ChangeKind, Hold
 from colony.settings import Sensor, Settings
@@ -190,7 +191,9 @@ class Gate:
         commit, parent = change.commit, next(iter(self._repo.parents(change.commit)), change.commit)
         if change.kind == ChangeKind.REVERT:
             backwards = Diff(self._repo, commit, parent)
-            return Entry(change, backwards, backwards, undoes=self._state.landing_of(commit))
+            return Entry(
+                change, backwards, backwards, undoes=landing_of(self._state.journal, commit)
+            )
         diff = Diff(self._repo, parent, commit)
         return Entry(change, diff, diff)
 

@@ -13,6 +13,7 @@ from colony.gate.state import GateState
 from colony.git.diff import Diff
 from colony.git.repo import Repo
 from colony.journal.events import Evidence, Regressed
+from colony.journal.queries import landing_of
 from colony.plan.models import ChangeKind
 from colony.sensors.baseline import WHOLE, Baseline, advance, describe_failure, new_failures
 from colony.sensors.reading import Reading
@@ -126,7 +127,7 @@ class BackgroundSensors:
             landed = [
                 regression
                 for regression in regressions
-                if self.state.landing_of(regression.suspect)
+                if landing_of(self.state.journal, regression.suspect)
             ]
             advanced[name] = advance(
                 old, tip, reading, [t for regression in landed for t in regression.tests]
@@ -184,7 +185,7 @@ class BackgroundSensors:
         commits = []
         for commit in self.repo.first_parents(old, new):
             parents = self.repo.parents(commit)
-            batch = len(parents) == 2 and self.state.landing_of(parents[1])
+            batch = len(parents) == 2 and landing_of(self.state.journal, parents[1])
             ours = batch and batch.tip == commit
             commits += self.repo.first_parents(*parents) if ours else [commit]
         return commits
@@ -220,7 +221,7 @@ class BackgroundSensors:
         )
         evidence = weigh(facts)
         score = total(evidence)
-        landing = self.state.landing_of(suspect)
+        landing = landing_of(self.state.journal, suspect)
         change = landing.change if landing and landing.change.kind != ChangeKind.REVERT else None
         return Regressed(
             sensors=sensors,

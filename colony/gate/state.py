@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from colony.gate import breaker
-from colony.journal.events import Decided, Measured, Record, SensorState
+from colony.journal.events import Measured, Record, SensorState
 from colony.journal.store import Journal
 from colony.sensors.baseline import Baseline, health, sensor_state
 from colony.settings import Sensor, Settings
@@ -147,11 +147,3 @@ class GateState:
             with self.update() as update:
                 update.add_flaky(name, unknown)
         return [test or name for test in unknown]
-
-    def landing_of(self, commit: str) -> Decided | None:
-        """Returns the decision that landed a task's commit. None for any other commit."""
-        rows = self.journal.query(
-            "SELECT body FROM events WHERE kind = 'Decided' AND instr(body, ?)", (commit,)
-        )
-        found = (Decided.model_validate_json(body) for (body,) in rows)
-        return next((d for d in found if d.result == "landed" and d.commit == commit), None)

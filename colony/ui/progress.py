@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.live import Live as LiveBlock
 from rich.text import Text
 
-from colony.journal.events import Event, Live, Measured, PersonDecided
+from colony.journal.events import Event, Live, Measured
 from colony.journal.store import Journal
 from colony.reports import phrases
 from colony.reports.event_text import EventText, describe_event
@@ -37,17 +37,16 @@ def follow(journal: Journal, console: Console) -> Iterator[None]:
     printer = _ProgressPrinter(journal, console)
     journal.listeners.append(printer.on_event)
     done = threading.Event()
-    interactive = console.is_terminal and console.is_interactive
-    target = printer.redraw if interactive else printer.poll
-    thread = threading.Thread(target=target, args=(done,), name="progress", daemon=True)
-    thread.start()
+    thread = threading.Thread(target=printer.redraw, args=(done,), name="progress", daemon=True)
+    if console.is_terminal and console.is_interactive:
+        thread.start()
     try:
         yield
     finally:
         journal.listeners.remove(printer.on_event)
         done.set()
-        thread.join()
-        printer.print_decisions()
+        if thread.is_alive():
+            thread.join()
 
 
 class _ProgressPrinter:
@@ -58,32 +57,8 @@ class _ProgressPrinter:
         self._console = console
         self._lock = threading.RLock()
         self._health: object = None
-        self._decisions_seen = journal.last
 
     def on_event(self, event: Event) -> None:
-        self.print_decisions()
-        if not isinstance(event, PersonDecided):
-            self._print(event)
-
-    def print_decisions(self) -> None:
-        """Prints a person's new decisions. Other processes write them, so no listener is called."""
-        with suppress(sqlite3.Error):
-            # Read outside the lock: a listener may be called with the journal's lock taken.
-            last = self._journal.last
-            events = self._journal.events(PersonDecided, after=self._decisions_seen)
-            with self._lock:
-                for event in events:
-                    if event.seq > self._decisions_seen:
-                        self._decisions_seen = event.seq
-                        self._print(event)
-                self._decisions_seen = max(self._decisions_seen, last)
-
-    def poll(self, done: threading.Event) -> None:
-        """Prints a person's decisions as they come, until `done` is set."""
-        while not done.wait(POLL_SECONDS):
-            self.print_decisions()
-
-    def _print(self, event: Event) -> None:
         entry = describe_event(event)
         if entry is None:
             return
@@ -114,7 +89,6 @@ class _ProgressPrinter:
                 with self._writing():
                     block.start()
                 while not done.wait(POLL_SECONDS):
-                    self.print_decisions()
                     now = self._now()
                     with self._writing():
                         block.update(now, refresh=True)
