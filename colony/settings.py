@@ -1,6 +1,7 @@
 """Reads and checks colony.toml. Every setting has its default and its meaning here."""
 
 import difflib
+import posixpath
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
@@ -31,6 +32,14 @@ def _refuse_no_break_space(command: str) -> str:
     return command
 
 
+def _inside_repository(folder: str) -> str:
+    tidy = posixpath.normpath(folder)
+    if tidy.startswith("/") or tidy.partition("/")[0] == "..":
+        raise ValueError("it must be a folder of the repository, written from its top")
+    return "" if tidy == "." else tidy
+
+
+Folder = Annotated[str, AfterValidator(_inside_repository)]
 Shell = Annotated[str, AfterValidator(_refuse_no_break_space)]
 
 
@@ -44,7 +53,9 @@ class Sensor(Table):
     kind: Literal["junit", "exit", "number"] = "exit"
     """junit: per test, from `$COLONY_REPORT`; exit: the exit code; number: the last line."""
     command: Shell = Field(min_length=1)
-    """A shell command, run at the top of a clean checkout."""
+    """A shell command, run in a clean checkout."""
+    folder: Folder = ""
+    """The folder that it runs in, from the top of the repository, with that project's tools."""
     when: Literal["merge", "watch"] = "merge"
     """merge: before every landing; watch: in the background and before completion."""
     weight: float = Field(1, gt=0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import count
 
 from colony.errors import ColonyError
 from colony.gate.entry import Rejection
@@ -22,7 +23,7 @@ from colony.sensors.baseline import (
     fails_without_naming_tests,
     new_failures,
 )
-from colony.sensors.detect import detect, introduced, refreshed, runs_tests
+from colony.sensors.detect import detect, runs_tests
 from colony.sensors.reading import Reading
 from colony.settings import Sensor, Settings
 from colony.text import one_line
@@ -184,3 +185,29 @@ class Tip:
             if old
             else baselines.first_baseline(sensor, commit, reading)
         )
+
+
+def introduced(kept: Mapping[str, Sensor], found: Mapping[str, Sensor]) -> dict[str, Sensor]:
+    """Returns the test sensors in `found` whose toolchain `kept` does not cover."""
+    old = {name: sensor.command for name, sensor in kept.items() if runs_tests(name, sensor)}
+    now = {name: sensor for name, sensor in found.items() if runs_tests(name, sensor)}
+    # A toolchain's command may change with its files. It is new only if the old one still stands.
+    replaced = old.keys() - {n for n in old if old[n] in {s.command for s in now.values()}}
+    new: dict[str, Sensor] = {}
+    for name, sensor in now.items():
+        if sensor.command not in old.values() and name not in replaced:
+            names = (name if number == 1 else f"{name}-{number}" for number in count(1))
+            new[next(free for free in names if free not in kept and free not in new)] = sensor
+    return new
+
+
+def refreshed(kept: Mapping[str, Sensor], found: Mapping[str, Sensor]) -> dict[str, Sensor]:
+    """Returns the sensors in force after a person's commits: `kept`, updated from `found`."""
+    commands = {sensor.command for sensor in found.values()}
+    known = {sensor.command for sensor in kept.values()}
+    sensors = dict(kept)
+    for name, sensor in found.items():
+        outdated = name in kept and kept[name].command not in commands
+        if sensor.command not in known and (outdated or name not in kept):
+            sensors[name] = sensor
+    return sensors | introduced(sensors, found)

@@ -58,9 +58,9 @@ class Attempt:
         self._record.unlink(missing_ok=True)
         tree, conflicts = self._starting_tree(start)
         carried = tree if start.work else None
-        broken_setup = self._slot.prepare(start.tip, carried, clean=False, cancelled=cancelled)
+        problems = self._slot.prepare(start.tip, carried, clean=False, cancelled=cancelled)
         self._record_start(start.tip, tree)
-        return list(map(escape_surrogates, conflicts)), broken_setup
+        return list(map(escape_surrogates, conflicts)), "\n".join(problems.values()) or None
 
     def switch(self, start: Start) -> None:
         """Swaps what the turn was handed for another task's start. Its own edits stay."""

@@ -14,8 +14,11 @@ def search_path(place: JobPlace) -> tuple[Path, ...]:
     """Returns the start of a job's PATH, and writes the toolchains' launchers there."""
     for name, script in declared(lambda t: t.launchers(place).items()):
         write_script(place.launchers / name, script)
-    installed = [place.worktree / folder for folder in declared(lambda t: t.bin_folders)]
-    users = [place.checkout / folder for folder in declared(lambda t: t.checkout_bin_folders)]
+    # A workspace's member finds its tools in the folders above it.
+    projects = [Path(place.folder), *Path(place.folder).parents]
+    own, theirs = declared(lambda t: t.bin_folders), declared(lambda t: t.checkout_bin_folders)
+    installed = [place.worktree / project / folder for project in projects for folder in own]
+    users = [place.checkout / project / folder for project in projects for folder in theirs]
     return place.launchers, *installed, *filter(Path.is_dir, users)
 
 

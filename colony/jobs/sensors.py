@@ -3,6 +3,7 @@
 import secrets
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from colony.jobs import environment
 from colony.jobs.context import JobContext
@@ -11,15 +12,19 @@ from colony.journal.events import Record
 from colony.sandbox.secrets import mask
 from colony.sandbox.shell import ShellResult
 from colony.sensors import runners
+from colony.sensors.findings import read_findings
 from colony.sensors.formats.results import Results
 from colony.sensors.reading import Reading
 from colony.sensors.reports import BadReport, read_reports
+from colony.sensors.subprojects import SetupChoice
 from colony.sensors.toolchains.registry import declared
 from colony.sensors.toolchains.toolchain import RunRequest
 from colony.settings import Sensor
 from colony.text import one_line, strip_controls
 
 OUTPUT_CHARACTERS = 8000
+NO_REPORT = "It left no report at $COLONY_REPORT."
+SYNTAX_ERROR = b")]} Colony broke this file, to see whether a sensor notices. '\n"
 
 
 class SensorJob(Record):
@@ -32,27 +37,39 @@ class SensorJob(Record):
     """By sensor, the ids of the tests to run. A runner that cannot select runs them all."""
     files: dict[str, str] = {}
     """The file of each of those tests, where it is known."""
+    setup: SetupChoice = SetupChoice()
+    broken: list[str] = []
+    """Files to give a syntax error after set-up, to see whether the sensors notice."""
 
 
 def run_sensors(
     job: SensorJob, context: JobContext, cancelled: Callable[[], bool]
 ) -> dict[str, Reading]:
     """Runs a job's sensors and returns their readings. Raises Interrupted if it is cancelled."""
-    slot = Slot(context, job.slot)
+    slot = Slot(context, job.slot, job.setup)
     readings = {}
-    problem = None
+    problems: dict[str, str] = {}
     for name, sensor in job.sensors.items():
         # Again for each, so that no sensor sees what another wrote.
-        problem = problem or slot.prepare(job.commit, clean=True, cancelled=cancelled)
-        if problem:
-            readings[name] = Reading(ran=False, output=strip_controls(problem))
+        problems = problems or slot.prepare(job.commit, clean=True, cancelled=cancelled)
+        if problems:
+            output = strip_controls("\n".join(problems.values()))
+            readings[name] = Reading(ran=False, output=output, failed_setups=list(problems))
             continue
+        _break(slot.worktree.path, job.broken)
         # No code of the candidate's has had a chance to put a report here.
         folder = slot.scratch / f"sensor-{secrets.token_hex(4)}"
         folder.mkdir()
-        request = RunRequest(folder, job.only.get(name, []), job.files)
+        request = RunRequest(folder, job.only.get(name, []), job.files, sensor.folder)
         readings[name] = _measure(sensor, request, job.commit, slot, cancelled)
     return readings
+
+
+def _break(root: Path, paths: list[str]) -> None:
+    """Starts each file with a line that no language accepts. Links are left alone."""
+    for file in (root / path for path in paths):
+        if file.is_file() and file.resolve() == file:
+            file.write_bytes(SYNTAX_ERROR + file.read_bytes())
 
 
 def _measure(
@@ -63,9 +80,11 @@ def _measure(
     if sensor.kind == "junit":
         command = runners.with_selection(command, request)
         env |= runners.runner_environment(request)
-    sandbox = environment.guard_packages(slot.sandbox(env), slot.installed().setup.command)
+    sandbox = environment.guard_packages(
+        slot.sandbox(env, sensor.folder), slot.installed().setup.command
+    )
     started = time.time()
-    finished = slot.run(command, sandbox, sensor.timeout_seconds, cancelled)
+    finished = slot.run(command, sandbox, sensor.timeout_seconds, cancelled, sensor.folder)
     reading = Reading(ok=finished.code == 0, output=finished.output, seconds=finished.seconds)
     if finished.ending == "timeout":
         problem: str | None = f"It ran out of time after {sensor.timeout_seconds:g} seconds."
@@ -77,9 +96,14 @@ def _measure(
         problem = runners.missing_command(finished.code, finished.output)
         if sensor.kind == "number" and not problem:
             problem = _read_number(reading, finished.stdout)
+        elif not reading.ok:
+            reading.findings = read_findings(finished.output, slot.worktree.path, sensor.folder)
     output = strip_controls(reading.output[-OUTPUT_CHARACTERS:]).strip()
     if problem:
-        return Reading(ran=False, output=f"{problem}\n{output}".strip(), seconds=finished.seconds)
+        failed = Reading(ran=False, output=f"{problem}\n{output}".strip(), seconds=finished.seconds)
+        if problem == NO_REPORT:
+            failed.no_report, failed.ok = True, finished.code == 0
+        return failed
     reading.output = output
     return reading
 
@@ -112,7 +136,7 @@ def _read_tests(
     problem = None
     try:
         if not any(read_reports(places, results, since, limit) for places in choices):
-            problem = "It left no report at $COLONY_REPORT."
+            problem = NO_REPORT
             # None of the selected tests exists here, and some runners then write nothing.
             if request.only and finished.code == 0:
                 return None

@@ -19,6 +19,7 @@ from colony.journal.events import Record
 from colony.sensors.detect import affects_setup, detect
 from colony.sensors.project_files import Files, named
 from colony.sensors.shell_commands import ReachedScripts
+from colony.sensors.subprojects import SetupChoice, SetupStep, setup_steps
 from colony.sensors.toolchains.registry import TOOLCHAINS, declared, matchers
 from colony.settings import Settings
 
@@ -27,32 +28,33 @@ class SetupCommand(Record):
     """A set-up command, with the files that decide what it installs."""
 
     configured: str | None = None
-    """The setting that `command` came from; None if it was detected."""
-    command: str = ""
+    """The setting that it came from; None if it was detected."""
+    choice: SetupChoice = SetupChoice()
+    steps: list[SetupStep] = []
     manifests: list[str] = []
     """Globs of the files that it reads."""
     digest: str = ""
     """Of the command and those files."""
 
+    @property
+    def command(self) -> str:
+        """All the steps as one shell command."""
+        return " && ".join(step.shell for step in self.steps)
+
     @classmethod
-    def of(cls, files: Files, configured: str | None) -> Self:
-        """Returns a commit's set-up command: the configured one, or else the detected one."""
-        if configured is None:
-            detected = detect(files)
-            command, manifests = detected.setup or "", list(detected.manifests)
-        else:
-            command = configured
-            for toolchain in TOOLCHAINS:
-                command = toolchain.adapt_setup(command)
-            manifests = [*declared(lambda t: t.manifests + t.other_manifests), "*.lock"]
-        if not command:
-            return cls(configured=configured)
+    def of(cls, files: Files, configured: str | None, choice: SetupChoice) -> Self:
+        """Returns a commit's set-up: the configured one, the proposed one, or the detected one."""
+        steps = steps_for(files, configured, choice)
+        setup = cls(configured=configured, choice=choice, steps=steps)
+        if not (command := setup.command):
+            return setup
+        manifests = [glob for step in steps for glob in step.manifests]
         # Installing also runs a package's own scripts.
         scripts = [command, *(toolchain.install_scripts for toolchain in TOOLCHAINS)]
         reached = ReachedScripts("\n".join(scripts), files)
         named_files = [word for word in reached.words if word.removeprefix("./") in files]
         manifests += sorted({*reached.scripts, *reached.origins, *named_files})
-        setup = cls(configured=configured, command=command, manifests=manifests)
+        setup.manifests = manifests
         contents = [(path, files.read(path)) for path in files.paths if setup.reads(path)]
         setup.digest = hashlib.sha256(ascii((command, contents)).encode()).hexdigest()
         return setup
@@ -62,16 +64,32 @@ class SetupCommand(Record):
         """A test for the paths that the command reads."""
         return named(*(glob.removeprefix("./") for glob in self.manifests))
 
-    def updated(self, repo: Repo, settings: Settings, old: str, new: str) -> "SetupCommand":
+    def updated(
+        self, repo: Repo, settings: Settings, choice: SetupChoice, old: str, new: str
+    ) -> "SetupCommand":
         """Returns the command for tree `new`, this being the one for `old`.
 
         Unless a file that matters has changed, it does so without listing the project's files.
         """
         changed = _changed(repo, old, new)
-        is_current = changed is not None and self.configured == settings.workspace.setup
+        same_source = (self.configured, self.choice) == (settings.workspace.setup, choice)
+        # A record from Colony 0.1.0 has a digest and no steps.
+        is_current = changed is not None and same_source and bool(self.steps) == bool(self.digest)
         if is_current and not any(self.reads(p) or affects_setup(p) for p in changed or ()):
             return self
-        return SetupCommand.of(repo.snapshot(new), settings.workspace.setup)
+        return SetupCommand.of(repo.snapshot(new), settings.workspace.setup, choice)
+
+
+def steps_for(files: Files, configured: str | None, choice: SetupChoice) -> list[SetupStep]:
+    """Returns the steps of a commit's set-up."""
+    command = choice.command if configured is None else configured
+    if command is None:
+        return setup_steps(detect(files, choice.scope).projects, choice)
+    for toolchain in TOOLCHAINS:
+        command = toolchain.adapt_setup(command)
+    manifests = [*declared(lambda t: t.manifests + t.other_manifests), "*.lock"]
+    origin = "the setup turn" if configured is None else "colony.toml"
+    return [SetupStep(command=command, origin=origin, manifests=manifests)] if command else []
 
 
 class Fingerprint(Record):

@@ -1,5 +1,6 @@
 """A worktree with its dependencies, scratch space and ports, reused from one job to the next."""
 
+import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from colony.jobs.context import Interrupted, JobContext
 from colony.jobs.setup import Fingerprint, Installed, SetupCommand
 from colony.sandbox.sandbox import Sandbox
 from colony.sandbox.shell import ShellResult, run_shell
+from colony.sensors.subprojects import SetupChoice
 from colony.sensors.toolchains.toolchain import JobPlace
 from colony.text import clip
 
@@ -23,8 +25,8 @@ LAST_PORT = 65535
 class Slot:
     """A worktree that jobs reuse: one for each worker, and one for each of `GATE_SLOTS`."""
 
-    def __init__(self, context: JobContext, name: str) -> None:
-        self.context, self.name = context, name
+    def __init__(self, context: JobContext, name: str, choice: SetupChoice | None = None) -> None:
+        self.context, self.name, self._choice = context, name, choice or SetupChoice()
         self._is_gate = name in GATE_SLOTS
         self.folder = context.work.resolve() / name
         self.worktree = Worktree(context.repo, self.folder / "tree")
@@ -33,8 +35,8 @@ class Slot:
         # Beside the three folders above, and so outside what the sandbox lets a job write.
         self._record = self.folder / "installed.json"
 
-    def sandbox(self, env: Mapping[str, str] = {}) -> Sandbox:
-        """Returns the sandbox for a job in this slot, with `env` added to its variables."""
+    def sandbox(self, env: Mapping[str, str] = {}, folder: str = "") -> Sandbox:
+        """Returns a job's sandbox, with `env` and the tools of the project in `folder`."""
         context, tree, ports = self.context, self.worktree.path, self._ports()
         own = {
             "COLONY_SLOT": self.name,
@@ -45,7 +47,7 @@ class Slot:
             # LFS stores each file that git compares, so `git diff` fails on a read-only store.
             own["GIT_CONFIG_PARAMETERS"] = config.parameter("lfs.storage", self.scratch / "lfs")
         cache = self.folder.parent / "cache" / ("gate" if self._is_gate else "agents")
-        place = JobPlace(context.checkout, tree, self.folder / "bin", self._is_gate)
+        place = JobPlace(context.checkout, tree, self.folder / "bin", self._is_gate, folder)
         return replace(
             context.sandbox(self.folder, cache),
             env={**environment.environment(place), **own, **env},
@@ -53,9 +55,16 @@ class Slot:
         )
 
     def run(
-        self, command: str, sandbox: Sandbox, seconds: float, cancelled: Callable[[], bool]
+        self,
+        command: str,
+        sandbox: Sandbox,
+        seconds: float,
+        cancelled: Callable[[], bool],
+        folder: str = "",
     ) -> ShellResult:
-        """Runs a shell command in the sandbox. Raises Interrupted if it is cancelled."""
+        """Runs a shell command in a folder of the worktree. Raises Interrupted if cancelled."""
+        if folder:
+            command = f"cd ./{shlex.quote(folder)} || exit 127\n{command}"
         finished = run_shell(command, sandbox, seconds, cancelled)
         if finished.ending == "cancelled":
             raise Interrupted
@@ -63,8 +72,8 @@ class Slot:
 
     def prepare(
         self, commit: str, tree: str | None = None, *, clean: bool, cancelled: Callable[[], bool]
-    ) -> str | None:
-        """Gets the worktree ready for a job. Returns why set-up failed, if it did.
+    ) -> dict[str, str]:
+        """Gets the worktree ready for a job. Returns why each set-up step failed, by its id.
 
         If `clean`, nothing of an earlier job remains but build caches and what set-up made,
         as set-up left it.
@@ -75,13 +84,15 @@ class Slot:
         start = context.repo.tree(tree or commit)
         self._empty_scratch()
         installed = self.installed()
-        setup = installed.setup.updated(context.repo, context.settings, installed.start, start)
+        setup = installed.setup.updated(
+            context.repo, context.settings, self._choice, installed.start, start
+        )
         if installed.is_reusable(setup, context.repo, start):
             copied = self._reset(commit, start, installed, clean)
             if installed.is_intact(self.worktree.path, clean):
                 update = {"setup": setup, "start": start, "copied": copied}
                 installed.model_copy(update=update).save(self._record)
-                return None
+                return {}
         return self._set_up(commit, start, setup, clean, cancelled)
 
     def reset(self, commit: str, tree: str | None = None) -> None:
@@ -89,7 +100,7 @@ class Slot:
         installed, start = self.installed(), self.context.repo.tree(tree or commit)
         copied = self._reset(commit, start, installed, clean=False)
         setup = installed.setup.updated(
-            self.context.repo, self.context.settings, installed.start, start
+            self.context.repo, self.context.settings, self._choice, installed.start, start
         )
         works = installed.works and installed.is_reusable(setup, self.context.repo, start)
         update = {"setup": setup, "start": start, "copied": copied, "works": works}
@@ -140,21 +151,23 @@ class Slot:
         setup: SetupCommand,
         clean: bool,
         cancelled: Callable[[], bool],
-    ) -> str | None:
+    ) -> dict[str, str]:
         """Runs set-up in an emptied worktree, so that no package outlives its manifest."""
         self._record.unlink(missing_ok=True)
         copied = self._reset(commit, start, Installed(), clean=True)
         installed = Installed(setup=setup, start=start, copied=copied, works=True)
-        problem = None
-        if setup.command:
-            seconds = self.context.settings.workspace.setup_seconds
-            problem = _setup_problem(
-                setup.command, self.run(setup.command, self.sandbox(), seconds, cancelled)
-            )
-            installed.works = problem is None
+        problems = {}
+        seconds = self.context.settings.workspace.setup_seconds
+        for step in setup.steps:
+            sandbox = self.sandbox(folder=step.folder)
+            finished = self.run(step.command, sandbox, seconds, cancelled, step.folder)
+            if problem := _setup_problem(step.shell, finished):
+                problems[step.id] = problem
+        if setup.steps:
+            installed.works = not problems
             self._record_setup_output(commit, installed, clean)
         installed.save(self._record)
-        return problem
+        return problems
 
     def _record_setup_output(self, commit: str, installed: Installed, clean: bool) -> None:
         root = self.worktree.path

@@ -22,6 +22,7 @@ from colony.jobs.slot import Slot
 from colony.journal.events import Record
 from colony.operations.inbox import serve
 from colony.sandbox.secrets import mask
+from colony.sensors.subprojects import SetupChoice
 from colony.text import join_first
 
 INBOX_SECONDS = 0.02
@@ -39,6 +40,7 @@ class TurnJob(Record):
     """Where the attempt is saved."""
     turn: TurnSpec
     plan_file: str
+    setup: SetupChoice = SetupChoice()
     report_files: bool = False
     """Tell the coordinator which files are changing; only other workers care."""
 
@@ -78,7 +80,7 @@ class CoordinatorLink(Protocol):
 
 def run_turn_job(job: TurnJob, context: JobContext, link: CoordinatorLink) -> TurnResult:
     """Prepares the slot, runs the agent and saves its work."""
-    slot = Slot(context, str(job.slot))
+    slot = Slot(context, str(job.slot), job.setup)
     attempt = Attempt(context, slot, job.ref)
     try:
         conflicts, broken_setup = attempt.begin(job.start, link.cancelled)

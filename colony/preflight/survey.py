@@ -16,7 +16,7 @@ def detected(repo: Repo, plan: Plan | None) -> Detected:
     branch = Branch(repo, plan.branch_name, tip_ref(plan)) if plan and plan.branch_name else None
     commit = repo.resolve(branch.ref) if branch and not branch.unused() else None
     commit = commit or repo.resolve("HEAD")
-    return detect(repo.snapshot(commit)) if commit else Detected(None, {}, {})
+    return detect(repo.snapshot(commit)) if commit else Detected()
 
 
 def tools(settings: Settings, found: Detected) -> list[tuple[str, str]]:

@@ -1,45 +1,76 @@
 """Finds the set-up command and sensors of a project, and which of them are in force."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from itertools import count
+import re
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, count
 
-from colony.sensors.project_files import Files
+from colony.sensors.project_files import Files, named
+from colony.sensors.subprojects import Check, Guess, SetupChoice, SetupStep, Subproject, setup_steps
+from colony.sensors.testfiles import is_runnable_test, is_test_file
 from colony.sensors.toolchains.registry import TOOLCHAINS, matchers
+from colony.sensors.toolchains.toolchain import Purpose
 from colony.settings import Sensor
 
 
 @dataclass(frozen=True)
 class Detected:
-    """The set-up command and sensors that all the toolchains find in a project."""
+    """The projects of one commit."""
 
-    setup: str | None
-    sensors: dict[str, Sensor]
-    """The test sensors are named `tests` or `tests-<toolchain>`."""
-    offers: dict[str, Sensor]
+    projects: Sequence[Subproject] = ()
+    offers: Mapping[str, Sensor] = field(default_factory=dict)
     """Sensors that a person may want, which are not on by default."""
-    manifests: tuple[str, ...] = ()
-    """Globs of the files that decide what `setup` installs."""
+
+    @property
+    def setup(self) -> str | None:
+        """The likeliest set-up of all the projects, as one command."""
+        steps = setup_steps(self.projects, SetupChoice())
+        return " && ".join(step.shell for step in steps) or None
+
+    @property
+    def sensors(self) -> dict[str, Sensor]:
+        """The likeliest sensor for each check, before any proof."""
+        sensors: dict[str, Sensor] = {}
+        for project in self.projects:
+            for check in project.checks:
+                if (sensor := check.guesses[0].sensor) not in sensors.values():
+                    sensors[sensor_name(project, check.purpose, sensor, sensors)] = sensor
+        return sensors
 
 
-def detect(files: Files) -> Detected:
-    """Returns the set-up command and sensors that the toolchains find in a commit."""
+def detect(files: Files, scope: str = "") -> Detected:
+    """Returns the projects in a commit. With a `scope`, only those that this folder is or holds."""
     found = [(each, each.find(files)) for each in TOOLCHAINS if not each.is_fallback]
     if not any(result.tests for _, result in found):
         found += [(each, each.find(files)) for each in TOOLCHAINS if each.is_fallback]
-    sensors: dict[str, Sensor] = {}
-    offers: dict[str, Sensor] = {}
-    setups: list[str] = []
-    manifests: list[str] = []
+    projects = []
     for toolchain, result in found:
-        for name, sensor in {"tests": result.tests, **result.checks}.items():
-            if sensor:
-                sensors[f"{name}-{toolchain.name}" if name in sensors else name] = sensor
-        offers |= result.offers
-        if result.setup:
-            setups.append(result.setup)
-            manifests += toolchain.manifests
-    return Detected(" && ".join(setups) or None, sensors, offers, tuple(manifests))
+        name, is_code = toolchain.name, named(*toolchain.source_files)
+        origin = f"{name}'s default"
+        sensors = {"tests": result.tests, **result.checks}
+        checks = [Check(Purpose(key), [Guess(s, origin)]) for key, s in sensors.items() if s]
+        manifests = list(toolchain.manifests)
+        setups = [
+            SetupStep(id=name, command=command, origin=origin, manifests=manifests)
+            for command in filter(None, [result.setup])
+        ]
+        if checks or setups:
+            code = list(filter(is_code, files.paths))
+            sources = [path for path in code if not is_test_file(path)]
+            tests = list(filter(is_runnable_test, code))
+            projects.append(Subproject("", name, setups, checks, sources, tests))
+    return Detected(projects, {k: s for _, result in found for k, s in result.offers.items()})
+
+
+def sensor_name(
+    project: Subproject, purpose: Purpose, sensor: Sensor, taken: Container[str]
+) -> str:
+    """Returns a free name for a detected sensor: its purpose, and then its folder or toolchain."""
+    folder = re.sub(r"[^\w-]+", "-", sensor.folder).strip("-")
+    plain = f"{purpose}-{folder}" if folder else str(purpose)
+    numbered = (f"{plain}-{number}" for number in count(2))
+    names = chain([plain, f"{plain}-{project.toolchain}"], numbered)
+    return next(name for name in names if name not in taken)
 
 
 def affects_setup(path: str) -> bool:
@@ -52,29 +83,3 @@ def affects_setup(path: str) -> bool:
 def runs_tests(name: str, sensor: Sensor) -> bool:
     """Returns whether a sensor is a test sensor, by its kind or its name."""
     return sensor.kind == "junit" or name == "tests" or name.startswith("tests-")
-
-
-def introduced(kept: Mapping[str, Sensor], found: Mapping[str, Sensor]) -> dict[str, Sensor]:
-    """Returns the test sensors in `found` whose toolchain `kept` does not cover."""
-    old = {name: sensor.command for name, sensor in kept.items() if runs_tests(name, sensor)}
-    now = {name: sensor for name, sensor in found.items() if runs_tests(name, sensor)}
-    # A toolchain's command may change with its files. It is new only if the old one still stands.
-    replaced = old.keys() - {n for n in old if old[n] in {s.command for s in now.values()}}
-    new: dict[str, Sensor] = {}
-    for name, sensor in now.items():
-        if sensor.command not in old.values() and name not in replaced:
-            names = (name if number == 1 else f"{name}-{number}" for number in count(1))
-            new[next(free for free in names if free not in kept and free not in new)] = sensor
-    return new
-
-
-def refreshed(kept: Mapping[str, Sensor], found: Mapping[str, Sensor]) -> dict[str, Sensor]:
-    """Returns the sensors in force after a person's commits: `kept`, updated from `found`."""
-    commands = {sensor.command for sensor in found.values()}
-    known = {sensor.command for sensor in kept.values()}
-    sensors = dict(kept)
-    for name, sensor in found.items():
-        outdated = name in kept and kept[name].command not in commands
-        if sensor.command not in known and (outdated or name not in kept):
-            sensors[name] = sensor
-    return sensors | introduced(sensors, found)

@@ -26,3 +26,9 @@ class Reading(Record):
     output: str = ""
     """The end of what it printed; if it did not run, the cause first."""
     seconds: float = 0
+    no_report: bool = False
+    """A per-test sensor ran to its end and left no report, so only `ok` tells how it went."""
+    failed_setups: list[str] = []
+    """The ids of the set-up steps that failed, if that kept it from running."""
+    findings: dict[str, int] | None = None
+    """For a failed exit sensor: how often its output has each finding, if it lists them."""

@@ -52,7 +52,7 @@ class Project:
 
     def slot(self, name="0", at=None, tree=None):
         slot = Slot(self.context, name)
-        assert slot.prepare(at or self.head, tree, clean=False, cancelled=lambda: False) is None
+        assert slot.prepare(at or self.head, tree, clean=False, cancelled=lambda: False) == {}
         return slot
 
     def captured(self, slot):

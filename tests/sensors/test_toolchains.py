@@ -43,7 +43,7 @@ def plum():
 
 def test_a_registered_toolchain_is_detected_and_run(plum, project):
     made = project(FILES)
-    assert made.detected().manifests == ("plum.project",)
+    assert made.detected().projects[0].setups[0].manifests == ["plum.project"]
     assert made.measure().tests == {"sum::adds": "passed"}
     assert made.measure("ls plum_packages", kind="exit").output == "one"
     assert not made.measure("echo 'plum: no such recipe'; false", kind="exit").ran

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from itertools import pairwise
 from pathlib import Path
 from typing import Protocol
@@ -24,6 +25,27 @@ _TEST_FOLDER = re.compile(
 )
 
 
+class Purpose(StrEnum):
+    """What a command is for. All but SETUP make sensors, which are named after it."""
+
+    TESTS = "tests"
+    LINT = "lint"
+    TYPES = "types"
+    BUILD = "build"
+    COVERAGE = "coverage"
+    SETUP = "setup"
+
+
+@dataclass(frozen=True)
+class ProjectTask:
+    """A task that a project's task file defines, such as a package script or a Makefile's rule."""
+
+    name: str
+    command: str
+    """How to run it from the project's folder, such as `pnpm run lint`."""
+    file: str
+
+
 @dataclass(frozen=True)
 class Found:
     """The set-up command and sensors that one toolchain finds in a project."""
@@ -34,6 +56,12 @@ class Found:
     """By what they check: lint, types or coverage."""
     offers: dict[str, Sensor] = field(default_factory=dict)
     """Sensors that a person may want, which are not on by default."""
+    other_setups: Sequence[str] = ()
+    """To try in turn if `setup` fails, or if the tests cannot load after it."""
+    other_tests: Sequence[Sensor] = ()
+    """To try in turn if `tests` fails its proof."""
+    members: Sequence[str] = ()
+    """The folders of a workspace's projects, which this set-up installs and these sensors cover."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +88,8 @@ class JobPlace:
     launchers: Path
     """The folder that is first on the job's PATH."""
     is_gate: bool
+    folder: str = ""
+    """The folder of the project that the command is for, from the top of the worktree."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +101,8 @@ class RunRequest:
     """The ids of the tests to run; empty for all."""
     files: Mapping[str, str]
     """The file of each of those tests, where it is known."""
+    project_folder: str = ""
+    """Where the command runs, from the top of the worktree."""
 
     @property
     def report(self) -> Path:
@@ -111,7 +143,16 @@ class Toolchain:
     name: str
 
     # Detection and set-up
+    markers: tuple[str, ...] = ()
+    """Globs of the files whose folder is a project of this toolchain."""
     find: Callable[[Files], Found] = lambda files: Found()
+    """Returns its defaults, given the files of one project with paths from that folder."""
+    tasks: Callable[[Files], Sequence[ProjectTask]] = lambda files: ()
+    """Returns the tasks in a folder's task files of this toolchain."""
+    purpose_of: Callable[[Sequence[str]], Purpose | None] = lambda words: None
+    """Returns what one simple command is for, if its program is one of this toolchain's."""
+    adapt_check: Callable[[str, Files], str] = lambda command, files: command
+    """Rewrites a project's own check so that it runs once, unattended, and changes no file."""
     is_fallback: bool = False
     """It is asked only if no other toolchain finds tests."""
     manifests: tuple[str, ...] = ()
@@ -130,6 +171,8 @@ class Toolchain:
     # The project's files
     source_files: tuple[str, ...] = ()
     """Globs of its code, tests included."""
+    tool_files: tuple[str, ...] = ()
+    """Globs of the code that only configures or starts its tools, such as `setup.py`."""
     test_files: tuple[str, ...] = ()
     """Globs of the files that hold tests."""
     test_support: tuple[str, ...] = ()

@@ -1,0 +1,50 @@
+"""Reads the findings that a linter or type checker lists, so as to tell old ones from new."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+from colony.sensors.project_files import join_path
+from colony.text import one_line, strip_controls
+
+# A path and a line, as in `a.py:3:1: text`, `a.ts(3,1): text` and ` --> a.rs:3:1`.
+_LOCATED = re.compile(r"(?P<path>[^\s:(]+)(?::\d+(?::\d+)?|\(\d+,\d+\))[:\s-]*(?P<text>.*)")
+# Under a line that names the file, as in ESLint's `  3:1  error  text  rule`.
+_UNDER_FILE = re.compile(r"\s*\d+:\d+\s+(?P<text>.+)")
+_NOT_A_FAULT = re.compile(r"(?i)\W*(warning|note|info|help)\b")
+_POSITIONS = re.compile(r"(?i)\b(lines? |:)\d+")
+
+
+def read_findings(output: str, root: Path, folder: str) -> dict[str, int] | None:
+    """Returns how often the output has each finding, as `path: text`; None if it lists none.
+
+    A finding names a file of the worktree. Line numbers are left out, since an edit above an old
+    finding moves it. A line that names only a file, as a formatter's does, is a finding too.
+    """
+    found: Counter[str] = Counter()
+    heading, previous = None, ""
+    for line in strip_controls(output).replace(f"{root}/", "/").splitlines():
+        path, text = None, ""
+        if heading and (under := _UNDER_FILE.fullmatch(line)):
+            path, text = heading, under["text"]
+        elif (place := _LOCATED.search(line)) and (path := _file(place["path"], root, folder)):
+            # Some tools put the text on the line before, and some before the place.
+            text = (
+                place["text"] if place["text"] else line[: place.start()].strip(" ->") or previous
+            )
+        elif named := [file for word in line.split()[-3:] if (file := _file(word, root, folder))]:
+            heading = named[-1]
+            path, text = (heading, line) if len(line.split()) <= 3 else (None, "")
+            text = text.replace(f"/{heading}", "").replace(heading, "")
+        if path and not _NOT_A_FAULT.match(text):
+            found[f"{path}: {one_line(_POSITIONS.sub('', text), 300)}".rstrip(": ")] += 1
+        previous = line
+    return dict(found) or None
+
+
+def _file(word: str, root: Path, folder: str) -> str | None:
+    """Returns the path of the worktree's file that a word names, if it names one."""
+    if "." not in word or len(word) > 255 or "\0" in word:
+        return None
+    path = word[1:] if word.startswith("/") else join_path(folder, word)
+    return path if not path.startswith(("..", "/")) and (root / path).is_file() else None
