@@ -89,7 +89,7 @@ def _measure(
     if finished.ending == "timeout":
         problem: str | None = f"It ran out of time after {sensor.timeout_seconds:g} seconds."
     elif sensor.kind == "junit":
-        results = Results(slot.context.repo.snapshot(commit), slot.worktree.path)
+        results = Results(slot.context.repo.snapshot(commit), slot.worktree.path, sensor.folder)
         problem = _read_tests(command, request, slot, finished, results, started)
         _add_results(reading, results, request, sandbox.secrets())
     else:

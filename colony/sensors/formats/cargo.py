@@ -58,7 +58,7 @@ def _sections(
     parts = _TARGET.split(output)
     if len(parts) == 1:
         yield "cargo", None, output
-    folder = ""
+    folder = results.folder
     for source, binary, documented, section in zip(
         *(parts[n::4] for n in range(1, 5)), strict=True
     ):
@@ -74,7 +74,8 @@ def _sections(
 
 def _crates(results: Results) -> dict[str, str]:
     crates = {}
-    for path in results.project.paths:
+    # Of two crates with one name, that in the command's folder wins.
+    for path in sorted(results.project.paths, key=lambda p: p.startswith(f"{results.folder}/")):
         if name_of(path) == "Cargo.toml":
             manifest = table(results.project, path)
             for name in filter(None, (at(manifest, kind, "name") for kind in ("package", "lib"))):

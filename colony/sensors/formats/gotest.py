@@ -60,7 +60,8 @@ def _files(results: Results) -> dict[tuple[str, str], str]:
         ):
             modules[path.removesuffix("go.mod")] = name[1].strip('"')
     files: dict[tuple[str, str], str] = {}
-    for path in project.paths:
+    # Of two modules with one name, that in the command's folder wins.
+    for path in sorted(project.paths, key=lambda path: path.startswith(f"{results.folder}/")):
         if path.endswith("_test.go") and (homes := [m for m in modules if path.startswith(m)]):
             home = max(homes, key=len)
             package = posixpath.dirname(f"{modules[home]}/{path.removeprefix(home)}")

@@ -102,7 +102,7 @@ class _Reader:
         for size in range(min(len(parts), 30), 0, -1):
             module = "/".join(parts[:size]) + ".py"
             if found := locate(module):
-                return "::".join([module, *parts[size:]]), found
+                return "::".join([found if self.results.folder else module, *parts[size:]]), found
         if file:
             file = self.results.relative(file)
             return owner, locate(file) or file

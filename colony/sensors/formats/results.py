@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from colony.sensors.project_files import Files, name_of
+from colony.sensors.project_files import Files, join_path, name_of
 from colony.sensors.reading import TestResult
 from colony.text import clip, escape_surrogates
 
@@ -24,8 +24,11 @@ def unnumbered(test: str) -> str:
 class Results:
     """The tests that have been read from one run's reports."""
 
-    def __init__(self, files: Files, root: Path) -> None:
+    def __init__(self, files: Files, root: Path, folder: str = "") -> None:
         self.project = files
+        """The files of the whole repository."""
+        self.folder = folder
+        """Where the command ran, from the top of the repository."""
         self.tests: dict[str, TestResult] = {}
         self.files: dict[str, str] = {}
         self.failures: dict[str, str] = {}
@@ -36,8 +39,17 @@ class Results:
         self._repeats: Counter[str] = Counter()
 
     def add(self, name: str, result: TestResult, file: str | None, message: str = "") -> None:
-        """Records a test, and numbers its id if an earlier test has the same name."""
-        test = name = escape_surrogates(self.relative(name))
+        """Records a test, and numbers its id if an earlier test has the same name.
+
+        A subfolder's ids start with that folder, unless they start with a file's whole path.
+        """
+        name = self.relative(name)
+        if self.folder:
+            if file and not self._is_from_top(file):
+                file = join_path(self.folder, file)
+            if not self._is_from_top(name.partition("::")[0]):
+                name = f"{self.folder}/{name.removeprefix('./')}"
+        test = name = escape_surrogates(name)
         while test in self.tests:
             self._repeats[name] += 1
             test = f"{name} (repeat {self._repeats[name] + 1})"
@@ -46,6 +58,11 @@ class Results:
             self.files[test] = escape_surrogates(file)
         if result != "passed":
             self.failures[test] = clip(self.relative(message).strip(), MESSAGE_BYTES)
+
+    def _is_from_top(self, path: str) -> bool:
+        if path.startswith((f"{self.folder}/", "/")):
+            return True
+        return path in self.project and join_path(self.folder, path) not in self.project
 
     def relative(self, text: str) -> str:
         """Returns the text with the worktree's absolute paths made relative."""
@@ -59,11 +76,16 @@ class Results:
         )
 
     def locate(self, tail: str) -> str | None:
-        """Returns the project's file whose path is `tail`, or the only one that ends in it."""
+        """Returns the file whose path is `tail`, or the only one that ends in it.
+
+        Files in the command's folder come first.
+        """
         found = self._by_name.get(name_of(tail), ())
-        if tail in found:
-            return tail
+        for path in (join_path(self.folder, tail), tail):
+            if path in found:
+                return path
         matches = [path for path in found if path.endswith(f"/{tail}")]
+        matches = [path for path in matches if path.startswith(f"{self.folder}/")] or matches
         return matches[0] if len(matches) == 1 else None
 
     @cached_property

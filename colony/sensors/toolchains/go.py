@@ -1,20 +1,31 @@
 """Go modules."""
 
 import re
+from collections.abc import Sequence
 
 from colony.sensors.formats import gotest
 from colony.sensors.normalize import normalize_code
-from colony.sensors.project_files import Files
+from colony.sensors.project_files import Files, name_of, text
+from colony.sensors.toolchains.members import member_folders
 from colony.sensors.toolchains.settings_files import blocks, settings_file
 from colony.sensors.toolchains.toolchain import (
     MOST_ARGUMENT_BYTES,
     Found,
     PackageCache,
+    Purpose,
     RunRequest,
     Toolchain,
     per_test,
     with_options,
 )
+
+_PURPOSES = {
+    Purpose.TESTS: r"go test\b(?!.* -(?:c|fuzz)\b)|(?:go tool )?gotestsum\b",
+    Purpose.LINT: r"go vet\b|(?:go tool )?(?:golangci-lint run|staticcheck|revive)\b"
+    r"|go(?:fmt|fumpt|imports)\b(?!.* -w\b).* -[ld]\b",
+    Purpose.BUILD: r"go build\b",
+    Purpose.SETUP: r"go mod download\b",
+}
 
 
 def find(files: Files) -> Found:
@@ -25,7 +36,14 @@ def find(files: Files) -> Found:
     packages = "$(go list -m -f '{{.Path}}/...')" if "go.work" in files else "./..."
     tests = per_test(f'go test -json -count=1 {packages} > "$COLONY_REPORT"')
     has_tests = any(path.endswith("_test.go") for path in files.paths)
-    return Found("go mod download", tests if has_tests else None)
+    used = re.findall(r"^\s*(?:use\s+)?\"?([\w./-]+)\"?\s*(?://.*)?$", text(files, "go.work"), re.M)
+    members = member_folders(files, "go.mod", used)
+    return Found("go mod download", tests if has_tests else None, members=members)
+
+
+def _purpose_of(words: Sequence[str]) -> Purpose | None:
+    command = " ".join([name_of(words[0]), *words[1:]]) if words else ""
+    return next((each for each, start in _PURPOSES.items() if re.match(start, command)), None)
 
 
 def _runner_environment(request: RunRequest) -> dict[str, str]:
@@ -38,10 +56,13 @@ def _runner_environment(request: RunRequest) -> dict[str, str]:
 
 TOOLCHAIN = Toolchain(
     name="go",
+    markers=("go.mod", "go.work"),
     find=find,
+    purpose_of=_purpose_of,
     manifests=("go.mod", "go.sum", "go.work", "go.work.sum"),
     installers=("go",),
     source_files=("*.go",),
+    tool_files=("tools.go", "magefile.go"),
     test_files=("*_test.go",),
     test_support=("*.golden",),
     package_caches=(

@@ -3,15 +3,18 @@
 import posixpath
 import re
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 from colony.sensors.normalize import normalize_code
-from colony.sensors.project_files import Files, name_of, text
+from colony.sensors.project_files import Files, join_path, name_of, text
+from colony.sensors.toolchains.members import member_folders
 from colony.sensors.toolchains.settings_files import blocks, settings_file
 from colony.sensors.toolchains.toolchain import (
     HOOKS,
     Found,
     PackageCache,
+    Purpose,
     RunRequest,
     Toolchain,
     per_test,
@@ -36,7 +39,35 @@ def find(files: Files) -> Found:
     else:
         return Found()
     has_tests = any("src/test/" in path for path in files.paths)
-    return Found(tests=per_test(command) if has_tests else None)
+    return Found(tests=per_test(command) if has_tests else None, members=_members(files))
+
+
+def _members(files: Files) -> list[str]:
+    """Returns the folders of a build's modules."""
+    if "pom.xml" not in files:
+        # Gradle's settings are a program, so every build file below them is taken for a module.
+        has_settings = any(name in files for name in _GRADLE[2:])
+        return [f for name in _GRADLE[:2] for f in member_folders(files, name) if has_settings]
+    folders = [""]
+    for folder in folders:  # grows as it is walked
+        pom = text(files, join_path(folder, "pom.xml"))
+        modules = (join_path(folder, name) for name in re.findall(r"<module>\s*([^<\s]+)", pom))
+        folders += [each for each in modules if each not in folders and f"{each}/pom.xml" in files]
+    return folders[1:]
+
+
+def _purpose_of(words: Sequence[str]) -> Purpose | None:
+    if not words or name_of(words[0]) not in ("mvn", "mvnw", "gradle", "gradlew"):
+        return None
+    goals = {word.rpartition(":")[2] if word.startswith(":") else word for word in words[1:]}
+    if any(re.match(r"deploy|publish|release|sonar|jib", goal) for goal in goals):
+        return None
+    skips_tests = re.search(r"-DskipTests|-Dmaven\.test\.skip|-x test", " ".join(words))
+    if goals & {"test", "verify", "check", "package", "install", "build"}:
+        return Purpose.BUILD if skips_tests else Purpose.TESTS
+    if any(re.match(r"(?:checkstyle|spotless|ktlint|pmd):?[cC]heck|detekt", g) for g in goals):
+        return Purpose.LINT
+    return Purpose.BUILD if goals & {"compile", "assemble"} else None
 
 
 def _report_folders(command: str, files: Files) -> list[str]:
@@ -54,7 +85,8 @@ def _is_report_attachment(path: Path) -> bool:
 
 def _select_tests(command: str, request: RunRequest) -> str:
     """Returns the command with options that run only the selected tests' classes."""
-    classes = ",".join(sorted({re.split(r"::|\$", test)[0] for test in request.only}))
+    tests = (test.removeprefix(f"{request.project_folder}/") for test in request.only)
+    classes = ",".join(sorted({re.split(r"::|\$", test)[0] for test in tests}))
     if not re.fullmatch(r"[\w.,]+", classes):
         return command
     maven = f" -Dtest={classes.replace(',', '*,')}* -Dsurefire.failIfNoSpecifiedTests=false"
@@ -83,9 +115,12 @@ def _maven_test_settings(files: Files, path: str) -> str:
 
 TOOLCHAIN = Toolchain(
     name="jvm",
+    markers=_MANIFESTS,
     find=find,
+    purpose_of=_purpose_of,
     manifests=_MANIFESTS,
     source_files=("*.java", "*.kt", "*.groovy", "*.scala"),
+    tool_files=("buildSrc/*", ".mvn/*"),
     test_files=("*Test.java", "*Tests.java", "*Test.kt"),
     ignored=(".gradle/",),
     # A clean checkout does not keep these, since they can hold deleted classes.

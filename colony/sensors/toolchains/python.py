@@ -13,7 +13,10 @@ from colony.sensors.normalize import (
     normalize_table,
 )
 from colony.sensors.project_files import Files, named, section, strings, table, text
+from colony.sensors.toolchains.members import member_folders
+from colony.sensors.toolchains.python_commands import adapt_check, adapt_setup, purpose_of
 from colony.sensors.toolchains.python_settings import SETTINGS_FILES, normalize_python
+from colony.sensors.toolchains.python_tasks import tasks
 from colony.sensors.toolchains.toolchain import (
     HOOKS,
     Found,
@@ -27,6 +30,7 @@ from colony.sensors.toolchains.toolchain import (
 )
 from colony.settings import Sensor
 
+_MARKERS = ("pyproject.toml", "setup.py", "Pipfile", "requirements.txt", "manage.py")
 _MANIFESTS = (
     *("pyproject.toml", "setup.py", "setup.cfg", "uv.lock", "poetry.lock", ".python-version"),
     *("*requirements*.txt", "requirements/*.txt", "constraints*.txt", "uv.toml", "poetry.toml"),
@@ -39,7 +43,6 @@ _REQUIREMENTS = re.compile(
     r"requirements(?:[-_](?:dev|tests?))?\.txt|(?:dev|test)[-_]requirements\.txt"
     r"|requirements/(?:base|dev|tests?)\.txt|tests?/requirements\.txt"
 )
-_NAMES_AN_ENVIRONMENT = r"venv|virtualenv|conda|poetry|uv sync|/pip|/python|--target| -t |--prefix"
 _is_collected = named("test_*.py", "*_test.py")
 _is_unittest_only = named("tests.py", "test.py")
 _KEEP_GOING = "--continue-on-collection-errors --maxfail=0"
@@ -92,14 +95,15 @@ def find(files: Files) -> Found:
         install = _pip(files, project, any(map(_marks_src_layout, sources)))
     tests = _test_command(files, project, sources)
     checks = _checks(files, project, install, bool(tests))
-    return Found(install.command, per_test(tests) if tests else None, checks)
+    sensor = per_test(tests) if tests else None
+    return Found(install.command, sensor, checks, members=_members(files, project))
 
 
-def _in_own_environment(setup: str) -> str:
-    """Gives a bare `pip install` a `.venv` first, or it would go to the person's own Python."""
-    if re.search(r"(?<!uv )\bpip3? install", setup) and not re.search(_NAMES_AN_ENVIRONMENT, setup):
-        return f"python -m venv .venv && (\n{setup}\n) && python -m pip install -q pytest"
-    return setup
+def _members(files: Files, project: dict[str, Any]) -> list[str]:
+    """Returns the folders of a uv workspace's members."""
+    workspace = section(project, "tool", "uv", "workspace")
+    globs = strings(workspace, "members"), strings(workspace, "exclude")
+    return member_folders(files, "pyproject.toml", *globs)
 
 
 def _marks_src_layout(path: str) -> bool:
@@ -270,13 +274,21 @@ def _import_path(*folders: Path) -> dict[str, str]:
 
 TOOLCHAIN = Toolchain(
     name="python",
+    markers=_MARKERS,
     find=find,
+    tasks=tasks,
+    purpose_of=purpose_of,
+    adapt_check=adapt_check,
     manifests=_MANIFESTS,
     other_manifests=("Pipfile", "environment.y*ml"),
     affects_setup=_marks_src_layout,
     installers=("uv", "poetry"),
-    adapt_setup=_in_own_environment,
+    adapt_setup=adapt_setup,
     source_files=("*.py",),
+    tool_files=(
+        *("setup.py", "manage.py", "noxfile.py", "runtests.py", "run_tests.py", "fabfile.py"),
+        *("conftest.py", "hatch_build.py", "doc*/conf.py", "doc*/source/conf.py"),
+    ),
     test_files=("test_*.py", "*_test.py", "tests.py", "test.py"),
     test_support=("conftest.py",),
     dependency_folders=(".venv",),

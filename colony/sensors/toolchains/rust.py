@@ -2,16 +2,31 @@
 
 import re
 import shlex
+from collections.abc import Sequence
 
 from colony.sensors.formats import cargo
 from colony.sensors.normalize import canonical, normalize_code
-from colony.sensors.project_files import Files, at, strings, table, text
+from colony.sensors.project_files import Files, at, name_of, strings, table, text
+from colony.sensors.toolchains.members import member_folders
 from colony.sensors.toolchains.settings_files import keys, lines_with, settings_file
-from colony.sensors.toolchains.toolchain import Found, PackageCache, RunRequest, Toolchain, per_test
+from colony.sensors.toolchains.toolchain import (
+    Found,
+    PackageCache,
+    Purpose,
+    RunRequest,
+    Toolchain,
+    per_test,
+)
 from colony.settings import Sensor
 
 _CARGO = re.compile(r"\bcargo test\b(?:(?! -- | \d?>)[^;&|>])*( -- )?")
 _TEST = re.compile(r"#\[(\w+::)*\w*test\b|^\s*//[/!] ```", re.M)
+_PURPOSES = {
+    Purpose.TESTS: r"(?:test|t|nextest run)(?: |$)(?!.*--no-run)",
+    Purpose.LINT: r"clippy\b(?!.*--fix)|fmt\b.*--check",
+    Purpose.BUILD: r"(?:build|check)\b",
+    Purpose.SETUP: r"fetch\b",
+}
 
 
 def find(files: Files) -> Found:
@@ -24,7 +39,24 @@ def find(files: Files) -> Found:
     checks = {}
     if "clippy" in strings(table(files, "rust-toolchain.toml"), "toolchain", "components"):
         checks["lint"] = Sensor(command="cargo clippy --workspace --all-targets")
-    return Found("cargo fetch", tests if has_tests else None, checks)
+    return Found("cargo fetch", tests if has_tests else None, checks, members=_members(files))
+
+
+def _members(files: Files) -> list[str]:
+    """Returns a workspace's crates: those that it lists, and those that it depends on by path."""
+    manifest = table(files, "Cargo.toml")
+    if "workspace" not in manifest:
+        return []
+    by_path = re.findall(r'\bpath\s*=\s*"([^"]+)"', text(files, "Cargo.toml"))
+    globs = [*strings(manifest, "workspace", "members"), *by_path]
+    return member_folders(files, "Cargo.toml", globs, strings(manifest, "workspace", "exclude"))
+
+
+def _purpose_of(words: Sequence[str]) -> Purpose | None:
+    if not words or name_of(words[0]) != "cargo":
+        return None
+    command = " ".join(word for word in words[1:] if not word.startswith("+"))
+    return next((each for each, start in _PURPOSES.items() if re.match(start, command)), None)
 
 
 def _select_tests(command: str, request: RunRequest) -> str:
@@ -48,10 +80,13 @@ def _cargo_targets(files: Files, path: str) -> str:
 
 TOOLCHAIN = Toolchain(
     name="rust",
+    markers=("Cargo.toml",),
     find=find,
+    purpose_of=_purpose_of,
     manifests=("Cargo.toml", "Cargo.lock", "rust-toolchain*", ".cargo/config*"),
     installers=("cargo",),
     source_files=("*.rs",),
+    tool_files=("build.rs",),
     test_files=("tests.rs", "*_test.rs"),
     build_output={"Cargo.toml": "target"},
     keeps_build_output=True,

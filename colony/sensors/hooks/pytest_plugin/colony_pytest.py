@@ -29,12 +29,15 @@ class Selection:
         return (is_module and collection_path.stem.split(".")[0] not in self.parts) or None
 
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        items[:] = [
-            item
-            for item in items
-            if _address(item.nodeid) in self.addresses
-            or _address(item.nodeid.partition("::")[0]) in self.modules
-        ]
+        items[:] = filter(self.has, items)
+
+    def has(self, item: Any) -> bool:
+        """Returns whether a test is selected, by its node id or by its file's path from the top."""
+        module, _, name = item.nodeid.partition("::")
+        return any(
+            _address(f"{file}::{name}") in self.addresses or _address(file) in self.modules
+            for file in (module, str(item.path))
+        )
 
 
 def pytest_configure(config: Any) -> None:
