@@ -5,7 +5,8 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, count
 
-from colony.sensors.project_files import Files, named
+from colony.sensors.layout import Layout, ProjectFolder, can_move_projects, in_scope
+from colony.sensors.project_files import Files, join_path, named
 from colony.sensors.subprojects import Check, Guess, SetupChoice, SetupStep, Subproject, setup_steps
 from colony.sensors.testfiles import is_runnable_test, is_test_file
 from colony.sensors.toolchains.registry import TOOLCHAINS, matchers
@@ -40,26 +41,42 @@ class Detected:
 
 def detect(files: Files, scope: str = "") -> Detected:
     """Returns the projects in a commit. With a `scope`, only those that this folder is or holds."""
-    found = [(each, each.find(files)) for each in TOOLCHAINS if not each.is_fallback]
-    if not any(result.tests for _, result in found):
-        found += [(each, each.find(files)) for each in TOOLCHAINS if each.is_fallback]
-    projects = []
-    for toolchain, result in found:
-        name, is_code = toolchain.name, named(*toolchain.source_files)
-        origin = f"{name}'s default"
-        sensors = {"tests": result.tests, **result.checks}
-        checks = [Check(Purpose(key), [Guess(s, origin)]) for key, s in sensors.items() if s]
-        manifests = list(toolchain.manifests)
-        setups = [
-            SetupStep(id=name, command=command, origin=origin, manifests=manifests)
-            for command in filter(None, [result.setup])
-        ]
-        if checks or setups:
-            code = list(filter(is_code, files.paths))
-            sources = [path for path in code if not is_test_file(path)]
-            tests = list(filter(is_runnable_test, code))
-            projects.append(Subproject("", name, setups, checks, sources, tests))
-    return Detected(projects, {k: s for _, result in found for k, s in result.offers.items()})
+    layout = Layout(files, [scope] if scope else [])
+    places = in_scope(layout.projects, scope)
+    if any(place.found.tests for place in places if not place.toolchain.is_fallback):
+        places = [place for place in places if not place.toolchain.is_fallback]
+    offers = {
+        k: s for each in TOOLCHAINS if not each.markers for k, s in each.find(files).offers.items()
+    }
+    return Detected([_subproject(place) for place in places], offers)
+
+
+def _subproject(place: ProjectFolder) -> Subproject:
+    toolchain, root = place.toolchain, place.root or place
+    origin = f"{toolchain.name}'s default"
+    guesses: dict[str, list[Guess]] = {}
+    for each in dict.fromkeys([root, place]):
+        tests = [("tests", sensor) for sensor in (each.found.tests, *each.found.other_tests)]
+        for purpose, sensor in [*tests, *each.found.checks.items()]:
+            if sensor:
+                moved = sensor.model_copy(update={"folder": join_path(each.folder, sensor.folder)})
+                guesses.setdefault(purpose, []).append(Guess(moved, origin))
+    checks = [Check(Purpose(purpose), found) for purpose, found in guesses.items()]
+    setups = [
+        SetupStep(
+            id=":".join(filter(None, [root.folder, toolchain.name, str(number or "")])),
+            folder=root.folder,
+            command=command,
+            origin=origin,
+            manifests=list(toolchain.manifests),
+        )
+        for number, command in enumerate([root.found.setup, *root.found.other_setups])
+        if command
+    ]
+    is_tool_file = named(*toolchain.tool_files)
+    sources = [path for path in place.code if not is_test_file(path) and not is_tool_file(path)]
+    test_files = list(filter(is_runnable_test, place.code))
+    return Subproject(place.folder, toolchain.name, setups, checks, sources, test_files)
 
 
 def sensor_name(
@@ -75,8 +92,10 @@ def sensor_name(
 
 def affects_setup(path: str) -> bool:
     """Returns whether a change to this file could change the detected set-up command."""
-    return matchers().is_manifest(path) or any(
-        toolchain.affects_setup(path) for toolchain in TOOLCHAINS if toolchain.affects_setup
+    return (
+        matchers().is_manifest(path)
+        or can_move_projects(path)
+        or any(toolchain.affects_setup(path) for toolchain in TOOLCHAINS if toolchain.affects_setup)
     )
 
 

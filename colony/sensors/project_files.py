@@ -6,7 +6,9 @@ import json
 import posixpath
 import re
 import tomllib
-from collections.abc import Callable, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, Protocol
 
 # A string, or else a comment or a trailing comma.
@@ -71,7 +73,9 @@ def name_of(path: str) -> str:
 def named(*globs: str) -> Callable[[str], bool]:
     """Returns a test for paths that end in one of the globs, in any folder."""
     names = re.compile("|".join(fnmatch.translate(g) for g in globs if "/" not in g) or "(?!)")
-    tails = re.compile("|".join(fnmatch.translate(f"*/{g}") for g in globs if "/" in g) or "(?!)")
+    if not any("/" in glob for glob in globs):
+        return lambda path: bool(names.match(name_of(path)))
+    tails = re.compile("|".join(fnmatch.translate(f"*/{g}") for g in globs if "/" in g))
     return lambda path: bool(names.match(name_of(path)) or tails.match(f"/{path}"))
 
 
@@ -79,3 +83,55 @@ def join_path(folder: str, path: str) -> str:
     """Returns `path` as seen from the top of the project, which is itself the empty string."""
     joined = posixpath.normpath(posixpath.join(folder, path))
     return "" if joined == "." else joined
+
+
+def folder_of(path: str) -> str:
+    """Returns the folder that holds a path."""
+    return path.rpartition("/")[0]
+
+
+def is_within(path: str, folder: str) -> bool:
+    """Returns whether a path is `folder` or lies under it."""
+    return not folder or f"{path}/".startswith(f"{folder}/")
+
+
+def outwards(folder: str) -> Iterator[str]:
+    """Yields a folder and each one around it, ending with the top."""
+    while folder:
+        yield folder
+        folder = folder_of(folder)
+    yield ""
+
+
+class FolderFiles:
+    """A commit's files as seen from one folder. `paths` leaves out the `hidden` folders."""
+
+    def __init__(
+        self, files: Files, ordered: Sequence[str], folder: str, hidden: Iterable[str] = ()
+    ) -> None:
+        """Takes all the commit's paths, sorted, so that a folder is listed without a scan."""
+        self._files, self._ordered, self._folder, self._hidden = files, ordered, folder, hidden
+
+    @cached_property
+    def paths(self) -> list[str]:
+        start, end = span(self._ordered, self._folder)
+        kept: list[str] = []
+        for first, last in sorted(span(self._ordered, folder) for folder in self._hidden):
+            kept += self._ordered[start:first]
+            start = max(start, last)
+        kept += self._ordered[start:end]
+        return [path[len(self._folder) + 1 :] for path in kept] if self._folder else kept
+
+    def read(self, path: str) -> str | None:
+        return self._files.read(join_path(self._folder, path))
+
+    def __contains__(self, path: str) -> bool:
+        return join_path(self._folder, path) in self._files
+
+
+def span(ordered: Sequence[str], folder: str) -> tuple[int, int]:
+    """Returns where the paths under a folder start and end among sorted paths."""
+    if not folder:
+        return 0, len(ordered)
+    # "0" is the character after "/".
+    return bisect_left(ordered, f"{folder}/"), bisect_left(ordered, f"{folder}0")

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from colony.journal.events import Record
+from colony.sensors.project_files import is_within
+from colony.sensors.toolchains.registry import matchers
 from colony.sensors.toolchains.toolchain import Purpose
 from colony.settings import Sensor
 
@@ -90,3 +92,15 @@ def setup_steps(projects: Sequence[Subproject], choice: SetupChoice) -> list[Set
     """Returns the set-up of each project, with a step that several share listed once."""
     steps = (project.setup(choice) for project in projects)
     return list({step.id: step for step in steps if step}.values())
+
+
+def is_code(path: str) -> bool:
+    """Returns whether a file is source code, or a test, in a language that Colony knows."""
+    return matchers().is_code(path)
+
+
+def owner(projects: Sequence[Subproject], path: str) -> Subproject | None:
+    """Returns the nearest project around a file in its language. The file need not exist."""
+    languages = matchers().languages_of(path)
+    around = (p for p in projects if p.toolchain in languages and is_within(path, p.folder))
+    return max(around, key=lambda project: len(project.folder), default=None)

@@ -51,6 +51,9 @@ class Matchers:
         # A source file that set-up compiles does not change which command is found.
         manifests = [glob for glob in declared(lambda t: t.manifests) if not glob.startswith("*.")]
         self.is_manifest = named(*manifests)
+        self.is_marker = named(*declared(lambda t: t.markers))
+        self._languages = [(each.name, named(*each.source_files)) for each in TOOLCHAINS]
+        self.is_code = named(*declared(lambda t: t.source_files))
         self.is_test_module = named(*declared(lambda t: t.test_files))
         self.is_test_support = named(*declared(lambda t: t.test_support))
         self.is_test_script = named(*declared(lambda t: t.test_scripts))
@@ -65,6 +68,12 @@ class Matchers:
         self.task_runners = dict(declared(lambda t: t.task_runners.items()))
         self.missing_command = _any_of(declared(lambda t: t.missing_command_output))
         self.build_failure = _any_of(declared(lambda t: t.build_failure_output))
+
+    def languages_of(self, path: str) -> list[str]:
+        """Returns the names of the toolchains whose code a file is."""
+        if not self.is_code(path):
+            return []
+        return [name for name, is_code in self._languages if is_code(path)]
 
 
 @cache
