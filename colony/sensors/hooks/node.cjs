@@ -1,12 +1,14 @@
-// Loaded into every node process of a per-test sensor. When the process is Jest, Vitest or Mocha,
-// it adds the options for a report, for running on after a failure, and for a selection of tests.
+// Loaded into every node process of a per-test sensor. When the process is a test runner, it adds
+// the options for a report, for one run that goes on after a failure, and for a selection of tests.
 // So a project's own test script works unchanged, however it reaches its runner.
 "use strict";
 const fs = require("fs");
 const path = require("path");
 
 const { COLONY_HOOK_REPORTS: folder, COLONY_ONLY: only, COLONY_WORKTREE: root } = process.env;
-const RUNNER = /node_modules\/(?:\.bin\/|[\w-]+\/(?:bin\/)?)_?(jest|vitest|mocha)(?:\.[cm]?js)?$/;
+const PROGRAM = /node_modules\/(?:\.bin\/|[\w-]+\/(?:dist\/)?(?:bin\/)?)_?([\w-]+)(?:\.[cm]?js)?$/;
+// These pass their arguments on to Jest, in the same process.
+const JEST_SCRIPT = /\/(?:react-scripts|react-app-rewired|craco\/dist|craco)\/scripts\/test(?:\.js)?$/;
 
 const escaped = (text) => text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
 
@@ -32,7 +34,7 @@ const OPTIONS = {
   ],
   vitest: (report, some) => [
     ...(report ? ["--reporter=default", "--reporter=json", `--outputFile.json=${report}`] : []),
-    "--bail=0",
+    ...["--bail=0", "--run"],
     ...(some ? [...some.files, "--passWithNoTests"] : []),
     ...(some?.pattern ? [`--testNamePattern=${some.pattern}`] : []),
   ],
@@ -43,14 +45,22 @@ const OPTIONS = {
   ],
 };
 
+// The options that would keep a runner from ending, or from running every test.
+const DROPPED = {
+  jest: ["--watch", "--onlyChanged", "-o"],
+  vitest: ["--watch", "-w", "--ui"],
+  mocha: ["--watch", "-w"],
+};
+
 // The runners refuse an option that is given twice, so the script's own gives way.
 function without(args, added, runner) {
   const names = added.filter((word) => word.startsWith("--")).map((word) => word.split("=")[0]);
-  const replaced = new Set([...names, "--bail", "-b"]);
+  const replaced = new Set([...names, ...DROPPED[runner], "--bail", "-b"]);
   if (runner === "vitest") replaced.delete("--reporter");
   if (runner === "mocha" && replaced.has("--reporter")) replaced.add("-R");
   const takesNext = (word, next) =>
-    /^(-R|--reporter.*|--outputFile.*|--grep|--testNamePattern)$/.test(word) || /^\d+$/.test(next);
+    /^(-R|--reporter.*|--outputFile.*|--grep|--testNamePattern)$/.test(word) ||
+    /^(\d+|true|false)$/.test(next);
   const kept = [];
   for (let at = 0; at < args.length; at++) {
     if (!replaced.has(args[at].split("=")[0])) kept.push(args[at]);
@@ -59,22 +69,86 @@ function without(args, added, runner) {
   return kept;
 }
 
-function steer(runner) {
-  const args = process.argv.slice(2);
-  const reportsItself = args.some((word) => word.includes(process.env.COLONY_REPORT));
+const reportsItself = (args) => args.some((word) => word.includes(process.env.COLONY_REPORT));
+const dropping = (args, pattern) => args.filter((word) => !pattern.test(word));
+
+// What follows `--` is no option of the program's.
+function withOptions(args, options) {
+  const end = args.includes("--") ? args.indexOf("--") : args.length;
+  return [...args.slice(0, end), ...options, ...args.slice(end)];
+}
+
+function steered(runner, args) {
   fs.mkdirSync(folder, { recursive: true });
   const report = path.join(folder, `${process.hrtime.bigint()}-${process.pid}.json`);
-  const added = OPTIONS[runner](reportsItself ? null : report, selection());
-  process.argv.splice(2, Infinity, ...without(args, added, runner), ...added);
+  const added = OPTIONS[runner](reportsItself(args) ? null : report, selection());
+  // A runner that a test starts is that test's business.
+  delete process.env.COLONY_HOOK_REPORTS;
+  return withOptions(without(args, added, runner), added);
+}
+
+const neverWatching = (args) => dropping(args, /^(--watch(=true)?|-w)$/);
+
+// By program, the arguments that it gets in place of its own.
+const ARGUMENTS = {
+  jest: (args) => steered("jest", args),
+  vitest: (args) => steered("vitest", args),
+  mocha: (args) => steered("mocha", args),
+  tsc: neverWatching,
+  ng: (args) => (args[0] === "test" ? [...dropping(args, /^--(no-)?watch/), "--watch=false"] : args),
+  karma: (args) => [...dropping(args, /^--(no-)?single-run/), "--single-run"],
+  lerna: (args) => (args[0] === "run" ? withOptions(args, ["--no-bail"]) : args),
+  // Turborepo's strict mode would hide the variables that load this file.
+  turbo(args) {
+    if (/^(-|prune|daemon|telemetry|gen|ls|query|info|bin)/.test(args[0] ?? "-")) return args;
+    const kept = args.join("\0").replace(/\0--(env-mode[=\0]\w+|continue(=[\w-]+)?)/g, "");
+    const once = kept.replace(/^watch\0/, "run\0").split("\0");
+    return withOptions(once, ["--env-mode=loose", "--continue"]);
+  },
+};
+
+function replaceProcess(program, args, env = process.env) {
+  const { status } = require("child_process").spawnSync(program, args, { stdio: "inherit", env });
+  process.exit(status ?? 1);
+}
+
+// node has read its own options by now, so its runner is started again with others.
+function restartNodeRunner() {
+  const own = dropping(process.execArgv, /^--watch(-preserve-output)?$/);
+  const reporter = process.env.COLONY_NODE_REPORTER;
+  const given = `${process.env.NODE_OPTIONS} ${own.join(" ")}`;
+  const count = (pattern) => given.split(pattern).length - 1;
+  // With more than one reporter, node wants a destination for each.
+  const unpaired = count(/--test-reporter[= ]/) - count("--test-reporter-destination");
+  const destinations = Array(1 + Math.max(unpaired, 0)).fill("--test-reporter-destination=stdout");
+  const isReporting = given.includes(reporter) || reportsItself(own);
+  const added = isReporting ? [] : [`--test-reporter=${reporter}`, ...destinations];
+  const env = { ...process.env, COLONY_NODE_RESTARTED: "1" };
+  replaceProcess(process.execPath, [...own, ...added, ...process.argv.slice(1)], env);
+}
+
+// Runs the command that nodemon would run after every change.
+function runOnce(args) {
+  const at = args.findIndex((word) => /^(-x|--exec)$/.test(word));
+  if (at < 0) return;
+  const rest = args.slice(at + 2).join(" ");
+  const passed = rest.replace(/(^| )(-w|--watch|-e|--ext|-i|--ignore|-d|--delay) \S+/g, "");
+  replaceProcess("sh", ["-c", `${args[at + 1]} ${passed.replace(/(^| )--( |$)/, " ")}`]);
 }
 
 if (folder && require("worker_threads").isMainThread) {
-  const runner = RUNNER.exec(process.argv[1] ?? "")?.[1];
-  if (runner) steer(runner);
-  // node's runner starts a process for each file, and takes no selection from the environment.
-  if (process.env.NODE_TEST_CONTEXT && selection()?.files.includes(process.argv[1]) === false) {
-    process.exit(0);
+  const script = process.argv[1] ?? "";
+  const program = JEST_SCRIPT.test(script) ? "jest" : PROGRAM.exec(script)?.[1];
+  const args = process.argv.slice(2);
+  if (process.env.NODE_TEST_CONTEXT) {
+    // node's runner starts a process for each file, and takes no selection from the environment.
+    if (selection()?.files.includes(script) === false) process.exit(0);
+    delete process.env.COLONY_HOOK_REPORTS;
+  } else if (process.execArgv.includes("--test")) {
+    if (!process.env.COLONY_NODE_RESTARTED) restartNodeRunner();
+  } else if (program === "nodemon") {
+    runOnce(args);
+  } else if (Object.keys(ARGUMENTS).includes(program)) {
+    process.argv.splice(2, Infinity, ...ARGUMENTS[program](args));
   }
-  // A runner that a test starts is that test's business.
-  if (runner || process.env.NODE_TEST_CONTEXT) delete process.env.COLONY_HOOK_REPORTS;
 }

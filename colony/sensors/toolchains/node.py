@@ -1,196 +1,82 @@
-"""npm, pnpm and Yarn. The project's own test script runs; `hooks/node.cjs` gets it to report."""
+"""JavaScript and TypeScript, with npm, pnpm, Yarn or Bun, and Turborepo or Nx over them.
 
-import fnmatch
+The project's own test script runs, and `hooks/node.cjs` gets its runner to report.
+"""
+
 import json
-import posixpath
-import re
-from functools import partial
+import shlex
 from pathlib import Path
-from typing import Any
 
 from colony.sensors.formats import jest
-from colony.sensors.normalize import (
-    canonical,
-    normalize_code,
-)
-from colony.sensors.project_files import (
-    Files,
-    join_path,
-    name_of,
-    named,
-    section,
-    strings,
-    table,
-    text,
-)
-from colony.sensors.toolchains.settings_files import (
-    blocks,
-    keys,
-    lines_with,
-    settings_file,
-)
+from colony.sensors.normalize import canonical, normalize_code
+from colony.sensors.project_files import Files, section, table
+from colony.sensors.toolchains import node_checks, node_commands
+from colony.sensors.toolchains.node_packages import FETCHED_MANAGER, Package
+from colony.sensors.toolchains.settings_files import blocks, keys, lines_with, settings_file
 from colony.sensors.toolchains.toolchain import (
     HOOKS,
     Found,
     JobPlace,
     PackageCache,
+    ProjectTask,
     RunRequest,
-    ScriptWalk,
     Toolchain,
-    coverage,
-    in_test_folder,
-    option_value,
-    per_test,
     with_options,
 )
-from colony.settings import Sensor
 
 _MANIFESTS = (
     *("package.json", "package-lock.json", "npm-shrinkwrap.json", ".npmrc", "patches/*.patch"),
     *("pnpm-lock.yaml", "pnpm-workspace.yaml", "yarn.lock", ".yarnrc", ".yarnrc.yml"),
+    *("bun.lock", "bun.lockb", "bunfig.toml"),
 )
-_SOURCE_FILES = ("*.[jt]s", "*.[jt]sx", "*.[cm][jt]s", "*.[cm][jt]sx")
-_TEST_FILES = (
-    *(f"*.{kind}.{end}" for kind in ("test", "spec") for end in ("[jt]s", "[jt]sx", "[cm][jt]s")),
-    *("*[-_]test.*js", "test-*.*js", "test.*js", "test.ts"),
+_TOOL_FILES = (
+    *("*.config.*", "*.conf.[jt]s", ".*rc.*js", ".*rc.ts", "*.d.ts", "*.d.[cm]ts", ".pnp*"),
+    *("[gG]ulpfile.*", "Gruntfile.*", "jest.preset.*", "vitest.workspace.*"),
+    *(".yarn/*", ".storybook/*", ".husky/*"),
 )
-_TEST_SUPPORT = ("*.snap", "setupTests.*", "*[ej]est.setup.*")
-_is_source = named(*_SOURCE_FILES)
-_is_for_tests = named(*_TEST_FILES, *_TEST_SUPPORT)
-
-_SCRIPT_RUNNERS = ("npm", "pnpm", "yarn", "bun", "run-s", "run-p", "npm-run-all", "concurrently")
-_WORKSPACE_RUNNERS = ("turbo", "lerna", "nx")
-_BROWSERS = {"PLAYWRIGHT_BROWSERS_PATH": "ms-playwright", "CYPRESS_CACHE_FOLDER": "Cypress"}
-_PLACEHOLDER = re.compile(r"""\s*(echo\s+("[^"]*"|'[^']*'|[^;&|]*)[\s;&|]*)?(exit \d|true)?\s*""")
-_REPORTING = re.compile(r"(?<![\w-])(jest|vitest|mocha)(?![\w-])")
-_NODE_RUNNER = re.compile(r"\b(node|tsx)\b[^;&|]* --test(?![\w-])")
-_EVERY_WORKSPACE = re.compile(r"-w|-ws|-r|-F|--(workspaces?|recursive|filter)(=.*)?|workspaces?")
-_EACH_WORKSPACE = {
-    "npm": "npm test --workspaces --if-present",
-    "pnpm": "pnpm --recursive --no-bail --workspace-concurrency=1 test",
-    # Yarn 1 stops at the first package that fails or has no test script. npm runs the same ones.
-    "yarn": "npm test --workspaces --if-present",
-    "berry": "yarn workspaces foreach --all run test",
+_GENERATORS = {
+    "prisma": "prisma generate",
+    "@sveltejs/kit": "svelte-kit sync",
+    "nuxt": "nuxt prepare",
+    "astro": "astro sync",
+    "@react-router/dev": "react-router typegen",
 }
+"""By dependency, the command that writes code which the project imports and does not commit."""
+_BROWSERS = {"PLAYWRIGHT_BROWSERS_PATH": "ms-playwright", "CYPRESS_CACHE_FOLDER": "Cypress"}
 
 
 def find(files: Files) -> Found:
-    """Returns the set-up command and sensors of the package at the top of the project."""
+    """Returns the set-up commands and sensors of a package, or of a whole workspace."""
     if "package.json" not in files:
         return Found()
-    package = table(files, "package.json")
-    manager = _manager(files, package)
-    members = [table(files, path) for path in _workspaces(files, package)]
-    run = "yarn" if manager == "berry" else manager
-    needs = bool(members or _dependencies(package))
+    package = Package(files)
+    installs = package.installs() if package.members or package.dependencies else []
+    setups = [" && ".join([install, *_generators(package)]) for install in installs]
+    tests = node_checks.tests(package)
     return Found(
-        _setup(files, manager) if needs else None,
-        _tests(files, package, members, manager, run),
-        _checks(files, package, run),
+        setup=next(iter(setups), None),
+        other_setups=setups[1:],
+        tests=next(iter(tests), None),
+        other_tests=tests[1:],
+        checks=node_checks.checks(package),
+        members=[member.folder for member in package.members],
     )
 
 
-def _manager(files: Files, package: dict[str, Any]) -> str:
-    asked = str(package.get("packageManager"))
-    if asked.startswith("pnpm") or "pnpm-lock.yaml" in files or "pnpm-workspace.yaml" in files:
-        return "pnpm"
-    if ".yarnrc.yml" in files or re.match(r"yarn@[2-9]", asked):
-        return "berry"
-    return "yarn" if asked.startswith("yarn") or "yarn.lock" in files else "npm"
+def _generators(root: Package) -> list[str]:
+    """Returns the commands that generate code. One may fail, since tests may not need its code."""
+    return [
+        f"(cd {shlex.quote(package.folder or '.')} && npx --no -- {command} || true)"
+        for package in (root, *root.members)
+        for dependency, command in _GENERATORS.items()
+        if dependency in package.dependencies
+    ]
 
 
-def _setup(files: Files, manager: str) -> str:
-    if manager == "npm":
-        locked = "package-lock.json" in files or "npm-shrinkwrap.json" in files
-        return f"npm {'ci' if locked else 'install'} --no-audit --no-fund"
-    if manager == "pnpm":
-        return f"pnpm install --{'' if 'pnpm-lock.yaml' in files else 'no-'}frozen-lockfile"
-    frozen = " --immutable" if manager == "berry" else " --frozen-lockfile"
-    return "yarn install" + (frozen if "yarn.lock" in files else "")
-
-
-def _workspaces(files: Files, package: dict[str, Any]) -> list[str]:
-    globs = strings(package, "workspaces") + strings(package, "workspaces", "packages")
-    globs += re.findall(r"""^\s*-\s*["']?([^"'\s]+)""", text(files, "pnpm-workspace.yaml"), re.M)
-    patterns = [f"{glob.removeprefix('./').rstrip('/')}/package.json" for glob in globs]
-    manifests = [path for path in files.paths if path.endswith("/package.json")] if globs else []
-    return [path for path in manifests if any(fnmatch.fnmatchcase(path, p) for p in patterns)]
-
-
-def _dependencies(package: dict[str, Any]) -> set[str]:
-    kinds = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
-    return {name for kind in kinds for name in section(package, kind)}
-
-
-def _test_script(package: dict[str, Any]) -> str:
-    """Returns the test script, followed by the scripts that it names."""
-    scripts = {name: str(script) for name, script in section(package, "scripts").items()}
-    if _PLACEHOLDER.fullmatch(scripts.get("test", "")):
-        return ""
-    names = ["test"]
-    for name in names:  # grows as it is walked
-        called = re.findall(r"[\w:.-]+", scripts[name])
-        names += [word for word in dict.fromkeys(called) if word in scripts and word not in names]
-    return "; ".join(scripts[name] for name in names)
-
-
-def _tests(
-    files: Files, package: dict[str, Any], members: list[dict[str, Any]], manager: str, run: str
-) -> Sensor | None:
-    own = _test_script(package)
-    scripts = "; ".join(filter(None, [own, *map(_test_script, members)]))
-    if not scripts:
-        return None
-    command = f"{run} test" if own else _EACH_WORKSPACE[manager]
-    # Set-up ran this build once, on older code.
-    if re.search(r"\b(build|tsc)\b", str(section(package, "scripts").get("prepare"))):
-        command = f"{run} run prepare && {command}"
-    if not (_NODE_RUNNER.search(scripts) or _REPORTING.search(scripts)):
-        return Sensor(command=command)
-    if not any(
-        _is_source(path) and (in_test_folder(path) or _is_for_tests(path)) for path in files.paths
-    ):
-        return None
-    if not _NODE_RUNNER.search(scripts):
-        return per_test(command)
-    # With more than one reporter, node wants a destination for each.
-    unpaired = len(re.findall("--test-reporter[= ]", own)) - own.count("--test-reporter-dest")
-    options = " --test-reporter-destination=stdout" * (1 + max(unpaired, 0))
-    options = f'NODE_OPTIONS="$NODE_OPTIONS --test-reporter=$COLONY_NODE_REPORTER{options}"'
-    return per_test(f"export {options}; {command}")
-
-
-def _checks(files: Files, package: dict[str, Any], run: str) -> dict[str, Sensor]:
-    scripts = section(package, "scripts")
-    installed = _dependencies(package)
-
-    def uses_installed_tool(script: str) -> bool:
-        """Returns whether a script starts a package that set-up installs, not a global one."""
-        tools = {name_of(name) for name in installed}
-        tools |= {"tsc"} if "typescript" in installed else set()
-        return bool(tools & set(re.findall(r"[\w-]+", str(scripts.get(script, "")))))
-
-    checks = {}
-    if uses_installed_tool("lint"):
-        checks["lint"] = Sensor(command=f"{run} run lint")
-    if script := next(
-        filter(uses_installed_tool, ("typecheck", "type-check", "check-types", "types")), None
-    ):
-        checks["types"] = Sensor(command=f"{run} run {script}")
-    elif "typescript" in installed and "tsconfig.json" in files and ".yarnrc.yml" not in files:
-        checks["types"] = Sensor(command="tsc --noEmit")
-    total = """; node -p 'require("./coverage/coverage-summary.json").total.lines.pct'"""
-    jest = str(package.get("jest")) + "".join(
-        text(files, f"jest.config.{end}") for end in ("js", "cjs", "mjs", "ts", "json")
-    )
-    if "vitest" in installed and any(name.startswith("@vitest/coverage-") for name in installed):
-        flags = "--coverage.reporter=json-summary --coverage.reportsDirectory=coverage"
-        command = f"vitest run --coverage.enabled --coverage.reportOnFailure {flags}"
-        checks["coverage"] = coverage(f"{command} >&2{total}")
-    elif "jest" in installed and re.search("collectCoverage|coverageThreshold", jest):
-        flags = "--coverageReporters=json-summary --coverageDirectory=coverage"
-        checks["coverage"] = coverage(f"jest --coverage {flags} >&2{total}")
-    return checks
+def tasks(files: Files) -> list[ProjectTask]:
+    """Returns the package's scripts."""
+    package = Package(files)
+    return [ProjectTask(name, package.run(name), "package.json") for name in package.scripts]
 
 
 def _redirect_other_caches(env: dict[str, str], cache: Path) -> None:
@@ -216,24 +102,6 @@ def _runner_environment(request: RunRequest) -> dict[str, str]:
         "COLONY_NODE_REPORTER": (HOOKS / "node-reporter.cjs").as_uri(),
         "NODE_OPTIONS": with_options("NODE_OPTIONS", require),
     }
-
-
-def _follow_scripts(
-    walk: ScriptWalk, arguments: list[str], folder: str, *, in_every_workspace: bool = False
-) -> None:
-    """Adds the package scripts that the arguments name, with their `pre` and `post`."""
-    folder = join_path(folder, option_value(arguments, "--prefix", "--cwd", "--dir", "-C") or "")
-    manifests = [join_path(folder, "package.json")]
-    if in_every_workspace or any(map(_EVERY_WORKSPACE.fullmatch, arguments)):
-        manifests = [p for p in walk.files.paths if name_of(p) == "package.json"]
-    globs = ["test" if word == "t" else word.removeprefix("npm:") for word in arguments]
-    walk.origins.update(manifests)
-    for manifest in manifests:
-        scripts = section(table(walk.files, manifest), "scripts")
-        called = [name for name in scripts if any(fnmatch.fnmatchcase(name, g) for g in globs)]
-        for name in (f"{when}{name}" for name in called for when in ("pre", "", "post")):
-            if name in scripts and walk.add_part(f"{manifest}: scripts.{name}", str(scripts[name])):
-                walk.follow(str(scripts[name]), posixpath.dirname(manifest))
 
 
 def _bins(files: Files, path: str) -> str:
@@ -268,13 +136,18 @@ _SETTINGS_FILES = (
 
 TOOLCHAIN = Toolchain(
     name="node",
+    markers=("package.json",),
     find=find,
+    tasks=tasks,
+    purpose_of=node_commands.purpose_of,
+    adapt_check=node_checks.adapt_check,
     manifests=_MANIFESTS,
-    installers=("npm", "pnpm", "yarn"),
+    installers=node_commands.MANAGERS,
     install_scripts="npm run install prepare",
-    source_files=_SOURCE_FILES,
-    test_files=_TEST_FILES,
-    test_support=_TEST_SUPPORT,
+    source_files=(*node_checks.MODULES, "*.vue", "*.svelte", "*.astro"),
+    tool_files=_TOOL_FILES,
+    test_files=node_checks.TEST_FILES,
+    test_support=node_checks.TEST_SUPPORT,
     dependency_folders=("node_modules",),
     ignored=(".nyc_output/", ".eslintcache", "*.tsbuildinfo", ".pnpm-store/", ".turbo/"),
     output_markers=(
@@ -292,10 +165,10 @@ TOOLCHAIN = Toolchain(
     ),
     redirect_other_caches=_redirect_other_caches,
     job_environment=_job_environment,
-    bin_folders=("node_modules/.bin",),
+    bin_folders=("node_modules/.bin", f"{FETCHED_MANAGER}/node_modules/.bin"),
     runner_environment=_runner_environment,
     # node's runner reports a file that it was kept out of as one test.
-    is_unselected_file=lambda test: "::" not in test and _is_source(test),
+    is_unselected_file=lambda test: "::" not in test and node_checks.is_module(test),
     report_formats=(jest.FORMAT,),
     missing_command_output=(r"^npm (?:error|ERR!) Missing script.*",),
     build_failure_output=(
@@ -309,8 +182,5 @@ TOOLCHAIN = Toolchain(
     shared_settings=("package.json",),
     normalizers={normalize_code: ("*.[jt]s", "*.[cm][jt]s")},
     interpreters=("node", "tsx", "ts-node"),
-    task_runners={
-        **dict.fromkeys(_SCRIPT_RUNNERS, _follow_scripts),
-        **dict.fromkeys(_WORKSPACE_RUNNERS, partial(_follow_scripts, in_every_workspace=True)),
-    },
+    task_runners=node_commands.TASK_RUNNERS,
 )

@@ -1,11 +1,142 @@
-"""Ruby. Its files are recognised, and its sensors must be configured."""
+"""Ruby, with Bundler and Rake. `hooks/ruby` gets minitest, test-unit and RSpec to report."""
 
-from colony.sensors.toolchains.toolchain import Toolchain
+import os
+import re
+from collections.abc import Sequence
+
+from colony.sensors.project_files import Files, join_path, name_of, named, text
+from colony.sensors.toolchains.settings_files import settings_file
+from colony.sensors.toolchains.toolchain import (
+    HOOKS,
+    Found,
+    PackageCache,
+    ProjectTask,
+    Purpose,
+    RunRequest,
+    ScriptWalk,
+    Toolchain,
+    per_test,
+    with_options,
+)
+from colony.settings import Sensor
+
+_is_spec = named("*_spec.rb")
+_is_test = named("*_test.rb", "test_*.rb")
+_LOAD_TESTS = (
+    "ruby -Ilib -Itest -e"
+    """ 'Dir["{test,tests}/**/{*_test,test_*}.rb"].sort.each { |file| require "./#{file}" }'"""
+)
+# The classes that define a task, with its name if they are given none.
+_TASK_CLASSES = {
+    "Rake::TestTask": "test",
+    "Minitest::TestTask": "test",
+    "RSpec::Core::RakeTask": "spec",
+    "RuboCop::RakeTask": "rubocop",
+}
+_PURPOSES = {
+    Purpose.SETUP: r"bundle( install( .*)?)?$|(rails|rake) db:(test:prepare|schema:load)$",
+    Purpose.TESTS: r"rspec\b|rails (\S+ )*(test|t|spec)( |$)|rake( -\S+)*$"
+    r"|rake (\S+ )*(test|spec|default)(:units?)?( |$)|ruby .*(\btests?/|_test\.rb|\btest_\w+\.rb)",
+    Purpose.LINT: r"(rubocop|standardrb)\b|rake (rubocop|standard|lint)$",
+    Purpose.TYPES: r"srb tc\b|steep check\b",
+}
+
+
+def find(files: Files) -> Found:
+    """Returns the set-up commands and sensors of a Ruby project."""
+    has_bundle = "Gemfile" in files
+    specs, tests = any(map(_is_spec, files.paths)), any(map(_is_test, files.paths))
+    commands = ["rspec"] if specs and (not tests or ".rspec" in files) else []
+    if tests and "bin/rails" in files:
+        commands.append("bin/rails test")
+    if specs or tests:
+        commands += [f"rake {name}" for name in ("test", "spec") if name in _task_names(files)]
+    commands += [_LOAD_TESTS] if tests else []
+    commands += ["rspec"] if specs else []
+    bundled = [f"bundle exec {command}" for command in commands if has_bundle]
+    sensors = [per_test(command) for command in dict.fromkeys(bundled + commands)]
+    has_rubocop = ".rubocop.yml" in files and "rubocop" in text(files, "Gemfile")
+    return Found(
+        setup="bundle install --local || bundle install" if has_bundle else None,
+        # The machine's own gems may be enough for the tests, where the bundle cannot be had.
+        other_setups=["ruby --version"] if has_bundle else [],
+        tests=next(iter(sensors), None),
+        other_tests=sensors[1:],
+        checks={"lint": Sensor(command="bundle exec rubocop")} if has_rubocop else {},
+    )
+
+
+def _task_names(files: Files) -> list[str]:
+    source = re.sub(r"(?m)^\s*#.*", "", text(files, "Rakefile"))
+    names = re.findall(r"""(?m)^(?:multi)?task[ (]+[:"']?(\w+)""", source)
+    for owner, usual in _TASK_CLASSES.items():
+        given = re.findall(rf"""{owner}\.(?:new|create)(?:[ (]+[:"'](\w+))?""", source)
+        names += [name or usual for name in given]
+    return list(dict.fromkeys(names))
+
+
+def tasks(files: Files) -> list[ProjectTask]:
+    """Returns the Rakefile's tasks that are outside namespaces."""
+    rake = "bundle exec rake" if "Gemfile" in files else "rake"
+    return [ProjectTask(name, f"{rake} {name}", "Rakefile") for name in _task_names(files)]
+
+
+def purpose_of(words: Sequence[str]) -> Purpose | None:
+    """Returns what a command of Ruby's tools is for."""
+    words = [word for word in words if not re.match(r"\w+=", word)]
+    command = " ".join([*map(name_of, words[:1]), *words[1:]])
+    command = re.sub(r"^bundle exec (\S*/)?", "", command)
+    return next((each for each, known in _PURPOSES.items() if re.match(known, command)), None)
+
+
+def adapt_check(command: str, files: Files) -> str:
+    """Returns the command without RuboCop's options that rewrite files."""
+    fixes = r"\b((?:rubocop|standardrb)\b[^;&|]*?) (?:-[aAx]|--auto-?correct(?:-all)?|--fix)(?!\S)"
+    return re.sub(fixes, r"\1", command)
+
+
+def _runner_environment(request: RunRequest) -> dict[str, str]:
+    # RUBYOPT cannot hold a path with a space.
+    folders = [os.environ.get("RUBYLIB"), str(HOOKS / "ruby")]
+    return {
+        "RUBYLIB": os.pathsep.join(filter(None, folders)),
+        "RUBYOPT": with_options("RUBYOPT", "-rcolony_report"),
+    }
+
+
+def _follow_rake(walk: ScriptWalk, arguments: list[str], folder: str) -> None:
+    """Adds the whole Rakefile, since it is code and any line may decide what a task runs."""
+    path = join_path(folder, "Rakefile")
+    walk.origins.add(path)
+    lines = (line.strip() for line in text(walk.files, path).splitlines())
+    walk.add_part(path, "\n".join(line for line in lines if line and not line.startswith("#")))
+
 
 TOOLCHAIN = Toolchain(
     name="ruby",
-    other_manifests=("Gemfile",),
+    markers=("Gemfile", "Rakefile", "*.gemspec", ".rspec"),
+    find=find,
+    tasks=tasks,
+    purpose_of=purpose_of,
+    adapt_check=adapt_check,
+    manifests=("Gemfile", "Gemfile.lock", "*.gemspec"),
+    installers=("bundle",),
     source_files=("*.rb",),
-    test_files=("*_spec.rb",),
+    # A gemspec loads version.rb, so Bundler stops on it before any test could.
+    tool_files=("db/migrate/*", "db/schema.rb", "db/seeds.rb", "version.rb"),
+    test_files=("*_spec.rb", "*_test.rb", "test_*.rb"),
+    # With only GEM_HOME set, Ruby still finds the gems that are on the machine.
+    package_caches=(
+        PackageCache("GEM_HOME", "gems", filled_by="bundle install"),
+        PackageCache("BUNDLE_USER_CACHE", "bundler"),
+    ),
+    runner_environment=_runner_environment,
+    missing_command_output=(r"^bundler: command not found.*", r"^Don't know how to build task.*"),
+    build_failure_output=(r"\(SyntaxError\)|^SyntaxError:",),
+    settings_files=(
+        settings_file("rspec rake", ".rspec"),
+        settings_file("rubocop", ".rubocop.yml .rubocop_todo.yml"),
+    ),
     interpreters=("ruby",),
+    task_runners={"rake": _follow_rake},
 )
