@@ -97,3 +97,81 @@ def test_a_runner_that_is_not_installed_could_not_run(project):
     reading = project({"package.json": package("vitest"), "a.test.js": ""}).measure()
     assert not reading.ran
     assert "not found" in reading.output
+
+
+PASSES = 'require("node:test")("works", () => {});'
+FAILS = 'require("node:test")("breaks", () => { throw new Error(); });'
+
+
+def test_a_watching_script_ends_and_production_mode_does_not_reach_it(project, monkeypatch):
+    monkeypatch.setenv("NODE_ENV", "production")
+    files = {
+        "package.json": package("node --test --watch", devDependencies={"aid": "file:aid"}),
+        "aid/package.json": package(name="aid", version="1.0.0"),
+        "aid/index.js": "",
+        "a.test.js": f'require("aid"); require("assert")(!process.env.NODE_ENV); {PASSES}',
+    }
+    reading = project(files).measure("npm test", timeout_seconds=60)
+    assert reading.tests == {"a.test.js::works": "passed"}, reading.output
+
+
+def test_a_command_that_names_colonys_reporter_reports_each_test_once(project):
+    options = "--test-reporter=$COLONY_NODE_REPORTER --test-reporter-destination=stdout"
+    command = f'export NODE_OPTIONS="$NODE_OPTIONS {options}"; node --test'
+    assert project({"a.test.js": PASSES}).measure(command).tests == {"a.test.js::works": "passed"}
+
+
+@pytest.mark.install
+@pytest.mark.skipif(not shutil.which("bun"), reason="needs Bun")
+def test_bun_reports_every_test_of_a_workspace(project):
+    files = {
+        "package.json": package(workspaces=["p/*"], packageManager="bun@1.2.0"),
+        "p/a/package.json": package("bun test --watch --bail", name="a"),
+        "p/a/a.test.ts": suite(),
+        "p/b/package.json": package("bun test", name="b"),
+        "p/b/a.test.ts": "import './gone';",
+    }
+    made = project(files)
+    assert made.detected().setup == "bun install"
+    reading = made.measure()
+    assert reading.tests == expected("p/a/a.test.ts") | {"p/b/a.test.ts": "failed"}, reading.output
+    assert reading.files == {test: test.partition("::")[0] for test in reading.tests}
+
+
+def monorepo(root, version="*", **fields):
+    """A workspace whose `app` imports what `lib` builds, and whose `lib` has a failing test."""
+    scripts = {"build": "cp source.js built.js", "test": "node --test"}
+    return {
+        ".gitignore": "node_modules\nbuilt.js",
+        "package.json": package(root, name="top", workspaces=["p/*"], **fields),
+        "p/lib/package.json": package(
+            name="lib", version="1.0.0", main="built.js", scripts=scripts
+        ),
+        "p/lib/source.js": "",
+        "p/lib/a.test.js": FAILS,
+        "p/app/package.json": package("node --test", name="app", dependencies={"lib": version}),
+        "p/app/a.test.js": f'require("lib"); {PASSES}',
+    }
+
+
+TURBO = monorepo("turbo run test", packageManager="npm@10.0.0", devDependencies={"turbo": "^2"})
+TURBO["turbo.json"] = '{"tasks": {"build": {}, "test": {"dependsOn": ["^build"]}}}'
+NX = monorepo("nx run-many -t test", devDependencies={"nx": "^21"})
+NX["nx.json"] = '{"targetDefaults": {"test": {"dependsOn": ["^build"], "cache": true}}}'
+PNPM = monorepo("pnpm -r test", "workspace:*") | {"pnpm-workspace.yaml": "packages: [p/*]"}
+
+
+@pytest.mark.install
+@pytest.mark.parametrize(
+    ("files", "program"), [(TURBO, "npm"), (NX, "npm"), (PNPM, "pnpm")], ids=["turbo", "nx", "pnpm"]
+)
+def test_every_package_of_a_monorepo_reports_in_every_run(project, files, program):
+    if not shutil.which(program):
+        pytest.skip(f"needs {program}")
+    made = project(files)
+    results = {"p/lib/a.test.js::breaks": "failed", "p/app/a.test.js::works": "passed"}
+    for _ in range(2):
+        reading = made.measure()
+        assert reading.tests == results, reading.output
+    broken = made.measure(at=made.candidate({"p/lib/source.js": "throw new Error();"}))
+    assert broken.tests["p/app/a.test.js"] == "failed"

@@ -98,6 +98,11 @@ const ARGUMENTS = {
   ng: (args) => (args[0] === "test" ? [...dropping(args, /^--(no-)?watch/), "--watch=false"] : args),
   karma: (args) => [...dropping(args, /^--(no-)?single-run/), "--single-run"],
   lerna: (args) => (args[0] === "run" ? withOptions(args, ["--no-bail"]) : args),
+  pnpm(args) {
+    const isRecursive = args.some((word) => /^(-r|-F|--recursive|--filter(=.*)?)$/.test(word));
+    const runsTests = args.some((word) => /^(test|unit)\b/.test(word));
+    return isRecursive && runsTests ? ["--no-bail", ...args] : args;
+  },
   // Turborepo's strict mode would hide the variables that load this file.
   turbo(args) {
     if (/^(-|prune|daemon|telemetry|gen|ls|query|info|bin)/.test(args[0] ?? "-")) return args;
@@ -136,9 +141,15 @@ function runOnce(args) {
   replaceProcess("sh", ["-c", `${args[at + 1]} ${passed.replace(/(^| )--( |$)/, " ")}`]);
 }
 
+function programOf(script) {
+  if (JEST_SCRIPT.test(script)) return "jest";
+  return path.parse(script).name === "pnpm" ? "pnpm" : PROGRAM.exec(script)?.[1];
+}
+
 if (folder && require("worker_threads").isMainThread) {
+  if (process.env.NODE_ENV === "") delete process.env.NODE_ENV;
   const script = process.argv[1] ?? "";
-  const program = JEST_SCRIPT.test(script) ? "jest" : PROGRAM.exec(script)?.[1];
+  const program = programOf(script);
   const args = process.argv.slice(2);
   if (process.env.NODE_TEST_CONTEXT) {
     // node's runner starts a process for each file, and takes no selection from the environment.

@@ -1,10 +1,12 @@
 """C and C++ with CMake and CTest. Without CMake, a Makefile usually runs their tests."""
 
 import re
+import shutil
 from collections.abc import Sequence
 
+from colony.sensors.formats import launched
 from colony.sensors.project_files import Files, name_of, named, text
-from colony.sensors.toolchains.toolchain import Found, Purpose, Toolchain, per_test
+from colony.sensors.toolchains.toolchain import HOOKS, Found, JobPlace, Purpose, Toolchain, per_test
 from colony.settings import Sensor
 
 _BUILD = ".colony-build"
@@ -45,6 +47,11 @@ def purpose_of(words: Sequence[str]) -> Purpose | None:
     return Purpose.BUILD if is_build else None
 
 
+def _launchers(place: JobPlace) -> dict[str, str]:
+    has_ctest = place.is_gate and shutil.which("ctest")
+    return {"ctest": (HOOKS / "launcher.sh").read_text()} if has_ctest else {}
+
+
 TOOLCHAIN = Toolchain(
     name="c",
     markers=("CMakeLists.txt",),
@@ -70,8 +77,10 @@ TOOLCHAIN = Toolchain(
     dependency_folders=(_FETCHED,),
     ignored=(f"{_BUILD}/",),
     output_markers=("build/CMakeCache.txt",),
+    launchers=_launchers,
+    report_formats=(launched.CTEST,),
     build_failure_output=(
-        r"^\S+:\d+:(?:\d+:)? (?:fatal )?error: ",
+        r":\d+: (?:fatal )?error: ",
         r"undefined reference to |ld returned \d+ exit status|linker command failed",
         r"^CMake Error\b",
     ),

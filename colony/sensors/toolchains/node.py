@@ -4,10 +4,13 @@ The project's own test script runs, and `hooks/node.cjs` gets its runner to repo
 """
 
 import json
+import os
+import re
 import shlex
+import shutil
 from pathlib import Path
 
-from colony.sensors.formats import jest
+from colony.sensors.formats import jest, launched
 from colony.sensors.normalize import canonical, normalize_code
 from colony.sensors.project_files import Files, section, table
 from colony.sensors.toolchains import node_checks, node_commands
@@ -27,7 +30,7 @@ from colony.sensors.toolchains.toolchain import (
 _MANIFESTS = (
     *("package.json", "package-lock.json", "npm-shrinkwrap.json", ".npmrc", "patches/*.patch"),
     *("pnpm-lock.yaml", "pnpm-workspace.yaml", "yarn.lock", ".yarnrc", ".yarnrc.yml"),
-    *("bun.lock", "bun.lockb", "bunfig.toml"),
+    *("bun.lock", "bun.lockb", "bunfig.toml", "*.prisma"),
 )
 _TOOL_FILES = (
     *("*.config.*", "*.conf.[jt]s", ".*rc.*js", ".*rc.ts", "*.d.ts", "*.d.[cm]ts", ".pnp*"),
@@ -42,6 +45,21 @@ _GENERATORS = {
     "@react-router/dev": "react-router typegen",
 }
 """By dependency, the command that writes code which the project imports and does not commit."""
+_PRODUCTION = re.compile(r"(?i:NODE_ENV=production$|(p?npm_config|yarn)_(omit|only|production)=)")
+"""The inherited variables that would leave out the packages which tests need."""
+# They leave no daemon, send nothing, and keep their caches out of the user's checkout.
+_MONOREPO_TOOLS = {
+    "TURBO_DAEMON": "false",
+    "TURBO_CACHE_DIR": ".turbo/cache",
+    "TURBO_ENV_MODE": "loose",
+    "TURBO_REMOTE_CACHE_READ_ONLY": "true",
+    "TURBO_TELEMETRY_DISABLED": "1",
+    "TURBO_NO_UPDATE_NOTIFIER": "1",
+    "NX_DAEMON": "false",
+    "NX_CACHE_DIRECTORY": ".nx/cache",
+    "NX_NO_CLOUD": "true",
+    "NEXT_TELEMETRY_DISABLED": "1",
+}
 _BROWSERS = {"PLAYWRIGHT_BROWSERS_PATH": "ms-playwright", "CYPRESS_CACHE_FOLDER": "Cypress"}
 
 
@@ -90,10 +108,26 @@ def _redirect_other_caches(env: dict[str, str], cache: Path) -> None:
 
 
 def _job_environment(place: JobPlace) -> dict[str, str]:
+    # An empty variable counts as unset for package managers, and the hooks remove it for runners.
+    env = {name: "" for name, value in os.environ.items() if _PRODUCTION.match(f"{name}={value}")}
+    env |= _MONOREPO_TOOLS
     if not place.is_gate:
-        return {}
-    # A hard link would let a test edit the package cache through the worktree.
-    return {f"{tool}_config_package_import_method": "clone-or-copy" for tool in ("npm", "pnpm")}
+        return env
+    return env | {
+        # A hard link would let a test edit the package cache through the worktree.
+        "npm_config_package_import_method": "clone-or-copy",
+        "pnpm_config_package_import_method": "clone-or-copy",
+        "pnpm_config_verify_deps_before_run": "false",
+        # A replayed task writes no report, and its hash may not cover all that it reads.
+        "TURBO_FORCE": "true",
+        "NX_SKIP_NX_CACHE": "true",
+    }
+
+
+def _launchers(place: JobPlace) -> dict[str, str]:
+    fetched = place.worktree / place.folder / FETCHED_MANAGER / "node_modules/.bin/bun"
+    has_bun = place.is_gate and (shutil.which("bun") or fetched.exists())
+    return {"bun": (HOOKS / "launcher.sh").read_text()} if has_bun else {}
 
 
 def _runner_environment(request: RunRequest) -> dict[str, str]:
@@ -101,6 +135,7 @@ def _runner_environment(request: RunRequest) -> dict[str, str]:
     return {
         "COLONY_NODE_REPORTER": (HOOKS / "node-reporter.cjs").as_uri(),
         "NODE_OPTIONS": with_options("NODE_OPTIONS", require),
+        "NX_BAIL": "false",
     }
 
 
@@ -110,7 +145,7 @@ def _bins(files: Files, path: str) -> str:
     return canonical({k: v for k, v in section(table(files, path), "bin").items() if k in runners})
 
 
-_NODE = "npm pnpm yarn npx node jest vitest mocha"
+_NODE = "npm pnpm yarn bun npx node jest vitest mocha"
 _INSTALL_SCRIPTS = keys("scripts.preinstall", "scripts.install", "scripts.postinstall")
 _SETTINGS_FILES = (
     settings_file(
@@ -122,6 +157,9 @@ _SETTINGS_FILES = (
     settings_file(_NODE, "node_modules/.bin/* .pnpmfile.cjs"),
     settings_file("jest", "package.json", keys("jest"), "jest"),
     settings_file("jest", "jest.config.*"),
+    settings_file("bun", "bunfig.toml", keys("test", "run", "preload"), "test"),
+    settings_file("turbo", "turbo.json turbo.jsonc", keys("tasks", "pipeline"), "tasks"),
+    settings_file("nx", "nx.json project.json", keys("targets", "targetDefaults", "plugins")),
     settings_file("vitest", "vitest.config.* vitest.workspace.* vitest.projects.*"),
     settings_file("vitest", "vite.config.*", blocks(r"\btest :"), "test"),
     settings_file("mocha", "package.json", keys("mocha"), "mocha"),
@@ -149,7 +187,10 @@ TOOLCHAIN = Toolchain(
     test_files=node_checks.TEST_FILES,
     test_support=node_checks.TEST_SUPPORT,
     dependency_folders=("node_modules",),
-    ignored=(".nyc_output/", ".eslintcache", "*.tsbuildinfo", ".pnpm-store/", ".turbo/"),
+    ignored=(
+        *(".nyc_output/", ".eslintcache", "*.tsbuildinfo", ".pnpm-store/", ".turbo/"),
+        *("**/.nx/cache/", "**/.nx/workspace-data/", ".next/", ".nuxt/", ".svelte-kit/"),
+    ),
     output_markers=(
         "coverage/lcov.info",
         "coverage/coverage-final.json",
@@ -165,11 +206,12 @@ TOOLCHAIN = Toolchain(
     ),
     redirect_other_caches=_redirect_other_caches,
     job_environment=_job_environment,
+    launchers=_launchers,
     bin_folders=("node_modules/.bin", f"{FETCHED_MANAGER}/node_modules/.bin"),
     runner_environment=_runner_environment,
     # node's runner reports a file that it was kept out of as one test.
     is_unselected_file=lambda test: "::" not in test and node_checks.is_module(test),
-    report_formats=(jest.FORMAT,),
+    report_formats=(jest.FORMAT, launched.BUN),
     missing_command_output=(r"^npm (?:error|ERR!) Missing script.*",),
     build_failure_output=(
         r"error TS\d+:",

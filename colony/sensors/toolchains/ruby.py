@@ -9,6 +9,7 @@ from colony.sensors.toolchains.settings_files import settings_file
 from colony.sensors.toolchains.toolchain import (
     HOOKS,
     Found,
+    JobPlace,
     PackageCache,
     ProjectTask,
     Purpose,
@@ -20,8 +21,11 @@ from colony.sensors.toolchains.toolchain import (
 )
 from colony.settings import Sensor
 
+_GEMS = ".colony-gems"
+# test_helper.rb holds no tests.
+_TEST_FILES = ("*_test.rb", "test_[!h]*.rb", "test_h[!e]*.rb", "test_he[!l]*.rb")
 _is_spec = named("*_spec.rb")
-_is_test = named("*_test.rb", "test_*.rb")
+_is_test = named(*_TEST_FILES)
 _LOAD_TESTS = (
     "ruby -Ilib -Itest -e"
     """ 'Dir["{test,tests}/**/{*_test,test_*}.rb"].sort.each { |file| require "./#{file}" }'"""
@@ -95,6 +99,14 @@ def adapt_check(command: str, files: Files) -> str:
     return re.sub(fixes, r"\1", command)
 
 
+def _job_environment(place: JobPlace) -> dict[str, str]:
+    """Returns the variables that install gems in the worktree, and still find the machine's."""
+    theirs = filter(None, map(os.environ.get, ("GEM_HOME", "GEM_PATH")))
+    # A separator at the end stands for Ruby's own folders.
+    path = "".join(folder + os.pathsep for folder in (str(place.worktree / _GEMS), *theirs))
+    return {"GEM_HOME": str(place.worktree / _GEMS), "GEM_PATH": path}
+
+
 def _runner_environment(request: RunRequest) -> dict[str, str]:
     # RUBYOPT cannot hold a path with a space.
     folders = [os.environ.get("RUBYLIB"), str(HOOKS / "ruby")]
@@ -124,12 +136,11 @@ TOOLCHAIN = Toolchain(
     source_files=("*.rb",),
     # A gemspec loads version.rb, so Bundler stops on it before any test could.
     tool_files=("db/migrate/*", "db/schema.rb", "db/seeds.rb", "version.rb"),
-    test_files=("*_spec.rb", "*_test.rb", "test_*.rb"),
-    # With only GEM_HOME set, Ruby still finds the gems that are on the machine.
-    package_caches=(
-        PackageCache("GEM_HOME", "gems", filled_by="bundle install"),
-        PackageCache("BUNDLE_USER_CACHE", "bundler"),
-    ),
+    test_files=("*_spec.rb", *_TEST_FILES),
+    dependency_folders=(_GEMS,),
+    package_caches=(PackageCache("BUNDLE_USER_CACHE", "bundler"),),
+    job_environment=_job_environment,
+    bin_folders=(f"{_GEMS}/bin",),
     runner_environment=_runner_environment,
     missing_command_output=(r"^bundler: command not found.*", r"^Don't know how to build task.*"),
     build_failure_output=(r"\(SyntaxError\)|^SyntaxError:",),

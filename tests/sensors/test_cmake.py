@@ -1,0 +1,48 @@
+import shutil
+
+import pytest
+
+from colony.sensors.toolchains import c
+from tests.sensors.files import Files
+
+LISTS = """cmake_minimum_required(VERSION 3.16)
+project(add C)
+option(ENABLE_TESTS "Build the tests" OFF)
+if(ENABLE_TESTS)
+  enable_testing()
+  add_executable(add_test tests/add_test.c add.c)
+  add_test(NAME add COMMAND add_test)
+  add_test(NAME breaks COMMAND sh -c "echo bad sum; exit 1")
+  add_test(NAME absent COMMAND no-such-program)
+  add_test(NAME later COMMAND sh -c "exit 77")
+  set_tests_properties(later PROPERTIES SKIP_RETURN_CODE 77)
+endif()
+"""
+PROJECT = {
+    "CMakeLists.txt": LISTS,
+    "add.c": "int add(int a, int b) { return a + b; }",
+    "tests/add_test.c": "int add(int, int); int main(void) { return add(2, 3) != 5; }",
+}
+
+
+@pytest.mark.install
+@pytest.mark.skipif(not shutil.which("ctest"), reason="needs CMake")
+def test_ctest_reports_every_test_and_a_compile_error_is_a_failure(project):
+    made = project(PROJECT)
+    results = {"add": "passed", "breaks": "failed", "absent": "failed", "later": "skipped"}
+    expected = {f"ctest::{name}": result for name, result in results.items()}
+    reading = made.measure()
+    assert reading.tests == expected, reading.output
+    assert reading.files == {"ctest::add": "tests/add_test.c"}
+    assert "bad sum" in reading.failures["ctest::breaks"]
+
+    broken = made.measure(at=made.candidate({"add.c": "int add("}))
+    assert (broken.ran, broken.ok, broken.tests) == (True, False, {})
+
+    own = "cmake -B out -DENABLE_TESTS=1 && make -C out && ctest --test-dir out --stop-on-failure"
+    assert made.measure(own).tests == expected
+
+
+def test_a_project_without_tests_is_still_built():
+    found = c.find(Files({"CMakeLists.txt": "project(a C)\n# enable_testing()"}))
+    assert (found.tests, list(found.checks)) == (None, ["build"])
