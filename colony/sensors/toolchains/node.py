@@ -58,6 +58,7 @@ _MONOREPO_TOOLS = {
     "NX_DAEMON": "false",
     "NX_CACHE_DIRECTORY": ".nx/cache",
     "NX_NO_CLOUD": "true",
+    "NX_ISOLATE_PLUGINS": "false",  # each would need a socket, whose path may be too long
     "NEXT_TELEMETRY_DISABLED": "1",
 }
 _BROWSERS = {"PLAYWRIGHT_BROWSERS_PATH": "ms-playwright", "CYPRESS_CACHE_FOLDER": "Cypress"}
