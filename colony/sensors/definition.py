@@ -18,7 +18,7 @@ def definition(sensor: Sensor, files: Files, changed: Sequence[str]) -> dict[str
 
     They have no comments or layout, so that reformatting compares equal.
     """
-    reached = ReachedScripts(sensor.command, files)
+    reached = ReachedScripts(sensor.command, files, sensor.folder)
     settings_files = [
         each for each in declared(lambda t: t.settings_files) if each.tools & reached.words
     ]
@@ -39,7 +39,7 @@ def definition(sensor: Sensor, files: Files, changed: Sequence[str]) -> dict[str
 def _is_given_settings(path: str, reached: ReachedScripts) -> bool:
     """Returns whether the command names this settings file, as after `--config`."""
     is_settings = path.endswith(_SETTINGS_ENDINGS) or ".config." in path
-    if not is_settings or reached.words.isdisjoint({path, f"./{path}"}):
+    if not is_settings or path not in reached.paths:
         return False
     return not path.endswith(tuple(declared(lambda t: t.shared_settings)))
 

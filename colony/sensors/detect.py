@@ -5,12 +5,15 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, count
 
-from colony.sensors.layout import Layout, ProjectFolder, can_move_projects, in_scope
-from colony.sensors.project_files import Files, join_path, named
-from colony.sensors.subprojects import Check, Guess, SetupChoice, SetupStep, Subproject, setup_steps
+from colony.sensors.guesses import Guesser
+from colony.sensors.layout import can_move_projects, find_layout, in_scope
+from colony.sensors.own_commands import task_commands, workflow_commands
+from colony.sensors.project_files import Files, named
+from colony.sensors.subprojects import SetupChoice, Subproject, setup_steps
 from colony.sensors.testfiles import is_runnable_test, is_test_file
 from colony.sensors.toolchains.registry import TOOLCHAINS, matchers
-from colony.sensors.toolchains.toolchain import Purpose
+from colony.sensors.toolchains.toolchain import Purpose, in_test_folder
+from colony.sensors.workflows import is_workflow_file, workflow_jobs
 from colony.settings import Sensor
 
 
@@ -41,42 +44,38 @@ class Detected:
 
 def detect(files: Files, scope: str = "") -> Detected:
     """Returns the projects in a commit. With a `scope`, only those that this folder is or holds."""
-    layout = Layout(files, [scope] if scope else [])
+    jobs = workflow_jobs(files)
+    tested = {step.folder for job in jobs for step in job.steps if "test" in step.script}
+    layout = find_layout(files, {scope, *(f for f in tested if not in_test_folder(f"{f}/"))})
+    commands = workflow_commands(layout, jobs) + task_commands(layout)
+    scripts = {script for own in commands for script in own.kind.scripts}
     places = in_scope(layout.projects, scope)
-    if any(place.found.tests for place in places if not place.toolchain.is_fallback):
-        places = [place for place in places if not place.toolchain.is_fallback]
-    offers = {
-        k: s for each in TOOLCHAINS if not each.markers for k, s in each.find(files).offers.items()
-    }
-    return Detected([_subproject(place) for place in places], offers)
-
-
-def _subproject(place: ProjectFolder) -> Subproject:
-    toolchain, root = place.toolchain, place.root or place
-    origin = f"{toolchain.name}'s default"
-    guesses: dict[str, list[Guess]] = {}
-    for each in dict.fromkeys([root, place]):
-        tests = [("tests", sensor) for sensor in (each.found.tests, *each.found.other_tests)]
-        for purpose, sensor in [*tests, *each.found.checks.items()]:
-            if sensor:
-                moved = sensor.model_copy(update={"folder": join_path(each.folder, sensor.folder)})
-                guesses.setdefault(purpose, []).append(Guess(moved, origin))
-    checks = [Check(Purpose(purpose), found) for purpose, found in guesses.items()]
-    setups = [
-        SetupStep(
-            id=":".join(filter(None, [root.folder, toolchain.name, str(number or "")])),
-            folder=root.folder,
-            command=command,
-            origin=origin,
-            manifests=list(toolchain.manifests),
+    # A command that also checks a project outside the scope would need that one's set-up.
+    installed = {place.root or place for place in places}
+    usable = [own for own in commands if all((p.root or p) in installed for p in own.extents)]
+    guesser = Guesser(layout, usable)
+    projects = []
+    for place in places:
+        is_tool_file = named(*place.toolchain.tool_files)
+        code = [path for path in place.code if path not in scripts and not is_tool_file(path)]
+        project = Subproject(
+            folder=place.folder,
+            toolchain=place.toolchain.name,
+            setups=guesser.setups(place),
+            checks=guesser.checks(place),
+            sources=[path for path in code if not is_test_file(path)],
+            tests=_tests_among(place.code),
         )
-        for number, command in enumerate([root.found.setup, *root.found.other_setups])
-        if command
-    ]
-    is_tool_file = named(*toolchain.tool_files)
-    sources = [path for path in place.code if not is_test_file(path) and not is_tool_file(path)]
-    test_files = list(filter(is_runnable_test, place.code))
-    return Subproject(place.folder, toolchain.name, setups, checks, sources, test_files)
+        if place.code or project.setups or project.checks:
+            projects.append(project)
+    unmarked = (toolchain.find(files) for toolchain in TOOLCHAINS if not toolchain.markers)
+    found = chain(unmarked, (place.found for place in layout.projects if not place.folder))
+    return Detected(projects, {name: s for each in found for name, s in each.offers.items()})
+
+
+def _tests_among(code: Sequence[str]) -> list[str]:
+    """Returns the files that are named like tests, or else all the code in test folders."""
+    return list(filter(is_runnable_test, code)) or list(filter(is_test_file, code))
 
 
 def sensor_name(
@@ -92,11 +91,9 @@ def sensor_name(
 
 def affects_setup(path: str) -> bool:
     """Returns whether a change to this file could change the detected set-up command."""
-    return (
-        matchers().is_manifest(path)
-        or can_move_projects(path)
-        or any(toolchain.affects_setup(path) for toolchain in TOOLCHAINS if toolchain.affects_setup)
-    )
+    tests = [matchers().is_manifest, matchers().is_task_file, is_workflow_file, can_move_projects]
+    tests += filter(None, (toolchain.affects_setup for toolchain in TOOLCHAINS))
+    return any(test(path) for test in tests)
 
 
 def runs_tests(name: str, sensor: Sensor) -> bool:

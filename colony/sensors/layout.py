@@ -16,6 +16,7 @@ from colony.sensors.project_files import (
     span,
 )
 from colony.sensors.testfiles import is_test_module
+from colony.sensors.toolchains import scripts
 from colony.sensors.toolchains.registry import TOOLCHAINS, matchers
 from colony.sensors.toolchains.toolchain import Found, Toolchain, in_test_folder
 
@@ -94,7 +95,8 @@ class Layout:
             nested[next((f for f in outwards(folder_of(folder)) if f in marked), "")].append(folder)
         roots: dict[str, ProjectFolder] = {}
         for folder in sorted(marked):
-            if self._is_project(folder, folder in roots, code):
+            is_nested = self.around(folder, toolchain.name) is not None
+            if self._is_project(folder, folder in roots, is_nested, code):
                 project = self._add(folder, toolchain, nested[folder], roots.get(folder))
                 members = (join_path(folder, member) for member in project.found.members)
                 roots |= dict.fromkeys(members, project.root or project)
@@ -107,17 +109,20 @@ class Layout:
                 owner.code.append(path)
         return [path for path in strays if not _CARRIED.search(path)]
 
-    def _is_project(self, folder: str, is_member: bool, code: list[str]) -> bool:
+    def _is_project(self, folder: str, is_member: bool, is_nested: bool, code: list[str]) -> bool:
         """Returns whether a folder with a marker holds something that the repository develops."""
         # Names count only below a folder that is known to matter.
         known = next((f for f in outwards(folder) if f in self._wanted), "")
         path = f"{folder[len(known) :]}/"
         if _CARRIED.search(path) or in_test_folder(path):
             return False
+        start, end = span(code, folder)
+        # A manifest with no code, inside a project, lists what some part of that project needs.
+        if start == end and is_nested and not is_member:
+            return False
         supporting = _SUPPORTING.search(path)
         if is_member or not supporting:
             return True
-        start, end = span(code, folder)
         return supporting.end() == len(path) and any(map(is_test_module, code[start:end]))
 
     def _add(
@@ -153,6 +158,18 @@ class Layout:
                 nested = {folder_of(path) for path in self._paths if is_marker(path)}
                 hidden = [f for f in nested if f and not _is_test_folder(f)]
                 self._add("", toolchain, hidden, None).code = code
+        if not self._projects:  # Its workflows and task files may still say how to check it.
+            self._add("", scripts.TOOLCHAIN, [], None)
+
+
+def find_layout(files: Files, wanted: Collection[str]) -> Layout:
+    """Returns a commit's projects. If it has code only in samples and the like, those count."""
+    layout = Layout(files, wanted)
+    if any(project.code for project in layout.projects):
+        return layout
+    marked = {folder_of(path) for path in files.paths if matchers().is_marker(path)}
+    others = {f for f in marked if not in_test_folder(f"{f}/") and "node_modules" not in f}
+    return Layout(files, {*wanted, *others}) if others else layout
 
 
 def _is_test_folder(folder: str) -> bool:

@@ -41,7 +41,10 @@ JEST = {"devDependencies": {"jest": "1"}}
             {"uv.lock": "", "pyproject.toml": '[dependency-groups]\ntest = ["pytest"]'},
             "uv sync --group=test",
         ),
-        ({"uv.lock": ""}, "uv sync && uv pip install --python .venv -q pytest"),
+        (
+            {"uv.lock": "", "pyproject.toml": ""},
+            "uv sync && uv pip install --python .venv -q pytest",
+        ),
         (node({"test": "node --test"}), None),
         (node({}, **JEST), "npm install --no-audit --no-fund"),
         (node({}, "package-lock.json", **JEST), "npm ci --no-audit --no-fund"),
@@ -61,18 +64,20 @@ WORKSPACE = node({}, workspaces=["p/*"]) | {"p/a/package.json": '{"scripts": {"t
 @pytest.mark.parametrize(
     ("files", "kind", "start"),
     [
-        (TEST | {"Makefile": "test:\n\tpytest"}, "junit", "python -m pytest"),
+        (TEST, "junit", "python -m pytest"),
+        (TEST | {"Makefile": "test:\n\tpytest"}, "junit", "make test"),
+        (TEST | {"scripts/test.sh": "pytest"}, "junit", "bash scripts/test.sh"),
         ({"app/tests.py": "import unittest"}, "junit", "python -m pytest"),
         (node({"test": "npm run unit", "unit": "vitest"}), "junit", "npm test"),
         (node({"test": "jest", "prepare": "tsc"}), "junit", "npm run prepare && npm test"),
-        (node({"test": "ava"}, "yarn.lock"), "exit", "yarn test"),
+        (node({"test": "ava"}, "yarn.lock"), "junit", "yarn test"),
         (WORKSPACE, "junit", "npm test --workspaces"),
         (WORKSPACE | {"pnpm-lock.yaml": ""}, "junit", "pnpm --recursive"),
         ({"Cargo.toml": "", "src/lib.rs": "#[tokio::test]"}, "junit", "cargo test"),
         ({"go.mod": "", "a_test.go": ""}, "junit", "go test"),
         ({"pom.xml": "", "mvnw": "", "src/test/A.java": ""}, "junit", "./mvnw"),
         ({"build.gradle.kts": "", "src/test/A.kt": ""}, "junit", "gradle"),
-        ({"Makefile": "X := 1\nall check: a.c\n\t./a"}, "exit", "make check"),
+        ({"Makefile": "X := 1\nall check: a.c\n\t./a"}, "junit", "make check"),
     ],
 )
 def test_the_test_sensor(files, kind, start):
@@ -105,7 +110,7 @@ def test_each_toolchain_of_a_mixed_project_has_its_sensor():
     assert list(detect(Files(TEST | node({"test": "jest"}))).sensors) == ["tests", "tests-node"]
 
 
-def test_checks_are_used_only_where_setup_installs_their_tool():
+def test_default_checks_are_used_only_where_setup_installs_their_tool():
     settings = "[tool.ruff]\n[tool.mypy]\n[tool.coverage.run]\n"
     files = Files(TEST | {"pyproject.toml": settings, ".pre-commit-config.yaml": ""})
     assert (list(detect(files).sensors), list(detect(files).offers)) == (["tests"], ["pre-commit"])
@@ -115,6 +120,6 @@ def test_checks_are_used_only_where_setup_installs_their_tool():
     assert (sensors["coverage"].kind, sensors["coverage"].when) == ("number", "watch")
 
     scripts = {"lint": "eslint ."}
-    assert detect(Files(node(scripts, "tsconfig.json"))).sensors == {}
+    assert list(detect(Files(node(scripts, "tsconfig.json"))).sensors) == ["lint"]
     installed = node(scripts, "tsconfig.json", devDependencies={"eslint": "9", "typescript": "5"})
     assert list(detect(Files(installed)).sensors) == ["lint", "types"]

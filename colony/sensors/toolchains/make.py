@@ -1,15 +1,10 @@
-"""A Makefile's `test` or `check` target, for projects that nothing else recognises."""
+"""The rules of a Makefile."""
 
 import re
 from dataclasses import dataclass, field
 
-from colony.sensors.project_files import (
-    Files,
-    join_path,
-    text,
-)
-from colony.sensors.toolchains.toolchain import Found, ScriptWalk, Toolchain, option_value
-from colony.settings import Sensor
+from colony.sensors.project_files import Files, folder_of, join_path, text
+from colony.sensors.toolchains.toolchain import ProjectTask, ScriptWalk, Toolchain, option_value
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 """In the order in which make looks for them."""
@@ -17,6 +12,7 @@ MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _VARIABLE = re.compile(r"((?:(?:export|override)\s+)*)([\w.-]+)\s*[:+?!]*=")
 _RULE = re.compile(r"([^:]+)::?([^;]*)(?:;(.*))?")
 _CONDITION = re.compile(r"(ifn?eq|ifn?def|else|endif)\b")
+_GUARDS = re.compile(r"^(\[(?:if|else)[^\]]*\] )+")
 _MAKE_SETTINGS = ("SHELL", ".SHELLFLAGS", "MAKEFLAGS", ".RECIPEPREFIX", ".DEFAULT_GOAL", "PATH")
 # These grow with the product, and do not decide what is checked.
 _MAKE_INPUTS = re.compile(r"(?!.*test).*(version|src|source|obj|header|hdr|libs|deps).*", re.I)
@@ -39,11 +35,11 @@ class Makefile:
     """The file and those that it includes."""
 
 
-def find(files: Files) -> Found:
-    """Returns a sensor for the Makefile's test target, if it has one."""
-    rules = read_makefile(files, MAKEFILES).rules
-    target = next((name for name in ("test", "tests", "check") if name in rules), None)
-    return Found(tests=Sensor(command=f"make {target}") if target else None)
+def tasks(files: Files) -> list[ProjectTask]:
+    """Returns the targets that are named like tasks, and not like files."""
+    makefile = read_makefile(files, MAKEFILES)
+    names = [name for name in makefile.rules if re.fullmatch(r"\w[\w-]*", name)]
+    return [ProjectTask(name, f"make {name}", makefile.paths[0]) for name in names]
 
 
 def read_makefile(files: Files, candidates: tuple[str, ...]) -> Makefile:
@@ -63,7 +59,8 @@ def read_makefile(files: Files, candidates: tuple[str, ...]) -> Makefile:
             elif _CONDITION.match(line):
                 conditions = conditions[:-1] if line == "endif" else [*conditions, line]
             elif re.match(r"-?include ", line):
-                makefile.paths += [name for name in line.split()[1:] if name not in makefile.paths]
+                included = [join_path(folder_of(makefile.paths[0]), n) for n in line.split()[1:]]
+                makefile.paths += [name for name in included if name not in makefile.paths]
             elif variable := _VARIABLE.match(line):
                 assignment = re.sub(r"\s*([:+?!]*=)\s*", r" \1 ", line, count=1)
                 makefile.variables.setdefault(variable[2], []).append(guard + assignment)
@@ -77,7 +74,10 @@ def read_makefile(files: Files, candidates: tuple[str, ...]) -> Makefile:
 
 def _follow_targets(walk: ScriptWalk, arguments: list[str], folder: str) -> None:
     """Adds the rules and variables that a `make` command reaches to the walk."""
-    subfolder, given = option_value(arguments, "-C"), option_value(arguments, "-f", "--file")
+    subfolder, given = (
+        option_value(arguments, "-C", "--directory"),
+        option_value(arguments, "-f", "--file"),
+    )
     folder = join_path(folder, subfolder or "")
     names = tuple(join_path(folder, name) for name in ([given] if given else MAKEFILES))
     makefile = read_makefile(walk.files, names)
@@ -99,7 +99,8 @@ def _follow_targets(walk: ScriptWalk, arguments: list[str], folder: str) -> None
         if walk.add_part(f"{makefile.paths[0]}: {target}", body):
             used += _variables_in(body)
             for line in rule.commands:
-                walk.follow(_expand(line, variables).lstrip("@+-"), folder)
+                command = _GUARDS.sub("", line)
+                walk.follow(_expand(command, variables).lstrip("@+-"), folder)
     for name in used:  # grows as it is walked
         value = "\n".join(variables.get(name, []))
         label = f"{makefile.paths[0]}: ${name}"
@@ -124,9 +125,8 @@ def _expand(line: str, variables: dict[str, list[str]]) -> str:
 
 TOOLCHAIN = Toolchain(
     name="make",
-    find=find,
-    # Beside a known runner, `make test` nearly always runs the same tests again.
-    is_fallback=True,
+    tasks=tasks,
+    task_files=(*MAKEFILES, "*.mk"),
     missing_command_output=(r"^make(?:\[\d+\])?: \*\*\* .*Error 12[67]$",),
     task_runners={"make": _follow_targets, "gmake": _follow_targets},
 )

@@ -9,15 +9,18 @@ from colony.sensors.project_files import named
 from colony.sensors.toolchains import (
     c,
     go,
+    just,
     jvm,
     make,
     node,
+    other_languages,
     php,
     pre_commit,
     python,
     ruby,
     rust,
     scripts,
+    taskfile,
 )
 from colony.sensors.toolchains.toolchain import Toolchain
 
@@ -32,8 +35,11 @@ TOOLCHAINS: list[Toolchain] = [
     ruby.TOOLCHAIN,
     php.TOOLCHAIN,
     c.TOOLCHAIN,
-    scripts.TOOLCHAIN,
+    *other_languages.TOOLCHAINS,
+    just.TOOLCHAIN,
     make.TOOLCHAIN,
+    taskfile.TOOLCHAIN,
+    scripts.TOOLCHAIN,
     pre_commit.TOOLCHAIN,
 ]
 """Set-up commands run in this order, and the first to find a sensor gives it the plain name."""
@@ -52,6 +58,7 @@ class Matchers:
         manifests = [glob for glob in declared(lambda t: t.manifests) if not glob.startswith("*.")]
         self.is_manifest = named(*manifests)
         self.is_marker = named(*declared(lambda t: t.markers))
+        self.is_task_file = named(*declared(lambda t: t.task_files))
         self._languages = [(each.name, named(*each.source_files)) for each in TOOLCHAINS]
         self.is_code = named(*declared(lambda t: t.source_files))
         self.is_test_module = named(*declared(lambda t: t.test_files))

@@ -1,9 +1,30 @@
 """Shell and Perl scripts, which projects in any language use to run or hold tests."""
 
-from colony.sensors.toolchains.toolchain import Toolchain
+import re
+
+from colony.sensors.project_files import Files, text
+from colony.sensors.toolchains.toolchain import ProjectTask, Toolchain
+
+_TEST_SCRIPTS = tuple(
+    f"{folder}{name}{end}"
+    for folder in ("", "scripts/", "script/", "bin/")
+    for name in ("test", "run_tests", "run-tests", "runtests")
+    for end in (".sh", "")
+)
+
+
+def tasks(files: Files) -> list[ProjectTask]:
+    """Returns the shell scripts with the usual names for one that runs a project's tests."""
+    return [
+        ProjectTask("test", f"bash {path}", path)
+        for path in _TEST_SCRIPTS
+        if path in files and (path.endswith(".sh") or re.match(r"#!.*sh\b", text(files, path)))
+    ]
+
 
 TOOLCHAIN = Toolchain(
     name="scripts",
+    tasks=tasks,
     source_files=("*.sh", "*.pl", "*.pm"),
     test_scripts=("*.sh", "*.bats", "*.t"),
     interpreters=("(?:ba|z|da)?sh", "source", r"\.", "perl"),

@@ -153,8 +153,8 @@ class Toolchain:
     """Returns what one simple command is for, if its program is one of this toolchain's."""
     adapt_check: Callable[[str, Files], str] = lambda command, files: command
     """Rewrites a project's own check so that it runs once, unattended, and changes no file."""
-    is_fallback: bool = False
-    """It is asked only if no other toolchain finds tests."""
+    task_files: tuple[str, ...] = ()
+    """Globs of its task files, other than manifests."""
     manifests: tuple[str, ...] = ()
     """Globs of the files that decide what its set-up command installs."""
     other_manifests: tuple[str, ...] = ()

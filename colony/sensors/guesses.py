@@ -1,0 +1,279 @@
+"""Orders a project's guesses: its CI steps, then its tasks, then its toolchain's defaults."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from typing import Final
+
+from pydantic import ValidationError
+
+from colony.sensors.command_kinds import CommandKind
+from colony.sensors.layout import Layout, ProjectFolder
+from colony.sensors.own_commands import Extent, OwnCommand, is_plain_task
+from colony.sensors.project_files import folder_of, is_within, join_path
+from colony.sensors.subprojects import Check, Guess, SetupStep
+from colony.sensors.testfiles import is_test_file
+from colony.sensors.toolchains.toolchain import Purpose
+from colony.settings import Sensor
+
+_INSTALLS = re.compile(
+    r"\b(install|ci|i|sync|add|download|fetch|get|restore|venv|lock)(?![\w:./-])"
+    r"|^(yarn|bundle)( -|$)"
+)
+# The sandbox has no root and no home to install into, and its package managers are already there.
+_FOR_THE_MACHINE = re.compile(
+    r" (-g|--global|--user|global)\b|\b(pipx|corepack|rustup|playwright|cypress|pre-commit)\b"
+    r"|\b(go|cargo|gem|tool|python) install\b|\bpip3? install( -\S+| pip| uv| poetry\S*| pipenv"
+    r"| wheel| setuptools)+$"
+)
+_MOST_CHECKS = 4
+"""Of one purpose in one project."""
+_MOST_OWN_GUESSES = 3
+"""Of one check, since each that fails costs a run."""
+
+
+class Guesser:
+    """Makes the guesses of each project from the repository's own commands."""
+
+    def __init__(self, layout: Layout, commands: Sequence[OwnCommand]) -> None:
+        self._layout = layout
+        self._commands: dict[ProjectFolder, list[OwnCommand]] = {p: [] for p in layout.projects}
+        self._checks: dict[ProjectFolder, list[Check]] = {}
+        for own in commands:
+            # What runs from a workspace's root belongs to the root, and its members share it.
+            holders = (
+                each.root if each.root and is_within(each.root.folder, own.folder) else each
+                for each in own.extents
+            )
+            for project in dict.fromkeys(holders):
+                self._commands[project].append(own)
+
+    def checks(self, project: ProjectFolder) -> list[Check]:
+        """Returns a project's checks, with those that it shares first among their guesses."""
+        if project not in self._checks:
+            checks = self._own_checks(project)
+            if project.root:
+                checks = _after_shared(self.checks(project.root), checks)
+            elif all(check.purpose != Purpose.TESTS for check in checks):
+                checks = self._tests_around(project) + checks
+            self._checks[project] = checks
+        return self._checks[project]
+
+    def _tests_around(self, project: ProjectFolder) -> list[Check]:
+        """Returns the tests of the project around one that has none, which may test it too."""
+        name = project.toolchain.name
+        outer = self._layout.around(folder_of(project.folder), name) if project.folder else None
+        return [c for c in self.checks(outer) if c.purpose == Purpose.TESTS] if outer else []
+
+    def _own_checks(self, project: ProjectFolder) -> list[Check]:
+        checks = []
+        # What the likeliest guess of each check runs, so that a later check does not repeat it.
+        covered: list[Extent] = []
+        included: set[Purpose] = set()
+        for purpose in (
+            Purpose.TESTS,
+            Purpose.BUILD,
+            Purpose.TYPES,
+            Purpose.LINT,
+            Purpose.COVERAGE,
+        ):
+            defaults = self._defaults(project, purpose)
+            commands = self._ranked(project, purpose, has_default=bool(defaults))
+            sure = [own for own in commands if not own.is_doubtful]
+            groups = _grouped(project, purpose, sure) or [[]]
+            for group in groups:
+                if group and _is_covered(_extents(group[0], project, purpose), covered):
+                    continue
+                if not group and purpose in included:
+                    continue
+                guesses = [each for own in group[:_MOST_OWN_GUESSES] for each in _guesses(own)]
+                if group is groups[0]:
+                    doubtful = [own for own in commands if own.is_doubtful][:1]
+                    guesses += defaults + [each for own in doubtful for each in _guesses(own)]
+                if unique := _unique(guesses):
+                    checks.append(Check(purpose, unique))
+                # A build often cannot run in the sandbox, so no other check is left to it.
+                if group and purpose != Purpose.BUILD:
+                    covered += _extents(group[0], project, None)
+                    included |= {run.purpose for run in group[0].kind.runs} - {Purpose.COVERAGE}
+        return sorted(checks, key=lambda check: list(Purpose).index(check.purpose))
+
+    def _defaults(self, project: ProjectFolder, purpose: Purpose) -> list[Guess]:
+        found = project.found
+        is_tests = purpose == Purpose.TESTS
+        sensors = [found.tests, *found.other_tests] if is_tests else [found.checks.get(purpose)]
+        origin = f"{project.toolchain.name}'s default"
+        moved = (
+            each.model_copy(update={"folder": join_path(project.folder, each.folder)})
+            for each in filter(None, sensors)
+        )
+        return [
+            Guess(sensor, origin)
+            for sensor in moved
+            if not CommandKind(sensor.command, self._layout.files, sensor.folder).reaches_outside
+        ]
+
+    def _ranked(
+        self, project: ProjectFolder, purpose: Purpose, has_default: bool
+    ) -> list[OwnCommand]:
+        """Returns the project's own commands for a purpose, the likeliest first."""
+        commands = [own for own in self._commands[project] if own.purpose == purpose]
+        if purpose == Purpose.TESTS and not has_default and not _has_test_files(project):
+            commands = [own for own in commands if _may_have_tests(own, project)]
+        if has_default or not all(own.needs_browser for own in commands):
+            commands = [own for own in commands if not own.needs_browser]
+
+        def rank(own: OwnCommand) -> tuple[int, ...]:
+            is_task = own.task is not None
+            is_narrow = any(extent.selected for extent in _extents(own, project, purpose))
+            is_plain = is_plain_task(own)
+            # Projects that share a command must all put it first, or it would repeat their own.
+            shared = len(own.extents)
+            return own.is_aggregate, is_task, not is_plain, -shared, is_narrow, len(own.folder)
+
+        unique: dict[object, OwnCommand] = {}
+        for own in sorted(commands, key=rank):
+            runs = [(run.command.folder, *run.command.words) for run in own.kind.runs]
+            unique.setdefault((own.variables, own.is_doubtful, tuple(runs) or own.text), own)
+        return list(unique.values())
+
+    def setups(self, project: ProjectFolder) -> list[SetupStep]:
+        """Returns the guesses at a project's set-up, the likeliest to work in a sandbox first."""
+        root = project.root or project
+        toolchain, default = root.toolchain, root.found.setup
+        origin = f"{toolchain.name}'s default"
+        steps = self._workflow_setup(root)
+        generating = [own for own in steps if not _installs(own)]
+        guesses = []
+        if generating:
+            commands = [*filter(None, [default]), *(_from(root.folder, own) for own in generating)]
+            guesses.append(("generate", " && ".join(commands), f"{origin} and {steps[0].origin}"))
+        guesses.append(("", default or "", origin))
+        if any(map(_installs, steps)):
+            command = toolchain.adapt_setup(" && ".join(_from(root.folder, own) for own in steps))
+            guesses.append(("ci", command, steps[0].origin))
+        guesses += [(str(n), other, origin) for n, other in enumerate(root.found.other_setups, 1)]
+        unique: dict[str, SetupStep] = {}
+        for label, command, source in guesses:
+            if command and command not in unique:
+                unique[command] = SetupStep(
+                    id=":".join(filter(None, [root.folder, toolchain.name, label])),
+                    folder=root.folder,
+                    command=command,
+                    origin=source,
+                    manifests=list(toolchain.manifests),
+                )
+        return list(unique.values())
+
+    def _workflow_setup(self, root: ProjectFolder) -> list[OwnCommand]:
+        """Returns what CI installs and generates before it checks a project."""
+        workspace = {root, *root.members}
+        commands = [own for each in (root, *root.members) for own in self._commands[each]]
+        checks = [own for own in commands if own.purpose != Purpose.SETUP and own.earlier]
+        first = min(checks, key=lambda own: own.purpose != Purpose.TESTS, default=None)
+        return [
+            own
+            for own in (first.earlier if first else ())
+            if not _FOR_THE_MACHINE.search(own.text) and not own.needs_browser
+            if own.purpose == Purpose.SETUP and not workspace.isdisjoint(own.extents)
+        ]
+
+
+def _extents(own: OwnCommand, project: ProjectFolder, purpose: Purpose | None) -> list[Extent]:
+    """Returns what a command runs on a project and its members, for one purpose or for any."""
+    return [
+        extent
+        for each, runs in own.extents.items()
+        if project in (each, each.root)
+        for its_purpose, extent in runs
+        if purpose in (its_purpose, None)
+    ]
+
+
+def _is_covered(extents: Iterable[Extent], covered: Sequence[Extent]) -> bool:
+    return all(any(each.includes(extent) for each in covered) for extent in extents)
+
+
+def _grouped(
+    project: ProjectFolder, purpose: Purpose, commands: Sequence[OwnCommand]
+) -> list[list[OwnCommand]]:
+    """Divides ranked commands into checks. One starts a check if it runs what no other does."""
+    groups: list[list[OwnCommand]] = []
+    covered: list[Extent] = []
+    for own in commands:
+        extents, first = _extents(own, project, purpose), commands[0]
+        # CI runs all its steps. Tasks are only offered, so they add up only as parts of the tests.
+        is_part = purpose == Purpose.TESTS and first.task and not is_plain_task(first)
+        may_start = (own.task is None or is_part) and not own.is_aggregate
+        is_new = may_start and len(groups) < _MOST_CHECKS and not _is_covered(extents, covered)
+        if is_new or not groups:
+            groups.append([own])
+            covered += extents
+        else:
+            same = (g for g in groups if _is_covered(extents, _extents(g[0], project, purpose)))
+            next(same, groups[0]).append(own)
+    return groups
+
+
+def _guesses(own: OwnCommand) -> list[Guess]:
+    """Returns a command as a sensor, and for tests also after the builds that CI runs first."""
+    commands = [own.command]
+    builds = [
+        _from(own.folder, each)
+        for each in own.earlier
+        if own.purpose == Purpose.TESTS and each.purpose == Purpose.BUILD
+        if f"{each.text} && " not in own.text
+    ]
+    if builds:
+        commands.append(own.variables + " && ".join([*builds, own.text]))
+    kind: Final = "junit" if own.purpose == Purpose.TESTS else "exit"
+    try:
+        sensors = [Sensor(kind=kind, command=each, folder=own.folder) for each in commands]
+    except ValidationError:
+        return []
+    return [Guess(sensor, own.origin) for sensor in sensors]
+
+
+def _from(folder: str, own: OwnCommand) -> str:
+    """Returns a command as one that starts in `folder`, and leaves its shell as it was."""
+    if own.folder == folder:
+        return f"({own.command})" if own.variables else own.text
+    way = posixpath.relpath(f"/{own.folder}", f"/{folder}")
+    return f"({own.variables}cd {shlex.quote(way)} && {own.text})"
+
+
+def _unique(guesses: Iterable[Guess]) -> list[Guess]:
+    unique: dict[tuple[str, str], Guess] = {}
+    for guess in guesses:
+        unique.setdefault((guess.sensor.folder, guess.sensor.command), guess)
+    return list(unique.values())
+
+
+def _after_shared(shared: Sequence[Check], own: Sequence[Check]) -> list[Check]:
+    """Returns a workspace's checks, each followed by a member's own guesses for its purpose."""
+    checks, rest = [], list(own)
+    for check in shared:
+        same = next((each for each in rest if each.purpose == check.purpose), None)
+        rest = [each for each in rest if each is not same]
+        checks.append(
+            Check(check.purpose, _unique([*check.guesses, *(same.guesses if same else ())]))
+        )
+    return checks + rest
+
+
+def _installs(own: OwnCommand) -> bool:
+    return any(_INSTALLS.search(" ".join(run.command.words)) for run in own.kind.runs)
+
+
+def _has_test_files(project: ProjectFolder) -> bool:
+    return any(is_test_file(path) for each in (project, *project.members) for path in each.code)
+
+
+def _may_have_tests(own: OwnCommand, project: ProjectFolder) -> bool:
+    """Returns whether a command may find tests in a project where no file is named like one."""
+    runs = [run for run in own.kind.runs if run.purpose == Purpose.TESTS]
+    if all(run.toolchain != project.toolchain.name for run in runs):
+        return True
+    # Its arguments name a file or a module, or ask for the examples in docstrings.
+    return any(re.search(r"^\w+[./]\w|doctest", word) for r in runs for word in r.command.words[1:])
