@@ -325,7 +325,8 @@ def _options(spec: TurnSpec, sandbox: Sandbox) -> list[str]:
     options = ["--print", "--output-format", "stream-json", "--verbose", "--no-session-persistence"]
     options += ["--restricted", "--strict-mcp-config", "--settings", json.dumps(settings)]
     options += ["--tools", "Bash,Read,Edit,Write,Glob,Grep", "--allowedTools", "Bash"]
-    options += ["--add-dir", str(sandbox.scratch)]
+    for folder in filter(None, (sandbox.scratch, sandbox.temporary)):
+        options += ["--add-dir", str(folder)]
     options += ["--permission-mode", "acceptEdits", "--permission-prompts", "none"]
     options += ["--include-partial-messages"]
     chosen = {"--model": spec.model, "--effort": spec.effort, "--max-budget-usd": spec.max_cost}

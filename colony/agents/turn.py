@@ -61,7 +61,7 @@ def run_turn(
         log.add("prompt", spec.prompt)
         watchdog = Watchdog(spec, sandbox.settings.limits, adapter, cancelled)
         try:
-            with adapter.launch(spec, sandbox) as launch:
+            with sandbox.with_short_tmpdir() as sandbox, adapter.launch(spec, sandbox) as launch:
                 end = _follow(launch, spec, sandbox, adapter, watchdog, record, secrets)
         except ColonyError as error:
             end = End("fatal", error.cause, error.fix)

@@ -59,14 +59,21 @@ def make_folder(path: Path) -> None:
         path.chmod(path.stat().st_mode | stat.S_IRWXU)
 
 
-def copy_into(top: Path, path: str, source: Path) -> bool:
-    """Copies a file to `top/path`, unless a link or a file stands where a folder should."""
+def make_room(top: Path, path: str) -> bool:
+    """Frees `top/path` for a file, unless a link or a file stands where a folder should."""
     for parent in reversed(Path(path).parents):
         if not os.path.lexists(top / parent):
             (top / parent).mkdir()
         elif not is_folder(top / parent):
             return False
     delete(top / path)
+    return True
+
+
+def copy_into(top: Path, path: str, source: Path) -> bool:
+    """Copies a file to `top/path`, and returns whether there was room for it."""
+    if not make_room(top, path):
+        return False
     shutil.copy(source, top / path)
     return True
 

@@ -17,10 +17,10 @@ from pathlib import Path
 
 from colony.errors import ColonyError
 from colony.files import write_atomic
-from colony.git import config, folders, index, worktree_admin
+from colony.git import config, folders, index, private, worktree_admin
 from colony.git.index import literal
 from colony.git.repo import Repo
-from colony.git.run import Git, GitError, split
+from colony.git.run import Git, GitError, join, split
 
 
 @dataclass(frozen=True)
@@ -97,6 +97,32 @@ class Worktree:
                 self._repair()
                 self._git.run("read-tree", state.tree)
                 return self._capture(state, exclude)
+
+    @contextmanager
+    def private_git(self) -> Iterator[None]:
+        """Gives the worktree a writable git directory of its own, until the block ends."""
+        state = self._state()
+        assert state
+        with self._working():
+            private.create(self.repo, self.path / ".git", state.commit, self._index)
+        try:
+            yield
+        finally:
+            with self._working():
+                folders.make_folder(self.path)
+                worktree_admin.renew(self.repo, self.admin, self.path, state.commit, self._index)
+
+    def refresh(self) -> None:
+        """Notes the files' current times, so that a reset rewrites only those that were edited."""
+        with self._working():
+            self._git.run("update-index", "-q", "--ignore-submodules", "--refresh", ok=(0, 1, 128))
+
+    def ignored(self, paths: Sequence[str]) -> list[str]:
+        """Returns those of the paths that git ignores."""
+        if not paths:
+            return []
+        git = self._git.using(GIT_LITERAL_PATHSPECS="0")  # This command refuses the other value.
+        return split(git.run("check-ignore", "-z", "--stdin", stdin=join(paths), ok=(0, 1)).out)
 
     def untracked(self) -> list[str]:
         """Lists untracked paths, ignored or not. A wholly untracked folder ends in a slash."""

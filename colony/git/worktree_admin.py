@@ -1,10 +1,18 @@
 """A worktree's folder under .git/worktrees, which lets an agent's own git commands work."""
 
 import os
+import re
 from pathlib import Path
 
 from colony.git import folders
 from colony.git.repo import Repo
+
+# The entries of a git directory that are git's own or Colony's; see gitrepository-layout(5).
+_OWN_ENTRY = re.compile(
+    r"[A-Z_]+|(config|index|sharedindex|packed-refs|gc|fsmonitor|rebase|colony)\b.*|.*\.lock"
+    r"|branches|common|commondir|description|gitdir|hooks|info|lfs|locked|logs|modules|objects"
+    r"|refs|reftable|remotes|rr-cache|sequencer|shallow|worktrees"
+)
 
 
 def renew(repo: Repo, admin: Path, worktree: Path, commit: str, index: Path) -> None:
@@ -23,6 +31,7 @@ def renew(repo: Repo, admin: Path, worktree: Path, commit: str, index: Path) -> 
     else:
         (draft / "HEAD").write_text(f"{commit}\n")
     (draft / "commondir").write_text("../..\n")
+    link_filter_files(repo, draft)
 
     admin.parent.mkdir(exist_ok=True)
     if os.path.lexists(admin):
@@ -31,6 +40,14 @@ def renew(repo: Repo, admin: Path, worktree: Path, commit: str, index: Path) -> 
     folders.delete(old)
     folders.delete(worktree / ".git")
     (worktree / ".git").write_bytes(b"gitdir: " + os.fsencode(admin) + b"\n")
+
+
+def link_filter_files(repo: Repo, git: Path) -> None:
+    """Links what filters keep in the user's git directory, such as git-crypt's key, into `git`."""
+    if any(name.startswith("filter.") and ".lfs." not in name for name in repo.config):
+        for entry in repo.git.iterdir():
+            if not _OWN_ENTRY.fullmatch(entry.name):
+                (git / entry.name).symlink_to(entry)
 
 
 def _detach_in_reftable(repo: Repo, draft: Path, commit: str) -> None:

@@ -52,13 +52,15 @@ class Attempt:
         self._context, self._repo, self._slot, self._ref = context, context.repo, slot, ref
         self._record = slot.scratch.with_name("handed.json")
 
-    def begin(self, start: Start, cancelled: Callable[[], bool]) -> tuple[list[str], str | None]:
+    def begin(
+        self, start: Start, cancelled: Callable[[], bool], *, clean: bool = False
+    ) -> tuple[list[str], str | None]:
         """Prepares the worktree. Returns the conflicting files, and why set-up failed if so."""
         self.rescue()
         self._record.unlink(missing_ok=True)
         tree, conflicts = self._starting_tree(start)
         carried = tree if start.work else None
-        problems = self._slot.prepare(start.tip, carried, clean=False, cancelled=cancelled)
+        problems = self._slot.prepare(start.tip, carried, clean=clean, cancelled=cancelled)
         self._record_start(start.tip, tree)
         return list(map(escape_surrogates, conflicts)), "\n".join(problems.values()) or None
 

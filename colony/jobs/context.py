@@ -2,10 +2,12 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from colony.agents.registry import withheld
 from colony.git.repo import Repo
+from colony.jobs.supplied_files import sibling_dependencies
 from colony.sandbox.sandbox import Sandbox
 from colony.sandbox.secrets import known_secrets
 from colony.settings import Settings
@@ -26,6 +28,13 @@ class JobContext:
     """The folder of the slots and their package caches."""
     settings: Settings
     sandboxed: bool
+    private_ports: tuple[int, ...] | None = None
+    """Ports that sensors must have to themselves, since something else has them."""
+
+    @cached_property
+    def siblings(self) -> dict[str, Path]:
+        """The folders beside the checkout that its manifests depend on, by name."""
+        return sibling_dependencies(self.repo)
 
     def sandbox(self, folder: Path, cache: Path) -> Sandbox:
         """Returns the sandbox of the job whose worktree and scratch space are in `folder`."""

@@ -6,7 +6,8 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from colony.agents.registry import placeholders
-from colony.sensors.project_files import Files
+from colony.sensors.project_files import Files, join_path
+from colony.sensors.subprojects import SetupStep
 from colony.sensors.toolchains.registry import declared
 
 
@@ -38,10 +39,20 @@ def dependency_folders() -> list[str]:
     return [f"{name}/" for name in declared(lambda t: t.dependency_folders)]
 
 
-def build_caches(files: Files) -> list[str]:
+def build_caches(files: Files, steps: Sequence[SetupStep]) -> list[str]:
     """Returns the build output that a clean checkout keeps, in gitignore's syntax."""
     kept = declared(lambda t: t.build_output.items() if t.keeps_build_output else ())
-    return [f"/{folder}/" for manifest, folder in kept if manifest in files]
+    return [
+        f"/{join_path(project, folder)}/"
+        for project in sorted({"", *(step.folder for step in steps)})
+        for manifest, folder in kept
+        if join_path(project, manifest) in files
+    ]
+
+
+def tool_caches() -> list[str]:
+    """Returns the caches of linters and test runners at the top, in gitignore's syntax."""
+    return [f"/{name}/" for name in declared(lambda t: t.cache_folders) if name.startswith(".")]
 
 
 def is_cache_folder(path: str) -> bool:

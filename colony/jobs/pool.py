@@ -6,7 +6,8 @@ from typing import Protocol
 
 from colony.agents.registry import check_agent
 from colony.jobs.context import JobContext
-from colony.jobs.sensors import SensorJob, run_sensors
+from colony.jobs.port_conflicts import run_sensors_despite_conflicts
+from colony.jobs.sensors import SensorJob
 from colony.jobs.turn import CoordinatorLink, TurnJob, TurnResult, run_turn_job
 from colony.sandbox.backends import check_sandbox
 from colony.sandbox.sandbox import Sandbox
@@ -54,7 +55,7 @@ class LocalPool:
         return run_turn_job(job, self.context, link)
 
     def run_sensors(self, job: SensorJob, cancelled: Callable[[], bool]) -> dict[str, Reading]:
-        return run_sensors(job, self.context, cancelled)
+        return run_sensors_despite_conflicts(job, self.context, cancelled)
 
     def notices(self) -> list[str]:
         return []

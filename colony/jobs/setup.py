@@ -13,8 +13,11 @@ from typing import Self
 from pydantic import ConfigDict, Field
 
 from colony.files import write_atomic
+from colony.git.changes import FileChange
 from colony.git.repo import Repo
 from colony.git.run import GitError
+from colony.git.snapshot import SUBMODULE
+from colony.jobs.setup_inputs import Inputs
 from colony.journal.events import Record
 from colony.sensors.detect import affects_setup, detect
 from colony.sensors.project_files import Files, named
@@ -35,6 +38,8 @@ class SetupCommand(Record):
     """Globs of the files that it reads."""
     digest: str = ""
     """Of the command and those files."""
+    runs_scripts: bool = False
+    """It was written for this project or runs the project's scripts, so it may read any file."""
 
     @property
     def command(self) -> str:
@@ -55,6 +60,8 @@ class SetupCommand(Record):
         named_files = [word for word in reached.words if word.removeprefix("./") in files]
         manifests += sorted({*reached.scripts, *reached.origins, *named_files})
         setup.manifests = manifests
+        is_written = configured is not None or choice.command is not None
+        setup.runs_scripts = is_written or bool(reached.scripts or reached.parts)
         contents = [(path, files.read(path)) for path in files.paths if setup.reads(path)]
         setup.digest = hashlib.sha256(ascii((command, contents)).encode()).hexdigest()
         return setup
@@ -71,11 +78,12 @@ class SetupCommand(Record):
 
         Unless a file that matters has changed, it does so without listing the project's files.
         """
-        changed = _changed(repo, old, new)
+        changes = _changes(repo, old, new)
         same_source = (self.configured, self.choice) == (settings.workspace.setup, choice)
         # A record from Colony 0.1.0 has a digest and no steps.
-        is_current = changed is not None and same_source and bool(self.steps) == bool(self.digest)
-        if is_current and not any(self.reads(p) or affects_setup(p) for p in changed or ()):
+        is_current = changes is not None and same_source and bool(self.steps) == bool(self.digest)
+        changed = _paths(changes or ())
+        if is_current and not any(self.reads(path) or affects_setup(path) for path in changed):
             return self
         return SetupCommand.of(repo.snapshot(new), settings.workspace.setup, choice)
 
@@ -100,14 +108,14 @@ class Fingerprint(Record):
 
     @classmethod
     def of(cls, root: Path, paths: Sequence[str]) -> Self:
-        entries = list(_walk(root, paths))
+        entries = list(walk(root, paths))
         newest = max((status.st_ctime_ns for _, status in entries), default=0)
         return cls(newest=newest, digest=_digest(entries))
 
     def restore(self, root: Path, paths: Sequence[str]) -> bool:
         """Deletes what was written since, such as caches. Returns whether the rest is intact."""
         kept = []
-        for path, status in _walk(root, paths):
+        for path, status in walk(root, paths):
             if status.st_ctime_ns <= self.newest:
                 kept.append((path, status))
             elif not stat.S_ISDIR(status.st_mode):
@@ -116,6 +124,13 @@ class Fingerprint(Record):
                 with suppress(OSError):  # It is not empty.
                     os.rmdir(path)
         return _digest(kept) == self.digest
+
+
+class StepResult(Record):
+    """What one set-up step read and made."""
+
+    inputs: Inputs = Inputs()
+    made: list[str] = []
 
 
 class Installed(Record):
@@ -131,6 +146,13 @@ class Installed(Record):
     start: str = ""
     """The tree that the worktree was last given."""
     copied: list[str] = []
+    copies_used: dict[str, str] = {}
+    """The digests, as they were copied, of the copied files that set-up read or edited."""
+    copies_edited: list[str] = []
+    linked: list[str] = []
+    """The goal's files that the current turn was given."""
+    results: dict[str, StepResult] = {}
+    """By the id of the step."""
     made: list[str] = []
     """The untracked files and folders that set-up left."""
     generated: dict[str, str] = {}
@@ -150,53 +172,100 @@ class Installed(Record):
         # Unlike pydantic, json keeps a file name that is not UTF-8.
         write_atomic(path, json.dumps(self.model_dump(by_alias=True)).encode(), durable=False)
 
-    def is_reusable(self, setup: SetupCommand, repo: Repo, tree: str) -> bool:
-        """Returns whether what is installed will do for `tree`, whose command is `setup`."""
-        if not self.works or setup.digest != self.setup.digest:
-            return False
-        # The new tree may track a path that set-up made.
-        changed = _changed(repo, self.start, tree)
-        return changed is not None and not self._among_made(changed)
+    def stale_steps(self, setup: SetupCommand, repo: Repo, tree: str) -> set[str] | None:
+        """Returns the ids of the steps that must run again for `tree`, whose command is `setup`.
 
-    def touches_manifest(self, repo: Repo, tree: str) -> bool:
-        """Returns whether `tree` changes a file that set-up reads."""
-        return any(map(self.setup.reads, _changed(repo, self.start, tree) or ()))
+        None means that nothing of what is installed will do.
+        """
+        if (
+            not self.works
+            or setup.steps != self.setup.steps
+            or len(self.results) < len(setup.steps)
+        ):
+            return None
+        changes = _changes(repo, self.start, tree)
+        # The new tree may track a path that set-up made.
+        if changes is None or self._among_made(_paths(changes)):
+            return None
+        stale = {step.id for step in setup.steps if self._reads_any(step, changes)}
+        if setup.digest != self.setup.digest:
+            for path in filter(lambda p: setup.reads(p) or self.setup.reads(p), _paths(changes)):
+                owners = {step.id for step in setup.steps if _is_inside(path, step.folder)}
+                stale |= owners or set(self.results)
+            stale = stale or set(self.results)
+        return self._with_related(stale)
+
+    def _reads_any(self, step: SetupStep, changes: Sequence[FileChange]) -> bool:
+        inputs = self.results[step.id].inputs
+        return not set(inputs.files).isdisjoint(_paths(changes)) or any(
+            change.mode == SUBMODULE or (change.status in "AR" and inputs.would_find(change.path))
+            for change in changes
+        )
+
+    def _with_related(self, stale: set[str]) -> set[str]:
+        """Adds the steps that may use or alter what a stale step makes."""
+
+        def reaches(step: SetupStep, other: SetupStep) -> bool:
+            result = self.results[step.id]
+            paths = [step.folder, *result.inputs.files, *result.made]
+            return any(_is_inside(path, other.folder) for path in paths)
+
+        steps = self.setup.steps
+        related = [step for step in steps if step.id in stale]
+        for step in related:  # Grows as more are found.
+            others = [other for other in steps if other not in related]
+            related += [other for other in others if reaches(step, other) or reaches(other, step)]
+        return {step.id for step in related}
+
+    def without(self, stale: set[str]) -> "Installed":
+        """Returns a record of the other steps alone."""
+        results = {id: result for id, result in self.results.items() if id not in stale}
+        made = [path for result in results.values() for path in result.made]
+        return Installed(results=results, made=made)
 
     def note_generated(self, root: Path, unignored: Sequence[str]) -> None:
         """Records the digests of the files that set-up made and git does not ignore."""
-        self.generated = {path: _content(root / path) for path in self._among_made(unignored)}
+        self.generated = {path: content_digest(root / path) for path in self._among_made(unignored)}
 
     def still_as_generated(self, root: Path) -> list[str]:
         """Returns the files that set-up made and nobody has edited since."""
-        return [path for path, digest in self.generated.items() if _content(root / path) == digest]
+        return [
+            path for path, digest in self.generated.items() if content_digest(root / path) == digest
+        ]
 
     def _among_made(self, paths: Sequence[str]) -> list[str]:
         made = tuple(f"{path.rstrip('/')}/" for path in self.made)
         return [path for path in paths if f"{path}/".startswith(made)]
 
-    def is_intact(self, root: Path, clean: bool) -> bool:
-        """Returns whether what set-up made is still there.
-
-        If `clean`, it must also be unedited, and files that were added among it are deleted.
-        """
-        if not (clean and self.made):
-            return all(os.path.lexists(root / path) for path in self.made)
+    def is_intact(self, root: Path) -> bool:
+        """Deletes what was added among set-up's output. Returns whether the rest is as it was."""
+        if not self.made:
+            return True
         try:
             return self.fingerprint is not None and self.fingerprint.restore(root, self.made)
         except (OSError, RecursionError):
             return False
 
 
-def _changed(repo: Repo, old: str, new: str) -> list[str] | None:
-    """Returns the paths that differ between two trees, or None if the old one is not known."""
+def _changes(repo: Repo, old: str, new: str) -> list[FileChange] | None:
+    """Returns what differs between two trees, or None if the old one is not known."""
+    if not old:
+        return None
     try:
-        changes = repo.changes(old, new) if old and old != new else []
+        return repo.changes(old, new) if old != new else []
     except GitError:
         return None
-    return [path for c in changes for path in (c.path, c.old_path) if path] if old else None
 
 
-def _content(path: Path) -> str:
+def _paths(changes: Sequence[FileChange]) -> list[str]:
+    return [path for change in changes for path in (change.path, change.old_path) if path]
+
+
+def _is_inside(path: str, folder: str) -> bool:
+    return not folder or f"{path}/".startswith(f"{folder}/")
+
+
+def content_digest(path: Path) -> str:
     """Returns a digest of a regular file, or an empty string for a link or anything else."""
     with suppress(OSError):
         if stat.S_ISREG(path.lstat().st_mode):
@@ -205,13 +274,13 @@ def _content(path: Path) -> str:
     return ""
 
 
-def _walk(folder: Path | str, names: Sequence[str]) -> Iterator[tuple[str, os.stat_result]]:
+def walk(folder: Path | str, names: Sequence[str]) -> Iterator[tuple[str, os.stat_result]]:
     """Yields each path and its status, contents before their folder, without following links."""
     for name in names:
         path = f"{folder}/{name.rstrip('/')}"
         status = os.lstat(path)
         if stat.S_ISDIR(status.st_mode):
-            yield from _walk(path, sorted(os.listdir(path)))
+            yield from walk(path, sorted(os.listdir(path)))
         yield path, status
 
 

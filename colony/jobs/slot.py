@@ -1,22 +1,22 @@
 """A worktree with its dependencies, scratch space and ports, reused from one job to the next."""
 
+import os
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from colony.errors import ColonyError
 from colony.git import config, folders
 from colony.git.index import literal
 from colony.git.worktree import Worktree
-from colony.jobs import environment, ignored_files
+from colony.jobs import environment, ignored_files, supplied_files
 from colony.jobs.context import Interrupted, JobContext
-from colony.jobs.setup import Fingerprint, Installed, SetupCommand
+from colony.jobs.setup import Fingerprint, Installed, content_digest
+from colony.jobs.setup_run import SetupRun
 from colony.sandbox.sandbox import Sandbox
 from colony.sandbox.shell import ShellResult, run_shell
 from colony.sensors.subprojects import SetupChoice
 from colony.sensors.toolchains.toolchain import JobPlace
-from colony.text import clip
 
 GATE_SLOTS = ("gate", "watch")
 LAST_PORT = 65535
@@ -34,6 +34,7 @@ class Slot:
         self.inbox = self.folder / "inbox"
         # Beside the three folders above, and so outside what the sandbox lets a job write.
         self._record = self.folder / "installed.json"
+        self._edited_copies = self.folder / "edited-copies"
 
     def sandbox(self, env: Mapping[str, str] = {}, folder: str = "") -> Sandbox:
         """Returns a job's sandbox, with `env` and the tools of the project in `folder`."""
@@ -51,6 +52,7 @@ class Slot:
         return replace(
             context.sandbox(self.folder, cache),
             env={**environment.environment(place), **own, **env},
+            read_only=tuple(context.siblings.values()),
             path=environment.search_path(place),
         )
 
@@ -65,7 +67,7 @@ class Slot:
         """Runs a shell command in a folder of the worktree. Raises Interrupted if cancelled."""
         if folder:
             command = f"cd ./{shlex.quote(folder)} || exit 127\n{command}"
-        finished = run_shell(command, sandbox, seconds, cancelled)
+        finished = run_shell(command, sandbox, seconds, cancelled, self.context.private_ports)
         if finished.ending == "cancelled":
             raise Interrupted
         return finished
@@ -75,46 +77,74 @@ class Slot:
     ) -> dict[str, str]:
         """Gets the worktree ready for a job. Returns why each set-up step failed, by its id.
 
-        If `clean`, nothing of an earlier job remains but build caches and what set-up made,
-        as set-up left it.
+        Nothing of an earlier job remains but build caches and what set-up made, as set-up left it.
+        Unless `clean`, the caches of linters and test runners stay too.
         """
         if cancelled():
             raise Interrupted
-        context = self.context
-        start = context.repo.tree(tree or commit)
+        repo, root = self.context.repo, self.worktree.path
+        start = repo.tree(tree or commit)
         self._empty_scratch()
-        installed = self.installed()
-        setup = installed.setup.updated(
-            context.repo, context.settings, self._choice, installed.start, start
-        )
-        if installed.is_reusable(setup, context.repo, start):
-            copied = self._reset(commit, start, installed, clean)
-            if installed.is_intact(self.worktree.path, clean):
-                update = {"setup": setup, "start": start, "copied": copied}
-                installed.model_copy(update=update).save(self._record)
+        supplied_files.link_siblings(self.folder, self.context.siblings)
+        old = self.installed()
+        setup = old.setup.updated(repo, self.context.settings, self._choice, old.start, start)
+        stale = old.stale_steps(setup, repo, start)
+        installed = old.model_copy(update={"setup": setup, "start": start, "linked": []})
+        if stale is not None and not (
+            stale == set(old.results) and setup.digest != old.setup.digest
+        ):
+            self._check_out(commit, installed, () if clean else ignored_files.tool_caches())
+            if not (installed.is_intact(root) and self._copy_as_before(installed)):
+                stale = None
+            elif not stale:
+                self._restore_edited_copies(installed)
+                installed.save(self._record)
                 return {}
-        return self._set_up(commit, start, setup, clean, cancelled)
+        self._record.unlink(missing_ok=True)
+        # Every step may have had a part in the edits to a copied file.
+        if stale is None or installed.copies_edited:
+            stale = set(installed.results)
+        elif setup.digest == old.setup.digest and self._regenerate(installed, stale, cancelled):
+            self._record_setup(commit, installed)
+            return {}
+        kept = installed.without(stale).model_copy(update={"setup": setup, "start": start})
+        return self._set_up(commit, kept, cancelled)
+
+    def add_files(self, files: Mapping[str, bytes]) -> list[str]:
+        """Writes the files that the worktree lacks, and returns their paths. They never land."""
+        if not files:
+            return []
+        root, installed = self.worktree.path, self.installed()
+        installed.linked = [
+            path
+            for path in files
+            if not os.path.lexists(root / path) and folders.make_room(root, path)
+        ]
+        installed.save(self._record)
+        for path in installed.linked:
+            (root / path).write_bytes(files[path])
+        return installed.linked
 
     def reset(self, commit: str, tree: str | None = None) -> None:
         """Swaps the files under a running agent. Its dependencies and scratch space stay."""
-        installed, start = self.installed(), self.context.repo.tree(tree or commit)
-        copied = self._reset(commit, start, installed, clean=False)
+        repo, installed = self.context.repo, self.installed()
+        start = repo.tree(tree or commit)
+        spare = ignored_files.build_caches(repo.snapshot(start), installed.setup.steps)
+        spare += ignored_files.dependency_folders()
+        spare += map(literal, [*installed.made, *installed.copied, *installed.linked])
+        self.worktree.reset(commit, start, spare=spare)
         setup = installed.setup.updated(
-            self.context.repo, self.context.settings, self._choice, installed.start, start
+            repo, self.context.settings, self._choice, installed.start, start
         )
-        works = installed.works and installed.is_reusable(setup, self.context.repo, start)
-        update = {"setup": setup, "start": start, "copied": copied, "works": works}
+        works = installed.stale_steps(setup, repo, start) == set()
+        update = {"setup": setup, "start": start, "works": works}
         installed.model_copy(update=update).save(self._record)
 
     def capture(self) -> str:
         """Returns the tree of the job's work, without copied files, caches or set-up's output."""
-        repo, root, installed = self.context.repo, self.worktree.path, self.installed()
-        unwanted = [*installed.copied, *installed.still_as_generated(root)]
-        tree = self.worktree.capture([*ignored_files.patterns(root), *map(literal, unwanted)])
-        # The agent may have installed or removed packages to match, and its work may be refused.
-        if installed.setup.command and installed.touches_manifest(repo, tree):
-            installed.model_copy(update={"works": False}).save(self._record)
-        return tree
+        root, installed = self.worktree.path, self.installed()
+        unwanted = [*installed.copied, *installed.linked, *installed.still_as_generated(root)]
+        return self.worktree.capture([*ignored_files.patterns(root), *map(literal, unwanted)])
 
     def installed(self) -> Installed:
         """Returns the stored record of the slot's set-up."""
@@ -135,71 +165,92 @@ class Slot:
         folders.delete(self.scratch)
         self.scratch.mkdir(parents=True)
 
-    def _reset(self, commit: str, start: str, installed: Installed, clean: bool) -> list[str]:
-        spare = ignored_files.build_caches(self.context.repo.snapshot(start))
-        if clean:
-            self.worktree.reset(commit, start, keep=installed.made, spare=spare)
-        else:
-            spare += [*ignored_files.dependency_folders(), *map(literal, installed.made)]
-            self.worktree.reset(commit, start, spare=spare)
-        return self.worktree.copy_in(self.context.settings.workspace.copy_files)
+    def _check_out(self, commit: str, installed: Installed, spare: Sequence[str] = ()) -> None:
+        files = self.context.repo.snapshot(installed.start)
+        spare = [*spare, *ignored_files.build_caches(files, installed.setup.steps)]
+        self.worktree.reset(commit, installed.start, keep=installed.made, spare=spare)
+
+    def _copy_in(self, tree: str) -> list[str]:
+        copied = self.worktree.copy_in(self.context.settings.workspace.copy_files)
+        if self._choice.env_examples:
+            files = self.context.repo.snapshot(tree)
+            copied += supplied_files.copy_env_examples(self.worktree, files, copied)
+        return copied
+
+    def _copy_as_before(self, installed: Installed) -> bool:
+        """Copies the user's files in. Returns whether set-up would find them as it last did."""
+        before, installed.copied = installed.copied, self._copy_in(installed.start)
+        return installed.copied == before and all(
+            content_digest(self.worktree.path / path) == digest
+            for path, digest in installed.copies_used.items()
+        )
+
+    def _restore_edited_copies(self, installed: Installed) -> None:
+        for path in installed.copies_edited:
+            if (saved := self._edited_copies / path).exists():
+                folders.copy_into(self.worktree.path, path, saved)
+            else:
+                folders.make_room(self.worktree.path, path)
+
+    def _setup_run(self, installed: Installed, cancelled: Callable[[], bool]) -> SetupRun:
+        seconds = self.context.settings.workspace.setup_seconds
+        online = Slot(replace(self.context, private_ports=None), self.name)
+
+        def run(command: str, folder: str) -> ShellResult:
+            return online.run(command, self.sandbox(folder=folder), seconds, cancelled, folder)
+
+        return SetupRun(self.worktree, self.context.repo.snapshot(installed.start), installed, run)
+
+    def _regenerate(
+        self, installed: Installed, stale: set[str], cancelled: Callable[[], bool]
+    ) -> bool:
+        """Tries to bring one stale step up to date without installing its packages again."""
+        step, *others = (step for step in installed.setup.steps if step.id in stale)
+        return not others and self._setup_run(installed, cancelled).regenerate(step)
 
     def _set_up(
-        self,
-        commit: str,
-        start: str,
-        setup: SetupCommand,
-        clean: bool,
-        cancelled: Callable[[], bool],
+        self, commit: str, installed: Installed, cancelled: Callable[[], bool]
     ) -> dict[str, str]:
-        """Runs set-up in an emptied worktree, so that no package outlives its manifest."""
-        self._record.unlink(missing_ok=True)
-        copied = self._reset(commit, start, Installed(), clean=True)
-        installed = Installed(setup=setup, start=start, copied=copied, works=True)
-        problems = {}
-        seconds = self.context.settings.workspace.setup_seconds
-        for step in setup.steps:
-            sandbox = self.sandbox(folder=step.folder)
-            finished = self.run(step.command, sandbox, seconds, cancelled, step.folder)
-            if problem := _setup_problem(step.shell, finished):
-                problems[step.id] = problem
-        if setup.steps:
-            installed.works = not problems
-            self._record_setup_output(commit, installed, clean)
-        installed.save(self._record)
+        """Runs the steps that have no result, from nothing, so no package outlives its manifest."""
+        root = self.worktree.path
+        self._check_out(commit, installed)
+        installed.copied, installed.works = self._copy_in(installed.start), True
+        if not installed.setup.steps:
+            installed.save(self._record)
+            return {}
+        digests = {path: content_digest(root / path) for path in installed.copied}
+        problems = self._setup_run(installed, cancelled).install()
+        installed.works = not problems
+        self._save_edited_copies(installed, digests)
+        self._record_setup(commit, installed)
         return problems
 
-    def _record_setup_output(self, commit: str, installed: Installed, clean: bool) -> None:
+    def _save_edited_copies(self, installed: Installed, digests: dict[str, str]) -> None:
         root = self.worktree.path
-        caches = ignored_files.build_caches(self.context.repo.snapshot(installed.start))
-        installed.made = [
-            path
-            for path in self.worktree.untracked()
-            if path not in installed.copied and f"/{path}" not in caches
-            if not ignored_files.is_cache_folder(path)
-            and not _contains_only(root, path, installed.copied)
-        ]
-        ignored_files.hide_from_git(root, installed.made)
+        now = {
+            path: content_digest(root / path) for path in digests if folders.reachable(root, path)
+        }
+        installed.copies_edited = [path for path in digests if now.get(path) != digests[path]]
+        read = (path for result in installed.results.values() for path in result.inputs.files)
+        used = {*read, *installed.copies_edited}
+        installed.copies_used = {path: digests[path] for path in digests if path in used}
+        folders.delete(self._edited_copies)
+        self._edited_copies.mkdir()
+        for path in filter(now.get, installed.copies_edited):
+            folders.copy_into(self._edited_copies, path, root / path)
+
+    def _record_setup(self, commit: str, installed: Installed) -> None:
+        root = self.worktree.path
+        self.worktree.refresh()
         # Puts back tracked files that set-up rewrote, such as a lock file.
-        self._reset(commit, installed.start, installed, clean=True)
-        if clean:
-            installed.fingerprint = Fingerprint.of(root, installed.made)
-        else:
+        self._check_out(commit, installed)
+        for path in installed.copied:  # Each job gets new copies, so the fingerprint has none.
+            if folders.reachable(root, path):
+                folders.delete(root / path)
+        installed.made = [path for path in installed.made if os.path.lexists(root / path)]
+        installed.fingerprint = Fingerprint.of(root, installed.made)
+        self._copy_in(installed.start)
+        self._restore_edited_copies(installed)
+        if not self._is_gate:
             installed.note_generated(root, self.worktree.changing())
-
-
-def _contains_only(root: Path, path: str, copied: list[str]) -> bool:
-    """Returns whether `path` is a folder that exists only because files were copied into it."""
-    if not any(file.startswith(path) for file in copied):
-        return False
-    inside = (file for file in (root / path).rglob("*") if not file.is_dir())
-    return all(str(file.relative_to(root)) in copied for file in inside)
-
-
-def _setup_problem(command: str, finished: ShellResult) -> str | None:
-    if finished.code == 0:
-        return None
-    how = f"exited with {finished.code}"
-    if finished.ending == "timeout":
-        how = "ran out of time (workspace.setup_seconds)"
-    return f"Set-up {how}: {clip(command, 300)}\n{finished.output[-4000:]}".strip()
+        installed.save(self._record)

@@ -21,12 +21,19 @@ from colony.jobs.environment import write_script
 from colony.jobs.slot import Slot
 from colony.journal.events import Record
 from colony.operations.inbox import serve
+from colony.plan.roles import Role
+from colony.sandbox import private_ports
+from colony.sandbox.sandbox import Sandbox
 from colony.sandbox.secrets import mask
 from colony.sensors.subprojects import SetupChoice
 from colony.text import join_first
 
 INBOX_SECONDS = 0.02
 FILES_SECONDS = 10
+PORTS_NOTE = (
+    "\nOther turns run beside you. If the project's tests or server need a fixed port, start them "
+    "as `with-ports 3000,8080 COMMAND`, and never stop a process that you did not start.\n"
+)
 
 
 class TurnJob(Record):
@@ -41,6 +48,8 @@ class TurnJob(Record):
     turn: TurnSpec
     plan_file: str
     setup: SetupChoice = SetupChoice()
+    linked_files: dict[str, bytes] = {}
+    """The untracked files that the goal refers to, by path."""
     report_files: bool = False
     """Tell the coordinator which files are changing; only other workers care."""
 
@@ -82,8 +91,9 @@ def run_turn_job(job: TurnJob, context: JobContext, link: CoordinatorLink) -> Tu
     """Prepares the slot, runs the agent and saves its work."""
     slot = Slot(context, str(job.slot), job.setup)
     attempt = Attempt(context, slot, job.ref)
+    judges = job.role in (Role.REVIEWER, Role.VALIDATOR)
     try:
-        conflicts, broken_setup = attempt.begin(job.start, link.cancelled)
+        conflicts, broken_setup = attempt.begin(job.start, link.cancelled, clean=judges)
     except Interrupted:
         return TurnResult(outcome=TurnOutcome(ending="interrupted"))
     shutil.rmtree(slot.inbox, ignore_errors=True)
@@ -103,9 +113,10 @@ def run_turn_job(job: TurnJob, context: JobContext, link: CoordinatorLink) -> Tu
         path=(_colony_command_folder(context), *sandbox.path),
         writable=(*sandbox.writable, slot.inbox),
     )
-    turn = job.turn.model_copy(
-        update={"prompt": job.turn.prompt + _worktree_notes(conflicts, broken_setup)}
-    )
+    linked = slot.add_files(_not_hidden(job.linked_files, sandbox))
+    notes = _worktree_notes(conflicts, broken_setup, linked)
+    notes += PORTS_NOTE if job.report_files else ""
+    turn = job.turn.model_copy(update={"prompt": job.turn.prompt + notes})
     with _serving_plan_calls(job, slot, attempt, link, sandbox.secrets()):
         outcome = run_turn(turn, sandbox, link.transcript, link.cancelled, link.report_activity)
     work = attempt.save()
@@ -114,9 +125,24 @@ def run_turn_job(job: TurnJob, context: JobContext, link: CoordinatorLink) -> Tu
     return TurnResult(outcome=outcome, work=work)
 
 
-def _worktree_notes(conflicts: list[str], broken_setup: str | None) -> str:
-    """Returns a prompt's notes on conflicts and failed set-up, which only the worktree shows."""
+def _not_hidden(files: dict[str, bytes], sandbox: Sandbox) -> dict[str, bytes]:
+    """Returns those of the checkout's files that `sandbox.hide` does not cover."""
+    hidden = sandbox.resolve_all(sandbox.settings.sandbox.hide)
+    return {
+        path: content
+        for path, content in files.items()
+        if not any(map((sandbox.checkout / path).resolve().is_relative_to, hidden))
+    }
+
+
+def _worktree_notes(conflicts: list[str], broken_setup: str | None, linked: list[str]) -> str:
+    """Returns a prompt's notes on what only the worktree shows."""
     notes = ""
+    if linked:
+        notes += (
+            f"\nThe goal refers to files that git does not track: {join_first(linked, 10)}. They "
+            "are here for you to read. They never land, and the checks run without them.\n"
+        )
     if conflicts:
         notes += (
             f"\nThat work conflicts with what has landed since, in {join_first(conflicts, 10)}. "
@@ -128,10 +154,12 @@ def _worktree_notes(conflicts: list[str], broken_setup: str | None) -> str:
 
 
 def _colony_command_folder(context: JobContext) -> Path:
-    """Returns a folder with `colony` alone, so that Colony's Python does not hide the project's."""
+    """Returns a folder with Colony's commands alone, so that its Python hides no other."""
     script = context.work / "bin" / "colony"
     # -E and -P: the project's modules must not shadow Colony's either.
     write_script(script, f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -E -P -m colony "$@"\n')
+    with_ports = shlex.join(private_ports.command_line())
+    write_script(script.with_name("with-ports"), f'#!/bin/sh\nexec {with_ports} "$@"\n')
     return script.parent
 
 

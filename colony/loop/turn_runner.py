@@ -31,6 +31,7 @@ from colony.plan.store import PlanStore
 from colony.plan.tasks import find, lookup
 from colony.project.disk import check_disk, full_disk
 from colony.project.goal import Goal
+from colony.project.goal_links import linked_files
 from colony.project.options import Options
 from colony.settings import Limits
 from colony.signals.gaps import rank
@@ -178,6 +179,7 @@ class TurnRunner:
                 max_tokens=None if tokens is None else max(int(tokens), 1),
             ),
             plan_file=str(self.paths.plan),
+            linked_files=linked_files(self.paths.checkout / plan.goal_file, self.paths.checkout),
             report_files=self.options.workers > 1,
         )
 

@@ -39,7 +39,7 @@ def sharing(sandbox: Sandbox, placeholders: Sequence[str]) -> Iterator[None]:
     Left to itself, one sandbox removes them while another is mounting over them, and that one's
     command fails. A sandbox leaves alone what it did not make. The worktree is tidied too.
     """
-    own = {sandbox.worktree.resolve(), sandbox.scratch.resolve()}
+    own = set(map(Path.resolve, sandbox.own_folders()))
     shared = (
         set(sandbox.writable_folders()) - own if sandbox.enabled and sys.platform == "linux" else ()
     )

@@ -1,14 +1,18 @@
 """What untrusted code may read and write, whichever sandbox enforces it."""
 
+import hashlib
 import os
 import re
 import sys
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+import tempfile
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from colony.errors import ColonyError
+from colony.git import folders
 from colony.sandbox.caches import redirect_caches
 from colony.sandbox.environment import Withheld
 from colony.sandbox.secrets import known_secrets
@@ -17,6 +21,8 @@ from colony.settings import Settings
 Access = Literal["write", "read", "none", "empty"]
 """`empty` is a folder of the job's own in place of the real one; only bubblewrap has it."""
 TMP = Path("/tmp").resolve()
+LONGEST_TMP = 16
+"""The longest path of the user's temporary folder under which a job's own is made."""
 _IN_TMP = re.compile(r"(?<![\w.-])(?:/private)?/tmp/+([^/:;,\s\"'`|&<>()]+)")
 
 
@@ -37,10 +43,39 @@ class Sandbox:
     """False under --no-sandbox."""
     writable: tuple[Path, ...] = ()
     read_only: tuple[Path, ...] = ()
-    """Paths inside the worktree that the job may not write."""
+    """Paths that the job may read and not write, wherever they are."""
     env: Mapping[str, str] = field(default_factory=dict)
     path: tuple[Path, ...] = ()
     """Folders that go first on PATH."""
+    temporary: Path | None = None
+    """Its `$TMPDIR`, if that is not the scratch folder."""
+
+    @contextmanager
+    def with_short_tmpdir(self) -> Iterator["Sandbox"]:
+        """Yields this sandbox with a `$TMPDIR` that has a short path, and goes after the block.
+
+        A Unix socket's path has about 100 bytes. A link would not do, since tools resolve it.
+        """
+        usual = Path(tempfile.gettempdir()).resolve()
+        # Always the same for a slot, so that its next job removes what a crash has left.
+        name = f"c-{hashlib.sha256(os.fsencode(self.scratch)).hexdigest()[:8]}"
+        folder = (usual if len(str(usual)) <= LONGEST_TMP else TMP) / name
+        try:
+            folders.delete(folder)
+            folder.mkdir(mode=0o700)
+        except OSError:  # It is read-only there, or the name is someone else's.
+            made = None
+        else:
+            made = folder
+        try:
+            yield replace(self, temporary=made)
+        finally:
+            with suppress(OSError):
+                folders.delete(folder)
+
+    def own_folders(self) -> list[Path]:
+        """Returns the writable folders that no other job has."""
+        return [self.worktree, self.scratch, *filter(None, [self.temporary])]
 
     def locate(self, name: str) -> Path:
         """Returns a path from colony.toml, which is absolute, from `~`, or from the checkout."""
@@ -51,7 +86,7 @@ class Sandbox:
         return [self.locate(name).resolve() for name in names]
 
     def writable_folders(self) -> list[Path]:
-        own = [self.worktree, self.scratch, self.cache, *self.writable]
+        own = [*self.own_folders(), self.cache, *self.writable]
         return [
             *(path.resolve() for path in own),
             *self.resolve_all(self.settings.sandbox.writable),
@@ -85,8 +120,8 @@ class Sandbox:
         env = self.withheld.inherited_environment(keys)
         if self.enabled:
             redirect_caches(env, self.cache)
-        scratch = str(self.scratch)
-        env |= {"TMPDIR": scratch, "TMP": scratch, "TEMP": scratch, "PWD": str(self.worktree)}
+        env |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(self.temporary or self.scratch))
+        env["PWD"] = str(self.worktree)
         env |= self.env
         env["PATH"] = os.pathsep.join([*map(str, self.path), env.get("PATH", os.defpath)])
         return env
@@ -101,7 +136,7 @@ class Sandbox:
     def needed_in_tmp(self, argv: Sequence[str], env: Mapping[str, str]) -> list[Path]:
         """Returns the entries of the real /tmp that the job, `argv` or `env` refer to."""
         texts = [*argv, *env.values()]
-        paths = [self.checkout, self.git, *self.writable_folders(), Path(__file__)]
+        paths = [self.checkout, self.git, *self.writable_folders(), *self.read_only, Path(__file__)]
         paths += map(Path, (sys.prefix, sys.base_prefix, os.path.realpath(argv[0])))
         paths += [Path(text) for text in texts if text.startswith(f"{TMP}/") and len(text) < 1024]
         names = {name for text in texts for name in _IN_TMP.findall(text)}

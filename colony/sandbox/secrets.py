@@ -35,7 +35,7 @@ def known_secrets(withheld: Withheld, files: Sequence[Path] = ()) -> list[str]:
     for path in withheld.login_files:
         pairs += _strings("", read_table(path))
     for path in files:
-        pairs += _assignments(path)
+        pairs += assignments(path)
     found = set()
     for name, value in pairs:
         guessed = _URL_PASSWORD.findall(value)
@@ -81,7 +81,7 @@ def _strings(name: str, value: object) -> Iterator[tuple[str, str]]:
                 yield from _strings(key, inner)
 
 
-def _assignments(path: Path) -> list[tuple[str, str]]:
+def assignments(path: Path) -> list[tuple[str, str]]:
     """Returns the names and values in a JSON, TOML or `.env` file."""
     if not path.is_file():
         return []

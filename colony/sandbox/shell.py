@@ -1,10 +1,12 @@
 """Runs a set-up or sensor command in a sandbox."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from colony.files import MB
+from colony.sandbox import private_ports
 from colony.sandbox.backends import confine
 from colony.sandbox.process import Cancelled, Process, Tail
 from colony.sandbox.sandbox import Sandbox
@@ -26,16 +28,28 @@ class ShellResult:
     seconds: float
 
 
-def run_shell(command: str, sandbox: Sandbox, seconds: float, cancelled: Cancelled) -> ShellResult:
-    """Runs the command with /bin/sh until it exits, is cancelled or has taken `seconds`."""
+def run_shell(
+    command: str,
+    sandbox: Sandbox,
+    seconds: float,
+    cancelled: Cancelled,
+    own_ports: Sequence[int] | None = None,
+) -> ShellResult:
+    """Runs the command with /bin/sh until it exits, is cancelled or has taken `seconds`.
+
+    With `own_ports`, it has those ports to itself, and may then reach no other machine.
+    """
     # The monotonic clock stands still while a laptop sleeps, so sleep uses up no time limit.
     started = time.monotonic()
     ending: Literal["exited", "timeout", "cancelled"] = "exited"
     stdout, output = Tail(STDOUT_BYTES), Tail(OUTPUT_BYTES)
-    env = sandbox.environment()
+    wrapper = []
+    if own_ports is not None:
+        wrapper = [*private_ports.command_line(), ",".join(map(str, own_ports))]
     with (
-        confine(["/bin/sh", "-c", command], sandbox, env) as argv,
-        Process(argv, sandbox.worktree, env) as process,
+        sandbox.with_short_tmpdir() as sandbox,
+        confine(["/bin/sh", "-c", command], sandbox, env := sandbox.environment()) as argv,
+        Process([*wrapper, *argv], sandbox.worktree, env) as process,
     ):
         secrets = sandbox.secrets()
         for stream, data in process.output():

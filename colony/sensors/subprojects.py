@@ -40,6 +40,8 @@ class SetupChoice(Record):
     """The ids of the guesses that failed."""
     command: str | None = None
     """The command that a `setup` turn proposed, in place of all guesses."""
+    env_examples: bool = False
+    """Each worktree gets a tracked `.env.example` as the ignored `.env` beside it."""
 
 
 @dataclass(frozen=True)

@@ -114,8 +114,17 @@ def test_the_environment_is_the_users_without_what_would_mislead(bench, run, mon
     run("mine")
     seen = (bench.tree / "seen").read_text().splitlines()
     assert [line for line in seen if line.endswith("=inherited")] == ["DATABASE=inherited"]
-    expected = ["COLONY_ROLE=it's a role", f"TMPDIR={bench.sandbox.scratch}"]
+    expected = ["COLONY_ROLE=it's a role"]
     assert {*expected, f"npm_config_cache={bench.sandbox.cache}/npm"} <= set(seen)
+
+
+def test_a_unix_socket_fits_under_tmpdir_which_goes_with_the_job(bench, run):
+    bench.change(scratch=bench.top / ("long" * 30))
+    folder = 'd="$(cd "$TMPDIR" && pwd -P)/' + "x" * 70 + '"'
+    run(f'{folder}; mkdir "$d" && touch "$d/s" && printf %s "$d/s" > seen')
+    path = (bench.tree / "seen").read_text()
+    assert len(path) < 104  # macOS's limit. Claude's sandbox lets no command make such a socket.
+    assert not os.path.exists(os.path.dirname(os.path.dirname(path)))
 
 
 def test_programs_in_the_worktree_never_run_outside_the_sandbox(bench, run):

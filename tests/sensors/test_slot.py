@@ -16,7 +16,7 @@ from tests.support.repos import git, write
 # Like a package manager: it installs what the manifest lists, and counts its own runs.
 INSTALL = """mkdir -p deps && for name in $(cat requirements.txt); do echo real > deps/$name; done
 [ $COLONY_SLOT = gate ] && cache=gate || cache=agents
-echo run >> "$TMPDIR/../../cache/$cache/runs"
+echo run >> "$COLONY_WORKTREE/../../cache/$cache/runs"
 """
 FILES = {"requirements.txt": "one", "install.sh": INSTALL, "app.txt": "first"}
 SETUP = {"setup": "sh install.sh"}
@@ -48,7 +48,7 @@ def test_setup_runs_again_only_when_what_it_reads_changes(project):
     assert runs(made, "agents") == 4
 
 
-@pytest.mark.parametrize("damage", [{"requirements.txt": "other"}, None])
+@pytest.mark.parametrize("damage", [{"deps/one": "edited"}, None])
 def test_setup_runs_again_after_an_agent_changed_or_deleted_the_packages(project, damage):
     made = project(FILES, workspace=SETUP)
     slot = made.slot()

@@ -20,7 +20,8 @@ from colony.cluster.messages import (
 from colony.cluster.worker.project_folder import ProjectFolder
 from colony.errors import ColonyError
 from colony.jobs.context import Interrupted, JobContext
-from colony.jobs.sensors import SensorJob, run_sensors
+from colony.jobs.port_conflicts import run_sensors_despite_conflicts
+from colony.jobs.sensors import SensorJob
 from colony.jobs.turn import Answer, TurnJob, run_turn_job
 
 NEWS_SECONDS = 0.5
@@ -151,7 +152,7 @@ class WorkerJob:
         job = self._request.job
         with self._folder.slot(self._request.config, str(job.slot)) as context:
             if isinstance(job, SensorJob):
-                return SensorsDone(run_sensors(job, context, self.cancelled))
+                return SensorsDone(run_sensors_despite_conflicts(job, context, self.cancelled))
             return self._turn(job, context)
 
     def _turn(self, job: TurnJob, context: JobContext) -> TurnDone:

@@ -165,6 +165,8 @@ class Toolchain:
     """The programs in its set-up commands that `colony doctor` looks for."""
     install_scripts: str = ""
     """A command that runs the project's scripts which installing would run."""
+    regenerate: str = ""
+    """A command that runs those scripts and installs nothing, tried when only a source changed."""
     adapt_setup: Callable[[str], str] = lambda command: command
     """Rewrites a set-up command that a person wrote, so that it installs into the worktree."""
 

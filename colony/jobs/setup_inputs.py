@@ -1,0 +1,90 @@
+"""Learns which of a project's files a set-up step reads, from their access times."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from posixpath import dirname, splitext
+
+from colony.journal.events import Record
+
+
+class Inputs(Record):
+    """What one set-up step was seen to read."""
+
+    files: list[str] = []
+    sources: list[str] = []
+    """Those of `files` that are no manifests."""
+    first_read: int = 0
+    """When it first read a source, in nanoseconds. What it wrote later may be generated."""
+    suffixes: list[str] = []
+    """Of the sources that it may have found by listing their folder. `*` stands for any."""
+    listed: dict[str, bool] = {}
+    """For each folder of the project, whether it was listed. Empty if there are no suffixes."""
+
+    def would_find(self, new_file: str) -> bool:
+        """Returns whether the step may read a file that was not there when it ran."""
+        if not {splitext(new_file)[1], "*"}.intersection(self.suffixes):
+            return False
+        return next(self.listed[folder] for folder in _parents(new_file) if folder in self.listed)
+
+
+class ReadWatch:
+    """Notices reads of some files, and listings of their folders, from now on.
+
+    A system that records access times at all does so when the last one is older than the file.
+    """
+
+    def __init__(self, root: Path, files: Sequence[str]) -> None:
+        self._root, self._files = root, files
+        self._folders = {"", *(folder for file in files for folder in _parents(file))}
+        for path in (*files, *self._folders):
+            _forget_reads(f"{root}/{path}")
+
+    def inputs(self, manifests: set[str], *, assume_all: bool) -> Inputs:
+        """Returns what has been read, or with `assume_all`, everything."""
+        times = {file: self._read_at(file) for file in self._files}
+        files = [file for file in self._files if times[file] or assume_all]
+        sources = [file for file in files if file not in manifests]
+        listed = {folder: assume_all or bool(self._read_at(folder)) for folder in self._folders}
+        found = [file for file in sources if listed[dirname(file)]]
+        suffixes = {splitext(file)[1] for file in found}
+        partly_read = {dirname(file) for file in set(self._files).difference(files)}
+        if any(dirname(file) not in partly_read for file in found):
+            suffixes.add("*")  # It took a whole folder, whatever was in it.
+        return Inputs(
+            files=files,
+            sources=sources,
+            first_read=min((times[file] for file in sources), default=0),
+            suffixes=sorted(suffixes),
+            listed=listed if suffixes else {},
+        )
+
+    def _read_at(self, path: str) -> int:
+        try:
+            return os.lstat(f"{self._root}/{path}").st_atime_ns
+        except OSError:
+            return 0
+
+
+def records_reads(folder: Path) -> bool:
+    """Returns whether the folder's file system records access times."""
+    trial = folder / "access-time"
+    trial.write_text("?")
+    _forget_reads(str(trial))
+    trial.read_text()
+    recorded = bool(trial.stat().st_atime_ns)
+    trial.unlink()
+    return recorded
+
+
+def _forget_reads(path: str) -> None:
+    with suppress(OSError):
+        if (status := os.lstat(path)).st_atime_ns:
+            os.utime(path, ns=(0, status.st_mtime_ns), follow_symlinks=False)
+
+
+def _parents(path: str) -> list[str]:
+    """Returns the folders above a path, the nearest first and the project's own last."""
+    parts = path.split("/")
+    return ["/".join(parts[:count]) for count in reversed(range(len(parts)))]

@@ -1,0 +1,95 @@
+"""Finds the files that a goal refers to and that git does not track, which a worktree lacks."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from urllib.parse import unquote
+
+from colony.files import MB
+from colony.git.run import Git
+from colony.paths import FOLDER, SETTINGS
+from colony.sensors.project_files import named
+from colony.sensors.toolchains.registry import declared
+
+MOST_FILES = 200
+MOST_BYTES = 20 * MB
+
+_REFERENCE = re.compile(
+    r"\]\(\s*<([^<>\n]{1,500})>"  # [text](<a path>)
+    r"|\]\(\s*((?:[^\s()]|\([^\s()]{0,100}\)){1,500})"  # [text](path), ![text](path)
+    r"|^ {0,3}\[[^\]\n]{1,200}\]:[ \t]*<?([^\s<>]{1,500})"  # [label]: path
+    r"""|\b(?:src|href)=["']([^"'\n]{1,500})"""
+    r"|`([^`\n]{1,500})`",
+    re.MULTILINE,
+)
+_has_secret_name = named(
+    *(".*", "*.env", "*.env.*", "*secret*", "*credential*", "*password*", "*service?account*"),
+    *("*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.kdbx", "*.ppk"),
+    *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", "*.tfvars", "*.tfstate*", "kubeconfig"),
+    *("token", "token.*", "*[-_.]token", "*[-_]token.*", "*api?key*", "*apikey*", "auth.json"),
+)
+_SECRET_FOLDERS = {".ssh", ".aws", ".gnupg", ".kube", "secrets", ".secrets", "keys", "credentials"}
+_OUTPUT_FOLDERS = {"build", "dist", "out", "target", "venv"}
+
+
+def linked_files(goal_path: Path, checkout: Path) -> dict[str, bytes]:
+    """Returns the untracked files that the goal links to or names, by their path in the checkout.
+
+    Secrets, installed packages, build output and whatever is past the limits are left out.
+    """
+    top = checkout.resolve()
+    paths = list(islice(_referred_to(goal_path, top), 10 * MOST_FILES))
+    if not paths:
+        return {}
+    tracked = Git(top).fields("ls-files", "-z", "--", *paths)
+    known = {*tracked, *(str(folder) for path in tracked for folder in Path(path).parents)}
+    found: dict[str, bytes] = {}
+    room = MOST_BYTES
+    files = (file for path in paths if path not in known for file in _files_in(top / path, top))
+    for file in islice(files, MOST_FILES):
+        name = str(file.relative_to(top))
+        with suppress(OSError):
+            if name not in found and file.stat().st_size <= room:
+                content = file.read_bytes()
+                if b"PRIVATE KEY-----" not in content:
+                    found[name] = content
+                    room -= len(content)
+    return found
+
+
+def _referred_to(goal_path: Path, top: Path) -> Iterator[str]:
+    """Yields what exists of the goal's references, read from its folder or from the top."""
+    try:
+        text = goal_path.read_text(errors="replace")
+    except OSError:
+        return
+    for written in dict.fromkeys("".join(groups) for groups in _REFERENCE.findall(text)):
+        for name in dict.fromkeys([written, unquote(re.split(r"[#?]|:\d+$", written)[0])]):
+            places = (goal_path.parent.resolve() / name, top / name.lstrip("/"))
+            for path in dict.fromkeys(Path(os.path.normpath(place)) for place in places):
+                if name.strip("./") and os.path.exists(path) and _may_copy(path, top):
+                    yield str(path.relative_to(top))
+
+
+def _files_in(path: Path, top: Path) -> Iterator[Path]:
+    if path.is_file():
+        yield path
+    for folder, inner, names in os.walk(path):
+        inner[:] = sorted(name for name in inner if _may_copy(Path(folder, name), top))
+        files = (Path(folder, name) for name in sorted(names))
+        yield from (file for file in files if file.is_file() and _may_copy(file, top))
+
+
+def _may_copy(path: Path, top: Path) -> bool:
+    """Returns whether the path, and whatever it links to, is a harmless part of the checkout."""
+    barred = {".git", FOLDER, SETTINGS, *_SECRET_FOLDERS, *_OUTPUT_FOLDERS}
+    barred.update(declared(lambda t: t.dependency_folders + t.cache_folders))
+    return all(
+        top in each.parents
+        and barred.isdisjoint(each.relative_to(top).parts)
+        and not _has_secret_name(each.name.lower())
+        for each in (path, Path(os.path.realpath(path)))
+    )
