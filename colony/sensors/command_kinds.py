@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from colony.sensors.project_files import Files, name_of
 from colony.sensors.shell_commands import ReachedScripts, SimpleCommand, without_prefixes
@@ -37,7 +38,10 @@ _BROWSER = re.compile(
     r"\b(playwright test|cypress (run|open)|wdio|testcafe|nightwatch|protractor)\b"
 )
 _END_TO_END = re.compile(r"(?<![a-z])(e2e|end.to.end|playwright|cypress|selenium|browser)(?![a-z])")
-_HOUSEKEEPING = {"true", "false", ":", "exit", "set", "export", "mkdir", "rm", "test", "[", "fi"}
+# Programs that check no code, whatever their step or task is called.
+_HOUSEKEEPING = re.compile(
+    r"true|false|:|exit|set|export|mkdir|rm|cat|ls|sleep|curl|wget|test|\[|fi"
+)
 _NAMES = {
     Purpose.TESTS: r"(unit |all )?(tests?|specs?|unittests?|runtests)( .*)?",
     Purpose.LINT: r"lint(ers?|ing)?( .*)?",
@@ -89,8 +93,14 @@ class CommandKind:
         return fixes or self._has(_WAITS) or self._has(_PARTIAL)
 
     def needs_browser(self, name: str) -> bool:
-        """Returns whether it runs an end-to-end suite, going also by its step's or task's name."""
-        return self._has(_BROWSER) or bool(_END_TO_END.search(name.lower()))
+        """Returns whether it runs an end-to-end suite, going also by its name and its paths."""
+        paths = [
+            word
+            for run in self.runs
+            for before, word in pairwise(run.command.words)
+            if "/" in word and not re.search("ignore|exclude|deselect", before + word, re.I)
+        ]
+        return self._has(_BROWSER) or bool(_END_TO_END.search(" ".join([name, *paths]).lower()))
 
     def purpose_by_name(self, name: str) -> Purpose | None:
         """Returns what the names of its tasks and scripts say, or else `name`."""
@@ -98,7 +108,7 @@ class CommandKind:
         followed = {label.rpartition(": ")[2] for label in self._reached.parts}
         # A task with nothing in it but `echo` is a placeholder.
         if all(
-            each.words[0] in _HOUSEKEEPING
+            _HOUSEKEEPING.fullmatch(each.words[0])
             or (followed and each.words[0] in matchers().task_runners)
             for each in last
         ):

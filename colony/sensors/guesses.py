@@ -54,14 +54,14 @@ class Guesser:
         if project not in self._checks:
             checks = self._own_checks(project)
             if project.root:
-                checks = _after_shared(self.checks(project.root), checks)
-            elif all(check.purpose != Purpose.TESTS for check in checks):
-                checks = self._tests_around(project) + checks
+                checks = _joined(self.checks(project.root), checks)
+            else:
+                checks = _joined(checks, self._tests_around(project))
             self._checks[project] = checks
         return self._checks[project]
 
     def _tests_around(self, project: ProjectFolder) -> list[Check]:
-        """Returns the tests of the project around one that has none, which may test it too."""
+        """Returns the tests of the project around a nested one, which may test it too."""
         name = project.toolchain.name
         outer = self._layout.around(folder_of(project.folder), name) if project.folder else None
         return [c for c in self.checks(outer) if c.purpose == Purpose.TESTS] if outer else []
@@ -130,7 +130,9 @@ class Guesser:
             is_plain = is_plain_task(own)
             # Projects that share a command must all put it first, or it would repeat their own.
             shared = len(own.extents)
-            return own.is_aggregate, is_task, not is_plain, -shared, is_narrow, len(own.folder)
+            is_known = any(run.purpose == purpose for run in own.kind.runs)
+            order = (is_task, not is_plain, -shared, not is_known, is_narrow, len(own.folder))
+            return own.is_aggregate, *order
 
         unique: dict[object, OwnCommand] = {}
         for own in sorted(commands, key=rank):
@@ -250,10 +252,10 @@ def _unique(guesses: Iterable[Guess]) -> list[Guess]:
     return list(unique.values())
 
 
-def _after_shared(shared: Sequence[Check], own: Sequence[Check]) -> list[Check]:
-    """Returns a workspace's checks, each followed by a member's own guesses for its purpose."""
-    checks, rest = [], list(own)
-    for check in shared:
+def _joined(first: Sequence[Check], later: Sequence[Check]) -> list[Check]:
+    """Returns both lists of checks, with those of one purpose paired up into one."""
+    checks, rest = [], list(later)
+    for check in first:
         same = next((each for each in rest if each.purpose == check.purpose), None)
         rest = [each for each in rest if each is not same]
         checks.append(

@@ -80,13 +80,15 @@ def workflow_commands(layout: Layout, jobs: Sequence[WorkflowJob]) -> list[OwnCo
     for job in jobs:
         earlier: list[OwnCommand] = []
         exported: dict[str, str] = {}
+        has_services = job.has_services
         for step in job.steps:
+            has_services |= bool(re.search(r"\bdocker\b.* (up|run)\b", step.script))
             commands = list(commands_of(step, exported))
             for variables, text, folder in commands[: max(_MOST_COMMANDS - len(found), 0)]:
                 name = step.name if len(commands) == 1 else ""
                 if own := _own_command(layout, text, folder, job.file, name):
                     own.variables, own.earlier = variables, tuple(earlier)
-                    own.is_doubtful = job.has_services or step.varies
+                    own.is_doubtful = has_services or step.varies
                     earlier.append(own)
                     found.append(own)
     return found
@@ -179,7 +181,8 @@ def _paths(layout: Layout, run: ToolRun) -> Iterator[str]:
         is_for_output = word.startswith(("--cov", "--source", "--ignore"))
         path = join_path(run.command.folder, word.rpartition("=")[2].removesuffix("/..."))
         is_tracked = path in layout.files or layout.has_folder(path)
-        if is_tracked and not is_for_output and path != run.command.folder:
+        is_inside = path != run.command.folder and is_within(path, run.command.folder)
+        if is_tracked and is_inside and not is_for_output:
             yield path
 
 

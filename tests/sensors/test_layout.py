@@ -84,6 +84,12 @@ def test_members_have_their_roots_setup_and_its_sensors_first():
     assert guesses[-1].sensor.folder == "apps/web"
 
 
+def test_the_tests_around_a_nested_project_are_its_last_guess():
+    outer, inner = detect(Files(python("") | python("worker"))).projects
+    guesses = inner.checks[0].guesses
+    assert (guesses[0].sensor.folder, guesses[-1]) == ("worker", outer.checks[0].guesses[-1])
+
+
 def test_a_scope_keeps_the_projects_in_it_or_else_the_nearest_around_it():
     files = python("") | package("services/cart") | python("services/pay")
     assert names(files, "services") == ["services/cart (node)", "services/pay (python)"]

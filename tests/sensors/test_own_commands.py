@@ -108,6 +108,8 @@ def test_a_step_runs_where_and_as_ci_runs_it(ci, expected):
         workflow("pytest ${{ steps.a.outputs.files }}"),
         workflow("docker compose run app pytest"),
         workflow("pip install tox"),
+        workflow("pytest tests/e2e"),
+        workflow({"name": "Test the server", "run": "curl localhost"}),
         workflow("./a.sh") | {"a.sh": "pytest\nsh b.sh", "b.sh": "aws s3 sync . s3://a"},
         {"Makefile": "RUN = sudo -E\ntest:\n\t$(RUN) pytest"},
         {"Makefile": "test: ship\n\tpytest\nship:\n\tgit push"},

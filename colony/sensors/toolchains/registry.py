@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import TypeVar
 
-from colony.sensors.project_files import named
+from colony.sensors.project_files import name_of, named
 from colony.sensors.toolchains import (
     c,
     go,
@@ -60,6 +60,7 @@ class Matchers:
         self.is_marker = named(*declared(lambda t: t.markers))
         self.is_task_file = named(*declared(lambda t: t.task_files))
         self._languages = [(each.name, named(*each.source_files)) for each in TOOLCHAINS]
+        self._by_ending: dict[str, list[str]] = {}
         self.is_code = named(*declared(lambda t: t.source_files))
         self.is_test_module = named(*declared(lambda t: t.test_files))
         self.is_test_support = named(*declared(lambda t: t.test_support))
@@ -77,10 +78,12 @@ class Matchers:
         self.build_failure = _any_of(declared(lambda t: t.build_failure_output))
 
     def languages_of(self, path: str) -> list[str]:
-        """Returns the names of the toolchains whose code a file is."""
-        if not self.is_code(path):
-            return []
-        return [name for name, is_code in self._languages if is_code(path)]
+        """Returns the names of the toolchains whose code a file is, going by its ending."""
+        name = name_of(path)
+        ending = name[max(name.find("."), 0) :]
+        if ending not in self._by_ending:
+            self._by_ending[ending] = [each for each, is_code in self._languages if is_code(ending)]
+        return self._by_ending[ending]
 
 
 @cache

@@ -172,7 +172,7 @@ class Toolchain:
 
     # The project's files
     source_files: tuple[str, ...] = ()
-    """Globs of its code, tests included."""
+    """Globs of the endings of its code, tests included, such as `*.go`."""
     tool_files: tuple[str, ...] = ()
     """Globs of the code that only configures or starts its tools, such as `setup.py`."""
     test_files: tuple[str, ...] = ()
