@@ -7,7 +7,6 @@ from tests.sensors.files import Files
 
 LISTS = """cmake_minimum_required(VERSION 3.16)
 project(add C)
-option(ENABLE_TESTS "Build the tests" OFF)
 if(ENABLE_TESTS)
   enable_testing()
   add_executable(add_test tests/add_test.c add.c)
@@ -46,3 +45,11 @@ def test_ctest_reports_every_test_and_a_compile_error_is_a_failure(project):
 def test_a_project_without_tests_is_still_built():
     found = c.find(Files({"CMakeLists.txt": "project(a C)\n# enable_testing()"}))
     assert (found.tests, list(found.checks)) == (None, ["build"])
+
+
+def test_further_guesses_try_other_switches_and_the_folder_that_enables_testing():
+    top = "project(a C)\noption(${PROJECT_NAME}_TESTS x OFF)\noption(a_SKIP_TESTS x OFF)"
+    found = c.find(Files({"CMakeLists.txt": top, "check/CMakeLists.txt": "enable_testing()"}))
+    last = found.other_tests[-1].command
+    assert "-B .colony-build -Da_TESTS=ON &&" in last
+    assert "cd .colony-build/check &&" in last

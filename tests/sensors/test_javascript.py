@@ -3,6 +3,9 @@ import shutil
 
 import pytest
 
+from colony.sensors.toolchains import node
+from tests.sensors.files import Files
+
 pytestmark = pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
 
 SUITE = """
@@ -175,3 +178,12 @@ def test_every_package_of_a_monorepo_reports_in_every_run(project, files, progra
         assert reading.tests == results, reading.output
     broken = made.measure(at=made.candidate({"p/lib/source.js": "throw new Error();"}))
     assert broken.tests["p/app/a.test.js"] == "failed"
+
+
+@pytest.mark.install
+@pytest.mark.skipif(not shutil.which("pnpm"), reason="needs pnpm")
+def test_a_pinned_pnpm_that_cannot_be_fetched_gives_way_to_the_machines(project):
+    files = PNPM | monorepo("pnpm -r test", "workspace:*", packageManager="pnpm@9.999.0")
+    made = project(files, workspace={"setup": node.find(Files(files)).other_setups[0]})
+    reading = made.measure()
+    assert reading.tests.get("p/app/a.test.js::works") == "passed", reading.output

@@ -62,6 +62,7 @@ def test_a_check_neither_fixes_nor_watches(script, adapted):
     ("files", "command"),
     [
         (package({"test": "playwright test", "test:unit": "vitest"}), "npm run test:unit"),
+        (package({"test:e2e": "jest e2e", "test:js": "jest"}), "npm run test:js"),
         (package({"test": "vitest"}, {"bun.lockb": ""}), "bun run test"),
         (package(devDependencies={"vitest": "3"}), "vitest run"),
         (package(others={"a.test.js": "import 'bun:test'"}), "bun test"),

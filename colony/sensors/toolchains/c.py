@@ -1,11 +1,13 @@
 """C and C++ with CMake and CTest. Without CMake, a Makefile usually runs their tests."""
 
+import posixpath
 import re
+import shlex
 import shutil
 from collections.abc import Sequence
 
 from colony.sensors.formats import launched
-from colony.sensors.project_files import Files, name_of, named, text
+from colony.sensors.project_files import Files, join_path, name_of, named, text
 from colony.sensors.toolchains.toolchain import HOOKS, Found, JobPlace, Purpose, Toolchain, per_test
 from colony.settings import Sensor
 
@@ -13,29 +15,54 @@ _BUILD = ".colony-build"
 """A clean checkout removes this folder, so nothing in it can be stale."""
 _FETCHED = ".colony-cmake"
 """What FetchContent downloads in set-up, since a sensor may have no network."""
+_COMPILE = f'cmake --build {_BUILD} --parallel "$(getconf _NPROCESSORS_ONLN)"'
 _ENDINGS = ("c", "cc", "cpp", "cxx")
 _is_cmake = named("CMakeLists.txt", "*.cmake")
 _HAS_TESTS = re.compile(r"\b(enable_testing|add_test|\w+_discover_tests)\s*\(|\(\s*CTest\b", re.I)
-_OPTION = re.compile(r"\b(?i:(?:cmake_dependent_)?option)\s*\(\s*([\w${}]+)")
-_TEST_OPTION = re.compile(r"(\w+_)?(BUILD|ENABLE|WITH)_?(UNIT_?)?TEST(S|ING)?|[^\W_]+_TESTS?", re.I)
+_SWITCH = re.compile(r"\b(?:(?:cmake_dependent_)?option|if)\s*\(\s*(?:\$\{)?(\w+)", re.I)
+_TESTS_SWITCH = re.compile(r"(\w+_)?(BUILD|ENABLE|WITH)_?(UNIT_?)?TEST(S|ING)?", re.I)
+_LIKELY_TESTS_SWITCH = re.compile(
+    r"(?!.*(DISABLE|SKIP|NO_|WITHOUT))(\w*_)?(UNIT)?TEST(S|ING)?", re.I
+)
 
 
 def find(files: Files) -> Found:
-    """Returns the sensor that configures, builds and tests a CMake project from nothing."""
+    """Returns the sensors that may configure, build and test a CMake project from nothing."""
     if "CMakeLists.txt" not in files:
         return Found()
-    source = "\n".join(text(files, path) for path in files.paths if _is_cmake(path))
-    source = re.sub(r"#.*", "", source)
-    options = sorted(set(filter(_TEST_OPTION.fullmatch, _OPTION.findall(source))))
-    configure = " ".join([f"cmake -S . -B {_BUILD}", *(f"-D{name}=ON" for name in options)])
-    setup = None
+    scripts = {
+        path: re.sub("#.*", "", text(files, path)) for path in filter(_is_cmake, files.paths)
+    }
+    source = "\n".join(scripts.values())
+    project = re.search(r"\bproject\s*\(\s*(\w+)", scripts["CMakeLists.txt"], re.I)
+    source = source.replace("${PROJECT_NAME}", project[1] if project else "")
+    switches = sorted(set(_SWITCH.findall(source)))
+    # Tests are often off unless a variable turns them on.
+    configures = [
+        " ".join(
+            [f"cmake -S . -B {_BUILD}", *(f"-D{n}=ON" for n in switches if known.fullmatch(n))]
+        )
+        for known in (_TESTS_SWITCH, _LIKELY_TESTS_SWITCH)
+    ]
+    setup, options = None, ""
     if "FetchContent_" in source:
-        setup = f'{configure} -DFETCHCONTENT_BASE_DIR="$PWD/{_FETCHED}"'
-        configure = f"{setup} -DFETCHCONTENT_UPDATES_DISCONNECTED=ON"
-    build = f'{configure} && cmake --build {_BUILD} --parallel "$(getconf _NPROCESSORS_ONLN)"'
+        options = (
+            f' -DFETCHCONTENT_BASE_DIR="$PWD/{_FETCHED}" -DFETCHCONTENT_UPDATES_DISCONNECTED=ON'
+        )
+        setup = configures[-1] + options
+    builds = [f"{configure}{options} && {_COMPILE}" for configure in configures]
     if not _HAS_TESTS.search(source):
-        return Found(setup, checks={"build": Sensor(command=build)})
-    return Found(setup, per_test(f"{build} && cd {_BUILD} && ctest --output-on-failure"))
+        return Found(setup, checks={"build": Sensor(command=builds[0])})
+    # CTest finds nothing above the folder that enables testing.
+    enabling = [posixpath.dirname(p) for p, script in scripts.items() if "enable_testing" in script]
+    folders = [""] if "" in enabling else ["", *enabling[:1]]
+    commands = dict.fromkeys(
+        f"{build} && cd {shlex.quote(join_path(_BUILD, folder))} && ctest --output-on-failure"
+        for folder in folders
+        for build in builds
+    )
+    first, *others = map(per_test, commands)
+    return Found(setup, first, other_tests=others)
 
 
 def purpose_of(words: Sequence[str]) -> Purpose | None:

@@ -14,7 +14,12 @@ from colony.sensors.formats import jest, launched
 from colony.sensors.normalize import canonical, normalize_code
 from colony.sensors.project_files import Files, section, table
 from colony.sensors.toolchains import node_checks, node_commands
-from colony.sensors.toolchains.node_packages import FETCHED_MANAGER, Package
+from colony.sensors.toolchains.node_packages import (
+    FETCHED_MANAGER,
+    UNPINNED_MARK,
+    UNPINNED_PNPM,
+    Package,
+)
 from colony.sensors.toolchains.settings_files import blocks, keys, lines_with, settings_file
 from colony.sensors.toolchains.toolchain import (
     HOOKS,
@@ -108,10 +113,18 @@ def _redirect_other_caches(env: dict[str, str], cache: Path) -> None:
         env["YARN_CACHE_FOLDER"] = str(cache / "yarn/cache")
 
 
+def _is_installed(place: JobPlace, path: str) -> bool:
+    """Returns whether set-up made a file for the job's project, or for a workspace above it."""
+    folders = (Path(place.folder), *Path(place.folder).parents)
+    return any(os.path.exists(place.worktree / folder / path) for folder in folders)
+
+
 def _job_environment(place: JobPlace) -> dict[str, str]:
     # An empty variable counts as unset for package managers, and the hooks remove it for runners.
     env = {name: "" for name, value in os.environ.items() if _PRODUCTION.match(f"{name}={value}")}
     env |= _MONOREPO_TOOLS
+    if _is_installed(place, UNPINNED_MARK):
+        env |= UNPINNED_PNPM
     if not place.is_gate:
         return env
     return env | {
@@ -126,8 +139,8 @@ def _job_environment(place: JobPlace) -> dict[str, str]:
 
 
 def _launchers(place: JobPlace) -> dict[str, str]:
-    fetched = place.worktree / place.folder / FETCHED_MANAGER / "node_modules/.bin/bun"
-    has_bun = place.is_gate and (shutil.which("bun") or fetched.exists())
+    fetched = f"{FETCHED_MANAGER}/node_modules/.bin/bun"
+    has_bun = place.is_gate and (shutil.which("bun") or _is_installed(place, fetched))
     return {"bun": (HOOKS / "launcher.sh").read_text()} if has_bun else {}
 
 
@@ -187,7 +200,7 @@ TOOLCHAIN = Toolchain(
     tool_files=_TOOL_FILES,
     test_files=node_checks.TEST_FILES,
     test_support=node_checks.TEST_SUPPORT,
-    dependency_folders=("node_modules",),
+    dependency_folders=("node_modules", FETCHED_MANAGER),
     ignored=(
         *(".nyc_output/", ".eslintcache", "*.tsbuildinfo", ".pnpm-store/", ".turbo/"),
         *("**/.nx/cache/", "**/.nx/workspace-data/", ".next/", ".nuxt/", ".svelte-kit/"),

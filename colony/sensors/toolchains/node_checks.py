@@ -18,10 +18,8 @@ TEST_SUPPORT = ("*.snap", "setupTests.*", "*[ej]est.setup.*", "*.cy.[jt]s", "*.c
 is_module = named(*MODULES)
 _is_for_tests = named(*TEST_FILES, *TEST_SUPPORT)
 
-_TEST_SCRIPTS = (
-    *("test", "test:unit", "test:ci", "test:run", "unit", "test-unit", "tests", "vitest", "jest"),
-    *("test:coverage", "test:cov", "test:watch"),
-)
+_TEST_SCRIPTS = ("test", "test:unit", "test:ci", "test:run", "unit", "tests", "vitest", "jest")
+_OTHER_TEST_SCRIPT = re.compile(r"test[:-](?!.*(e2e|ui|debug|update|live|prod|smoke|load|db))")
 _TYPE_SCRIPTS = ("typecheck", "type-check", "check-types", "types")
 _REPORTING = re.compile(
     r"(?<![\w-])(jest|vitest|mocha|--test|nx|(bun|react-scripts|craco) test)(?![\w-])"
@@ -114,7 +112,7 @@ def tests(package: Package) -> list[Sensor]:
     has_reports = any(map(_REPORTING.search, scripts))
     if has_reports and not modules:
         return []
-    commands = [package.run(name) for name in own[:2]]
+    commands = [package.run(name) for name in own[:3]]
     if "nx.json" in files and modules:
         commands.append("nx run-many --target=test")
     commands += [_in_each_member(package.manager, name) for name in dict.fromkeys(shared)]
@@ -130,7 +128,13 @@ def tests(package: Package) -> list[Sensor]:
 
 
 def _test_scripts(package: Package) -> list[str]:
-    names = (name for name in _TEST_SCRIPTS if name in package.scripts)
+    """Returns the names of the scripts that may run unit tests, the likeliest first."""
+    others = [
+        name
+        for name, script in package.scripts.items()
+        if _OTHER_TEST_SCRIPT.match(name) and _REPORTING.search(script)
+    ]
+    names = dict.fromkeys(name for name in (*_TEST_SCRIPTS, *others) if name in package.scripts)
     return [name for name in names if not is_browser_suite(package.expanded(name))]
 
 

@@ -13,6 +13,9 @@ from colony.sensors.project_files import Files, join_path, name_of, section, str
 
 FETCHED_MANAGER = ".colony-node"
 """The folder in which set-up installs a package manager that the machine lacks."""
+UNPINNED_MARK = f"{FETCHED_MANAGER}/unpinned"
+"""Set-up makes this file when it uses the machine's pnpm, so that later commands do too."""
+UNPINNED_PNPM = {"npm_config_manage_package_manager_versions": "false"}
 
 _LOCK_FILES = {
     "pnpm": ("pnpm-lock.yaml",),
@@ -111,12 +114,26 @@ class Package:
         """Returns the commands that may install its dependencies, the most faithful first."""
         lenient = f"{_NO_BROWSERS} {_LENIENT_INSTALLS[self.manager]}"
         no_scripts = "--mode=skip-build" if self.manager == "berry" else "--ignore-scripts"
-        commands = [self._exact_install(), lenient, f"{lenient} {no_scripts}"]
-        if self.manager != "npm":
-            fetch = f"npm install {_QUIET} --no-save --prefix {FETCHED_MANAGER} {self._release()}"
-            commands += [f"{fetch} && {command}" for command in commands[1:]]
-            commands.append(f"{_LENIENT_INSTALLS['npm']} --ignore-scripts")
-        return commands
+        exact, loose = self._exact_install(), [lenient, f"{lenient} {no_scripts}"]
+        if self.manager == "npm":
+            return [exact, *loose]
+        commands = [exact, *loose]
+        if self.manager == "pnpm" and "packageManager" in self.manifest:
+            commands[1:] = [self._with_installed_pnpm(command) for command in commands]
+        # Only a manager that is missing is fetched, never a version that pnpm refused to trust.
+        fetch = f"npm install {_QUIET} --no-save --prefix {FETCHED_MANAGER} {self._release()}"
+        if self.manager != "berry":
+            fetch = f"! command -v {self.program} && {fetch}"
+        commands += [f"{fetch} && {command}" for command in loose]
+        return [*commands, f"{_LENIENT_INSTALLS['npm']} --ignore-scripts"]
+
+    def _with_installed_pnpm(self, command: str) -> str:
+        """Returns an install by the machine's pnpm, for when the pinned one cannot be had."""
+        # Before version 10, pnpm built every dependency.
+        if re.match(r"pnpm@\d\.", str(self.manifest["packageManager"])):
+            command += " --config.dangerously-allow-all-builds=true"
+        variables = " ".join(f"{name}={value}" for name, value in UNPINNED_PNPM.items())
+        return f"mkdir -p {FETCHED_MANAGER} && touch {UNPINNED_MARK} && {variables} {command}"
 
     def _exact_install(self) -> str:
         is_locked = self._is_locked_by(self.program)

@@ -138,7 +138,7 @@ TOOLCHAIN = Toolchain(
     tool_files=("db/migrate/*", "db/schema.rb", "db/seeds.rb", "version.rb"),
     test_files=("*_spec.rb", *_TEST_FILES),
     dependency_folders=(_GEMS,),
-    package_caches=(PackageCache("BUNDLE_USER_CACHE", "bundler"),),
+    package_caches=(PackageCache("BUNDLE_USER_HOME", "bundle", settings=("config",)),),
     job_environment=_job_environment,
     bin_folders=(f"{_GEMS}/bin",),
     runner_environment=_runner_environment,
