@@ -18,13 +18,17 @@ class Inputs(Record):
     first_read: int = 0
     """When it first read a source, in nanoseconds. What it wrote later may be generated."""
     suffixes: list[str] = []
-    """Of the sources that it may have found by listing their folder. `*` stands for any."""
+    """Of the sources that it may have found by listing their folder."""
+    whole_folders: list[str] = []
+    """The folders below the top that it listed and read all of, as a copy does."""
     listed: dict[str, bool] = {}
     """For each folder of the project, whether it was listed. Empty if there are no suffixes."""
 
     def would_find(self, new_file: str) -> bool:
         """Returns whether the step may read a file that was not there when it ran."""
-        if not {splitext(new_file)[1], "*"}.intersection(self.suffixes):
+        if not set(self.whole_folders).isdisjoint(_parents(new_file)):
+            return True
+        if splitext(new_file)[1] not in self.suffixes:
             return False
         return next(self.listed[folder] for folder in _parents(new_file) if folder in self.listed)
 
@@ -49,14 +53,14 @@ class ReadWatch:
         listed = {folder: assume_all or bool(self._read_at(folder)) for folder in self._folders}
         found = [file for file in sources if listed[dirname(file)]]
         suffixes = {splitext(file)[1] for file in found}
-        partly_read = {dirname(file) for file in set(self._files).difference(files)}
-        if any(dirname(file) not in partly_read for file in found):
-            suffixes.add("*")  # It took a whole folder, whatever was in it.
+        unread = set(self._files).difference(files)
+        partly_read = {"", *(folder for file in unread for folder in _parents(file))}
         return Inputs(
             files=files,
             sources=sources,
             first_read=min((times[file] for file in sources), default=0),
             suffixes=sorted(suffixes),
+            whole_folders=sorted(set(map(dirname, found)) - partly_read),
             listed=listed if suffixes else {},
         )
 

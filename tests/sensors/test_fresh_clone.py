@@ -44,6 +44,19 @@ def test_generated_code_follows_its_sources_and_nothing_else(project):
         assert len(runs(made)) == count
 
 
+def test_a_new_file_counts_only_where_setup_took_a_whole_folder(project):
+    setup = f"{COUNT}; ls . src > /dev/null; cp -r assets out; cat README.md"
+    made = project(
+        {"README.md": "a", "assets/a.css": "a", "src/a.py": ""}, workspace={"setup": setup}
+    )
+    made.slot()
+    made.commit({"src/b.py": "", "c.py": ""})
+    made.slot()
+    assert len(runs(made)) == 1
+    made.commit({"assets/deep/b.png": ""})
+    assert (made.slot().worktree.path / "out/deep/b.png").exists()
+
+
 def test_without_access_times_any_change_runs_a_projects_own_setup(project, monkeypatch):
     monkeypatch.setattr(setup_run, "records_reads", lambda folder: False)
     made = project(FILES, workspace={"setup": "sh generate.sh"})
