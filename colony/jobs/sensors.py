@@ -15,7 +15,7 @@ from colony.sensors import runners
 from colony.sensors.findings import read_findings
 from colony.sensors.formats.results import Results
 from colony.sensors.reading import Reading
-from colony.sensors.reports import BadReport, read_reports
+from colony.sensors.reports import BadReport, read_all_reports
 from colony.sensors.subprojects import SetupChoice
 from colony.sensors.toolchains.registry import declared
 from colony.sensors.toolchains.toolchain import RunRequest
@@ -128,14 +128,14 @@ def _read_tests(
     """Reads the reports into `results`. Returns why the sensor could not run, if it could not."""
     limit = slot.context.settings.gate.max_report_mb
     folders = declared(lambda t: t.report_folders(command, results.project))
-    choices = [
+    sources = [
         [request.report],
         [request.hook_reports],
         [slot.worktree.path / path for path in folders],
     ]
     problem = None
     try:
-        if not any(read_reports(places, results, since, limit) for places in choices):
+        if not read_all_reports(sources, results, since, limit):
             problem = NO_REPORT
             # None of the selected tests exists here, and some runners then write nothing.
             if request.only and finished.code == 0:

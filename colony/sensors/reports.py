@@ -20,7 +20,22 @@ class BadReport(Exception):
     """Raised for a report that exists and cannot be used."""
 
 
-def read_reports(places: Sequence[Path], results: Results, since: float, limit_mb: float) -> bool:
+def read_all_reports(
+    sources: Sequence[Sequence[Path]], results: Results, since: float, limit_mb: float
+) -> bool:
+    """Adds the tests from each group of places, each test once. False if there is no report."""
+    found = False
+    for places in sources:
+        if found:
+            more = Results(results.project, results.root, results.folder)
+            _read_reports(places, more, since, limit_mb)
+            results.add_others(more)
+        else:
+            found = _read_reports(places, results, since, limit_mb)
+    return found
+
+
+def _read_reports(places: Sequence[Path], results: Results, since: float, limit_mb: float) -> bool:
     """Adds the tests in those files and folders to `results`. False if there is no report."""
     room = limit_mb * MB
     found = False
@@ -63,7 +78,7 @@ def _files(place: Path) -> Iterator[tuple[Path, os.stat_result]]:
 def _is_report(path: Path) -> bool:
     if any(toolchain.is_report_attachment(path) for toolchain in TOOLCHAINS):
         return False
-    return path.suffix in (".xml", ".json", ".jsonl")
+    return path.suffix in (".xml", ".json", ".jsonl", ".libtest")
 
 
 def _read(data: bytes, results: Results) -> bool:

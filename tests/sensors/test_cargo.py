@@ -44,3 +44,23 @@ def test_cargo_reports_selects_and_tells_a_compile_error(project):
     broken = made.measure(at=made.candidate({"calc/src/sum.rs": "fn f() { missing() }"}))
     assert (broken.ran, broken.ok, broken.tests) == (True, False, {})
     assert "cannot find function `missing`" in broken.output
+
+
+@pytest.mark.parametrize("command", ["cargo test --verbose", "cargo -q t", "cargo nextest run"])
+def test_a_crate_in_a_subfolder_reports_behind_make(project, command):
+    if "nextest" in command and not shutil.which("cargo-nextest"):
+        pytest.skip("needs nextest")
+    files = {
+        "api/Cargo.toml": CRATE["calc/Cargo.toml"],
+        "api/src/lib.rs": "mod sum;",
+        "api/src/sum.rs": '#[test] fn breaks() { panic!("bad sum") }',
+        "api/tests/whole.rs": "#[test] fn works() {}",
+        "api/Makefile": f"test:\n\t{command}",
+    }
+    made = project(files)
+    reading = made.measure("make test", folder="api")
+    breaks = "api/src/lib.rs::sum::breaks"
+    assert reading.tests == {breaks: "failed", "api/tests/whole.rs::works": "passed"}
+    assert reading.files[breaks] == "api/src/sum.rs"
+    assert "bad sum" in reading.failures[breaks]
+    assert (made.context.work / "gate/tree/api/target").is_dir()

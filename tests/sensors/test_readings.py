@@ -35,7 +35,9 @@ def test_a_sensor_without_a_sound_report_could_not_run(project, command, cause):
     made = project(FILES, gate={"max_report_mb": 0.01})
     seconds = 0.5 if "sleep" in command else 60
     reading = made.measure(f'R="$COLONY_REPORT"; {command}', timeout_seconds=seconds)
-    assert (reading.ran, reading.ok, reading.tests) == (False, False, {})
+    assert (reading.ran, reading.tests, reading.no_report) == (False, {}, cause == "no report")
+    # With no report at all, `ok` keeps the exit code for the gate to fall back on.
+    assert reading.ok == (reading.no_report and command != "false")
     assert cause in reading.output.splitlines()[0]
 
 

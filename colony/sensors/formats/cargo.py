@@ -1,4 +1,4 @@
-"""Reads the text of `cargo test`, with both of its streams."""
+"""Reads the text of `cargo test` and of nextest, with both of their streams."""
 
 import posixpath
 import re
@@ -16,16 +16,27 @@ _TARGET = re.compile(
 _TEST = re.compile(r"^test (.+?)(?: - should panic)? \.\.\. (ok|FAILED|ignored)?(?:, )?(.*)", re.M)
 _CAPTURED = re.compile(r"^---- (.+) stdout ----\n", re.M)
 _SUMMARY = re.compile(r"^test result: ", re.M)
+_NEXTEST_START = r"^ +Starting \d+ tests? across "
+_NEXTEST = re.compile(
+    r"^ +(?:TRY \d+ )?(PASS|LEAK|SKIP|FAIL|TIMEOUT|ABORT|SIG\w+) \[[^]]*\] +(?:\([^)]*\) +)?"
+    r"([\w-]+)(?:::(\S+))? +(\S+)$",
+    re.M,
+)
+_NEXTEST_RESULTS: dict[str, TestResult] = {"PASS": "passed", "LEAK": "passed", "SKIP": "skipped"}
 
 
 def recognises(data: bytes) -> bool:
-    return bool(re.search(rb"^running \d+ tests?\r?$|^error(\[E\d+\])?: ", data, re.M))
+    signs = rf"^running \d+ tests?\r?$|^error(\[E\d+\])?: |{_NEXTEST_START}"
+    return bool(re.search(signs, strip_controls(data.decode(errors="replace")), re.M))
 
 
 def read(data: bytes, results: Results) -> None:
     output = strip_controls(data.decode(errors="replace"))
     results.log.append(output)
     crates = _crates(results)
+    if re.search(_NEXTEST_START, output, re.M):
+        _read_nextest(output, crates, results)
+        return
     for target, source, section in _sections(output, crates, results):
         # What tests printed comes after this line, and may look like anything.
         listing, _, captured = section.partition("\nfailures:\n")
@@ -49,6 +60,29 @@ def read(data: bytes, results: Results) -> None:
             results.add(f"{target}::{name}", result, file, message)
         if re.search(r"^running \d", section, re.M) and not _SUMMARY.search(section):
             results.add(target, "failed", source, section[-1500:])  # the process died
+
+
+def _read_nextest(output: str, crates: dict[str, str], results: Results) -> None:
+    """Adds nextest's tests, under the ids that `cargo test` gives them."""
+    # The summary lists failures again, and a test that is retried has a line for each try.
+    parts = _NEXTEST.split(re.split(r"^ +Summary \[", output, flags=re.M)[0])
+    lines = zip(*(parts[n::5] for n in range(1, 6)), strict=True)
+    latest = {(crate, target, name): (status, rest) for status, crate, target, name, rest in lines}
+    for (crate, target, name), (status, printed) in latest.items():
+        binary = (target or "").removeprefix("bin/")
+        if not target:
+            paths = ["src/lib.rs"]
+        elif binary != target:
+            paths = [f"src/bin/{binary}.rs", f"src/bin/{binary}/main.rs", "src/main.rs"]
+        else:
+            paths = [f"tests/{target}.rs", f"tests/{target}/main.rs"]
+        folder = crates.get(crate.replace("-", "_"), results.folder)
+        sources = (posixpath.join(folder, path) for path in paths)
+        source = next((path for path in sources if path in results.project), None)
+        file = _module_file(source, name.rpartition("::")[0], results)
+        test = f"{source or f'{crate} ({target})'}::{name}"
+        cause = printed[max(printed.find("thread '"), 0) :]
+        results.add(test, _NEXTEST_RESULTS.get(status, "failed"), file, cause)
 
 
 def _sections(

@@ -18,6 +18,17 @@ def read(data: bytes, results: Results) -> None:
         raise ValueError(f"it is not valid XML ({error})") from error
 
 
+def cause_first(summary: str, detail: str) -> str:
+    """Returns the message of a failure, with its cause at the start."""
+    # Python puts the cause last, and the JVM first.
+    if "\nE " in detail:
+        # pytest lists the test's source up to the line that failed, which it marks.
+        detail = detail[detail.rfind("\n> ") + 1 :][-MESSAGE_BYTES // 2 :]
+    if summary and summary in detail[:CAUSE_WITHIN]:
+        return detail
+    return f"{summary}\n{detail}"
+
+
 class _Reader:
     def __init__(self, results: Results) -> None:
         self.results = results
@@ -87,13 +98,7 @@ class _Reader:
         summary, detail = self.summary[: MESSAGE_BYTES // 2], self.detail.strip()
         if self.result == "skipped":
             return detail if summary == "collection skipped" else summary or detail
-        # Python puts the cause last, and the JVM first.
-        if "\nE " in detail:
-            # pytest lists the test's source up to the line that failed, which it marks.
-            detail = detail[detail.rfind("\n> ") + 1 :][-MESSAGE_BYTES // 2 :]
-        if summary and summary in detail[:CAUSE_WITHIN]:
-            return detail
-        return f"{summary}\n{detail}"
+        return cause_first(summary, detail)
 
     def locate_class(self, owner: str, file: str | None) -> tuple[str, str | None]:
         """Returns the start of the ids in a class, and its file. pytest's become node ids."""

@@ -34,8 +34,8 @@ class Results:
         self.failures: dict[str, str] = {}
         self.log: list[str] = []
         """What the runner printed into the report and not to its output, such as a build error."""
-        self._root = root.resolve()
-        self._prefix = f"{self._root}/"
+        self.root = root.resolve()
+        self._prefix = f"{self.root}/"
         self._repeats: Counter[str] = Counter()
 
     def add(self, name: str, result: TestResult, file: str | None, message: str = "") -> None:
@@ -59,6 +59,25 @@ class Results:
         if result != "passed":
             self.failures[test] = clip(self.relative(message).strip(), MESSAGE_BYTES)
 
+    def add_others(self, other: "Results") -> None:
+        """Adds the tests of another report, but none that is here already under any id.
+
+        A runner may write its own report beside the one that Colony asks it for.
+        """
+        covered = set(self.files.values())
+        titles = {test.partition("::")[2].strip() for test in self.tests if test not in self.files}
+        for test, result in other.tests.items():
+            name, file = test.partition("::")[2], other.files.get(test)
+            forms = {name.replace(" > ", " "), name.rpartition(" > ")[2]} - {""}
+            if test in self.tests or file in covered or not titles.isdisjoint(forms):
+                continue
+            self.tests[test] = result
+            if file:
+                self.files[test] = file
+            if test in other.failures:
+                self.failures[test] = other.failures[test]
+        self.log += other.log
+
     def _is_from_top(self, path: str) -> bool:
         if path.startswith((f"{self.folder}/", "/")):
             return True
@@ -71,8 +90,8 @@ class Results:
         # The parent holds the scratch folder too.
         return (
             text.replace(self._prefix, "")
-            .replace(str(self._root), ".")
-            .replace(str(self._root.parent), "..")
+            .replace(str(self.root), ".")
+            .replace(str(self.root.parent), "..")
         )
 
     def locate(self, tail: str) -> str | None:

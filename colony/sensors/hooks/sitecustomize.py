@@ -1,7 +1,8 @@
 """Makes Python import the worktree's code where it would import the user's checkout's.
 
 An editable install points at the checkout, by a line in a .pth file or by an import finder.
-This file runs in the project's Python, after those are in place.
+This file runs in the project's Python, after those are in place. In a per-test sensor it also
+loads the hook for unittest.
 """
 
 from __future__ import annotations
@@ -70,6 +71,24 @@ def _redirect() -> None:
     ]
 
 
+class UnittestFinder:
+    """Installs Colony's hook when unittest's runner is imported, which most programs never do."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name != "unittest.runner":
+            return None
+        spec: Any = importlib.machinery.PathFinder.find_spec(name, path)
+        load = spec.loader.exec_module
+
+        def load_and_hook(module: Any) -> None:
+            load(module)
+            if importlib.util.find_spec("colony_unittest"):  # A script may have reset sys.path.
+                importlib.import_module("colony_unittest").install(module)
+
+        spec.loader.exec_module = load_and_hook
+        return spec
+
+
 def _run_the_one_that_this_hides() -> None:
     others = [path for path in sys.path if os.path.realpath(path) != os.path.realpath(HERE)]
     spec = importlib.machinery.PathFinder.find_spec("sitecustomize", others)
@@ -79,4 +98,6 @@ def _run_the_one_that_this_hides() -> None:
 
 if CHECKOUT and WORKTREE:
     _redirect()
+if os.environ.get("COLONY_HOOK_REPORTS"):
+    sys.meta_path.insert(0, UnittestFinder())
 _run_the_one_that_this_hides()

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from colony.sensors.formats import gotest
 from colony.sensors.normalize import normalize_code
 from colony.sensors.project_files import Files, name_of, text
+from colony.sensors.toolchains.launchers import NEW_REPORT, wrapper
 from colony.sensors.toolchains.members import member_folders
 from colony.sensors.toolchains.settings_files import blocks, settings_file
 from colony.sensors.toolchains.toolchain import (
@@ -26,6 +27,21 @@ _PURPOSES = {
     Purpose.BUILD: r"go build\b",
     Purpose.SETUP: r"go mod download\b",
 }
+# Keeps the events of `go test` as a report, and prints what the command would have printed.
+_LAUNCHER = r"""
+[ "$1" = -C ] && [ "$3" = test ] && cd "$2" && shift 2
+[ "$1" = test ] && wants_report || exec "$real" "$@"
+shift
+case " $* " in *" -c "*|*" -list"*) exec "$real" test "$@" ;; esac
+new_report jsonl
+"$real" test -json -count=1 "$@" > "$report"
+code=$?
+case " $* " in
+    *" -json"*|*" --json"*) cat "$report" ;;
+    *) sed -n 's/.*"Output":"\(.*\)\\n".*/\1/p' "$report" | sed 's/\\t/ /g' ;;
+esac
+exit $code
+"""
 
 
 def find(files: Files) -> Found:
@@ -70,6 +86,7 @@ TOOLCHAIN = Toolchain(
         PackageCache("GOMODCACHE", "go/pkg/mod", filled_by="go mod download"),
         PackageCache("GOCACHE", "go-build"),
     ),
+    launchers=lambda place: wrapper("go", NEW_REPORT + _LAUNCHER, place) if place.is_gate else {},
     runner_environment=_runner_environment,
     report_formats=(gotest.FORMAT,),
     build_failure_output=(r"\[(?:build|setup) failed\]",),

@@ -8,7 +8,7 @@ from colony.sensors.toolchains.python_tasks import expand_tasks, purpose_of_name
 from colony.sensors.toolchains.toolchain import Purpose
 
 _PROGRAMS = {
-    Purpose.TESTS: r"pytest|py\.test|unittest|nose2|nosetests|trial|run_?tests\.py",
+    Purpose.TESTS: r"pytest|py\.test|unittest|nose2|nosetests|trial|(?:run_?)?tests?\.py",
     Purpose.LINT: r"p?flake8|pylint|pyflakes|pycodestyle|pydocstyle",
     Purpose.TYPES: r"mypy|(?:based)?pyright|pytype",
 }
@@ -27,7 +27,9 @@ _TAKES_VALUE = re.compile(
 _UV_RUN = re.compile(rf"\buv run\b((?: +(?:{_TAKES_VALUE.pattern}) +\S+| +-\S+)*)")
 _ARGUMENTS = r"(?:[^;&|\n]|(?<=>)&)*"
 _PIP_INSTALL = re.compile(rf"\bpip3? install\b{_ARGUMENTS}")
-_LOCAL_PROJECT = re.compile(r"""(?<!-e)(?<!--editable) (?=["']?\.(?:/[\w/-]*)?(?:[\["'\s)]|$))""")
+_LOCAL_PROJECT = re.compile(
+    r"""(?<!-e)(?<!--editable)(?<!-[rc]) (?=["']?\.(?:/[\w/-]*)?(?:[\["'\s)]|$))"""
+)
 _NAMES_AN_ENVIRONMENT = r"venv|virtualenv|conda|poetry|uv sync|/pip|/python|--target| -t |--prefix"
 
 

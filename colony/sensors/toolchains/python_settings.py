@@ -143,7 +143,7 @@ def _shadows_runner(files: Files, path: str) -> str:
 
 
 _RUNNER_MODULES = ("pytest", "_pytest", "pluggy", "iniconfig", "unittest", "coverage", "mypy")
-_PYTEST = "pytest py.test tox"
+_PYTEST = "pytest py.test tox nox"
 _PYTHON = f"{_PYTEST} python python3 coverage mypy flake8"
 _INI = "setup.cfg tox.ini"
 _COSMETIC = (".markers", ".minversion")

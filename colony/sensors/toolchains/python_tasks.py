@@ -149,7 +149,7 @@ def _tox_script(name: str, path: str, settings: dict[str, str]) -> Script:
 def _nox(files: Files) -> Iterator[Script]:
     module = parse_python(text(files, "noxfile.py"))
     for node in module.body if module else ():
-        if isinstance(node, ast.FunctionDef) and "session" in _decorators(node):
+        if isinstance(node, ast.FunctionDef) and "session" in _decorators(node).lower():
             named = re.search(r"\bname='([^']+)'", _decorators(node))
             runs = _session_calls(node, "run")
             is_known = all(runs)

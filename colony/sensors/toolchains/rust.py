@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from colony.sensors.formats import cargo
 from colony.sensors.normalize import canonical, normalize_code
 from colony.sensors.project_files import Files, at, name_of, strings, table, text
+from colony.sensors.toolchains.launchers import NEW_REPORT, wrapper
 from colony.sensors.toolchains.members import member_folders
 from colony.sensors.toolchains.settings_files import keys, lines_with, settings_file
 from colony.sensors.toolchains.toolchain import (
@@ -27,6 +28,41 @@ _PURPOSES = {
     Purpose.BUILD: r"(?:build|check)\b",
     Purpose.SETUP: r"fetch\b",
 }
+# Builds beside the workspace at hand, and keeps the text of a test run as a report. Options that
+# change that text, or stop at the first failure, are left out.
+_LAUNCHER = """
+manifest= last= verb=
+for word; do
+    [ "$last" = --manifest-path ] && manifest=$word
+    case $word in --manifest-path=*) manifest=${word#*=} ;; [+-]*) ;; *) verb=${verb:-$word} ;; esac
+    last=$word
+done
+case $CARGO_TARGET_DIR in "$COLONY_WORKTREE/target")
+    root=$("$real" locate-project --workspace --message-format plain \\
+        ${manifest:+--manifest-path "$manifest"} 2>/dev/null) &&
+        export CARGO_TARGET_DIR="${root%/*}/target"
+esac
+case "$verb: $* " in
+    *" --no-run "*|*" --list "*) exec "$real" "$@" ;;
+    test:*|t:*|nextest:*" run "*) wants_report || exec "$real" "$@" ;;
+    *) exec "$real" "$@" ;;
+esac
+[ "$verb" = nextest ] && verb=run
+for word; do
+    shift
+    case $word in
+        -q|--quiet|-v|-vv|--verbose|--no-fail-fast|--fail-fast) ;;
+        "$verb") set -- "$@" "$word" --no-fail-fast; verb=--fail-fast ;;
+        *) set -- "$@" "$word" ;;
+    esac
+done
+new_report libtest
+CARGO_TERM_VERBOSE=false CARGO_TERM_QUIET=false NEXTEST_STATUS_LEVEL=skip \\
+    "$real" "$@" > "$report" 2>&1
+code=$?
+cat "$report"
+exit $code
+"""
 
 
 def find(files: Files) -> Found:
@@ -90,6 +126,7 @@ TOOLCHAIN = Toolchain(
     test_files=("tests.rs", "*_test.rs"),
     build_output={"Cargo.toml": "target"},
     keeps_build_output=True,
+    output_markers=("target/CACHEDIR.TAG",),
     package_caches=(
         PackageCache(
             "CARGO_HOME",
@@ -100,6 +137,7 @@ TOOLCHAIN = Toolchain(
     ),
     # A user's own setting would have every slot build in one place.
     job_environment=lambda place: {"CARGO_TARGET_DIR": str(place.worktree / "target")},
+    launchers=lambda place: wrapper("cargo", NEW_REPORT + _LAUNCHER, place),
     select_tests=_select_tests,
     report_formats=(cargo.FORMAT,),
     missing_command_output=(r"^error: no such command: .*", r"^error: rustup could not choose .*"),

@@ -1,4 +1,4 @@
-"""A pytest plugin that keeps a sensor from stopping early, and runs only the selected tests.
+"""A pytest plugin that reports each test, never stops early, and runs only the selected tests.
 
 It runs in the project's Python. pytest finds it through the entry point beside it, so a command
 that replaces PYTHONPATH loses the plugin and still works.
@@ -6,23 +6,26 @@ that replaces PYTHONPATH loses the plugin and still works.
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from typing import Any
 
+from colony_report import FOLDER, Report, selected_ids  # type: ignore[import-not-found]
+
 
 def _address(node_id: str) -> str:
-    """A node id as a JUnit report keeps it, where `/`, `::` and `.` are all one."""
+    """Returns a node id as a JUnit report keeps it, where `/`, `::` and `.` are all one."""
     node_id = node_id.replace(os.environ["COLONY_WORKTREE"] + "/", "")
     return re.sub(r"\.py(?=::|$)", "", node_id).replace("::", ".").replace("/", ".")
 
 
 class Selection:
-    def __init__(self, tests: list[dict[str, Any]]) -> None:
-        self.addresses = {_address(test["id"]) for test in tests}
+    """Leaves out the tests that were not selected, and does not import their modules."""
+
+    def __init__(self, tests: list[str]) -> None:
+        self.addresses = set(map(_address, tests))
         self.parts = {part for address in self.addresses for part in address.split(".")}
-        self.modules = {_address(test["id"]) for test in tests if "::" not in test["id"]}
+        self.modules = {_address(test) for test in tests if "::" not in test}
 
     def pytest_ignore_collect(self, collection_path: Any) -> bool | None:
         is_module = collection_path.suffix == ".py" and collection_path.stem != "__init__"
@@ -40,16 +43,53 @@ class Selection:
         )
 
 
+class Reporter:
+    """Records results as they arrive, from pytest-xdist's workers too."""
+
+    def __init__(self, root: str, report: Report) -> None:
+        self.root, self.report = root, report
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if not report.passed:
+            self.add(report)
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if report.failed or report.skipped or (report.passed and report.when == "call"):
+            self.add(report)
+
+    def add(self, report: Any) -> None:
+        module, _, name = report.nodeid.partition("::")
+        file = os.path.join(self.root, module)
+        # The node id of a test outside pytest's root folder does not say where it is.
+        if name and not os.path.isfile(file):
+            file = os.path.join(self.root, report.location[0])
+        message = report.longreprtext
+        if report.skipped and isinstance(report.longrepr, (tuple, list)):
+            message = report.longrepr[2].replace("Skipped: ", "", 1)
+        elif report.skipped:
+            message = getattr(report, "wasxfail", "") or "expected failure"
+        self.report.add(os.path.normpath(file), name, report.outcome, message)
+
+    def pytest_sessionfinish(self) -> None:
+        self.report.write()
+
+
 def pytest_configure(config: Any) -> None:
+    if os.environ.get(FOLDER):
+        report = Report()
+        config.add_cleanup(report.close)
+        own = getattr(config.option, "xmlpath", None) or ""
+        if not own.startswith(os.environ["COLONY_REPORT"]):
+            root = getattr(config, "rootpath", None) or config.rootdir
+            config.pluginmanager.register(Reporter(str(root), report))
     if "COLONY_PYTEST_OPTIONS" not in os.environ:
         return
     config.option.maxfail = 0
-    if os.environ.get("COLONY_ONLY") and hasattr(config, "stash"):  # the hook above needs pytest 7
-        with open(os.environ["COLONY_ONLY"], encoding="utf-8") as file:
-            config.pluginmanager.register(Selection(json.load(file)))
+    if selected_ids() and hasattr(config, "stash"):  # `Selection` needs pytest 7
+        config.pluginmanager.register(Selection(selected_ids()))
 
 
 def pytest_collection_finish() -> None:
-    """A pytest that a test starts is that test's business. pytest-xdist's workers are up by now."""
+    """Keeps the options from a pytest that a test starts. pytest-xdist's workers are up by now."""
     if ours := os.environ.pop("COLONY_PYTEST_OPTIONS", ""):
         os.environ["PYTEST_ADDOPTS"] = os.environ.get("PYTEST_ADDOPTS", "").replace(ours, "")
