@@ -187,3 +187,15 @@ def test_a_pinned_pnpm_that_cannot_be_fetched_gives_way_to_the_machines(project)
     made = project(files, workspace={"setup": node.find(Files(files)).other_setups[0]})
     reading = made.measure()
     assert reading.tests.get("p/app/a.test.js::works") == "passed", reading.output
+
+
+@pytest.mark.parametrize("manager", ["npm", "yarn"])
+def test_a_script_that_sets_node_options_keeps_them_and_still_reports(project, manager):
+    if not shutil.which(manager):
+        pytest.skip(f"needs {manager}")
+    files = {
+        "package.json": package("NODE_OPTIONS=--no-deprecation node --test"),
+        "a.test.js": f'require("assert")(process.noDeprecation); {PASSES}',
+    }
+    reading = project(files).measure(f"{manager} test")
+    assert reading.tests == {"a.test.js::works": "passed"}, reading.output

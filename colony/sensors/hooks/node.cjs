@@ -143,7 +143,7 @@ function runOnce(args) {
 
 function programOf(script) {
   if (JEST_SCRIPT.test(script)) return "jest";
-  return path.parse(script).name === "pnpm" ? "pnpm" : PROGRAM.exec(script)?.[1];
+  return /^(pnpm|yarn)\b/.exec(path.basename(script))?.[1] ?? PROGRAM.exec(script)?.[1];
 }
 
 if (folder && require("worker_threads").isMainThread) {
@@ -157,6 +157,9 @@ if (folder && require("worker_threads").isMainThread) {
     delete process.env.COLONY_HOOK_REPORTS;
   } else if (process.execArgv.includes("--test")) {
     if (!process.env.COLONY_NODE_RESTARTED) restartNodeRunner();
+  } else if (program === "yarn") {
+    // Yarn puts this first on its scripts' PATH, ahead of Colony's launcher.
+    process.execPath = process.env.COLONY_NODE_LAUNCHER ?? process.execPath;
   } else if (program === "nodemon") {
     runOnce(args);
   } else if (Object.keys(ARGUMENTS).includes(program)) {

@@ -66,6 +66,15 @@ _MONOREPO_TOOLS = {
     "NX_ISOLATE_PLUGINS": "false",  # each would need a socket, whose path may be too long
     "NEXT_TELEMETRY_DISABLED": "1",
 }
+_REQUIRE_HOOK = f"--require {json.dumps(str(HOOKS / 'node.cjs'), ensure_ascii=False)}"
+_NODE_LAUNCHER = """#!/bin/sh
+# A script that sets NODE_OPTIONS would otherwise drop the hook that makes its runner report.
+if [ -n "$COLONY_HOOK_REPORTS" ]; then
+    export COLONY_NODE_LAUNCHER="$0"
+    case $NODE_OPTIONS in *{require}*) ;; *) export NODE_OPTIONS="$NODE_OPTIONS "{require} ;; esac
+fi
+exec {program} "$@"
+"""
 _BROWSERS = {"PLAYWRIGHT_BROWSERS_PATH": "ms-playwright", "CYPRESS_CACHE_FOLDER": "Cypress"}
 
 
@@ -139,16 +148,21 @@ def _job_environment(place: JobPlace) -> dict[str, str]:
 
 
 def _launchers(place: JobPlace) -> dict[str, str]:
-    fetched = f"{FETCHED_MANAGER}/node_modules/.bin/bun"
-    has_bun = place.is_gate and (shutil.which("bun") or _is_installed(place, fetched))
-    return {"bun": (HOOKS / "launcher.sh").read_text()} if has_bun else {}
+    scripts: dict[str, str] = {}
+    if not place.is_gate:
+        return scripts
+    if program := shutil.which("node"):
+        require, program = shlex.quote(_REQUIRE_HOOK), shlex.quote(program)
+        scripts["node"] = _NODE_LAUNCHER.format(require=require, program=program)
+    if shutil.which("bun") or _is_installed(place, f"{FETCHED_MANAGER}/node_modules/.bin/bun"):
+        scripts["bun"] = (HOOKS / "launcher.sh").read_text()
+    return scripts
 
 
 def _runner_environment(request: RunRequest) -> dict[str, str]:
-    require = f"--require {json.dumps(str(HOOKS / 'node.cjs'), ensure_ascii=False)}"
     return {
         "COLONY_NODE_REPORTER": (HOOKS / "node-reporter.cjs").as_uri(),
-        "NODE_OPTIONS": with_options("NODE_OPTIONS", require),
+        "NODE_OPTIONS": with_options("NODE_OPTIONS", _REQUIRE_HOOK),
         "NX_BAIL": "false",
     }
 

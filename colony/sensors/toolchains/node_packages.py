@@ -15,7 +15,8 @@ FETCHED_MANAGER = ".colony-node"
 """The folder in which set-up installs a package manager that the machine lacks."""
 UNPINNED_MARK = f"{FETCHED_MANAGER}/unpinned"
 """Set-up makes this file when it uses the machine's pnpm, so that later commands do too."""
-UNPINNED_PNPM = {"npm_config_manage_package_manager_versions": "false"}
+UNPINNED_PNPM = {"NPM_CONFIG_MANAGE_PACKAGE_MANAGER_VERSIONS": "false"}
+"""In capitals, since pnpm empties the other spelling for the scripts that it runs."""
 
 _LOCK_FILES = {
     "pnpm": ("pnpm-lock.yaml",),
