@@ -2,6 +2,7 @@
 
 import difflib
 import posixpath
+import shlex
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
@@ -71,6 +72,11 @@ class Sensor(Table):
     files: list[str] = []
     """Globs of further files that decide what it runs; a change to one is held."""
 
+    @property
+    def shell(self) -> str:
+        """The command as one would type it at the top of the repository."""
+        return f"cd {shlex.quote(self.folder)} && {self.command}" if self.folder else self.command
+
 
 class WorkspaceSettings(Table):
     setup: Shell | None = None
@@ -120,6 +126,7 @@ class RolesSettings(Table):
     validator: RoleSettings = RoleSettings()
     bootstrap: RoleSettings = RoleSettings()
     scout: RoleSettings = RoleSettings()
+    setup: RoleSettings = RoleSettings()
 
 
 class Escalation(RoleSettings):

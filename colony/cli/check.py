@@ -5,9 +5,8 @@ from typing import Annotated
 import typer
 
 from colony import control
-from colony.cli.output import Json, console, echo, emit, warn
-from colony.cli.start import Agent, NoSandbox
-from colony.loop.build import measure
+from colony.cli.output import Agent, Json, NoSandbox, console, echo, emit, warn
+from colony.loop.build import gate_outside_run
 from colony.paths import ProjectPaths
 from colony.preflight.doctor import examine
 from colony.project.clean import clean as clean_project
@@ -22,8 +21,12 @@ def health(as_json: Json = False, no_sandbox: NoSandbox = False) -> None:
     if control.running_build(ProjectPaths.find()):
         warn("A build is running, so this is its latest measurement.")
     else:
-        with open_project(Options(scope="gate")) as project:
-            measure(project, sandboxed=not no_sandbox)
+        with (
+            open_project(Options(scope="gate")) as project,
+            gate_outside_run(project, sandboxed=not no_sandbox) as gate,
+        ):
+            gate.health()
+            gate.require_test_sensor()
     if as_json:
         emit(read_health(ProjectPaths.find()))
     else:

@@ -12,6 +12,7 @@ from colony.text import strip_controls
 if TYPE_CHECKING:
     from rich.console import Console
 
+
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -37,3 +38,14 @@ def console() -> "Console":
     from rich.console import Console
 
     return Console(markup=False, emoji=False, highlight=False)
+
+
+Agent = Annotated[
+    str | None,
+    typer.Option(help="Such as codex or claude, or a name from colony.toml.", metavar="NAME"),
+]
+
+
+NoSandbox = Annotated[
+    bool, typer.Option("--no-sandbox", help="Let agents and their tests do all that you can.")
+]

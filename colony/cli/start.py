@@ -2,38 +2,48 @@
 
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from colony.cli import values
-from colony.cli.output import Json, console, echo, emit
+from colony.cli.detach import detach as run_detached
+from colony.cli.output import Agent, Json, NoSandbox, console, echo, emit
+from colony.demo.project import demo_project
+from colony.journal.events import EXIT_CODES
+from colony.loop.build import build as run_build
+from colony.loop.build import land_queue
+from colony.plan.summary import table
+from colony.preflight.survey import survey
+from colony.project.open import open_project
 from colony.project.options import Options
+from colony.ui import progress, terminal
 
 Goal = Annotated[Path | None, typer.Option(help="The goal's file.", show_default="goal.md")]
-Agent = Annotated[
-    str | None,
-    typer.Option(help="Such as codex or claude, or a name from colony.toml.", metavar="NAME"),
-]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Archive the earlier run first.")]
-NoSandbox = Annotated[
-    bool, typer.Option("--no-sandbox", help="Let agents and their tests do all that you can.")
-]
 _BUDGET = "Budgets"
 
 
-def init(goal: Goal = None, fresh: Fresh = False, as_json: Json = False) -> None:
-    """Find the goal and show the checks that will run. Needs no model."""
-    from colony.preflight.survey import survey
-    from colony.project.open import open_project
-
+def init(
+    goal: Goal = None,
+    fresh: Fresh = False,
+    write: Annotated[
+        bool, typer.Option("--write", help="Save the proven set-up and sensors in colony.toml.")
+    ] = False,
+    no_sandbox: NoSandbox = False,
+    as_json: Json = False,
+) -> None:
+    """Find the goal, and find and prove the checks that will run. Needs no model."""
     with open_project(Options(scope="plan", goal=goal, fresh=fresh)) as project:
-        found = survey(project)
+        found = survey(project, sandboxed=not no_sandbox, write=write)
     if as_json:
         emit(found)
         return
-    rows = [f"{finding.name:<9} {finding.detail}" for finding in found.findings]
+    rows = [
+        f"{each.name:<9} {each.detail}".replace("\n", "\n" + " " * 10) for each in found.findings
+    ]
     steps = " to see a plan, or ".join(f"`{command}`" for command in found.commands)
     echo("\n".join([*found.notes, *rows, f"\nNext: {steps}."]))
 
@@ -104,8 +114,6 @@ def build(
 ) -> None:
     """Work through the plan, making one first if there is none."""
     if detach:
-        from colony.cli.detach import detach as run_detached
-
         raise typer.Exit(run_detached([word for word in sys.argv[1:] if word != "--detach"]))
     options = Options(
         max_iterations=max_iterations,
@@ -128,7 +136,6 @@ def build(
 
 def demo() -> None:
     """Watch a scripted agent build a small program. No key, no network."""
-    from colony.demo.project import demo_project
 
     with demo_project(echo) as options:
         code = run(options)
@@ -137,20 +144,13 @@ def demo() -> None:
 
 def run(options: Options) -> int:
     """Runs the loop in front of the person, and returns its exit code."""
-    from contextlib import suppress
-
-    from colony.journal.events import EXIT_CODES
-    from colony.loop.build import build, land_queue
-    from colony.plan.summary import table
-    from colony.project.open import open_project
-    from colony.ui import progress, terminal
 
     with open_project(options, planning=options.scope == "plan") as project:
         for note in project.notes:
             echo(note)
         if project.archived:
             return EXIT_CODES["needs-person"]
-        work = land_queue if options.scope == "gate" else build
+        work = land_queue if options.scope == "gate" else run_build
         ended = work(project, options, lambda journal: progress.follow(journal, console()))
     if options.scope == "gate":
         return 0 if ended.outcome == "stopped" else EXIT_CODES[ended.outcome]

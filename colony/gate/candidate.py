@@ -11,14 +11,16 @@ from functools import cached_property
 from colony.gate.entry import Rejection
 from colony.gate.flaky import Reruns
 from colony.gate.sensor_runner import SensorRunner
+from colony.gate.setup_trials import cannot_run
 from colony.gate.state import GateState
-from colony.gate.tip import Tip, cannot_run
+from colony.gate.tip import Coverage, Tip
 from colony.git.diff import Diff
 from colony.holds.edited_tests import background_sensors_edited
 from colony.holds.inputs import SensorInput
 from colony.holds.missing_tests import Moves, Names, new_ids
 from colony.holds.weakened_tests import Sources
 from colony.journal.events import Decided
+from colony.plan.areas import covers
 from colony.plan.models import Change, ChangeKind
 from colony.sensors.baseline import (
     WHOLE,
@@ -32,6 +34,8 @@ from colony.sensors.baseline import (
     improves,
     is_passing,
     new_failures,
+    no_test_passes,
+    starts_all_red,
     was_hidden_by_load_error,
     without_gain,
 )
@@ -50,12 +54,16 @@ class Candidate:
     before: Mapping[str, Baseline]
     """By sensor: the baseline that the commit is compared with."""
     readings: Mapping[str, Reading]
-    new_sensors: Mapping[str, Sensor]
-    """The sensors that the commit brings, which have no baseline yet."""
+    coverage: Coverage
     renamed: Mapping[str, Mapping[str, str]]
     """By sensor: the new id of each test that has one."""
     flaky: Sequence[str] = ()
     """The tests that its reruns showed to be flaky for the first time."""
+
+    @property
+    def new_sensors(self) -> Mapping[str, Sensor]:
+        """The sensors that the commit brings, which have no baseline yet."""
+        return self.coverage.new_sensors
 
     @cached_property
     def failures(self) -> dict[str, list[str]]:
@@ -142,20 +150,21 @@ def choose_baselines(
 
 
 def hides_new_faults(baseline: Baseline) -> bool:
-    """Whether a sensor cannot run, or is red and names no test."""
-    return bool(baseline.trouble) or fails_without_naming_tests(baseline.sensor, baseline.reading)
+    """Whether a sensor cannot run, is red and names no test, or is red for no known reason."""
+    if baseline.trouble or baseline.unexplained:
+        return True
+    return fails_without_naming_tests(baseline.sensor, baseline.reading)
 
 
 def measure(tip: Tip, diff: Diff, sources: Sources, before: Mapping[str, Baseline]) -> Candidate:
     """Runs on the new commit the sensors of these baselines, and any that the commit brings."""
-    introduced = tip.introduced_by(diff)
-    sensors = {name: old.sensor for name, old in before.items()} | introduced
-    readings = tip.runner.read(diff.new, sensors)
-    new_sensors = tip.adopted(introduced, readings)
-    readings = {name: r for name, r in readings.items() if name in before or name in new_sensors}
+    readings = tip.runner.read(diff.new, {name: old.sensor for name, old in before.items()})
+    # A commit on which a sensor cannot run is refused, so there is nothing to prove about it.
+    coverage = tip.coverage_of(diff) if all(r.ran for r in readings.values()) else Coverage()
+    readings |= tip.runner.read(diff.new, coverage.new_sensors)
     moves = Moves(diff)
     renamed = {n: new_ids(old.reading, readings[n], sources, moves) for n, old in before.items()}
-    return Candidate(diff, sources, before, readings, new_sensors, renamed)
+    return Candidate(diff, sources, before, readings, coverage, renamed)
 
 
 def require_sensors(tip: Tip, candidate: Candidate) -> None:
@@ -170,7 +179,7 @@ def require_sensors(tip: Tip, candidate: Candidate) -> None:
             _read_again(tip.runner, candidate.diff.old, name, old.sensor)
         reason = f"Sensor {name} could not run with this change:\n{clip_output(reading.output)}"
         raise Rejection("sensors", "refused", reason)
-    tip.require_passing_tests(candidate.new_sensors, candidate.readings, candidate.diff.old)
+    tip.require_passing_tests(candidate.coverage, candidate.readings, candidate.diff.old)
 
 
 def _read_again(runner: SensorRunner, tip: str, name: str, sensor: Sensor) -> Reading:
@@ -191,12 +200,18 @@ def require_repairs_first(candidate: Candidate, change: Change) -> None:
         name: old
         for name, old in before.items()
         if fails_without_naming_tests(old.sensor, old.reading)
+        or old.unexplained
         or (name in change.must_pass and not is_passing(old))
     }
     if not red or change.kind == ChangeKind.REVERT:
         return
     if change.kind == ChangeKind.WORK:
-        still = [n for n, old in red.items() if fails_without_naming_tests(old.sensor, readings[n])]
+        still = [
+            name
+            for name, old in red.items()
+            if fails_without_naming_tests(old.sensor, readings[name])
+            or (old.unexplained and not set(old.broken).isdisjoint(failing(readings[name])))
+        ]
         if still:
             reason = (
                 f"{join_first(still)} is red and cannot tell old from new, so repair comes first."
@@ -207,6 +222,18 @@ def require_repairs_first(candidate: Candidate, change: Change) -> None:
             describe_failure(name, old, readings[name], old.broken) for name, old in red.items()
         ]
         raise Rejection("baseline", "refused", "\n".join(["It repairs no sensor.", *reasons]))
+
+
+def require_some_green(candidate: Candidate, change: Change) -> None:
+    """Refuses work in a project whose suite is all red, unless it makes a test pass."""
+    for name, old in candidate.before.items():
+        touched = any(covers(old.sensor.folder or ".", path) for path in candidate.diff.paths)
+        still_red = starts_all_red(old) and no_test_passes(old.sensor, candidate.readings[name])
+        if touched and still_red and change.kind != ChangeKind.REVERT:
+            reading = candidate.readings[name]
+            failures = describe_failure(name, old, reading, failing(reading))
+            reason = f"No test passes yet, so this change must make one pass.\n{failures}"
+            raise Rejection("baseline", "refused", reason)
 
 
 def require_new_tests_pass(candidate: Candidate) -> None:
@@ -235,7 +262,8 @@ def rerun_failures(
         if result.broken:
             reason = f"{describe_failure(name, old, reading, result.broken)}\n{result.counts}"
             return candidate, Rejection("baseline", "refused", reason)
-        if WHOLE in result.stale:
+        # It may be a disturbance, such as a port in use, which could hide a real break.
+        if result.stale:
             if old.sensor.when == "merge":
                 now = _read_again(runner, tip, name, old.sensor)
                 with state.update() as update:
@@ -269,6 +297,7 @@ def hold_input(
         after=candidate.readings,
         renamed=candidate.renamed,
         undoes=undoes,
+        unseen=candidate.coverage.unseen,
         settings=settings,
         run_sensors=runner.read,
         still_failing=still_failing,

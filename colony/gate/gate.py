@@ -20,10 +20,12 @@ from colony.gate.candidate import (
     require_new_tests_pass,
     require_repairs_first,
     require_sensors,
+    require_some_green,
     rerun_failures,
 )
 from colony.gate.entry import Entry, Rejection
 from colony.gate.policy import Policy
+from colony.gate.proven import ProvenSensors, no_test_sensor
 from colony.gate.regression import BackgroundSensors
 from colony.gate.sensor_runner import Measure, SensorRunner
 from colony.gate.state import GateState
@@ -40,6 +42,7 @@ from colony.journal.events import BreakerState, Decided, Measured, Noted, Sensor
 from colony.journal.queries import landing_of
 from colony.journal.store import Journal
 from colony.plan.models import Change, ChangeKind, Hold
+from colony.sensors.baseline import starts_all_red
 from colony.settings import Sensor, Settings
 from colony.text import join_first, one_line
 
@@ -60,15 +63,16 @@ class Gate:
         *,
         protected: Sequence[str],
         secrets: Sequence[str],
+        scope: str = "",
     ) -> None:
         self._repo, self._branch, self._journal, self._settings = repo, branch, journal, settings
         self._secrets = secrets
         self._state = GateState(journal, settings)
-        self._runner = SensorRunner(repo, measure, "gate")
-        self._tip = Tip(repo, branch, self._state, self._runner, settings)
+        self._runner = SensorRunner(repo, measure, "gate", self._state)
+        self._tip = Tip(repo, branch, self._state, self._runner, settings, scope)
         self._policy = Policy(settings.gate, repo.checkout, protected, secrets)
         self._background = BackgroundSensors(
-            repo, self._state, SensorRunner(repo, measure, "watch"), settings
+            repo, self._state, SensorRunner(repo, measure, "watch", self._state), settings
         )
         self._gate_lock, self._background_lock = threading.Lock(), threading.Lock()
         self._unmergeable: tuple[str, str] | None = None
@@ -81,6 +85,12 @@ class Gate:
             breaker.move(self._journal, breaker.restarted)
             self._follow(fresh=True)
         return self._state.now.health()
+
+    def prove(self) -> ProvenSensors:
+        """Measures the tip afresh, proving whatever is not proven yet, and returns the proof."""
+        with self._gate_lock:
+            self._follow(fresh=True)
+        return self.proven
 
     def submit(self, changes: Sequence[Change]) -> list[Decided]:
         """Lands the changes that pass, and returns one decision for each, in their order."""
@@ -106,12 +116,32 @@ class Gate:
         """Brings every sensor up to the tip, and returns what they read."""
         with self._gate_lock:
             self._follow()
+            self._tip.measure_again()
             self.watch()
             return self._state.now.health()
 
-    def repairs_needed(self) -> list[SensorState]:
-        """Returns the sensors that are not passing, each by its latest reading."""
-        return [sensor for sensor in self._state.now.states.values() if not sensor.passing]
+    def take_proposal(self, commit: str | None, said: str) -> None:
+        """Proves what a `setup` turn proposed in this commit. `said` is its last message."""
+        with self._gate_lock:
+            self._tip.take_proposal(commit, said)
+
+    def require_test_sensor(self) -> None:
+        """Raises, with what was tried, if there are tests and no sensor that runs any."""
+        proven = self.proven
+        guessed = not self._settings.sensors and self._settings.gate.require_tests
+        if guessed and proven.evidence.untested and not proven.tested:
+            raise no_test_sensor(proven.evidence)
+
+    def repairs_needed(self, *, finishing: bool = True) -> list[SensorState]:
+        """Returns the sensors that are not passing, each by its latest reading.
+
+        Until the run is `finishing`, that leaves out a suite that starts all red, which the plan's
+        own tasks will turn green, and failures that a passing disturbance may explain.
+        """
+        now = self._state.now
+        can_wait = {n for n, old in now.baselines.items() if starts_all_red(old) or old.unexplained}
+        failing = [sensor for sensor in now.states.values() if not sensor.passing]
+        return [sensor for sensor in failing if finishing or sensor.name not in can_wait]
 
     def completed(self) -> None:
         """Closes the breaker, because the run has reached its goal."""
@@ -121,6 +151,23 @@ class Gate:
     def sensors(self) -> dict[str, Sensor]:
         """The sensors in force on the tip."""
         return self._tip.sensors
+
+    @property
+    def proven(self) -> ProvenSensors:
+        """The proof of the sensors in force, with the set-up that every job must use."""
+        return self._state.now.saved.proven
+
+    @property
+    def wants_setup_turn(self) -> bool:
+        """Whether detection has failed for some project's tests, and no agent has been asked."""
+        guessed = not self._settings.sensors and self._settings.gate.require_tests
+        return guessed and bool(self.proven.evidence.untested) and not self.proven.asked
+
+    @property
+    def circumstances(self) -> object:
+        """A value that changes whenever a deferred change might be decided differently."""
+        baselines = self._state.now.baselines.values()
+        return self.tip, self.breaker.state, [old.broken for old in baselines]
 
     @property
     def tip(self) -> str:
@@ -139,7 +186,8 @@ class Gate:
     @property
     def one_at_a_time(self) -> bool:
         """Whether each change must land before the next is begun."""
-        return self.needs_tests or self.breaker.state == "half-open"
+        all_red = any(map(starts_all_red, self._state.now.baselines.values()))
+        return self.needs_tests or all_red or self.breaker.state == "half-open"
 
     @property
     def repairs_only(self) -> bool:
@@ -165,6 +213,7 @@ class Gate:
             require_repairs_first(candidate, first.change)
             if not alone and (parts := batching.split_on_failure(runner, candidate, batch)):
                 return parts + later
+            require_some_green(candidate, first.change)
             require_new_tests_pass(candidate)
             candidate, failed = rerun_failures(runner, state, settings, candidate)
             if failed:
@@ -226,8 +275,12 @@ class Gate:
             return
         if violations := self._policy.violations(diff):
             raise Rejection("policy", "refused", "\n".join(violations[:20]))
-        given = DiffInput(diff, entry.change, self.sensors, self._settings)
+        given = self._diff_input(diff, entry.change)
         entry.holds = find_holds(DIFF_CHECKS, given)
+
+    def _diff_input(self, diff: Diff, change: Change) -> DiffInput:
+        origins = {proof.name: proof.origin for proof in self.proven.evidence.sensors}
+        return DiffInput(diff, change, self.sensors, self._settings, origins)
 
     def _check_not_reverted(self, entry: Entry, diff: Diff) -> None:
         reverted = self._state.now.saved.reverted
@@ -270,7 +323,7 @@ class Gate:
 
     def _nothing_to_land(self, entry: Entry) -> Rejection:
         """Returns the rejection for a change that adds nothing to the branch: held, or empty."""
-        given = DiffInput(entry.written, entry.change, self.sensors, self._settings)
+        given = self._diff_input(entry.written, entry.change)
         holds = [] if entry.undoes else bounded(find_holds(EMPTY_CHECKS, given))
         if approved(holds, entry.change):
             return Rejection("merge", "empty", why_empty(entry.written))

@@ -7,6 +7,7 @@ from colony.errors import ColonyError
 from colony.gate import breaker, merging
 from colony.gate.candidate import Candidate
 from colony.gate.entry import Entry, Rejection
+from colony.gate.proven import ProvenSensors
 from colony.gate.state import GateSnapshot, GateState, StateUpdate
 from colony.git.branch import Branch
 from colony.git.diff import Diff
@@ -29,6 +30,8 @@ class Landing(Record):
     new: str
     """The commit that was tested."""
     sensors: dict[str, Sensor]
+    proven: ProvenSensors | None = None
+    """The proof, if this landing adds to it."""
     decisions: list[Decided] = []
     reverted: dict[str, str] = {}
     best: dict[str, float | None] = {}
@@ -73,6 +76,7 @@ def land(
         old=candidate.diff.old,
         new=candidate.diff.new,
         sensors={**now.saved.sensors, **candidate.new_sensors},
+        proven=candidate.coverage.proven,
         best={name: baseline.best for name, baseline in baselines.items()},
     )
     for entry in batch:
@@ -120,6 +124,8 @@ def _record(landing: Landing, update: StateUpdate) -> None:
     """Writes down a landing for which the branch has moved, and forgets that it was under way."""
     journal, limits = update.journal, update.settings.breaker
     update.set_tip(landing.new, landing.sensors)
+    if landing.proven:
+        update.set_proven(landing.proven)
     update.add_reverted(landing.reverted)
     for decided in landing.decisions:
         journal.add(decided)

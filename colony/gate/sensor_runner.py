@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+from colony.gate.state import GateState
 from colony.git.repo import Repo
 from colony.jobs.sensors import SensorJob
-from colony.sensors.baseline import WHOLE
+from colony.sensors.baseline import WHOLE, is_linter
+from colony.sensors.findings import new_findings
 from colony.sensors.reading import Reading
+from colony.sensors.subprojects import SetupChoice
 from colony.settings import Sensor
 
 Measure = Callable[[SensorJob], dict[str, Reading]]
@@ -17,40 +20,64 @@ KEPT_TESTS = 150_000
 class SensorRunner:
     """Runs sensors in one slot, and so for one thread at a time."""
 
-    def __init__(self, repo: Repo, measure: Measure, slot: str) -> None:
-        self._repo, self._measure, self._slot = repo, measure, slot
-        self._cache: dict[tuple[str, str], Reading] = {}
+    def __init__(self, repo: Repo, measure: Measure, slot: str, state: GateState) -> None:
+        self._repo, self._measure, self._slot, self._state = repo, measure, slot, state
+        self._cache: dict[tuple[str, ...], Reading] = {}
         self._runs_everything: set[str] = set()
 
     def read(
-        self, commit: str, sensors: Mapping[str, Sensor], *, fresh: bool = False
+        self,
+        commit: str,
+        sensors: Mapping[str, Sensor],
+        *,
+        fresh: bool = False,
+        setup: SetupChoice | None = None,
     ) -> dict[str, Reading]:
-        """Returns each sensor's reading on a commit, from the cache unless `fresh`."""
-        tree = self._repo.tree(commit)
-        keys = {name: (tree, sensor.model_dump_json()) for name, sensor in sensors.items()}
+        """Returns each sensor's reading on a commit, from the cache unless `fresh`.
+
+        The proof gives a `setup` to try. Without one, the proven set-up is used, and a linter
+        passes if it finds only what it found on the tip.
+        """
+        keys = {name: self._key(commit, sensor, setup) for name, sensor in sensors.items()}
         found = {n: self._cache[key] for n, key in keys.items() if key in self._cache and not fresh}
         if missing := {name: sensor for name, sensor in sensors.items() if name not in found}:
-            found |= self._run(SensorJob(commit=commit, slot=self._slot, sensors=missing))
+            found |= self._run(self._job(commit, missing, setup))
         for name, key in keys.items():
             self._keep(key, found[name])
-        return {name: found[name] for name in sensors}
+        if setup:
+            return {name: found[name] for name in sensors}
+        return {n: self._without_old_findings(commit, n, s, found[n]) for n, s in sensors.items()}
 
-    def remember(self, commit: str, sensor: Sensor, reading: Reading) -> None:
+    def read_broken(
+        self, commit: str, name: str, sensor: Sensor, paths: Sequence[str], setup: SetupChoice
+    ) -> Reading:
+        """Runs a sensor on a commit after giving these files a syntax error."""
+        job = self._job(commit, {name: sensor}, setup)
+        job.broken = list(paths)
+        return self._run(job)[name]
+
+    def remember(
+        self, commit: str, sensor: Sensor, reading: Reading, setup: SetupChoice | None = None
+    ) -> None:
         """Puts a reading in the cache, in place of any for that tree and sensor."""
-        self._keep((self._repo.tree(commit), sensor.model_dump_json()), reading)
+        self._keep(self._key(commit, sensor, setup), reading)
+
+    def forget(self) -> None:
+        """Empties the cache, so that every sensor runs afresh."""
+        self._cache.clear()
 
     def rerun(
         self, commit: str, name: str, sensor: Sensor, tests: Sequence[str], full: Reading
     ) -> Reading:
         """Runs these tests of the `full` reading afresh; everything, if none is given."""
-        job = SensorJob(commit=commit, slot=self._slot, sensors={name: sensor})
+        job = self._job(commit, {name: sensor})
         if tests:
             job.only = {name: list(tests)}
             job.files = {test: full.files[test] for test in tests if test in full.files}
         reading = self._run(job)[name]
         if reading.ignored_selection:
             self._runs_everything.add(sensor.command)
-        return reading
+        return self._without_old_findings(commit, name, sensor, reading)
 
     def probe(
         self, commit: str, name: str, sensor: Sensor, tests: Sequence[str], full: Reading
@@ -60,14 +87,46 @@ class SensorRunner:
             return self.rerun(commit, name, sensor, tests, full)
         return self.read(commit, {name: sensor})[name]
 
+    def _job(
+        self, commit: str, sensors: Mapping[str, Sensor], setup: SetupChoice | None = None
+    ) -> SensorJob:
+        setup = setup or self._state.now.saved.proven.setup
+        return SensorJob(commit=commit, slot=self._slot, sensors=dict(sensors), setup=setup)
+
+    def _key(self, commit: str, sensor: Sensor, setup: SetupChoice | None) -> tuple[str, ...]:
+        setup = setup or self._state.now.saved.proven.setup
+        return self._repo.tree(commit), sensor.model_dump_json(), setup.model_dump_json()
+
+    def _without_old_findings(
+        self, commit: str, name: str, sensor: Sensor, reading: Reading
+    ) -> Reading:
+        """Returns a red linter's reading as a pass, if it has no finding that the tip lacks.
+
+        One that was red on the tip and lists no findings can tell nothing, and always passes.
+        """
+        tip = self._state.now.baselines.get(name)
+        old = tip.reading.findings if tip and tip.sensor == sensor and tip.reading.ok else None
+        if reading.ok or not reading.ran or old is None:
+            return reading
+        if not old:
+            return reading.model_copy(update={"ok": True, "findings": reading.findings or {}})
+        if reading.findings is None:
+            return reading
+        if new := new_findings(old, reading.findings, self._repo.snapshot(commit)):
+            listed = "\n".join(new[:20])
+            return reading.model_copy(update={"output": f"New findings:\n{listed}"})
+        return reading.model_copy(update={"ok": True})
+
     def _run(self, job: SensorJob) -> dict[str, Reading]:
         readings = self._measure(job)
-        for reading in readings.values():
+        for name, reading in readings.items():
+            if not is_linter(name, job.sensors[name]):
+                reading.findings = None
             # What pytest reports of a test that ends the run has no name, and is no test.
             reading.tests.pop(WHOLE, None)
         return readings
 
-    def _keep(self, key: tuple[str, str], reading: Reading) -> None:
+    def _keep(self, key: tuple[str, ...], reading: Reading) -> None:
         self._cache.pop(key, None)
         if reading.ran:
             self._cache[key] = reading

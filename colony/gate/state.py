@@ -1,11 +1,15 @@
 """What the gate keeps between runs: the tip, its sensors and baselines, flakes and reverts."""
 
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+from pydantic import Field
+
 from colony.gate import breaker
+from colony.gate.proven import ProvenSensors
 from colony.journal.events import Measured, Record, SensorState
 from colony.journal.store import Journal
 from colony.sensors.baseline import Baseline, health, sensor_state
@@ -27,6 +31,7 @@ class SavedGate(Record):
     """By sensor."""
     reverted: dict[str, str] = {}
     """The title of each reverted patch, by its id."""
+    proven: ProvenSensors = Field(default_factory=ProvenSensors)
 
 
 @dataclass(frozen=True)
@@ -76,6 +81,11 @@ class StateUpdate:
         for name in old.keys() - sensors.keys():
             self.journal.forget(f"baseline:{name}")
         self._save(tip=tip, sensors=dict(sensors), detected=not self.settings.sensors)
+
+    def set_proven(self, proven: ProvenSensors) -> None:
+        """Saves the proof of the sensors, and journals its evidence for the reports."""
+        self._save(proven=proven)
+        self.journal.add(proven.evidence.model_copy(update={"at": time.time()}))
 
     def add_flaky(self, name: str, tests: Sequence[str]) -> None:
         kept = [*self.draft.flaky(name), *tests][-KEPT_FLAKES:]

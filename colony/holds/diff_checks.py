@@ -9,6 +9,7 @@ from colony.holds.hold import FoundHold, HoldKind, few_lines
 from colony.holds.inputs import DiffInput
 from colony.plan.roles import Role
 from colony.sensors.definition import definition
+from colony.sensors.detect import detect
 
 _LOCK_FILE = re.compile(r"(\.lock|\.lockb|\.lockfile|-lock\.(json|yaml)|shrinkwrap\.json|go\.sum)$")
 _PROSE = re.compile(r"\.(md|rst|txt|adoc)$|^\.github/")
@@ -98,6 +99,27 @@ def sensor_changed(given: DiffInput) -> list[FoundHold]:
                 detail = f"This decides what sensor {name} runs.\n{lines}"
                 holds.append(FoundHold(HoldKind.SENSOR_CHANGED, label, detail))
     return holds
+
+
+def sensor_dropped(given: DiffInput) -> list[FoundHold]:
+    """Holds a change that takes a sensor's command out of the file that it was found in.
+
+    The next run would otherwise go by whatever stands in its place.
+    """
+    diff = given.diff
+    edited = {name: file for name, file in given.origins.items() if file in diff.paths}
+    projects = detect(diff.after).projects if edited else ()
+    left = {guess.sensor.shell for p in projects for check in p.checks for guess in check.guesses}
+    return [
+        FoundHold(
+            HoldKind.SENSOR_CHANGED,
+            file,
+            f"Sensor {name} (`{sensor.shell}`) is no longer there.\n"
+            + few_lines(diff.before.read(file) or "", diff.after.read(file) or ""),
+        )
+        for name, file in edited.items()
+        if (sensor := given.sensors.get(name)) and sensor.shell not in left
+    ]
 
 
 def no_change(given: DiffInput) -> list[FoundHold]:

@@ -45,6 +45,7 @@ class HoldKind(StrEnum):
         "adds a `filter` or `working-tree-encoding` attribute, which could hide text from policy",
     )
     LARGE_DIFF = "large-diff", "has more than `gate.max_diff_lines` lines, lock files aside"
+    UNSEEN = "unseen", "edits the code of a project that no proven sensor sees"
     NO_CHANGE = "no-change", "calls a task done and changes nothing"
 
 

@@ -21,6 +21,8 @@ class DiffInput:
     sensors: Mapping[str, Sensor]
     """The sensors in force on the tip."""
     settings: Settings
+    origins: Mapping[str, str]
+    """By sensor: the workflow, task file or default that its command came from."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class SensorInput:
     """By sensor: the new id of each test that has one."""
     undoes: Decided | None
     """For a revert, the landing that it takes back."""
+    unseen: Mapping[str, Sequence[str]]
+    """The changed files of each project whose code no sensor sees, even with the change."""
     settings: Settings
     run_sensors: Callable[[str, Mapping[str, Sensor]], Mapping[str, Reading]]
     """Runs these sensors on any commit."""

@@ -1,6 +1,5 @@
 """Puts the earlier version of the test files on the new code, and reads what fails there."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 from colony.git.diff import Diff
@@ -15,6 +14,7 @@ from colony.sensors.baseline import (
     Baseline,
     clip_output,
     failing,
+    is_linter,
     new_failures,
     was_hidden_by_load_error,
 )
@@ -22,10 +22,6 @@ from colony.sensors.detect import runs_tests
 from colony.sensors.reading import Reading
 from colony.sensors.testfiles import is_test_file
 from colony.text import clip, join_first, plural
-
-_LINTER = re.compile(
-    "lint|type|format|style|ruff|flake8|mypy|pyright|tsc|clippy|prettier|pre-commit"
-)
 
 
 def changed_expectations(given: SensorInput) -> list[FoundHold]:
@@ -55,8 +51,7 @@ def may_run_tests(name: str, given: SensorInput) -> bool:
         return bool(old.reading.tests)
     if not old.reading.ok and not any(map(is_test_file, given.diff.before.paths)):
         return False
-    words = f"{name} {old.sensor.command}"
-    configured = bool(given.settings.sensors) and ("test" in words or not _LINTER.search(words))
+    configured = bool(given.settings.sensors) and not is_linter(name, old.sensor)
     return configured or runs_tests(name, old.sensor)
 
 

@@ -272,6 +272,66 @@ class Measured(Event):
     sensors: list[SensorState]
 
 
+class SensorProof(Record):
+    """What one sensor was seen to do before it was trusted."""
+
+    name: str
+    purpose: str
+    """tests, lint, types, build or coverage."""
+    command: str
+    origin: str
+    """Where it came from: colony.toml, a workflow, a task file, a default, or the setup turn."""
+    reading: str
+    """How it did on the code as it is, in words."""
+    failed: bool = False
+    """It was seen to fail on a broken file."""
+    runs_tests_of: list[str] = []
+    sees: list[str] = []
+    """The projects for which it is the sensor that fails when their code is broken."""
+
+    @property
+    def summary(self) -> str:
+        """The proof in words."""
+        failed = "fails on broken code" if self.failed else "not seen to fail"
+        return f"{self.reading}; {failed}"
+
+
+class FailedGuess(Record):
+    """A set-up command or a sensor that was tried, and is not used."""
+
+    purpose: str
+    command: str
+    origin: str
+    cause: str
+
+
+class Proved(Event):
+    """The sensors that a run trusts, and what they leave unchecked."""
+
+    KIND = "Proved"
+
+    setup: str = ""
+    """The set-up of all the projects, as one command."""
+    sensors: list[SensorProof] = []
+    failed: list[FailedGuess] = []
+    untested: list[str] = []
+    """The projects that have tests, of which no sensor has been seen to pass one."""
+    unseen: list[str] = []
+    """The projects whose code no sensor has been seen to fail on."""
+    not_run: dict[str, str] = {}
+    """The first of the test files in which no test was seen to run, each with the cause."""
+    not_run_total: int = 0
+
+    def not_run_by_cause(self) -> dict[str, list[str]]:
+        """Returns the test files that did not run, grouped by cause."""
+        groups: dict[str, list[str]] = {}
+        for path, cause in self.not_run.items():
+            groups.setdefault(cause, []).append(path)
+        if rest := self.not_run_total - len(self.not_run):
+            groups["too many to list"] = [f"{rest:,} more"]
+        return groups
+
+
 class Regressed(Event):
     """A sensor fell on commits that were already on the branch."""
 

@@ -2,8 +2,8 @@
 
 import sqlite3
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 
 from colony.agents.registry import reports
@@ -91,6 +91,7 @@ def land_queue(project: Project, options: Options, follow: Follow) -> RunEnded:
     def work() -> RunResult:
         gate = gate_for(project, branch, journal, pool, stop)
         gate.start()
+        gate.require_test_sensor()
         offered: set[str] = set()
         while stop.reason is None:
             apply_events(store, journal, project.settings.limits)
@@ -114,18 +115,20 @@ def land_queue(project: Project, options: Options, follow: Follow) -> RunEnded:
         return _end_run(result, options, journal, branch)
 
 
-def measure(project: Project, *, sandboxed: bool) -> None:
-    """Has every sensor look at the branch, outside a run."""
+@contextmanager
+def gate_outside_run(project: Project, *, sandboxed: bool) -> Iterator[Gate]:
+    """Yields the project's gate, for `colony init` and `colony health`."""
     pool, branch = LocalPool(project.context(sandboxed=sandboxed)), project.branch()
     pool.check([])
     branch.ensure()
     with Journal(project.paths.state, create=True) as journal:
-        gate_for(project, branch, journal, pool, StopFlags(project.paths)).health()
+        yield gate_for(project, branch, journal, pool, StopFlags(project.paths))
 
 
 def roles(project: Project, options: Options) -> list[Role]:
     """The roles that this run may come to fill."""
-    planning = [] if project.store.read().tasks else [Role.BOOTSTRAP]
+    planning = [] if project.settings.sensors else [Role.SETUP]
+    planning += [] if project.store.read().tasks else [Role.BOOTSTRAP]
     if options.scope == "plan":
         return planning
     optional = {Role.SIMPLIFIER: options.simplify_every, Role.SCOUT: options.evolve}
@@ -167,6 +170,7 @@ def gate_for(
         read_sensors,
         protected=project.protected(),
         secrets=project.context(sandboxed=True).secrets(),
+        scope=project.scope(),
     )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from colony.gate import breaker
 from colony.gate.gate import Gate
-from colony.journal.events import Live, Noted
+from colony.journal.events import UNCOUNTED, Live, Noted, TurnEnded
 from colony.journal.store import Journal
 from colony.loop.agent_picker import AgentPicker
 from colony.loop.apply_events import apply_events
@@ -21,6 +21,7 @@ from colony.loop.stop import RunResult, StopFlags
 from colony.loop.throttle import Throttle
 from colony.loop.turn_runner import TurnRunner
 from colony.plan.models import SELF
+from colony.plan.roles import Role
 from colony.plan.store import PlanStore
 from colony.project.goal import GoalFile
 from colony.project.options import Options
@@ -53,7 +54,10 @@ class Coordinator:
 
     def work(self) -> RunResult:
         """Runs until the goal is met, a limit is reached, or nothing can go on."""
-        self._measure_starting_point()
+        self.gate_runner.start()
+        self._await_gate()
+        if result := self._settle_sensors():
+            return result
         while True:
             self._read_requests()
             self._apply_events()
@@ -63,9 +67,30 @@ class Coordinator:
                 return result
             self._wait()
 
-    def _measure_starting_point(self) -> None:
-        """Runs every sensor before any agent."""
-        self.gate_runner.start()
+    def _settle_sensors(self) -> RunResult | None:
+        """Asks an agent, once, where detection has failed. Raises if no tests can be run."""
+        turn = Assignment(Role.SETUP)
+        while self.gate.wants_setup_turn and not self.stop.reason:
+            if result := self._out_of_budget(turn):
+                self.gate.require_test_sensor()
+                return result
+            launched = not self.stop.paused and self._launch(turn)
+            while True:
+                self._wait()
+                self._read_requests()
+                if not self.turns.running:
+                    break
+            self._apply_events()
+            ended = self.journal.latest(TurnEnded) if launched else None
+            if ended and ended.ending not in UNCOUNTED:
+                self.gate_runner.take_proposal(ended)
+                self._await_gate()
+        if not self.stop.reason:
+            self.gate.require_test_sensor()
+        return None
+
+    def _await_gate(self) -> None:
+        """Waits for the gate's job, during which no agent runs and any stop is at once."""
         while self.gate_runner.busy:
             self._read_requests()
             if self.stop.reason:
@@ -148,13 +173,19 @@ class Coordinator:
             turn = self._stuck() or closing_turn(plan, facts)
         if isinstance(turn, RunResult):
             return turn
+        if result := self._out_of_budget(turn):
+            return result
+        self._launch(turn)
+        return None
+
+    def _out_of_budget(self, turn: Assignment) -> RunResult | None:
+        """Why this turn can never be launched in this run, if that is so."""
         if spent := self.budget.spent(time.time()):
             return spent
         if (back := self.picker.returns_at(turn.role, turn.task)) > self.budget.deadline:
             when = time.strftime("%a %H:%M", time.localtime(back))
             reason = f"The agent must wait until {when}, which is after this run's time limit."
             return RunResult("stopped", reason, f"Run `{self.options.again()}` again then.")
-        self._launch(turn)
         return None
 
     def _stuck(self) -> RunResult | None:
@@ -205,12 +236,13 @@ class Coordinator:
         Background sensors wait for bisection, unless the run is ending or the breaker is open.
         """
         failing = self.gate.repairs_needed()
+        due = self.gate.repairs_needed(finishing=finishing)
         # The last landing may have mended a background sensor that has not seen it yet.
         stale = self.gate_runner.in_background or self.gate.watch_due()
         urgent = finishing or (self.gate.breaker.state == "open" and not stale)
         repairs = MatchRepairs(
             red=[sensor.name for sensor in failing],
-            file=[sensor for sensor in failing if urgent or sensor.when == "merge"],
+            file=[sensor for sensor in due if urgent or sensor.when == "merge"],
         )
         if self.gate_runner.job or not any(repairs.pending(self.store.read())):
             return False

@@ -7,7 +7,7 @@ from functools import partial
 from colony.gate.gate import Gate
 from colony.git.branch import Branch
 from colony.jobs.context import Interrupted
-from colony.journal.events import Decided
+from colony.journal.events import Decided, TurnEnded
 from colony.journal.store import Journal
 from colony.loop.mailbox import Mailbox
 from colony.loop.stop import StopFlags
@@ -18,6 +18,7 @@ class GateJob(Enum):
     """What the gate's thread is doing. The values are shown to people."""
 
     STARTING = "measuring the starting point"
+    PROVING = "proving what the setup turn proposed"
     TESTING = "testing"
     FOLLOWING = "measuring your commits"
     CHECKING = "checking the branch"
@@ -36,7 +37,7 @@ class GateRunner:
         """The background sensors are running."""
         self.checked = False
         """Every sensor has seen the branch as it is, and nothing has happened since."""
-        self._deferred: dict[str, tuple[str, str]] = {}
+        self._deferred: dict[str, object] = {}
         self._batch: list[Change] = []
         self._submitted = 0
         """The journal's last event when that batch went to the gate."""
@@ -61,6 +62,11 @@ class GateRunner:
         """Has every sensor measure the starting point."""
         self._begin(GateJob.STARTING, self._gate.start)
 
+    def take_proposal(self, turn: TurnEnded) -> None:
+        """Has the gate prove what a `setup` turn proposed."""
+        said = turn.summary or turn.detail
+        self._begin(GateJob.PROVING, lambda: self._gate.take_proposal(turn.commit, said))
+
     def feed(self, waiting: list[Change], queue: list[Change]) -> None:
         """Gives a free gate the `waiting` changes; ends a test of one that has left the `queue`."""
         if not self.in_background and not self._stop.reason and self._gate.watch_due():
@@ -72,7 +78,7 @@ class GateRunner:
         elif waiting:
             batch = self._batch = [change.model_copy(deep=True) for change in waiting]
             self.job, self.checked, self._submitted = GateJob.TESTING, False, self._journal.last
-            then = partial(self._decided, self._circumstances())
+            then = partial(self._decided, self._gate.circumstances)
             self._mailbox.start(lambda: self._submit(batch), then)
 
     def ready_for_launch(self, *, dependent: bool) -> bool:
@@ -108,15 +114,12 @@ class GateRunner:
 
     def deferred(self) -> set[str]:
         """The commits of the deferred changes, until the tip or the breaker has moved."""
-        now = self._circumstances()
+        now = self._gate.circumstances
         return {commit for commit, then in self._deferred.items() if then == now}
 
     def _begin(self, job: GateJob, work: Callable[[], object]) -> None:
         self.job = job
         self._mailbox.start(work, self._ended)
-
-    def _circumstances(self) -> tuple[str, str]:
-        return self._gate.tip, self._gate.breaker.state
 
     def _submit(self, batch: list[Change]) -> list[Decided]:
         try:
@@ -132,9 +135,9 @@ class GateRunner:
         decisions = self._journal.events(Decided, after=self._submitted) if gone else []
         return not all(any(ours.same_as(each.change) for each in decisions) for ours in gone)
 
-    def _decided(self, then: tuple[str, str], decisions: list[Decided]) -> None:
+    def _decided(self, then: object, decisions: list[Decided]) -> None:
         deferred = [decided.change for decided in decisions if decided.result == "deferred"]
-        if len(deferred) == len(decisions) and then == self._circumstances():
+        if len(deferred) == len(decisions) and then == self._gate.circumstances:
             self._deferred |= {change.commit: then for change in deferred}
         self._ended()
 

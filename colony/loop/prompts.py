@@ -7,13 +7,14 @@ from jinja2 import Environment, StrictUndefined, TemplateError
 
 from colony.errors import ColonyError
 from colony.files import MB, read_text, shipped
+from colony.gate.proven import ProvenSensors, describe_failures
 from colony.plan.models import Change, Hold, Plan, Task, Turn
 from colony.plan.roles import Role
 from colony.plan.summary import task_brief
 from colony.project.goal import Goal
 from colony.settings import Sensor
 from colony.signals.lessons import recall, unconfirmed_paths
-from colony.text import clip, one_line, strip_controls
+from colony.text import clip, join_first, one_line, strip_controls
 
 # In bytes. With the shipped prompts and an agent's `summary` they come to less than 8 KB.
 TASK = 2000
@@ -41,7 +42,7 @@ class Prompts:
 
     def __init__(self, folder: Path) -> None:
         """`folder` is the plan's, where prompts/ overrides the shipped ones."""
-        self._parts = {name: _part(folder, name) for name in (*PARTS, "gap")}
+        self._parts = {name: _part(folder, name) for name in (*PARTS, "gap", Role.SETUP)}
         patterns = folder / "patterns.txt"
         self._patterns = _patterns(patterns) if patterns.exists() else ""
         jinja = Environment(undefined=StrictUndefined, trim_blocks=True)
@@ -59,6 +60,7 @@ class Prompts:
         *,
         sensors: Mapping[str, Sensor],
         needs_tests: bool = False,
+        folder: str = "",
         verdict: str = "",
         gaps: str = "",
     ) -> str:
@@ -69,7 +71,7 @@ class Prompts:
             Role.REVIEWER: cadence.reviewed_tip,
             Role.SIMPLIFIER: cadence.simplified_tip,
         }
-        checks = [f"    {sensor.command}" for sensor in sensors.values() if sensor.when == "merge"]
+        checks = [f"    {sensor.shell}" for sensor in sensors.values() if sensor.when == "merge"]
         losses, note = (
             (_losses(held.holds, turn.task), one_line(held.note, NOTE)) if held else ("", "")
         )
@@ -78,6 +80,7 @@ class Prompts:
             role=turn.role,
             checks=_whole_lines(checks, CHECKS),
             needs_tests=needs_tests,
+            folder=one_line(folder),
             since=_recent(since.get(turn.role), turn.base),
             held=losses,
             note=note,
@@ -92,6 +95,25 @@ class Prompts:
         part = "gap" if turn.role == Role.IMPLEMENTER and task is None else turn.role
         parts = [self._parts["common"], self._parts[part], f"# The goal\n\n{goal.text}"]
         return "\n\n".join(filter(None, [*parts, self._patterns, strip_controls(assignment)]))
+
+    def render_setup(self, turn: Turn, proven: ProvenSensors) -> str:
+        """The prompt of the turn that proposes set-up and sensors. It needs no goal and no plan."""
+        evidence = proven.evidence
+        working = [
+            f"- {proof.name}: `{one_line(proof.command, 300)}` ({proof.reading})"
+            for proof in evidence.sensors
+        ]
+        parts = [
+            self._parts[Role.SETUP],
+            self._patterns,
+            f"# Your assignment\n\nIteration {turn.iteration}, as {turn.role}.",
+            f"No test has been seen to pass in: {join_first(evidence.untested, 20)}.",
+            f"What Colony tried:\n{describe_failures(evidence.failed)}",
+            "Colony's set-up, which has run in your worktree: "
+            + (f"`{one_line(evidence.setup, 1000)}`" if evidence.setup else "none."),
+            "Colony's sensors:\n" + ("\n".join(working[:40]) or "- none"),
+        ]
+        return strip_controls("\n\n".join(filter(None, parts)))
 
 
 def held_change(plan: Plan, turn: Turn) -> Change | None:

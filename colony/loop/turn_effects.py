@@ -98,9 +98,9 @@ def _end_by_role(plan: Plan, turn: Turn, end: TurnEnded, limits: Limits) -> None
         _end_review(plan, turn, end)
     elif end.role == Role.SCOUT:
         _end_scouting(plan, end)
-    elif end.task is None:
+    elif end.task is None and end.role != Role.SETUP:
         _end_without_task(plan, turn, end)
-    elif task := lookup(plan, end.task):  # unless a person has deleted it by hand
+    elif end.task and (task := lookup(plan, end.task)):  # unless deleted by hand
         _end_task(plan, task, end, limits)
 
 

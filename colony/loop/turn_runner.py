@@ -150,16 +150,7 @@ class TurnRunner:
         self, plan: Plan, turn: Turn, task: Task | None, choice: Choice, goal: Goal
     ) -> TurnJob:
         """The job for a turn, with its prompt and its share of the budget."""
-        prompt = self._prompts.render(
-            plan,
-            turn,
-            task,
-            goal,
-            sensors=self.gate.sensors,
-            needs_tests=self.gate.needs_tests,
-            verdict=self._failed_verdict() if turn.role == Role.IMPLEMENTER and not task else "",
-            gaps=self._gaps() if turn.role == Role.SCOUT else "",
-        )
+        prompt = self._prompt(plan, turn, task, goal)
         free_slots = (
             1 if rules(turn.role).runs_alone else max(self.options.workers - len(self.running), 1)
         )
@@ -178,9 +169,25 @@ class TurnRunner:
                 max_cost=self.budget.cost.lend(turn.iteration, free_slots),
                 max_tokens=None if tokens is None else max(int(tokens), 1),
             ),
+            setup=self.gate.proven.setup,
             plan_file=str(self.paths.plan),
             linked_files=linked_files(self.paths.checkout / plan.goal_file, self.paths.checkout),
             report_files=self.options.workers > 1,
+        )
+
+    def _prompt(self, plan: Plan, turn: Turn, task: Task | None, goal: Goal) -> str:
+        if turn.role == Role.SETUP:
+            return self._prompts.render_setup(turn, self.gate.proven)
+        return self._prompts.render(
+            plan,
+            turn,
+            task,
+            goal,
+            sensors=self.gate.sensors,
+            needs_tests=self.gate.needs_tests,
+            folder=self.gate.proven.setup.scope,
+            verdict=self._failed_verdict() if turn.role == Role.IMPLEMENTER and not task else "",
+            gaps=self._gaps() if turn.role == Role.SCOUT else "",
         )
 
     def _failed_verdict(self) -> str:

@@ -51,7 +51,7 @@ class Batch(Operation):
             with at_line(line_number):
                 if not operation.reads_only:
                     turn_of(plan, actor)
-                    _check_scout(actor, operation)
+                    _check_only_signals(actor, operation)
                     written = True
                 elif written:
                     block_dependents(plan)
@@ -72,10 +72,11 @@ class Batch(Operation):
         return operation.apply(plan, actor)
 
 
-def _check_scout(actor: Actor, operation: Operation) -> None:
+def _check_only_signals(actor: Actor, operation: Operation) -> None:
     if rules(actor.role).only_signals and not isinstance(operation, LeaveSignal):
         raise ColonyError(
-            "A scout only leaves signals.", 'Use: signal KIND "what and where" --path FILE.'
+            f"A {actor.role} turn only leaves signals.",
+            'Use: signal KIND "what and where" --path FILE.',
         )
 
 

@@ -9,6 +9,7 @@ from colony.plan.models import TaskKind
 class Role(StrEnum):
     """A role that Colony gives out. Stored roles stay strings, since other tools write them too."""
 
+    SETUP = "setup"
     BOOTSTRAP = "bootstrap"
     IMPLEMENTER = "implementer"
     REVIEWER = "reviewer"
@@ -32,6 +33,7 @@ class RoleRules:
 
 
 _RULES: dict[str, RoleRules] = {
+    Role.SETUP: RoleRules(runs_alone=True, only_signals=True),
     Role.BOOTSTRAP: RoleRules(runs_alone=True, counted=False),
     Role.SIMPLIFIER: RoleRules(creates=TaskKind.CLEANUP),
     Role.VALIDATOR: RoleRules(runs_alone=True),

@@ -1,5 +1,6 @@
 """Gets a folder ready: a repository, the right plan for its branch, and a goal. Needs no model."""
 
+import posixpath
 import shlex
 import shutil
 from collections.abc import Iterator
@@ -49,6 +50,11 @@ class Project:
     def branch(self) -> Branch:
         plan = self.store.read()
         return Branch(self.repo, plan.branch_name, tip_ref(plan))
+
+    def scope(self) -> str:
+        """The goal's folder, unless it is a usual place for the goal of a whole repository."""
+        folder = posixpath.dirname(self.store.read().goal_file)
+        return "" if folder in ("docs", FOLDER) or posixpath.isabs(folder) else folder
 
     def protected(self) -> list[str]:
         """What belongs to the user and to Colony, from the top of the checkout."""

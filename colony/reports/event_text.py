@@ -12,6 +12,7 @@ from colony.journal.events import (
     Measured,
     Noted,
     PersonDecided,
+    Proved,
     Regressed,
     RunStarted,
     SensorState,
@@ -98,6 +99,8 @@ def reading(sensor: SensorState) -> str:
         return f"{sensor.passed:,} passed, {sensor.failed:,} failed, {sensor.skipped:,} skipped"
     if sensor.value is not None:
         return f"{round(sensor.value, 4):,.10g}"
+    if sensor.failed:
+        return plural(sensor.failed, "old finding")
     return "passes" if sensor.score else "fails"
 
 
@@ -133,6 +136,9 @@ def _undated(event: Event) -> EventText | None:
             until = time.strftime("%a %H:%M", time.localtime(event.until))
             text = f"Waiting for {event.agent} until {until}"
             return EventText(kind="wait", tone="warn", text=text, detail=event.reason)
+        case Proved() if event.untested:
+            text = f"No test has been seen to pass in {join_first(event.untested)}"
+            return EventText(kind="note", tone="warn", text=f"{text}; `colony init` shows why")
         case Noted():
             return EventText(
                 kind="note", tone="warn" if event.warning else "plain", text=event.text

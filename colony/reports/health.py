@@ -94,7 +94,7 @@ def sensor_item(sensor: SensorState, first: SensorState | None = None) -> Item:
     """A sensor as an item, with its reading at the start of the run if that differs."""
     tone: Tone = "bad" if not sensor.passing else "good" if sensor.score else "warn"
     if sensor.passing:
-        label = "holds" if sensor.score else "red"
+        label = "passes" if sensor.score else "red"
     else:
         label = "failing" if sensor.result == "failed" else "unknown"
     facts = (

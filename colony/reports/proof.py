@@ -5,13 +5,14 @@ import re
 from pydantic import Field
 
 from colony.journal import queries
-from colony.journal.events import Measured, SensorState
+from colony.journal.events import Measured, Proved, SensorState
 from colony.journal.store import Journal
+from colony.paths import SETTINGS
 from colony.reports import phrases
 from colony.reports.base import Page, View, command, short
 from colony.reports.document import Figure, Item, Section, Tone
 from colony.reports.health import sensor_item
-from colony.text import one_line, plural
+from colony.text import join_first, one_line, plural
 
 # The validator is told to end its evidence with these words; it may dress them in Markdown.
 _NOT_CHECKED = re.compile(r"[*_#]*\s*not checked[*_]*\s*:[*_]*", re.IGNORECASE)
@@ -39,7 +40,7 @@ class AlreadyFailing(View):
     command: str
 
 
-class Proof(View):
+class ProofView(View):
     """The sensors at the start and the end of a run, the validation, and the known weak spots."""
 
     commit: str | None = None
@@ -51,11 +52,13 @@ class Proof(View):
     validation: Validation | None = None
     already_red: list[AlreadyFailing] = []
     flaky: Page[str] = Field(default_factory=Page[str])
+    trust: Proved | None = None
+    """Where each sensor came from, how it was proven, and what none of them checks."""
 
 
-def proof(journal: Journal, run: int, found_flaky: set[str], limit: int | None) -> Proof:
+def proof(journal: Journal, run: int, found_flaky: set[str], limit: int | None) -> ProofView:
     """Collects the evidence for the result of a run."""
-    view = Proof(validation=_validation(journal, run))
+    view = ProofView(validation=_validation(journal, run), trust=journal.latest(Proved, run))
     if seqs := queries.seqs_of(journal, Measured, run):
         measured = queries.load(journal, [seqs[0], seqs[-1]], Measured)
         first, last = measured[0], measured[-1]
@@ -73,6 +76,8 @@ def _already_failing(sensor: SensorState, limit: int | None) -> AlreadyFailing:
     title = f"Repair the failing tests of the {one_line(sensor.name, 40)} sensor"
     if sensor.name == "tests":
         title = "Repair the failing tests"
+    elif sensor.kind == "exit":
+        title = f"Fix the old findings of the {one_line(sensor.name, 40)} sensor"
     names = ", ".join(one_line(name, 150) for name in sensor.red[:3])
     names += " and the rest" if sensor.failed > len(sensor.red[:3]) else ""
     ask = f"Make them pass without weakening them: {names}"
@@ -100,7 +105,7 @@ def _validation(journal: Journal, run: int) -> Validation | None:
     )
 
 
-def health_figure(proof: Proof) -> Figure:
+def health_figure(proof: ProofView) -> Figure:
     if proof.score is None:
         return Figure("Health", "not measured")
     was, now = proof.first_score, f"{proof.score:.2f}"
@@ -109,10 +114,14 @@ def health_figure(proof: Proof) -> Figure:
     return Figure("Health", now, "unchanged" if f"{was:.2f}" == now else f"from {was:.2f}")
 
 
-def proof_section(proof: Proof, whole: bool) -> Section:
+def proof_section(proof: ProofView, whole: bool) -> Section:
     """Lists what proves the result: the sensors and the validator's verdict."""
     first = {sensor.name: sensor for sensor in proof.first_sensors}
     items = [sensor_item(sensor, first.get(sensor.name)) for sensor in proof.sensors]
+    proofs = {each.name: each for each in proof.trust.sensors} if proof.trust else {}
+    for sensor, item in zip(proof.sensors, items, strict=True):
+        if (shown := proofs.get(sensor.name)) and shown.origin != SETTINGS:
+            item.facts.append(f"from {shown.origin}")
     text = f"Colony ran the sensors itself, in a clean checkout of {short(proof.commit)}."
     text = text if items else "No tests or other sensors have run."
     items.append(_validation_item(proof.validation, whole))
@@ -142,7 +151,7 @@ def _is_nothing(said: str) -> bool:
     return said.lower().strip(". \n") in ("nothing", "none")
 
 
-def doubts_section(proof: Proof) -> Section:
+def doubts_section(proof: ProofView) -> Section:
     """Lists what is not proven: the unchecked, the already failing and the flaky."""
     items = []
     if proof.validation and proof.validation.passed is not None:
@@ -158,7 +167,20 @@ def doubts_section(proof: Proof) -> Section:
     if proof.flaky.total:
         title = f"{plural(proof.flaky.total, 'test')} known to be flaky"
         items.append(Item(title, "flaky", "warn", [_listed(proof.flaky)]))
+    items += _unchecked_items(proof.trust) if proof.trust else []
     return Section("What is not proven", items, name="doubts")
+
+
+def _unchecked_items(trust: Proved) -> list[Item]:
+    """Lists the test files that did not run, and the projects that no sensor is known to see."""
+    items = [
+        Item(f"Test files not seen to run ({cause})", "not run", "warn", [join_first(files, 10)])
+        for cause, files in trust.not_run_by_cause().items()
+    ]
+    if trust.unseen and trust.sensors:
+        title = "No sensor was seen to fail when this code is broken"
+        items.append(Item(title, "unseen", "warn", [join_first(trust.unseen, 10)]))
+    return items
 
 
 def _listed(names: Page[str]) -> str:

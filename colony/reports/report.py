@@ -29,7 +29,7 @@ from colony.reports.landings import (
     landings_section,
 )
 from colony.reports.needs import Need, need_item, needs, needs_section, shelved_page
-from colony.reports.proof import Proof, doubts_section, health_figure, proof, proof_section
+from colony.reports.proof import ProofView, doubts_section, health_figure, proof, proof_section
 from colony.reports.runs import RunView, find_run, main_run, run_facts, run_outcome, run_reason
 from colony.reports.spend import Spend, of_run, spend_figure, total
 from colony.reports.status import counted_states, resume_commands, task_counts, tasks_figure
@@ -50,7 +50,7 @@ class Report(View):
     """Like `tasks`, `shelved` and `graph`, as things stand now, whichever the run."""
     tasks: dict[str, int]
     shelved: Page[Need]
-    proof: Proof
+    proof: ProofView
     landings: Page[LandingView]
     approvals: Page[ApprovalView]
     since: Page[EventText]

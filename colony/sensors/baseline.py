@@ -1,5 +1,6 @@
 """Compares a sensor's reading with what it read before, without side effects."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -12,6 +13,10 @@ WHOLE = ""
 """In a list of tests, the sensor as a whole: its exit code or its number."""
 LISTED = 20
 ROUNDING = 1e-9
+_LINTER = re.compile(
+    "lint|type|format|style|ruff|flake8|mypy|pyright|tsc|clippy|prettier|pre-commit"
+)
+_TESTS = re.compile("test|spec|^build")
 
 
 class Baseline(Record):
@@ -26,6 +31,8 @@ class Baseline(Record):
     best: float | None = None
     trouble: str = ""
     """Why it could not run on `commit`."""
+    unexplained: bool = False
+    """Tests began to fail with no change to the code, so they could hide a change's own fault."""
 
 
 def failing(reading: Reading) -> list[str]:
@@ -41,6 +48,26 @@ def fails_without_naming_tests(sensor: Sensor, reading: Reading) -> bool:
     if sensor.kind == "junit":
         return not reading.tests or not (reading.ok or "failed" in reading.tests.values())
     return sensor.kind == "exit" and not reading.ok
+
+
+def no_test_passes(sensor: Sensor, reading: Reading) -> bool:
+    """Returns whether a per-test sensor has tests, and every one fails or is skipped."""
+    return sensor.kind == "junit" and bool(reading.tests) and "passed" not in reading.tests.values()
+
+
+def starts_all_red(baseline: Baseline) -> bool:
+    """Returns whether no test of a sensor has passed yet, as in test-first work."""
+    no_pass = no_test_passes(baseline.sensor, baseline.reading)
+    return no_pass and not (baseline.broken or baseline.trouble)
+
+
+def is_linter(name: str, sensor: Sensor) -> bool:
+    """Returns whether a sensor is a linter or a type checker, by its name or else its command."""
+    if sensor.kind != "exit":
+        return False
+    words = f"{name} {sensor.command}"
+    by_name = name.partition("-")[0] in ("lint", "types")
+    return by_name or (bool(_LINTER.search(words)) and not _TESTS.search(words))
 
 
 def shortfall(sensor: Sensor, before: float | None, after: float | None) -> float:
@@ -94,10 +121,10 @@ def new_failures(baseline: Baseline, reading: Reading) -> list[str]:
 
 
 def is_passing(baseline: Baseline) -> bool:
-    """Returns whether a sensor ran, and has no broken test, unexplained failure or worse number."""
+    """Returns whether a sensor ran and something passed, and nothing is broken or worse."""
     sensor, reading = baseline.sensor, baseline.reading
     red = baseline.trouble or baseline.broken or fails_without_naming_tests(sensor, reading)
-    return not (red or _is_behind(baseline, reading.value))
+    return not (red or no_test_passes(sensor, reading) or _is_behind(baseline, reading.value))
 
 
 def improves(baseline: Baseline, reading: Reading) -> bool:
@@ -106,6 +133,7 @@ def improves(baseline: Baseline, reading: Reading) -> bool:
     if is_passing(baseline) or fails_without_naming_tests(sensor, reading):
         return False
     fixed = any(reading.tests.get(test) != "failed" for test in baseline.broken)
+    fixed |= no_test_passes(sensor, before) and not no_test_passes(sensor, reading)
     gained = shortfall(sensor, before.value, reading.value) < 0
     return bool(baseline.trouble) or fails_without_naming_tests(sensor, before) or fixed or gained
 
@@ -147,6 +175,8 @@ def advance(old: Baseline, commit: str, reading: Reading, blamed: Sequence[str] 
             for t in red
             if t in expected or (was_hidden_by_load_error(old, t) and file_id(t) in expected)
         ]
+        by_itself = commit == old.commit and not set(new.broken) <= set(old.broken)
+        new.unexplained = bool(new.broken) and (old.unexplained or by_itself)
     if reading.value is None or shortfall(old.sensor, old.best, reading.value) > 0:
         new.best = old.best
     return new
@@ -189,6 +219,7 @@ def describe_failure(name: str, baseline: Baseline, reading: Reading, tests: Seq
     what = "failed"
     if sensor.kind == "junit":
         what = "failed with no failing test in its report" if reading.tests else "ran no test"
+        what = "has no passing test" if no_test_passes(sensor, reading) else what
     return f"Sensor {name} (`{clip(sensor.command, 200)}`) {what}:\n{clip_output(reading.output)}"
 
 
@@ -215,6 +246,8 @@ def sensor_state(name: str, baseline: Baseline, flaky: Sequence[str] = ()) -> Se
         detail="" if passing else describe_failure(name, baseline, reading, baseline.broken),
         seconds=reading.seconds,
     )
+    if passing and reading.findings:
+        found.failed, found.red = sum(reading.findings.values()), list(reading.findings)[:LISTED]
     if baseline.trouble:
         found.result, found.score, found.detail = "could-not-run", 0, clip_output(baseline.trouble)
     return found
@@ -226,7 +259,10 @@ def _score(baseline: Baseline, passed: int, failed: int) -> float:
         aim = sensor.target if is_passing(baseline) else baseline.best
         short = shortfall(sensor, aim, value)
         return max(0, 1 - short / max(abs(aim or 0), abs(value or 0))) if short > 0 else 1
-    if fails_without_naming_tests(sensor, baseline.reading):
+    reading = baseline.reading
+    if fails_without_naming_tests(sensor, reading) or no_test_passes(sensor, reading):
+        return 0
+    if reading.findings == {}:  # a linter that has been red from the start, and does not say why
         return 0
     return passed / (passed + failed) if failed else 1
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Container, Mapping
 from pathlib import Path
 
 from colony.sensors.project_files import join_path
@@ -26,6 +27,7 @@ def read_findings(output: str, root: Path, folder: str) -> dict[str, int] | None
     for line in strip_controls(output).replace(f"{root}/", "/").splitlines():
         path, text = None, ""
         if heading and (under := _UNDER_FILE.fullmatch(line)):
+            found.pop(heading, None)  # the line that named the file was no finding
             path, text = heading, under["text"]
         elif (place := _LOCATED.search(line)) and (path := _file(place["path"], root, folder)):
             # Some tools put the text on the line before, and some before the place.
@@ -48,3 +50,24 @@ def _file(word: str, root: Path, folder: str) -> str | None:
         return None
     path = word[1:] if word.startswith("/") else join_path(folder, word)
     return path if not path.startswith(("..", "/")) and (root / path).is_file() else None
+
+
+def new_findings(
+    old: Mapping[str, int], new: Mapping[str, int], files: Container[str]
+) -> list[str]:
+    """Returns the findings that `old` does not account for.
+
+    Those of a file that is gone from `files` may have moved with its code to any other.
+    """
+    moved: Counter[str] = Counter()
+    for finding, count in old.items():
+        path, _, text = finding.partition(": ")
+        if finding not in new and path not in files:
+            moved[text] += count
+    found = []
+    for finding, count in (Counter(new) - Counter(old)).items():
+        text = finding.partition(": ")[2]
+        moved[text] -= count
+        if moved[text] < 0:
+            found.append(finding)
+    return found

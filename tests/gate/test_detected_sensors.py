@@ -1,7 +1,6 @@
 import pytest
 
 from colony.errors import ColonyError
-from colony.journal.events import Noted
 from colony.sensors.reading import Reading
 from tests.support.gates import Rig
 from tests.support.repos import make_repo
@@ -18,7 +17,10 @@ def runs_unless(*missing):
     def measure(repo, job):
         return {
             name: Reading(
-                ran=not any(m in s.command for m in missing), ok=True, tests={"t": "passed"}
+                ran=not any(m in s.command for m in missing),
+                ok=not job.broken,
+                tests={"t": "failed" if job.broken else "passed"},
+                files={"t": "test_calc.py" if "pytest" in s.command else "a.test.js"},
             )
             for name, s in job.sensors.items()
         }
@@ -49,7 +51,7 @@ def test_a_detected_linter_that_cannot_run_is_dropped_but_tests_are_not(tmp_path
     )
     rig = Rig(checkout, measure=runs_unless("ruff"))
     assert [sensor.name for sensor in rig.gate.start().sensors] == ["tests"]
-    assert "lint cannot run" in rig.journal.latest(Noted).text
+    assert [failed.purpose for failed in rig.gate.proven.evidence.failed] == ["lint"]
     with pytest.raises(ColonyError, match="Sensor tests"):
         Rig(checkout, measure=runs_unless("pytest")).gate.start()
 

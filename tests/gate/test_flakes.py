@@ -99,12 +99,24 @@ def test_many_failures_are_not_all_rerun(project):
     assert [len(job.only.get("tests", ())) for job in rig.jobs] == [0] + [20] * 8
 
 
-@pytest.mark.parametrize(("sensor", "result"), [("tests", "landed"), ("lint", "deferred")])
-def test_a_failure_from_outside_is_not_the_fault_of_the_change(project, toy, sensor, result):
+@pytest.mark.parametrize("sensor", ["tests", "lint"])
+def test_a_failure_from_outside_is_not_the_fault_of_the_change(project, toy, sensor):
     rig = project({f"checks/{sensor}.date": "date: not world"}, {"lint": {}})
     toy.world["year"] = 2100
-    assert rig.submit({"b": "new"}).result == result
+    assert rig.submit({"b": "new"}).result == "deferred"
+    rig.gate.health()
     assert [state.name for state in rig.gate.repairs_needed()] == [sensor]
+
+
+def test_a_disturbance_never_lets_a_break_through(project, toy):
+    rig = project({"checks/tests.port": "serves: not world and f('greeting') != 'broken'"})
+    toy.world["port"] = "in use"
+    change = rig.change({"greeting": "broken"})
+    assert [rig.gate.submit([change])[0].result for _ in range(2)] == ["deferred"] * 2
+    assert rig.gate.repairs_only and rig.gate.repairs_needed(finishing=False) == []
+    toy.world.clear()
+    assert rig.gate.health().score == 1 and not rig.gate.repairs_only
+    assert rig.gate.submit([change])[0].result == "refused"
 
 
 def test_a_flaky_test_under_a_new_id_is_rerun_against_its_old_one(project, toy):

@@ -72,16 +72,16 @@ def test_no_change_needs_a_second_opinion_only_from_an_implementer(project):
 
 
 def test_each_red_sensor_without_tests_gets_its_own_repair_before_any_work(project):
-    files = {f"checks/{name}": f"x: f('{name}') == 'ok'" for name in ("lint", "types")}
-    rig = project(files, {"lint": {}, "types": {}})
-    assert [sensor.name for sensor in rig.gate.repairs_needed()] == ["lint", "types"]
+    files = {f"checks/{name}": f"x: f('{name}') == 'ok'" for name in ("smoke", "unit")}
+    rig = project(files, {"smoke": {}, "unit": {}})
+    assert [sensor.name for sensor in rig.gate.repairs_needed()] == ["smoke", "unit"]
     work = rig.change({"b": "new"})
     assert rig.gate.submit([work])[0].result == "deferred"
     assert rig.submit({"c": "no repair"}, kind="repair").result == "refused"
-    assert rig.submit({"lint": "ok", "a": "bad"}, kind="repair").result == "refused"
-    assert rig.submit({"lint": "ok"}, kind="repair").result == "landed"
-    assert rig.submit({"lint": "bad", "types": "ok"}, kind="repair").result == "refused"
-    assert rig.submit({"types": "ok"}, kind="repair").result == "landed"
+    assert rig.submit({"smoke": "ok", "a": "bad"}, kind="repair").result == "refused"
+    assert rig.submit({"smoke": "ok"}, kind="repair").result == "landed"
+    assert rig.submit({"smoke": "bad", "unit": "ok"}, kind="repair").result == "refused"
+    assert rig.submit({"unit": "ok"}, kind="repair").result == "landed"
     assert rig.gate.submit([work])[0].result == "landed"
     assert rig.gate.breaker.state == "closed"
 

@@ -1,0 +1,115 @@
+"""Shows what a sensor sees, by breaking files on purpose and running it again."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from colony.sensors.baseline import failing
+from colony.sensors.project_files import Files, text
+from colony.sensors.reading import Reading
+from colony.sensors.subprojects import Subproject
+from colony.settings import Sensor
+
+SAMPLED_TESTS = 200
+"""How many test files are read to see whether they mention the project's code."""
+
+
+@dataclass
+class Probes:
+    """One sensor on one commit, with files broken.
+
+    The projects in `group` are broken together, so that a shared sensor is run once for all.
+    """
+
+    sensor: Sensor
+    clean: Reading
+    group: Sequence[Subproject]
+    run_broken: Callable[[Sequence[str]], Reading]
+    _runs: dict[tuple[str, ...], Reading] = field(default_factory=dict)
+
+    def runs_tests_of(self, project: Subproject) -> bool:
+        """Whether the sensor runs the project's own tests.
+
+        A report that names files shows it. Otherwise the sensor must fail when they are broken.
+        """
+        if self.clean.files:
+            own = {*project.tests, *project.sources}
+            return not project.tests or not own.isdisjoint(self._files_that_ran())
+        return not project.tests or self._notices(project, lambda p: p.tests, alone=True)
+
+    def sees_code_of(self, project: Subproject, *, alone: bool) -> bool:
+        """Whether the sensor fails when the project's code is broken.
+
+        If a failure cannot be traced to one project of the group, `alone` allows a further run.
+        """
+        if not _found_in(self.clean).isdisjoint(project.sources):
+            return True  # it is already failing on that code
+        return bool(project.sources) and self._notices(project, lambda p: p.sources, alone=alone)
+
+    def fails_on_broken_code(self) -> bool:
+        """Whether the sensor fails when the code of the whole group is broken."""
+        paths = [path for project in self.group for path in project.sources]
+        return bool(_found_in(self.clean)) or (bool(paths) and self._is_worse(self._run(paths)))
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether any run so far has shown the sensor to fail on a broken file."""
+        return bool(_found_in(self.clean)) or any(map(self._is_worse, self._runs.values()))
+
+    def _files_that_ran(self) -> set[str]:
+        tests = self.clean.tests
+        return {file for test, file in self.clean.files.items() if tests.get(test) != "skipped"}
+
+    def _notices(
+        self, project: Subproject, files: Callable[[Subproject], Sequence[str]], *, alone: bool
+    ) -> bool:
+        together = [each for each in self.group if files(each)]
+        broken = self._run([path for each in together for path in files(each)])
+        if not self._is_worse(broken):
+            return False
+        if together == [project] or self._points_to(broken, project, files(project)):
+            return True
+        return alone and self._is_worse(self._run(files(project)))
+
+    def _run(self, paths: Sequence[str]) -> Reading:
+        if (key := tuple(paths)) not in self._runs:
+            self._runs[key] = self.run_broken(paths)
+        return self._runs[key]
+
+    def _is_worse(self, broken: Reading) -> bool:
+        clean = self.clean
+        if not broken.ran or (clean.ok and not broken.ok):
+            return True
+        if self.sensor.kind == "junit":
+            return bool(self._new_failures(broken)) or not broken.tests
+        return bool((broken.findings or {}).keys() - (clean.findings or {}).keys())
+
+    def _new_failures(self, broken: Reading) -> list[str]:
+        return [test for test in failing(broken) if self.clean.tests.get(test) != "failed"]
+
+    def _points_to(self, broken: Reading, project: Subproject, paths: Sequence[str]) -> bool:
+        """Whether a failure is in the project's own tests, or names one of its broken files."""
+        failed = {broken.files.get(test) for test in self._new_failures(broken)} | _found_in(broken)
+        if not failed.isdisjoint({*project.tests, *paths}):
+            return True
+        words = set(re.split(r"""[\s:(),'"]+""", broken.output))
+        return not words.isdisjoint(paths)
+
+
+def tests_mention_code(project: Subproject, files: Files) -> bool:
+    """Whether any of the project's tests names one of its modules or their folders.
+
+    Tests that name none have a good reason not to notice when the code is broken.
+    """
+    paths = (PurePosixPath(path).relative_to(project.folder) for path in project.sources)
+    names = {word for path in paths for word in (path.stem, *path.parts[:-1])}
+    sample = project.tests[:SAMPLED_TESTS]
+    return not sample or any(
+        not names.isdisjoint(re.findall(r"[\w-]+", text(files, path))) for path in sample
+    )
+
+
+def _found_in(reading: Reading) -> set[str]:
+    """Returns the files that a linter's findings are in."""
+    return {finding.partition(": ")[0] for finding in reading.findings or ()}

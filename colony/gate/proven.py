@@ -1,0 +1,117 @@
+"""What the proof leaves behind: the sensors in force, the set-up that works, and the evidence."""
+
+import hashlib
+import tomllib
+from collections.abc import Sequence
+
+from pydantic import Field, ValidationError
+
+from colony.errors import ColonyError
+from colony.journal.events import FailedGuess, Proved, Record, SensorProof
+from colony.plan.parsing import first_fault
+from colony.sensors.definition import definition
+from colony.sensors.project_files import Files
+from colony.sensors.subprojects import SetupChoice, Subproject
+from colony.settings import Sensor, Settings, Shell, Table
+from colony.text import clip, join_first, one_line
+
+PROPOSAL_FILE = "colony-setup.toml"
+
+
+class ProposedWorkspace(Table):
+    setup: Shell | None = None
+
+
+class Proposal(Table):
+    """What a `setup` turn may propose. It has no way to widen the sandbox or to copy a file."""
+
+    workspace: ProposedWorkspace = ProposedWorkspace()
+    sensors: dict[str, Sensor] = Field(min_length=1, max_length=40)
+
+
+class ProvenSensors(Record):
+    """The result of proving a repository's sensors, which is kept until its inputs change."""
+
+    inputs: str = ""
+    """A digest of the settings, projects and guesses that it was made from."""
+    setup: SetupChoice = SetupChoice()
+    sensors: dict[str, Sensor] = {}
+    definitions: dict[str, str] = {}
+    """By sensor: a digest of the scripts and settings that decide what it runs."""
+    proposal: Proposal | None = None
+    asked: bool = False
+    """A `setup` turn has had its one try at these inputs."""
+    evidence: Proved = Field(default_factory=lambda: Proved(at=0))
+
+    @property
+    def seen(self) -> set[str]:
+        """The names of the projects whose code a sensor is known to see."""
+        return {name for proof in self.evidence.sensors for name in proof.sees}
+
+    @property
+    def tested(self) -> set[str]:
+        """The names of the projects whose own tests a sensor runs."""
+        return {name for proof in self.evidence.sensors for name in proof.runs_tests_of}
+
+    def proof_of(self, sensor: Sensor, files: Files) -> SensorProof | None:
+        """Returns the proof of this command, if what it runs has not changed since."""
+        for proof in self.evidence.sensors:
+            known = self.sensors[proof.name]
+            same = (known.folder, known.command) == (sensor.folder, sensor.command)
+            if same and self.definitions.get(proof.name) == definition_digest(known, files):
+                return proof
+        return None
+
+
+def definition_digest(sensor: Sensor, files: Files) -> str:
+    """Returns a digest of all that decides what a sensor runs."""
+    return _digest(sorted(definition(sensor, files, files.paths).items()))
+
+
+def inputs_digest(settings: Settings, scope: str, projects: Sequence[Subproject]) -> str:
+    """Returns a digest of what the choice of sensors is made from."""
+    shapes = [
+        (project.name, bool(project.sources), bool(project.tests), project.checks)
+        for project in projects
+    ]
+    setups = [step.id for project in projects for step in project.setups]
+    return _digest([settings.sensors, settings.workspace, settings.sandbox, scope, shapes, setups])
+
+
+def read_proposal(files: Files) -> Proposal:
+    """Returns what a `setup` turn left in its worktree, or raises with what is wrong with it."""
+    if (text := files.read(PROPOSAL_FILE)) is None:
+        raise ColonyError(f"It wrote no {PROPOSAL_FILE}.")
+    try:
+        return Proposal.model_validate(tomllib.loads(text))
+    except ValidationError as error:
+        raise ColonyError(f"{PROPOSAL_FILE} is not valid: {first_fault(error)}.") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ColonyError(f"{PROPOSAL_FILE} is not valid TOML: {one_line(str(error))}.") from error
+
+
+def describe_failures(failed: Sequence[FailedGuess], limit: int = 12) -> str:
+    """Lists what was tried and why each failed, for a person or for the `setup` turn."""
+    lines = [
+        (f"- `{one_line(guess.command, 300)}`, from " if guess.command else "- ")
+        + f"{guess.origin}: "
+        + clip(guess.cause, 1200).replace("\n", "\n    ")
+        for guess in failed[:limit]
+    ]
+    return "\n".join(lines) or "- Nothing: no workflow, task file or manifest names a test command."
+
+
+def no_test_sensor(evidence: Proved) -> ColonyError:
+    """Returns the error that ends a run in which no way to run the project's tests was found."""
+    return ColonyError(
+        f"No command was found that runs the tests of {join_first(evidence.untested)}, "
+        f"passes, and fails when the code is broken. Tried:\n{describe_failures(evidence.failed)}",
+        "Fix the cause above, or put what works in a fresh clone into colony.toml, and check it "
+        "with `colony init`:\n\n"
+        '[workspace]\nsetup = "the command that installs its dependencies"\n\n'
+        '[sensors.tests]\ncommand = "the command that runs its tests"',
+    )
+
+
+def _digest(facts: object) -> str:
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]

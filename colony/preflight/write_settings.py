@@ -1,0 +1,36 @@
+"""`colony init --write`: puts the proven set-up and sensors into colony.toml."""
+
+from pathlib import Path
+
+import tomlkit
+
+from colony.errors import ColonyError
+from colony.files import MB, read_text, write_atomic
+from colony.gate.proven import ProvenSensors
+from colony.settings import Settings
+from colony.text import join_first
+
+
+def write_settings(path: Path, settings: Settings, proven: ProvenSensors) -> str:
+    """Adds what the file does not set yet, keeping its comments, and says what it did."""
+    if not proven.sensors or (proven.evidence.untested and not proven.tested):
+        raise ColonyError(
+            f"No test sensor is proven, so {path.name} was left as it is.",
+            "`colony init` shows what was tried.",
+        )
+    document = tomlkit.parse(read_text(path, MB) if path.exists() else "")
+    added = []
+    if settings.workspace.setup is None and proven.evidence.setup:
+        document.setdefault("workspace", tomlkit.table())["setup"] = proven.evidence.setup
+        added.append("the set-up")
+    if not settings.sensors:
+        tables = document.setdefault("sensors", tomlkit.table(is_super_table=True))
+        for name, sensor in proven.sensors.items():
+            tables[name] = sensor.model_dump(exclude_defaults=True)
+        added += proven.sensors
+    if not added:
+        return f"{path.name} has its set-up and sensors already."
+    target = path.resolve()
+    mode = target.stat().st_mode if target.exists() else 0o666
+    write_atomic(target, tomlkit.dumps(document).encode(), mode=mode)
+    return f"Added {join_first(added, 20)} to {path.name}."

@@ -1,0 +1,176 @@
+"""A sensor is trusted only once it has passed, and has failed on broken code."""
+
+import pytest
+
+from colony.errors import ColonyError
+from colony.journal.events import Proved
+from tests.support.gates import Rig
+from tests.support.repos import make_repo
+
+CODE = "def add(a, b):\n    return a + b\n"
+TEST = "from calc import add\n\n\ndef test_add():\n    assert add(1, 2) == 3\n"
+PYTHON = {"calc.py": CODE, "test_calc.py": TEST}
+BROKEN = {"calc.py": CODE.replace("+", "-")}
+HARMLESS = {"calc.py": CODE + "# A note.\n"}
+WEB = {"web/package.json": '{"scripts": {"test": "node --test"}}', "web/one.js": "exports.n = 1\n"}
+WEB_TEST = {
+    "web/one.test.js": 'require("node:test")("one", () => '
+    'require("node:assert").equal(require("./one").n, 1))\n'
+}
+NO_SETUP = {"workspace": {"setup": ""}}
+
+
+@pytest.fixture
+def started(tmp_path):
+    def start(files, settings=None):
+        rig = Rig(make_repo(tmp_path / "project", files), NO_SETUP | (settings or {}))
+        rig.gate.start()
+        return rig
+
+    return start
+
+
+def workflow(command):
+    text = f"on: push\njobs:\n  t:\n    runs-on: ubuntu-latest\n    steps:\n    - run: {command}\n"
+    return {".github/workflows/ci.yml": text}
+
+
+def test_the_proof_costs_one_further_run_and_is_remembered(started):
+    rig = started(PYTHON)
+    assert [job.broken for job in rig.jobs] == [[], ["calc.py"]]
+    (proof,) = rig.journal.latest(Proved).sensors
+    assert (proof.summary, proof.sees) == ("1 of 1 test pass; fails on broken code", [". (python)"])
+    assert rig.submit(HARMLESS).result == "landed"
+    rig.jobs.clear()
+    rig.open().start()
+    assert [job.broken for job in rig.jobs] == [[]]
+    assert rig.submit(BROKEN).result == "refused"
+
+
+@pytest.mark.parametrize(
+    ("recipe", "cause"),
+    [
+        ("echo ok | grep ok", "does not run the tests"),
+        ("python -c 'import calc'", "does not run the tests"),
+        ("python -m pytest; exit 3", "fails, though no test does"),
+        ("no-such-runner", "could not run"),
+    ],
+)
+def test_a_guess_that_fails_its_proof_gives_way_to_the_next(started, recipe, cause):
+    rig = started(PYTHON | {"Makefile": f"test:\n\t{recipe}\n"})
+    (failed,) = rig.gate.proven.evidence.failed
+    assert failed.command == "make test" and cause in failed.cause
+    assert rig.gate.repairs_needed() == []
+    assert rig.submit(BROKEN).result == "refused"
+
+
+def test_tests_that_pass_on_a_copy_of_the_code_prove_nothing(started):
+    copy = "import sys\nsys.path.insert(0, 'build.zip.d')\n"
+    files = {"calc.py": CODE, "test_calc.py": copy + "exec(open('calc.txt').read())\n"}
+    files["test_calc.py"] += "def test_add():\n    assert add(1, 2) == 3  # of calc\n"
+    rig = started(files | {"calc.txt": CODE})
+    assert rig.gate.wants_setup_turn
+    with pytest.raises(ColonyError, match="does not fail when the project's code is broken"):
+        rig.gate.require_test_sensor()
+
+
+@pytest.mark.parametrize("configured", [False, True])
+def test_a_suite_that_is_all_skipped_is_no_sensor(started, configured):
+    skipped = PYTHON | {"test_calc.py": "import pytest\npytestmark = pytest.mark.skip\n" + TEST}
+    sensors = {"tests": {"kind": "junit", "command": "pytest"}} if configured else {}
+    with pytest.raises(ColonyError, match="Every test is skipped"):
+        started(skipped, {"sensors": sensors}).gate.require_test_sensor()
+
+
+def test_a_suite_that_starts_all_red_must_turn_green_with_the_first_landing(started):
+    rig = started(PYTHON | BROKEN)
+    rig.gate.require_test_sensor()
+    health = rig.gate.health()
+    assert (health.score, health.sensors[0].passing) == (0, False)
+    assert rig.gate.repairs_needed(finishing=False) == []
+    assert "must make one pass" in rig.submit({"notes.txt": "first"}).reason
+    assert rig.submit({"calc.py": CODE}).result == "landed"
+    assert rig.gate.repairs_needed() == []
+    assert rig.submit({"notes.txt": "second"}).result == "landed"
+
+
+def test_test_files_that_did_not_run_are_listed_with_the_cause(started):
+    files = {
+        "test_load.py": "import not_installed\n",
+        "test_skip.py": "import pytest\n@pytest.mark.skip('slow')\ndef test_it(): pass\n",
+        "old/test_old.py": "def test_old(): pass\n",
+        "pytest.ini": "[pytest]\nnorecursedirs = old\n",
+    }
+    causes = started(PYTHON | files).journal.latest(Proved).not_run
+    assert sorted(causes) == ["old/test_old.py", "test_load.py", "test_skip.py"]
+    assert causes["old/test_old.py"] == "no sensor runs it"
+    assert causes["test_skip.py"].startswith("its tests are skipped")
+    assert causes["test_load.py"].startswith("it fails to load")
+
+
+def test_code_that_no_sensor_sees_is_held_until_its_first_tests_come(started):
+    rig = started(PYTHON | WEB)
+    edit = {"web/one.js": "exports.n = 1 // a note\n"}
+    held = rig.submit(edit)
+    assert [(hold.kind, hold.subject) for hold in held.holds] == [("unseen", "web (node)")]
+    assert rig.submit({"web/README.md": "Words.\n"} | HARMLESS).result == "landed"
+    assert rig.submit(edit | WEB_TEST).result == "landed"
+    assert rig.submit({"web/one.js": "exports.n = 2\n"}).result == "refused"
+    sensors = rig.gate.sensors
+    rig.open().start()
+    assert rig.gate.sensors == sensors
+
+
+def test_a_configured_sensor_stays_and_what_it_does_not_see_is_held(started):
+    settings = {"sensors": {"mine": {"command": "python -m pytest -q"}}}
+    rig = started(PYTHON | WEB | WEB_TEST, settings)
+    assert list(rig.gate.sensors) == ["mine"]
+    assert rig.submit(HARMLESS).result == "landed"
+    held = rig.submit({"web/one.js": "exports.n = 2\n"})
+    assert [hold.kind for hold in held.holds] == ["unseen"]
+    assert rig.approve(held).result == "landed"
+
+
+def test_taking_a_sensor_s_command_out_of_its_workflow_is_held(started):
+    rig = started(PYTHON | workflow("python -m pytest -v"))
+    assert rig.gate.proven.evidence.sensors[0].origin == ".github/workflows/ci.yml"
+    held = rig.submit(workflow("python -m pytest -v test_calc.py"))
+    assert [hold.kind for hold in held.holds] == ["sensor-changed"]
+
+
+def test_a_red_linter_blocks_only_new_findings(started):
+    sensors = {
+        "tests": {"kind": "junit", "command": "pytest"},
+        "lint": {"command": "! grep -Hn TODO *.py"},
+    }
+    rig = started(PYTHON | {"old.py": "# TODO: old\n"}, {"sensors": sensors})
+    assert rig.gate.repairs_needed() == [] and not rig.gate.repairs_only
+    assert rig.submit({"old.py": "N = 1\n# TODO: old\n"}).result == "landed"
+    refused = rig.submit({"calc.py": CODE + "# TODO: new\n"})
+    assert refused.result == "refused" and "calc.py: # TODO: new" in refused.reason
+    assert rig.submit({"old.py": None, "moved.py": "N = 1\n# TODO: old\n"}).result == "landed"
+    assert rig.submit({"moved.py": "N = 1\n"}).result == "landed"
+    assert rig.submit({"moved.py": "# TODO: old\n"}).result == "refused"
+
+
+def test_a_red_linter_that_lists_nothing_does_not_stop_the_work(started):
+    sensors = {"tests": {"kind": "junit", "command": "pytest"}, "lint": {"command": "false"}}
+    assert started(PYTHON, {"sensors": sensors}).submit(HARMLESS).result == "landed"
+
+
+def test_tests_that_want_an_ignored_file_stop_the_start(tmp_path):
+    test = "def test_env():\n    assert open('.env').read()\n"
+    checkout = make_repo(tmp_path / "project", PYTHON | {"test_env.py": test, ".gitignore": ".env"})
+    (checkout / ".env").write_text("NAME=shop\n")
+    with pytest.raises(ColonyError, match=r'copy = \[".env"\]'):
+        Rig(checkout, NO_SETUP).gate.start()
+    supplied = Rig(checkout, {"workspace": {"setup": "", "copy": [".env"]}})
+    assert supplied.gate.start().sensors[0].passed == 2
+    without = Rig(checkout, {"workspace": {"setup": "", "copy": []}})
+    assert without.gate.start().sensors[0].failed == 1
+
+
+def test_a_tracked_example_stands_in_for_the_ignored_env_file(started):
+    test = "def test_env():\n    assert 'example' in open('.env').read()\n"
+    rig = started(PYTHON | {"test_env.py": test, ".gitignore": ".env", ".env.example": "A=example"})
+    assert rig.gate.health().sensors[0].passed == 2
