@@ -117,7 +117,9 @@ def _pytest_command(files: Files, needs: Dependencies, sources: list[str]) -> st
     has_usual_tests = len(others) < len(sources)
     passed_over = [p for p in others if not has_usual_tests or name_of(p) == "tests.py"]
     if any(_HAS_TEST.search(text(files, path)) for path in filter(_may_hold_tests, passed_over)):
-        names = " ".join([*_COLLECTED, *(["tests.py"] if has_usual_tests else _NOT_COLLECTED)])
+        names = "test_*.py *_test.py tests.py" if has_usual_tests else "test*.py *_test.py"
+        if not has_usual_tests and any(path.endswith("_tests.py") for path in others):
+            names += " *_tests.py"
     elif has_usual_tests:
         return PYTEST
     elif any(_HAS_TEST.search(text(files, path)) for path in filter(in_test_folder, others)):

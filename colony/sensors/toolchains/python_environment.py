@@ -91,6 +91,10 @@ if [ -n "$venv" ] || [ "$1" != run ]; then
     [ "$VIRTUAL_ENV" = "$active" ] && unset VIRTUAL_ENV
     unset CONDA_PREFIX UV_SYSTEM_PYTHON
 fi
+# Left to choose, Poetry takes the newest Python, for which pinned packages may not build.
+case "${real##*/} $1" in "poetry install"|"poetry sync"|"poetry lock")
+    [ -f pyproject.toml ] && [ ! -e .venv ] && "$launchers/python" -m venv .venv
+esac
 exec "$real" "$@"
 """
 

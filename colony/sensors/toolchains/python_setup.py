@@ -117,11 +117,12 @@ class Dependencies:
         rest = self._then_install(_PIP)
         # An application is often no package that can be built, and a lock file may be stale.
         unbuilt = f"--no-root && {_ON_IMPORT_PATH}{rest}"
+        inactive = "unset VIRTUAL_ENV CONDA_PREFIX"
         return [
             install + rest,
             f"{install} {unbuilt}",
             f"poetry lock && poetry install --all-extras --all-groups {unbuilt}",
-            _with_installer("poetry", f"env -u VIRTUAL_ENV -u CONDA_PREFIX {install} {unbuilt}"),
+            _with_installer("poetry", f"{inactive} && {_VENV} && {install} {unbuilt}"),
         ]
 
     def _installed_by(self, installer: str, command: str) -> list[str]:
