@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from colony.files import MB
 from colony.git.run import Git
-from colony.paths import FOLDER, SETTINGS
+from colony.paths import SETTINGS
 from colony.sensors.project_files import named
 from colony.sensors.toolchains.registry import declared
 
@@ -22,33 +22,46 @@ _REFERENCE = re.compile(
     r"|\]\(\s*((?:[^\s()]|\([^\s()]{0,100}\)){1,500})"  # [text](path), ![text](path)
     r"|^ {0,3}\[[^\]\n]{1,200}\]:[ \t]*<?([^\s<>]{1,500})"  # [label]: path
     r"""|\b(?:src|href)=["']([^"'\n]{1,500})"""
-    r"|`([^`\n]{1,500})`",
+    r"|`(?P<mention>[^`\n]{1,500})`",
     re.MULTILINE,
 )
 _has_secret_name = named(
-    *(".*", "*.env", "*.env.*", "*secret*", "*credential*", "*password*", "*service?account*"),
+    *("*.env", "*.env.*", "*secret*", "*credential*", "*password*", "*service?account*"),
     *("*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.kdbx", "*.ppk"),
     *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", "*.tfvars", "*.tfstate*", "kubeconfig"),
     *("token", "token.*", "*[-_.]token", "*[-_]token.*", "*api?key*", "*apikey*", "auth.json"),
 )
-_SECRET_FOLDERS = {".ssh", ".aws", ".gnupg", ".kube", "secrets", ".secrets", "keys", "credentials"}
+_is_document = named(
+    *("*.md", "*.mdx", "*.rst", "*.adoc", "*.txt", "*.pdf", "*.html"),
+    *("*.png", "*.jpg", "*.jpeg", "*.gif", "*.webp", "*.svg"),
+)
+_SECRET_FOLDERS = {"secrets", "keys", "credentials"}
 _OUTPUT_FOLDERS = {"build", "dist", "out", "target", "venv"}
 
 
 def linked_files(goal_path: Path, checkout: Path) -> dict[str, bytes]:
     """Returns the untracked files that the goal links to or names, by their path in the checkout.
 
-    Secrets, installed packages, build output and whatever is past the limits are left out.
+    Secrets, installed packages, build output and whatever is past the limits are left out. So is
+    an ignored file, such as a local settings file, that is no document and is only mentioned.
     """
     top = checkout.resolve()
-    paths = list(islice(_referred_to(goal_path, top), 10 * MOST_FILES))
+    references = list(islice(_referred_to(goal_path, top), 10 * MOST_FILES))
+    paths = [path for path, _ in references]
     if not paths:
         return {}
     tracked = Git(top).fields("ls-files", "-z", "--", *paths)
     known = {*tracked, *(str(folder) for path in tracked for folder in Path(path).parents)}
     found: dict[str, bytes] = {}
     room = MOST_BYTES
-    files = (file for path in paths if path not in known for file in _files_in(top / path, top))
+    unignored = set(Git(top).fields("ls-files", "-z", "-o", "--exclude-standard", "--", *paths))
+    files = (
+        file
+        for path, is_link in references
+        if path not in known
+        for file in _files_in(top / path, top)
+        if is_link or _is_document(file.name.lower()) or str(file.relative_to(top)) in unignored
+    )
     for file in islice(files, MOST_FILES):
         name = str(file.relative_to(top))
         with suppress(OSError):
@@ -60,18 +73,19 @@ def linked_files(goal_path: Path, checkout: Path) -> dict[str, bytes]:
     return found
 
 
-def _referred_to(goal_path: Path, top: Path) -> Iterator[str]:
-    """Yields what exists of the goal's references, read from its folder or from the top."""
+def _referred_to(goal_path: Path, top: Path) -> Iterator[tuple[str, bool]]:
+    """Yields each path that the goal names, from its folder or the top, and if it is a link."""
     try:
         text = goal_path.read_text(errors="replace")
     except OSError:
         return
-    for written in dict.fromkeys("".join(groups) for groups in _REFERENCE.findall(text)):
+    references = (("".join(m.groups("")), not m["mention"]) for m in _REFERENCE.finditer(text))
+    for written, is_link in dict.fromkeys(references):
         for name in dict.fromkeys([written, unquote(re.split(r"[#?]|:\d+$", written)[0])]):
             places = (goal_path.parent.resolve() / name, top / name.lstrip("/"))
             for path in dict.fromkeys(Path(os.path.normpath(place)) for place in places):
                 if name.strip("./") and os.path.exists(path) and _may_copy(path, top):
-                    yield str(path.relative_to(top))
+                    yield str(path.relative_to(top)), is_link
 
 
 def _files_in(path: Path, top: Path) -> Iterator[Path]:
@@ -85,11 +99,11 @@ def _files_in(path: Path, top: Path) -> Iterator[Path]:
 
 def _may_copy(path: Path, top: Path) -> bool:
     """Returns whether the path, and whatever it links to, is a harmless part of the checkout."""
-    barred = {".git", FOLDER, SETTINGS, *_SECRET_FOLDERS, *_OUTPUT_FOLDERS}
+    barred = {SETTINGS, *_SECRET_FOLDERS, *_OUTPUT_FOLDERS}
     barred.update(declared(lambda t: t.dependency_folders + t.cache_folders))
     return all(
         top in each.parents
-        and barred.isdisjoint(each.relative_to(top).parts)
+        and not any(part in barred or part[0] == "." for part in each.relative_to(top).parts)
         and not _has_secret_name(each.name.lower())
         for each in (path, Path(os.path.realpath(path)))
     )

@@ -37,3 +37,11 @@ def test_agents_read_those_files_and_they_never_land(tmp_path):
     colony.build()
     assert colony.read("seen.txt") == "the spec"
     assert "spec.md" not in colony.files()
+
+
+def test_an_ignored_file_that_is_only_mentioned_must_be_a_document(tmp_path):
+    top = make_repo(tmp_path / "app", {".gitignore": "local/\n*.csv"})
+    files = ["local/database.yml", "local/notes.md", "rows.csv", "draft.py", ".docker/config.json"]
+    goal = "Leave `local/` alone. Load [this](rows.csv) in `draft.py`. [No](.docker/config.json)"
+    write(top, dict.fromkeys(files, "") | {"goal.md": goal})
+    assert list(linked_files(top / "goal.md", top)) == files[1:4]
