@@ -13,6 +13,7 @@ from typing import Self
 from pydantic import ConfigDict, Field
 
 from colony.files import write_atomic
+from colony.git import folders
 from colony.git.changes import FileChange
 from colony.git.repo import Repo
 from colony.git.run import GitError
@@ -20,7 +21,8 @@ from colony.git.snapshot import SUBMODULE
 from colony.jobs.setup_inputs import Inputs
 from colony.journal.events import Record
 from colony.sensors.detect import affects_setup, detect
-from colony.sensors.project_files import Files, named
+from colony.sensors.layout import first_code_globs
+from colony.sensors.project_files import Files, is_within, named
 from colony.sensors.shell_commands import ReachedScripts
 from colony.sensors.subprojects import SetupChoice, SetupStep, setup_steps
 from colony.sensors.toolchains.registry import TOOLCHAINS, declared, matchers
@@ -38,6 +40,8 @@ class SetupCommand(Record):
     """Globs of the files that it reads."""
     digest: str = ""
     """Of the command and those files."""
+    first_code: list[str] = []
+    """Globs of the code that would add a project, whose manifest is already there."""
     runs_scripts: bool = False
     """It was written for this project or runs the project's scripts, so it may read any file."""
 
@@ -51,6 +55,8 @@ class SetupCommand(Record):
         """Returns a commit's set-up: the configured one, the proposed one, or the detected one."""
         steps = steps_for(files, configured, choice)
         setup = cls(configured=configured, choice=choice, steps=steps)
+        if configured is None:
+            setup.first_code = first_code_globs(files)
         if not (command := setup.command):
             return setup
         manifests = [glob for step in steps for glob in step.manifests]
@@ -83,7 +89,8 @@ class SetupCommand(Record):
         # A record from Colony 0.1.0 has a digest and no steps.
         is_current = changes is not None and same_source and bool(self.steps) == bool(self.digest)
         changed = _paths(changes or ())
-        if is_current and not any(self.reads(path) or affects_setup(path) for path in changed):
+        tests = (self.reads, affects_setup, named(*self.first_code))
+        if is_current and not any(matters(path) for path in changed for matters in tests):
             return self
         return SetupCommand.of(repo.snapshot(new), settings.workspace.setup, choice)
 
@@ -190,7 +197,7 @@ class Installed(Record):
         stale = {step.id for step in setup.steps if self._reads_any(step, changes)}
         if setup.digest != self.setup.digest:
             for path in filter(lambda p: setup.reads(p) or self.setup.reads(p), _paths(changes)):
-                owners = {step.id for step in setup.steps if _is_inside(path, step.folder)}
+                owners = {step.id for step in setup.steps if is_within(path, step.folder)}
                 stale |= owners or set(self.results)
             stale = stale or set(self.results)
         return self._with_related(stale)
@@ -208,7 +215,7 @@ class Installed(Record):
         def reaches(step: SetupStep, other: SetupStep) -> bool:
             result = self.results[step.id]
             paths = [step.folder, *result.inputs.files, *result.made]
-            return any(_is_inside(path, other.folder) for path in paths)
+            return any(is_within(path, other.folder) for path in paths)
 
         steps = self.setup.steps
         related = [step for step in steps if step.id in stale]
@@ -241,6 +248,8 @@ class Installed(Record):
         """Deletes what was added among set-up's output. Returns whether the rest is as it was."""
         if not self.made:
             return True
+        if not all(folders.reachable(root, path) for path in self.made):
+            return False  # A link in a folder's place would lead the deleting out of the worktree.
         try:
             return self.fingerprint is not None and self.fingerprint.restore(root, self.made)
         except (OSError, RecursionError):
@@ -259,10 +268,6 @@ def _changes(repo: Repo, old: str, new: str) -> list[FileChange] | None:
 
 def _paths(changes: Sequence[FileChange]) -> list[str]:
     return [path for change in changes for path in (change.path, change.old_path) if path]
-
-
-def _is_inside(path: str, folder: str) -> bool:
-    return not folder or f"{path}/".startswith(f"{folder}/")
 
 
 def content_digest(path: Path) -> str:

@@ -45,7 +45,8 @@ class SetupRun:
         """
         words, root = step.command.split(), self.worktree.path
         tools = (t for t in TOOLCHAINS if set(t.installers).intersection(words))
-        command = next((toolchain.regenerate for toolchain in tools if toolchain.regenerate), None)
+        scripted = (t for t in tools if t.regenerate and set(t.skips_scripts).isdisjoint(words))
+        command = next((toolchain.regenerate for toolchain in scripted), None)
         result = self.installed.results[step.id]
         if not (command and result.inputs.first_read):
             return False

@@ -1,9 +1,12 @@
 """What is withheld from agents, set-up and sensors, and the environment that is left to them."""
 
 import os
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+
+from colony.sensors.toolchains.registry import declared
 
 # What points git at another repository; `git rev-parse --local-env-vars` lists most of them.
 _GIT_LOCATIONS = """GIT_DIR GIT_WORK_TREE GIT_COMMON_DIR GIT_INDEX_FILE GIT_OBJECT_DIRECTORY
@@ -34,8 +37,10 @@ class Withheld:
     def inherited_environment(self, keys: Collection[str] = ()) -> dict[str, str]:
         """Returns Colony's own environment, with nothing misleading and no model key but `keys`."""
         hidden = set(self.key_variables) - set(keys)
+        dropped = declared(lambda t: t.dropped_variables)
         return {
             name: value
             for name, value in os.environ.items()
             if name not in hidden and not self.is_misleading(name)
+            if not any(re.match(pattern, f"{name}={value}") for pattern in dropped)
         }

@@ -5,22 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
+from colony.sensors.outward_commands import reaches_outside
 from colony.sensors.project_files import Files, name_of
 from colony.sensors.shell_commands import ReachedScripts, SimpleCommand, without_prefixes
 from colony.sensors.toolchains.registry import TOOLCHAINS, matchers
 from colony.sensors.toolchains.toolchain import Purpose
 
-_OUTWARD_PROGRAMS = re.compile(
-    r"sudo|doas|docker(-compose)?|podman(-compose)?|kubectl|helm|terraform|tofu|pulumi|aws|gcloud"
-    r"|gsutil|az|gh|glab|vercel|netlify|fly(ctl)?|heroku|wrangler|firebase|serverless|cdk|supabase"
-    r"|ssh|scp|twine|goreleaser|semantic-release|release-it|changeset|gh-pages|codecov|coveralls"
-    r"|ansible-playbook"
-)
-_OUTWARD_VERBS = re.compile(r"(publish|deploy|release|push|upload)([:.-].*)?|.*:(publish|deploy)")
-_OUTWARD_COMMANDS = re.compile(
-    r"\bgit( -\S+( \S+)?)* (commit|tag(?! (-l|--list|--points-at|--sort|--contains)))\b"
-    r"|\b(npm|pnpm|yarn|lerna) version\b"
-)
 _FIXER = re.compile(
     r" --(fix|fix-only|write|apply|apply-unsafe|auto-?correct\S*|in-place|update-?[sS]napshots?"
     r"|snapshot-update)(?![\w=-])|\b(prettier|gofmt|goimports|gofumpt|shfmt)\b.* -w\b"
@@ -72,19 +62,8 @@ class CommandKind:
 
     @property
     def reaches_outside(self) -> bool:
-        """It publishes, deploys, pushes or tags, or uses root, containers or a cloud."""
-        words = [word for each in self.commands for word in each.words]
-        programs = [name_of(each.words[0]) for each in self.commands] + words
-        tasks = [re.split(r": (?:scripts\.)?", label)[-1] for label in self._reached.parts]
-        verbs = [*words, *tasks, *map(name_of, self.scripts)]
-        # A variable may be given its program under a condition, which the walk does not evaluate.
-        values = [part for label, part in self._reached.parts.items() if ": $" in label]
-        programs += [word for part in values for word in re.findall(r"sudo|docker(?=\s|$)", part)]
-        return (
-            any(_OUTWARD_PROGRAMS.fullmatch(program.partition("@")[0]) for program in programs)
-            or any(map(_OUTWARD_VERBS.fullmatch, verbs))
-            or self._has(_OUTWARD_COMMANDS)
-        )
+        """It may publish, deploy or push, or use a token, root, containers or a cloud."""
+        return reaches_outside(self._reached)
 
     @property
     def is_unfit_check(self) -> bool:

@@ -40,6 +40,7 @@ class Guesser:
         self._layout = layout
         self._commands: dict[ProjectFolder, list[OwnCommand]] = {p: [] for p in layout.projects}
         self._checks: dict[ProjectFolder, list[Check]] = {}
+        self._setups: dict[ProjectFolder, list[SetupStep]] = {}
         for own in commands:
             # What runs from a workspace's root belongs to the root, and its members share it.
             holders = (
@@ -71,6 +72,7 @@ class Guesser:
         # What the likeliest guess of each check runs, so that a later check does not repeat it.
         covered: list[Extent] = []
         included: set[Purpose] = set()
+        builds: list[OwnCommand] = []
         for purpose in (
             Purpose.TESTS,
             Purpose.BUILD,
@@ -91,6 +93,10 @@ class Guesser:
                 if group is groups[0]:
                     doubtful = [own for own in commands if own.is_doubtful][:1]
                     guesses += defaults + [each for own in doubtful for each in _guesses(own)]
+                if purpose == Purpose.BUILD:
+                    builds += group[:1]
+                elif purpose == Purpose.TYPES and guesses:
+                    guesses = _builds_with_types(builds, project, group) + guesses
                 if unique := _unique(guesses):
                     checks.append(Check(purpose, unique))
                 # A build often cannot run in the sandbox, so no other check is left to it.
@@ -143,6 +149,22 @@ class Guesser:
     def setups(self, project: ProjectFolder) -> list[SetupStep]:
         """Returns the guesses at a project's set-up, the likeliest to work in a sandbox first."""
         root = project.root or project
+        if root not in self._setups:
+            steps = self._own_setups(root)
+            if self._install_scripts_reach_outside(root):
+                options = root.toolchain.skips_scripts
+                steps = [step for step in steps if any(each in step.command for each in options)]
+            self._setups[root] = steps
+        return self._setups[root]
+
+    def _install_scripts_reach_outside(self, root: ProjectFolder) -> bool:
+        scripts, files = root.toolchain.install_scripts, self._layout.files
+        return bool(scripts) and any(
+            CommandKind(scripts, files, each.folder).reaches_outside
+            for each in (root, *root.members)
+        )
+
+    def _own_setups(self, root: ProjectFolder) -> list[SetupStep]:
         toolchain, default = root.toolchain, root.found.setup
         origin = f"{toolchain.name}'s default"
         steps = self._workflow_setup(root)
@@ -195,6 +217,16 @@ def _extents(own: OwnCommand, project: ProjectFolder, purpose: Purpose | None) -
 
 def _is_covered(extents: Iterable[Extent], covered: Sequence[Extent]) -> bool:
     return all(any(each.includes(extent) for each in covered) for extent in extents)
+
+
+def _builds_with_types(
+    builds: Sequence[OwnCommand], project: ProjectFolder, group: Sequence[OwnCommand]
+) -> list[Guess]:
+    """Returns the builds that also run a types check, so that one sensor can stand for both."""
+    wanted = _extents(group[0], project, Purpose.TYPES) if group else []
+    checked = ((own, _extents(own, project, Purpose.TYPES)) for own in builds)
+    same = (own for own, runs in checked if runs and _is_covered(wanted, runs))
+    return [guess for own in same for guess in _guesses(own)]
 
 
 def _grouped(

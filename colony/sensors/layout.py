@@ -1,5 +1,6 @@
 """Divides a repository into projects: each toolchain's code in a folder with one of its markers."""
 
+import glob
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -94,12 +95,17 @@ class Layout:
         for folder in filter(None, marked):
             nested[next((f for f in outwards(folder_of(folder)) if f in marked), "")].append(folder)
         roots: dict[str, ProjectFolder] = {}
+        parts: set[str] = set()
         for folder in sorted(marked):
+            if folder in parts:
+                marked.remove(folder)
+                continue
             is_nested = self.around(folder, toolchain.name) is not None
             if self._is_project(folder, folder in roots, is_nested, code):
                 project = self._add(folder, toolchain, nested[folder], roots.get(folder))
                 members = (join_path(folder, member) for member in project.found.members)
                 roots |= dict.fromkeys(members, project.root or project)
+                parts |= _parts(folder, project.found)
         strays = []
         for path in code:
             nearest = next((f for f in outwards(folder_of(path)) if f in marked), None)
@@ -131,8 +137,8 @@ class Layout:
         files = self.view(folder)
         found = toolchain.find(files)
         if nested:
-            members = {join_path(folder, member) for member in found.members}
-            holders = {around for member in members for around in outwards(member)}
+            own = {join_path(folder, member) for member in found.members} | _parts(folder, found)
+            holders = {around for each in own for around in outwards(each)}
             files = self.view(folder, [each for each in nested if each not in holders])
             found = toolchain.find(files)
         project = ProjectFolder(folder, toolchain, files, found, root=root)
@@ -172,6 +178,15 @@ def find_layout(files: Files, wanted: Collection[str]) -> Layout:
     return Layout(files, {*wanted, *others}) if others else layout
 
 
+def _parts(folder: str, found: Found) -> set[str]:
+    """Returns the parts of the project in a folder, without the copies and samples among them."""
+    return {
+        join_path(folder, part)
+        for part in found.parts
+        if not _CARRIED.search(f"{part}/") and not _SUPPORTING.search(f"{part}/")
+    }
+
+
 def _is_test_folder(folder: str) -> bool:
     return in_test_folder(f"{folder}/") and not in_test_folder(folder)
 
@@ -187,3 +202,16 @@ def in_scope(projects: list[ProjectFolder], scope: str) -> list[ProjectFolder]:
 def can_move_projects(path: str) -> bool:
     """Returns whether adding or removing this file could add or remove a project with a set-up."""
     return matchers().is_marker(path) or (is_test_module(path) and bool(_SUPPORTING.search(path)))
+
+
+def first_code_globs(files: Files) -> list[str]:
+    """Returns globs of the first code beside each nested marker, which would make a project."""
+    paths = sorted(files.paths)
+    markers = [path for path in paths if "/" in path and matchers().is_marker(path)]
+    globs = []
+    for toolchain in TOOLCHAINS:
+        for folder in sorted(set(map(folder_of, filter(named(*toolchain.markers), markers)))):
+            inside = (paths[index] for index in range(*span(paths, folder)))
+            if not any(toolchain.name in matchers().languages_of(path) for path in inside):
+                globs += [f"{glob.escape(folder)}/{ending}" for ending in toolchain.source_files]
+    return globs

@@ -8,6 +8,7 @@ import re
 import tomllib
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -38,6 +39,8 @@ def table(files: Files, path: str) -> dict[str, Any]:
         if path.endswith(".toml"):
             return tomllib.loads(source)
         if path.endswith((".json", ".jsonc")):
+            with suppress(ValueError):  # Most have no comments, and stripping them is slow.
+                return section(json.loads(source))
             return section(json.loads(_JSON_EXTRAS.sub(r"\1", _JSON_EXTRAS.sub(r"\1", source))))
         parser = configparser.RawConfigParser(strict=False, allow_no_value=True)
         parser.read_string(source)

@@ -11,6 +11,7 @@ from colony.sensors.toolchains.registry import matchers
 
 _SHELL_PREFIXES = {"env", "exec", "time", "if", "then", "else", "do", "!", "{"}
 _PRINTERS = {"echo", "printf", "which"}
+_QUOTED_OR_COMMENT = re.compile(r"""('[^']*'|"(?:\\.|[^"\\])*"|\\.)|(?<![^\s;&|(])#.*""")
 _DEEPEST = 30
 
 
@@ -33,7 +34,9 @@ class SimpleCommand:
 def _split(script: str) -> Iterator[list[str]]:
     """Yields the words of each command in a script, and each parenthesis on its own."""
     for line in script.replace("\\\n", " ").splitlines():
+        line = _QUOTED_OR_COMMENT.sub(r"\1", line)
         lexer = shlex.shlex(line, posix=True, punctuation_chars=";&|()")
+        lexer.commenters = ""  # It would also start one inside a word.
         lexer.whitespace_split = True
         try:
             words = list(lexer)
@@ -69,6 +72,10 @@ class ReachedScripts:
         """Every word, taken as a path from the top of the repository."""
         self.scripts: set[str] = set()
         """The files that are run."""
+        self.unfollowed: set[str] = set()
+        """The files that are run and are no shell scripts, so that the walk ends there."""
+        self.implied: set[str] = set()
+        """Commands, from the top, that a task runner may start unasked. They are not followed."""
         self.parts: dict[str, str] = {}
         """The definitions of the tasks that are run, by label."""
         self.origins: set[str] = set()
@@ -133,6 +140,8 @@ class ReachedScripts:
         source = text(self.files, path)
         if path.endswith(".sh") or re.match(r"#!.*sh\b", source):
             self.follow(source, folder)
+        else:
+            self.unfollowed.add(path)
 
     def add_part(self, label: str, part: str) -> bool:
         """Records a task's definition. Returns whether it is new to the walk."""

@@ -21,7 +21,13 @@ _OTHER_SYSTEM = re.compile("windows|macos", re.I)
 _COMPARISON = re.compile(r"(.+?)([=!])=(.+)")
 TOP = "$GITHUB_WORKSPACE"
 """Stands for the top of the repository in a step's script and variables."""
-_KNOWN = {"runner.os": "Linux", "failure()": "false", "github.workspace": TOP}
+_KNOWN = {
+    "runner.os": "Linux",
+    "failure()": "false",
+    "github.workspace": TOP,
+    "github.ref": "refs/pull/1/merge",  # What runs only on the main branch usually ships it.
+}
+_SIGNS_IN = re.compile(r"(?<![a-z])(login|auth|credentials|secrets?|vault|ssh)(?![a-z])", re.I)
 _MOST_CALLS = 50
 """Of local workflows and actions, from one workflow. Those that call each other multiply."""
 
@@ -138,6 +144,7 @@ def _github_jobs(files: Files, path: str, outer: _Context) -> Iterator[WorkflowJ
         if (
             _OTHER_SYSTEM.search(system)
             or _ships(key, scalar(job, "name"))
+            or at(job, "environment")
             or not context.runs(job)
         ):
             continue
@@ -182,6 +189,10 @@ def _github_steps(files: Files, steps: Any, outer: _Context) -> Iterator[Workflo
         context = outer.adding("env", scalars(step, "env"))
         if not context.runs(step):
             continue
+        if _passes_on_a_secret(step, context):
+            return
+        if _ships(scalar(step, "name")):
+            continue
         if called := _local(files, step, context):
             action = yaml_table(files, called)
             inner = _with_inputs(context, section(action, "inputs"), step)
@@ -195,6 +206,13 @@ def _github_steps(files: Files, steps: Any, outer: _Context) -> Iterator[Workflo
             varies = any(name in written for name in context.varying)
             place = join_path("", folder.replace(TOP, "."))
             yield WorkflowStep(script, place, env, scalar(step, "name"), varies)
+
+
+def _passes_on_a_secret(step: Any, context: _Context) -> bool:
+    """Returns whether a step signs in, or stores a secret, for the steps after it."""
+    script = context.fill(scalar(step, "run"))
+    stores = "GITHUB_ENV" in script and _SECRET.search(script)
+    return bool(stores or _SIGNS_IN.search(scalar(step, "uses").partition("@")[0]))
 
 
 def _gitlab_jobs(files: Files) -> Iterator[WorkflowJob]:

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from colony.sensors.detect import detect
 from colony.sensors.toolchains import c
 from tests.sensors.files import Files
 
@@ -32,7 +33,7 @@ def test_ctest_reports_every_test_and_a_compile_error_is_a_failure(project):
     expected = {f"ctest::{name}": result for name, result in results.items()}
     reading = made.measure()
     assert reading.tests == expected, reading.output
-    assert reading.files == {"ctest::add": "tests/add_test.c"}
+    assert reading.files == {}  # since only one of the tests is named after its file
     assert "bad sum" in reading.failures["ctest::breaks"]
 
     broken = made.measure(at=made.candidate({"add.c": "int add("}))
@@ -53,3 +54,19 @@ def test_further_guesses_try_other_switches_and_the_folder_that_enables_testing(
     last = found.other_tests[-1].command
     assert "-B .colony-build -Da_TESTS=ON &&" in last
     assert "cd .colony-build/check &&" in last
+
+
+def test_the_folders_that_a_project_adds_are_its_own_code_and_not_projects():
+    lists = {
+        "": "project(a)\nadd_subdirectory(lib)\nadd_subdirectory(vendor/z)",
+        "lib/": "project(lib)",
+        "src/": "",
+        "tests/unit/": "add_test(a)",
+        "tool/": "project(tool)",
+        "vendor/z/": "option(Z_BUILD_TESTS)",
+    }
+    files = {f"{folder}CMakeLists.txt": script for folder, script in lists.items()}
+    top, tool = detect(Files(files | {f"{folder}a.c": "" for folder in lists})).projects
+    assert (top.sources, top.tests) == (["a.c", "lib/a.c", "src/a.c"], ["tests/unit/a.c"])
+    assert top.checks[0].guesses[0].sensor.command.startswith("cmake -S . -B .colony-build &&")
+    assert (top.checks[0].purpose, tool.folder) == ("tests", "tool")

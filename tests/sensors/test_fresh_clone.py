@@ -3,15 +3,14 @@
 import json
 import shutil
 import sys
-from dataclasses import replace
 
 import pytest
 
 from colony.jobs import setup_run
+from colony.jobs.setup import Fingerprint, Installed, SetupCommand
 from colony.jobs.slot import Slot
 from colony.sandbox.shell import run_shell
 from colony.sensors.subprojects import SetupChoice, SetupStep
-from colony.sensors.toolchains import node
 from tests.support.repos import git, write
 
 COUNT = 'echo "$(basename "$PWD")" >> "$COLONY_WORKTREE/../../cache/agents/runs"'
@@ -87,9 +86,7 @@ def test_only_the_steps_that_a_change_reaches_run_again(project, monkeypatch):
 
 
 @pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
-def test_a_changed_source_runs_the_install_scripts_and_installs_nothing(project, monkeypatch):
-    toolchain = replace(node.TOOLCHAIN, regenerate="npm run --if-present postinstall")
-    monkeypatch.setattr(setup_run, "TOOLCHAINS", [toolchain])
+def test_a_changed_source_runs_the_install_scripts_and_installs_nothing(project):
     script = "for f in api/*.proto; do cp $f node_modules/; done"
     package = {"dependencies": {"own": "file:own"}, "scripts": {"postinstall": script}}
     own = '{"name": "own", "version": "1.0.0"}'
@@ -194,3 +191,30 @@ def test_a_sensor_binds_a_socket_in_pytests_folder(project):
     made = project({"test_a.py": test}, workspace={"setup": ""})
     reading = made.measure(f"{sys.executable} -m pytest -q", kind="exit")
     assert reading.ok, reading.output
+
+
+def test_an_agent_gets_no_production_mode_and_no_hard_links(project, monkeypatch):
+    monkeypatch.setenv("NODE_ENV", "production")
+    monkeypatch.setenv("NPM_CONFIG_OMIT", "dev")
+    env = Slot(project({"a": ""}).context, "0").sandbox().environment()
+    assert {"NODE_ENV", "NPM_CONFIG_OMIT"}.isdisjoint(env)
+    assert env["npm_config_package_import_method"] == "clone-or-copy"
+
+
+def test_the_first_code_beside_a_nested_manifest_brings_its_setup(project):
+    made = project({"go.mod": "module a", "a.go": "", "tool/go.mod": "module b"})
+    old, new = made.head, made.commit({"tool/cmd/b.go": ""})
+    setup = SetupCommand.of(made.repo.snapshot(old), None, SetupChoice())
+    updated = setup.updated(made.repo, made.context.settings, SetupChoice(), old, new)
+    assert [[step.folder for step in each.steps] for each in (setup, updated)] == [
+        [""],
+        ["", "tool"],
+    ]
+
+
+def test_checking_what_setup_made_deletes_nothing_behind_a_link(tmp_path):
+    write(tmp_path, {"tree/a": "", "outside/node_modules/mine": ""})
+    (tmp_path / "tree/web").symlink_to(tmp_path / "outside")
+    installed = Installed(made=["web/node_modules/"], fingerprint=Fingerprint(newest=0, digest=""))
+    assert not installed.is_intact(tmp_path / "tree")
+    assert (tmp_path / "outside/node_modules/mine").exists()

@@ -135,7 +135,7 @@ def test_bun_reports_every_test_of_a_workspace(project):
         "p/b/a.test.ts": "import './gone';",
     }
     made = project(files)
-    assert made.detected().setup == "bun install"
+    assert made.detected().setup == "bun install --backend=copyfile"
     reading = made.measure()
     assert reading.tests == expected("p/a/a.test.ts") | {"p/b/a.test.ts": "failed"}, reading.output
     assert reading.files == {test: test.partition("::")[0] for test in reading.tests}

@@ -7,6 +7,7 @@ import pytest
 
 from colony.sensors.definition import definition
 from colony.sensors.detect import detect
+from colony.sensors.shell_commands import ReachedScripts
 from colony.settings import Sensor
 from tests.sensors.files import Files
 
@@ -120,6 +121,17 @@ def test_a_step_runs_where_and_as_ci_runs_it(ci, expected):
         {"justfile": "test-e2e:\n  pytest tests/db"},
         {"Taskfile.yml": "tasks:\n  test: {deps: [up], cmd: pytest}\n  up: docker compose up"},
         {".gitlab-ci.yml": "a:\n  environment: live\n  script: pytest"},
+        workflow("pytest", environment="live"),
+        workflow({"uses": "aws-actions/configure-aws-credentials@v4"}, "pytest"),
+        workflow('echo "KEY=${{ secrets.KEY }}" >> $GITHUB_ENV', "pytest"),
+        workflow({"run": "pytest", "if": "github.ref == 'refs/heads/main'"}),
+        workflow("make") | {"Makefile": ".DEFAULT_GOAL := b\ndev:\n\tpytest\nb:\n\tgit push"},
+        {"Makefile": "NEXT = ship\ntest: $(NEXT)\n\tpytest\nship:\n\tgit push"},
+        {"Makefile": "test:\n\tpytest --key $(API_TOKEN)"},
+        {"Makefile": "test:\n\tpytest\n\tcurl -X POST https://example.com/hook"},
+        {"Makefile": "test:\n\tpytest\n\t./gradlew publishAllPublications"},
+        {"Makefile": "test:\n\tpytest\n\tpython a.py", "a.py": "run(['git', 'push'])"},
+        {"test.sh": "pytest; echo a#b; git push"},
     ],
 )
 def test_what_is_never_taken(files):
@@ -258,3 +270,48 @@ def test_tasks_are_followed_into_their_folders():
     assert own(TASKS) == [["just test"]]
     assert own(TASKS | {"justfile": ""}) == [["task test"]]
     assert own(TASKS, project=1) == [["ui: npm test"]]
+
+
+def test_a_hash_starts_a_comment_only_at_the_start_of_a_word():
+    [command] = ReachedScripts("turbo run web#test 'a #b' # it's; git push", Files()).commands
+    assert command.words == ["turbo", "run", "web#test", "a #b"]
+
+
+@pytest.mark.parametrize(
+    ("path", "code", "runs_rake"),
+    [
+        ("Rakefile", "# To deploy, ask.\nfiles.push(1)", True),
+        ("Rakefile", "task test: :release", False),
+        ("rakelib/a.rake", 'task(:test) { sh "gem push a.gem" }', False),
+    ],
+)
+def test_rake_runs_only_if_none_of_its_code_mentions_shipping(path, code, runs_rake):
+    files = {"Rakefile": "", "a.rb": "", "test/a_test.rb": "", path: code}
+    files["Rakefile"] += "\nRake::TestTask.new"
+    [check] = detect(Files(files)).projects[0].checks
+    assert any("rake" in guess.sensor.command for guess in check.guesses) == runs_rake
+
+
+def test_install_scripts_that_deploy_are_skipped():
+    manifest = {"scripts": {"postinstall": "prisma migrate deploy"}, "dependencies": {"a": "1"}}
+    [project] = detect(Files({"package.json": json.dumps(manifest), "a.js": ""})).projects
+    assert {"--ignore-scripts" in step.command for step in project.setups} == {True}
+
+
+def test_a_build_that_checks_types_stands_for_both_and_gives_way_to_the_checker():
+    manifest = {"scripts": {"build": "tsc && vite build"}, "dependencies": {"typescript": "5"}}
+    files = Files({"package.json": json.dumps(manifest), "tsconfig.json": "{}", "a.ts": ""})
+    detected = detect(files)
+    assert [sensor.command for sensor in detected.sensors.values()] == ["npm run build"]
+    assert detected.projects[0].checks[0].guesses[-1].sensor.command == "tsc --noEmit"
+
+
+@pytest.mark.parametrize(("build", "is_taken"), [("next build", True), ("vercel --prod", False)])
+def test_the_tasks_that_turborepo_runs_first_must_stay_inside_too(build, is_taken):
+    files = {
+        "package.json": '{"workspaces": ["web"], "scripts": {"test": "turbo run test"}}',
+        "turbo.json": '{"tasks": {"test": {"dependsOn": ["^build"]}}}',
+        "web/package.json": json.dumps({"scripts": {"test": "jest", "build": build}}),
+        "web/a.test.js": "",
+    }
+    assert own(files) == ([["npm test"]] if is_taken else [])

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from colony.jobs.setup import Fingerprint
 from colony.sandbox.caches import redirect_caches
 from colony.sensors.testfiles import is_test_file, is_test_module
 from colony.sensors.toolchains.registry import TOOLCHAINS, matchers
@@ -67,8 +68,13 @@ def test_a_registered_toolchains_cache_is_redirected(plum, tmp_path):
     assert env["PLUM_CACHE"] == str(tmp_path / "plum")
 
 
-def test_a_slots_record_keeps_its_stored_field_names(project):
-    slot = project({"a": ""}, workspace={"setup": "touch made"}).slot()
-    stored = json.loads((slot.folder / "installed.json").read_text())
-    assert (stored["recipe"]["command"], stored["seal"]) == ("touch made", None)
-    assert slot.installed().setup.command == "touch made"
+def test_a_slots_record_from_version_0_1_loads_and_leads_to_a_new_setup(project):
+    made = project({"a": ""}, workspace={"setup": "echo new > made"})
+    slot = made.slot()
+    (slot.worktree.path / "made").write_text("old\n")
+    recipe = {"configured": "echo new > made", "command": "echo new > made", "digest": "0"}
+    seal = Fingerprint.of(slot.worktree.path, ["made"]).model_dump()
+    record = {"recipe": recipe, "works": True, "start": made.repo.tree(made.head), "seal": seal}
+    (slot.folder / "installed.json").write_text(json.dumps(record | {"made": ["made"]}))
+    assert (slot.installed().setup.digest, slot.installed().made) == ("0", ["made"])
+    assert (made.slot().worktree.path / "made").read_text() == "new\n"

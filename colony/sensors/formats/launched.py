@@ -56,18 +56,26 @@ def _read_bun(data: bytes, results: Results) -> None:
             results.add(test, result, file, message)
 
 
+def _source_of(test: str, results: Results) -> str | None:
+    """Returns the file that a CTest test is named after, since a report names none."""
+    stems = (test, f"{test}_test", f"test_{test}")
+    paths = (results.locate(stem + ending) for stem in stems for ending in _C_ENDINGS)
+    return next((path for path in paths if path and "test" in path.lower()), None)
+
+
 def _read_ctest(data: bytes, results: Results) -> None:
-    for name, case in _cases(_parse(data)[1]):
+    cases = list(_cases(_parse(data)[1]))
+    files = {name: _source_of(name, results) for name, _ in cases}
+    # With only some of the files named, the others would seem not to have run.
+    if not all(files.values()):
+        files = {}
+    for name, case in cases:
         result, message = _outcome(case)
         # CTest reports a test that it could not start as skipped, though it fails the run.
         if case.get("status") == "notrun" and not message.startswith("SKIP_"):
             result = "failed"
-        # A report names no source file, but a test is often named after its own.
-        stems = (name, f"{name}_test", f"test_{name}")
-        paths = (results.locate(stem + ending) for stem in stems for ending in _C_ENDINGS)
-        file = next((path for path in paths if path and "test" in path.lower()), None)
         printed = case.findtext("system-out", "")[-MESSAGE_BYTES // 2 :]
-        results.add(f"ctest::{name}", result, file, f"{message}\n{printed}")
+        results.add(f"ctest::{name}", result, files.get(name), f"{message}\n{printed}")
 
 
 BUN = ReportFormat((), lambda data: data.startswith(b"colony-bun "), _read_bun, rank=-1)

@@ -45,7 +45,6 @@ case $name in
 esac
 # A runner that a test starts is that test's business.
 unset COLONY_HOOK_REPORTS
-[ -n "${NODE_ENV:-}" ] || unset NODE_ENV
 "$program" "$@"
 status=$?
 [ ! -s "$report" ] || { printf 'colony-%s %s\n' "$name" "$(pwd -P)"; cat "$report"; } >"$report.xml"

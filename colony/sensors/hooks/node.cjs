@@ -147,7 +147,6 @@ function programOf(script) {
 }
 
 if (folder && require("worker_threads").isMainThread) {
-  if (process.env.NODE_ENV === "") delete process.env.NODE_ENV;
   const script = process.argv[1] ?? "";
   const program = programOf(script);
   const args = process.argv.slice(2);

@@ -1,13 +1,12 @@
 """C and C++ with CMake and CTest. Without CMake, a Makefile usually runs their tests."""
 
-import posixpath
 import re
 import shlex
 import shutil
 from collections.abc import Sequence
 
 from colony.sensors.formats import launched
-from colony.sensors.project_files import Files, join_path, name_of, named, text
+from colony.sensors.project_files import Files, folder_of, join_path, name_of, named, text
 from colony.sensors.toolchains.toolchain import HOOKS, Found, JobPlace, Purpose, Toolchain, per_test
 from colony.settings import Sensor
 
@@ -17,7 +16,10 @@ _FETCHED = ".colony-cmake"
 """What FetchContent downloads in set-up, since a sensor may have no network."""
 _COMPILE = f'cmake --build {_BUILD} --parallel "$(getconf _NPROCESSORS_ONLN)"'
 _ENDINGS = ("c", "cc", "cpp", "cxx")
-_is_cmake = named("CMakeLists.txt", "*.cmake")
+_LISTS = "CMakeLists.txt"
+_is_cmake = named(_LISTS, "*.cmake")
+_PROJECT = re.compile(r'\bproject\s*\(\s*"?(\w*)', re.I)
+_ADDED = re.compile(r'\badd_subdirectory\s*\(\s*"?(?:\$\{\w+\}/)?([^\s")]+)', re.I)
 _HAS_TESTS = re.compile(r"\b(enable_testing|add_test|\w+_discover_tests)\s*\(|\(\s*CTest\b", re.I)
 _SWITCH = re.compile(r"\b(?:(?:cmake_dependent_)?option|if)\s*\(\s*(?:\$\{)?(\w+)", re.I)
 _TESTS_SWITCH = re.compile(r"(\w+_)?(BUILD|ENABLE|WITH)_?(UNIT_?)?TEST(S|ING)?", re.I)
@@ -28,13 +30,13 @@ _LIKELY_TESTS_SWITCH = re.compile(
 
 def find(files: Files) -> Found:
     """Returns the sensors that may configure, build and test a CMake project from nothing."""
-    if "CMakeLists.txt" not in files:
+    if _LISTS not in files:
         return Found()
     scripts = {
         path: re.sub("#.*", "", text(files, path)) for path in filter(_is_cmake, files.paths)
     }
     source = "\n".join(scripts.values())
-    project = re.search(r"\bproject\s*\(\s*(\w+)", scripts["CMakeLists.txt"], re.I)
+    project = _PROJECT.search(scripts[_LISTS])
     source = source.replace("${PROJECT_NAME}", project[1] if project else "")
     switches = sorted(set(_SWITCH.findall(source)))
     # Tests are often off unless a variable turns them on.
@@ -44,6 +46,7 @@ def find(files: Files) -> Found:
         )
         for known in (_TESTS_SWITCH, _LIKELY_TESTS_SWITCH)
     ]
+    parts = _parts(scripts)
     setup, options = None, ""
     if "FetchContent_" in source:
         options = (
@@ -52,9 +55,9 @@ def find(files: Files) -> Found:
         setup = configures[-1] + options
     builds = [f"{configure}{options} && {_COMPILE}" for configure in configures]
     if not _HAS_TESTS.search(source):
-        return Found(setup, checks={"build": Sensor(command=builds[0])})
+        return Found(setup, checks={"build": Sensor(command=builds[0])}, parts=parts)
     # CTest finds nothing above the folder that enables testing.
-    enabling = [posixpath.dirname(p) for p, script in scripts.items() if "enable_testing" in script]
+    enabling = [folder_of(p) for p, script in scripts.items() if "enable_testing" in script]
     folders = [""] if "" in enabling else ["", *enabling[:1]]
     commands = dict.fromkeys(
         f"{build} && cd {shlex.quote(join_path(_BUILD, folder))} && ctest --output-on-failure"
@@ -62,7 +65,14 @@ def find(files: Files) -> Found:
         for build in builds
     )
     first, *others = map(per_test, commands)
-    return Found(setup, first, other_tests=others)
+    return Found(setup, first, other_tests=others, parts=parts)
+
+
+def _parts(scripts: dict[str, str]) -> list[str]:
+    """Returns the subfolders whose CMakeLists.txt another one adds, or that name no project."""
+    lists = {folder_of(p): script for p, script in scripts.items() if name_of(p) == _LISTS}
+    added = {join_path(f, path) for f, script in lists.items() for path in _ADDED.findall(script)}
+    return [f for f, script in lists.items() if f and (f in added or not _PROJECT.search(script))]
 
 
 def purpose_of(words: Sequence[str]) -> Purpose | None:
@@ -81,10 +91,10 @@ def _launchers(place: JobPlace) -> dict[str, str]:
 
 TOOLCHAIN = Toolchain(
     name="c",
-    markers=("CMakeLists.txt",),
+    markers=(_LISTS,),
     find=find,
     purpose_of=purpose_of,
-    manifests=("CMakeLists.txt", "*.cmake"),
+    manifests=(_LISTS, "*.cmake"),
     installers=("cmake",),
     source_files=tuple(f"*.{end}" for end in (*_ENDINGS, "h", "hh", "hpp", "hxx")),
     test_files=tuple(

@@ -86,6 +86,7 @@ def _follow_targets(walk: ScriptWalk, arguments: list[str], folder: str) -> None
         return
     rules, variables = makefile.rules, makefile.variables
     targets = [word for word in arguments if word in rules]
+    targets = targets or [n for n in _expand("$(.DEFAULT_GOAL)", variables).split() if n in rules]
     targets = targets or [name for name in rules if not name.startswith(".")][:1]
     targets += [name for name in (".IGNORE", ".ONESHELL") if name in rules]
     used = [name for name in variables if name in _MAKE_SETTINGS]
@@ -94,7 +95,8 @@ def _follow_targets(walk: ScriptWalk, arguments: list[str], folder: str) -> None
         rule = rules[target]
         # Source files come and go; other targets, and assignments, decide what runs.
         needs = [need for need in rule.needs if need in rules or not re.search(r"\.\w+$", need)]
-        targets += [n for n in needs if n in rules and n not in targets]
+        listed = [name for name in _expand(" ".join(needs), variables).split() if "." not in name]
+        targets += [n for n in dict.fromkeys(needs + listed) if n in rules and n not in targets]
         body = "\n".join([" ".join(needs), *rule.commands]).strip() or "(empty)"
         if walk.add_part(f"{makefile.paths[0]}: {target}", body):
             used += _variables_in(body)

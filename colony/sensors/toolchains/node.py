@@ -5,7 +5,6 @@ The project's own test script runs, and `hooks/node.cjs` gets its runner to repo
 
 import json
 import os
-import re
 import shlex
 import shutil
 from pathlib import Path
@@ -50,8 +49,16 @@ _GENERATORS = {
     "@react-router/dev": "react-router typegen",
 }
 """By dependency, the command that writes code which the project imports and does not commit."""
-_PRODUCTION = re.compile(r"(?i:NODE_ENV=production$|(p?npm_config|yarn)_(omit|only|production)=)")
-"""The inherited variables that would leave out the packages which tests need."""
+# `npm run` ignores the setting that keeps an install from running scripts.
+_REGENERATE = (
+    '[ "$(npm config get ignore-scripts)" = false ] &&'
+    " for script in install postinstall prepare; do npm run --if-present $script || exit; done"
+)
+# A hard link would let a job edit the package cache, and other slots, through its worktree.
+_NO_HARD_LINKS = {
+    "npm_config_package_import_method": "clone-or-copy",
+    "pnpm_config_package_import_method": "clone-or-copy",
+}
 # They leave no daemon, send nothing, and keep their caches out of the user's checkout.
 _MONOREPO_TOOLS = {
     "TURBO_DAEMON": "false",
@@ -129,17 +136,12 @@ def _is_installed(place: JobPlace, path: str) -> bool:
 
 
 def _job_environment(place: JobPlace) -> dict[str, str]:
-    # An empty variable counts as unset for package managers, and the hooks remove it for runners.
-    env = {name: "" for name, value in os.environ.items() if _PRODUCTION.match(f"{name}={value}")}
-    env |= _MONOREPO_TOOLS
+    env = _MONOREPO_TOOLS | _NO_HARD_LINKS
     if _is_installed(place, UNPINNED_MARK):
         env |= UNPINNED_PNPM
     if not place.is_gate:
         return env
     return env | {
-        # A hard link would let a test edit the package cache through the worktree.
-        "npm_config_package_import_method": "clone-or-copy",
-        "pnpm_config_package_import_method": "clone-or-copy",
         "pnpm_config_verify_deps_before_run": "false",
         # A replayed task writes no report, and its hash may not cover all that it reads.
         "TURBO_FORCE": "true",
@@ -209,7 +211,9 @@ TOOLCHAIN = Toolchain(
     adapt_check=node_checks.adapt_check,
     manifests=_MANIFESTS,
     installers=node_commands.MANAGERS,
-    install_scripts="npm run install prepare",
+    install_scripts="npm run preinstall install postinstall prepare",
+    skips_scripts=("--ignore-scripts", "--mode=skip-build"),
+    regenerate=_REGENERATE,
     source_files=(*node_checks.MODULES, "*.vue", "*.svelte", "*.astro"),
     tool_files=_TOOL_FILES,
     test_files=node_checks.TEST_FILES,
@@ -233,6 +237,8 @@ TOOLCHAIN = Toolchain(
         PackageCache("BUN_INSTALL_CACHE_DIR", "bun"),
     ),
     redirect_other_caches=_redirect_other_caches,
+    # These would leave out the packages that tests need.
+    dropped_variables=("NODE_ENV=production$", "(?i:(p?npm_config|yarn)_(omit|only|production)=)"),
     job_environment=_job_environment,
     launchers=_launchers,
     bin_folders=("node_modules/.bin", f"{FETCHED_MANAGER}/node_modules/.bin"),

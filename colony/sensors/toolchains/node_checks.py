@@ -107,15 +107,17 @@ def tests(package: Package) -> list[Sensor]:
     files = package.files
     modules = [p for p in files.paths if is_module(p) and (in_test_folder(p) or _is_for_tests(p))]
     own = _test_scripts(package)
-    shared = [name for member in package.members for name in _test_scripts(member)[:1]]
-    scripts = [each.expanded(name) for each in (package, *package.members) for name in own + shared]
+    shared = dict.fromkeys(name for each in package.members for name in _test_scripts(each)[:1])
+    names = {*own, *shared}
+    packages = (package, *package.members)
+    scripts = [each.expanded(name) for each in packages for name in each.scripts if name in names]
     has_reports = any(map(_REPORTING.search, scripts))
     if has_reports and not modules:
         return []
     commands = [package.run(name) for name in own[:3]]
     if "nx.json" in files and modules:
         commands.append("nx run-many --target=test")
-    commands += [_in_each_member(package.manager, name) for name in dict.fromkeys(shared)]
+    commands += [_in_each_member(package.manager, name) for name in shared]
     commands += _runners(package, modules)
     built = [_after_builds(_run_once(command, package, ()), package) for command in commands]
     # npm runs the same scripts if their own manager cannot be had.

@@ -3,9 +3,10 @@
 import fnmatch
 import posixpath
 import re
+import shlex
 from collections.abc import Sequence
 
-from colony.sensors.project_files import join_path, name_of, section, table
+from colony.sensors.project_files import Files, join_path, name_of, section, strings, table
 from colony.sensors.toolchains.toolchain import Purpose, ScriptWalk, TaskRunner, option_value
 
 MANAGERS = ("npm", "pnpm", "yarn", "bun")
@@ -51,6 +52,10 @@ _RUNS_SCRIPT = re.compile(r"(npm|pnpm) (\S+ )*?(run|run-script|test|t)( |$)")
 _NOT_A_RUN = re.compile(r"(npm|pnpm|yarn|bun) (global|add|i|install|remove|update|why|ls|link)\b")
 _BROWSER_SUITE = re.compile(r"\b(playwright|cypress|wdio|nightwatch|testcafe|test-storybook)\b")
 _EVERY_WORKSPACE = re.compile(r"-w|-ws|-r|-F|--(workspaces?|recursive|filter)(=.*)?|workspaces?")
+_TASK_TABLES = (
+    *((file, key) for file in ("turbo.json", "turbo.jsonc") for key in ("tasks", "pipeline")),
+    ("nx.json", "targetDefaults"),
+)
 _TASK_OF_NX = re.compile(
     r"nx (?:(?:run-many|affected) (?:.* )?(?:-t|--targets?)[ =]|affected:|run \S+?:)?"
     r"(test|lint|typecheck|build)\b"
@@ -120,6 +125,21 @@ def _follow_workspace_tasks(walk: ScriptWalk, arguments: list[str], folder: str)
     """Follows tasks in every package. They may be written `web#test` or `--targets=lint,test`."""
     names = [name for word in arguments for name in re.split("[=,#]", word) if "*" not in name]
     _follow_scripts(walk, names, folder, in_every_workspace=True)
+    if needed := _prerequisites(walk.files, folder, names):
+        walk.implied.add(f"npm run --workspaces {shlex.join(needed)}")
+
+
+def _prerequisites(files: Files, folder: str, names: list[str]) -> list[str]:
+    """Returns the tasks that Turborepo or Nx would run before the named ones."""
+    needs: dict[str, list[str]] = {}
+    for file, key in _TASK_TABLES:
+        for task, settings in section(table(files, join_path(folder, file)), key).items():
+            earlier = (re.split("[#^]", each)[-1] for each in strings(settings, "dependsOn"))
+            needs.setdefault(task.rpartition("#")[2], []).extend(earlier)
+    found = list(names)
+    for name in found:  # grows as it is walked
+        found += [each for each in dict.fromkeys(needs.get(name, ())) if each not in found]
+    return found[len(names) :]
 
 
 TASK_RUNNERS: dict[str, TaskRunner] = {

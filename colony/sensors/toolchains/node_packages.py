@@ -25,13 +25,15 @@ _LOCK_FILES = {
     "npm": ("package-lock.json", "npm-shrinkwrap.json"),
 }
 _QUIET = "--no-audit --no-fund"
+_BUN_INSTALL = "bun install --backend=copyfile"
+"""Bun would otherwise make hard links to its cache, which slots share."""
 _LENIENT_INSTALLS = {
     "npm": f"npm install {_QUIET} --no-save --legacy-peer-deps --force",
     "pnpm": "pnpm install --no-frozen-lockfile --no-strict-peer-dependencies"
     " --config.engine-strict=false --config.strict-dep-builds=false",
     "yarn": "yarn install --pure-lockfile --ignore-engines",
     "berry": "yarn install --no-immutable",
-    "bun": "bun install --no-save",
+    "bun": f"{_BUN_INSTALL} --no-save",
 }
 _NO_BROWSERS = "CYPRESS_INSTALL_BINARY=0 PUPPETEER_SKIP_DOWNLOAD=1"
 _PLACEHOLDER = re.compile(r"""\s*(echo\s+("[^"]*"|'[^']*'|[^;&|]*)[\s;&|]*)?(exit \d|true)?\s*""")
@@ -140,12 +142,10 @@ class Package:
         is_locked = self._is_locked_by(self.program)
         if self.manager == "npm":
             return f"npm {'ci' if is_locked else 'install'} {_QUIET}"
+        install = _BUN_INSTALL if self.manager == "bun" else f"{self.program} install"
         if is_locked:
-            frozen = "--immutable" if self.manager == "berry" else "--frozen-lockfile"
-            return f"{self.program} install {frozen}"
-        return f"{self.program} install" + (
-            " --no-frozen-lockfile" if self.manager == "pnpm" else ""
-        )
+            return f"{install} {'--immutable' if self.manager == 'berry' else '--frozen-lockfile'}"
+        return f"{install} --no-frozen-lockfile" if self.manager == "pnpm" else install
 
     def _release(self) -> str:
         """Returns the npm package that holds its package manager."""

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 
-from colony.sensors.project_files import Files, join_path, name_of, named, text
+from colony.sensors.project_files import Files, is_within, join_path, name_of, named, text
 from colony.sensors.toolchains.settings_files import settings_file
 from colony.sensors.toolchains.toolchain import (
     HOOKS,
@@ -120,6 +120,8 @@ def _follow_rake(walk: ScriptWalk, arguments: list[str], folder: str) -> None:
     """Adds the whole Rakefile, since it is code and any line may decide what a task runs."""
     path = join_path(folder, "Rakefile")
     walk.origins.add(path)
+    loaded = (each for each in walk.files.paths if each.endswith(".rake"))
+    walk.unfollowed.update([path], (each for each in loaded if is_within(each, folder)))
     lines = (line.strip() for line in text(walk.files, path).splitlines())
     walk.add_part(path, "\n".join(line for line in lines if line and not line.startswith("#")))
 

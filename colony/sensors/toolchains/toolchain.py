@@ -62,6 +62,8 @@ class Found:
     """To try in turn if `tests` fails its proof."""
     members: Sequence[str] = ()
     """The folders of a workspace's projects, which this set-up installs and these sensors cover."""
+    parts: Sequence[str] = ()
+    """The subfolders that have a marker, and whose code is still this project's."""
 
 
 @dataclass(frozen=True)
@@ -124,6 +126,8 @@ class ScriptWalk(Protocol):
 
     files: Files
     origins: set[str]
+    unfollowed: set[str]
+    implied: set[str]
 
     def add_part(self, label: str, part: str) -> bool:
         """Records a task's definition. Returns whether it is new to the walk."""
@@ -165,6 +169,8 @@ class Toolchain:
     """The programs in its set-up commands that `colony doctor` looks for."""
     install_scripts: str = ""
     """A command that runs the project's scripts which installing would run."""
+    skips_scripts: tuple[str, ...] = ()
+    """The options with which an install runs none of those scripts."""
     regenerate: str = ""
     """A command that runs those scripts and installs nothing, tried when only a source changed."""
     adapt_setup: Callable[[str], str] = lambda command: command
@@ -200,6 +206,8 @@ class Toolchain:
     package_caches: tuple[PackageCache, ...] = ()
     redirect_other_caches: Callable[[dict[str, str], Path], None] = lambda env, cache: None
     """Edits a job's variables where a `PackageCache` cannot say what is needed."""
+    dropped_variables: tuple[str, ...] = ()
+    """Regular expressions for the user's variables, as `NAME=value`, that no job inherits."""
     job_environment: Callable[[JobPlace], dict[str, str]] = lambda place: {}
     launchers: Callable[[JobPlace], dict[str, str]] = lambda place: {}
     """Returns scripts to put first on a job's PATH, by name."""
