@@ -4,6 +4,7 @@ import hashlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 FOLDER = "agent-colony"
 PLAN = Path(FOLDER, "plan.json")
@@ -100,12 +101,27 @@ def _repository(start: Path) -> tuple[Path, Path] | None:
     return None
 
 
+class LinkedWorktree(NamedTuple):
+    folder: Path
+    admin: Path
+    """Its own folder in the git directory."""
+    is_colonys: bool
+
+
+def linked_worktrees(git: Path) -> list[LinkedWorktree]:
+    """The repository's linked worktrees, as git's pointer files have them."""
+    return [
+        LinkedWorktree(
+            _follow(pointer).parent,
+            pointer.parent,
+            (git / "colony" / "worktrees" / pointer.parent.name).exists(),
+        )
+        for pointer in sorted(git.glob("worktrees/*/gitdir"))
+    ]
+
+
 def _checkouts(git: Path, here: Path) -> list[Path]:
     """The user's checkouts, the main one first. Colony's own worktrees are not among them."""
-    linked = [
-        _follow(pointer).parent
-        for pointer in sorted(git.glob("worktrees/*/gitdir"))
-        if not (git / "colony" / "worktrees" / pointer.parent.name).exists()
-    ]
+    linked = [each.folder for each in linked_worktrees(git) if not each.is_colonys]
     main = [git.parent] if git.name == ".git" else []
     return [*main, here, *linked]

@@ -13,7 +13,7 @@ from colony.cli.output import echo
 from colony.cli.plan_call import caller
 from colony.errors import ColonyError
 from colony.extras import require
-from colony.paths import ProjectPaths
+from colony.paths import ProjectPaths, linked_worktrees
 
 
 def watch() -> None:
@@ -78,6 +78,5 @@ def _in_an_iteration(paths: ProjectPaths) -> bool:
 
     Codex hands a server almost none of its environment, which would make an agent a person.
     """
-    pointers = paths.git.glob("worktrees/colony-*/gitdir") if paths.git else []
-    trees = ((pointer.parent / pointer.read_text().strip()).parent for pointer in pointers)
-    return any(Path.cwd().is_relative_to(tree.resolve()) for tree in trees)
+    linked = linked_worktrees(paths.git) if paths.git else []
+    return any(each.is_colonys and Path.cwd().is_relative_to(each.folder) for each in linked)

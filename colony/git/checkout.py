@@ -10,6 +10,7 @@ from colony.git import changes, config, folders
 from colony.git.repo import Repo
 from colony.git.run import Git, GitError, join
 from colony.git.snapshot import ABSENT, SUBMODULE
+from colony.paths import linked_worktrees
 
 _UNDER_WAY = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_START"]
 _UNDER_WAY += ["rebase-merge", "rebase-apply", "sequencer"]
@@ -127,12 +128,9 @@ def checkouts(repo: Repo) -> list[Checkout]:
     if repo.config.get("core.bare") != "true":
         main = repo.git.parent if repo.git.name == ".git" else repo.checkout
         found.append(Checkout(repo.git / repo.config.get("core.worktree", main), repo.git))
-    for pointer in repo.git.glob("worktrees/*/gitdir"):
-        admin = pointer.parent
-        if not (repo.git / "colony" / "worktrees" / admin.name).exists():
-            folder = (admin / _read(pointer)).parent
-            if folder.exists() or (admin / "locked").exists():
-                found.append(Checkout(folder, admin))
+    for folder, admin, is_colonys in linked_worktrees(repo.git):
+        if not is_colonys and (folder.exists() or (admin / "locked").exists()):
+            found.append(Checkout(folder, admin))
     return found
 
 

@@ -2,15 +2,13 @@
 
 import hashlib
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass, field
-from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError, model_validator
 
 from colony.errors import ColonyError
-from colony.plan.dependencies import chains
+from colony.plan.dependencies import chains, on_cycles
 from colony.plan.models import Subtask, Task
 from colony.plan.parsing import first_fault
 
@@ -111,7 +109,7 @@ def dependencies(items: dict[str, ImportedItem]) -> dict[str, list[str]]:
     # What a finished item waited for is only history, and no reason to refuse the file.
     stated = {name: [] if item.finished else item.after for name, item in items.items()}
     wanted = {name: [*item.after, *item.implied] for name, item in items.items()}
-    cyclic = _on_cycles(wanted)
+    cyclic = on_cycles(wanted)
     graph = {}
     for name, others in wanted.items():
         kept = (other for other in others if not (name in cyclic and other in cyclic))
@@ -146,24 +144,3 @@ def _add_parent_dependencies(items: dict[str, ImportedItem]) -> None:
             outside = [it for it in blockers if items[it].parent != parent.name]
             wait_for([child for child in children if not child.finished], outside)
             parent = items.get(parent.parent or "")
-
-
-def _on_cycles(graph: dict[str, list[str]]) -> set[str]:
-    """Returns the names that are on a cycle, or between two."""
-    behind = _unsortable(graph)
-    backwards = defaultdict(list)
-    for name in behind:
-        for other in graph[name]:
-            backwards[other].append(name)
-    return behind & _unsortable(backwards)
-
-
-def _unsortable(graph: dict[str, list[str]]) -> set[str]:
-    """Returns the names that are on a cycle, or wait for one."""
-    sorter, left = TopologicalSorter(graph), set(graph)
-    with suppress(CycleError):
-        sorter.prepare()
-    while ready := sorter.get_ready():
-        sorter.done(*ready)
-        left.difference_update(ready)
-    return left

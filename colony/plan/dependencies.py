@@ -1,7 +1,7 @@
 """The graph of tasks. Everything here takes linear time and no recursion."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from colony.errors import ColonyError
 from colony.plan.models import Plan, Task
@@ -24,6 +24,27 @@ class Cycle(ColonyError):
 def chains(tasks: Sequence[Task]) -> dict[str, int]:
     """For each task that others wait on, the length of the longest chain of them."""
     needs = {task.id: task.depends_on for task in tasks if task.depends_on}
+    lengths, stuck = _peel(needs)
+    if stuck:
+        raise Cycle(_cycle({id: ids for id, ids in needs.items() if id in stuck}))
+    return lengths
+
+
+def on_cycles(needs: Mapping[str, Sequence[str]]) -> set[str]:
+    """Returns the names in a graph that are on a cycle, or between two."""
+    needed_by_cycles = _peel(needs)[1]
+    backwards: dict[str, list[str]] = {name: [] for name in needed_by_cycles}
+    for name in needed_by_cycles:
+        for other in needed_by_cycles.intersection(needs[name]):
+            backwards[other].append(name)
+    return _peel(backwards)[1]
+
+
+def _peel(needs: Mapping[str, Sequence[str]]) -> tuple[dict[str, int], set[str]]:
+    """Removes, again and again, the names that nothing waits on.
+
+    Returns the longest chain that waits on each name, and the names that a cycle keeps in.
+    """
     waiting = Counter(needed for ids in needs.values() for needed in ids)
     lengths: dict[str, int] = {}
     settled = [id for id in needs if id not in waiting]
@@ -35,9 +56,7 @@ def chains(tasks: Sequence[Task]) -> dict[str, int]:
             waiting[needed] -= 1
             if not waiting[needed] and needed in needs:
                 settled.append(needed)
-    if len(settled) < len(needs):
-        raise Cycle(_cycle({id: ids for id, ids in needs.items() if waiting[id]}))
-    return lengths
+    return lengths, needs.keys() - set(settled)
 
 
 def _cycle(needs: dict[str, list[str]]) -> list[tuple[str, str]]:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from colony.journal.events import Record, SensorState
 from colony.sensors.reading import Reading
 from colony.settings import Sensor
+from colony.signals.gaps import share_short
 from colony.text import clip, join_first, plural, strip_controls
 
 WHOLE = ""
@@ -257,8 +258,9 @@ def _score(baseline: Baseline, passed: int, failed: int) -> float:
     sensor, value = baseline.sensor, baseline.reading.value
     if sensor.kind == "number":
         aim = sensor.target if is_passing(baseline) else baseline.best
-        short = shortfall(sensor, aim, value)
-        return max(0, 1 - short / max(abs(aim or 0), abs(value or 0))) if short > 0 else 1
+        if aim is None or value is None:
+            return 1
+        return min(max(1 - share_short(sensor.direction, aim, value), 0), 1)
     reading = baseline.reading
     if fails_without_naming_tests(sensor, reading) or no_test_passes(sensor, reading):
         return 0

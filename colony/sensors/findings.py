@@ -13,7 +13,8 @@ _LOCATED = re.compile(r"(?P<path>[^\s:(]+)(?::\d+(?::\d+)?|\(\d+,\d+\))[:\s-]*(?
 # Under a line that names the file, as in ESLint's `  3:1  error  text  rule`.
 _UNDER_FILE = re.compile(r"\s*\d+:\d+\s+(?P<text>.+)")
 _NOT_A_FAULT = re.compile(r"(?i)\W*(warning|note|info|help)\b")
-_POSITIONS = re.compile(r"(?i)\b(lines? |:)\d+")
+# What changes when a finding moves: line numbers, and a rule that is drawn up to the margin.
+_POSITIONS = re.compile(r"(?i)\b(lines? |:)\d+|[─━=-]{3,}")
 
 
 def read_findings(output: str, root: Path, folder: str) -> dict[str, int] | None:

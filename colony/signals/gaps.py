@@ -48,13 +48,18 @@ def _gap(sensor: SensorState) -> Gap:
     )
 
 
+def share_short(direction: str, aim: float, value: float) -> float:
+    """Returns how far a value falls short of an aim, as a share of the larger; negative if past."""
+    short = aim - value if direction == "higher" else value - aim
+    return short / (max(abs(aim), abs(value)) or 1)
+
+
 def _number_shortfall(sensor: SensorState) -> tuple[float, str]:
     value, target = sensor.value or 0, sensor.target
     reads = f"It reads {value:,.10g}, {sensor.direction} is better"
     if target is None:
         return 0, f"{reads}, and it has no target."
-    short = target - value if sensor.direction == "higher" else value - target
-    share = short / (max(abs(target), abs(value)) or 1)
+    share = share_short(sensor.direction, target, value)
     return share, f"{reads}, and the target is {target:,.10g}."
 
 
