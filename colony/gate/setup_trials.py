@@ -1,7 +1,8 @@
 """Finds the set-up under which tests run, and tells a broken worktree from a red test."""
 
 import json
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
@@ -13,6 +14,7 @@ from colony.journal.events import FailedGuess
 from colony.sensors.baseline import clip_output, failing, is_linter
 from colony.sensors.reading import Reading
 from colony.sensors.subprojects import SetupChoice, Subproject, setup_steps
+from colony.sensors.toolchains.registry import TOOLCHAINS
 from colony.sensors.toolchains.toolchain import Purpose
 from colony.settings import Sensor, Settings
 from colony.text import join_first, one_line
@@ -58,8 +60,8 @@ class SetupTrials:
         for choice in self._alternatives(reading, group):
             if _passed(other := self._read(name, sensor, choice)) > _passed(reading):
                 self.choice, reading = choice, other
-                if other.ok:
-                    break
+            if reading.ok and _passed(reading):
+                break
         if not reading.ok:
             self._require_inputs(reading)
         return reading
@@ -99,11 +101,12 @@ class SetupTrials:
             return
         if not self.choice.env_examples and self._has_env_example():
             yield self.choice.model_copy(update={"env_examples": True})
-        loads = first.tests and _passed(first) and all("::" in test for test in failing(first))
-        is_guessed = self.settings.workspace.setup is None and self.choice.command is None
-        if loads or not is_guessed:
+        if self.settings.workspace.setup is not None or self.choice.command is not None:
             return
-        for ids in dict.fromkeys(tuple(step.id for step in p.setups) for p in group):
+        # Installing again is slow, so it is only for a reading that a package could mend.
+        said = _messages(first, first.failures)
+        wanting = [project for project in group if _lacks_package(project, said)]
+        for ids in dict.fromkeys(tuple(step.id for step in p.setups) for p in wanting):
             left = [id for id in ids if id not in self.choice.skipped]
             for count in range(1, len(left)):
                 skipped = list(dict.fromkeys([*self.choice.skipped, *left[:count]]))
@@ -119,7 +122,7 @@ class SetupTrials:
         if "copy_files" in workspace.model_fields_set and not workspace.copy_files:
             return
         failed = failing(reading)
-        said = "\n".join([*(reading.failures.get(test, "") for test in failed), reading.output])
+        said = _messages(reading, failed)
         checkout = self.repo.checkout
         copied = {file for glob in workspace.copy_files for file in checkout.glob(glob)}
         wanted = [path for path in missing_inputs(checkout, said) if checkout / path not in copied]
@@ -132,6 +135,16 @@ class SetupTrials:
                 f"[workspace]\ncopy = {json.dumps([*workspace.copy_files, *wanted])}\n\n"
                 "To go on with those tests red, set `copy = []` there instead.",
             )
+
+
+def _messages(reading: Reading, tests: Iterable[str]) -> str:
+    return "\n".join([*(reading.failures.get(test, "") for test in tests), reading.output])
+
+
+def _lacks_package(project: Subproject, output: str) -> bool:
+    """Whether the output reads as if the project's set-up had left a package out."""
+    own = [toolchain for toolchain in TOOLCHAINS if toolchain.name == project.toolchain]
+    return any(re.search(pattern, output) for t in own for pattern in t.missing_package_output)
 
 
 def _passed(reading: Reading) -> int:

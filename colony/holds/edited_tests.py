@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from colony.git.diff import Diff
-from colony.holds.python_tests import Function, last_name, parse
+from colony.holds.python_tests import Function, last_name
 from colony.sensors.baseline import Baseline
 from colony.sensors.shell_commands import ReachedScripts
 from colony.sensors.testfiles import is_test_file, is_test_module
+from colony.sensors.toolchains.python_settings import parse_source
 
 # Files that their runners load in a process or a module registry of their own.
 _ISOLATED = re.compile(r"\.(test|spec)\.[cm]?[jt]sx?$|\.rs$")
@@ -113,7 +114,9 @@ def only_adds_tests(path: str, old: str | None, new: str) -> bool:
         _ISOLATED.search(path) or (path.endswith("__init__.py") and not new.strip())
     ):
         return True
-    before, after = (parse(old or ""), parse(new)) if _PYTHON_TESTS.search(path) else (None, None)
+    before, after = (
+        (parse_source(old or ""), parse_source(new)) if _PYTHON_TESTS.search(path) else (None, None)
+    )
     if before is None or after is None:
         return False
     used = {node.id for node in ast.walk(before) if isinstance(node, ast.Name)}

@@ -3,11 +3,11 @@
 import ast
 import re
 import sys
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 
 from colony.holds.cases import CHECKER, Assertion, Body, Case
+from colony.sensors.toolchains.python_settings import parse_source
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Tables = Mapping[str, ast.expr]
@@ -19,19 +19,9 @@ _PATCHING = ("setattr", "patch", "object", "setitem")
 _BUILT_IN = ("len", "str", "int", "bool", "list", "sum", "abs", "print", "isinstance", "range")
 
 
-@lru_cache(maxsize=16)
-def parse(text: str) -> ast.Module | None:
-    """Parses Python source. None if it is not valid."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text.removeprefix("\ufeff"))
-    except (SyntaxError, ValueError, RecursionError):
-        return None
-
-
 def cases(path: str, text: str) -> list[Case]:
     """Returns the tests and helpers in a Python file."""
-    if (module := parse(text)) is None:
+    if (module := parse_source(text)) is None:
         return []
     lines = text.split("\n")
 

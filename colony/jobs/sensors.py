@@ -97,7 +97,9 @@ def _measure(
         if sensor.kind == "number" and not problem:
             problem = _read_number(reading, finished.stdout)
         elif not reading.ok:
-            reading.findings = read_findings(finished.output, slot.worktree.path, sensor.folder)
+            # Only the end of the two streams together is kept, and far more of stdout alone.
+            streams = (finished.stdout, finished.output)
+            reading.findings = read_findings(streams, slot.worktree.path, sensor.folder)
     output = strip_controls(reading.output[-OUTPUT_CHARACTERS:]).strip()
     if problem:
         failed = Reading(ran=False, output=f"{problem}\n{output}".strip(), seconds=finished.seconds)

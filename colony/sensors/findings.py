@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 
 from colony.sensors.project_files import join_path
@@ -17,12 +17,20 @@ _NOT_A_FAULT = re.compile(r"(?i)\W*(warning|note|info|help)\b")
 _POSITIONS = re.compile(r"(?i)\b(lines? |:)\d+|[─━=-]{3,}")
 
 
-def read_findings(output: str, root: Path, folder: str) -> dict[str, int] | None:
-    """Returns how often the output has each finding, as `path: text`; None if it lists none.
+def read_findings(outputs: Sequence[str], root: Path, folder: str) -> dict[str, int] | None:
+    """Returns how often each finding is listed, as `path: text`; None if none is.
 
     A finding names a file of the worktree. Line numbers are left out, since an edit above an old
     finding moves it. A line that names only a file, as a formatter's does, is a finding too.
+    The `outputs` may overlap.
     """
+    found: Counter[str] = Counter()
+    for output in outputs:
+        found |= _findings_in(output, root, folder)
+    return dict(found) or None
+
+
+def _findings_in(output: str, root: Path, folder: str) -> Counter[str]:
     found: Counter[str] = Counter()
     heading, previous = None, ""
     for line in strip_controls(output).replace(f"{root}/", "/").splitlines():
@@ -42,7 +50,7 @@ def read_findings(output: str, root: Path, folder: str) -> dict[str, int] | None
         if path and not _NOT_A_FAULT.match(text):
             found[f"{path}: {one_line(_POSITIONS.sub('', text), 300)}".rstrip(": ")] += 1
         previous = line
-    return dict(found) or None
+    return found
 
 
 def _file(word: str, root: Path, folder: str) -> str | None:

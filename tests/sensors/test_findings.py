@@ -20,16 +20,16 @@ def test_each_tool_s_one_finding_is_the_same_on_another_line(tmp_path, tool):
     (tmp_path / "api").mkdir()
     (tmp_path / "api/a.py").touch()
     output = OUTPUTS[tool].replace("{root}", str(tmp_path))
-    found = read_findings(output, tmp_path, "api")
+    found = read_findings([output, output], tmp_path, "api")
     assert [(finding.partition(": ")[0], count) for finding, count in found.items()] == [
         ("api/a.py", 1)
     ]
     moved = output.replace(":3", ":9").replace("(3,", "(9,").replace("  3:1", "  9:1")
-    assert read_findings(moved, tmp_path, "api") == found
+    assert read_findings([moved], tmp_path, "api") == found
 
 
 def test_output_that_names_no_file_of_the_project_lists_nothing(tmp_path):
-    assert read_findings("/etc/passwd:1: odd\nerror: no settings in x.toml", tmp_path, "") is None
+    assert read_findings(["/etc/passwd:1: odd\nerror: no settings in x.toml"], tmp_path, "") is None
 
 
 def test_one_more_of_an_old_finding_is_new():

@@ -11,6 +11,8 @@ from colony.sensors.project_files import Files, join_path, name_of
 from colony.sensors.reading import TestResult
 from colony.text import clip, escape_surrogates
 
+_TMPDIR = re.compile(r"/[\w/.-]{0,200}/c-[0-9a-f]{8}\b")
+"""A job's temporary folder, which has another name in every run."""
 MESSAGE_BYTES = 2000
 # Not `#2`, since titles often end in the number of a bug.
 _NUMBER = re.compile(r" \(repeat \d+\)$")
@@ -89,7 +91,8 @@ class Results:
             return text
         # The parent holds the scratch folder too.
         return (
-            text.replace(self._prefix, "")
+            _TMPDIR.sub("$TMPDIR", text)
+            .replace(self._prefix, "")
             .replace(str(self.root), ".")
             .replace(str(self.root.parent), "..")
         )

@@ -198,6 +198,10 @@ TOOLCHAIN = Toolchain(
     runner_environment=runner_environment,
     report_formats=(python_hooks.FORMAT,),
     missing_command_output=(r"^/.*python[\d.]*: No module named .*",),
+    missing_package_output=(
+        "No module named|could not import|PackageNotFoundError",
+        r"unrecognized arguments|fixture '\w+' not found|Missing required plugins",
+    ),
     build_failure_output=(
         "ImportError while loading conftest",
         "Error importing plugin",

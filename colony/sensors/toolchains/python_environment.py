@@ -134,9 +134,10 @@ def job_environment(place: JobPlace) -> dict[str, str]:
         "PDM_IGNORE_ACTIVE_VENV": "1",
         **_import_path(HOOKS),
     }
+    # A hard link would let a job edit the package cache, and other worktrees, through its own.
+    env["UV_LINK_MODE"] = "copy"
     if place.is_gate:
-        # A hard link would let a test edit the package cache through the worktree.
-        env |= {"UV_LINK_MODE": "copy", "UV_COMPILE_BYTECODE": "1"}
+        env["UV_COMPILE_BYTECODE"] = "1"
     return env
 
 

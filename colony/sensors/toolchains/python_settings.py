@@ -2,6 +2,8 @@
 
 import ast
 import re
+import warnings
+from functools import lru_cache
 
 from colony.sensors.project_files import (
     Files,
@@ -19,11 +21,19 @@ _REPORT = re.compile(r"COLONY_REPORT|--junit-?xml")
 _WORTH_PARSING = re.compile(rf"_pytest|pytest_|pytest\.\w+ =|TestCase\.|specname|{_REPORT.pattern}")
 
 
+@lru_cache(maxsize=16)
+def parse_source(text: str) -> ast.Module | None:
+    """Parses Python source. None if it is not valid."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text.removeprefix("\ufeff"))
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+
+
 def parse_python(source: str) -> ast.Module | None:
     """Returns the syntax tree without docstrings, or None if the source does not parse."""
-    try:
-        module = ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError):
+    if (module := parse_source.__wrapped__(source)) is None:  # not the cached tree, which is shared
         return None
     for node in ast.walk(module):
         holders = (ast.Module, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)

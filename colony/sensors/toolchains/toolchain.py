@@ -231,6 +231,8 @@ class Toolchain:
     """Whether a file in a folder of reports only looks like one."""
     missing_command_output: tuple[str, ...] = ()
     """Regular expressions for a line which says that a tool or script is not there."""
+    missing_package_output: tuple[str, ...] = ()
+    """Regular expressions for a failure or a skip that one of `other_setups` might cure."""
     build_failure_output: tuple[str, ...] = ()
     """Regular expressions for a runner that stops, with no report, on code that does not build."""
 
