@@ -8,12 +8,13 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from colony.gate.coverage import Coverage
 from colony.gate.entry import Rejection
 from colony.gate.flaky import Reruns
 from colony.gate.sensor_runner import SensorRunner
 from colony.gate.setup_trials import cannot_run
 from colony.gate.state import GateState
-from colony.gate.tip import Coverage, Tip
+from colony.gate.tip import Tip
 from colony.git.diff import Diff
 from colony.holds.edited_tests import background_sensors_edited
 from colony.holds.inputs import SensorInput

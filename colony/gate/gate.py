@@ -38,7 +38,7 @@ from colony.holds.diff_checks import why_empty
 from colony.holds.hold import approved, bounded
 from colony.holds.inputs import DiffInput
 from colony.holds.weakened_tests import Sources, compare
-from colony.journal.events import BreakerState, Decided, Measured, Noted, SensorState
+from colony.journal.events import BreakerState, Decided, Measured, Noted, SensorState, TurnEnded
 from colony.journal.queries import landing_of
 from colony.journal.store import Journal
 from colony.plan.models import Change, ChangeKind, Hold
@@ -84,12 +84,14 @@ class Gate:
             landing.recover(self._branch, self._state)
             breaker.move(self._journal, breaker.restarted)
             self._follow(fresh=True)
+            self._tip.update_evidence()
         return self._state.now.health()
 
     def prove(self) -> ProvenSensors:
         """Measures the tip afresh, proving whatever is not proven yet, and returns the proof."""
         with self._gate_lock:
             self._follow(fresh=True)
+            self._tip.update_evidence()
         return self.proven
 
     def submit(self, changes: Sequence[Change]) -> list[Decided]:
@@ -118,19 +120,18 @@ class Gate:
             self._follow()
             self._tip.measure_again()
             self.watch()
+            self._tip.update_evidence()
             return self._state.now.health()
 
-    def take_proposal(self, commit: str | None, said: str) -> None:
-        """Proves what a `setup` turn proposed in this commit. `said` is its last message."""
+    def take_proposal(self, turn: TurnEnded) -> None:
+        """Proves what a `setup` turn proposed."""
         with self._gate_lock:
-            self._tip.take_proposal(commit, said)
+            self._tip.take_proposal(turn)
 
     def require_test_sensor(self) -> None:
         """Raises, with what was tried, if there are tests and no sensor that runs any."""
-        proven = self.proven
-        guessed = not self._settings.sensors and self._settings.gate.require_tests
-        if guessed and proven.evidence.untested and not proven.tested:
-            raise no_test_sensor(proven.evidence)
+        if self.needs_tests and self.proven.evidence.untested:
+            raise no_test_sensor(self.proven.evidence)
 
     def repairs_needed(self, *, finishing: bool = True) -> list[SensorState]:
         """Returns the sensors that are not passing, each by its latest reading.
@@ -180,13 +181,14 @@ class Gate:
 
     @property
     def needs_tests(self) -> bool:
-        """Whether the project has no sensor yet, so that a change must bring the first tests."""
+        """Whether there is no test sensor yet, so that a change must bring the first tests."""
         return self._tip.needs_tests
 
     @property
     def one_at_a_time(self) -> bool:
         """Whether each change must land before the next is begun."""
-        all_red = any(map(starts_all_red, self._state.now.baselines.values()))
+        suites = [old for old in self._state.now.baselines.values() if old.reading.tests]
+        all_red = bool(suites) and all(map(starts_all_red, suites))
         return self.needs_tests or all_red or self.breaker.state == "half-open"
 
     @property

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from colony.sensors.baseline import failing
-from colony.sensors.project_files import Files, text
+from colony.sensors.project_files import Files, is_within, text
 from colony.sensors.reading import Reading
 from colony.sensors.subprojects import Subproject
 from colony.settings import Sensor
 
+_TEST_WORD = re.compile(r"(?i)test|spec|check|\.t$")
 SAMPLED_TESTS = 200
 """How many test files are read to see whether they mention the project's code."""
 
@@ -28,24 +29,26 @@ class Probes:
     run_broken: Callable[[Sequence[str]], Reading]
     _runs: dict[tuple[str, ...], Reading] = field(default_factory=dict)
 
-    def runs_tests_of(self, project: Subproject) -> bool:
-        """Whether the sensor runs the project's own tests.
+    def runs_tests_of(self, project: Subproject, *, alone: bool) -> bool | None:
+        """Whether the sensor runs the project's own tests; None if that cannot be told yet.
 
         A report that names files shows it. Otherwise the sensor must fail when they are broken.
         """
-        if self.clean.files:
-            own = {*project.tests, *project.sources}
-            return not project.tests or not own.isdisjoint(self._files_that_ran())
-        return not project.tests or self._notices(project, lambda p: p.tests, alone=True)
+        clean = self.clean
+        if not self._files_that_ran().isdisjoint([*project.tests, *project.sources]):
+            return True
+        if clean.tests and clean.tests.keys() <= clean.files.keys():
+            return False
+        return self._notices(project, lambda each: each.tests, alone=alone)
 
-    def sees_code_of(self, project: Subproject, *, alone: bool) -> bool:
-        """Whether the sensor fails when the project's code is broken.
+    def sees_code_of(self, project: Subproject, *, alone: bool) -> bool | None:
+        """Whether the sensor fails when the project's code is broken; None if not known yet.
 
         If a failure cannot be traced to one project of the group, `alone` allows a further run.
         """
         if not _found_in(self.clean).isdisjoint(project.sources):
             return True  # it is already failing on that code
-        return bool(project.sources) and self._notices(project, lambda p: p.sources, alone=alone)
+        return self._notices(project, lambda each: each.sources, alone=alone)
 
     def fails_on_broken_code(self) -> bool:
         """Whether the sensor fails when the code of the whole group is broken."""
@@ -63,14 +66,17 @@ class Probes:
 
     def _notices(
         self, project: Subproject, files: Callable[[Subproject], Sequence[str]], *, alone: bool
-    ) -> bool:
-        together = [each for each in self.group if files(each)]
+    ) -> bool | None:
+        group = self.group if project in self.group else [project]
+        together = [each for each in group if files(each)]
         broken = self._run([path for each in together for path in files(each)])
         if not self._is_worse(broken):
             return False
-        if together == [project] or self._points_to(broken, project, files(project)):
+        if [each.name for each in together] == [project.name] or self._points_to(
+            broken, project, files(project)
+        ):
             return True
-        return alone and self._is_worse(self._run(files(project)))
+        return self._is_worse(self._run(files(project))) if alone else None
 
     def _run(self, paths: Sequence[str]) -> Reading:
         if (key := tuple(paths)) not in self._runs:
@@ -95,6 +101,12 @@ class Probes:
             return True
         words = set(re.split(r"""[\s:(),'"]+""", broken.output))
         return not words.isdisjoint(paths)
+
+
+def may_have_tests(project: Subproject, files: Files) -> bool:
+    """Whether any file of the project is named like a test, in a form that no toolchain knows."""
+    inside = (path for path in files.paths if is_within(path, project.folder))
+    return any(_TEST_WORD.search(path.removeprefix(project.folder)) for path in inside)
 
 
 def tests_mention_code(project: Subproject, files: Files) -> bool:

@@ -3,6 +3,7 @@
 import hashlib
 import tomllib
 from collections.abc import Sequence
+from typing import Literal
 
 from pydantic import Field, ValidationError
 
@@ -12,7 +13,8 @@ from colony.plan.parsing import first_fault
 from colony.sensors.definition import definition
 from colony.sensors.project_files import Files
 from colony.sensors.subprojects import SetupChoice, Subproject
-from colony.settings import Sensor, Settings, Shell, Table
+from colony.sensors.toolchains.toolchain import Purpose
+from colony.settings import Folder, Sensor, Settings, Shell, Table
 from colony.text import clip, join_first, one_line
 
 PROPOSAL_FILE = "colony-setup.toml"
@@ -22,11 +24,20 @@ class ProposedWorkspace(Table):
     setup: Shell | None = None
 
 
+class ProposedSensor(Table):
+    kind: Literal["junit", "exit"] = "exit"
+    command: Shell = Field(min_length=1)
+    folder: Folder = ""
+
+
 class Proposal(Table):
     """What a `setup` turn may propose. It has no way to widen the sandbox or to copy a file."""
 
     workspace: ProposedWorkspace = ProposedWorkspace()
-    sensors: dict[str, Sensor] = Field(min_length=1, max_length=40)
+    sensors: dict[str, ProposedSensor] = Field(min_length=1, max_length=40)
+
+    def as_sensors(self) -> dict[str, Sensor]:
+        return {name: Sensor(**dict(proposed)) for name, proposed in self.sensors.items()}
 
 
 class ProvenSensors(Record):
@@ -53,14 +64,21 @@ class ProvenSensors(Record):
         """The names of the projects whose own tests a sensor runs."""
         return {name for proof in self.evidence.sensors for name in proof.runs_tests_of}
 
-    def proof_of(self, sensor: Sensor, files: Files) -> SensorProof | None:
-        """Returns the proof of this command, if what it runs has not changed since."""
-        for proof in self.evidence.sensors:
-            known = self.sensors[proof.name]
-            same = (known.folder, known.command) == (sensor.folder, sensor.command)
-            if same and self.definitions.get(proof.name) == definition_digest(known, files):
-                return proof
-        return None
+    @property
+    def has_test_sensor(self) -> bool:
+        return any(proof.purpose == Purpose.TESTS for proof in self.evidence.sensors)
+
+    def proof_of(self, sensor: Sensor) -> SensorProof | None:
+        """Returns the proof of the sensor in force that has this command."""
+        return next((each for each in self.evidence.sensors if each.command == sensor.shell), None)
+
+    def outdated(self, files: Files) -> set[str]:
+        """Returns the sensors whose scripts or settings have changed since their proof."""
+        return {
+            name
+            for name, sensor in self.sensors.items()
+            if self.definitions.get(name) != definition_digest(sensor, files)
+        }
 
 
 def definition_digest(sensor: Sensor, files: Files) -> str:

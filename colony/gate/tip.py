@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from colony.errors import ColonyError
+from colony.gate.coverage import Coverage, ProjectMap, unseen_edits
 from colony.gate.entry import Rejection
+from colony.gate.evidence import with_evidence
 from colony.gate.flaky import Reruns
 from colony.gate.proven import (
     Proposal,
@@ -20,7 +22,7 @@ from colony.gate.state import GateState
 from colony.git.branch import Branch
 from colony.git.diff import Diff
 from colony.git.repo import Repo
-from colony.journal.events import FailedGuess, Noted
+from colony.journal.events import FailedGuess, Noted, TurnEnded
 from colony.paths import SETTINGS
 from colony.plan.areas import covers
 from colony.sensors import baseline as baselines
@@ -33,26 +35,14 @@ from colony.sensors.baseline import (
     is_linter,
     new_failures,
 )
-from colony.sensors.detect import affects_setup, detect, runs_tests
+from colony.sensors.detect import runs_tests
 from colony.sensors.reading import Reading
-from colony.sensors.subprojects import SetupChoice, Subproject, is_code, owner
+from colony.sensors.subprojects import SetupChoice, Subproject
+from colony.sensors.testfiles import is_test_file
 from colony.settings import Sensor, Settings
 from colony.text import one_line
 
 SETUP_TURN = "the setup turn"
-
-
-@dataclass(frozen=True)
-class Coverage:
-    """How far the sensors reach on a change's commit."""
-
-    proven: ProvenSensors | None = None
-    """The proof with what the change adds to it; None if it adds nothing."""
-    new_sensors: Mapping[str, Sensor] = field(default_factory=dict)
-    unseen: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """The changed code of each project that no sensor sees."""
-    failed: Sequence[FailedGuess] = ()
-    """The guesses at its tests that failed their proof."""
 
 
 @dataclass
@@ -66,8 +56,8 @@ class Tip:
     settings: Settings
     scope: str = ""
     """The folder of the goal. If a project is there, only its checks are used."""
-    _projects: Sequence[Subproject] | None = None
-    """As last detected, in the whole repository."""
+    _maps: dict[str, ProjectMap] = field(default_factory=dict)
+    """The projects of the last few commits."""
 
     def follow(self, *, fresh: bool = False) -> str:
         """Returns the tip, measuring it if it has moved.
@@ -75,7 +65,7 @@ class Tip:
         With `fresh`, no earlier reading of a merge sensor is trusted.
         """
         commit = self.branch.tip()
-        if fresh or self._projects is None or commit != self.state.now.saved.tip:
+        if fresh or not self._maps or commit != self.state.now.saved.tip:
             if fresh:
                 self.runner.forget()
             self._measure(commit, self._proven_at(commit, starting=fresh), fresh=fresh)
@@ -100,59 +90,78 @@ class Tip:
 
     @property
     def needs_tests(self) -> bool:
-        """Whether the project has no sensor yet, so that a change must bring the first tests."""
-        return not self.sensors and self.settings.gate.require_tests
+        """Whether there is no test sensor yet, so that a change must bring the first tests."""
+        has_tests = self.settings.sensors or self.state.now.saved.proven.has_test_sensor
+        return self.settings.gate.require_tests and not has_tests
 
-    def take_proposal(self, commit: str | None, said: str) -> None:
-        """Proves what a `setup` turn left in this commit, and keeps it if more tests then pass."""
+    def take_proposal(self, turn: TurnEnded) -> None:
+        """Proves what a `setup` turn left in its worktree, and keeps it if more tests then pass."""
         tip, known = self.state.now.saved.tip, self.state.now.saved.proven
         proven = known.model_copy(deep=True)
         try:
-            proposal = read_proposal(self.repo.snapshot(commit or tip))
+            proposal = read_proposal(self.repo.snapshot(turn.commit or tip))
         except ColonyError as error:
+            said = turn.summary or turn.detail
             cause = f"{error.cause} It said: {said}" if said else error.cause
             failed = FailedGuess(purpose="tests", command="", origin=SETUP_TURN, cause=cause)
             proven.evidence.failed.insert(0, failed)
         else:
-            proposed = self._prove(tip, known.inputs, proposal, None)
+            proposed = self._prove(tip, known.inputs, proposal, ProvenSensors(), starting=True)
             if set(proposed.evidence.untested) < set(known.evidence.untested):
                 proven = proposed
             else:
                 proven.evidence.failed[:0] = proposed.evidence.failed
-        proven.asked = True
+        proven.asked = turn.ending == "finished"
         self._measure(tip, proven, fresh=False)
 
     def coverage_of(self, diff: Diff) -> Coverage:
         """Proves, on a change's commit, what is not yet known of the projects that it touches."""
-        known = self.state.now.saved.proven
-        settled = known.tested & known.seen
-        paths = [path for path in diff.paths if is_code(path) or affects_setup(path)]
-        owners = [owner(self._projects or (), path) for path in paths]
-        same_projects = all(each and each.name in settled for each in owners)
-        if self.sensors and same_projects and not any(map(affects_setup, paths)):
+        known, before = self.state.now.saved.proven, self._map(diff.old)
+        if not self.needs_tests and all(before.is_settled(path, known) for path in diff.paths):
+            self._keep_map(diff.new, before)
             return Coverage()
-        had_tests = {project.name for project in self._projects or () if project.tests}
-        projects = detect(diff.after).projects
-        edited = {p.name: [x for x in paths if owner(projects, x) is p] for p in projects}
-        touched = [p for p in projects if edited[p.name] or not self.sensors]
-        if not (touched := [project for project in touched if project.name not in settled]):
-            return Coverage()
-        in_scope = self._in_scope(projects)
-        trials = self._setup_trials(diff.new, in_scope, known.setup, fixed=True)
-        prover = Prover(self.runner, trials, diff.after, in_scope, known)
-        proven = prover.extend(touched, may_add=not self.settings.sensors)
-        failed, proven.evidence.failed = proven.evidence.failed, known.evidence.failed
-        proven.inputs, proven.proposal, proven.asked = known.inputs, known.proposal, known.asked
-        first_tests = proven.tested - known.tested - had_tests
-        unseen = {
-            project.name: code
-            for project in touched
-            if project.name not in proven.seen | first_tests and self.settings.gate.require_tests
-            if (code := sorted(set(edited[project.name]).intersection(project.sources)))
-        }
+        after = self._map(diff.new)
+        edited, settled = after.edited(diff.paths), known.seen & known.tested
+        brings_tests = after.edited([path for path in diff.paths if is_test_file(path)])
+        touched = [
+            project
+            for project in after.projects
+            if self.needs_tests or (project.name in edited and project.name not in settled)
+            if self.needs_tests or project.name not in known.seen or project.name in brings_tests
+        ]
+        proven, failed = known, list[FailedGuess]()
+        if touched:
+            in_scope = self._in_scope(after.projects)
+            setups = self._setup_trials(diff.new, in_scope, known.setup, fixed=True)
+            had_tests = [p.name for p in before.projects if p.tests and not self.needs_tests]
+            prover = Prover(self.runner, setups, diff.after, in_scope, known)
+            proven = prover.extend(touched, had_tests, may_add=not self.settings.sensors)
+            failed, proven.evidence.failed = proven.evidence.failed, known.evidence.failed
+            proven.inputs, proven.proposal, proven.asked = known.inputs, known.proposal, known.asked
+        unseen = unseen_edits(diff.paths, before, after, known, proven)
         new = {name: sensor for name, sensor in proven.sensors.items() if name not in known.sensors}
-        adds = (proven.seen, proven.tested) != (known.seen, known.tested)
-        return Coverage(proven if adds else None, new, unseen, failed)
+        adds = new or (proven.seen, proven.tested) != (known.seen, known.tested)
+        held = unseen if self.settings.gate.require_tests else {}
+        return Coverage(proven if adds else None, new, held, failed)
+
+    def update_evidence(self) -> None:
+        """Brings what the report says of unchecked files and projects up to the tip."""
+        now = self.state.now
+        projects = self._in_scope(self._map(now.saved.tip, exact=True).projects)
+        readings = {name: baseline.reading for name, baseline in now.baselines.items()}
+        if (proven := with_evidence(now.saved.proven, projects, readings)) != now.saved.proven:
+            with self.state.update() as update:
+                update.set_proven(proven)
+
+    def _map(self, commit: str, *, exact: bool = False) -> ProjectMap:
+        """Returns a commit's projects. Unless `exact`, seen ones may list outdated files."""
+        if exact or commit not in self._maps:
+            self._keep_map(commit, ProjectMap.of(self.repo.snapshot(commit)))
+        return self._maps[commit]
+
+    def _keep_map(self, commit: str, projects: ProjectMap) -> None:
+        tip = self.state.now.saved.tip
+        self._maps = {c: kept for c, kept in self._maps.items() if c == tip} | {commit: projects}
 
     def require_passing_tests(
         self, coverage: Coverage, readings: Mapping[str, Reading], parent: str
@@ -179,39 +188,57 @@ class Tip:
         A run that is `starting` also tries again where tests could not be run, as a person may
         since have installed what was missing.
         """
-        files, known = self.repo.snapshot(commit), self.state.now.saved.proven
-        self._projects = detect(files).projects
-        inputs = inputs_digest(self.settings, self.scope, self._in_scope(self._projects))
-        same = inputs == known.inputs and all(
-            known.proof_of(s, files) for s in known.sensors.values()
+        known = self.state.now.saved.proven
+        projects = self._in_scope(self._map(commit, exact=True).projects)
+        inputs = inputs_digest(self.settings, self.scope, projects)
+        in_doubt = starting and (
+            known.evidence.untested or known.outdated(self.repo.snapshot(commit))
         )
-        if same and not (starting and known.evidence.untested):
+        if inputs == known.inputs and not in_doubt:
             return known
         proposal = None if self.settings.sensors else known.proposal
-        proven = self._prove(commit, inputs, proposal, known)
-        if proposal and proven.evidence.untested and not proven.tested:
-            proven = self._prove(commit, inputs, None, known)
+        proven = self._prove(commit, inputs, proposal, known, starting=starting)
+        if proposal and not proven.has_test_sensor:
+            proven = self._prove(commit, inputs, None, known, starting=starting)
         proven.asked = known.asked and inputs == known.inputs
         return proven
 
     def _prove(
-        self, commit: str, inputs: str, proposal: Proposal | None, earlier: ProvenSensors | None
+        self,
+        commit: str,
+        inputs: str,
+        proposal: Proposal | None,
+        earlier: ProvenSensors,
+        *,
+        starting: bool,
     ) -> ProvenSensors:
-        """Proves the configured sensors, or else those of a proposal, or else the guesses."""
-        files = self.repo.snapshot(commit)
-        projects = self._in_scope(self._projects or ())
-        scope = self.scope if projects is not self._projects else ""
-        choice = SetupChoice(scope=scope, command=proposal.workspace.setup if proposal else None)
-        if earlier and earlier.tested and not earlier.evidence.untested:
-            choice.skipped, choice.env_examples = earlier.setup.skipped, earlier.setup.env_examples
-        elif earlier and (earlier.setup.skipped or earlier.setup.env_examples):
-            earlier = None  # its sensors were proven under a set-up that is now tried afresh
-        trials = self._setup_trials(commit, projects, choice, fixed=False)
-        prover = Prover(self.runner, trials, files, projects, earlier)
+        """Proves the configured sensors, or else those of a proposal, or else the guesses.
+
+        During a run, a sensor in force stays while it runs at all: what breaks it gets a repair.
+        """
+        files, everything = self.repo.snapshot(commit), self._map(commit).projects
+        projects = self._in_scope(everything)
+        untested = [p for p in projects if starting and p.name in earlier.evidence.untested]
+        to_retry = {step.id for project in untested for step in project.setups}
+        choice = SetupChoice(
+            scope="" if projects is everything else self.scope,
+            skipped=[id for id in earlier.setup.skipped if id not in to_retry],
+            command=proposal.workspace.setup if proposal else None,
+            env_examples=earlier.setup.env_examples,
+        )
+        outdated = earlier.outdated(files) if starting else set()
+        # A suite that has never passed has not been proven.
+        outdated |= {
+            proof.name
+            for proof in earlier.evidence.sensors
+            if any(project.name in proof.runs_tests_of for project in untested)
+        }
+        setups = self._setup_trials(commit, projects, choice, fixed=False)
+        prover = Prover(self.runner, setups, files, projects, earlier, outdated)
         if self.settings.sensors:
             proven = prover.prove_given(self.settings.sensors, SETTINGS)
         elif proposal:
-            proven = prover.prove_given(proposal.sensors, SETUP_TURN)
+            proven = prover.prove_given(proposal.as_sensors(), SETUP_TURN)
         else:
             proven = prover.prove_detected()
         proven.inputs, proven.proposal = inputs, proposal

@@ -281,11 +281,13 @@ class SensorProof(Record):
     command: str
     origin: str
     """Where it came from: colony.toml, a workflow, a task file, a default, or the setup turn."""
-    reading: str
+    reading: str = ""
     """How it did on the code as it is, in words."""
     failed: bool = False
     """It was seen to fail on a broken file."""
     runs_tests_of: list[str] = []
+    may_run_tests_of: list[str] = []
+    """It failed when their tests were broken along with others', and did not say whose it ran."""
     sees: list[str] = []
     """The projects for which it is the sensor that fails when their code is broken."""
 

@@ -85,6 +85,7 @@ class Coordinator:
             if ended and ended.ending not in UNCOUNTED:
                 self.gate_runner.take_proposal(ended)
                 self._await_gate()
+                break
         if not self.stop.reason:
             self.gate.require_test_sensor()
         return None
@@ -190,6 +191,7 @@ class Coordinator:
 
     def _stuck(self) -> RunResult | None:
         """Why the run cannot complete, whatever the plan says."""
+        self.gate.require_test_sensor()
         if (state := self.gate.breaker).state == "open":
             reason = f"The circuit breaker is open: {state.reason}"
             return RunResult("needs-person", reason, "See `colony breaker` and `colony status`.")

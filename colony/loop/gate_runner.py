@@ -64,8 +64,7 @@ class GateRunner:
 
     def take_proposal(self, turn: TurnEnded) -> None:
         """Has the gate prove what a `setup` turn proposed."""
-        said = turn.summary or turn.detail
-        self._begin(GateJob.PROVING, lambda: self._gate.take_proposal(turn.commit, said))
+        self._begin(GateJob.PROVING, lambda: self._gate.take_proposal(turn))
 
     def feed(self, waiting: list[Change], queue: list[Change]) -> None:
         """Gives a free gate the `waiting` changes; ends a test of one that has left the `queue`."""

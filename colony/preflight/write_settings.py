@@ -13,7 +13,7 @@ from colony.text import join_first
 
 def write_settings(path: Path, settings: Settings, proven: ProvenSensors) -> str:
     """Adds what the file does not set yet, keeping its comments, and says what it did."""
-    if not proven.sensors or (proven.evidence.untested and not proven.tested):
+    if not proven.has_test_sensor:
         raise ColonyError(
             f"No test sensor is proven, so {path.name} was left as it is.",
             "`colony init` shows what was tried.",

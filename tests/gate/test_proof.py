@@ -17,6 +17,7 @@ WEB_TEST = {
     "web/one.test.js": 'require("node:test")("one", () => '
     'require("node:assert").equal(require("./one").n, 1))\n'
 }
+TOP_TEST = {"one.test.js": WEB_TEST["web/one.test.js"]}
 NO_SETUP = {"workspace": {"setup": ""}}
 
 
@@ -103,7 +104,7 @@ def test_test_files_that_did_not_run_are_listed_with_the_cause(started):
     }
     causes = started(PYTHON | files).journal.latest(Proved).not_run
     assert sorted(causes) == ["old/test_old.py", "test_load.py", "test_skip.py"]
-    assert causes["old/test_old.py"] == "no sensor runs it"
+    assert causes["old/test_old.py"] == "no sensor ran a test in it"
     assert causes["test_skip.py"].startswith("its tests are skipped")
     assert causes["test_load.py"].startswith("it fails to load")
 
@@ -174,3 +175,61 @@ def test_a_tracked_example_stands_in_for_the_ignored_env_file(started):
     test = "def test_env():\n    assert 'example' in open('.env').read()\n"
     rig = started(PYTHON | {"test_env.py": test, ".gitignore": ".env", ".env.example": "A=example"})
     assert rig.gate.health().sensors[0].passed == 2
+
+
+def test_a_package_whose_manifest_lands_first_is_a_project_of_its_own(started):
+    rig = started(
+        {
+            "package.json": '{"scripts": {"test": "node --test one.test.js"}}',
+            "one.js": "exports.n = 1\n",
+        }
+        | TOP_TEST
+    )
+    assert rig.submit({"web/package.json": WEB["web/package.json"]}).result == "landed"
+    assert rig.submit({"web/one.js": "exports.n = 1\n"}).result == "held"
+    assert rig.submit({"web/one.js": "exports.n = 2\n"} | WEB_TEST).result == "refused"
+
+
+def test_neither_a_demo_nor_a_linter_stands_in_for_tests(started):
+    makefile = "test:\n\tpython demo.py\nlint:\n\tpython -m py_compile calc.py\n"
+    rig = started({"calc.py": CODE, "demo.py": "import calc\n", "Makefile": makefile})
+    assert rig.gate.needs_tests
+    assert "no tests" in rig.submit(BROKEN).reason
+    assert rig.submit(BROKEN | {"test_calc.py": TEST}).result == "refused"
+    assert rig.submit({"test_calc.py": TEST}).result == "landed"
+
+
+def test_a_sensor_that_a_person_breaks_during_a_run_stays_and_needs_a_repair(started):
+    script = {"Makefile": "test:\n\tpython test_calc.py\n"}
+    rig = started({"calc.py": CODE, "test_calc.py": TEST + "test_add()\n"} | script)
+    rig.person_commits(BROKEN | {"Makefile": "test:\n\tpython -B test_calc.py\n"})
+    rig.gate.health()
+    assert [sensor.command for sensor in rig.gate.sensors.values()] == ["make test"]
+    assert [sensor.name for sensor in rig.gate.repairs_needed()] == ["tests"]
+
+
+def test_a_side_project_whose_tests_cannot_load_is_unseen_and_needs_no_repair(started):
+    side = {"web/one.test.js": 'require("./one"); require("not-installed")\n'}
+    rig = started(PYTHON | WEB | side)
+    assert (list(rig.gate.sensors), rig.gate.repairs_needed()) == (["tests"], [])
+    for files in ({"web/one.js": None}, {"web/one.js": "exports.n = 2\n"}):
+        assert [hold.kind for hold in rig.submit(files).holds] == ["unseen"]
+
+
+def test_a_test_file_that_lands_and_never_runs_reaches_the_evidence(started):
+    rig = started(PYTHON | {"pytest.ini": "[pytest]\nnorecursedirs = old\n"})
+    assert rig.submit({"old/test_old.py": "def test_old(): assert False\n"}).result == "landed"
+    rig.gate.health()
+    assert list(rig.journal.latest(Proved).not_run) == ["old/test_old.py"]
+
+
+def test_a_sensor_that_many_projects_share_is_run_twice_more_at_most(started):
+    files = {}
+    for name in "abc":
+        files |= {f"{name}/{path}": text for path, text in PYTHON.items()}
+        files[f"{name}/pyproject.toml"] = ""
+    command = "for p in a b; do (cd $p && python test_calc.py) >/dev/null 2>&1 || exit 1; done"
+    rig = started(files, {"sensors": {"tests": {"command": command}}})
+    assert len(rig.jobs) == 3
+    assert rig.submit({"b/calc.py": CODE + "# A note.\n"}).result == "landed"
+    assert rig.submit({"c/calc.py": CODE + "# A note.\n"}).result == "held"

@@ -56,6 +56,7 @@ def test_a_proven_proposal_gates_the_run_and_is_kept(colony):
     [
         (WORKS + '[workspace]\ncopy = [".env"]\n', "workspace.copy: Extra inputs"),
         (WORKS + '[sandbox]\nwritable = ["~"]\n', "sandbox: Extra inputs"),
+        (WORKS + 'when = "watch"\n', "sensors.tests.when: Extra inputs"),
         ('[sensors.tests]\ncommand = "true"\n', "does not fail when"),
     ],
 )
