@@ -123,7 +123,8 @@ class ReachedScripts:
 
     def _interpreted(self, program: str, arguments: list[str], folder: str) -> None:
         first = next((word for word in arguments if not word.startswith("-")), None)
-        if first is None or "--test" in arguments:
+        # With these, the file is what is checked, and not what does the checking.
+        if first is None or "--test" in arguments or arguments[0] in ("--check", "-n"):
             return
         if program.endswith("sh") and re.fullmatch(r"-\w*c", arguments[0]):
             self.follow(first, folder)
