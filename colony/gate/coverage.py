@@ -71,10 +71,11 @@ def unseen_edits(
     """
     had_tests = {project.name for project in before.projects if project.tests}
     first_tests = proven.tested - known.tested - had_tests
+    with_code = {p.name for p in (*before.projects, *after.projects) if p.sources}
     unseen: dict[str, set[str]] = {}
     for projects in (before, after):
         for name, files in projects.edited(paths).items():
-            if name not in proven.seen | first_tests:
+            if name in with_code - proven.seen - first_tests:
                 # Its tests are checked by being run, even if they use none of its code.
                 left = [
                     file for file in files if name not in proven.tested or not is_test_file(file)

@@ -242,10 +242,18 @@ class Prover:
 
     def _accept(self, trial: _Trial, project: Subproject) -> None:
         if not any(trial is each for each in self._accepted.values()):
-            purpose = Purpose(trial.proof.purpose)
-            self._accepted[sensor_name(project, purpose, trial.sensor, self._accepted)] = trial
+            self._accepted[self._name_for(trial, project)] = trial
         if trial.all_red:
             trial.proof.runs_tests_of.append(project.name)
+
+    def _name_for(self, trial: _Trial, project: Subproject) -> str:
+        """Returns the name that the sensor had, which its baseline has too, or else a new one."""
+        if known := self.earlier.proof_of(trial.sensor):
+            return known.name
+        guesses = (g for p in self.projects for check in p.checks for g in check.guesses)
+        reserved = {proof.name for g in guesses if (proof := self.earlier.proof_of(g.sensor))}
+        taken = reserved | self._accepted.keys()
+        return sensor_name(project, Purpose(trial.proof.purpose), trial.sensor, taken)
 
     def _find_tested(self, projects: Sequence[Subproject]) -> None:
         """Finds, for each project that has tests, a sensor in force that runs them."""

@@ -47,6 +47,19 @@ class Branch:
             self._catch_up(head, own)
             return own
 
+    @contextmanager
+    def borrowed(self) -> Iterator[None]:
+        """Makes the branch for the block if it is missing, and removes it again if it is unused."""
+        existed = bool(self.repo.refs(self.ref, self.own_ref))
+        self.ensure()
+        try:
+            yield
+        finally:
+            with self._locked():
+                if not existed and (start := self.unused()):
+                    for ref in (self.ref, self.own_ref, self._agreed_ref, self._start_ref):
+                        self.repo.store.run("update-ref", "-d", ref, start, ok=(0, 1))
+
     def unused(self) -> str | None:
         """Returns the branch's commit, if Colony made it from HEAD and it has not moved since."""
         names = (self.ref, self.own_ref, self._start_ref)

@@ -120,8 +120,7 @@ def gate_outside_run(project: Project, *, sandboxed: bool) -> Iterator[Gate]:
     """Yields the project's gate, for `colony init` and `colony health`."""
     pool, branch = LocalPool(project.context(sandboxed=sandboxed)), project.branch()
     pool.check([])
-    branch.ensure()
-    with Journal(project.paths.state, create=True) as journal:
+    with branch.borrowed(), Journal(project.paths.state, create=True) as journal:
         yield gate_for(project, branch, journal, pool, StopFlags(project.paths))
 
 

@@ -230,6 +230,6 @@ def test_a_sensor_that_many_projects_share_is_run_twice_more_at_most(started):
         files[f"{name}/pyproject.toml"] = ""
     command = "for p in a b; do (cd $p && python test_calc.py) >/dev/null 2>&1 || exit 1; done"
     rig = started(files, {"sensors": {"tests": {"command": command}}})
-    assert len(rig.jobs) == 3
+    assert [len(job.broken) for job in rig.jobs] == [0, 3]  # as it is, and with every test broken
     assert rig.submit({"b/calc.py": CODE + "# A note.\n"}).result == "landed"
     assert rig.submit({"c/calc.py": CODE + "# A note.\n"}).result == "held"

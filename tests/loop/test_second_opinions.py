@@ -131,8 +131,8 @@ def test_a_revert_that_later_work_depends_on_becomes_a_repair(colony):
 def test_a_red_sensor_without_tests_is_repaired_first(colony):
     commit(colony.path, {"mess.txt": "x\n"})
     colony.tasks("one")
-    colony.configure(sensors=SENSOR + '[sensors.lint]\ncommand = "test ! -e mess.txt"')
-    colony.agent("told 'Repair lint' && rm mess.txt")
+    colony.configure(sensors=SENSOR + '[sensors.tidy]\ncommand = "test ! -e mess.txt"')
+    colony.agent("told 'Repair tidy' && rm mess.txt")
     colony.build()
 
     assert colony.landed() == ["T-002", "T-001"]

@@ -77,6 +77,8 @@ def test_lines_from_several_threads_stay_whole(night):
             thread.start()
         for thread in threads:
             thread.join()
+        assert out.getvalue() == "", "listeners run only on the thread that opened the journal"
+        night.journal.announce()
     assert len(set(re.findall(r"^[\d:]{8} ([a-d] \d+)$", out.getvalue(), re.MULTILINE))) == 100
 
 
@@ -121,7 +123,7 @@ def test_a_decision_from_another_process_is_printed_once_while_the_run_waits(tmp
     night.start()
     with follow(night.journal, Console(file=out)), Journal(night.paths.state) as elsewhere:
         elsewhere.add(PersonDecided(action="reject", task="T-001", title="Parse", reason="No."))
-        until(out.getvalue)
+        night.journal.announce()
         night.add(PersonDecided(action="pause", reply="Paused docs."))
     assert [line[9:] for line in out.getvalue().splitlines()] == [
         'A person refused the held change of T-001 "Parse": No.',

@@ -153,6 +153,7 @@ def test_one_enormous_text_cannot_overflow_a_pull_request(night):
     huge = "語*" * 100_000
     night.plan.project = huge
     task = night.task(huge)
+    task.status = "in-progress"
     night.plan.queue.append(night.hold(task, [Hold(kind="a", subject=huge, detail=huge)], huge))
     night.turn("validator", verdict=Verdict(passed=True, evidence=f"{huge} Not checked: {huge}"))
     night.end("stopped", huge, fix=huge)

@@ -88,7 +88,7 @@ def test_health_has_each_sensor_and_a_trend(night):
     paths = night.save()
     assert (health(paths).trend, round(health(paths).score, 2)) == ("falling", 0.70)
     shown = drawn(terminal.health(paths))
-    assert "holds tests: 40 passed, 0 failed, 1 skipped score 1.00 · weight 2" in shown
+    assert "passes tests: 40 passed, 0 failed, 1 skipped score 1.00 · weight 2" in shown
     assert "failing end-to-end: fails" in shown
 
 

@@ -82,7 +82,8 @@ def test_each_tab_shows_its_part_and_leads_to_the_evidence(troubled):
         await person.press("enter", "git merge --ff-only", "The landings are safe.")
         await person.press("escape right", "hot ledger 1 signal")
         await person.press("enter", "Dates parse twice.")
-        await person.press("escape 7", "coverage: 78.5", "The breaker is half-open")
+        await person.press("escape 7", "coverage: 78.5")
+        await person.press("end", "The breaker is half-open")
 
 
 def test_votes_and_comments_are_a_persons_and_reach_the_task_under_the_cursor(troubled):
