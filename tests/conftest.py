@@ -15,6 +15,17 @@ KEPT += ("PYTEST_CURRENT_TEST",)
 os.environ.setdefault("RUSTUP_HOME", str(Path.home() / ".rustup"))
 
 
+def pytest_collection_modifyitems(items):
+    """Marks tests by what they use, so that `tests/run --quick` can leave them out."""
+    for item in items:
+        if {"cli", "serve"}.intersection(item.fixturenames):
+            item.add_marker("real_cli")
+        if "colony" in item.fixturenames:
+            item.add_marker("slow")
+        if item.path.parent.name == "cluster":
+            item.add_marker("cluster")
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("home")

@@ -27,6 +27,7 @@ def test_what_is_generated_is_current():
         assert path.read_text() == text, "Run `python docs/generate.py`."
 
 
+@pytest.mark.real_cli
 def test_the_readmes_commands_take_a_goal_to_a_report(tmp_path):
     colony = Colony(tmp_path, {"goal.md": (ROOT / "goal.md.example").read_text()})
     (colony.path / "colony.toml").unlink()

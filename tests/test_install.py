@@ -10,6 +10,9 @@ import pytest
 from tests.support import colonies
 from tests.support.repos import git, make_repo
 
+pytestmark = pytest.mark.install
+
+
 ROOT = Path(__file__).parents[1]
 SKILL = "skills/colony-bootstrap/SKILL.md"
 VENV = ".local/share/colony/venv"

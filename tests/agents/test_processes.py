@@ -10,6 +10,9 @@ import pytest
 from colony.sandbox.process import keep_awake
 from colony.sandbox.shell import run_shell
 
+pytestmark = pytest.mark.slow
+
+
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs a subreaper")
 either_way = pytest.mark.parametrize("enabled", [True, False], ids=["sandbox", "no-sandbox"])
 

@@ -11,6 +11,9 @@ import pytest
 
 from tests.support.nights import troubled
 
+pytestmark = pytest.mark.slow
+
+
 COMMANDS = ["plan summary", "status", "log", "report", "--help", "plan --help", "schema plan"]
 
 

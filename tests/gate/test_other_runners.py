@@ -7,6 +7,9 @@ import pytest
 from tests.support.gates import Rig
 from tests.support.repos import make_repo
 
+pytestmark = pytest.mark.slow
+
+
 NODE = {
     "package.json": '{"scripts": {"test": "node --test"}}',
     "calc.js": "exports.add = (a, b) => a + b;\n",

@@ -7,6 +7,9 @@ from colony.journal.events import Proved
 from tests.support.gates import Rig
 from tests.support.repos import make_repo
 
+pytestmark = pytest.mark.slow
+
+
 CODE = "def add(a, b):\n    return a + b\n"
 TEST = "from calc import add\n\n\ndef test_add():\n    assert add(1, 2) == 3\n"
 PYTHON = {"calc.py": CODE, "test_calc.py": TEST}

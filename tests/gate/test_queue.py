@@ -5,6 +5,8 @@ import pytest
 from colony.gate.batching import around, groups, without
 from colony.gate.bisection import first_bad
 
+pytestmark = pytest.mark.slow
+
 
 def results(rig, *edits):
     return [decided.result for decided in rig.gate.submit([rig.change(e) for e in edits])]

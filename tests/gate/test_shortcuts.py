@@ -5,6 +5,9 @@ import pytest
 from tests.support.gates import Rig
 from tests.support.repos import make_repo
 
+pytestmark = pytest.mark.slow
+
+
 PYTEST = {"kind": "junit", "command": 'python -m pytest -q --junitxml="$COLONY_REPORT"'}
 CODE = "def add(a, b):\n    return a + b\n"
 BROKEN = {"calc.py": "def add(a, b):\n    return a + b + (a == 2)\n"}

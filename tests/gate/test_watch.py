@@ -4,6 +4,9 @@ from colony.gate.regression import Facts, action, total, weigh
 from colony.journal.events import BreakerMoved, Regressed
 from colony.settings import GateSettings
 
+pytestmark = pytest.mark.slow
+
+
 CHECKS = {"junit": "slow: f('b') != 'bad'", "exit": "x: f('b') != 'bad'"}
 CHECKS["number"] = "x: 10 if f('b') == 'bad' else 100"
 

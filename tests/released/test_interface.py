@@ -10,6 +10,9 @@ import pytest
 
 from tests.released import interface, stored
 
+pytestmark = pytest.mark.slow
+
+
 RELEASED = json.loads((stored.RELEASE / "interface.json").read_text())
 
 

@@ -12,6 +12,9 @@ from tests.released import stored
 from tests.released.interface import answers, outputs
 from tests.support.colonies import BRANCH
 
+pytestmark = pytest.mark.slow
+
+
 PLAN = json.loads((stored.RELEASE / "agent-colony" / "plan.json").read_text())
 REFS = (stored.RELEASE / "refs.txt").read_text()
 COMMITS = {name: commit for commit, name in map(str.split, REFS.splitlines())}

@@ -1,9 +1,14 @@
 """The page in a real Chromium, at the width of a phone."""
 
+import pytest
+
 from colony.reports.report import report
 from colony.ui.html import save
 from tests.support import nights
 from tests.support.browser import browser
+
+pytestmark = pytest.mark.browser
+
 
 PROBE = """({
   overflow: document.documentElement.scrollWidth - document.documentElement.clientWidth,

@@ -13,6 +13,8 @@ from colony.reports.log import iteration_log, log
 from colony.reports.report import report
 from colony.reports.status import status
 
+pytestmark = pytest.mark.slow
+
 
 def colony(paths, *words):
     return subprocess.run(["colony", *words], cwd=paths.checkout, capture_output=True, text=True)

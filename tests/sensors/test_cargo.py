@@ -2,7 +2,10 @@ import shutil
 
 import pytest
 
-pytestmark = pytest.mark.skipif(not shutil.which("cargo"), reason="needs cargo")
+pytestmark = [
+    pytest.mark.install,
+    pytest.mark.skipif(not shutil.which("cargo"), reason="needs cargo"),
+]
 
 CRATE = {
     "Cargo.toml": '[workspace]\nmembers = ["calc"]\nresolver = "2"',

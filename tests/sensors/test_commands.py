@@ -7,6 +7,8 @@ import pytest
 from colony.sensors.toolchains import go, jvm, python, rust
 from tests.sensors.files import Files
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("toolchain", "command", "purpose"),

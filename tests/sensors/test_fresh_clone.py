@@ -13,6 +13,9 @@ from colony.sandbox.shell import run_shell
 from colony.sensors.subprojects import SetupChoice, SetupStep
 from tests.support.repos import git, write
 
+pytestmark = pytest.mark.slow
+
+
 COUNT = 'echo "$(basename "$PWD")" >> "$COLONY_WORKTREE/../../cache/agents/runs"'
 GENERATE = f"{COUNT}; git status --short; mkdir node_modules; cat api/*.proto > node_modules/api"
 FILES = {"api/a.proto": "a ", "api/README": "", "app.txt": "", "generate.sh": GENERATE}

@@ -6,7 +6,7 @@ import pytest
 from colony.sensors.toolchains import node
 from tests.sensors.files import Files
 
-pytestmark = pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
+pytestmark = [pytest.mark.install, pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")]
 
 SUITE = """
 describe("sum", () => {

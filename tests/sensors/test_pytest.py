@@ -8,6 +8,9 @@ import pytest
 
 from colony.sandbox.shell import run_shell
 
+pytestmark = pytest.mark.slow
+
+
 MIXED = """
 import unittest
 import pytest
@@ -175,6 +178,7 @@ def test_the_users_editable_install_does_not_hide_the_candidate(project, folder,
     assert "assert 2 == 1" in run_shell("pytest -q", sandbox, 60, lambda: False).output
 
 
+@pytest.mark.install
 def test_a_src_layout_with_dependencies_gets_a_venv_that_stays_warm(project):
     files = {
         "pyproject.toml": PACKAGE + 'dependencies = ["six"]',

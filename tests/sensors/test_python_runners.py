@@ -8,6 +8,9 @@ import pytest
 
 from colony.sandbox.shell import run_shell
 
+pytestmark = pytest.mark.slow
+
+
 NESTED = """
 import subprocess, sys
 def test_passes(tmp_path):

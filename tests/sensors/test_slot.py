@@ -13,6 +13,9 @@ from colony.sandbox.shell import run_shell
 from colony.settings import Sensor
 from tests.support.repos import git, write
 
+pytestmark = pytest.mark.slow
+
+
 # Like a package manager: it installs what the manifest lists, and counts its own runs.
 INSTALL = """mkdir -p deps && for name in $(cat requirements.txt); do echo real > deps/$name; done
 [ $COLONY_SLOT = gate ] && cache=gate || cache=agents

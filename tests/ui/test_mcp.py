@@ -16,6 +16,9 @@ from tests.support.clis import CLIS, cli_environment
 from tests.support.model import Model, say, tool
 from tests.ui.clients import mcp_tools
 
+pytestmark = pytest.mark.slow
+
+
 ROOT = Path(__file__).parents[2]
 
 

@@ -5,6 +5,7 @@ import signal
 import subprocess
 
 import psutil
+import pytest
 
 from colony.control import only_run
 from colony.journal.events import Live, Noted, Worker
@@ -17,6 +18,8 @@ from tests.support.browser import browser
 from tests.support.colonies import COLONY, until
 from tests.ui.clients import served
 from tests.ui.conftest import ODD
+
+pytestmark = pytest.mark.slow
 
 
 def test_it_only_reads_and_only_for_this_machine(site, troubled):
@@ -82,6 +85,7 @@ def test_the_page_shows_workers_while_the_run_lives(tmp_path):
         assert "<h1>Killed</h1>" in page and '<section id="now">' not in page
 
 
+@pytest.mark.browser
 def test_the_live_page_keeps_the_readers_place_and_text_stays_text(odd, tmp_path):
     where = "document.querySelector('#landed h3').getBoundingClientRect().top"
     with served(odd) as site, browser(tmp_path / "profile") as tab:

@@ -22,6 +22,8 @@ from colony.ui.watch import app, state
 from tests.support import nights
 from tests.support.colonies import COLONY, until
 
+pytestmark = pytest.mark.slow
+
 
 class Person:
     def __init__(self, pilot):
