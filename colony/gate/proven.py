@@ -33,7 +33,7 @@ class ProposedSensor(Table):
 class Proposal(Table):
     """What a `setup` turn may propose. It has no way to widen the sandbox or to copy a file."""
 
-    workspace: ProposedWorkspace = ProposedWorkspace()
+    workspace: ProposedWorkspace = Field(default_factory=ProposedWorkspace)
     sensors: dict[str, ProposedSensor] = Field(min_length=1, max_length=40)
 
     def as_sensors(self) -> dict[str, Sensor]:

@@ -157,6 +157,8 @@ class Prover:
             sensor = self.earlier.sensors[earlier.name]
         if self._alone and sensor.when == "watch":  # too slow for the gate
             reading = Reading(ran=False)
+        elif is_given and not earlier and purpose == Purpose.TESTS and sensor.kind == "exit":
+            reading = self._read_with_report(name, sensor, group)
         else:
             reading = self.setups.read(name, sensor, group, settled=bool(earlier))
         if reading.no_report and not is_given and not earlier:
@@ -171,6 +173,20 @@ class Prover:
             sensor, reading, probes, SensorProof(**known | facts), bool(earlier)
         )
         return self._trials[key]
+
+    def _read_with_report(self, name: str, sensor: Sensor, group: Sequence[Subproject]) -> Reading:
+        """Runs a configured exit sensor, asking its runner for each test's result this once.
+
+        An exit code of 0 does not show that a test passed.
+        """
+        if any(project.tests for project in group):
+            per_test = sensor.model_copy(update={"kind": "junit"})
+            reading = self.setups.read(name, per_test, group, settled=False)
+            if reading.ok:
+                plain = Reading(ok=True, seconds=reading.seconds)
+                self.runner.remember(self.setups.commit, sensor, plain, self.setups.choice)
+                return reading if reading.ran else plain
+        return self.setups.read(name, sensor, group, settled=False)
 
     def _broken_runs(self, name: str, sensor: Sensor) -> Callable[[Sequence[str]], Reading]:
         setups = self.setups

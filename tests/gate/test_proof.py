@@ -78,10 +78,10 @@ def test_tests_that_pass_on_a_copy_of_the_code_prove_nothing(started):
         rig.gate.require_test_sensor()
 
 
-@pytest.mark.parametrize("configured", [False, True])
-def test_a_suite_that_is_all_skipped_is_no_sensor(started, configured):
+@pytest.mark.parametrize("kind", [None, "junit", "exit"])
+def test_a_suite_that_is_all_skipped_is_no_sensor(started, kind):
     skipped = PYTHON | {"test_calc.py": "import pytest\npytestmark = pytest.mark.skip\n" + TEST}
-    sensors = {"tests": {"kind": "junit", "command": "pytest"}} if configured else {}
+    sensors = {"tests": {"kind": kind, "command": "pytest"}} if kind else {}
     with pytest.raises(ColonyError, match="Every test is skipped"):
         started(skipped, {"sensors": sensors}).gate.require_test_sensor()
 
