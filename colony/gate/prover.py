@@ -65,6 +65,8 @@ class Prover:
         self._trials: dict[str, _Trial] = {}
         self._accepted: dict[str, _Trial] = {}
         self._failed: list[FailedGuess] = []
+        self._passed_over: set[str] = set()
+        """The commands of the guesses whose check is served by another."""
         self._alone = False
         """A project that shares a sensor may get a run of its own, as it does at the gate."""
 
@@ -127,14 +129,18 @@ class Prover:
     def _choose(self, project: Subproject, check: Check, *, only_green: bool = False) -> None:
         """Accepts the first guess that proves itself, or else the first with a good excuse."""
         excused = []
+        is_untested = not (project.tests or may_have_tests(project, self.files))
         # What is in force goes first, so that a command which an agent adds cannot displace it.
         for guess in sorted(check.guesses, key=lambda g: not self.earlier.proof_of(g.sensor)):
+            if is_untested and check.purpose == Purpose.TESTS and self._is_repeat(guess):
+                continue
             sharing = [p for p in self.projects if _has_guess(p, guess.sensor)]
             trial = self._trial(guess, check.purpose, sharing)
             if only_green and not trial.reading.ok:
                 continue
             cause = self._why_unusable(trial) or self._why_unproven(trial, project)
             if cause is None:
+                self._passed_over |= {g.sensor.shell for g in check.guesses if g is not guess}
                 return self._accept(trial, project)
             self._note_failure(trial, cause)
             if self._has_excuse(trial, project, cause):
@@ -142,6 +148,11 @@ class Prover:
         if excused:
             self._accept(min(excused, key=lambda trial: trial.all_red), project)
         return None
+
+    def _is_repeat(self, guess: Guess) -> bool:
+        """Whether a guess would only run another project's tests a second time."""
+        in_force = (trial.sensor.shell for trial in self._accepted.values())
+        return guess.sensor.shell in self._passed_over.difference(in_force)
 
     def _trial(
         self, guess: Guess, purpose: Purpose, group: Sequence[Subproject], name: str = ""

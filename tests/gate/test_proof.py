@@ -219,6 +219,18 @@ def test_a_side_project_whose_tests_cannot_load_is_unseen_and_needs_no_repair(st
         assert [hold.kind for hold in rig.submit(files).holds] == ["unseen"]
 
 
+def test_a_nested_project_without_tests_does_not_run_the_outer_suite_again(started):
+    files = {
+        "test_calc.py": TEST + "\n\ntest_add()\n",
+        "Makefile": "test:\n\tpython test_calc.py\n",
+        "pyproject.toml": "",
+        "site/pyproject.toml": "",
+        "site/pages.py": "",
+    }
+    rig = started(PYTHON | files)
+    assert [sensor.command for sensor in rig.gate.sensors.values()] == ["make test"]
+
+
 def test_a_test_file_that_lands_and_never_runs_reaches_the_evidence(started):
     rig = started(PYTHON | {"pytest.ini": "[pytest]\nnorecursedirs = old\n"})
     assert rig.submit({"old/test_old.py": "def test_old(): assert False\n"}).result == "landed"
