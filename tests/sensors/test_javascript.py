@@ -141,6 +141,18 @@ def test_bun_reports_every_test_of_a_workspace(project):
     assert reading.files == {test: test.partition("::")[0] for test in reading.tests}
 
 
+@pytest.mark.install
+@pytest.mark.skipif(not shutil.which("bun"), reason="needs Bun")
+def test_bun_reports_every_test_when_it_stands_in_for_node(project):
+    files = {
+        "package.json": package("bun test"),
+        "bunfig.toml": "[run]\nbun = true\n",
+        "a.test.ts": suite(),
+    }
+    reading = project(files).measure()
+    assert reading.tests == expected("a.test.ts"), reading.output
+
+
 def monorepo(root, version="*", **fields):
     """A workspace whose `app` imports what `lib` builds, and whose `lib` has a failing test."""
     scripts = {"build": "cp source.js built.js", "test": "node --test"}

@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from colony.sensors.project_files import Files, name_of, named, section, strings, table, text
+from colony.sensors.project_files import Files, at, name_of, named, section, strings, table, text
 from colony.sensors.toolchains.node_commands import is_browser_suite, purpose_of
 from colony.sensors.toolchains.node_packages import Package
 from colony.sensors.toolchains.toolchain import Purpose, coverage, in_test_folder, per_test
@@ -71,8 +71,8 @@ def _run_once(script: str, package: Package, callers: tuple[str, ...]) -> str:
         call = _CALLS_SCRIPT.fullmatch(command)
         if call and call[1] in package.scripts and call[1] not in callers:
             own = package.scripts[call[1]]
-
-            if (changed := _run_once(own, package, (*callers, call[1]))) != own:
+            changed = _run_once(own, package, (*callers, call[1]))
+            if changed != own or _hides_report(own, package):
                 command = changed + call[2]
                 if package.manager == "berry":  # its tools are on the PATH only in a script
                     command = f"yarn exec {shlex.quote(command)}"
@@ -84,6 +84,12 @@ def _run_once(script: str, package: Package, callers: tuple[str, ...]) -> str:
         return command
 
     return re.sub(r"[^;&|\s](?:[^;&|\n]*[^;&|\s])?", rewrite, script)
+
+
+def _hides_report(script: str, package: Package) -> bool:
+    """Returns whether `bun run` would bypass the launcher that asks `bun test` for its report."""
+    puts_itself_first = at(table(package.files, "bunfig.toml"), "run", "bun") is True
+    return puts_itself_first and "bun test" in script
 
 
 def _after_builds(command: str, package: Package) -> str:
