@@ -6,6 +6,7 @@ from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 
 from colony.sensors.project_files import join_path
+from colony.sensors.toolchains.registry import declared
 from colony.text import one_line, strip_controls
 
 # A path and a line, as in `a.py:3:1: text`, `a.ts(3,1): text` and ` --> a.rs:3:1`.
@@ -22,6 +23,7 @@ def read_findings(outputs: Sequence[str], root: Path, folder: str) -> dict[str, 
 
     A finding names a file of the worktree. Line numbers are left out, since an edit above an old
     finding moves it. A line that names only a file, as a formatter's does, is a finding too.
+    All those in a folder of installed packages are one, so that a new package adds none.
     The `outputs` may overlap.
     """
     found: Counter[str] = Counter()
@@ -33,6 +35,9 @@ def read_findings(outputs: Sequence[str], root: Path, folder: str) -> dict[str, 
 def _findings_in(output: str, root: Path, folder: str) -> Counter[str]:
     found: Counter[str] = Counter()
     heading, previous = None, ""
+    installed = re.compile(
+        rf"(.*?/)?({'|'.join(map(re.escape, declared(lambda t: t.dependency_folders)))})(?=/)"
+    )
     for line in strip_controls(output).replace(f"{root}/", "/").splitlines():
         path, text = None, ""
         if heading and (under := _UNDER_FILE.fullmatch(line)):
@@ -47,7 +52,9 @@ def _findings_in(output: str, root: Path, folder: str) -> Counter[str]:
             heading = named[-1]
             path, text = (heading, line) if len(line.split()) <= 3 else (None, "")
             text = text.replace(f"/{heading}", "").replace(heading, "")
-        if path and not _NOT_A_FAULT.match(text):
+        if path and (packages := installed.match(path)):
+            found[f"{packages[0]}: installed packages have findings"] = 1
+        elif path and not _NOT_A_FAULT.match(text):
             found[f"{path}: {one_line(_POSITIONS.sub('', text), 300)}".rstrip(": ")] += 1
         previous = line
     return found

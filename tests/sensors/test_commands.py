@@ -70,6 +70,9 @@ def lint(session):
         ("uv run tox -e lint && true", 'export MODE="test" && flake8 src && true'),
         ("poetry run nox -s typecheck", "mypy src"),
         ("nox -s lint", "nox -s lint"),
+        ("flake8 --exclude env .", "flake8 --extend-exclude=.venv --exclude env ."),
+        ("pip install flake8; flake8", "pip install flake8; flake8 --extend-exclude=.venv"),
+        ("flake8 --extend-exclude=old .", "flake8 --extend-exclude=old ."),
         ("pdm run unit", "pytest unit"),
     ],
 )

@@ -32,6 +32,17 @@ def test_output_that_names_no_file_of_the_project_lists_nothing(tmp_path):
     assert read_findings(["/etc/passwd:1: odd\nerror: no settings in x.toml"], tmp_path, "") is None
 
 
+def test_a_new_package_adds_no_finding(tmp_path):
+    lines = []
+    for path in ("a.py", ".venv/lib/one.py", ".venv/lib/two.py"):
+        (tmp_path / "api" / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "api" / path).touch()
+        lines.append(f"./{path}:1:1: E501 line too long")
+    before, after = (read_findings(["\n".join(lines[:n])], tmp_path, "api") for n in (2, 3))
+    assert before == after
+    assert [finding.partition(": ")[0] for finding in after] == ["api/a.py", "api/.venv"]
+
+
 def test_one_more_of_an_old_finding_is_new():
     old = {"a.py: bad": 2, "gone.py: worse": 1}
     assert new_findings(old, {"a.py: bad": 2, "b.py: worse": 1}, ["a.py", "b.py"]) == []

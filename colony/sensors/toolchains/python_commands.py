@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from colony.sensors.project_files import Files, name_of
+from colony.sensors.project_files import Files, name_of, text
 from colony.sensors.toolchains.python_tasks import expand_tasks, purpose_of_names
 from colony.sensors.toolchains.toolchain import Purpose
 
@@ -79,12 +79,23 @@ def adapt_check(command: str, files: Files) -> str:
     command = expand_tasks(command, files)
     command = re.sub(r"\b(?:poetry|pdm|pipenv|rye) run +(?:-- +)?(?!-)", "", command)
     command = _UV_RUN.sub(_uv_run, command)
+    settings = "".join(text(files, name) for name in (".flake8", "setup.cfg", "tox.ini"))
+    if not re.search(r"extend.exclude", command + settings):  # which a second one would replace
+        command = re.sub(r"[^;&|\n]+", _without_venv, command)
     return re.sub(rf"\bruff check\b{_ARGUMENTS}", _without_fixes, command)
 
 
 def _uv_run(found: re.Match[str]) -> str:
     options = re.sub(r" +(?:(?:-p|--python)[ =]+\S+|--(?:isolated|locked|no-sync)\b)", "", found[1])
     return f"uv run --no-sync{options}"
+
+
+def _without_venv(found: re.Match[str]) -> str:
+    """Returns a command whose flake8 skips `.venv`, which it would walk whatever git ignores."""
+    program, *arguments = _without_runners(found[0].split()) or [""]
+    if program != "flake8" or (arguments and "." not in arguments):
+        return found[0]
+    return re.sub(r"(.*\bflake8)(?!\S)", r"\1 --extend-exclude=.venv", found[0], count=1)
 
 
 def _without_fixes(found: re.Match[str]) -> str:
