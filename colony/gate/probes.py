@@ -32,11 +32,12 @@ class Probes:
     def runs_tests_of(self, project: Subproject, *, alone: bool) -> bool | None:
         """Whether the sensor runs the project's own tests; None if that cannot be told yet.
 
-        A report that names files shows it. Otherwise the sensor must fail when they are broken.
+        A report that names files shows it, if one of them passes: tests that are red whatever
+        the code does guard nothing. Otherwise the sensor must fail when they are broken.
         """
-        clean = self.clean
-        if not self._files_that_ran().isdisjoint([*project.tests, *project.sources]):
-            return True
+        clean, own = self.clean, {*project.tests, *project.sources}
+        if results := {clean.tests.get(test) for test, file in clean.files.items() if file in own}:
+            return "passed" in results
         if clean.tests and clean.tests.keys() <= clean.files.keys():
             return False
         return self._notices(project, lambda each: each.tests, alone=alone)
@@ -59,10 +60,6 @@ class Probes:
     def has_failed(self) -> bool:
         """Whether any run so far has shown the sensor to fail on a broken file."""
         return bool(_found_in(self.clean)) or any(map(self._is_worse, self._runs.values()))
-
-    def _files_that_ran(self) -> set[str]:
-        tests = self.clean.tests
-        return {file for test, file in self.clean.files.items() if tests.get(test) != "skipped"}
 
     def _notices(
         self, project: Subproject, files: Callable[[Subproject], Sequence[str]], *, alone: bool

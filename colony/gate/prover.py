@@ -249,7 +249,7 @@ class Prover:
         if trial.all_red:
             return f"No test passes. The first says:\n{_first_message(trial.reading)}"
         if project.tests and self._runs_tests_of(trial, project) is False:
-            return f"It does not run the tests of {project.name}."
+            return f"It does not run the tests of {project.name}, or none passes."
         if not (project.tests or trial.reading.tests or may_have_tests(project, self.files)):
             return f"It reports no test, and {project.name} has no file that is named like one."
         return _BLIND if project.sources and self._sees(trial, project) is False else None

@@ -219,6 +219,16 @@ def test_a_side_project_whose_tests_cannot_load_is_unseen_and_needs_no_repair(st
         assert [hold.kind for hold in rig.submit(files).holds] == ["unseen"]
 
 
+@pytest.mark.parametrize("red", ["import not_built", "def test_it(): assert False"])
+def test_a_project_with_no_passing_test_in_a_shared_suite_is_unseen(started, red):
+    files = {"pyproject.toml": "", "lib/pyproject.toml": "", "lib/words.py": "N = 1\n"}
+    sensor = {"kind": "junit", "command": "pytest --continue-on-collection-errors"}
+    files["lib/test_words.py"] = f"import words\n{red}\n"
+    rig = started(PYTHON | files, {"sensors": {"tests": sensor}})
+    assert [hold.kind for hold in rig.submit({"lib/words.py": "N = 2\n"}).holds] == ["unseen"]
+    assert rig.submit(HARMLESS).result == "landed"
+
+
 def test_a_nested_project_without_tests_does_not_run_the_outer_suite_again(started):
     files = {
         "test_calc.py": TEST + "\n\ntest_add()\n",
