@@ -6,6 +6,7 @@ from colony.sensors.shell_commands import ReachedScripts
 from colony.sensors.toolchains import node
 from colony.sensors.toolchains.node_checks import adapt_check
 from colony.sensors.toolchains.node_commands import purpose_of
+from colony.sensors.toolchains.toolchain import JobPlace
 from tests.sensors.files import Files
 
 
@@ -87,3 +88,26 @@ def test_a_workspaces_members_are_those_that_its_globs_list():
 def test_tasks_are_followed_into_a_workspaces_packages(command):
     files = package(others={"web/package.json": '{"scripts": {"unit": "vitest"}}'})
     assert "vitest" in ReachedScripts(command, files).words
+
+
+@pytest.mark.parametrize(
+    ("script", "adapted"),
+    [
+        ("turbo run test", "npm test"),
+        ("turbo run --parallel test", "(cd p/lib && npm run build) && npm test"),
+    ],
+)
+def test_libraries_are_built_first_unless_turborepo_does_it(script, adapted):
+    others = {
+        "turbo.json": '{"tasks": {"test": {"dependsOn": ["^build"]}}}',
+        "p/lib/package.json": '{"name": "lib", "main": "dist/a.js", "scripts": {"build": "tsc"}}',
+        "p/app/package.json": '{"name": "app", "dependencies": {"lib": "*"}}',
+    }
+    assert adapt_check("npm test", package({"test": script}, others, workspaces=["p/*"])) == adapted
+
+
+def test_nx_keeps_its_data_in_the_job_s_own_worktree(tmp_path):
+    place = JobPlace(tmp_path / "checkout", tmp_path / "tree", tmp_path / "bin", is_gate=True)
+    env = node.TOOLCHAIN.job_environment(place)
+    assert env["NX_WORKSPACE_DATA_DIRECTORY"] == str(tmp_path / "tree/.nx/workspace-data")
+    assert env["NX_CACHE_DIRECTORY"] == str(tmp_path / "tree/.nx/cache")

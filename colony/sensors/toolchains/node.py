@@ -68,7 +68,6 @@ _MONOREPO_TOOLS = {
     "TURBO_TELEMETRY_DISABLED": "1",
     "TURBO_NO_UPDATE_NOTIFIER": "1",
     "NX_DAEMON": "false",
-    "NX_CACHE_DIRECTORY": ".nx/cache",
     "NX_NO_CLOUD": "true",
     "NX_ISOLATE_PLUGINS": "false",  # each would need a socket, whose path may be too long
     "NEXT_TELEMETRY_DISABLED": "1",
@@ -137,6 +136,10 @@ def _is_installed(place: JobPlace, path: str) -> bool:
 
 def _job_environment(place: JobPlace) -> dict[str, str]:
     env = _MONOREPO_TOOLS | _NO_HARD_LINKS
+    # In a git worktree, Nx takes a relative path from the main checkout, which is read-only.
+    nx = place.worktree / place.folder / ".nx"
+    env["NX_CACHE_DIRECTORY"] = str(nx / "cache")
+    env["NX_WORKSPACE_DATA_DIRECTORY"] = str(nx / "workspace-data")
     if _is_installed(place, UNPINNED_MARK):
         env |= UNPINNED_PNPM
     if not place.is_gate:

@@ -101,7 +101,10 @@ def _after_builds(command: str, package: Package) -> str:
     before_tests = strings(
         section(turbo, "tasks") or section(turbo, "pipeline"), "test", "dependsOn"
     )
-    builds_itself = "nx.json" in package.files or {"^build", "build"} & set(before_tests)
+    # Turborepo's `--parallel` ignores what a task depends on.
+    is_ordered = "--parallel" not in command + package.expanded("test")
+    builds_first = is_ordered and {"^build", "build"} & set(before_tests)
+    builds_itself = "nx.json" in package.files or builds_first
     if not builds_itself:
         build = package.run("build")
         builds += [f"(cd {shlex.quote(each.folder)} && {build})" for each in package.libraries()]
