@@ -24,8 +24,6 @@ The first that is installed is the default agent. The table is here, and `agents
 what it names, so that reading colony.toml refuses an unknown agent without loading any adapter.
 """
 
-"""The default of signals.open_proposals."""
-
 
 def _refuse_no_break_space(command: str) -> str:
     if "\xa0" in command:
@@ -108,6 +106,8 @@ class Limits(Table):
     """The size of one transcript; past it, only the start and the end are kept."""
     logs_mb: float = Field(1000, gt=0)
     """The size of all transcripts; past it, the oldest go."""
+    paid_overage: bool = False
+    """Go on past a subscription's limit, on paid extra usage or credits."""
 
 
 class RoleSettings(Table):
@@ -143,6 +143,8 @@ class AgentSettings(Table):
     """Folders that this command must write, such as its own session store."""
     keys: list[str] = []
     """Environment variables with model keys that this command needs; hidden from sensors."""
+    mcp_servers: list[str] = []
+    """For codex and claude: which of your MCP servers it may use. They run outside the sandbox."""
 
 
 class SandboxSettings(Table):
@@ -152,6 +154,10 @@ class SandboxSettings(Table):
     """Let an agent's commands reach services on this machine, such as a database."""
     writable: list[str] = []
     """Further folders that agents, set-up and sensors may write."""
+    readable: list[str] = []
+    """Further files, folders and sockets that they may read."""
+    env: list[str] = []
+    """Further variables that they get, although these hold or lead to a credential."""
     hide: list[str] = []
     """Further files and folders that they may not read."""
 
@@ -262,6 +268,10 @@ def load_settings(path: Path) -> Settings:
         return Settings.model_validate(tomllib.loads(read_text(path, MB)))
     except tomllib.TOMLDecodeError as error:
         raise ColonyError(f"{path} is not valid TOML: {error}.", "Correct that line.") from error
+    except RecursionError as error:
+        raise ColonyError(
+            f"{path} nests its lists or tables too deeply.", "No setting needs more than three."
+        ) from error
     except ValidationError as error:
         problems = [_problem(e["type"], e["loc"], e["msg"]) for e in error.errors()]
         raise ColonyError(f"{path}: " + "\n".join(problems)) from error

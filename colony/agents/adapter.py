@@ -81,6 +81,16 @@ class Launch:
     """Text that goes on stdin before the prompt."""
 
 
+@dataclass(frozen=True)
+class Login:
+    """The account that pays for an agent's turns."""
+
+    payer: str
+    """Such as "the key in ANTHROPIC_API_KEY" or "your ChatGPT subscription"."""
+    billed: bool
+    """Whether each token costs money, rather than a share of a subscription."""
+
+
 class Adapter(ABC):
     """One agent CLI: what it declares about itself, how to start it, and how to read its output.
 
@@ -118,6 +128,17 @@ class Adapter(ABC):
     def notes(self, sandbox: Sandbox) -> list[str]:
         """Returns what `colony doctor` should say about the CLI in this sandbox."""
         return []
+
+    def login(self, sandbox: Sandbox) -> Login | None:
+        """Returns who pays, or None if that is not known. Raises if the CLI is logged out."""
+        return None
+
+    def run_command(self, script: str, sandbox: Sandbox) -> str | None:
+        """Runs a script as the agent's own commands run, with no model, and returns its output.
+
+        None means that the adapter has no way to do so.
+        """
+        return None
 
     @abstractmethod
     def check(self, sandbox: Sandbox) -> str:
