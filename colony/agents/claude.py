@@ -344,6 +344,11 @@ def _sandbox_settings(sandbox: Sandbox) -> dict[str, object]:
         for path in paths["read"]
         if any(map(path.is_relative_to, grants)) or not any(path in g.parents for g in grants)
     ]
+    hidden = set(paths["none"])
+    if _home() not in sandbox.access() and hidden.intersection(_home().parents):
+        access.pop(_home(), None)
+        denied = [path for path in denied if path != _home()]
+    shown = [p for p in access if p not in hidden and hidden.intersection(p.parents)]
     denied.append(sandbox.scratch.resolve() / _EXPORTS)  # Claude reads it from outside the sandbox.
     network = sandbox.settings.sandbox.network
     return {
@@ -354,10 +359,14 @@ def _sandbox_settings(sandbox: Sandbox) -> dict[str, object]:
             "allowWrite": list(map(str, paths["write"])),
             "denyWrite": list(map(str, denied)),
             "denyRead": list(map(str, paths["none"])),
+            "allowRead": list(map(str, shown)),
         },
         "network": {
             "allowedDomains": ["*"] if network is True else network or [],
             "allowLocalBinding": True,
+            # Linux cannot allow sockets by path. There, the rules for files hide the user's.
+            "allowAllUnixSockets": sys.platform == "linux",
+            "allowUnixSockets": list(map(str, grants)),
         },
         "credentials": {
             "envVars": [{"name": name, "mode": "deny"} for name in sandbox.withheld.key_variables]
