@@ -10,7 +10,8 @@ from pathlib import Path
 from colony.errors import ColonyError
 from colony.sandbox.backends import mounts
 from colony.sandbox.process import probe
-from colony.sandbox.sandbox import TMP, Access, Sandbox
+from colony.sandbox.sandbox import TMP, Access, Sandbox, rule_for
+from colony.sandbox.sockets import without_abstract_sockets
 
 _OPEN = ["--dev-bind", "/", "/", "--die-with-parent"]
 
@@ -23,7 +24,7 @@ def environments(sandbox: Sandbox, keys: Collection[str]) -> tuple[dict[str, str
     """
     own = sandbox.withheld.inherited_environment(keys)
     commands = {
-        name: value for name, value in sandbox.environment(keys).items() if own.get(name) != value
+        name: value for name, value in sandbox.environment().items() if own.get(name) != value
     }
     folders = own.get("PATH", os.defpath).split(os.pathsep)
     own["PATH"] = os.pathsep.join(filter(os.path.isabs, folders))
@@ -39,8 +40,9 @@ def command_access(sandbox: Sandbox, config: Path) -> dict[Path, Access]:
         rules[pointer] = "read"
     if _bubblewrap():
         rules[TMP] = "write"
-        if config.exists():
-            rules.setdefault(config, "read")
+    # It has the user's earlier conversations.
+    if config.exists() and config not in rules and rule_for(rules, config) != "none":
+        rules[config] = "none"
     return dict(sorted(rules.items()))
 
 
@@ -57,7 +59,14 @@ def with_private_tmp(
     in_tmp = sandbox.needed_in_tmp([*argv, *sandbox.env.values(), *map(str, sandbox.path)], env)
     writable = [path for path in (*sandbox.writable_folders(), config) if path.is_relative_to(TMP)]
     rules: dict[Path, Access] = dict.fromkeys(writable, "write")
-    return [bwrap, *_OPEN, *mounts(in_tmp, {**rules, **more}), "--", *argv]
+    return [
+        bwrap,
+        *_OPEN,
+        *mounts(in_tmp, {**rules, **more}),
+        "--",
+        *without_abstract_sockets(),
+        *argv,
+    ]
 
 
 def version(command: Sequence[str], env: Mapping[str, str], fix: str) -> str:

@@ -1,13 +1,15 @@
 """Runs a CLI that has no sandbox of its own, such as any command from `[agents]`, in Colony's."""
 
+import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from colony.agents.adapter import Adapter, End, Entries, Launch, TurnSpec
-from colony.errors import ColonyError
+from colony.sandbox import denials, home
 from colony.sandbox.backends import check_sandbox, confine
+from colony.sandbox.process import probe
 from colony.sandbox.sandbox import Sandbox
 
 
@@ -17,9 +19,10 @@ class Command(Adapter):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.install_fix = f"Install it, or correct [agents.{name}] command."
+        self._sandbox: Sandbox | None = None
+        self._refused: set[str] = set()
 
     def check(self, sandbox: Sandbox) -> str:
-        _refuse_domain_list(self.name, sandbox)
         program = self.executable(sandbox)[0]
         check_sandbox(sandbox)
         return program
@@ -28,8 +31,20 @@ class Command(Adapter):
     def launch(self, spec: TurnSpec, sandbox: Sandbox) -> Iterator[Launch]:
         argv, agent = self.executable(sandbox), sandbox.settings.agents[self.name]
         writable = sandbox.resolve_all(agent.writable)
-        with launch_confined(argv, spec, sandbox, agent.keys, writable) as launch:
+        self._sandbox = sandbox
+        with launch_confined(argv, spec, sandbox, agent.keys, writable, self._refused) as launch:
             yield launch
+
+    def run_command(self, script: str, sandbox: Sandbox) -> str:
+        with (
+            sandbox.with_short_tmpdir() as sandbox,
+            confine(
+                [os.environ.get("SHELL") or "/bin/sh", "-c", script],
+                sandbox,
+                env := sandbox.environment(),
+            ) as argv,
+        ):
+            return probe(argv, sandbox.worktree, env)[1]
 
     def read(self, lines: str) -> Entries:
         yield "output", lines
@@ -37,7 +52,8 @@ class Command(Adapter):
     def exited(self, code: int, stderr: str) -> End:
         if code == 0:
             return End("finished")
-        return End("crashed", f"{self.name} exited with code {code}. {stderr}")
+        advice = denials.explain(self._sandbox, stderr, self._refused) if self._sandbox else ""
+        return End("crashed", f"{self.name} exited with code {code}. {stderr} {advice}".strip())
 
 
 @contextmanager
@@ -47,24 +63,18 @@ def launch_confined(
     sandbox: Sandbox,
     keys: Collection[str],
     writable: Sequence[Path],
+    refused: set[str] | None = None,
 ) -> Iterator[Launch]:
     """Yields a launch of the whole CLI inside Colony's sandbox.
 
     The CLI and its commands get the model keys in `keys`. They may also write the folders in
     `writable`, and read the login files at the top of those.
     """
-    _refuse_domain_list(spec.agent, sandbox)
-    sandbox = replace(sandbox, writable=(*sandbox.writable, *writable))
+    # A script's own folder has its helpers.
+    needs = (*sandbox.needs, *home.installation(Path(argv[0])), Path(argv[0]).resolve().parent)
+    sandbox = replace(sandbox, writable=(*sandbox.writable, *writable), needs=needs).naming(argv)
     env = sandbox.environment(keys)
     chosen = {"COLONY_MODEL": spec.model, "COLONY_EFFORT": spec.effort}
     env |= {name: value for name, value in chosen.items() if value}
-    with confine(argv, sandbox, env) as confined:
+    with confine(argv, sandbox, env, refused) as confined:
         yield Launch(confined, env)
-
-
-def _refuse_domain_list(name: str, sandbox: Sandbox) -> None:
-    if sandbox.enabled and isinstance(sandbox.settings.sandbox.network, list):
-        raise ColonyError(
-            f"Only codex and claude can keep to a list of domains, and {name} cannot.",
-            "Set sandbox.network to true or false in colony.toml.",
-        )

@@ -64,6 +64,7 @@ class SetupTrials:
                 break
         if not reading.ok:
             self._require_inputs(reading)
+            self._require_withheld(name, reading)
         return reading
 
     @property
@@ -134,6 +135,18 @@ class SetupTrials:
                 "To give every worktree a copy, which agents can read, add to colony.toml:\n\n"
                 f"[workspace]\ncopy = {json.dumps([*workspace.copy_files, *wanted])}\n\n"
                 "To go on with those tests red, set `copy = []` there instead.",
+            )
+
+    def _require_withheld(self, name: str, reading: Reading) -> None:
+        """Ends the run if tests fail for want of something that the sandbox withholds."""
+        chosen = self.settings.sandbox.model_fields_set
+        if reading.withheld and not ("env" in chosen and not self.settings.sandbox.env):
+            first = next((reading.failures.get(test) for test in failing(reading)), None)
+            said = first or reading.output.removesuffix(reading.withheld)
+            raise ColonyError(
+                f"Sensor {name} fails in the sandbox:\n{clip_output(said, 600)}",
+                f"{reading.withheld}\n\n"
+                "To go on with those tests red, set `env = []` there instead.",
             )
 
 

@@ -78,3 +78,17 @@ def filters(config: Mapping[str, str], checkout: Path) -> dict[str, str]:
         if command and not name.startswith("filter.lfs.")
     }
     return moved | _OFFLINE_LFS
+
+
+def text(settings: Mapping[str, str]) -> str:
+    """Returns settings as a file that git reads."""
+    lines = []
+    for key, value in settings.items():
+        section, *middle, name = key.split(".")
+        subsection = f" {_quoted('.'.join(middle))}" if middle else ""
+        lines.append(f"[{section}{subsection}]\n\t{name} = {_quoted(value)}\n")
+    return "".join(lines)
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

@@ -5,7 +5,8 @@ import shutil
 import time
 from pathlib import Path
 
-from colony.git import folders, worktree_admin
+from colony.credentials import without_credentials
+from colony.git import config, folders, worktree_admin
 from colony.git.repo import Repo
 from colony.git.run import Git
 
@@ -42,13 +43,4 @@ def _settings(repo: Repo) -> str:
         ask = ("config", "--global", "--includes", "core.hooksPath")
         if Git(repo.checkout).run(*ask, ok=(0, 1)).out:
             settings["core.hooksPath"] = ".git/hooks"  # Not the hooks of all the user's projects.
-    lines = []
-    for key, value in settings.items():
-        section, *middle, name = key.split(".")
-        subsection = f" {_quoted('.'.join(middle))}" if middle else ""
-        lines.append(f"[{section}{subsection}]\n\t{name} = {_quoted(value)}\n")
-    return "".join(lines)
-
-
-def _quoted(text: str) -> str:
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+    return without_credentials(config.text(settings))

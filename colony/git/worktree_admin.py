@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from colony.git import folders
+from colony.git import folders, job_view
 from colony.git.repo import Repo
 
 # The entries of a git directory that are git's own or Colony's; see gitrepository-layout(5).
@@ -30,7 +30,7 @@ def renew(repo: Repo, admin: Path, worktree: Path, commit: str, index: Path) -> 
         _detach_in_reftable(repo, draft, commit)
     else:
         (draft / "HEAD").write_text(f"{commit}\n")
-    (draft / "commondir").write_text("../..\n")
+    (draft / "commondir").write_text(os.path.relpath(job_view.common_directory(repo), admin) + "\n")
     link_filter_files(repo, draft)
 
     admin.parent.mkdir(exist_ok=True)

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from colony.git.run import Git
 from colony.paths import FOLDER
+from colony.sandbox import denials
 from colony.sandbox.secrets import assignments
 from colony.sensors.project_files import named
 from colony.sensors.toolchains.registry import declared
@@ -15,21 +16,13 @@ from colony.sensors.toolchains.registry import declared
 MOST_RESULTS = 10
 MOST_ENTRIES = 5000
 MOST_IN_FOLDER = 200
-OUTPUT_CHARACTERS = 200_000
 
-_COMPLAINT = re.compile(
-    r"no such file|enoent|not ?found|no module named|cannot (find|import|load|open|read|resolve)"
-    r"|(could ?n[o']t|can't|unable to|failed to) (find|load|open|read|resolve)|missing|required"
-    r"|(does not|doesn't) exist|not (set|defined|configured|present)|unset|undefined|keyerror"
-    r"|must (be|provide|have|not be)|improperlyconfigured|\bset the\b|invalid environment",
-    re.IGNORECASE,
-)
 _MODULE = re.compile(
     r"""cannot import name '(\w+)' from (?:partially initialized module )?'([\w.]+)'"""
     r"""|No module named '?([\w.]+)"""
     r"""|(?:find module|resolve(?: import)?|load url|such file --):? ['"]?([^\s'"]+)"""
 )
-_is_env_file = named(".env", ".env.*", "*.env", ".envrc", ".flaskenv", ".dev.vars")
+is_env_file = named(".env", ".env.*", "*.env", ".envrc", ".flaskenv", ".dev.vars")
 _is_source = named("*.py", "*.rb", "*.json", "*.[jt]s", "*.[jt]sx", "*.[cm][jt]s")
 
 
@@ -39,35 +32,23 @@ def missing_inputs(checkout: Path, output: str) -> list[str]:
     A file counts if a line that complains has its path, its name as a module, or a variable that
     it sets. The result has paths from the top of the checkout, and nothing from inside a file.
     """
-    complaints = _complaints(output[-OUTPUT_CHARACTERS:])
+    complaints = denials.complaints(output)
     if not complaints:
         return []
     words = {word.rstrip(".") for word in re.findall(r"[\w.@/+-]+", complaints)}
     paths = {_without_dots(word) for word in words}
     modules = set(_modules(complaints))
-    variables = set(re.findall(r"\b[A-Z][A-Z0-9_]{2,}\b", complaints))
-    # Pydantic's settings name a missing variable in lower case, on a line of its own.
-    variables |= {name.upper() for name in re.findall(r"(\w+)\n.*[Ff]ield required", complaints)}
+    variables = denials.variables_in(complaints)
 
     def is_wanted(file: str) -> bool:
         if _is_named(file, paths):
             return True
-        if _is_env_file(file):
+        if is_env_file(file):
             return any(name in variables for name, _ in assignments(checkout / file))
         module = re.sub(r"(/__init__|/index)?\.\w+$", "", file)
         return _is_source(file) and _is_named(module, modules)
 
-    return list(islice(filter(is_wanted, _untracked(checkout)), MOST_RESULTS))
-
-
-def _complaints(output: str) -> str:
-    """Returns the lines that say something is missing, and a bare name just before one."""
-    lines = [line[:1000] for line in output.splitlines()]
-    kept = []
-    for before, line in zip(["", *lines], lines, strict=False):
-        if _COMPLAINT.search(line):
-            kept += [before, line] if re.fullmatch(r"(E\s)?\s*\w+", before) else [line]
-    return "\n".join(kept)
+    return list(islice(filter(is_wanted, untracked_files(checkout)), MOST_RESULTS))
 
 
 def _modules(complaints: str) -> Iterator[str]:
@@ -90,7 +71,7 @@ def _is_named(file: str, names: set[str]) -> bool:
     return not tails.isdisjoint(names) or any(name.endswith(f"/tree/{file}") for name in names)
 
 
-def _untracked(checkout: Path) -> Iterator[str]:
+def untracked_files(checkout: Path) -> Iterator[str]:
     """Yields a bounded number of untracked files, none of them a package's or a cache's."""
     skipped = {".git", FOLDER, *declared(lambda t: t.dependency_folders + t.cache_folders)}
     skipped |= {name.rstrip("/") for name in declared(lambda t: t.ignored)}

@@ -9,6 +9,7 @@ from colony.jobs import environment
 from colony.jobs.context import JobContext
 from colony.jobs.slot import Slot
 from colony.journal.events import Record
+from colony.sandbox import denials
 from colony.sandbox.secrets import mask
 from colony.sandbox.shell import ShellResult
 from colony.sensors import runners
@@ -101,8 +102,14 @@ def _measure(
             streams = (finished.stdout, finished.output)
             reading.findings = read_findings(streams, slot.worktree.path, sensor.folder)
     output = strip_controls(reading.output[-OUTPUT_CHARACTERS:]).strip()
+    if not reading.ok:
+        failed_tests = (test for test, result in reading.tests.items() if result == "failed")
+        said = "\n".join([*(reading.failures.get(test, "") for test in failed_tests), output])
+        reading.withheld = denials.explain(sandbox, said, finished.refused_hosts)
+        output = f"{output}\n\n{reading.withheld}".strip()
     if problem:
         failed = Reading(ran=False, output=f"{problem}\n{output}".strip(), seconds=finished.seconds)
+        failed.withheld = reading.withheld
         if problem == NO_REPORT:
             failed.no_report, failed.ok = True, finished.code == 0
         return failed

@@ -1,18 +1,21 @@
 """Runs the set-up steps that a worktree needs, and records what each read and made."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from colony.git import folders
 from colony.git.snapshot import Snapshot
 from colony.git.worktree import Worktree
 from colony.jobs import ignored_files
 from colony.jobs.setup import Installed, StepResult, walk
 from colony.jobs.setup_inputs import Inputs, ReadWatch, records_reads
 from colony.sandbox.shell import ShellResult
+from colony.sensors.project_files import named
 from colony.sensors.subprojects import SetupStep
 from colony.sensors.toolchains.registry import TOOLCHAINS, declared
+from colony.sensors.toolchains.toolchain import Toolchain
 from colony.text import clip
 
 
@@ -23,15 +26,17 @@ class SetupRun:
     worktree: Worktree
     files: Snapshot
     installed: Installed
-    run: Callable[[str, str], ShellResult]
-    """Runs a command in a folder."""
+    run: Callable[[str, str, Sequence[str]], ShellResult]
+    """Runs a command in a folder, with the registry credentials of the named toolchains."""
+    with_credentials: Sequence[Toolchain] = ()
+    """The project's toolchains for which the user has registry credentials."""
 
     def install(self) -> dict[str, str]:
         """Runs each step that has no result yet. Returns why any failed, by its id."""
         problems = {}
         for step in self.installed.setup.steps:
             if step.id not in self.installed.results:
-                finished, inputs = self._watched(step.command, step)
+                finished, inputs = self._watched(step.command, step, self._download(step))
                 self.installed.results[step.id] = StepResult(inputs=inputs, made=self._note_made())
                 if problem := _problem(step.shell, finished):
                     problems[step.id] = problem
@@ -62,13 +67,32 @@ class SetupRun:
         result.inputs, result.made = inputs, result.made + self._note_made()
         return finished.code == 0 and not unread and all(map(os.path.lexists, outputs))
 
-    def _watched(self, command: str, step: SetupStep) -> tuple[ShellResult, Inputs]:
+    def _download(self, step: SetupStep) -> list[str]:
+        """Fills the caches of those toolchains that can do so without running the project's code.
+
+        Returns the names of the others, whose credentials the step itself must have.
+        """
+        others = []
+        for toolchain in self.with_credentials:
+            if command := toolchain.download_command(step.command):
+                before = set(self.worktree.untracked())
+                self.run(command, step.folder, [toolchain.name])
+                for path in set(self.worktree.untracked()) - before:
+                    if PurePosixPath(path).name in toolchain.dependency_folders:
+                        folders.delete(self.worktree.path / path)  # So that the step builds them.
+            elif any(map(named(*toolchain.manifests), step.manifests)):
+                others.append(toolchain.name)
+        return others
+
+    def _watched(
+        self, command: str, step: SetupStep, installs: Sequence[str] = ()
+    ) -> tuple[ShellResult, Inputs]:
         root, setup = self.worktree.path, self.installed.setup
         paths = [*self.files.paths, *self.installed.copied]
         assume_all = setup.runs_scripts and not records_reads(root.parent)
         with self.worktree.private_git():
             watch = ReadWatch(root, paths)
-            finished = self.run(command, step.folder)
+            finished = self.run(command, step.folder, installs)
             manifests = set(filter(setup.reads, paths))
             return finished, watch.inputs(manifests, assume_all=assume_all)
 

@@ -1,6 +1,7 @@
 """A worktree with its dependencies, scratch space and ports, reused from one job to the next."""
 
 import os
+import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -13,6 +14,8 @@ from colony.jobs import environment, ignored_files, supplied_files
 from colony.jobs.context import Interrupted, JobContext
 from colony.jobs.setup import Fingerprint, Installed, content_digest
 from colony.jobs.setup_run import SetupRun
+from colony.sandbox import denials
+from colony.sandbox.registries import Registries
 from colony.sandbox.sandbox import Sandbox
 from colony.sandbox.shell import ShellResult, run_shell
 from colony.sensors.subprojects import SetupChoice
@@ -65,6 +68,10 @@ class Slot:
         folder: str = "",
     ) -> ShellResult:
         """Runs a shell command in a folder of the worktree. Raises Interrupted if cancelled."""
+        settings = self.context.settings
+        written = [settings.workspace.setup, *(each.command for each in settings.sensors.values())]
+        own = " ".join(text for text in written if text and text in command)
+        sandbox = sandbox.naming(re.findall(r"""[^\s"'=:;|&<>()]+""", own))
         if folder:
             command = f"cd ./{shlex.quote(folder)} || exit 127\n{command}"
         finished = run_shell(command, sandbox, seconds, cancelled, self.context.private_ports)
@@ -196,10 +203,21 @@ class Slot:
         seconds = self.context.settings.workspace.setup_seconds
         online = Slot(replace(self.context, private_ports=None), self.name)
 
-        def run(command: str, folder: str) -> ShellResult:
-            return online.run(command, self.sandbox(folder=folder), seconds, cancelled, folder)
+        def run(command: str, folder: str, installs: Sequence[str]) -> ShellResult:
+            sandbox = self.sandbox(folder=folder)
+            sandbox = replace(sandbox, installs=(*sandbox.installs, *installs))
+            finished = online.run(command, sandbox, seconds, cancelled, folder)
+            if finished.code:
+                advice = denials.explain(sandbox, finished.output, finished.refused_hosts)
+                return replace(finished, output=f"{finished.output}\n{advice}".rstrip())
+            return finished
 
-        return SetupRun(self.worktree, self.context.repo.snapshot(installed.start), installed, run)
+        files, registries = (
+            self.context.repo.snapshot(installed.start),
+            Registries(self.context.checkout),
+        )
+        private = [each for each in self.context.toolchains if registries.has_credentials(each)]
+        return SetupRun(self.worktree, files, installed, run, private)
 
     def _regenerate(
         self, installed: Installed, stale: set[str], cancelled: Callable[[], bool]

@@ -19,7 +19,7 @@ _PATH_DEPENDENCY = re.compile(
     r"""(\.\./[^\s"',;#)\[\0]+)""",
     re.MULTILINE,
 )
-_SLOT_FOLDERS = ("tree", "scratch", "inbox", "bin", "edited-copies")
+_SLOT_FOLDERS = ("tree", "scratch", "inbox", "home", "bin", "edited-copies")
 
 
 def copy_env_examples(worktree: Worktree, files: Snapshot, copied: list[str]) -> list[str]:

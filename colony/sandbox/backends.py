@@ -5,12 +5,14 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from colony.errors import ColonyError
-from colony.sandbox import placeholders
+from colony.sandbox import home, placeholders, sockets
 from colony.sandbox.process import probe
+from colony.sandbox.proxy import Proxy
 from colony.sandbox.sandbox import TMP, Access, Sandbox
 
 SEATBELT = "/usr/bin/sandbox-exec"
@@ -20,23 +22,47 @@ TRIAL = ("/bin/sh", "-c", 'test -w "$TMPDIR" && echo confined')
 """The command with which a sandbox is tried."""
 OR_NO_SANDBOX = "Or pass --no-sandbox, in a container or a machine that you can afford to lose."
 NAMESPACES_FIX = (
-    "Allow unprivileged user namespaces (Ubuntu: an AppArmor profile for bwrap; Docker: "
-    "--security-opt seccomp=unconfined), and start Colony outside any other sandbox. "
-    + OR_NO_SANDBOX
+    "Allow unprivileged user namespaces, and start Colony outside any other sandbox.\n"
+    "In Docker, pass --security-opt seccomp=unconfined --security-opt systempaths=unconfined.\n"
+    "On Ubuntu 24.04 and later, give bwrap an AppArmor profile:\n"
+    "  echo 'abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }' |"
+    " sudo tee /etc/apparmor.d/bwrap\n"
+    "  sudo apparmor_parser -r /etc/apparmor.d/bwrap\n" + OR_NO_SANDBOX
 )
+# Where macOS's own mktemp and compilers write, whatever $TMPDIR says: confstr(3).
+_DARWIN_FOLDERS = (65537, 65538)
+_KEYCHAIN = ("com.apple.SecurityServer", "com.apple.securityd.xpc", "com.apple.secd")
 
 
 @contextmanager
-def confine(argv: Sequence[str], sandbox: Sandbox, env: Mapping[str, str]) -> Iterator[list[str]]:
-    """Yields the command line that runs `argv` in the sandbox. Run it within the block."""
+def confine(
+    argv: Sequence[str], sandbox: Sandbox, env: Mapping[str, str], refused: set[str] | None = None
+) -> Iterator[list[str]]:
+    """Yields the command line that runs `argv` in the sandbox. Run it within the block.
+
+    The hosts that `sandbox.network` keeps it from are added to `refused`.
+    """
+    asked = sandbox.settings.sandbox
+    with ExitStack() as stack:
+        if sandbox.enabled and isinstance(asked.network, list):
+            proxy = Proxy(asked.network, set() if refused is None else refused)
+            argv = [*stack.enter_context(proxy.serving(local_services=asked.local_services)), *argv]
+        yield stack.enter_context(_in_backend(argv, sandbox, env))
+
+
+@contextmanager
+def _in_backend(
+    argv: Sequence[str], sandbox: Sandbox, env: Mapping[str, str]
+) -> Iterator[list[str]]:
     if not sandbox.enabled:
         yield list(argv)
     elif sys.platform == "darwin":
         yield [SEATBELT, "-p", seatbelt_profile(sandbox, sandbox.needed_in_tmp(argv, env)), *argv]
     elif shutil.which("bwrap"):
         yield bubblewrap(argv, sandbox, env, sandbox.access())
-    elif codex := shutil.which("codex"):
-        network = {"enabled": sandbox.settings.sandbox.network is not False}
+    elif (codex := shutil.which("codex")) and isinstance(sandbox.settings.sandbox.network, bool):
+        network = {"enabled": sandbox.settings.sandbox.network}
+        sandbox = replace(sandbox, needs=(*sandbox.needs, *home.installation(Path(codex))))
         # Codex looks for node on PATH before anything is confined, so it gets Colony's own.
         outside, inside = (["/usr/bin/env", f"PATH={e.get('PATH', '')}"] for e in (os.environ, env))
         profile = codex_profile(sandbox.access(), network)
@@ -77,8 +103,10 @@ def bubblewrap(
     options = [shutil.which("bwrap") or "/usr/bin/bwrap"]
     options += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
     options += ["--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL"]
-    if sandbox.settings.sandbox.network is False:
+    if sandbox.settings.sandbox.network is not True:
         options.append("--unshare-net")
+    else:
+        argv = [*sockets.without_abstract_sockets(), *argv]
     options += mounts(sandbox.needed_in_tmp(argv, env), access)
     return [*options, "--chdir", str(sandbox.worktree.resolve()), "--", *argv]
 
@@ -108,7 +136,8 @@ def seatbelt_profile(sandbox: Sandbox, in_tmp: list[Path]) -> str:
         "read": "(allow file-read* {0}) (deny file-write* {0})",
         "none": "(deny file-read* file-write* {0})",
     }
-    rules: dict[Path, Access] = {Path("/dev"): "write", TMP: "write"}
+    access = sandbox.access()
+    rules: dict[Path, Access] = dict.fromkeys([Path("/dev"), TMP, *_darwin_folders()], "write")
     rules |= dict.fromkeys(in_tmp, "read")
     lines = [
         "(version 1)",
@@ -117,14 +146,33 @@ def seatbelt_profile(sandbox: Sandbox, in_tmp: list[Path]) -> str:
         "(deny appleevent-send lsopen)",
     ]
     lines += ["(deny signal)", "(allow signal (target same-sandbox))"]
-    for path, allowed in sorted((rules | sandbox.access()).items()):
-        lines.append(
-            verbs[allowed].format(f"(subpath {json.dumps(str(path), ensure_ascii=False)})")
-        )
-    if sandbox.settings.sandbox.network is False:
+    lines += [f'(deny mach-lookup (global-name "{name}"))' for name in _KEYCHAIN]
+    for path, allowed in sorted((rules | access).items()):
+        lines.append(verbs[allowed].format(_filter("subpath", path)))
+    # Programs look at each folder on the way to a file.
+    ways = {folder for path in access if access[path] != "none" for folder in path.parents}
+    lines += [f"(allow file-read* {_filter('literal', folder)})" for folder in sorted(ways)]
+    lines.append("(deny network-outbound (remote unix-socket))")
+    asked = sandbox.settings.sandbox
+    named = [*asked.readable, *(sockets.DATABASES if asked.local_services else ())]
+    named += ["/var/run/mDNSResponder", "/var/run/syslog"]
+    for path in (*sandbox.writable_folders(), *sandbox.resolve_all(named)):
+        lines.append(f"(allow network-outbound (remote unix-socket {_filter('subpath', path)}))")
+    if asked.network is not True:
         lines.append('(deny network-outbound (remote ip "*:*"))')
         lines.append('(allow network-outbound (remote ip "localhost:*"))')
     return "\n".join(lines)
+
+
+def _filter(kind: str, path: Path) -> str:
+    return f"({kind} {json.dumps(str(path), ensure_ascii=False)})"
+
+
+def _darwin_folders() -> Iterator[Path]:
+    for number in _DARWIN_FOLDERS:
+        with suppress(OSError):
+            if os.path.isabs(folder := os.confstr(number) or ""):
+                yield Path(folder).resolve()
 
 
 def codex_profile(access: Mapping[Path, Access], network: Mapping[str, object]) -> list[str]:

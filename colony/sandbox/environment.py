@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from colony.credentials import credentials_in, is_secret_name
 from colony.sensors.toolchains.registry import declared
 
 # What points git at another repository; `git rev-parse --local-env-vars` lists most of them.
@@ -15,6 +16,23 @@ _GIT_LOCATIONS = """GIT_DIR GIT_WORK_TREE GIT_COMMON_DIR GIT_INDEX_FILE GIT_OBJE
 _ITERATION = """COLONY_PLAN_FILE COLONY_ITERATION COLONY_ROLE COLONY_TASK COLONY_SLOT COLONY_INBOX
     COLONY_PORT COLONY_PORTS COLONY_REPORT"""
 _MISLEADING = frozenset(f"{_GIT_LOCATIONS} {_ITERATION} OLDPWD".split())
+
+_LEADS_TO_A_LOGIN = re.compile(
+    r"""(.*_)?(TOKEN|SECRETS?|PASSWORD|CREDENTIALS?|AUTH|API_?KEYS?|PRIVATE_KEY|ACCESS_KEY|DSN
+        |COOKIE|WEBHOOK|ASKPASS|SESSION|CONNECTION_STRING)(_.*)?
+    |(SSH|GPG|DBUS|VAULT|KRB5|GIT_SSH|GIT_CONFIG_(COUNT|KEY|VALUE|PARAMETERS|GLOBAL)).*
+    |(DOCKER|CONTAINER)_(HOST|CONFIG|CONTEXT|CERT_PATH)
+    |AWS_(PROFILE|CONFIG_FILE|ROLE_ARN|CONTAINER_.*)|(GH|AZURE)_CONFIG_DIR|CLOUDSDK_CONFIG
+    |PG(HOST|HOSTADDR|PORT|USER|DATABASE|SERVICE|SERVICEFILE|PASSFILE)
+    |(DB|DATABASE|MYSQL|POSTGRES|REDIS|MONGO|MONGODB)_(HOST|UR[IL])
+    |GNUPGHOME|KUBECONFIG|NETRC|XAUTHORITY|(WAYLAND_)?DISPLAY|XDG_RUNTIME_DIR|TMUX|STY""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_DATABASE = re.compile(
+    r"(jdbc:|(postgres|mysql|mariadb|mssql|sqlserver|oracle|mongodb|redis|amqp|sqlite)[\w+]*://)"
+)
+_RANDOM = re.compile(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z])[\w+=][\w+=.-]{23,}|[\da-f-]{32,}")
+_SWITCH = re.compile(r"(?i)true|false|yes|no|on|off|[01]?")
 
 
 @dataclass(frozen=True)
@@ -29,6 +47,12 @@ class Withheld:
     """JSON or TOML files that may hold a login. The secrets in them are also masked in output."""
     login_folders: tuple[Path, ...] = ()
     """Folders that may hold copies of a login or of the environment."""
+    project_files: tuple[Path, ...] = ()
+    """The project's files that may hold secrets, such as `.env`. A worktree may get a copy."""
+    committed: frozenset[str] = frozenset()
+    """Values that look like secrets and are none, since the repository has them."""
+    remote_hosts: frozenset[str] = frozenset()
+    """The hosts of the repository's remotes, to which a login could push."""
 
     def is_misleading(self, variable: str) -> bool:
         """Whether the variable would point a job at another repository, iteration or session."""
@@ -44,3 +68,16 @@ class Withheld:
             if name not in hidden and not self.is_misleading(name)
             if not any(re.match(pattern, f"{name}={value}") for pattern in dropped)
         }
+
+
+def leads_to_credential(name: str, value: str) -> bool:
+    """Whether a variable holds a credential, or the way to one or to a service of the user's."""
+    if _SWITCH.fullmatch(value) and not name.startswith("GIT_CONFIG_"):
+        return False
+    return bool(
+        is_secret_name(name)
+        or _LEADS_TO_A_LOGIN.fullmatch(name)
+        or _DATABASE.match(value)
+        or _RANDOM.fullmatch(value)
+        or (not name.endswith("PATH") and name != "LS_COLORS" and credentials_in(value))
+    )

@@ -48,6 +48,14 @@ def wait_until(ready: Callable[[], bool]) -> None:
         time.sleep(0.2)
 
 
+def handing_out(ports: Collection[int], channel: str) -> list[str]:
+    """Returns what to put before a command, in a network of its own, to get listeners out of it.
+
+    They are sent to `channel`, which is the path of a Unix socket or the number of an open one.
+    """
+    return [*_this_script(), _INSIDE, channel, ",".join(map(str, ports))]
+
+
 def _this_script() -> list[str]:
     return [sys.executable, "-I", "-S", __file__]
 
@@ -58,17 +66,17 @@ def _run_in_own_network(bwrap: str, ports: Collection[int], command: list[str]) 
     # Twice, because the command may be a sandbox itself.
     if not bwrap or subprocess.run([*namespace * 2, "/bin/true"], capture_output=True).returncode:
         return None
-    services = ",".join(map(str, _listening().difference(ports)))
     ours, theirs = socket.socketpair()
-    inside = [*_this_script(), _INSIDE, str(theirs.fileno()), services, *command]
+    inside = [*handing_out(listening().difference(ports), str(theirs.fileno())), *command]
     with subprocess.Popen([*namespace, *inside], pass_fds=[theirs.fileno()]) as process:
         theirs.close()
         while descriptors := socket.recv_fds(ours, 1, 1)[1]:
-            _in_background(_accept, socket.socket(fileno=descriptors[0]))
+            in_background(_accept, socket.socket(fileno=descriptors[0]))
         return process.wait()
 
 
-def _listening() -> set[int]:
+def listening() -> set[int]:
+    """Returns the TCP ports that something on this machine listens on."""
     tables = (path.read_text().splitlines()[1:] for path in Path("/proc/net").glob("tcp*"))
     rows = (line.split() for table in tables for line in table)
     return {int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == _LISTENING}
@@ -89,10 +97,11 @@ def _start_inside(channel: socket.socket, services: list[int], command: list[str
 
 def _accept(listener: socket.socket) -> None:
     while True:
-        _in_background(_relay, listener.accept()[0])
+        in_background(relay, listener.accept()[0])
 
 
-def _relay(client: socket.socket) -> None:
+def relay(client: socket.socket) -> None:
+    """Joins a client to the service that has the same port on this machine."""
     with client:
         for host in _LOOPBACK:
             try:
@@ -100,10 +109,15 @@ def _relay(client: socket.socket) -> None:
             except OSError:
                 continue
             with service:
-                replies = _in_background(_copy, service, client)
-                _copy(client, service)
-                replies.join()
+                join(client, service)
             return
+
+
+def join(client: socket.socket, service: socket.socket) -> None:
+    """Copies both ways until both sides have ended."""
+    replies = in_background(_copy, service, client)
+    _copy(client, service)
+    replies.join()
 
 
 def _copy(source: socket.socket, target: socket.socket) -> None:
@@ -115,7 +129,7 @@ def _copy(source: socket.socket, target: socket.socket) -> None:
         target.shutdown(socket.SHUT_WR)
 
 
-def _in_background(work: Callable[..., None], *sockets: socket.socket) -> threading.Thread:
+def in_background(work: Callable[..., None], *sockets: socket.socket) -> threading.Thread:
     thread = threading.Thread(target=work, args=sockets, daemon=True)
     thread.start()
     return thread
@@ -142,7 +156,11 @@ def _numbers(text: str) -> list[int]:
 
 def main(arguments: list[str]) -> int | str:
     if arguments[0] == _INSIDE:
-        channel = socket.socket(fileno=int(arguments[1]))
+        if arguments[1].isdigit():
+            channel = socket.socket(fileno=int(arguments[1]))
+        else:
+            channel = socket.socket(socket.AF_UNIX)
+            channel.connect(arguments[1])
         _start_inside(channel, _numbers(arguments[2]), arguments[3:])
     try:
         bwrap, listed, program, *rest = arguments

@@ -4,47 +4,45 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from colony.credentials import is_secret_name, keys_in
 from colony.files import MB
 from colony.sandbox.environment import Withheld
 
 MASK = "[secret]"
 SHORTEST = 8
 
-_SECRET_NAME = re.compile(
-    r"(key|token|secret|passw(or)?d|passphrase|(^|_)pass|(^|_)pat|credentials?|authorization)$"
-    r"|secret_?key",
-    re.IGNORECASE,
-)
-_PUBLIC_NAME = re.compile(r"public|publishable", re.IGNORECASE)
 _ASSIGNMENT = re.compile(
     r"""^[ \t]*(?:export[ \t]+)?([\w./:@-]{1,200})[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(\S+))""",
     re.MULTILINE,
 )
-_URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s@/]+)@")
 # `postgres` or `changeme` as a password: masking it would garble logs and refuse honest changes.
 _ORDINARY = re.compile(r"[a-z_-]{,15}|[A-Z][a-z]{,14}|\$\{?\w+\}?|-----[A-Z ]+-----")
 
 
-def known_secrets(withheld: Withheld, files: Sequence[Path] = ()) -> list[str]:
-    """Returns the secrets in the environment, the login files and `files`, longest first."""
+def known_secrets(withheld: Withheld, more: Iterable[str] = ()) -> list[str]:
+    """Returns the secrets in the environment, the withheld files and `more`, longest first.
+
+    They are masked in output, and a change that adds one does not land.
+    """
     pairs = list(os.environ.items())
     for path in withheld.login_files:
         pairs += _strings("", read_table(path))
-    for path in files:
+    for path in withheld.project_files:
         pairs += assignments(path)
-    found = set()
+    guessed, found = list(more), set()
     for name, value in pairs:
-        guessed = _URL_PASSWORD.findall(value)
+        guessed += (key for key in keys_in(value) if "\n" not in key)
         if name in withheld.key_variables:
             found.add(value.strip())
-        elif _SECRET_NAME.search(name) and not _PUBLIC_NAME.search(name) and not _is_path(value):
+        elif is_secret_name(name) and not _is_path(value):
             guessed += value.splitlines()
-        found.update(text for text in map(str.strip, guessed) if not _ORDINARY.fullmatch(text))
-    return sorted((text for text in found if len(text) >= SHORTEST), key=lambda s: (-len(s), s))
+    found.update(text for text in map(str.strip, guessed) if not _ORDINARY.fullmatch(text))
+    secrets = (text for text in found - withheld.committed if len(text) >= SHORTEST)
+    return sorted(secrets, key=lambda secret: (-len(secret), secret))
 
 
 def mask(text: str, secrets: Iterable[str]) -> str:

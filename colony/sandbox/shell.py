@@ -1,7 +1,7 @@
 """Runs a set-up or sensor command in a sandbox."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -26,6 +26,7 @@ class ShellResult:
     output: str
     """The end of both streams together."""
     seconds: float
+    refused_hosts: Collection[str] = ()
 
 
 def run_shell(
@@ -43,12 +44,13 @@ def run_shell(
     started = time.monotonic()
     ending: Literal["exited", "timeout", "cancelled"] = "exited"
     stdout, output = Tail(STDOUT_BYTES), Tail(OUTPUT_BYTES)
+    refused: set[str] = set()
     wrapper = []
     if own_ports is not None:
         wrapper = [*private_ports.command_line(), ",".join(map(str, own_ports))]
     with (
         sandbox.with_short_tmpdir() as sandbox,
-        confine(["/bin/sh", "-c", command], sandbox, env := sandbox.environment()) as argv,
+        confine(["/bin/sh", "-c", command], sandbox, env := sandbox.environment(), refused) as argv,
         Process([*wrapper, *argv], sandbox.worktree, env) as process,
     ):
         secrets = sandbox.secrets()
@@ -65,4 +67,4 @@ def run_shell(
                     process.stop()
         code = process.wait() if ending == "exited" else None
     elapsed = time.monotonic() - started
-    return ShellResult(code, ending, stdout.text(secrets), output.text(secrets), elapsed)
+    return ShellResult(code, ending, stdout.text(secrets), output.text(secrets), elapsed, refused)

@@ -30,5 +30,7 @@ class Reading(Record):
     """A per-test sensor ran to its end and left no report, so only `ok` tells how it went."""
     failed_setups: list[str] = []
     """The ids of the set-up steps that failed, if that kept it from running."""
+    withheld: str = ""
+    """If it failed for want of something that the sandbox withholds: what, and how to allow it."""
     findings: dict[str, int] | None = None
     """For a failed exit sensor: how often its output has each finding, if it lists them."""

@@ -74,10 +74,6 @@ def test_it_gets_only_the_keys_and_folders_that_it_names(bench, home, monkeypatc
     assert (home / ".mine/session").read_text() == "mine-0123456789,\n"
 
 
-def test_a_list_of_domains_that_cannot_be_enforced_is_refused(bench):
-    assert bench.command("true", sandbox={"network": ["example.invalid"]}).ending == "fatal"
-
-
 @pytest.mark.parametrize(
     ("installed", "chosen"), [([], "codex"), (["claude"], "claude"), (["claude", "codex"], "codex")]
 )

@@ -68,7 +68,7 @@ def test_only_the_jobs_folders_are_writable(bench, run, home):
         folder.mkdir(exist_ok=True)
     # In a file, since Claude refuses a command that names its own folder before any sandbox can.
     put(bench.tree / "try", "".join(f"touch {folder}/mark; " for folder in allowed + closed))
-    output = run(f"sh try; cat {bench.checkout}/README.md", writable=["~/extra"])
+    output = run("sh try; git log -p", writable=["~/extra"])
     assert [folder for folder in allowed + closed if (folder / "mark").exists()] == allowed
     assert "A project." in output
 

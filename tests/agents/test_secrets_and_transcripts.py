@@ -1,5 +1,6 @@
 import json
 import os
+from dataclasses import replace
 
 from colony.agents.registry import withheld
 from colony.agents.transcript import Transcript, prune
@@ -20,7 +21,9 @@ def test_secrets_come_from_the_environment_logins_and_files(home, tmp_path, monk
         b'\xef\xbb\xbfexport API_KEY="from file 123"\r\nURL=pg://me:from-url-123@db/x\r\n'
         b"DB_PASSWORD=postgres\r\nNAME=not-secret-123\r\nPUBLIC_KEY=not-secret-456\r\n"
     )
-    found = known_secrets(withheld(Settings()), [dotenv, tmp_path / "absent"])
+    found = known_secrets(
+        replace(withheld(Settings()), project_files=(dotenv, tmp_path / "absent"))
+    )
     ours = {secret for secret in found if "123" in secret or "456" in secret}
     assert ours == {"from-env-123", "from-login-123", "from file 123", "from-url-123"}
     assert not {"postgres", str(home)} & set(found)
@@ -36,8 +39,8 @@ def test_a_cut_leaves_no_half_of_a_secret():
     assert tail.text(["0123456789abcdefghij"]) == "[secret] end"
 
 
-def test_secrets_are_masked_wherever_output_goes(bench):
-    (bench.checkout / ".env").write_text("API_TOKEN=tok-0123456789\n")
+def test_secrets_are_masked_wherever_output_goes(bench, monkeypatch):
+    monkeypatch.setenv("API_TOKEN", "tok-0123456789")
     script = "printf tok-0123; sleep 0.1; echo 456789; echo tok-0123456789 >&2; exit 1"
     outcome = bench.command(script, prompt="use tok-0123456789")
     done = run_shell(script, bench.sandbox, 30, lambda: False)

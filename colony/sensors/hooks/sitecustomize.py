@@ -56,8 +56,20 @@ class Redirect:
         )
 
 
+def _hidden_editables() -> list[str]:
+    """Returns the folders of the checkout that Python left off its path, since they are hidden."""
+    found = []
+    for folder in sys.path:
+        if folder.endswith("-packages") and os.path.isdir(folder):
+            for name in sorted(os.listdir(folder)):
+                if name.endswith(".pth") and os.access(f"{folder}/{name}", os.R_OK):
+                    with open(f"{folder}/{name}", encoding="utf-8", errors="replace") as file:
+                        found += [line.rstrip() for line in file if line.startswith("/")]
+    return [path for path in found if path not in sys.path and _moved(path) != path]
+
+
 def _redirect() -> None:
-    sys.path[:] = [_moved(path) for path in sys.path]
+    sys.path[:] = [_moved(path) for path in (*sys.path, *_hidden_editables())]
     for name, module in list(sys.modules.items()):
         # setuptools keeps its targets in these, and finds namespace packages through them.
         if name.startswith("__editable__"):

@@ -16,6 +16,7 @@ from colony.sensors.toolchains.toolchain import (
     Purpose,
     RunRequest,
     Toolchain,
+    UserSettings,
     per_test,
     with_options,
 )
@@ -81,6 +82,13 @@ TOOLCHAIN = Toolchain(
     tool_files=("tools.go", "magefile.go"),
     test_files=("*_test.go",),
     test_support=("*.golden",),
+    home_folders=("sdk", ".goenv", ".gvm/gos"),
+    location_variables=("GOROOT",),
+    user_settings=(
+        UserSettings(".config/go/env", "GOENV"),
+        UserSettings("Library/Application Support/go/env"),
+    ),
+    registry_variables="GOPROXY",
     package_caches=(
         PackageCache("GOPATH", "go"),
         PackageCache("GOMODCACHE", "go/pkg/mod", filled_by="go mod download"),

@@ -17,6 +17,7 @@ from colony.sensors.toolchains.toolchain import (
     Purpose,
     RunRequest,
     Toolchain,
+    UserSettings,
     per_test,
 )
 
@@ -125,6 +126,15 @@ TOOLCHAIN = Toolchain(
     ignored=(".gradle/",),
     # A clean checkout does not keep these, since they can hold deleted classes.
     build_output={"pom.xml": "target", **dict.fromkeys(_GRADLE, "build")},
+    home_folders=(".sdkman/candidates", ".jenv", ".jdks", ".gradle/init.d", ".gradle/jdks"),
+    location_variables=("JAVA_HOME", "MAVEN_HOME", "GRADLE_HOME", "ANDROID_HOME", "CLASSPATH"),
+    user_settings=(
+        *(UserSettings(f".m2/{name}.xml") for name in ("settings", "toolchains")),
+        UserSettings(".gradle/gradle.properties", "GRADLE_USER_HOME"),
+        UserSettings(".gradle/init.gradle", "GRADLE_USER_HOME"),
+    ),
+    registry_variables="ORG_GRADLE_PROJECT_.*",
+    downloads_in_every_job=True,
     package_caches=(
         PackageCache("MAVEN_USER_HOME", "maven"),
         PackageCache(

@@ -20,7 +20,9 @@ wants_report() { [ -n "$COLONY_HOOK_REPORTS" ] && ! [ /dev/stdout -ef "$COLONY_R
 def real_program(name: str, place: JobPlace) -> str | None:
     """Returns the path of a program, which is never that of its own launcher."""
     path = os.pathsep.join(part for part in os.get_exec_path() if part != str(place.launchers))
-    return shutil.which(name, path=path)
+    found = shutil.which(name, path=path)
+    # A link on the way to its folder may lie where jobs cannot see it, as fnm's do.
+    return found and os.path.join(os.path.realpath(os.path.dirname(found)), name)
 
 
 def launcher(body: str, **variables: str) -> str:

@@ -5,6 +5,7 @@ The project's own test script runs, and `hooks/node.cjs` gets its runner to repo
 
 import json
 import os
+import re
 import shlex
 import shutil
 from pathlib import Path
@@ -28,6 +29,7 @@ from colony.sensors.toolchains.toolchain import (
     ProjectTask,
     RunRequest,
     Toolchain,
+    UserSettings,
     with_options,
 )
 
@@ -116,6 +118,17 @@ def tasks(files: Files) -> list[ProjectTask]:
     """Returns the package's scripts."""
     package = Package(files)
     return [ProjectTask(name, package.run(name), "package.json") for name in package.scripts]
+
+
+def _download_command(setup: str) -> str | None:
+    """Returns the set-up as far as its install, which then runs no package's scripts."""
+    install = re.match(r".*\b(npm|pnpm|yarn|bun) (?:ci|install)\b[^;&|]*", setup)
+    if not install:
+        return None
+    if install[1] == "yarn":  # Its two versions share no option for this.
+        option = "1.*) echo --ignore-scripts ;; *) echo --mode=skip-build"
+        return f"{install[0]} $(case $(yarn --version) in ({option} ;; esac)"
+    return f"{install[0]} --ignore-scripts"
 
 
 def _redirect_other_caches(env: dict[str, str], cache: Path) -> None:
@@ -231,6 +244,23 @@ TOOLCHAIN = Toolchain(
         "coverage/coverage-final.json",
         "coverage/coverage-summary.json",
     ),
+    home_folders=(
+        *(".nvm", ".config/nvm", ".volta", ".fnm", ".local/share/fnm", ".nodenv"),
+        *(".bun/bin", ".deno/bin", ".yarn/bin", ".yarn/releases"),
+        *(
+            f"{cache}/{name}"
+            for cache in (".cache", "Library/Caches")
+            for name in _BROWSERS.values()
+        ),
+    ),
+    location_variables=("NVM_DIR", "VOLTA_HOME", "FNM_DIR", "NODE_PATH", *_BROWSERS),
+    user_settings=(
+        UserSettings(".npmrc", "NPM_CONFIG_USERCONFIG"),
+        *map(UserSettings, (".yarnrc", ".yarnrc.yml", ".bunfig.toml", ".config/pnpm/rc")),
+    ),
+    registry_files=(".npmrc", ".yarnrc.yml", "bunfig.toml"),
+    registry_variables=r"(?i:p?npm_config|yarn_npm|corepack_npm)_.*",
+    download_command=_download_command,
     package_caches=(
         PackageCache("npm_config_cache", "npm", downloads_only=True),
         # pnpm's store is below this in every version.

@@ -12,6 +12,17 @@ _SUBCOMMANDS = {
 }
 
 
+_HOME_FOLDERS = {
+    "elixir": (".mix/archives", ".kiex", ".kerl"),
+    "dotnet": (".dotnet",),
+    "swift": (".local/share/swiftly",),
+    "dart": ("flutter", "fvm", ".pub-cache/hosted"),
+    "haskell": (".ghcup", ".stack/programs", ".cabal/packages", ".cabal/store"),
+    "ocaml": (".opam",),
+    "lua": (".luarocks/lib", ".luarocks/share"),
+}
+
+
 def _language(name: str, programs: str, markers: str, sources: str, tests: str = "") -> Toolchain:
     """Returns a toolchain whose programs take the usual subcommands. Lists have spaces between."""
 
@@ -28,6 +39,7 @@ def _language(name: str, programs: str, markers: str, sources: str, tests: str =
         source_files=tuple(sources.split()),
         test_files=tuple(tests.split()),
         test_scripts=tuple(sources.split()),
+        home_folders=_HOME_FOLDERS.get(name, ()),
     )
 
 

@@ -11,6 +11,7 @@ from colony.sensors.toolchains.toolchain import (
     Purpose,
     ScriptWalk,
     Toolchain,
+    UserSettings,
     per_test,
 )
 
@@ -65,6 +66,12 @@ TOOLCHAIN = Toolchain(
     source_files=("*.php",),
     test_files=("*Test.php",),
     build_output={"composer.json": "vendor"},
+    user_settings=tuple(
+        UserSettings(f"{folder}/{name}.json")
+        for folder in (".config/composer", ".composer")
+        for name in ("config", "auth")
+    ),
+    registry_variables="COMPOSER_AUTH",
     package_caches=(PackageCache("COMPOSER_CACHE_DIR", "composer", downloads_only=True),),
     settings_files=(settings_file("phpunit pest paratest artisan", "phpunit.xml*"),),
     shared_settings=("composer.json",),

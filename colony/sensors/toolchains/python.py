@@ -20,6 +20,7 @@ from colony.sensors.toolchains.toolchain import (
     Found,
     PackageCache,
     Toolchain,
+    UserSettings,
     coverage,
     in_test_folder,
     per_test,
@@ -183,6 +184,29 @@ TOOLCHAIN = Toolchain(
     cache_folders=("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"),
     ignored=("*.egg-info/", ".tox/", ".nox/", ".coverage", ".coverage.*", ".pdm-python"),
     output_markers=("venv/pyvenv.cfg", "env/pyvenv.cfg", "htmlcov/index.html"),
+    home_folders=(
+        *(".pyenv", ".python-version", ".local/share/uv/python", ".local/share/uv/tools"),
+        *(".local/share/pipx/venvs", ".local/pipx/venvs", ".local/share/pypoetry/venv"),
+        *(".rye/py", ".rye/self", "Library/Python"),
+    ),
+    location_variables=(
+        *("PYENV_ROOT", "VIRTUAL_ENV", "PYTHONPATH", "UV_PYTHON_INSTALL_DIR"),
+        *("PIP_FIND_LINKS", "PIP_CONSTRAINT", "UV_FIND_LINKS", "UV_CONSTRAINT"),
+    ),
+    user_settings=(
+        UserSettings(".config/pip/pip.conf", "PIP_CONFIG_FILE"),
+        UserSettings(".config/uv/uv.toml", "UV_CONFIG_FILE"),
+        *map(UserSettings, (".pip/pip.conf", ".config/pdm/config.toml", ".condarc")),
+        UserSettings(".local/share/uv/credentials/credentials.toml"),
+        UserSettings("Library/Application Support/pip/pip.conf"),
+        *(
+            UserSettings(f"{folder}/pypoetry/{name}.toml")
+            for folder in (".config", "Library/Application Support")
+            for name in ("config", "auth")
+        ),
+    ),
+    registry_files=("pyproject.toml", "uv.toml", "requirements.txt", "Pipfile"),
+    registry_variables=r"(PIP|UV)_(EXTRA_|DEFAULT_)?INDEX.*|POETRY_HTTP_BASIC_.*|PDM_PYPI_.*",
     package_caches=(
         PackageCache("PIP_CACHE_DIR", "pip", downloads_only=True),
         PackageCache("UV_CACHE_DIR", "uv", downloads_only=True),

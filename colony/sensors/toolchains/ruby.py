@@ -16,6 +16,7 @@ from colony.sensors.toolchains.toolchain import (
     RunRequest,
     ScriptWalk,
     Toolchain,
+    UserSettings,
     per_test,
     with_options,
 )
@@ -140,6 +141,10 @@ TOOLCHAIN = Toolchain(
     tool_files=("db/migrate/*", "db/schema.rb", "db/seeds.rb", "version.rb"),
     test_files=("*_spec.rb", *_TEST_FILES),
     dependency_folders=(_GEMS,),
+    home_folders=(".rbenv", ".rubies", ".rvm", ".gem/ruby", ".local/share/gem/ruby"),
+    location_variables=("RBENV_ROOT", "GEM_HOME", "GEM_PATH", "RUBYLIB"),
+    user_settings=(UserSettings(".bundle/config", "BUNDLE_USER_HOME"), UserSettings(".gemrc")),
+    registry_variables=r"BUNDLE_.*__.*",
     package_caches=(PackageCache("BUNDLE_USER_HOME", "bundle", settings=("config",)),),
     job_environment=_job_environment,
     bin_folders=(f"{_GEMS}/bin",),

@@ -16,6 +16,7 @@ from colony.sensors.toolchains.toolchain import (
     Purpose,
     RunRequest,
     Toolchain,
+    UserSettings,
     per_test,
 )
 from colony.settings import Sensor
@@ -63,6 +64,7 @@ code=$?
 cat "$report"
 exit $code
 """
+_USER_SETTINGS = ("config", "config.toml", "credentials", "credentials.toml")
 
 
 def find(files: Files) -> Found:
@@ -127,11 +129,15 @@ TOOLCHAIN = Toolchain(
     build_output={"Cargo.toml": "target"},
     keeps_build_output=True,
     output_markers=("target/CACHEDIR.TAG",),
+    home_folders=(".rustup", ".cargo/bin"),
+    location_variables=("RUSTUP_HOME",),
+    user_settings=tuple(UserSettings(f".cargo/{name}", "CARGO_HOME") for name in _USER_SETTINGS),
+    registry_variables=r"CARGO_REGISTRIES_.*",
     package_caches=(
         PackageCache(
             "CARGO_HOME",
             "cargo",
-            settings=("config", "config.toml", "credentials", "credentials.toml"),
+            settings=_USER_SETTINGS,
             filled_by="cargo fetch",
         ),
     ),

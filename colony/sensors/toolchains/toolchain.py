@@ -82,6 +82,16 @@ class PackageCache:
 
 
 @dataclass(frozen=True)
+class UserSettings:
+    """A settings file of the user's, which may hold a registry's address and its token."""
+
+    path: str
+    """Its usual place, from the home folder."""
+    variable: str = ""
+    """A variable that names the file, or its folder, in place of that."""
+
+
+@dataclass(frozen=True)
 class JobPlace:
     """Where a job runs."""
 
@@ -201,6 +211,21 @@ class Toolchain:
     """A clean checkout keeps that folder, since the tool never uses what is stale in it."""
     output_markers: tuple[str, ...] = ()
     """Paths, as `folder/file`, that show a top folder with an ordinary name to be output."""
+
+    # What jobs need of the user's home folder, the rest of which is hidden
+    home_folders: tuple[str, ...] = ()
+    """Where its versions and tools are installed, from the home folder. None may hold a login."""
+    location_variables: tuple[str, ...] = ()
+    """Variables that name further such folders."""
+    user_settings: tuple[UserSettings, ...] = ()
+    registry_files: tuple[str, ...] = ()
+    """The project's files that may name a registry, or the variable that has its token."""
+    registry_variables: str = ""
+    """A regular expression for the variables that may hold a registry's address or token."""
+    download_command: Callable[[str], str | None] = lambda setup: None
+    """Returns a command that fills the cache for a set-up command, and runs no project code."""
+    downloads_in_every_job: bool = False
+    """It has no separate install, so each job in such a project needs the registry's token."""
 
     # A job's environment
     package_caches: tuple[PackageCache, ...] = ()

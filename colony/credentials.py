@@ -1,0 +1,73 @@
+"""Recognises credentials by their names and shapes, in variables and in settings files."""
+
+import re
+
+KEY_SHAPES = {
+    "a private key": r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:[^-]|-(?!-)){0,200}?[\w+/]{40}",
+    "an AWS access key": r"A[KS]IA[A-Z2-7]{16}\b",
+    "a GitHub token": r"gh[pousr]_[A-Za-z0-9]{36}|github_pat_\w{60,}",
+    "a GitLab token": r"glpat-[\w-]{20,}",
+    "an Anthropic key": r"sk-ant-[\w-]{32,}",
+    "an OpenAI key": r"sk-(?:proj|svcacct|admin)-[\w-]{32,}|sk-[A-Za-z0-9]{48}",
+    "a Google API key": r"AIza[\w-]{35}",
+    "a Slack token": r"xox[abprs]-\d+-[\w-]{16,}",
+    "a Stripe key": r"[sr]k_live_[A-Za-z0-9]{20,}",
+    "an npm token": r"npm_[A-Za-z0-9]{36}",
+    "a PyPI token": r"pypi-AgE[\w-]{50,}",
+}
+"""Regular expressions for well-known keys, by what to call each."""
+
+_SECRET_WORD = (
+    r"(?:key|token|secret|passw(?:or)?d|passphrase|credentials?|authorization|extraheader"
+    r"|authident|(?<![a-z])(?:pass|pat|auth|creds)|_pwd)"
+)
+_SECRET_NAME = re.compile(rf"{_SECRET_WORD}(?:_?\d+)?$|secret_?key", re.IGNORECASE)
+_PUBLIC_NAME = re.compile(r"public|publishable|signingkey", re.IGNORECASE)
+_URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/]+)@|https?://([\w.~%+-]{20,})@")
+_SETTING = re.compile(
+    rf"""(?P<name>(?<![\w.-])[\w.-]{{0,80}}?{_SECRET_WORD}["']?[ \t]*(?:=|:(?!/)|>)[ \t]*)"""
+    r"""(?:(?P<quote>["'])(?P<quoted>[^\n]*?)(?P=quote)|(?P<bare>[^\s<][^\n<]*))""",
+    re.IGNORECASE,
+)
+_BUNDLER_LOGIN = re.compile(r'^(BUNDLE_[^\s:]*(?::[^\s:]+)*: )"?([^\s":/]*:[^\s"/]+)"?$', re.M)
+
+
+def is_secret_name(name: str) -> bool:
+    """Whether a variable or a setting with this name holds a secret."""
+    return bool(_SECRET_NAME.search(name)) and not _PUBLIC_NAME.search(name)
+
+
+def keys_in(text: str) -> list[str]:
+    """Returns the passwords in the text's URLs, and whatever has the shape of a well-known key."""
+    shaped = [key for shape in KEY_SHAPES.values() for key in re.findall(shape, text)]
+    return [*map("".join, _URL_PASSWORD.findall(text)), *shaped]
+
+
+def credentials_in(settings: str) -> list[str]:
+    """Returns the credentials in a settings file of any usual syntax, or in a list of options."""
+    named = [
+        (match["quoted"] or match["bare"] or "").strip()
+        for match in _SETTING.finditer(settings)
+        if not _PUBLIC_NAME.search(match["name"])
+    ]
+    logins = [login for _, login in _BUNDLER_LOGIN.findall(settings)]
+    return [value for value in (*named, *logins, *keys_in(settings)) if _is_value(value)]
+
+
+def without_credentials(settings: str) -> str:
+    """Returns the settings with each credential left empty, so that they still parse."""
+    settings = _URL_PASSWORD.sub(lambda url: url[0][: url[0].index("//") + 2], settings)
+    settings = _BUNDLER_LOGIN.sub(r'\1""', settings)
+
+    def emptied(match: re.Match[str]) -> str:
+        return match["name"] + 2 * (match["quote"] or "") if credentials_in(match[0]) else match[0]
+
+    settings = _SETTING.sub(emptied, settings)
+    for key in keys_in(settings):
+        settings = settings.replace(key, "")
+    return settings
+
+
+def _is_value(text: str) -> bool:
+    """Whether the text is more than a switch, a small number or the name of a variable."""
+    return not re.fullmatch(r"(?i)true|false|yes|no|on|off|\d{,4}|\$\{?[\w.:?-]+\}?", text)

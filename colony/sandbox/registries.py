@@ -1,0 +1,142 @@
+"""The user's package registry settings: whole for an install, and with no token for other jobs."""
+
+import netrc
+import os
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from colony.credentials import credentials_in, without_credentials
+from colony.files import MB
+from colony.sandbox import home
+from colony.sensors.toolchains.registry import TOOLCHAINS
+from colony.sensors.toolchains.toolchain import Toolchain, UserSettings
+
+_OF_ANY_TOOL = Toolchain(name="", user_settings=(UserSettings(".config/mise/config.toml"),))
+_PROXY = r"(?i:(https?|all)_proxy)"
+_REFERENCE = re.compile(r"\$\{?(?:env\.)?([A-Z_][A-Z0-9_]*)")
+_REGISTRY_HOST = re.compile(
+    r"(?im)(?:index|registry|proxy|^\s*url)[^\n]*?://(?:[^\s/@]*@)?([\w.-]+)"
+)
+_CERTIFICATE = re.compile(r"""[=:]\s*["']?([/~][^\n"']*\.(?:pem|crt|cer))\b""")
+
+
+@dataclass(frozen=True)
+class _File:
+    """One of the user's settings files, as it is now."""
+
+    declared: UserSettings
+    toolchain: str
+    path: Path
+    text: str
+
+
+class Registries:
+    """What one job gets of the settings and credentials of the user's package managers."""
+
+    def __init__(self, checkout: Path, trusted: Collection[str] = ()) -> None:
+        """`trusted` names the toolchains whose credentials the job gets."""
+        self._checkout, self._trusted = checkout, trusted
+        self._files = list(_user_files())
+
+    def credentials(self) -> list[str]:
+        """Returns every token and password in the user's settings files."""
+        return [value for file in self._files for value in credentials_in(file.text)]
+
+    def has_credentials(self, toolchain: Toolchain) -> bool:
+        """Whether the user has given this toolchain any."""
+        files = (file for file in self._files if file.toolchain == toolchain.name)
+        texts = [f"{name}={os.environ[name]}" for name in self._variables(toolchain)]
+        referenced = os.environ.keys() & self._referenced(toolchain)
+        return bool(referenced) or any(map(credentials_in, [*texts, *(f.text for f in files)]))
+
+    def readable(self) -> dict[str, Path]:
+        """Returns the settings files that the job may read as they are, by their usual place."""
+        return {file.declared.path: file.path for file in self._files if self._is_shown(file)}
+
+    def hidden(self) -> list[Path]:
+        """Returns the settings files that hold a credential which is not for this job."""
+        return [file.path for file in self._files if not self._is_shown(file)]
+
+    def certificates(self) -> list[Path]:
+        """Returns the certificate authorities that the settings files name."""
+        names = (name for file in self._files for name in _CERTIFICATE.findall(file.text))
+        return [path for name in names if not home.is_private_key(path := Path(name).expanduser())]
+
+    def copies(self, remote_hosts: Collection[str]) -> dict[str, str]:
+        """Returns the text of the files that the job's home has in place of the user's."""
+        hidden = (file for file in self._files if not self._is_shown(file))
+        texts = {file.declared.path: without_credentials(file.text) for file in hidden}
+        logins = self._netrc(remote_hosts)
+        return texts | ({".netrc": logins} if logins else {})
+
+    def environment(self, withheld: Collection[str], job_home: Path | None) -> dict[str, str]:
+        """Returns what stands in for those of the `withheld` variables that registries need.
+
+        An index keeps its address, or a job would take a private name from the public registry.
+        """
+        env = {}
+        for toolchain in TOOLCHAINS:
+            is_trusted = toolchain.name in self._trusted
+            for name in set(self._variables(toolchain)).intersection(withheld):
+                if is_trusted:
+                    env[name] = os.environ[name]
+                elif "://" in os.environ[name]:
+                    env.setdefault(name, without_credentials(os.environ[name]))
+                elif name in self._referenced(toolchain):  # Yarn stops if it is not set.
+                    env.setdefault(name, "")
+        for file in self._files:
+            if job_home and os.environ.get(file.declared.variable) == str(file.path):
+                env[file.declared.variable] = str(job_home / file.declared.path)
+        return env
+
+    def _is_shown(self, file: _File) -> bool:
+        return file.toolchain in self._trusted or not credentials_in(file.text)
+
+    def _settings(self, toolchain: Toolchain) -> str:
+        """Returns the text of the user's settings and of the project's, as the user has them."""
+        own = [file.text for file in self._files if file.toolchain == toolchain.name]
+        return "\n".join([*own, *(_text(self._checkout / n) for n in toolchain.registry_files)])
+
+    def _referenced(self, toolchain: Toolchain) -> set[str]:
+        return set(_REFERENCE.findall(self._settings(toolchain))) - {"HOME", "PWD", "PATH", "USER"}
+
+    def _variables(self, toolchain: Toolchain) -> list[str]:
+        """Returns the user's variables that the toolchain's registry settings may come from."""
+        if not toolchain.registry_variables:
+            return []
+        own = re.compile(f"{toolchain.registry_variables}|{_PROXY}")
+        referenced = self._referenced(toolchain)
+        return [name for name in os.environ if own.fullmatch(name) or name in referenced]
+
+    def _netrc(self, remote_hosts: Collection[str]) -> str:
+        """Returns the entries of `~/.netrc` for registries that no remote shares a host with."""
+        texts = []
+        for toolchain in (each for each in TOOLCHAINS if each.name in self._trusted):
+            texts += [f"{name}={os.environ[name]}" for name in self._variables(toolchain)]
+            texts.append(self._settings(toolchain))
+        hosts = set(_REGISTRY_HOST.findall("\n".join(texts))).difference(remote_hosts)
+        with suppress(OSError, ValueError, netrc.NetrcParseError):
+            logins = netrc.netrc(os.environ.get("NETRC") or Path.home() / ".netrc")
+            logins.hosts = {host: logins.hosts[host] for host in hosts & logins.hosts.keys()}
+            logins.macros = {}
+            return repr(logins)
+        return ""
+
+
+def _user_files() -> Iterator[_File]:
+    for toolchain in (_OF_ANY_TOOL, *TOOLCHAINS):
+        for each in toolchain.user_settings:
+            path = home.in_home(each.path)
+            if chosen := os.environ.get(each.variable):
+                path = Path(chosen, path.name) if os.path.isdir(chosen) else Path(chosen)
+            if os.path.isfile(path):
+                yield _File(each, toolchain.name, path, _text(path))
+
+
+def _text(path: Path) -> str:
+    with suppress(OSError), path.open(encoding="utf-8", errors="surrogateescape") as file:
+        return file.read(MB)
+    return ""
