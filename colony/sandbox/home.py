@@ -126,7 +126,7 @@ def _beside(programs: Path) -> list[Path]:
 
 def _beside_base(programs: Path) -> list[Path]:
     prefix = programs.parent
-    if any((prefix / marker).exists() for marker in _PREFIX_MARKERS):
+    if programs.name == "shims" or any((prefix / marker).exists() for marker in _PREFIX_MARKERS):
         return [prefix]
     is_installed = programs.name in ("bin", "sbin") and prefix.name != ".local"
     return [programs, *(prefix / part for part in _PREFIX_PARTS if is_installed)]
