@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import urlsplit
 
 from colony.errors import ColonyError
 from colony.git.branch import Branch
@@ -58,8 +59,8 @@ def publish(
         yield f"Opened {url.strip()}"
         return
     number = str(existing["number"])
-    moved = [f"--base={target}"] if target != existing["baseRefName"] else []
-    gh.pr("edit", number, *moved, "--body-file=-", stdin=_replaced(existing["body"], text))
+    moved = target if target != existing["baseRefName"] else None
+    gh.update(existing["url"], _replaced(existing["body"], text), moved)
     if draft and not existing["isDraft"]:
         gh.pr("ready", number, "--undo")
     yield f"Updated {existing['url']}"
@@ -103,12 +104,28 @@ class Gh:
         # A fork may have a branch of the same name.
         return next((one for one in json.loads(listed) if not one["isCrossRepository"]), None)
 
+    def update(self, url: str, text: str, base: str | None) -> None:
+        """Replaces the body of the pull request at this address, and its base if one is given.
+
+        `gh pr edit` asks for a field that GitHub has retired, and so fails on gh 2.45.
+        """
+        address = urlsplit(url)
+        owner, name, _, number = address.path.split("/")[-4:]
+        endpoint = f"repos/{owner}/{name}/pulls/{number}"
+        options = ["-X", "PATCH", f"--hostname={address.hostname}", "--field=body=@-"]
+        options += [f"--raw-field=base={base}"] if base else []
+        self._run("api", endpoint, *options, stdin=text)
+
     def pr(self, *arguments: str, stdin: str = "") -> str:
         """Runs `gh pr` and returns its output."""
         where = [f"--repo={self.repository}"] if self.repository else []
+        return self._run("pr", *arguments, *where, stdin=stdin)
+
+    def _run(self, *arguments: str, stdin: str) -> str:
+        command = " ".join(["gh", *arguments[:2]])
         try:
             done = subprocess.run(
-                ["gh", "pr", *arguments, *where],
+                ["gh", *arguments],
                 cwd=self.paths.checkout,
                 env=os.environ | _QUIET,
                 input=stdin,
@@ -121,10 +138,10 @@ class Gh:
             fix = "Install it from https://cli.github.com, then run `gh auth login`."
             raise ColonyError("`colony pr` needs gh, the GitHub CLI.", fix) from error
         except subprocess.TimeoutExpired as error:
-            raise ColonyError(f"`gh pr {arguments[0]}` did not finish in {SECONDS} s.") from error
+            raise ColonyError(f"`{command}` did not finish in {SECONDS} s.") from error
         if done.returncode == _NO_LOGIN or (done.returncode and "HTTP 401" in done.stderr):
             raise ColonyError("gh is not logged in.", "Run `gh auth login`.")
         if done.returncode:
             said = clip(strip_controls(done.stderr).strip(), 2000)
-            raise ColonyError(f"`gh pr {arguments[0]}` failed:\n{said}")
+            raise ColonyError(f"`{command}` failed:\n{said}")
         return done.stdout

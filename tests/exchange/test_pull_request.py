@@ -98,8 +98,9 @@ def test_an_update_keeps_what_a_person_wrote(night, gh):
     edited = f"Fixes #3\n\n{body.replace('touch', 'stale')}\n\nThanks."
     (gh / "open").write_text(json.dumps([OPEN | {"body": edited}]))
     assert pr(night, draft=True).endswith(f"Updated {URL}")
+    patch = ["api", "repos/owner/ledger/pulls/7", "-X", "PATCH", "--hostname=github.localhost"]
     assert calls(gh)[-2:] == [
-        [["pr", "edit", "7", "--body-file=-"], f"Fixes #3\n\n{body}\n\nThanks."],
+        [[*patch, "--field=body=@-"], f"Fixes #3\n\n{body}\n\nThanks."],
         [["pr", "ready", "7", "--undo"], ""],
     ]
 
@@ -165,7 +166,14 @@ def test_without_gh(night, tmp_path, monkeypatch):
 
 
 class GitHub(BaseHTTPRequestHandler):
-    """Just enough of the GraphQL API for one pull request."""
+    """Just enough of GitHub's APIs for one pull request."""
+
+    def do_PATCH(self):
+        assert self.path == "http://api.github.localhost/repos/owner/ledger/pulls/7"
+        fields = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests[0] |= {"body": fields["body"], "baseRefName": fields["base"]}
+        self.send_response(204)
+        self.end_headers()
 
     def do_POST(self):
         asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -178,8 +186,6 @@ class GitHub(BaseHTTPRequestHandler):
             self.server.created = given
             requests.append(OPEN | {"id": "P", "state": "OPEN", "body": given["body"]})
             data = {"createPullRequest": {"pullRequest": requests[0]}}
-        elif "updatePullRequest" in query:
-            requests[0]["body"], data = given["body"], {}
         elif "convertPullRequestToDraft" in query:
             requests[0]["isDraft"], data = True, {}
         elif "PullRequestProjectItems" in query:
@@ -219,8 +225,10 @@ def test_the_real_gh_opens_and_updates(night, monkeypatch):
             created, (request,) = server.created, server.requests
             assert (created["headRefName"], created["baseRefName"]) == (BRANCH, "main")
             request["body"] = "Mine."
-            assert pr(night, draft=True).endswith(f"Updated {URL}")
+            git(night.remote, "branch", "next", "main")
+            assert pr(night, base="next", draft=True).endswith(f"Updated {URL}")
         finally:
             server.shutdown()
     assert request["body"] == f"Mine.\n\n{created['body']}" and request["isDraft"]
+    assert request["baseRefName"] == "next"
     assert pushed(night) == night.commit
