@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from typing import NamedTuple
 FOLDER = "agent-colony"
 PLAN = Path(FOLDER, "plan.json")
 SETTINGS = "colony.toml"
+MACOS_NAME_LENGTH = 16
 
 
 @dataclass(frozen=True)
@@ -62,13 +64,52 @@ class ProjectPaths:
 
     @property
     def work(self) -> Path:
-        """Worktrees, scratch space and inboxes, where the user's own tools do not look."""
-        from platformdirs import user_state_path
+        """Worktrees, scratch space and inboxes, where the user's own tools do not look.
 
-        return user_state_path("colony").resolve() / f"{self.checkout.name}-{_digest(self.plan)}"
+        A folder of release 0.1.0 stays in use until `colony clean` has emptied it, since worktrees
+        may hold a killed run's work, and what is installed in them does not survive a move.
+        """
+        old = _platform_state() / f"{self.checkout.name}-{_digest(self.plan)}"
+        if old == (new := self._new_work):
+            return new
+        in_use = any(old.glob("*/tree")) or (self.git is None and (old / "state").exists())
+        return old if in_use else new
+
+    @property
+    def _new_work(self) -> Path:
+        name = "-".join(self.checkout.name.split())
+        short = name[:MACOS_NAME_LENGTH] if sys.platform == "darwin" else name
+        return work_home() / f"{short}-{_digest(self.plan)}"
+
+    def work_advice(self) -> str | None:
+        """A warning with its fix, if the work folder has a space in its path."""
+        if " " not in str(self.work):
+            return None
+        fix = f"After `colony clean`, runs use {self._new_work}."
+        if " " in str(self._new_work):
+            fix = "Set XDG_STATE_HOME to a folder without one."
+        return (
+            f"The path of the worktrees, {self.work}, has a space, which some builds fail on. {fix}"
+        )
 
     def transcript(self, iteration: int) -> Path:
         return self.state / "transcripts" / f"{iteration}.jsonl"
+
+
+def work_home() -> Path:
+    """The folder of all this user's work folders.
+
+    macOS's own place has a space, which breaks native builds, and is too long for Unix sockets.
+    """
+    if sys.platform == "darwin" and not os.environ.get("XDG_STATE_HOME"):
+        return (Path.home() / ".colony").resolve()
+    return _platform_state()
+
+
+def _platform_state() -> Path:
+    from platformdirs import user_state_path
+
+    return user_state_path("colony").resolve()
 
 
 def file_signature(path: Path) -> tuple[int, ...] | None:
