@@ -22,6 +22,8 @@ def commands(command, words):
     """A section for the command and for each of its own commands."""
     arguments, rows = [], []
     for parameter in command.params:
+        if getattr(parameter, "hidden", False):
+            continue
         is_option = parameter.param_type_name == "option"
         name = value = parameter.metavar or parameter.name.upper()
         if is_option:

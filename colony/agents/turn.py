@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from colony.agents import registry
-from colony.agents.adapter import Adapter, End, Launch, TurnSpec
+from colony.agents.adapter import Adapter, End, Launch, Login, TurnSpec
 from colony.agents.transcript import ENTRY_BYTES, Kind, Transcript
 from colony.agents.watchdog import Watchdog
 from colony.errors import ColonyError
@@ -21,6 +22,15 @@ DETAIL_BYTES = 1000
 EVENT_BYTES = 8 * MB
 TOOL_USE = {"command": "$ ", "edit": "editing "}
 """How an activity begins when the model has called a tool."""
+DOLLARS_PER_TOKEN = 2 / 10**6
+"""What a token counts for against the default cap, where the CLI gives no cost."""
+
+
+class CappedTurnSpec(TurnSpec):
+    """A turn with a share of the run's default cap."""
+
+    max_billed: float | None
+    """The dollars that it may spend if it is billed; a subscription's tokens do not count."""
 
 
 class TurnOutcome(Record):
@@ -35,6 +45,47 @@ class TurnOutcome(Record):
     resets_at: float | None = None
     quotas: list[Quota] = []
     seconds: float = 0
+
+
+def dollars(usage: Usage) -> float | None:
+    """Returns what a billed turn counts for against the default cap; None if nothing is known."""
+    if usage.cost is not None or usage.tokens is None:
+        return usage.cost
+    return usage.tokens * DOLLARS_PER_TOKEN
+
+
+class _BilledCap:
+    """Holds a turn to its share of the default cap, from the moment that it is billed."""
+
+    def __init__(self, spec: TurnSpec, adapter: Adapter, sandbox: Sandbox) -> None:
+        self._adapter = adapter
+        self._login: Login | None = None
+        with suppress(ColonyError):  # if it is logged out, the CLI's own words say more
+            self._login = adapter.login(sandbox)
+        self.share = spec.max_billed if isinstance(spec, CappedTurnSpec) else None
+        self.spec = spec
+        """The turn to launch. A CLI that knows its cost is told the share, and keeps to it."""
+        if self.share and "cost" in adapter.reports and (not self._login or self._login.billed):
+            self.spec = spec.model_copy(update={"max_cost": self.share})
+
+    @property
+    def billed(self) -> bool | None:
+        """Whether the turn's tokens cost money, as far as is known now."""
+        progress = self._adapter.progress
+        if not self._adapter.reports:
+            return None
+        if "cost" in self._adapter.reports and progress.steps:
+            return not progress.usage.estimated
+        return self._login is None or self._login.billed
+
+    def check(self) -> End | None:
+        """Returns the end of a turn that has used its share, unless the CLI sees to that."""
+        progress = self._adapter.progress
+        if self.share is None or self.spec.max_cost or progress.end or not self.billed:
+            return None
+        if (dollars(progress.usage) or 0) < self.share:
+            return None
+        return End("budget", "The turn used its share of the default cap on billed turns.")
 
 
 def run_turn(
@@ -59,13 +110,16 @@ def run_turn(
                     on_activity(one_line(mask(activity, secrets)))
 
         log.add("prompt", spec.prompt)
+        cap = _BilledCap(spec, adapter, sandbox)
+        spec = cap.spec
         watchdog = Watchdog(spec, sandbox.settings.limits, adapter, cancelled)
         try:
             with sandbox.with_short_tmpdir() as sandbox, adapter.launch(spec, sandbox) as launch:
-                end = _follow(launch, spec, sandbox, adapter, watchdog, record, secrets)
+                end = _follow(launch, cap, sandbox, adapter, watchdog, record, secrets)
         except ColonyError as error:
             end = End("fatal", error.cause, error.fix)
-        if end.ending == "budget" and spec.max_cost is None and spec.max_tokens is None:
+        caps = (spec.max_cost, spec.max_tokens, cap.share if cap.billed else None)
+        if end.ending == "budget" and caps == (None, None, None):
             # A cap in the CLI's own command. If it counted for nothing, it would recur all night.
             end = End("crashed", end.detail)
         detail = one_line(mask(end.detail, secrets), DETAIL_BYTES)
@@ -77,7 +131,7 @@ def run_turn(
         detail=detail,
         fix=end.fix,
         summary=clip(mask(strip_controls(progress.summary), secrets).strip(), SUMMARY_BYTES),
-        usage=progress.usage,
+        usage=progress.usage.model_copy(update={"billed": cap.billed}),
         compacted=progress.compacted,
         resets_at=end.resets_at,
         quotas=progress.quotas,
@@ -87,7 +141,7 @@ def run_turn(
 
 def _follow(
     launch: Launch,
-    spec: TurnSpec,
+    cap: _BilledCap,
     sandbox: Sandbox,
     adapter: Adapter,
     watchdog: Watchdog,
@@ -97,7 +151,7 @@ def _follow(
     """Starts the CLI, passes its output to the adapter, and returns how the turn ended."""
     stdout, stderr = Lines(EVENT_BYTES if adapter.reports else ENTRY_BYTES), Lines(ENTRY_BYTES)
     last_out, last_error = Tail(SUMMARY_BYTES), Tail(DETAIL_BYTES // 2)
-    prompt, end = (launch.preface + spec.prompt).encode(errors="replace"), None
+    prompt, end = (launch.preface + cap.spec.prompt).encode(errors="replace"), None
     with Process(launch.argv, sandbox.worktree, launch.env, prompt, launch.stop_signal) as process:
         for stream, data in process.output():
             if stream == "stdout":
@@ -106,7 +160,7 @@ def _follow(
             elif stream == "stderr":
                 last_error.add(data)
                 record(("stderr", lines) for lines in stderr.add(data))
-            if end is None and (end := watchdog.check(process, printed=bool(data))):
+            if end is None and (end := watchdog.check(process, printed=bool(data)) or cap.check()):
                 process.stop()
         record(entry for lines in stdout.finish() for entry in adapter.read(lines))
         record(("stderr", lines) for lines in stderr.finish())

@@ -13,6 +13,7 @@ from colony.cli.detach import detach as run_detached
 from colony.cli.output import Agent, Json, NoSandbox, console, echo, emit
 from colony.demo.project import demo_project
 from colony.journal.events import EXIT_CODES
+from colony.loop.billing import DEFAULT_DOLLARS, DEFAULT_TOKENS
 from colony.loop.build import build as run_build
 from colony.loop.build import land_queue
 from colony.plan.summary import table
@@ -71,17 +72,28 @@ def build(
     evolve: Annotated[
         bool, typer.Option("--evolve", help="Once the goal is met, keep improving within it.")
     ] = False,
-    detach: Annotated[bool, typer.Option("--detach", help="Go on in the background.")] = False,
+    detach: Annotated[
+        bool, typer.Option("--detach", help="Go on in the background once the model answers.")
+    ] = False,
+    ready_fd: Annotated[int | None, typer.Option(hidden=True)] = None,
     max_cost: Annotated[
         float | None,
         typer.Option(
-            parser=values.dollars, metavar="USD", help="Such as 20.", rich_help_panel=_BUDGET
+            parser=values.dollars,
+            metavar="USD",
+            help="Such as 20.",
+            show_default=f"{DEFAULT_DOLLARS} where tokens are billed",
+            rich_help_panel=_BUDGET,
         ),
     ] = None,
     max_tokens: Annotated[
         int | None,
         typer.Option(
-            parser=values.tokens, metavar="N", help="Such as 50m.", rich_help_panel=_BUDGET
+            parser=values.tokens,
+            metavar="N",
+            help="Such as 50m.",
+            show_default=f"{DEFAULT_TOKENS // 10**6}m where tokens are billed at an unknown cost",
+            rich_help_panel=_BUDGET,
         ),
     ] = None,
     max_quota: Annotated[
@@ -89,7 +101,7 @@ def build(
         typer.Option(
             parser=values.share,
             metavar="PERCENT",
-            help="Of any subscription window.",
+            help="Of a subscription window. A short one is slept through.",
             show_default="90% of a weekly one",
             rich_help_panel=_BUDGET,
         ),
@@ -130,6 +142,7 @@ def build(
         max_tokens=max_tokens,
         max_quota=max_quota,
         deadline=min(filter(None, [until, length and time.time() + length]), default=None),
+        ready_fd=ready_fd,
     )
     raise typer.Exit(run(options))
 

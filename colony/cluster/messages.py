@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from colony.files import MB
+from colony.jobs.pool import Logins
 from colony.jobs.sensors import SensorJob
 from colony.jobs.turn import Answer, TurnJob, TurnResult
 from colony.sensors.reading import Reading
@@ -29,10 +30,11 @@ class RunConfig:
 
 @dataclass(frozen=True)
 class WorkerInfo:
-    """What a worker has from earlier runs."""
+    """What a worker has from earlier runs, and who pays for its agents."""
 
     commits: list[str]
     slots: list[str]
+    logins: Logins
 
 
 @dataclass(frozen=True)

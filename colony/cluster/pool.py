@@ -29,6 +29,7 @@ from colony.errors import ColonyError
 from colony.extras import require
 from colony.git import folders
 from colony.jobs.context import Interrupted, JobContext
+from colony.jobs.pool import Logins
 from colony.jobs.sensors import SensorJob
 from colony.jobs.turn import CoordinatorLink, TurnJob, TurnResult
 from colony.sandbox.cluster_keys import record_keys, without_keys
@@ -94,6 +95,9 @@ class ClusterPool:
 
     def check(self, agents: Sequence[str]) -> None:
         self._workers.open(agents)
+
+    def logins(self) -> Logins:
+        return self._workers.logins
 
     def notices(self) -> list[str]:
         notices = self._workers.notices

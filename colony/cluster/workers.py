@@ -17,6 +17,7 @@ from colony.cluster.tls import is_safe
 from colony.cluster.worker import service
 from colony.errors import ColonyError
 from colony.jobs.context import Interrupted
+from colony.jobs.pool import Logins
 
 LIST_SECONDS = 0.5
 JOIN_SECONDS = 10
@@ -49,6 +50,7 @@ class RemoteWorker:
     """The slots that are already set up there."""
     commits: deque[str] = field(default_factory=lambda: deque(maxlen=REMEMBERED_COMMITS))
     """Some of the commits that it has, each with its history."""
+    logins: Logins = field(default_factory=dict)
     upload_lock: threading.Lock = field(default_factory=threading.Lock)
 
     @property
@@ -91,6 +93,7 @@ class RemoteWorker:
         client.call(partial(service.unpack_files, project, client.upload(project, extras)))
         self.commits.extend(info.commits)
         self.slots.update(info.slots)
+        self.logins = info.logins
 
     def ping(self) -> bool:
         """Waits for a sign of life, and says whether it was overdue."""
@@ -113,6 +116,8 @@ class Workers:
         self._closed = threading.Event()
         self.notices: deque[str] = deque()
         self.waiting = False
+        self.logins: Logins = {}
+        """Those of every worker that has passed its checks in this run."""
 
     def open(self, agents: Sequence[str]) -> None:
         """Starts tracking workers, and returns once one is usable."""
@@ -228,5 +233,10 @@ class Workers:
             if not worker.gone:
                 self.set_aside(worker, str(error))
             return False
+        with self._changed:  # replaced whole, since the coordinator reads it with no lock
+            self.logins = {
+                agent: list(dict.fromkeys([*self.logins.get(agent, []), *logins]))
+                for agent, logins in worker.logins.items()
+            }
         worker.ready, worker.problem = True, ""
         return True

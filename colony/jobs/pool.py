@@ -1,10 +1,11 @@
 """Where jobs run. Both calls block, and the coordinator makes each from a thread of its own."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
-from colony.agents.registry import check_agent
+from colony.agents.adapter import Login
+from colony.agents.registry import adapter, check_agent
 from colony.jobs.context import JobContext
 from colony.jobs.port_conflicts import run_sensors_despite_conflicts
 from colony.jobs.sensors import SensorJob
@@ -13,12 +14,18 @@ from colony.sandbox.backends import check_sandbox
 from colony.sandbox.sandbox import Sandbox
 from colony.sensors.reading import Reading
 
+Logins = dict[str, list[Login | None]]
+"""Each agent's different logins on the machines of a pool. None is one that is not known."""
+
 
 class Pool(Protocol):
     """The machines that run jobs: this one, or a cluster's workers."""
 
     def check(self, agents: Sequence[str]) -> None:
         """Raises, before a token is spent, if the sandbox or one of these agents cannot work."""
+
+    def logins(self) -> Logins:
+        """Returns the logins of the agents that were checked."""
 
     def run_turn(self, job: TurnJob, link: CoordinatorLink) -> TurnResult:
         """Runs an agent's turn, and returns its outcome and work."""
@@ -44,12 +51,17 @@ class LocalPool:
     """Runs jobs on this machine."""
 
     context: JobContext
+    _logins: Logins = field(default_factory=dict, init=False)
 
     def check(self, agents: Sequence[str]) -> None:
         sandbox = empty_sandbox(self.context)
         check_sandbox(sandbox)
         for agent in agents:
             check_agent(agent, sandbox)
+            self._logins[agent] = [adapter(agent, sandbox.settings).login(sandbox)]
+
+    def logins(self) -> Logins:
+        return self._logins
 
     def run_turn(self, job: TurnJob, link: CoordinatorLink) -> TurnResult:
         return run_turn_job(job, self.context, link)

@@ -35,6 +35,9 @@ EXIT_CODES: dict[Outcome, int] = {
 }
 
 
+WEEK_MINUTES = 7 * 24 * 60
+
+
 class Record(BaseModel):
     """Plain data that is stored or sent as JSON."""
 
@@ -51,6 +54,8 @@ class Usage(Record):
     cost: float | None = None
     estimated: bool = False
     """The cost is list price; a subscription paid."""
+    billed: bool | None = None
+    """Its tokens cost money: a key paid, or a subscription's paid overage."""
 
     @property
     def tokens(self) -> int | None:
@@ -66,6 +71,11 @@ class Quota(Record):
     """From 0 to 1."""
     minutes: int | None = None
     resets_at: float | None = None
+
+    @property
+    def weekly(self) -> bool:
+        """Whether it lasts a week or more, and so is too long to sleep through."""
+        return (self.minutes or 0) >= WEEK_MINUTES
 
 
 class SensorState(Record):
@@ -143,6 +153,8 @@ class RunStarted(Event):
     """plan: it only made the plan. gate: it only landed what a person approved or reverted."""
     again: str = "colony build"
     """The command that goes on with the same options."""
+    payers: dict[str, str] = {}
+    """Who pays for each agent, in words."""
 
 
 class RunEnded(Event):

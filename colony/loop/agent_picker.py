@@ -2,16 +2,20 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
-from colony.agents.registry import check_name, default_agent, is_built_in
+from colony.agents.adapter import CREDIT_FIX, MODEL_FIX
+from colony.agents.registry import adapter, check_name, is_built_in
 from colony.agents.turn import TurnOutcome
-from colony.journal.events import TurnEnded, Waited
+from colony.errors import ColonyError
+from colony.journal.events import UNCOUNTED, Quota, TurnEnded, Waited
 from colony.loop.stop import RunResult
 from colony.plan.models import Task
 from colony.plan.roles import Role
-from colony.settings import Limits, RoleSettings, Settings
+from colony.sandbox.sandbox import Sandbox
+from colony.settings import AGENT_CLIS, Limits, RoleSettings, Settings
 
 LONGEST_BACKOFF = 32
 BELIEVED_RESETS = 2
@@ -19,6 +23,28 @@ BELIEVED_RESETS = 2
 TRIAL_LAUNCHES = 3
 TRIAL_SECONDS = 60
 """Further workers start once the model has answered one of those launches, or after this long."""
+LOGIN_WAITS = 5
+"""How often in a row an agent that has answered before may be refused, and be tried again."""
+
+
+def main_agent(asked: str | None, sandbox: Sandbox) -> str:
+    """Returns the agent of the roles that name none.
+
+    That is the one `asked` for on the command line, or the implementer's, or the first CLI that is
+    installed and logged in. Failing that it is one whose own check will say what is missing.
+    """
+    settings, installed = sandbox.settings, []
+    if named := asked or settings.roles.implementer.agent:
+        check_name(named, settings)
+        return named
+    for name in AGENT_CLIS:
+        with suppress(ColonyError):
+            cli = adapter(name, settings)
+            cli.executable(sandbox)
+            installed.append(name)
+            cli.login(sandbox)
+            return name
+    return next(iter(installed or AGENT_CLIS))
 
 
 @dataclass(frozen=True)
@@ -35,17 +61,18 @@ class _Availability:
     down_since: float | None = None
     launches: int = 0
     trial_ends: float = 0
+    refusals: int = 0
 
 
 class AgentPicker:
     """Chooses each turn's agent and model, and keeps an agent waiting after a limit or outage."""
 
-    def __init__(self, settings: Settings, asked: str | None) -> None:
-        """`asked` is the agent named on the command line."""
-        if asked:
-            check_name(asked, settings)
-        self._settings = settings
-        self._agent = asked or settings.roles.implementer.agent or default_agent()
+    def __init__(self, settings: Settings, agent: str, max_quota: float | None = None) -> None:
+        """`agent` takes the roles that name none."""
+        self._settings, self._agent, self._max_quota = settings, agent, max_quota
+        self.affords: Callable[[str], bool] = lambda agent: True
+        """Whether the money allows this agent another turn now."""
+        self._answered: list[str] = []
         self._records: defaultdict[str, _Availability] = defaultdict(_Availability)
 
     def agents(self, roles: Sequence[Role]) -> list[str]:
@@ -63,7 +90,7 @@ class AgentPicker:
             choice = Choice(fallback)
         record = self._records[choice.agent]
         on_trial = record.launches >= TRIAL_LAUNCHES and now < record.trial_ends
-        return None if record.until > now or on_trial else choice
+        return None if record.until > now or on_trial or not self.affords(choice.agent) else choice
 
     def launched(self, agent: str, now: float) -> None:
         record = self._records[agent]
@@ -74,11 +101,23 @@ class AgentPicker:
     def answered(self, agent: str) -> None:
         """Notes that the model has answered, so that further workers may start."""
         self._records[agent].trial_ends = 0
+        if agent not in self._answered:
+            self._answered.append(agent)
+
+    def first_to_answer(self) -> str | None:
+        """The first agent whose model has answered in this run, if one has."""
+        return next(iter(self._answered), None)
 
     def returns_at(self, role: str, task: Task | None) -> float:
-        """When the agent for this turn, or its fallback, can next be used."""
-        agent = self._usual(role, task).agent
-        return min(self._records[name].until for name in (agent, self._fallback(agent) or agent))
+        """When the agent for this turn, or a fallback that can be paid for, can next be used."""
+        agent = self.usual_agent(role, task)
+        fallback = self._fallback(agent)
+        names = [agent, fallback] if fallback and self.affords(fallback) else [agent]
+        return min(self._records[name].until for name in names)
+
+    def usual_agent(self, role: str, task: Task | None) -> str:
+        """The agent that takes this turn when none has to wait."""
+        return self._usual(role, task).agent
 
     def waiting(self, now: float) -> str:
         """Which agents are waiting and until when, for people."""
@@ -92,15 +131,55 @@ class AgentPicker:
         self, agent: str, outcome: TurnOutcome, now: float, *, edited: bool = False
     ) -> Waited | RunResult | None:
         """Takes in the end of a turn, and returns the wait or the end of the run that it causes."""
-        record, limits = self._records[agent], self._settings.limits
+        record = self._records[agent]
         record.trial_ends = 0
+        if outcome.ending == "finished" or outcome.usage.output_tokens:
+            self.answered(agent)
         if outcome.ending == "fatal":
-            return RunResult("failed", f"{agent} cannot run: {outcome.detail}", outcome.fix)
-        if record.until > now:  # a turn that was in flight when the wait began
-            return None
-        if outcome.ending not in ("usage-limit", "outage"):
+            return self._after_fatal(agent, outcome, now)
+        if outcome.ending not in UNCOUNTED:
+            record.refusals = 0
+        if record.until <= now:  # else the turn was in flight when the wait began
+            if outcome.ending in ("usage-limit", "outage"):
+                return self._after_failure(agent, outcome, now, edited)
             record.strikes, record.down_since = 0, None
+        return self._after_full_window(agent, outcome.quotas, now)
+
+    def _after_fatal(
+        self, agent: str, outcome: TurnOutcome, now: float
+    ) -> Waited | RunResult | None:
+        """Ends the run, unless the same login has worked in it: then the fault may well pass."""
+        record = self._records[agent]
+        may_pass = agent in self._answered and outcome.fix not in (CREDIT_FIX, MODEL_FIX)
+        if may_pass and record.until > now:
             return None
+        if not may_pass or record.refusals >= LOGIN_WAITS:
+            return RunResult("failed", f"{agent} cannot run: {outcome.detail}", outcome.fix)
+        until = now + _backoff(self._settings.limits, record.refusals)
+        record.refusals += 1
+        return self._wait(agent, until, outcome.detail)
+
+    def _after_full_window(self, agent: str, quotas: list[Quota], now: float) -> Waited | None:
+        """Keeps the agent waiting until each short window that is at its cap has reset."""
+        cap = self._max_quota or (None if self._settings.limits.paid_overage else 1)
+        # A window of no known length may be one that limits nothing, such as that of overage.
+        short = [q for q in quotas if not q.weekly and (q.minutes or self._max_quota)]
+        resets = {
+            quota.resets_at or now + 60 * (quota.minutes or 60): quota.used
+            for quota in short
+            if cap and quota.used >= cap
+        }
+        until = max(resets, default=0)
+        if until <= max(now, self._records[agent].until):
+            return None
+        reason = f"It has used {resets[until]:.0%} of a short window of its quota"
+        return self._wait(agent, until, f"{reason} (limit {cap:.0%}).")
+
+    def _after_failure(
+        self, agent: str, outcome: TurnOutcome, now: float, edited: bool
+    ) -> Waited | RunResult:
+        """Keeps the agent waiting after a usage limit or an outage, or ends a long outage."""
+        record, limits = self._records[agent], self._settings.limits
         if outcome.ending != "outage":
             record.down_since = None
         elif record.down_since is None or edited:
@@ -112,10 +191,14 @@ class AgentPicker:
             return RunResult("failed", reason, fix)
         stated, backoff = outcome.resets_at or 0, now + _backoff(limits, record.strikes)
         believed = stated > now and record.strikes < BELIEVED_RESETS
-        record.until = stated if believed else max(stated, backoff)
         record.strikes += 1
-        record.launches = 0
-        return Waited(agent=agent, until=record.until, reason=outcome.detail)
+        wait = self._wait(agent, stated if believed else max(stated, backoff), outcome.detail)
+        return self._after_full_window(agent, outcome.quotas, now) or wait
+
+    def _wait(self, agent: str, until: float, reason: str) -> Waited:
+        record = self._records[agent]
+        record.until, record.launches = until, 0
+        return Waited(agent=agent, until=until, reason=reason)
 
     def _covered(self, agent: str) -> bool:
         fallback = self._fallback(agent)

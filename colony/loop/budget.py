@@ -3,14 +3,20 @@
 import time
 from dataclasses import dataclass, field
 
+from colony.agents.registry import reports
 from colony.journal.events import UNCOUNTED, Quota, TurnEnded
 from colony.loop.stop import RunResult
 from colony.plan.roles import rules
 from colony.project.options import DEFAULT_SECONDS, Options
+from colony.settings import Settings
 from colony.text import plural
 
-WEEK_MINUTES = 7 * 24 * 60
 WEEKLY_QUOTA = 0.9
+
+
+def turned_away(turn: TurnEnded) -> bool:
+    """Whether the provider refused the turn before it had spent anything."""
+    return turn.ending in ("usage-limit", "outage", "fatal") and not turn.usage.tokens
 
 
 @dataclass
@@ -55,10 +61,10 @@ class SpendCap:
 
 
 class Budget:
-    """A run's limits on time, iterations, cost, tokens and quota."""
+    """A run's limits on time, iterations, cost, tokens and weekly quota."""
 
-    def __init__(self, options: Options, now: float) -> None:
-        self._options = options
+    def __init__(self, options: Options, settings: Settings, now: float) -> None:
+        self._options, self._settings = options, settings
         self.deadline = options.deadline or now + DEFAULT_SECONDS
         self.cost = SpendCap(options.max_cost)
         self.tokens = SpendCap(options.max_tokens)
@@ -69,9 +75,9 @@ class Budget:
         """Counts what a turn has spent."""
         if turn.ending not in UNCOUNTED and rules(turn.role).counted:
             self._iterations += 1
-        turned_away = turn.ending in ("usage-limit", "outage", "fatal") and not turn.usage.tokens
-        self.cost.settle(turn.iteration, 0 if turned_away else turn.usage.cost)
-        self.tokens.settle(turn.iteration, 0 if turned_away else turn.usage.tokens)
+        figures = () if turned_away(turn) else reports(turn.agent, self._settings)
+        self.cost.settle(turn.iteration, turn.usage.cost if "cost" in figures else 0)
+        self.tokens.settle(turn.iteration, turn.usage.tokens if "tokens" in figures else 0)
         if quotas:
             self._quotas[turn.agent] = quotas
 
@@ -96,11 +102,11 @@ class Budget:
             return f"The cost limit of ${options.max_cost:,.2f} was reached."
         if self.tokens.empty:
             return f"The limit of {options.max_tokens:,} tokens was reached."
+        # Whoever allows paid overage means to go past the subscription's limit.
+        cap = options.max_quota or (None if self._settings.limits.paid_overage else WEEKLY_QUOTA)
         for agent, quotas in self._quotas.items():
             for quota in quotas:
-                weekly = (quota.minutes or 0) >= WEEK_MINUTES
-                cap = options.max_quota or (WEEKLY_QUOTA if weekly else None)
-                if cap and quota.used >= cap and (quota.resets_at or now) >= now:
-                    window = "weekly quota" if weekly else "quota"
-                    return f"{agent} has used {quota.used:.0%} of its {window} (limit {cap:.0%})."
+                if cap and quota.weekly and quota.used >= cap and (quota.resets_at or now) >= now:
+                    used = f"{agent} has used {quota.used:.0%} of its weekly quota"
+                    return f"{used} (limit {cap:.0%})."
         return None

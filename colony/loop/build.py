@@ -6,19 +6,20 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 
-from colony.agents.registry import reports
 from colony.errors import ColonyError
 from colony.gate.gate import Gate
 from colony.git.branch import Branch
 from colony.jobs.context import Interrupted, JobContext
-from colony.jobs.pool import LocalPool, Pool
+from colony.jobs.pool import LocalPool, Pool, empty_sandbox
 from colony.jobs.sensors import SensorJob
 from colony.journal.events import Live, Noted, RunEnded, RunStarted
 from colony.journal.store import Journal
-from colony.loop.agent_picker import AgentPicker
+from colony.loop.agent_picker import AgentPicker, main_agent
 from colony.loop.apply_events import apply_events
+from colony.loop.billing import Billing, CappedPool
 from colony.loop.budget import Budget
 from colony.loop.coordinator import TICK, Coordinator
+from colony.loop.first_answer import FirstAnswer
 from colony.loop.gate_runner import GateRunner
 from colony.loop.live import LiveState
 from colony.loop.mailbox import Mailbox
@@ -47,26 +48,34 @@ def build(project: Project, options: Options, follow: Follow) -> RunEnded:
     """Works on the plan with agents until the run ends, and returns how it did."""
     paths, stop = project.paths, StopFlags(project.paths, options.again())
     context = project.context(sandboxed=options.sandboxed)
-    picker = picker_for(project, options)
+    agent = main_agent(options.agent, empty_sandbox(context))
+    picker = AgentPicker(project.settings, agent, options.max_quota)
     check_disk(paths)
     with (
         _pool(context, options, stop) as pool,
         project.store.guard(options.sandboxed),
         Journal(paths.state, create=True) as journal,
     ):
-        agents = picker.agents(roles(project, options))
-        pool.check(agents)
+        pool.check(picker.agents(roles(project, options)))
+        billing = Billing(options, project.settings, pool.logins)
+        billing.check_caps()
         branch = project.branch()
         branch.ensure()
         notifier = Notifier(project.settings.notify, paths.checkout, journal)
         if options.scope == "build":
             journal.listeners.append(notifier.on_event)
         with stop.on_signals(), keep_awake(), follow(journal):
-            _begin_run(project, options, journal, branch, agents)
-            for text in [*project.unseen(), *undeliverable(project.settings.notify)]:
+            _begin_run(project, options, journal, branch, billing.payers())
+            if caps := billing.statement():
+                journal.add(Noted(text=caps))
+            warnings = [*project.unseen(), *undeliverable(project.settings.notify)]
+            for text in filter(None, [*warnings, paths.work_advice()]):
                 journal.add(Noted(text=text, warning=True))
             try:
-                loop = _coordinator(project, options, journal, branch, pool, picker, notifier, stop)
+                capped = CappedPool(pool, billing)
+                loop = _coordinator(
+                    project, options, journal, branch, capped, picker, notifier, stop
+                )
                 result = _work(project, loop)
                 if result.outcome == "complete" and options.scope == "build":
                     loop.gate.completed()
@@ -109,7 +118,7 @@ def land_queue(project: Project, options: Options, follow: Follow) -> RunEnded:
         stop.on_signals(),
         follow(journal),
     ):
-        _begin_run(project, options, journal, branch, [])
+        _begin_run(project, options, journal, branch, {})
         result = _result_of(work, project, options, stop)
         apply_events(store, journal, project.settings.limits)
         return _end_run(result, options, journal, branch)
@@ -133,22 +142,6 @@ def roles(project: Project, options: Options) -> list[Role]:
     optional = {Role.SIMPLIFIER: options.simplify_every, Role.SCOUT: options.evolve}
     asked_for = [role for role, setting in optional.items() if setting]
     return [*planning, Role.IMPLEMENTER, Role.REVIEWER, Role.VALIDATOR, *asked_for]
-
-
-def picker_for(project: Project, options: Options) -> AgentPicker:
-    """The run's choice of agents. Refuses an unknown one, and a cap that one has no figures for."""
-    settings = project.settings
-    picker = AgentPicker(settings, options.agent)
-    caps = {"cost": options.max_cost, "tokens": options.max_tokens, "quota": options.max_quota}
-    for name in picker.agents(roles(project, options)):
-        for figure, cap in caps.items():
-            if cap is not None and figure not in reports(name, settings):
-                usable = [f"--max-{other}" for other in sorted(reports(name, settings))]
-                raise ColonyError(
-                    f"--max-{figure} cannot be enforced: {name} does not report its {figure}.",
-                    f"Use {', '.join([*usable, '--for'])} or a number of iterations instead.",
-                )
-    return picker
 
 
 def gate_for(
@@ -186,18 +179,20 @@ def _coordinator(
     options: Options,
     journal: Journal,
     branch: Branch,
-    pool: Pool,
+    pool: CappedPool,
     picker: AgentPicker,
     notifier: Notifier,
     stop: StopFlags,
 ) -> Coordinator:
     """Puts the parts of the loop together."""
-    store, mailbox = project.store, Mailbox()
+    store, mailbox, billing = project.store, Mailbox(), pool.billing
     gate = gate_for(project, branch, journal, pool, stop)
-    budget, throttle = Budget(options, time.time()), Throttle(options.workers)
+    budget, throttle = Budget(options, project.settings, time.time()), Throttle(options.workers)
+    first_answer = FirstAnswer(options.ready_fd, picker, stop)
+    picker.affords = billing.affords
     goal = GoalFile(project.paths.checkout / store.read().goal_file, journal)
     journal.wake = mailbox.wake
-    journal.listeners.append(throttle.on_event)
+    journal.listeners += [throttle.on_event, billing.on_event, first_answer.on_event]
     turns = TurnRunner(
         paths=project.paths,
         options=options,
@@ -211,7 +206,7 @@ def _coordinator(
         mailbox=mailbox,
         stop=stop,
     )
-    warnings = [pool.notices, store.notices, branch.notices]
+    warnings = [pool.notices, billing.notices, store.notices, branch.notices]
     return Coordinator(
         options=options,
         settings=project.settings,
@@ -223,6 +218,8 @@ def _coordinator(
         turns=turns,
         picker=picker,
         budget=budget,
+        billing=billing,
+        first_answer=first_answer,
         throttle=throttle,
         notifier=notifier,
         live=LiveState(journal, notifier, store.read(), warnings),
@@ -232,7 +229,7 @@ def _coordinator(
 
 
 def _begin_run(
-    project: Project, options: Options, journal: Journal, branch: Branch, agents: list[str]
+    project: Project, options: Options, journal: Journal, branch: Branch, payers: dict[str, str]
 ) -> None:
     """Recovers from an earlier run that was killed, and journals the start of this one."""
     journal.listeners.append(partial(append_progress, project.paths.progress))
@@ -245,7 +242,8 @@ def _begin_run(
             branch=plan.branch_name,
             tip=branch.tip(),
             goal=plan.goal_file,
-            agent=", ".join(agents),
+            agent=", ".join(payers),
+            payers=payers,
             workers=options.workers,
             sandboxed=options.sandboxed,
             scope=options.scope,

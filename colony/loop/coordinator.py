@@ -10,7 +10,9 @@ from colony.journal.store import Journal
 from colony.loop.agent_picker import AgentPicker
 from colony.loop.apply_events import apply_events
 from colony.loop.attempts import AttemptOutcome
+from colony.loop.billing import Billing
 from colony.loop.budget import Budget
+from colony.loop.first_answer import FirstAnswer
 from colony.loop.gate_effects import MatchRepairs
 from colony.loop.gate_runner import GateRunner
 from colony.loop.live import LiveState, RunState
@@ -45,6 +47,8 @@ class Coordinator:
     turns: TurnRunner
     picker: AgentPicker
     budget: Budget
+    billing: Billing
+    first_answer: FirstAnswer
     throttle: Throttle
     notifier: Notifier
     live: LiveState
@@ -105,6 +109,7 @@ class Coordinator:
         delay = self.picker.waiting(time.time()) or self.turns.waiting() or self.throttle.state
         workers, slots = self.turns.workers(), self.options.workers
         self.live.save(Live(workers=workers, slots=slots, gate=self.gate_runner.activity), delay)
+        self.first_answer.update(workers, time.time(), idle=not (self.mailbox.jobs or self._busy()))
         self.mailbox.deliver(TICK)
         self.journal.announce()
 
@@ -183,6 +188,8 @@ class Coordinator:
         """Why this turn can never be launched in this run, if that is so."""
         if spent := self.budget.spent(time.time()):
             return spent
+        if self.billing.exhausted(self.picker.usual_agent(turn.role, turn.task)):
+            return self.billing.reached()
         if (back := self.picker.returns_at(turn.role, turn.task)) > self.budget.deadline:
             when = time.strftime("%a %H:%M", time.localtime(back))
             reason = f"The agent must wait until {when}, which is after this run's time limit."

@@ -33,6 +33,8 @@ class Options:
     max_quota: float | None = None
     deadline: float | None = None
     """Seconds since the epoch, so that it holds across a laptop's sleep."""
+    ready_fd: int | None = None
+    """The pipe on which `--detach` waits for the model's first answer."""
 
     def again(self) -> str:
         """The command that goes on in the same way: all but the limits on time and iterations."""

@@ -108,7 +108,8 @@ def _undated(event: Event) -> EventText | None:
     match event:
         case RunStarted():
             sandbox = "" if event.sandboxed else ", with no sandbox"
-            agents = event.agent and f": {event.agent}, {plural(event.workers, 'worker')}"
+            paid = ", ".join(f"{name} (paid by {payer})" for name, payer in event.payers.items())
+            agents = event.agent and f": {paid or event.agent}, {plural(event.workers, 'worker')}"
             return EventText(kind="run", text=f"Run {event.run} on {event.branch}{agents}{sandbox}")
         case TurnStarted():
             return EventText(

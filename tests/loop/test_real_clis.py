@@ -282,7 +282,7 @@ def test_a_token_cap_ends_the_run(night, build):
 
 
 def test_a_quota_cap_leaves_some_for_the_morning(night, build):
-    headers = quota_headers(0.85, int(time.time()) + 3600)
+    headers = quota_headers(0.85, int(time.time()) + 3600, minutes=10080)
     steps = [shell("echo half > half.txt", headers=headers), say("More later.", headers=headers)]
     output, _ = build(night, steps, "--max-quota", "80%", code=3, subscription=True)
 

@@ -43,7 +43,7 @@ def test_a_turn_that_reported_nothing_is_not_taken_for_free():
 
 
 def test_a_limit_or_an_outage_uses_up_no_iteration():
-    budget = Budget(Options(max_iterations=1), now=0)
+    budget = Budget(Options(max_iterations=1), Settings(), now=0)
     for ending in ("usage-limit", "outage", "fatal", "lost"):
         budget.record(turn(ending), [])
     assert budget.spent(0) is None
@@ -54,7 +54,7 @@ def test_a_limit_or_an_outage_uses_up_no_iteration():
 
 
 def test_by_default_a_run_ends_after_twelve_hours_or_at_most_of_a_weekly_quota():
-    budget = Budget(Options(), now=0)
+    budget = Budget(Options(), Settings(), now=0)
     assert budget.spent(12 * 3600 - 1) is None
     assert budget.spent(12 * 3600).outcome == "stopped"
 
@@ -87,7 +87,7 @@ def test_the_fallback_works_until_the_reset_and_no_longer():
 
 
 def test_being_turned_away_spends_no_budget():
-    budget = Budget(Options(max_cost=3, max_tokens=300), now=0)
+    budget = Budget(Options(max_cost=3, max_tokens=300), Settings(), now=0)
     budget.record(turn(cost=1, input_tokens=100), [])
     for ending in ("outage", "usage-limit") * 5:
         budget.record(turn(ending), [])

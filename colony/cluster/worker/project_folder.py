@@ -21,6 +21,7 @@ from colony.git.repo import Repo
 from colony.jobs.context import JobContext
 from colony.jobs.pool import LocalPool
 from colony.jobs.slot import LAST_PORT, Slot
+from colony.paths import work_home
 from colony.sandbox.cluster_keys import hiding_keys, state_folder
 
 RECEIVED = "refs/colony/received"
@@ -34,7 +35,9 @@ class ProjectFolder:
     """One project's folder on one worker: a repository, its slots, and files on their way."""
 
     def __init__(self, project: str) -> None:
-        folder, self._lock = _claim(state_folder() / "projects" / project)
+        home = work_home() / "cluster"
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder, self._lock = _claim(home / "projects" / project)
         self._work, self.transfers = folder / "work", folder / TRANSFERS
         self._work.mkdir(exist_ok=True)
         folders.delete(self.transfers)
@@ -51,9 +54,10 @@ class ProjectFolder:
     def check_worker(self, config: RunConfig, agents: Sequence[str]) -> WorkerInfo:
         """Raises unless git, the sandbox and the agents work. Returns what earlier runs left."""
         self.repo.check()
-        LocalPool(self._context(config)).check(agents)
+        pool = LocalPool(self._context(config))
+        pool.check(agents)
         slots = [tree.parent.name for tree in self._work.glob("*/tree") if any(tree.iterdir())]
-        return WorkerInfo(list(self.repo.refs(RECEIVED).values()), slots)
+        return WorkerInfo(list(self.repo.refs(RECEIVED).values()), slots, pool.logins())
 
     def unpack_files(self, name: str) -> None:
         """Puts this run's copied files in place of the last run's."""
@@ -140,4 +144,5 @@ def _lock_ports(ports: range) -> bool:
 
 @cache
 def _ports_file() -> int:
+    state_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     return os.open(state_folder() / "ports", os.O_RDWR | os.O_CREAT, 0o600)
