@@ -8,26 +8,31 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
-from colony.agents.registry import agent_notes, check_agent
+from colony.agents.registry import adapter, agent_notes, check_agent
 from colony.errors import ColonyError
 from colony.git.repo import Repo
-from colony.jobs.pool import empty_sandbox
+from colony.jobs.pool import Logins, empty_sandbox
 from colony.journal.events import Record
-from colony.loop.agent_picker import AgentPicker
+from colony.loop.agent_picker import AgentPicker, main_agent
+from colony.loop.billing import Billing, payer
 from colony.loop.notify import undeliverable
 from colony.paths import ProjectPaths
 from colony.plan.roles import Role
 from colony.plan.store import PlanStore
 from colony.preflight.survey import detected, tools
+from colony.preflight.trials import Runner, run_trials
 from colony.project.goal import check_new, choose_goal, read_goal
 from colony.project.open import job_context
 from colony.project.options import Options
 from colony.sandbox.backends import check_sandbox
+from colony.sandbox.sandbox import Sandbox
+from colony.sandbox.shell import run_shell
 from colony.sensors.toolchains.registry import declared
 from colony.settings import Settings, load_settings
 from colony.text import plural
 
 ROLES = [Role.BOOTSTRAP, Role.IMPLEMENTER, Role.REVIEWER, Role.SIMPLIFIER, Role.VALIDATOR]
+TRIAL_SECONDS = 60
 
 
 class Check(Record):
@@ -90,12 +95,43 @@ def examine(paths: ProjectPaths, options: Options) -> Findings:
         with findings.trying("sandbox"):
             check_sandbox(sandbox)
             findings.add("sandbox", "works" if sandbox.enabled else "off")
-        for name in AgentPicker(settings, options.agent).agents(ROLES):
-            for note in agent_notes(name, sandbox):
-                findings.add("sandbox", note, "note")
-            with findings.trying("agent"):
-                findings.add("agent", f"{name}: {check_agent(name, sandbox)}")
+            _try_commands(findings, "set-up and sensors", _run_as_sensor, sandbox)
+        if advice := paths.work_advice():
+            findings.add("folder", advice, "note")
+        _examine_agents(findings, options, sandbox)
     return findings
+
+
+def _examine_agents(findings: Findings, options: Options, sandbox: Sandbox) -> None:
+    """Checks each agent's version, login and commands, and says what would cap the spending."""
+    settings = sandbox.settings
+    logins: Logins = {}
+    for name in AgentPicker(settings, main_agent(options.agent, sandbox)).agents(ROLES):
+        cli = adapter(name, settings)
+        for note in agent_notes(name, sandbox):
+            findings.add("sandbox", note, "note")
+        with findings.trying("agent"):
+            findings.add("agent", f"{name}: {check_agent(name, sandbox)}")
+            with findings.trying("login"):
+                logins[name] = [cli.login(sandbox)]
+                findings.add("login", f"{name}: paid by {payer(logins[name])}")
+            _try_commands(findings, name, cli.run_command, sandbox)
+    if caps := Billing(options, settings, lambda: logins).statement():
+        findings.add("cap", caps, "note")
+
+
+def _try_commands(findings: Findings, whose: str, run: Runner, sandbox: Sandbox) -> None:
+    passed, errors = run_trials(run, sandbox)
+    if passed:
+        findings.add("commands", f"{whose}: {', '.join(passed)}")
+    for error in errors:
+        findings.add("commands", f"{whose}: {error}", "problem")
+    if not (passed or errors):
+        findings.add("commands", f"{whose}: they cannot be tried without a model", "note")
+
+
+def _run_as_sensor(script: str, sandbox: Sandbox) -> str:
+    return run_shell(script, sandbox, TRIAL_SECONDS, lambda: False).output
 
 
 @contextmanager
