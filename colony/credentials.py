@@ -26,7 +26,7 @@ _PUBLIC_NAME = re.compile(r"public|publishable|signingkey", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/]+)@|https?://([\w.~%+-]{20,})@")
 _SETTING = re.compile(
     rf"""(?P<name>(?<![\w.-])[\w.-]{{0,80}}?{_SECRET_WORD}["']?[ \t]*(?:=|:(?!/)|>)[ \t]*)"""
-    r"""(?:(?P<quote>["'])(?P<quoted>[^\n]*?)(?P=quote)|(?P<bare>[^\s<][^\n<]*))""",
+    r"""(?:(?P<quote>["'])(?P<quoted>[^\n]*?)(?P=quote)|(?P<bare>[^\s<][^\r\n<]*))""",
     re.IGNORECASE,
 )
 _BUNDLER_LOGIN = re.compile(r'^(BUNDLE_[^\s:]*(?::[^\s:]+)*: )"?([^\s":/]*:[^\s"/]+)"?$', re.M)
@@ -52,6 +52,13 @@ def credentials_in(settings: str) -> list[str]:
     ]
     logins = [login for _, login in _BUNDLER_LOGIN.findall(settings)]
     return [value for value in (*named, *logins, *keys_in(settings)) if _is_value(value)]
+
+
+def credential_variables(settings: str) -> list[str]:
+    """Returns the variables from which a settings file takes a credential."""
+    values = (match["quoted"] or match["bare"] or "" for match in _SETTING.finditer(settings))
+    passwords = map("".join, _URL_PASSWORD.findall(settings))
+    return re.findall(r"\$\{?(?:env\.)?([A-Z_][A-Z0-9_]*)", "\n".join([*values, *passwords]))
 
 
 def without_credentials(settings: str) -> str:

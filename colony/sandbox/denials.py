@@ -68,10 +68,9 @@ def _hidden_paths(sandbox: Sandbox, said: str) -> set[str]:
     if not (sandbox.enabled and said):
         return set()
     access, home, found = sandbox.access(), Path.home().resolve(), set()
+    said = said.replace(f"{sandbox.home}/", "~/").replace(f"{home}/", "~/")
     for name in list(dict.fromkeys(_PATH.findall(said)))[:200]:
         path = Path(os.path.expanduser(name.rstrip(".")))
-        if path.is_relative_to(sandbox.home):
-            path = home / path.relative_to(sandbox.home)
         path = Path(os.path.realpath(path))
         is_around_others = any(other != path and other.is_relative_to(path) for other in access)
         if os.path.exists(path) and rule_for(access, path) == "none" and not is_around_others:

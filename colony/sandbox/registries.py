@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from colony.credentials import credentials_in, without_credentials
+from colony.credentials import credential_variables, credentials_in, without_credentials
 from colony.files import MB
 from colony.sandbox import home
 from colony.sensors.toolchains.registry import TOOLCHAINS
@@ -16,7 +16,6 @@ from colony.sensors.toolchains.toolchain import Toolchain, UserSettings
 
 _OF_ANY_TOOL = Toolchain(name="", user_settings=(UserSettings(".config/mise/config.toml"),))
 _PROXY = r"(?i:(https?|all)_proxy)"
-_REFERENCE = re.compile(r"\$\{?(?:env\.)?([A-Z_][A-Z0-9_]*)")
 _REGISTRY_HOST = re.compile(
     r"(?im)(?:index|registry|proxy|^\s*url)[^\n]*?://(?:[^\s/@]*@)?([\w.-]+)"
 )
@@ -32,6 +31,15 @@ class _File:
     path: Path
     text: str
 
+    @property
+    def is_login(self) -> bool:
+        """Whether it holds nothing but credentials, under whatever names."""
+        return self.path.stem in ("auth", "credentials")
+
+    @property
+    def has_credentials(self) -> bool:
+        return self.is_login or bool(credentials_in(self.text))
+
 
 class Registries:
     """What one job gets of the settings and credentials of the user's package managers."""
@@ -43,14 +51,19 @@ class Registries:
 
     def credentials(self) -> list[str]:
         """Returns every token and password in the user's settings files."""
-        return [value for file in self._files for value in credentials_in(file.text)]
+        found = [value for file in self._files for value in credentials_in(file.text)]
+        return [*found, *map(os.environ.__getitem__, self.token_variables())]
+
+    def token_variables(self) -> set[str]:
+        """Returns the variables that are set, and that some settings take a credential from."""
+        return os.environ.keys() & {name for each in TOOLCHAINS for name in self._referenced(each)}
 
     def has_credentials(self, toolchain: Toolchain) -> bool:
         """Whether the user has given this toolchain any."""
         files = (file for file in self._files if file.toolchain == toolchain.name)
         texts = [f"{name}={os.environ[name]}" for name in self._variables(toolchain)]
         referenced = os.environ.keys() & self._referenced(toolchain)
-        return bool(referenced) or any(map(credentials_in, [*texts, *(f.text for f in files)]))
+        return any([referenced, *map(credentials_in, texts), *(f.has_credentials for f in files)])
 
     def readable(self) -> dict[str, Path]:
         """Returns the settings files that the job may read as they are, by their usual place."""
@@ -68,7 +81,11 @@ class Registries:
     def copies(self, remote_hosts: Collection[str]) -> dict[str, str]:
         """Returns the text of the files that the job's home has in place of the user's."""
         hidden = (file for file in self._files if not self._is_shown(file))
-        texts = {file.declared.path: without_credentials(file.text) for file in hidden}
+        texts = {
+            file.declared.path: without_credentials(file.text)
+            for file in hidden
+            if not file.is_login
+        }
         logins = self._netrc(remote_hosts)
         return texts | ({".netrc": logins} if logins else {})
 
@@ -93,7 +110,7 @@ class Registries:
         return env
 
     def _is_shown(self, file: _File) -> bool:
-        return file.toolchain in self._trusted or not credentials_in(file.text)
+        return file.toolchain in self._trusted or not file.has_credentials
 
     def _settings(self, toolchain: Toolchain) -> str:
         """Returns the text of the user's settings and of the project's, as the user has them."""
@@ -101,7 +118,7 @@ class Registries:
         return "\n".join([*own, *(_text(self._checkout / n) for n in toolchain.registry_files)])
 
     def _referenced(self, toolchain: Toolchain) -> set[str]:
-        return set(_REFERENCE.findall(self._settings(toolchain))) - {"HOME", "PWD", "PATH", "USER"}
+        return set(credential_variables(self._settings(toolchain)))
 
     def _variables(self, toolchain: Toolchain) -> list[str]:
         """Returns the user's variables that the toolchain's registry settings may come from."""

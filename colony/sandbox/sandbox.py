@@ -157,7 +157,9 @@ class Sandbox:
         allowed = self.settings.sandbox.env
         return sorted(
             name
-            for name in names.union(self.withheld.key_variables)
+            for name in names.union(
+                self.withheld.key_variables, self._registries().token_variables()
+            )
             if not any(fnmatchcase(name, pattern) for pattern in allowed)
         )
 

@@ -165,14 +165,22 @@ def test_local_services_can_be_reached(bench, run):
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 @pytest.mark.parametrize("listed", ["127.0.0.1", "example.invalid"])
-def test_only_a_listed_host_is_reached(bench, serve, cli, listed):
+def test_only_a_listed_host_is_reached(bench, run, listed):
+    put(bench.tree / "server.py", SERVER)
     with Model([]) as service:
-        script = f"""curl -s -m 5 --noproxy '' -x "$HTTP_PROXY" {service.url} > got"""
-        put(bench.tree / "fetch", script)
-        serve([shell("sh fetch"), say("Done.")])
-        bench.configure(sandbox={"network": [listed]})
-        bench.turn(cli)
-    assert ("Scripted" in (bench.tree / "got").read_text()) == (listed == "127.0.0.1")
+        fetch = f"""curl -s -m 5 --noproxy '' -x "$HTTP_PROXY" {service.url}"""
+        put(bench.tree / "fetch", f"{fetch} > got; {fetch} --proxytunnel > tunnelled")
+        output = run(f"sh fetch; python server.py; {connect(service)}", network=[listed])
+    for name in ("got", "tunnelled"):
+        assert ("Scripted" in (bench.tree / name).read_text()) == (listed == "127.0.0.1")
+    assert ("served" in output, "42000" in output) == (True, False)
+
+
+@linux
+def test_with_a_list_a_sensor_reaches_local_services_if_allowed(bench):
+    bench.configure(sandbox={"network": ["example.invalid"], "local_services": True})
+    with Model([]) as service:
+        assert sensor(bench, connect(service)) == "42000\n"
 
 
 def test_sensors_reach_a_local_service_by_default(bench):

@@ -258,3 +258,10 @@ def test_a_sensor_that_many_projects_share_is_run_twice_more_at_most(started):
     assert [len(job.broken) for job in rig.jobs] == [0, 3]  # as it is, and with every test broken
     assert rig.submit({"b/calc.py": CODE + "# A note.\n"}).result == "landed"
     assert rig.submit({"c/calc.py": CODE + "# A note.\n"}).result == "held"
+
+
+def test_tests_that_need_a_withheld_variable_do_not_pass_for_red(started, monkeypatch, tmp_path):
+    monkeypatch.setenv("DATABASE_URL", "postgres://127.0.0.1/test")
+    needs = "import os\n\n\ndef test_db():\n    assert os.environ['DATABASE_URL']\n"
+    with pytest.raises(ColonyError, match=r'(?s)KeyError.*\[sandbox\]\nenv = \["DATABASE_URL"\]'):
+        started(PYTHON | {"test_db.py": needs})
