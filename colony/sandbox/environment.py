@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from colony.credentials import credentials_in, is_secret_name
@@ -70,6 +71,7 @@ class Withheld:
         }
 
 
+@lru_cache(maxsize=1024)
 def leads_to_credential(name: str, value: str) -> bool:
     """Whether a variable holds a credential, or the way to one or to a service of the user's."""
     if _SWITCH.fullmatch(value) and not name.startswith("GIT_CONFIG_"):

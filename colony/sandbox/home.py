@@ -10,10 +10,12 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 import colony
 from colony.git import folders
+from colony.paths import file_signature
 from colony.sensors.toolchains.registry import declared
 
 XDG_FOLDERS = {
@@ -50,18 +52,18 @@ def private_folders() -> list[Path]:
     return [path for path in found if path not in (Path("/"), Path("/tmp").resolve())]
 
 
-def in_home(name: str) -> Path:
+def in_home(name: str) -> str:
     """Returns where the user keeps a file that is usually at `~/name`."""
     for variable, usual in XDG_FOLDERS.items():
         if name.startswith(f"{usual}/") and os.path.isabs(folder := os.environ.get(variable, "")):
-            return Path(folder, name.removeprefix(f"{usual}/"))
-    return Path.home() / name
+            return folder + name.removeprefix(usual)
+    return os.path.expanduser(f"~/{name}")
 
 
 def tool_folders() -> dict[str, Path]:
     """Returns the installed toolchains in the home folder, by their usual path from it."""
     names = [*_MANAGERS.split(), *declared(lambda t: t.home_folders)]
-    return {name: path for name in names if (path := in_home(name)).exists()}
+    return {name: Path(path) for name in names if os.path.exists(path := in_home(name))}
 
 
 def named_by_variables(env: Mapping[str, str]) -> Iterator[Path]:
@@ -84,16 +86,21 @@ def is_private_key(path: Path) -> bool:
 def always_needed() -> list[Path]:
     """Returns Colony's own code, which runs in jobs, and what every program needs."""
     own = [Path(colony.__file__).parent, Path(sys.prefix), Path(sys.base_prefix)]
-    return [*own, *(Path(name).resolve() for name in _SYSTEM_NEEDS.split())]
+    return [*own, *map(Path, filter(os.path.exists, _SYSTEM_NEEDS.split()))]
 
 
 def programs_in(folder: Path) -> list[Path]:
     """Returns a folder of the PATH, and the installations that its programs belong to."""
+    return _programs_in(folder, file_signature(folder))
+
+
+@lru_cache(maxsize=256)
+def _programs_in(folder: Path, signature: object) -> list[Path]:
     found = _beside(folder)
     with suppress(OSError), os.scandir(folder) as entries:
         links = [Path(entry.path) for entry in entries if entry.is_symlink()]
         found += [path for link in links for path in installation(link)]
-    return found
+    return [path for path in set(found) if path.exists()]
 
 
 def installation(program: Path) -> list[Path]:
@@ -150,10 +157,10 @@ def make_home(folder: Path, links: Mapping[str, Path], files: Mapping[str, str])
 
 def links_to(paths: Iterable[Path]) -> dict[str, Path]:
     """Returns those of the paths that are in the home folder, by their path from it."""
-    homes = {Path.home(), Path.home().resolve()}
+    homes = {f"{Path.home()}/", f"{Path.home().resolve()}/"}
     return {
-        str(path.relative_to(home)): path.resolve()
+        str(path).removeprefix(home): path.resolve()
         for path in paths
         for home in homes
-        if home in path.parents
+        if str(path).startswith(home)
     }

@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from colony.credentials import credential_variables, credentials_in, without_credentials
@@ -36,7 +37,7 @@ class _File:
         """Whether it holds nothing but credentials, under whatever names."""
         return self.path.stem in ("auth", "credentials")
 
-    @property
+    @cached_property
     def has_credentials(self) -> bool:
         return self.is_login or bool(credentials_in(self.text))
 
@@ -118,7 +119,7 @@ class Registries:
         return "\n".join([*own, *(_text(self._checkout / n) for n in toolchain.registry_files)])
 
     def _referenced(self, toolchain: Toolchain) -> set[str]:
-        return set(credential_variables(self._settings(toolchain)))
+        return _variables_in(self._settings(toolchain))
 
     def _variables(self, toolchain: Toolchain) -> list[str]:
         """Returns the user's variables that the toolchain's registry settings may come from."""
@@ -143,17 +144,22 @@ class Registries:
         return ""
 
 
+@lru_cache(maxsize=64)
+def _variables_in(settings: str) -> set[str]:
+    return set(credential_variables(settings))
+
+
 def _user_files() -> Iterator[_File]:
     for toolchain in (_OF_ANY_TOOL, *TOOLCHAINS):
         for each in toolchain.user_settings:
             path = home.in_home(each.path)
             if chosen := os.environ.get(each.variable):
-                path = Path(chosen, path.name) if os.path.isdir(chosen) else Path(chosen)
+                path = f"{chosen}/{os.path.basename(path)}" if os.path.isdir(chosen) else chosen
             if os.path.isfile(path):
-                yield _File(each, toolchain.name, path, _text(path))
+                yield _File(each, toolchain.name, Path(path), _text(path))
 
 
-def _text(path: Path) -> str:
-    with suppress(OSError), path.open(encoding="utf-8", errors="surrogateescape") as file:
+def _text(path: Path | str) -> str:
+    with suppress(OSError), open(path, encoding="utf-8", errors="surrogateescape") as file:
         return file.read(MB)
     return ""

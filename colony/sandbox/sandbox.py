@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -124,15 +125,9 @@ class Sandbox:
 
     def access(self) -> dict[Path, Access]:
         """Returns the exceptions to "all is read-only", outermost first. The innermost decides."""
-        asked, registries = self.settings.sandbox, self._registries()
-        private = self._private_folders()
-        writable = self.writable_folders()
-        rules: dict[Path, Access] = dict.fromkeys(private, "none")
-        for path in self._needed(registries, private):
-            # A link stands beside its target, since programs may know the folder by either name.
-            for each in {path.resolve(), *([path] if path.parent in private else ())}:
-                if each.exists() and rule_for(rules, each) == "none" and each not in private:
-                    rules[each] = "read"
+        asked, writable = self.settings.sandbox, self.writable_folders()
+        rules: dict[Path, Access] = dict.fromkeys(self._private_folders, "none")
+        rules |= dict.fromkeys(self._shown, "read")
         rules |= dict.fromkeys(writable, "write")
         if self.checkout.resolve() not in writable[: len(self.own_folders())]:
             rules[self.checkout.resolve()] = "none"
@@ -141,7 +136,7 @@ class Sandbox:
                 rules[path.resolve()] = "read"
         allowed = [*asked.readable, *(sockets.DATABASES if asked.local_services else ())]
         readable = [path for path in self.resolve_all(allowed) if path.exists()]
-        for path in self._credential_paths(registries):
+        for path in self._credential_paths():
             if rule_for(rules, path) == "read" and not any(map(path.is_relative_to, readable)):
                 rules.setdefault(path, "none")
         rules |= {path: "read" for path in readable if rule_for(rules, path) != "write"}
@@ -157,30 +152,27 @@ class Sandbox:
         allowed = self.settings.sandbox.env
         return sorted(
             name
-            for name in names.union(
-                self.withheld.key_variables, self._registries().token_variables()
-            )
+            for name in names.union(self.withheld.key_variables, self._registries.token_variables())
             if not any(fnmatchcase(name, pattern) for pattern in allowed)
         )
 
     def environment(self, keys: Collection[str] = ()) -> dict[str, str]:
         """Makes the job's folders and returns its environment, with no credential but `keys`."""
         self.make_folders()
-        registries = self._registries()
         withheld = set(self.withheld_variables()).difference(keys)
         inherited = self.withheld.inherited_environment(self.withheld.key_variables)
         env = {name: value for name, value in inherited.items() if name not in withheld}
         if self.enabled:
             redirect_caches(env, self.cache)
         if self.enabled and not self._shows_whole_home():
-            self._make_home(registries)
+            self._make_home()
             moved = {name: self.home / usual for name, usual in home.XDG_FOLDERS.items()}
             del moved["XDG_CACHE_HOME"]
             moved |= dict.fromkeys(("HOME", "ZDOTDIR"), self.home)
             env |= {name: str(path) for name, path in moved.items() if name in env}
         stand_ins = withheld.intersection(inherited).difference(self.withheld.key_variables)
         job_home = self.home if env.get("HOME") == str(self.home) else None
-        env |= registries.environment(stand_ins, job_home)
+        env |= self._registries.environment(stand_ins, job_home)
         temporary = self.temporary or self.scratch
         env |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(temporary))
         env["TMPPREFIX"] = str(temporary / "zsh")  # Where zsh keeps a here-document.
@@ -188,18 +180,20 @@ class Sandbox:
         env |= self.env
         users = env.get("PATH", os.defpath).split(os.pathsep)
         if self.enabled:  # A link to a folder of programs may itself be hidden.
-            private = self._private_folders()
+            private = self._private_folders
             users = [os.path.realpath(p) if _is_in(Path(p), private) else p for p in users]
         env["PATH"] = os.pathsep.join([*map(str, self.path), *users])
         return env
 
     def secrets(self) -> list[str]:
         """Returns the values that are masked in output, and that no change may add."""
-        return known_secrets(self.withheld, self._registries().credentials())
+        return known_secrets(self.withheld, self._registries.credentials())
 
+    @cached_property
     def _registries(self) -> Registries:
         return Registries(self.checkout, self.installs)
 
+    @cached_property
     def _private_folders(self) -> list[Path]:
         main = [self.git.parent] if self.git.name == ".git" else []
         return [*home.private_folders(), *(path.resolve() for path in (self.checkout, *main))]
@@ -209,8 +203,25 @@ class Sandbox:
         allowed = [*self.resolve_all([*asked.readable, *asked.writable]), *self.writable]
         return _is_in(Path.home().resolve(), allowed)
 
-    def _needed(self, registries: Registries, private: Sequence[Path]) -> list[Path]:
-        """Returns what a job must read of the private folders, outermost first."""
+    @cached_property
+    def _shown(self) -> list[Path]:
+        """The parts of the private folders that a job needs, unless the user has decided them."""
+        private = self._private_folders
+        rules: dict[Path, Access] = dict.fromkeys(private, "none")
+        decided = [*self.writable_folders(), *self.resolve_all(self.settings.sandbox.hide)]
+        for path in filter(os.path.exists, sorted(set(self._needed()))):
+            # A link stands beside its target, since programs may know the folder by either name.
+            for each in {path.resolve(), *([path] if path.parent in private else ())}:
+                if (
+                    each not in rules
+                    and rule_for(rules, each) == "none"
+                    and not _is_in(each, decided)
+                ):
+                    rules[each] = "read"
+        return [path for path in rules if path not in private]
+
+    def _needed(self) -> list[Path]:
+        registries, private = self._registries, self._private_folders
         needed = [self.scratch.parent, self.checkout / FOLDER, self.checkout / SETTINGS]
         if plan := self.env.get("COLONY_PLAN_FILE"):
             needed += [Path(plan), Path(plan).parent]
@@ -222,9 +233,9 @@ class Sandbox:
         for folder in filter(Path.is_absolute, [*self.path, *map(Path, os.get_exec_path())]):
             if not _is_in(folder, writable) and not _is_in(real := folder.resolve(), writable):
                 needed += home.programs_in(real) if _is_in(real, private) else ()
-        return sorted(set(needed))
+        return needed
 
-    def _credential_paths(self, registries: Registries) -> list[Path]:
+    def _credential_paths(self) -> list[Path]:
         """Returns the sockets and the files with credentials, wherever they are."""
         values = [os.environ.get(name, "") for name in self.withheld_variables()]
         named = [part for value in values for part in value.split(os.pathsep)]
@@ -234,13 +245,13 @@ class Sandbox:
             for name in names
             if re.match("/(?!dev/|proc/)", name) and os.path.exists(name)
         ]
-        paths += [*registries.hidden(), *self.withheld.project_files]
+        paths += [*self._registries.hidden(), *self.withheld.project_files]
         return [path for path in map(Path.resolve, paths) if len(path.parts) > 2 and path.exists()]
 
-    def _make_home(self, registries: Registries) -> None:
-        asked = self.settings.sandbox
+    def _make_home(self) -> None:
+        asked, registries = self.settings.sandbox, self._registries
         granted = [self.locate(name) for name in (*asked.readable, *asked.writable)]
-        shown = [path for path, allowed in self.access().items() if allowed != "none"]
+        shown = [*self._shown, *self.writable, *self.read_only]
         around_itself = (self.home, *self.home.parents)
         links = home.links_to(path for path in (*shown, *granted) if path not in around_itself)
         links |= {name: path.resolve() for name, path in home.tool_folders().items()}
@@ -264,7 +275,8 @@ class Sandbox:
 
 def rule_for(access: Mapping[Path, Access], path: Path) -> Access:
     """Returns what the innermost rule around a path allows."""
-    return next((access[each] for each in (path, *path.parents) if each in access), "read")
+    around = [folder for folder in access if _is_in(path, [folder])]
+    return access[max(around)] if around else "read"
 
 
 def _without_repeats(rules: Mapping[Path, Access]) -> dict[Path, Access]:
@@ -277,4 +289,4 @@ def _without_repeats(rules: Mapping[Path, Access]) -> dict[Path, Access]:
 
 
 def _is_in(path: Path, folders: Iterable[Path]) -> bool:
-    return any(map(path.is_relative_to, folders))
+    return f"{path}/".startswith(tuple(os.path.join(folder, "") for folder in folders))
