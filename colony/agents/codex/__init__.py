@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import Any
@@ -21,17 +22,12 @@ from colony.agents.adapter import (
     events,
     section,
 )
+from colony.agents.codex.filesystem import SHARED_MEMORY, filesystem_table
 from colony.journal.events import Ending, Quota, Usage
 from colony.sandbox import placeholders
-from colony.sandbox.backends import (
-    CODEX_PLACEHOLDERS,
-    TRIAL,
-    check_confinement,
-    codex_profile,
-    toml,
-)
+from colony.sandbox.backends import CODEX_PLACEHOLDERS, TRIAL, check_confinement, toml
 from colony.sandbox.process import CHUNK, Lines
-from colony.sandbox.sandbox import Sandbox
+from colony.sandbox.sandbox import Access, Sandbox
 from colony.sandbox.secrets import read_table
 
 LOGIN_FIX = "Run `codex login`, or correct the API key."
@@ -101,19 +97,21 @@ class Codex(Adapter):
         command, (env, _) = self.executable(sandbox), self._environments(sandbox)
         version = cli_sandbox.version(command, env, UPDATE_FIX)
         if sandbox.enabled:
-            trial = [*command, "sandbox", *_confinement(sandbox), "--", *TRIAL]
-            trial = cli_sandbox.with_private_tmp(trial, sandbox, env, _home())
-            with placeholders.sharing(sandbox, CODEX_PLACEHOLDERS):
-                check_confinement(trial, sandbox, env)
+            trial = [*command, "sandbox", *_confinement(sandbox, command), "--", *TRIAL]
+            with _wrapped(trial, sandbox, env) as argv:
+                check_confinement(argv, sandbox, env)
         return version
 
     @contextmanager
     def launch(self, spec: TurnSpec, sandbox: Sandbox) -> Iterator[Launch]:
         env, for_commands = self._environments(sandbox)
         hidden = section(_user_settings(), "shell_environment_policy").get("exclude", [])
-        argv = [*self.executable(sandbox), "exec", "--json", "--skip-git-repo-check"]
-        argv += _confinement(sandbox) if sandbox.enabled else ["--sandbox", "danger-full-access"]
-        argv += ["--ignore-rules"] if sandbox.enabled else []
+        command = self.executable(sandbox)
+        argv = [*command, "exec", "--json", "--skip-git-repo-check"]
+        if sandbox.enabled:
+            argv += [*_confinement(sandbox, command), "--ignore-rules"]
+        else:
+            argv += ["--sandbox", "danger-full-access"]
         argv += _config_options(
             {
                 "approval_policy": "never",
@@ -129,9 +127,8 @@ class Codex(Adapter):
                 **({"model_reasoning_effort": spec.effort} if spec.effort else {}),
             }
         )
-        argv = cli_sandbox.with_private_tmp([*argv, "-"], sandbox, env, _home())
         instructions = self.instructions(sandbox.worktree)
-        with placeholders.sharing(sandbox, CODEX_PLACEHOLDERS):
+        with _wrapped([*argv, "-"], sandbox, env) as argv:
             yield Launch(argv, env, preface=f"{instructions}\n\n---\n\n" if instructions else "")
 
     def read(self, lines: str) -> Entries:
@@ -216,7 +213,37 @@ def _config_options(values: dict[str, object]) -> list[str]:
     return [part for key, value in values.items() for part in ("-c", f"{key}={toml(value)}")]
 
 
-def _confinement(sandbox: Sandbox) -> list[str]:
+@contextmanager
+def _wrapped(argv: list[str], sandbox: Sandbox, env: dict[str, str]) -> Iterator[list[str]]:
+    """Yields Codex's command line with a private /tmp and /dev/shm, where the system allows."""
+    wrapped = cli_sandbox.with_private_tmp(argv, sandbox, env, _home(), {SHARED_MEMORY: "empty"})
+    if wrapped == argv:
+        sandbox = replace(sandbox, writable=(*sandbox.writable, SHARED_MEMORY))
+    with placeholders.sharing(sandbox, CODEX_PLACEHOLDERS):
+        yield wrapped
+
+
+def _access(sandbox: Sandbox, command: Sequence[str]) -> dict[Path, Access]:
+    """Returns the rules for commands, which Codex starts through a second copy of itself."""
+    rules, helpers = cli_sandbox.command_access(sandbox, _home()), _home() / "tmp"
+    with suppress(OSError):
+        helpers.mkdir(parents=True, exist_ok=True)
+    rules[_home()] = sandbox.access().get(_home(), "none")  # It holds the user's conversations.
+    needed: dict[Path, Access] = dict.fromkeys([helpers, _installation(command[0])], "read")
+    return needed | rules
+
+
+def _installation(program: str) -> Path:
+    """Returns the file or folder that holds Codex's own programs."""
+    real = Path(program).resolve()
+    for folder in reversed(real.parents):
+        # npm keeps them in a second package, which pnpm puts far from the first.
+        if folder.name == "node_modules" or (folder / "codex-package.json").exists():
+            return folder
+    return real
+
+
+def _confinement(sandbox: Sandbox, command: Sequence[str]) -> list[str]:
     """Returns the options with which Codex's sandbox enforces Colony's rules."""
     network = sandbox.settings.sandbox.network
     servers = section(_user_settings(), "mcp_servers")
@@ -231,11 +258,14 @@ def _confinement(sandbox: Sandbox) -> list[str]:
     if network is not True:
         # Codex's own "no network" also breaks local test servers and Python's asyncio.
         domains = dict.fromkeys(network or [], "allow")
-        proxy = {"enabled": True, "domains": domains}
+        proxy = {"enabled": True, "domains": domains, "dangerously_allow_all_unix_sockets": True}
         values["features.network_proxy"] = proxy
         values["web_search"] = "disabled"
-    access = cli_sandbox.command_access(sandbox, _home())
-    return [*codex_profile(access, {"enabled": True}), *_config_options(values)]
+    filesystem = filesystem_table(_access(sandbox, command))
+    profile = {"filesystem": filesystem, "network": {"enabled": True}}
+    return _config_options(
+        {"default_permissions": "colony", "permissions.colony": profile} | values
+    )
 
 
 def classify(message: str, quotas: Sequence[Quota]) -> End:

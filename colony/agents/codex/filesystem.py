@@ -1,0 +1,96 @@
+"""Restates access rules in the form that Codex's Linux sandbox can enforce.
+
+That sandbox hides a folder by mounting over it after it has mounted all that is readable, so
+nothing readable can lie inside a hidden folder. Such a folder is left out of the rules instead:
+each folder above it gives way to its other entries, and what no rule names does not exist.
+"""
+
+import os
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from colony.sandbox.sandbox import Access
+
+ROOT = Path("/")
+SHARED_MEMORY = Path("/dev/shm")
+"""Writable in the rules that leave out the root, since Codex then makes /dev read-only."""
+
+_MINIMAL = ":minimal"
+"""Codex's name for the system's folders, and the only way to keep links such as /bin."""
+_IN_MINIMAL = [ROOT / name for name in ("bin", "sbin", "usr", "etc", "lib", "lib64", "nix/store")]
+_MADE_BY_CODEX = (Path("/dev"), Path("/proc"))
+
+Rules = Mapping[Path, Access]
+
+
+def filesystem_table(access: Rules) -> dict[str, Access]:
+    """Returns the `filesystem` table of a profile in which the innermost rule decides."""
+    rules: dict[Path, Access] = {ROOT: "read", **access}
+    if sys.platform == "linux":
+        rules = _mountable(rules)
+    table = {str(path): allowed for path, allowed in sorted(rules.items())}
+    return table if ROOT in rules else {_MINIMAL: "read", **table, str(SHARED_MEMORY): "write"}
+
+
+def _mountable(rules: Rules) -> dict[Path, Access]:
+    """Returns rules with the same effect, and nothing readable directly inside a hidden folder."""
+    # Codex fails to hide what is hidden already.
+    wanted = {
+        path: allowed
+        for path, allowed in rules.items()
+        if allowed != "none" or rules[_decider(path.parent, rules)] != "none"
+    }
+    around = {_decider(path.parent, wanted) for path in wanted if wanted[path] == "read"}
+    opened = {folder for folder in around if wanted[folder] == "none"}
+    absent = {folder for folder in opened if _can_be_left_out(folder, wanted)}
+    split = {parent for folder in absent for parent in folder.parents}
+    result = dict(wanted)
+    for folder in split:
+        if wanted[_decider(folder, wanted)] == "read":
+            shown = [entry for entry in _entries(folder) if _is_plainly_readable(entry, wanted)]
+            result = dict.fromkeys(shown, "read") | result
+    for folder in opened - absent:
+        result = dict.fromkeys(_hidden_entries(folder, wanted), "none") | result
+        result[folder] = "read"
+    return {path: allowed for path, allowed in result.items() if path not in split | absent}
+
+
+def _decider(path: Path, rules: Rules) -> Path:
+    """Returns the innermost path with a rule, of `path` and the folders above it."""
+    return next(place for place in (path, *path.parents) if place in rules)
+
+
+def _can_be_left_out(folder: Path, rules: Rules) -> bool:
+    """Whether every folder above this one can give way to its entries."""
+    if Path.home() != Path.home().resolve():  # The link that leads there would be lost.
+        return False
+    above = (folder, *folder.parents)
+    return not any(place in _IN_MINIMAL or rules.get(place) == "write" for place in above)
+
+
+def _is_plainly_readable(entry: Path, rules: Rules) -> bool:
+    """Whether a rule may name the entry. For a link, Codex shows the whole of its target."""
+    if not os.path.islink(entry):
+        return entry not in _MADE_BY_CODEX
+    target = Path(os.path.realpath(entry))
+    hides = any(rules[path] == "none" and path.is_relative_to(target) for path in rules)
+    return os.path.exists(target) and rules[_decider(target, rules)] != "none" and not hides
+
+
+def _hidden_entries(folder: Path, rules: Rules) -> list[Path]:
+    """Returns what is now in a hidden folder, apart from the ways to the rules inside it."""
+    ways = {parent for path in rules for parent in path.parents}
+    hidden, folders = [], [folder]
+    while folders:
+        for entry in _entries(folders.pop()):
+            if entry not in rules and not os.path.islink(entry):
+                (folders if entry in ways else hidden).append(entry)
+    return hidden
+
+
+def _entries(folder: Path) -> list[Path]:
+    with suppress(OSError):
+        return list(folder.iterdir())
+    return []
