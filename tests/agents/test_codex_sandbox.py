@@ -123,3 +123,23 @@ def test_its_other_tools_reach_no_more_than_its_commands(bench, serve, home):
     assert ("hidden-word" in sent, sent.count("data:image/")) == (False, 1)
     assert (key.exists(), readable.exists(), (home / "new").exists()) == (True, True, False)
     assert sorted(os.listdir(bench.tree)) == [".git", "README.md", "link", "ran", "shown.png"]
+
+
+def test_commands_go_on_when_a_hidden_file_has_gone(bench, serve, home):
+    with tempfile.TemporaryDirectory(dir="/tmp") as other:
+        files = [
+            put(folder / "key", "hidden-word") for folder in (bench.checkout, Path(other), home)
+        ]
+
+        def script(request):
+            for file in files if request.results == 1 else ():
+                file.unlink()
+                put(bench.checkout / "new", "hidden-word")
+            return request.play([look, look, say("Done.")])
+
+        look = shell(f"cat {' '.join(map(str, files))} {bench.checkout}/new; git log --oneline")
+        model = serve(script)
+        bench.configure(sandbox={"hide": list(map(str, files))})
+        assert bench.turn("codex").ending == "finished"
+    assert ["exited with code 0" in output for output in model.requests[-1].outputs] == [True] * 2
+    assert "hidden-word" not in model.requests[-1].everything

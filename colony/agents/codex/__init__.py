@@ -22,17 +22,18 @@ from colony.agents.adapter import (
     events,
     section,
 )
-from colony.agents.codex.filesystem import SHARED_MEMORY, filesystem_table
+from colony.agents.codex.filesystem import SHARED_MEMORY, divide, filesystem_table
 from colony.journal.events import Ending, Quota, Usage
-from colony.sandbox import placeholders
+from colony.sandbox import home, placeholders
 from colony.sandbox.backends import CODEX_PLACEHOLDERS, TRIAL, check_confinement, toml
 from colony.sandbox.process import CHUNK, Lines
-from colony.sandbox.sandbox import Access, Sandbox
+from colony.sandbox.sandbox import TMP, Access, Sandbox, rule_for
 from colony.sandbox.secrets import read_table
 
 LOGIN_FIX = "Run `codex login`, or correct the API key."
 UPDATE_FIX = "Check Codex's config.toml, and update it: `npm install -g @openai/codex@latest`."
 
+_PACKAGE = "codex-package.json"
 _KEYS = ("OPENAI_API_KEY", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "AZURE_OPENAI_API_KEY")
 _SESSION_VARIABLES = """CODEX_SANDBOX CODEX_SANDBOX_NETWORK_DISABLED CODEX_THREAD_ID
     CODEX_SESSION_ID CODEX_CI CODEX_INTERNAL_ORIGINATOR_OVERRIDE CODEX_PERMISSION_PROFILE
@@ -97,8 +98,7 @@ class Codex(Adapter):
         command, (env, _) = self.executable(sandbox), self._environments(sandbox)
         version = cli_sandbox.version(command, env, UPDATE_FIX)
         if sandbox.enabled:
-            trial = [*command, "sandbox", *_confinement(sandbox, command), "--", *TRIAL]
-            with _wrapped(trial, sandbox, env) as argv:
+            with _confined(["sandbox", "--", *TRIAL], command, sandbox, env) as argv:
                 check_confinement(argv, sandbox, env)
         return version
 
@@ -107,11 +107,8 @@ class Codex(Adapter):
         env, for_commands = self._environments(sandbox)
         hidden = section(_user_settings(), "shell_environment_policy").get("exclude", [])
         command = self.executable(sandbox)
-        argv = [*command, "exec", "--json", "--skip-git-repo-check"]
-        if sandbox.enabled:
-            argv += [*_confinement(sandbox, command), "--ignore-rules"]
-        else:
-            argv += ["--sandbox", "danger-full-access"]
+        argv = ["exec", "--json", "--skip-git-repo-check"]
+        argv += ["--ignore-rules"] if sandbox.enabled else ["--sandbox", "danger-full-access"]
         argv += _config_options(
             {
                 "approval_policy": "never",
@@ -119,7 +116,7 @@ class Codex(Adapter):
                 "notify": [],
                 "project_doc_max_bytes": 0,  # Colony reads AGENTS.md, and follows no link out.
                 "shell_environment_policy.inherit": "all",
-                "shell_environment_policy.exclude": [*hidden, *sandbox.withheld.key_variables],
+                "shell_environment_policy.exclude": [*hidden, *sandbox.withheld_variables()],
                 "shell_environment_policy.set": for_commands,
                 "features.shell_snapshot": False,  # It would put the keys in a file.
                 "features.unbounded_connection_retries": False,
@@ -128,7 +125,7 @@ class Codex(Adapter):
             }
         )
         instructions = self.instructions(sandbox.worktree)
-        with _wrapped([*argv, "-"], sandbox, env) as argv:
+        with _confined([*argv, "-"], command, sandbox, env) as argv:
             yield Launch(argv, env, preface=f"{instructions}\n\n---\n\n" if instructions else "")
 
     def read(self, lines: str) -> Entries:
@@ -214,13 +211,25 @@ def _config_options(values: dict[str, object]) -> list[str]:
 
 
 @contextmanager
-def _wrapped(argv: list[str], sandbox: Sandbox, env: dict[str, str]) -> Iterator[list[str]]:
-    """Yields Codex's command line with a private /tmp and /dev/shm, where the system allows."""
-    wrapped = cli_sandbox.with_private_tmp(argv, sandbox, env, _home(), {SHARED_MEMORY: "empty"})
-    if wrapped == argv:
+def _confined(
+    arguments: list[str], command: list[str], sandbox: Sandbox, env: dict[str, str]
+) -> Iterator[list[str]]:
+    """Yields the command line of Codex's subcommand, with the options that confine commands."""
+    subcommand, *rest = arguments
+    if not sandbox.enabled:
+        yield [*command, subcommand, *rest]
+        return
+    rules = _access(sandbox, command)
+    around: dict[Path, Access] = {}
+    if rules.get(TMP) == "write":
+        rules, around = divide(
+            rules, sandbox.checkout.resolve(), sandbox.needed_in_tmp(command, env)
+        )
+    else:
         sandbox = replace(sandbox, writable=(*sandbox.writable, SHARED_MEMORY))
+    argv = [*command, subcommand, *_confinement(sandbox, rules), *rest]
     with placeholders.sharing(sandbox, CODEX_PLACEHOLDERS):
-        yield wrapped
+        yield cli_sandbox.with_private_tmp(argv, sandbox, env, _home(), around)
 
 
 def _access(sandbox: Sandbox, command: Sequence[str]) -> dict[Path, Access]:
@@ -228,22 +237,15 @@ def _access(sandbox: Sandbox, command: Sequence[str]) -> dict[Path, Access]:
     rules, helpers = cli_sandbox.command_access(sandbox, _home()), _home() / "tmp"
     with suppress(OSError):
         helpers.mkdir(parents=True, exist_ok=True)
-    rules[_home()] = sandbox.access().get(_home(), "none")  # It holds the user's conversations.
-    needed: dict[Path, Access] = dict.fromkeys([helpers, _installation(command[0])], "read")
-    return needed | rules
+    program = Path(command[0])
+    packages = [path for path in program.resolve().parents if (path / _PACKAGE).exists()]
+    needed = [path.resolve() for path in (helpers, *home.installation(program), *packages)]
+    hidden = [path for path in needed if path.exists() and rule_for(rules, path) == "none"]
+    shown: dict[Path, Access] = dict.fromkeys(hidden, "read")
+    return shown | rules
 
 
-def _installation(program: str) -> Path:
-    """Returns the file or folder that holds Codex's own programs."""
-    real = Path(program).resolve()
-    for folder in reversed(real.parents):
-        # npm keeps them in a second package, which pnpm puts far from the first.
-        if folder.name == "node_modules" or (folder / "codex-package.json").exists():
-            return folder
-    return real
-
-
-def _confinement(sandbox: Sandbox, command: Sequence[str]) -> list[str]:
+def _confinement(sandbox: Sandbox, rules: dict[Path, Access]) -> list[str]:
     """Returns the options with which Codex's sandbox enforces Colony's rules."""
     network = sandbox.settings.sandbox.network
     servers = section(_user_settings(), "mcp_servers")
@@ -261,7 +263,7 @@ def _confinement(sandbox: Sandbox, command: Sequence[str]) -> list[str]:
         proxy = {"enabled": True, "domains": domains, "dangerously_allow_all_unix_sockets": True}
         values["features.network_proxy"] = proxy
         values["web_search"] = "disabled"
-    filesystem = filesystem_table(_access(sandbox, command))
+    filesystem = filesystem_table(rules)
     profile = {"filesystem": filesystem, "network": {"enabled": True}}
     return _config_options(
         {"default_permissions": "colony", "permissions.colony": profile} | values
@@ -294,9 +296,9 @@ def _reset_time(message: str, quotas: Sequence[Quota]) -> float | None:
 class SessionFile:
     """Follows Codex's log of one session, which has tokens and quotas that stdout lacks."""
 
-    def __init__(self, home: Path, thread: str) -> None:
+    def __init__(self, folder: Path, thread: str) -> None:
         days = [date.today() + timedelta(days) for days in (0, -1, 1)]
-        self._folders = [home / f"sessions/{day:%Y/%m/%d}" for day in days]
+        self._folders = [folder / f"sessions/{day:%Y/%m/%d}" for day in days]
         self._pattern = f"*{thread}*.jsonl"
         self._path: Path | None = None
         self._offset = 0

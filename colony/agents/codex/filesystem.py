@@ -3,15 +3,16 @@
 That sandbox hides a folder by mounting over it after it has mounted all that is readable, so
 nothing readable can lie inside a hidden folder. Such a folder is left out of the rules instead:
 each folder above it gives way to its other entries, and what no rule names does not exist.
+Where that cannot be done, the folder's present entries are hidden one by one.
 """
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from colony.sandbox.sandbox import Access
+from colony.sandbox.sandbox import TMP, Access, rule_for
 
 ROOT = Path("/")
 SHARED_MEMORY = Path("/dev/shm")
@@ -21,6 +22,8 @@ _MINIMAL = ":minimal"
 """Codex's name for the system's folders, and the only way to keep links such as /bin."""
 _IN_MINIMAL = [ROOT / name for name in ("bin", "sbin", "usr", "etc", "lib", "lib64", "nix/store")]
 _MADE_BY_CODEX = (Path("/dev"), Path("/proc"))
+_MOST_ENTRIES = 300
+"""Each entry is a mount, and all must fit in one argument."""
 
 Rules = Mapping[Path, Access]
 
@@ -34,13 +37,38 @@ def filesystem_table(access: Rules) -> dict[str, Access]:
     return table if ROOT in rules else {_MINIMAL: "read", **table, str(SHARED_MEMORY): "write"}
 
 
+def divide(
+    rules: Rules, checkout: Path, in_tmp: Sequence[Path]
+) -> tuple[dict[Path, Access], dict[Path, Access]]:
+    """Returns the rules for Codex's sandbox, and those for the private /tmp around Codex.
+
+    Once a hidden file in /tmp has gone, Codex fails every command in trying to make it again. So
+    it is told neither of a checkout there, nor of files outside the entries `in_tmp`.
+    """
+    around: dict[Path, Access] = {SHARED_MEMORY: "empty"}
+    if TMP in checkout.parents and not Path.home().resolve().is_relative_to(checkout):
+        around |= {path: rules[path] for path in rules if path.is_relative_to(checkout)}
+    shown = [*in_tmp, *(path for path in rules if rules[path] != "none")]
+    entries = set(filter(None, map(_entry_of_tmp, shown)))
+    inner = {
+        path: allowed
+        for path, allowed in rules.items()
+        if allowed != "none" or (path not in around and _entry_of_tmp(path) in {None, *entries})
+    }
+    return inner, around
+
+
+def _entry_of_tmp(path: Path) -> str | None:
+    return path.parts[len(TMP.parts)] if TMP in path.parents else None
+
+
 def _mountable(rules: Rules) -> dict[Path, Access]:
     """Returns rules with the same effect, and nothing readable directly inside a hidden folder."""
     # Codex fails to hide what is hidden already.
     wanted = {
         path: allowed
         for path, allowed in rules.items()
-        if allowed != "none" or rules[_decider(path.parent, rules)] != "none"
+        if allowed != "none" or rule_for(rules, path.parent) != "none"
     }
     around = {_decider(path.parent, wanted) for path in wanted if wanted[path] == "read"}
     opened = {folder for folder in around if wanted[folder] == "none"}
@@ -48,11 +76,11 @@ def _mountable(rules: Rules) -> dict[Path, Access]:
     split = {parent for folder in absent for parent in folder.parents}
     result = dict(wanted)
     for folder in split:
-        if wanted[_decider(folder, wanted)] == "read":
+        if rule_for(wanted, folder) == "read":
             shown = [entry for entry in _entries(folder) if _is_plainly_readable(entry, wanted)]
-            result = dict.fromkeys(shown, "read") | result
+            result |= {entry: "read" for entry in shown if entry not in result}
     for folder in opened - absent:
-        result = dict.fromkeys(_hidden_entries(folder, wanted), "none") | result
+        result |= dict.fromkeys(_hidden_entries(folder, wanted), "none")
         result[folder] = "read"
     return {path: allowed for path, allowed in result.items() if path not in split | absent}
 
@@ -66,8 +94,12 @@ def _can_be_left_out(folder: Path, rules: Rules) -> bool:
     """Whether every folder above this one can give way to its entries."""
     if Path.home() != Path.home().resolve():  # The link that leads there would be lost.
         return False
-    above = (folder, *folder.parents)
-    return not any(place in _IN_MINIMAL or rules.get(place) == "write" for place in above)
+    if any(map(folder.is_relative_to, (TMP, *_IN_MINIMAL))):
+        return False
+    return all(
+        rules.get(above) != "write" and len(_entries(above)) <= _MOST_ENTRIES
+        for above in folder.parents
+    )
 
 
 def _is_plainly_readable(entry: Path, rules: Rules) -> bool:
@@ -76,13 +108,14 @@ def _is_plainly_readable(entry: Path, rules: Rules) -> bool:
         return entry not in _MADE_BY_CODEX
     target = Path(os.path.realpath(entry))
     hides = any(rules[path] == "none" and path.is_relative_to(target) for path in rules)
-    return os.path.exists(target) and rules[_decider(target, rules)] != "none" and not hides
+    return os.path.exists(target) and rule_for(rules, target) != "none" and not hides
 
 
 def _hidden_entries(folder: Path, rules: Rules) -> list[Path]:
     """Returns what is now in a hidden folder, apart from the ways to the rules inside it."""
     ways = {parent for path in rules for parent in path.parents}
-    hidden, folders = [], [folder]
+    hidden: list[Path] = []
+    folders = [folder]
     while folders:
         for entry in _entries(folders.pop()):
             if entry not in rules and not os.path.islink(entry):
