@@ -54,6 +54,13 @@ def descendants(root: int) -> list[int]:
     return [pid for pid, name in found if name != "bwrap"]
 
 
+def marked(mark: str) -> list[int]:
+    """Returns the ids of the processes that have this variable in their environment."""
+    with os.popen("/bin/ps axeww -o pid=,command=") as listing:
+        rows = [row.split() for row in listing.buffer]  # type: ignore[attr-defined]
+    return [int(row[0]) for row in rows if f"{mark}=1".encode() in row and row[0].isdigit()]
+
+
 def send(pids: list[int], number: int) -> None:
     """Sends the signal to those of the processes that still exist."""
     for pid in pids:
@@ -63,7 +70,7 @@ def send(pids: list[int], number: int) -> None:
             continue
 
 
-def start(command: list[str]) -> int:
+def start(command: list[str], mark: str) -> int:
     """Starts the command in a session of its own, and returns its process id."""
     if pid := os.fork():
         return pid
@@ -72,6 +79,8 @@ def start(command: list[str]) -> int:
         prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
         for number in (*STOP_SIGNALS, signal.SIGQUIT, signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
+        if not LINUX:  # Orphans go to launchd there, so only what they inherit tells them apart.
+            os.environ[mark] = "1"
         os.execvp(command[0], command)
     except OSError as error:
         os.write(2, os.fsencode(f"{command[0]}: {error.strerror}\n"))
@@ -97,7 +106,7 @@ def supervise(job: int, control: int, signals: int, stop_signal: int) -> int | N
             deadline = time.monotonic() + GRACE_SECONDS
             family = descendants(os.getpid())
             send(family, stop_signal)
-            if not LINUX:  # Orphans go to launchd there, so now is the last chance to find them.
+            if not LINUX:  # Now is the last chance to find one that has cleared its environment.
                 time.sleep(GRACE_SECONDS / 4)
                 send(family, signal.SIGKILL)
 
@@ -127,11 +136,12 @@ def main() -> None:
     signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
     for number in (signal.SIGCHLD, *STOP_SIGNALS):
         signal.signal(number, lambda *_: None)
-    job = start(sys.argv[3:])
+    mark = f"COLONY_JOB_{os.urandom(8).hex()}"
+    job = start(sys.argv[3:], mark)
     os.close(0)
     code = supervise(job, control, signals, stop_signal)
     if not LINUX:
-        send([-job], signal.SIGKILL)
+        send([-job, *marked(mark)], signal.SIGKILL)
     kill_the_rest()
     code = -signal.SIGKILL if code is None else code
     os._exit(code if code >= 0 else 128 - code)
