@@ -1,7 +1,9 @@
 """Manages placeholders: empty files and folders that a CLI's sandbox makes and mounts over."""
 
 import fcntl
+import json
 import os
+import re
 import stat
 import sys
 import time
@@ -9,6 +11,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from colony.git.config import parameter
+from colony.git.run import Git
 from colony.sandbox.sandbox import Sandbox
 
 TRIES = 100
@@ -30,6 +34,29 @@ def tidying(sandbox: Sandbox, placeholders: Sequence[str]) -> Iterator[None]:
                     path.rmdir()
                 elif path.stat().st_size == 0:
                     path.unlink()
+
+
+def hide_from_git(sandbox: Sandbox, placeholders: Sequence[str], folder: Path) -> str:
+    """Returns the GIT_CONFIG_PARAMETERS that keep placeholders out of the job's `git status`.
+
+    Its files go in `folder`. It applies to no other repository, such as one that a test makes.
+    """
+    asked = Git(sandbox.checkout).run("config", "--path", "core.excludesFile", ok=(0, 1)).out
+    usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+    absent = [name for name in placeholders if not os.path.lexists(sandbox.worktree / name)]
+    rules = "".join(f"/{name}\n" for name in absent).encode()
+    with suppress(OSError):  # Git has one such file, so this one takes in the user's.
+        rules += (sandbox.checkout / (os.fsdecode(asked.rstrip(b"\n")) or usual)).read_bytes()
+    (folder / "ignore").write_bytes(rules)
+
+    def quoted(text: object) -> bytes:
+        return os.fsencode(json.dumps(str(text), ensure_ascii=False))
+
+    (folder / "ignore.cfg").write_bytes(b"[core]\nexcludesFile = %s\n" % quoted(folder / "ignore"))
+    pattern = re.sub(r"[][*?\\]", r"\\\g<0>", str(sandbox.git.resolve()))
+    condition = b"[includeIf %s]\npath = ignore.cfg\n" % quoted(f"gitdir:{pattern}/")
+    (folder / "git.cfg").write_bytes(condition)
+    return parameter("include.path", folder / "git.cfg")
 
 
 @contextmanager

@@ -175,13 +175,29 @@ class Lines:
 
 def probe(argv: Sequence[str], folder: Path, env: Mapping[str, str]) -> tuple[int, str]:
     """Runs a short command, and returns its exit code and the end of both its streams."""
-    output, deadline = Tail(2000), time.monotonic() + PROBE_SECONDS
-    with Process(argv, folder, env) as process:
-        for _, data in process.output():
-            output.add(data)
+    output = Tail(2000)
+    code = _run_briefly(Process(argv, folder, env), {"stdout": output, "stderr": output})
+    return code, strip_controls(output.text(())).strip()
+
+
+def capture(
+    argv: Sequence[str], folder: Path, env: Mapping[str, str], stdin: str
+) -> tuple[int, str, str]:
+    """Runs a short command with this input, and returns its exit code, stdout and stderr."""
+    streams = {"stdout": Tail(16 * CHUNK), "stderr": Tail(2000)}
+    code = _run_briefly(Process(argv, folder, env, stdin.encode()), streams)
+    return code, streams["stdout"].text(()), streams["stderr"].text(())
+
+
+def _run_briefly(process: Process, streams: Mapping[str, Tail]) -> int:
+    deadline = time.monotonic() + PROBE_SECONDS
+    with process:
+        for stream, data in process.output():
+            if data:
+                streams[stream].add(data)
             if time.monotonic() > deadline:
                 process.stop()
-        return process.wait(), strip_controls(output.text(())).strip()
+        return process.wait()
 
 
 _INHIBITORS = (

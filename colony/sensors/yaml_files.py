@@ -14,7 +14,11 @@ _MOST_SIZE = 2_000_000
 
 def yaml_table(files: Files, path: str) -> dict[str, Any]:
     """Returns a file's mapping, with every scalar as a string. Callers must not edit it."""
-    source = text(files, path)
+    return parse_table(text(files, path))
+
+
+def parse_table(source: str) -> dict[str, Any]:
+    """Returns the mapping in this YAML, as `yaml_table` does."""
     return _parse(source) if len(source) <= _MOST_CHARACTERS else {}
 
 

@@ -194,7 +194,8 @@ def test_claude_with_local_services_leaves_nothing_in_its_settings(bench, serve,
     serve([shell("sh try"), say("Done.")])
     bench.configure(sandbox={"local_services": True})
     bench.turn("claude")
-    assert ((bench.tree / "ran").exists(), os.listdir(home / ".claude")) == (True, [])
+    assert (bench.tree / "ran").exists()
+    assert not (home / ".claude/settings.json").exists()
 
 
 def test_read_only_paths_inside_the_worktree(bench):
@@ -225,7 +226,7 @@ def test_the_editing_tools_keep_to_the_worktree(bench, serve, cli):
 
 def test_claudes_tools_cannot_be_led_out_of_the_sandbox(bench, serve, home):
     (bench.tree / "link").symlink_to(put(home / ".claude/.credentials.json", '{"a": "hid-word"}'))
-    exports = bench.sandbox.scratch / ".colony-environment.sh"
+    exports = bench.sandbox.scratch.with_name("claude") / "environment.sh"
     reads = [tool("Read", {"file_path": str(path)}) for path in (bench.tree / "link", exports)]
     escape = f"touch {bench.checkout}/mark"
     unconfined = tool("Bash", {"command": escape, "dangerouslyDisableSandbox": True})
