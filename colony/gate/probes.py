@@ -101,9 +101,10 @@ class Probes:
 
 
 def may_have_tests(project: Subproject, files: Files) -> bool:
-    """Whether any file of the project is named like a test, in a form that no toolchain knows."""
+    """Whether any file of the project is named like a test, even in a form that none knows."""
     inside = (path for path in files.paths if is_within(path, project.folder))
-    return any(_TEST_WORD.search(path.removeprefix(project.folder)) for path in inside)
+    names = (path.removeprefix(project.folder) for path in inside)
+    return bool(project.tests) or any(map(_TEST_WORD.search, names))
 
 
 def tests_mention_code(project: Subproject, files: Files) -> bool:

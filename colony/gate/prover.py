@@ -129,10 +129,10 @@ class Prover:
     def _choose(self, project: Subproject, check: Check, *, only_green: bool = False) -> None:
         """Accepts the first guess that proves itself, or else the first with a good excuse."""
         excused = []
-        is_untested = not (project.tests or may_have_tests(project, self.files))
+        is_untested = check.purpose == Purpose.TESTS and not may_have_tests(project, self.files)
         # What is in force goes first, so that a command which an agent adds cannot displace it.
         for guess in sorted(check.guesses, key=lambda g: not self.earlier.proof_of(g.sensor)):
-            if is_untested and check.purpose == Purpose.TESTS and self._is_repeat(guess):
+            if is_untested and self._is_repeat(guess):
                 continue
             sharing = [p for p in self.projects if _has_guess(p, guess.sensor)]
             trial = self._trial(guess, check.purpose, sharing)
@@ -250,7 +250,7 @@ class Prover:
             return f"No test passes. The first says:\n{_first_message(trial.reading)}"
         if project.tests and self._runs_tests_of(trial, project) is False:
             return f"It does not run the tests of {project.name}, or none passes."
-        if not (project.tests or trial.reading.tests or may_have_tests(project, self.files)):
+        if not (trial.reading.tests or may_have_tests(project, self.files)):
             return f"It reports no test, and {project.name} has no file that is named like one."
         return _BLIND if project.sources and self._sees(trial, project) is False else None
 
