@@ -149,9 +149,9 @@ class AgentSettings(Table):
 
 class SandboxSettings(Table):
     network: bool | list[str] = True
-    """true, false, or the domains that an agent's commands may reach."""
+    """true, false, or the domains that agents' commands, set-up and sensors may reach."""
     local_services: bool = False
-    """Let an agent's commands reach services on this machine, such as a database."""
+    """Let them reach services on this machine that are otherwise closed, such as a database."""
     writable: list[str] = []
     """Further folders that agents, set-up and sensors may write."""
     readable: list[str] = []
