@@ -20,7 +20,7 @@ def check_out(git: Git, snapshot: Snapshot, spare: Sequence[str], *, ignored: bo
 
     What matches `spare` stays too, and so do ignored files if `ignored`.
     """
-    clean = ["clean", "-ffd" if ignored else "-ffdx", *_excluding(spare)]
+    clean = ["clean", "-ffd" if ignored else "-ffdx", *excluding(spare)]
     for _ in range(_PASSES):
         _strictly(git, "read-tree", "--reset", "-u", "--no-recurse-submodules", snapshot.tree)
         rows = _strictly(git, *clean).decode(errors="replace").split("\n")
@@ -51,7 +51,7 @@ def add_all(git: Git, exclude: Sequence[str], any_blob: str) -> list[str]:
 
     nested: list[str] = []
     while True:
-        new_files = others(git, "--exclude-standard", *_excluding(exclude))
+        new_files = others(git, "--exclude-standard", *excluding(exclude))
         found = sorted({path for path in new_files if path.endswith("/")}.difference(nested))
         if not found:
             break
@@ -69,7 +69,8 @@ def others(git: Git, *options: str) -> list[str]:
     return split(_strictly(git, "ls-files", "-z", "--others", *options))
 
 
-def _excluding(patterns: Sequence[str]) -> list[str]:
+def excluding(patterns: Sequence[str]) -> list[str]:
+    """Returns the options that make git ignore these patterns too."""
     return [f"--exclude={pattern}" for pattern in patterns]
 
 

@@ -56,6 +56,16 @@ def attempt_ref(plan: Plan, iteration: int) -> str:
     return f"refs/colony/{plan.id}/attempts/{iteration}"
 
 
+def plan_id_of(attempt: str) -> str:
+    """Returns the id of the plan that an attempt's ref belongs to."""
+    return attempt.split("/")[2]
+
+
+def left_out_ref(attempt: str) -> str:
+    """Returns the ref that keeps an attempt's ignored source files and submodule edits."""
+    return f"{attempt}-left-out"
+
+
 def tip_ref(plan: Plan) -> str:
     """Returns Colony's own ref for what has landed."""
     return f"refs/colony/{plan.id}/tip"

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from colony.errors import ColonyError
 from colony.files import write_atomic
@@ -21,6 +21,7 @@ from colony.git import config, folders, index, private, worktree_admin
 from colony.git.index import literal
 from colony.git.repo import Repo
 from colony.git.run import Git, GitError, join, split
+from colony.git.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
@@ -33,13 +34,23 @@ class _State:
     """Repositories that an agent made inside the worktree."""
 
 
+@dataclass(frozen=True)
+class IgnoreRule:
+    """A pattern and the file that has it. Both are empty for a pattern that Colony passed."""
+
+    source: str = ""
+    pattern: str = ""
+
+
 class Worktree:
     """A folder that is reset to a commit before a job, and captured as a tree after it."""
 
-    def __init__(self, repo: Repo, path: Path) -> None:
+    def __init__(self, repo: Repo, path: Path, made_at: Path | None = None) -> None:
+        """`made_at` is where the folder was when it was last reset, if it has been moved since."""
         self.repo = repo
         self.path = path.parent.resolve() / path.name
-        name = f"colony-{hashlib.sha256(os.fsencode(self.path)).hexdigest()[:12]}"
+        self._made_at = made_at or self.path
+        name = f"colony-{hashlib.sha256(os.fsencode(self._made_at)).hexdigest()[:12]}"
         self.admin = repo.git / "worktrees" / name
         self._own = repo.git / "colony" / "worktrees" / name
         self._index = self._own / "index"
@@ -124,11 +135,50 @@ class Worktree:
         git = self._git.using(GIT_LITERAL_PATHSPECS="0")  # This command refuses the other value.
         return split(git.run("check-ignore", "-z", "--stdin", stdin=join(paths), ok=(0, 1)).out)
 
+    def ignore_rules(self, exclude: Sequence[str] = ()) -> dict[str, IgnoreRule]:
+        """Maps the topmost paths that `capture` would leave out to the rule that says so.
+
+        A folder ends in a slash, and is not looked into. One that ignores itself is a tool's, and
+        is not listed.
+        """
+        options = ("--ignored", "--directory", "--exclude-standard", *index.excluding(exclude))
+        listed = split(self._git.run("ls-files", "-z", "--others", *options).out)
+        # Git also lists a folder that holds nothing but ignored paths.
+        above = {f"{folder}/" for path in listed for folder in PurePosixPath(path).parents}
+        if not (paths := [path for path in listed if path not in above]):
+            return {}
+        git = self._git.using(GIT_LITERAL_PATHSPECS="0")
+        asked = join(f"./{path}" for path in paths)  # A leading colon would be read as magic.
+        command = ("check-ignore", "-z", "--stdin", "--verbose", "--non-matching", "--no-index")
+        fields = split(git.run(*command, stdin=asked, ok=(0, 1)).out)
+        ignored = set(listed)
+        return {
+            path: IgnoreRule() if pattern[:1] == "!" else IgnoreRule(source, pattern)
+            for path, source, pattern in zip(paths, fields[::4], fields[2::4], strict=True)
+            if not (source in ignored and pattern == "*")
+        }
+
+    def is_registered(self) -> bool:
+        """Whether this repository has reset the folder, and has not forgotten it since."""
+        return self._own.exists()
+
+    def tracked(self) -> Snapshot | None:
+        """Returns the files that the last reset wrote. None if they are gone or half written."""
+        state = self._state()
+        is_there = state and state.ready and folders.is_folder(self.path)
+        return self.repo.snapshot(state.tree) if state and is_there else None
+
+    def submodules(self) -> dict[str, "Worktree | None"]:
+        """Returns the worktree of each submodule by its path; None for one that the user lacks."""
+        files = self.tracked()
+        paths = files.submodules if files else {}
+        return {path: self._submodule(path) for path in paths if folders.reachable(self.path, path)}
+
     def untracked(self) -> list[str]:
         """Lists untracked paths, ignored or not. A wholly untracked folder ends in a slash."""
         return index.others(self._git, "--directory")
 
-    def changing(self) -> list[str]:
+    def changing(self, exclude: Sequence[str] = ()) -> list[str]:
         """Lists the files that differ from the last reset. Disturbs nothing, and never fails."""
         state = self._state()
         if not (state and state.ready and folders.is_folder(self.path)):
@@ -139,7 +189,8 @@ class Worktree:
         try:
             folders.link(self._index, copy)
             edited = git.run("diff", *options, state.commit, "--", seconds=10).out
-            new = git.run("ls-files", "-z", "--others", "--exclude-standard", seconds=10).out
+            ignoring = ("--exclude-standard", *index.excluding(exclude))
+            new = git.run("ls-files", "-z", "--others", *ignoring, seconds=10).out
         except (GitError, OSError):
             return []
         finally:
@@ -155,14 +206,20 @@ class Worktree:
             return folders.copy_in(self.repo, self.repo.snapshot(state.tree), self.path, globs)
 
     def remove(self) -> None:
+        """Deletes the folder, and the repository's record of it."""
+        self.forget()
+        with self._working():
+            folders.delete(self.path)
+
+    def forget(self) -> None:
+        """Deletes the repository's record of the worktree, and leaves the folder alone."""
         with self._working():
             state = self._state()
             (self._own / "state").unlink(missing_ok=True)  # Writes nothing: the disk may be full.
-            folders.delete(self.path)
             if state and ".gitmodules" in (snapshot := self.repo.snapshot(state.tree)):
                 for path in snapshot.submodules:
                     if submodule := self._submodule(path):
-                        submodule.remove()
+                        submodule.forget()
             folders.delete(self.admin)
             folders.delete(self._own)
 
@@ -181,6 +238,8 @@ class Worktree:
     @contextmanager
     def _working(self) -> Iterator[None]:
         with self._lock:
+            if not self.repo.git.is_dir():  # Writing there would make a second, empty one.
+                raise GitError(f"{self.repo.git} is gone.")
             try:
                 (self._own / "index.lock").unlink(missing_ok=True)  # Only a crash leaves it.
                 yield
@@ -226,11 +285,11 @@ class Worktree:
 
         .gitmodules, which agents can edit, has no say.
         """
-        checkout = self.repo.checkout / path
+        checkout, place = self.repo.checkout / path, (self.path / path, self._made_at / path)
         if folders.reachable(self.repo.checkout, f"{path}/.git") and (checkout / ".git").exists():
             git = Git(checkout).text("rev-parse", "--path-format=absolute", "--git-common-dir")
-            return Worktree(Repo(checkout, Path(git)), self.path / path)
+            return Worktree(Repo(checkout, Path(git)), *place)
         stored = self.repo.git / "modules" / path
         if (stored / "HEAD").is_file():
-            return Worktree(Repo(stored, stored), self.path / path)
+            return Worktree(Repo(stored, stored), *place)
         return None

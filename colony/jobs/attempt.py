@@ -2,17 +2,28 @@
 
 import secrets
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 from posixpath import dirname
 
 from colony.errors import ColonyError
 from colony.files import MB, write_atomic
+from colony.git.refs import left_out_ref, plan_id_of
+from colony.jobs import left_out
 from colony.jobs.context import JobContext
+from colony.jobs.handwritten import Typed
 from colony.jobs.slot import Slot
 from colony.journal.events import Record
+from colony.plan.models import LeftOut
 from colony.text import escape_surrogates
 
 FULL_DISK = 16 * MB
+UNSAVED = "unsaved"
+"""The folder, beside the slots, of the worktrees whose work is under no ref."""
+BEFORE_SWITCH = "Before it changed task"
+"""The message of a commit whose parent is what the turn was handed, rather than its tip."""
 
 
 class Start(Record):
@@ -22,6 +33,8 @@ class Start(Record):
     tip: str
     work: str | None = None
     """A commit of unlanded work, to appear as uncommitted changes."""
+    left_out: str | None = None
+    """A commit of the ignored files and submodule edits that go with that work."""
 
 
 class Work(Record):
@@ -32,6 +45,17 @@ class Work(Record):
     files: list[str] = []
     edited: bool = False
     problem: str = ""
+    left_out: LeftOut | None = None
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """What an agent must know of the worktree that it starts in."""
+
+    conflicts: list[str]
+    broken_setup: str | None
+    not_restored: list[str]
+    """Those of the start's left-out files that could not be put back."""
 
 
 class _StartRecord(Record):
@@ -43,44 +67,82 @@ class _StartRecord(Record):
     ref: str
     tip: str
     tree: str
+    left_out: str | None = None
+    keeps_left_out: bool = True
+    """False for a role whose files never land."""
+    saved: bool = False
+
+
+def displaced_folder(work: Path, plan_id: str) -> Path:
+    """Returns where a plan's slots wait once another repository has taken its repository's path."""
+    return work / UNSAVED / plan_id
 
 
 class Attempt:
     """One turn's files in a slot, which are saved under `ref`."""
 
-    def __init__(self, context: JobContext, slot: Slot, ref: str) -> None:
+    def __init__(
+        self, context: JobContext, slot: Slot, ref: str, transcript: Path | None = None
+    ) -> None:
+        """The turn's `transcript` shows which ignored files the agent wrote itself."""
         self._context, self._repo, self._slot, self._ref = context, context.repo, slot, ref
+        self._transcript = transcript
         self._record = slot.scratch.with_name("handed.json")
 
     def begin(
-        self, start: Start, cancelled: Callable[[], bool], *, clean: bool = False
-    ) -> tuple[list[str], str | None]:
-        """Prepares the worktree. Returns the conflicting files, and why set-up failed if so."""
+        self,
+        start: Start,
+        cancelled: Callable[[], bool],
+        *,
+        clean: bool = False,
+        lands: bool = True,
+    ) -> Prepared:
+        """Prepares the worktree. Unless the turn's work `lands`, no ignored file of it is saved."""
         self.rescue()
         self._record.unlink(missing_ok=True)
         tree, conflicts = self._starting_tree(start)
         carried = tree if start.work else None
         problems = self._slot.prepare(start.tip, carried, clean=clean, cancelled=cancelled)
-        self._record_start(start.tip, tree)
-        return list(map(escape_surrogates, conflicts)), "\n".join(problems.values()) or None
+        not_restored = left_out.restore(self._slot, start.left_out)
+        self._record_start(start, tree, lands=lands)
+        return Prepared(
+            conflicts=list(map(escape_surrogates, conflicts)),
+            broken_setup="\n".join(problems.values()) or None,
+            not_restored=not_restored,
+        )
 
     def switch(self, start: Start) -> None:
         """Swaps what the turn was handed for another task's start. Its own edits stay."""
         given = self._recorded_start()
         assert given
         tree, _ = self._starting_tree(start)
-        if (start.tip, tree) == (given.tip, given.tree):
+        if (start.tip, tree, start.left_out) == (given.tip, given.tree, given.left_out):
             return
         before = self._repo.commit(given.tree, [given.tip], "What the turn was handed")
-        edits = self._repo.commit(self._slot.capture(), [before], "Before it changed task")
+        edits = self._repo.commit(self._slot.capture(), [before], BEFORE_SWITCH)
         self._repo.save(f"{self._ref}-{edits[:8]}", edits)
+        if beside := left_out.store(self._slot, self.find_left_out()):
+            self._repo.save(left_out_ref(f"{self._ref}-{edits[:8]}"), beside)
+        handed, present = (left_out.saved(self._repo, each) for each in (given.left_out, beside))
+        untouched = [path for path, entry in handed.items() if present.get(path) == entry]
         after = self._repo.commit(tree, [start.tip], "What the turn was handed")
         merged = self._repo.replay(edits, after).tree
         self._record.unlink()
         try:
+            left_out.remove(self._slot, untouched)
             self._slot.reset(start.tip, merged)
+            left_out.restore(self._slot, start.left_out, but=present.keys() - untouched)
+            left_out.restore(self._slot, beside, but=untouched)
         finally:  # the agent works on whatever happens here, and that work must be saved
-            self._record_start(start.tip, tree)
+            self._record_start(start, tree, lands=given.keeps_left_out)
+
+    def find_left_out(self) -> list[left_out.Found]:
+        """Lists the agent's files that its commit would lack. The agent may still be running."""
+        given = self._recorded_start()
+        if not (given and given.keeps_left_out):
+            return []
+        handed = list(left_out.saved(self._repo, given.left_out))
+        return left_out.find(self._slot, Typed.read(self._transcript), handed)
 
     def save(self) -> Work:
         """Commits the worktree, saves it under the ref if it has changes, and returns it."""
@@ -89,33 +151,66 @@ class Attempt:
             return self._saved_earlier()
         try:
             tree = self._slot.capture()
+            beside = left_out.store(self._slot, self.find_left_out())
         except ColonyError as error:
             return Work(problem=self._set_aside(error))
         commit = self._repo.commit(tree, [given.tip], f"Attempt {self._ref.rpartition('/')[2]}")
-        if tree == self._repo.tree(given.tip):
-            return Work(commit=commit, edited=tree != given.tree)
-        self._repo.save(self._ref, commit)
-        files = [escape_surrogates(change.path) for change in self._repo.changes(given.tip, commit)]
-        return Work(commit=commit, files=files, edited=tree != given.tree)
+        work = Work(commit=commit, edited=tree != given.tree)
+        if beside:
+            self._repo.save(left_out_ref(self._ref), beside)
+            work.left_out = left_out.describe(self._repo, left_out_ref(self._ref), beside)
+        handed, present = (left_out.saved(self._repo, each) for each in (given.left_out, beside))
+        work.edited |= handed != present
+        if tree != self._repo.tree(given.tip):
+            self._repo.save(self._ref, commit)
+            changes = self._repo.changes(given.tip, commit)
+            work.files = [escape_surrogates(change.path) for change in changes]
+        with suppress(OSError):  # The work is safe, so a full disk is no failure here.
+            record = given.model_copy(update={"saved": True}).model_dump_json()
+            write_atomic(self._record, record.encode())
+        return work
 
-    def rescue(self) -> None:
-        """Saves what a killed run of another plan left in the slot, before the slot is reused."""
-        if self._record.exists() and self._slot.worktree.admin.exists():
-            ref = _StartRecord.model_validate_json(self._record.read_bytes()).ref
-            if dirname(ref) != dirname(self._ref) and not self._repo.refs(ref):
-                Attempt(self._context, self._slot, ref).save()
+    def rescue(self, transcripts: Mapping[str, Path] = {}) -> str:
+        """Saves what a killed run of another plan left in the slot, before the slot is reused.
+
+        `transcripts` are by ref. Returns what went wrong, if git could not save the work.
+        """
+        if not self._record.exists():
+            return ""
+        given = _StartRecord.model_validate_json(self._record.read_bytes())
+        if given.saved or self._repo.refs(given.ref, left_out_ref(given.ref)):
+            return ""
+        if not self._slot.worktree.is_registered():
+            self._displace(given)
+        elif dirname(given.ref) != dirname(self._ref):
+            theirs = Attempt(self._context, self._slot, given.ref, transcripts.get(given.ref))
+            return theirs.save().problem
+        return ""
+
+    def _displace(self, given: _StartRecord) -> None:
+        """Moves away the slot of a repository that was at this one's path, for it to find."""
+        aside = displaced_folder(self._context.work, plan_id_of(given.ref)) / self._slot.name
+        if self._slot.worktree.path.exists() and not aside.exists():
+            aside.parent.mkdir(parents=True, exist_ok=True)
+            self._slot.folder.rename(aside)
 
     def _saved_earlier(self) -> Work:
-        if (commit := self._repo.refs(self._ref).get(self._ref)) is None:
-            return Work()
-        changes = self._repo.changes(self._repo.parent(commit), commit)
-        return Work(commit=commit, files=[change.path for change in changes], edited=True)
+        beside, work = left_out_ref(self._ref), Work()
+        saved = self._repo.refs(self._ref, beside)
+        if commit := saved.get(self._ref):
+            changes = self._repo.changes(self._repo.parent(commit), commit)
+            files = [escape_surrogates(change.path) for change in changes]
+            work = Work(commit=commit, files=files, edited=True)
+        if beside in saved:
+            work.left_out, work.edited = left_out.describe(self._repo, beside, saved[beside]), True
+        return work
 
     def _set_aside(self, error: ColonyError) -> str:
         """Moves away a worktree that git cannot save, so that it is kept and stops no task."""
-        if shutil.disk_usage(self._context.git).free < FULL_DISK:
+        git = self._context.git
+        if not git.is_dir() or shutil.disk_usage(git).free < FULL_DISK:  # A later run can save it.
             raise error
-        kept = self._context.work / "unsaved" / secrets.token_hex(4)
+        kept = self._context.work / UNSAVED / secrets.token_hex(4)
         kept.parent.mkdir(exist_ok=True)
         if self._slot.worktree.path.exists():
             self._slot.worktree.path.rename(kept)
@@ -128,10 +223,11 @@ class Attempt:
         merged = self._repo.replay(start.work, start.tip)
         return merged.tree, merged.conflicts
 
-    def _record_start(self, tip: str, tree: str) -> None:
-        write_atomic(
-            self._record, _StartRecord(ref=self._ref, tip=tip, tree=tree).model_dump_json().encode()
+    def _record_start(self, start: Start, tree: str, *, lands: bool) -> None:
+        record = _StartRecord(
+            ref=self._ref, tip=start.tip, tree=tree, left_out=start.left_out, keeps_left_out=lands
         )
+        write_atomic(self._record, record.model_dump_json().encode())
 
     def _recorded_start(self) -> _StartRecord | None:
         if not self._record.exists():

@@ -6,9 +6,16 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from colony.agents.registry import placeholders
-from colony.sensors.project_files import Files, join_path
+from colony.sensors.project_files import Files, join_path, named
 from colony.sensors.subprojects import SetupStep
 from colony.sensors.toolchains.registry import declared
+
+has_secret_name = named(
+    *("*.env", "*.env.*", "*secret*", "*credential*", "*password*", "*service?account*"),
+    *("*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.kdbx", "*.ppk"),
+    *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", "*.tfvars", "*.tfstate*", "kubeconfig"),
+    *("token", "token.*", "*[-_.]token", "*[-_]token.*", "*api?key*", "*apikey*", "auth.json"),
+)
 
 
 def patterns(root: Path) -> list[str]:

@@ -15,12 +15,14 @@ from typing import Protocol
 from colony.agents.adapter import TurnSpec
 from colony.agents.turn import TurnOutcome, run_turn
 from colony.errors import ColonyError
-from colony.jobs.attempt import Attempt, Start, Work
+from colony.jobs.attempt import Attempt, Prepared, Start, Work
 from colony.jobs.context import Interrupted, JobContext
 from colony.jobs.environment import write_script
+from colony.jobs.left_out_notice import LeftOutNotice
 from colony.jobs.slot import Slot
 from colony.journal.events import Record
 from colony.operations.inbox import serve
+from colony.operations.requests import with_note
 from colony.plan.roles import Role
 from colony.sandbox import private_ports
 from colony.sandbox.sandbox import Sandbox
@@ -69,6 +71,8 @@ class Answer(Record):
     text: str
     start: Start | None = None
     """The agent has claimed another task, which starts from here."""
+    done: str | None = None
+    """The task that the agent has just called done."""
 
 
 class CoordinatorLink(Protocol):
@@ -92,10 +96,11 @@ class CoordinatorLink(Protocol):
 def run_turn_job(job: TurnJob, context: JobContext, link: CoordinatorLink) -> TurnResult:
     """Prepares the slot, runs the agent and saves its work."""
     slot = Slot(context, str(job.slot), job.setup)
-    attempt = Attempt(context, slot, job.ref)
+    attempt = Attempt(context, slot, job.ref, link.transcript)
     judges = job.role in (Role.REVIEWER, Role.VALIDATOR)
+    lands = job.role in (Role.IMPLEMENTER, Role.SIMPLIFIER, Role.VALIDATOR)
     try:
-        conflicts, broken_setup = attempt.begin(job.start, link.cancelled, clean=judges)
+        prepared = attempt.begin(job.start, link.cancelled, clean=judges, lands=lands)
     except Interrupted:
         return TurnResult(outcome=TurnOutcome(ending="interrupted"))
     shutil.rmtree(slot.inbox, ignore_errors=True)
@@ -116,12 +121,15 @@ def run_turn_job(job: TurnJob, context: JobContext, link: CoordinatorLink) -> Tu
         writable=(*sandbox.writable, slot.inbox),
     )
     linked = slot.add_files(_not_hidden(job.linked_files, sandbox))
-    notes = _worktree_notes(conflicts, broken_setup, linked)
+    notice = LeftOutNotice(attempt)
+    notes = _worktree_notes(prepared, linked) + notice.at_start(job.start, prepared)
     notes += PORTS_NOTE if job.report_files else ""
     turn = job.turn.model_copy(update={"prompt": job.turn.prompt + notes})
-    with _serving_plan_calls(job, slot, attempt, link, sandbox.secrets()):
+    with _serving_plan_calls(job, slot, attempt, notice, link, sandbox.secrets()):
         outcome = run_turn(turn, sandbox, link.transcript, link.cancelled, link.report_activity)
     work = attempt.save()
+    if work.left_out and notice.is_confirmed():
+        work.left_out = work.left_out.model_copy(update={"confirmed": True})
     if work.problem:
         outcome = outcome.model_copy(update={"ending": "crashed", "detail": work.problem})
     return TurnResult(outcome=outcome, work=work)
@@ -137,7 +145,7 @@ def _not_hidden(files: dict[str, bytes], sandbox: Sandbox) -> dict[str, bytes]:
     }
 
 
-def _worktree_notes(conflicts: list[str], broken_setup: str | None, linked: list[str]) -> str:
+def _worktree_notes(prepared: Prepared, linked: list[str]) -> str:
     """Returns a prompt's notes on what only the worktree shows."""
     notes = ""
     if linked:
@@ -145,12 +153,12 @@ def _worktree_notes(conflicts: list[str], broken_setup: str | None, linked: list
             f"\nThe goal refers to files that git does not track: {join_first(linked, 10)}. They "
             "are here for you to read. They never land, and the checks run without them.\n"
         )
-    if conflicts:
+    if conflicts := prepared.conflicts:
         notes += (
             f"\nThat work conflicts with what has landed since, in {join_first(conflicts, 10)}. "
             "Both sides are there between conflict markers: keep what each was for.\n"
         )
-    if broken_setup:
+    if broken_setup := prepared.broken_setup:
         notes += f"\nThe project's set-up fails in this worktree:\n{broken_setup[-500:]}\n"
     return notes
 
@@ -167,7 +175,12 @@ def _colony_command_folder(context: JobContext) -> Path:
 
 @contextmanager
 def _serving_plan_calls(
-    job: TurnJob, slot: Slot, attempt: Attempt, link: CoordinatorLink, secrets: list[str]
+    job: TurnJob,
+    slot: Slot,
+    attempt: Attempt,
+    notice: LeftOutNotice,
+    link: CoordinatorLink,
+    secrets: list[str],
 ) -> Iterator[None]:
     """Carries the agent's plan calls to the coordinator for as long as it runs."""
     over = threading.Event()
@@ -178,6 +191,11 @@ def _serving_plan_calls(
         reply = link.ask(request_id, mask(request, as_json))
         if reply.start:
             attempt.switch(reply.start)
+        if reply.done:
+            with suppress(
+                ColonyError
+            ):  # The call has been applied, and the turn's end looks again.
+                return with_note(reply.text, notice.at_done(reply.done))
         return reply.text
 
     def poll() -> None:

@@ -64,9 +64,21 @@ def approves(end: TurnEnded) -> bool:
 
 
 def submits(plan: Plan, end: TurnEnded) -> bool:
-    """Whether an implementer's turn hands its task to the gate."""
+    """Whether an implementer's turn calls its task done, which hands it to the gate."""
     claims_done = any(turn.claims_done for turn in plan.turns if turn.iteration == end.iteration)
     return end.ending == "finished" and claims_done and end.commit is not None
+
+
+def is_returned(plan: Plan, end: TurnEnded) -> bool:
+    """Whether a task that is called done first gets another turn, for files that cannot land.
+
+    It does once, and only if the author has not said that the task is complete without them.
+    """
+    left = next((turn.left_out for turn in plan.turns if turn.iteration == end.iteration), None)
+    task = lookup(plan, end.task) if end.task else None
+    if not (left and task and submits(plan, end)):
+        return False
+    return not left.confirmed and not (task.left_out and task.left_out.returned)
 
 
 def is_claimed_by(task: Task, end: TurnEnded) -> bool:

@@ -3,24 +3,28 @@
 from datetime import UTC, datetime
 
 from colony.errors import ColonyError
-from colony.journal.events import UNCOUNTED, TurnEnded
+from colony.journal.events import UNCOUNTED, Noted, TurnEnded
+from colony.journal.store import Journal
 from colony.loop.attempts import (
     AttemptOutcome,
     approves,
     attempt_outcome,
     is_claimed_by,
+    is_returned,
     is_set_aside,
     reviewed_change,
     submits,
 )
 from colony.operations.decisions import send_back
 from colony.plan import lifecycle
+from colony.plan.left_out import left_out_text, restore_command
 from colony.plan.models import (
     SELF,
     Actor,
     Approval,
     Change,
     ChangeKind,
+    LeftOut,
     LogEntry,
     Plan,
     Task,
@@ -29,6 +33,7 @@ from colony.plan.models import (
 )
 from colony.plan.operation import Operation
 from colony.plan.roles import Role, rules
+from colony.plan.store import PlanStore
 from colony.plan.tasks import comment, find, lookup
 from colony.settings import Limits
 from colony.text import clip, join_first
@@ -40,6 +45,7 @@ HANDED_TESTS = (
     "those that pass already, and take out the other failing ones: their tasks have them too, and "
     "removing a test that never landed holds nothing."
 )
+RETURNED = "The last turn called the task done, but its change lacked files that it wrote."
 TITLES: dict[str, str] = {
     Role.VALIDATOR: "Test the goal end to end",
     Role.IMPLEMENTER: "Close a gap to the goal",
@@ -76,6 +82,34 @@ class BeginTurn(Operation):
         return ""
 
 
+class NoteLeftOut(Operation):
+    """Records in a turn what it wrote that cannot land."""
+
+    iteration: int
+    left_out: LeftOut
+
+    def apply(self, plan: Plan, actor: Actor) -> str:
+        for turn in plan.turns:
+            if turn.iteration == self.iteration:
+                turn.left_out = self.left_out
+        return ""
+
+
+def record_end(store: PlanStore, journal: Journal, end: TurnEnded, left: LeftOut | None) -> None:
+    """Journals the end of a turn, and the files that its commit lacks."""
+    if left:
+        store.apply([NoteLeftOut(iteration=end.iteration, left_out=left)], SELF)
+    journal.add(end)
+    if left:
+        text = (
+            f"Iteration {end.iteration} wrote {left_out_text(left)} To get the saved work back, "
+            f"run `{restore_command(left)}` at the top of your checkout."
+        )
+        # A task's files are among the needs if they are still left out when it is done.
+        warning = end.task is None or bool(left.unsaved)
+        journal.add(Noted(text=text, warning=warning, task=end.task))
+
+
 def end_turn(plan: Plan, end: TurnEnded, limits: Limits) -> AttemptOutcome | None:
     """Applies the end of a turn, and returns the attempt that it ends, if any."""
     turn = next((turn for turn in plan.turns if turn.iteration == end.iteration), None)
@@ -101,7 +135,7 @@ def _end_by_role(plan: Plan, turn: Turn, end: TurnEnded, limits: Limits) -> None
     elif end.task is None and end.role != Role.SETUP:
         _end_without_task(plan, turn, end)
     elif end.task and (task := lookup(plan, end.task)):  # unless deleted by hand
-        _end_task(plan, task, end, limits)
+        _end_task(plan, turn, task, end, limits)
 
 
 def _log(plan: Plan, end: TurnEnded) -> None:
@@ -119,16 +153,21 @@ def _log(plan: Plan, end: TurnEnded) -> None:
     )
 
 
-def _end_task(plan: Plan, task: Task, end: TurnEnded, limits: Limits) -> None:
+def _end_task(plan: Plan, turn: Turn, task: Task, end: TurnEnded, limits: Limits) -> None:
     """Keeps an implementer's work with its task, and queues it if the task is called done."""
-    if task.status == "dropped" and end.files:  # split: the first part goes on with the work
-        _keep(next((part for part in plan.tasks if part.split_from == task.id), task), end)
+    if task.status == "dropped" and (end.files or turn.left_out):
+        # It was split: the first part goes on with the work.
+        _keep(next((part for part in plan.tasks if part.split_from == task.id), task), turn, end)
     claimed = is_claimed_by(task, end)
     if claimed or task.status in ("open", "blocked"):
-        _keep(task, end)
+        _keep(task, turn, end)
     if not claimed:
         return
-    if submits(plan, end):
+    if is_returned(plan, end):
+        assert task.left_out
+        task.left_out = task.left_out.model_copy(update={"returned": True})
+        lifecycle.leave_unfinished(task, RETURNED, limits.turns)
+    elif submits(plan, end):
         plan.queue.append(_change(end, task.title, task))
     elif end.ending == "finished" and end.edited and not is_set_aside(plan, task):
         lifecycle.leave_unfinished(task, "The last turn did not mark the task done.", limits.turns)
@@ -136,11 +175,14 @@ def _end_task(plan: Plan, task: Task, end: TurnEnded, limits: Limits) -> None:
         lifecycle.release(task)
 
 
-def _keep(task: Task, end: TurnEnded) -> None:
+def _keep(task: Task, turn: Turn, end: TurnEnded) -> None:
     """Makes the turn's commit the work that the task's next turn starts from."""
     if end.commit:
         task.work = end.commit if end.files else None
         task.touched = list(dict.fromkeys([*end.files, *task.touched]))[:TOUCHED]
+    if end.commit or turn.left_out:
+        returned = task.left_out is not None and task.left_out.returned
+        task.left_out = turn.left_out and turn.left_out.model_copy(update={"returned": returned})
 
 
 def _end_review(plan: Plan, turn: Turn, end: TurnEnded) -> None:
@@ -198,7 +240,7 @@ def _end_without_task(plan: Plan, turn: Turn, end: TurnEnded) -> None:
     ]
     if filed and not passed:
         for task in filed:
-            _keep(task, end)
+            _keep(task, turn, end)
             comment(task, SELF, HANDED_TESTS)
     elif finished:
         plan.queue.append(_change(end, TITLES[end.role]))

@@ -22,8 +22,8 @@ from colony.loop.mailbox import Mailbox
 from colony.loop.prompts import Prompts, starting_work
 from colony.loop.schedule import Assignment
 from colony.loop.stop import RunResult, StopFlags
-from colony.loop.turn_effects import BeginTurn, TakenMeanwhile
-from colony.operations.requests import respond
+from colony.loop.turn_effects import BeginTurn, TakenMeanwhile, record_end
+from colony.operations.requests import marks_done, respond
 from colony.paths import ProjectPaths
 from colony.plan.models import SELF, Actor, Plan, Task, Turn
 from colony.plan.roles import Role, rules
@@ -159,7 +159,12 @@ class TurnRunner:
             iteration=turn.iteration,
             role=turn.role,
             slot=turn.slot,
-            start=Start(task=turn.task, tip=turn.base, work=starting_work(plan, turn, task)),
+            start=Start(
+                task=turn.task,
+                tip=turn.base,
+                work=starting_work(plan, turn, task),
+                left_out=_left_out(task) if turn.role == Role.IMPLEMENTER else None,
+            ),
             ref=attempt_ref(plan, turn.iteration),
             turn=TurnSpec(
                 agent=choice.agent,
@@ -212,7 +217,11 @@ class TurnRunner:
             if turn and turn.task and turn.task != worker.task:
                 task = find(store.read(), turn.task)
                 worker.task, worker.title = task.id, task.title
-                answer.start = Start(task=task.id, tip=self.gate.tip, work=task.work)
+                answer.start = Start(
+                    task=task.id, tip=self.gate.tip, work=task.work, left_out=_left_out(task)
+                )
+            if turn and turn.claims_done and marks_done(request, answer.text):
+                answer.done = turn.task
             running.answers[request_id] = answer
         return running.answers[request_id]
 
@@ -246,7 +255,7 @@ class TurnRunner:
         elif self._outages.is_task_specific_outage(ended):
             ended.ending = outcome.ending = "crashed"
             ended.detail = f"Its model keeps failing on this work and no other. {ended.detail}"
-        self.journal.add(ended)
+        record_end(self.store, self.journal, ended, result.work.left_out)
         self.budget.record(ended, outcome.quotas)
         match self.picker.record(running.choice.agent, outcome, ended.at, edited=ended.edited):
             case RunResult() as stop:
@@ -265,3 +274,7 @@ class TurnRunner:
             said = one_line(planning.detail or planning.summary, 300)
             reason = f"The planning turn created no task. {said}"
             self.stop.soon(RunResult("failed", reason, "Read its transcript with `colony log 0`."))
+
+
+def _left_out(task: Task | None) -> str | None:
+    return task.left_out.commit if task and task.left_out else None

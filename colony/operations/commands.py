@@ -185,6 +185,9 @@ class AddComment(TaskOperation):
         if actor.role == PERSON and task.blocked and task.blocked.cause == "question":
             lifecycle.reopen(task)
             return f"Answered the question, and {task.id} is open again."
+        if actor.role == PERSON and task.status == "done" and task.left_out:
+            ref, task.left_out = task.left_out.ref, None
+            return f"Commented on {task.id}. Its left-out files stay under {ref}."
         return f"Commented on {task.id}."
 
 
@@ -240,6 +243,7 @@ class Split(TaskOperation):
             if pause.until_task == task.id:
                 pause.until_task = ids[-1]
         lifecycle.drop(task)
+        first.left_out, task.left_out = task.left_out, None
         task.work = None
         tasks.comment(task, actor, f"Split into {', '.join(ids)}.")
         return f"Split {task.id} into {', '.join(ids)}."

@@ -70,6 +70,18 @@ def respond(store: "PlanStore", request: str, actor: Actor) -> str:
         return refusal(error)
 
 
+def marks_done(request: str, reply: str) -> bool:
+    """Whether a request was carried out, and set a task's status to done."""
+    return "output" in json.loads(reply) and any(
+        isinstance(step, commands.Update) and step.status == "done" for _, step in _decode(request)
+    )
+
+
+def with_note(reply: str, note: str) -> str:
+    """The reply to a request that was carried out, with a paragraph added to what it prints."""
+    return json.dumps({"output": f"{json.loads(reply)['output']}\n{note}"}) if note else reply
+
+
 def refusal(error: ColonyError) -> str:
     """The reply that makes the agent's command fail with this error."""
     return json.dumps({"cause": error.cause, "fix": error.fix})

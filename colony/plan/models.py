@@ -110,6 +110,23 @@ class Done(Fixed):
     iteration: int = 0
 
 
+class LeftOut(Fixed):
+    """Files that a turn wrote and that cannot land: ignored sources, and edits in a submodule."""
+
+    ref: str
+    commit: str
+    """Its difference from its parent is those files."""
+    files: list[str]
+    """The first of them."""
+    total: int
+    unsaved: Sparse[list[str]] = Field(default_factory=list)
+    """The first of those that were too large to save, or that hold a secret."""
+    confirmed: Sparse[bool] = False
+    """The author was shown them, and called the task done again."""
+    returned: Sparse[bool] = False
+    """The task has had another turn for their sake, and gets no second one."""
+
+
 class Origin(Fixed):
     """The item that a task was imported from."""
 
@@ -150,6 +167,8 @@ class Task(Model):
     """Why the last attempt did not land; it goes into the next prompt."""
     work: Sparse[str | None] = None
     """The commit with the unlanded work that the next attempt starts from."""
+    left_out: Sparse[LeftOut | None] = None
+    """What its last turn wrote beside that commit. The next turn gets it too."""
     touched: Sparse[list[str]] = Field(default_factory=list)
     """Files that earlier attempts changed."""
     conflicts: Sparse[int] = 0
@@ -189,6 +208,8 @@ class Turn(Model):
     """The tip that its worktree started from."""
     claims_done: bool = False
     verdict: Verdict | None = None
+    left_out: Sparse[LeftOut | None] = None
+    """Set once its work is saved, just before its end is journalled."""
 
 
 class Hold(Model):

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from colony.files import MB
 from colony.git.run import Git
+from colony.jobs.ignored_files import has_secret_name
 from colony.paths import SETTINGS
 from colony.sensors.project_files import named
 from colony.sensors.toolchains.registry import declared
@@ -24,12 +25,6 @@ _REFERENCE = re.compile(
     r"""|\b(?:src|href)=["']([^"'\n]{1,500})"""
     r"|`(?P<mention>[^`\n]{1,500})`",
     re.MULTILINE,
-)
-_has_secret_name = named(
-    *("*.env", "*.env.*", "*secret*", "*credential*", "*password*", "*service?account*"),
-    *("*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.kdbx", "*.ppk"),
-    *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", "*.tfvars", "*.tfstate*", "kubeconfig"),
-    *("token", "token.*", "*[-_.]token", "*[-_]token.*", "*api?key*", "*apikey*", "auth.json"),
 )
 _is_document = named(
     *("*.md", "*.mdx", "*.rst", "*.adoc", "*.txt", "*.pdf", "*.html"),
@@ -104,6 +99,6 @@ def _may_copy(path: Path, top: Path) -> bool:
     return all(
         top in each.parents
         and not any(part in barred or part[0] == "." for part in each.relative_to(top).parts)
-        and not _has_secret_name(each.name.lower())
+        and not has_secret_name(each.name.lower())
         for each in (path, Path(os.path.realpath(path)))
     )

@@ -65,6 +65,10 @@ def explain(paths: ProjectPaths, name: str, limit: int | None = LIMIT) -> Explan
         task_state.commands.insert(
             0 if task_state.state in ("landed", "done") else len(task_state.commands), look
         )
+    if needs.has_left_out(task):
+        need = needs.left_out(task)
+        task_state.why += f"\n{need.why}"
+        task_state.commands[:0] = need.commands
     return Explanation(
         **dict(task_state),
         task=task.id,

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from colony.plan.left_out import left_out_text, restore_command
 from colony.plan.models import Change, ChangeKind, Hold, Plan, Task
 from colony.reports import phrases
 from colony.reports.base import Page, View, command
@@ -16,6 +17,7 @@ _NEEDS: dict[str, tuple[Tone, str]] = {
     "catch-up": ("warn", "branch"),
     "attempts": ("bad", "blocked"),
     "dependency": ("plain", "waiting"),
+    "left-out": ("warn", "left out"),
     "shelved": ("plain", "shelved"),
 }
 
@@ -24,7 +26,7 @@ class Need(View):
     """One thing that waits for a person, and the commands that settle it."""
 
     kind: str
-    """failure, breaker, catch-up, held, question, attempts, dependency or shelved."""
+    """failure, breaker, catch-up, held, question, attempts, dependency, left-out or shelved."""
     task: str | None = None
     title: str
     why: str = ""
@@ -41,6 +43,7 @@ def needs(plan: Plan, run: RunView | None, breaker: BreakerView, limit: int | No
     stuck.sort(key=lambda task: order.index(_cause(task)))
     rest: list[Callable[[], Need]] = [partial(held, change) for change in plan.queue if change.held]
     rest += [partial(blocked, task) for task in stuck]
+    rest += [partial(left_out, task) for task in plan.tasks if has_left_out(task)]
     items = [*urgent, *(make() for make in rest[:limit])]
     return Page[Need](items=items, total=len(urgent) + len(rest))
 
@@ -91,6 +94,25 @@ def blocked(task: Task) -> Need:
         "dependency": [command("explain", name) for name in named_first[:1]],
     }
     return Need(kind=cause, task=task.id, title=task.title, why=why, commands=commands[cause])
+
+
+def has_left_out(task: Task) -> bool:
+    """Whether the task has files that cannot land, and no turn is to come that would get them."""
+    return task.left_out is not None and task.status in ("done", "blocked")
+
+
+def left_out(task: Task) -> Need:
+    """The need to look at a task's files that cannot land."""
+    assert task.left_out
+    settle = [command("plan", "comment", task.id, "Seen")] if task.status == "done" else []
+    return Need(
+        kind="left-out",
+        task=task.id,
+        title=task.title,
+        why=f"Its author wrote {left_out_text(task.left_out)} The git command, run at the top of "
+        "your checkout, gets the saved work back.",
+        commands=[restore_command(task.left_out), *settle],
+    )
 
 
 def shelved_need(task: Task) -> Need:

@@ -157,7 +157,7 @@ class WorkerJob:
 
     def _turn(self, job: TurnJob, context: JobContext) -> TurnDone:
         result = run_turn_job(job, context, self)
-        refs = context.repo.refs(f"{job.ref}-*") if self._tips else {}
+        refs = context.repo.refs(f"{job.ref}-*")
         if commits := [*filter(None, [result.work.commit]), *refs.values()]:
             context.repo.bundle(commits, [job.start.tip, *self._tips], self._bundle)
         return TurnDone(result, refs)

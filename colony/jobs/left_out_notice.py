@@ -1,0 +1,90 @@
+"""Tells a running agent which of its files will not land, while mending that costs no turn."""
+
+import os
+from collections.abc import Sequence
+
+from colony.git.index import literal
+from colony.jobs.attempt import Attempt, Prepared, Start
+from colony.jobs.left_out import Found, shown
+from colony.text import join_first
+
+
+class LeftOutNotice:
+    """What one turn has been told of its left-out files, and which of them it stands by."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        self._attempt = attempt
+        self._told: set[str] = set()
+        self._confirmed: set[str] = set()
+
+    def at_start(self, start: Start, prepared: Prepared) -> str:
+        """Returns the prompt's note on the left-out files of the task's last turn."""
+        note = ""
+        if start.left_out and (found := self._attempt.find_left_out()):
+            note += (
+                "\nAn earlier turn on this task wrote these files. They are in your worktree, but "
+                f"will not land as they are:\n{_list(found)}\n"
+            )
+        if prepared.not_restored:
+            note += (
+                f"\nAn earlier turn's version of {join_first(prepared.not_restored)} could not "
+                f"land, and no longer fits here. Read it with `git show {start.left_out}`.\n"
+            )
+        return note
+
+    def at_done(self, task: str) -> str:
+        """Returns what to add to the answer to `--status done`."""
+        found = self._attempt.find_left_out()
+        if not (paths := {each.path for each in found}):
+            return ""
+        if paths <= self._told:
+            self._confirmed = paths
+            return (
+                f"It goes to the gate without {join_first([shown(each.path) for each in found])}, "
+                "and the owner will be told."
+            )
+        self._told |= paths
+        return (
+            f"But first: your change lacks these files that you wrote.\n{_list(found)}\n"
+            "Fix that before you end your turn, and delete those that were only scratch. If the "
+            f"task is complete without them, run `colony plan update {task} --status done` again."
+        )
+
+    def is_confirmed(self) -> bool:
+        """Whether the agent has called its task done again, knowing of all that is left out now."""
+        return bool(self._confirmed) and all(
+            each.path in self._confirmed for each in self._attempt.find_left_out()
+        )
+
+
+def _list(found: Sequence[Found]) -> str:
+    """Says which files will not land, why, and what would make them."""
+    groups: dict[str, list[str]] = {}
+    for each in found:
+        groups.setdefault(_remedy(each), []).append(shown(each.path))
+    lines = [f"- {join_first(paths)}: {remedy}" for remedy, paths in list(groups.items())[:10]]
+    if rest := sum(map(len, list(groups.values())[10:])):
+        lines.append(f"- and {rest:,} more (`git status --ignored`)")
+    return "\n".join(lines)
+
+
+def _remedy(found: Found) -> str:
+    top, rule = shown(found.top), found.rule
+    if rule is None:
+        return (
+            f"inside the submodule {top.rstrip('/')}, where no edit can land. Undo it and do the "
+            "work outside the submodule; if that cannot be done, block the task and say why."
+        )
+    if found.among_output or not rule.source:
+        return (
+            f"in {top}, which is for a tool's output and never lands. Move it, or change the "
+            "source that it is made from."
+        )
+    # A rule in a nested .gitignore wins over any in the one at the top.
+    is_nested = rule.source.endswith("/.gitignore") and not os.path.isabs(rule.source)
+    file = shown(rule.source) if is_nested else ".gitignore"
+    line = "!" + literal(top.removeprefix(file.removesuffix(".gitignore")))
+    return (
+        f"ignored by `{shown(rule.pattern)}` in {shown(rule.source)}. To keep it, add the line "
+        f"`{line}` at the end of {file}, or move it."
+    )
