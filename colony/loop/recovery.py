@@ -6,13 +6,15 @@ from pathlib import Path
 from colony.git.refs import attempt_ref
 from colony.jobs.attempt import Attempt
 from colony.jobs.slot import Slot
-from colony.journal.events import RunEnded, TurnEnded
+from colony.journal.events import Noted, RunEnded, TurnEnded
 from colony.journal.store import Journal
 from colony.loop.apply_events import apply_events
 from colony.loop.schedule import VALIDATIONS
+from colony.loop.turn_effects import record_end
 from colony.plan.lifecycle import release_stale_claims
 from colony.plan.models import SELF, Actor, Plan, SignalSettings
 from colony.plan.operation import Operation
+from colony.project.moved import former_slots, leave_former_slots
 from colony.project.open import Project
 from colony.project.options import Options
 from colony.signals.consensus import reconsider
@@ -49,23 +51,29 @@ def end_lost_turns(project: Project, options: Options, journal: Journal) -> None
     plan = store.read()
     for turn in plan.turns:
         slot = Slot(context, str(turn.slot))
-        work = Attempt(context, slot, attempt_ref(plan, turn.iteration)).save()
-        journal.add(
-            TurnEnded(
-                **turn.model_dump(include={"iteration", "role", "task", "slot", "agent"}),
-                **work.model_dump(),
-                ending="interrupted",
-                detail="The run ended while this turn was in flight.",
-            )
+        ref, transcript = (
+            attempt_ref(plan, turn.iteration),
+            project.paths.transcript(turn.iteration),
         )
+        work = Attempt(context, slot, ref, transcript).save()
+        ended = TurnEnded(
+            **turn.model_dump(include={"iteration", "role", "task", "slot", "agent"}),
+            **work.model_dump(),
+            ending="interrupted",
+            detail="The run ended while this turn was in flight.",
+        )
+        record_end(store, journal, ended, work.left_out)
     apply_events(store, journal, limits)
 
 
 def resume(project: Project, options: Options, journal: Journal) -> None:
     """Readies the plan for a new run, however the last one ended."""
     store = project.store
+    context = project.context(sandboxed=options.sandboxed)
     if journal.run > 0 and journal.latest(RunEnded, journal.run) is None:
-        _await_stragglers(project.paths.work)
+        _await_stragglers({context.work, *(slot.work for slot in former_slots(context))})
+    for problem in leave_former_slots(context, project.paths, store.read()):
+        journal.add(Noted(text=problem, warning=True))
     if store.read().metadata.last_event > journal.last:
         store.apply([Resume(last_event=0)], SELF)
     end_lost_turns(project, options, journal)
@@ -74,7 +82,7 @@ def resume(project: Project, options: Options, journal: Journal) -> None:
     store.apply([Resume(last_event=journal.last, may_evolve=may_evolve, signals=signals)], SELF)
 
 
-def _await_stragglers(work: Path) -> None:
+def _await_stragglers(folders: set[Path]) -> None:
     """Waits for a killed run's jobs, which end by themselves but may write for a moment first."""
     import psutil
 
@@ -82,6 +90,6 @@ def _await_stragglers(work: Path) -> None:
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             is_reaper = any(word.endswith("reaper.py") for word in process.cmdline()[:4])
-            if is_reaper and Path(process.cwd()).is_relative_to(work):
+            if is_reaper and any(map(Path(process.cwd()).is_relative_to, folders)):
                 reapers.append(process)
     psutil.wait_procs(reapers, timeout=STRAGGLER_SECONDS)

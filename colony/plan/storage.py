@@ -33,6 +33,7 @@ class PlanFiles:
     def __init__(self, paths: ProjectPaths) -> None:
         self.plan = paths.plan
         self.state = paths.state
+        self._git = paths.git
         self.draft = self.plan.with_name(f".{self.plan.name}.draft")
         self.trusted = self.state / "plan.json"
         self.pending = self.state / "plan.pending"
@@ -45,6 +46,8 @@ class PlanFiles:
         from filelock import FileLock, Timeout
 
         lock = self.plan.with_name(f"{self.plan.name}.lock")
+        if self._git and not self._git.is_dir():  # Else a folder would appear in its old place.
+            raise ColonyError(f"{self._git} is gone.")
         try:
             self.plan.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(lock).acquire(timeout=LOCK_SECONDS, poll_interval=0.005):

@@ -24,6 +24,7 @@ from colony.plan.store import PlanStore
 from colony.plan.tasks import new_plan
 from colony.project.archive import adopt_state, archive, restore, saved_plan, undo_rollback
 from colony.project.goal import check_new, choose_goal, read_goal
+from colony.project.moved import check_not_moved, mark_owner
 from colony.project.options import Options
 from colony.sandbox.cluster_keys import hiding_keys
 from colony.settings import Settings, load_settings
@@ -99,6 +100,7 @@ def job_context(paths: ProjectPaths, settings: Settings, *, sandboxed: bool) -> 
     if paths.git is None:
         raise ColonyError(f"{paths.checkout} is not in a git repository.", "Run `colony init`.")
     paths.work.mkdir(mode=0o700, parents=True, exist_ok=True)
+    mark_owner(paths.work, paths.git)
     return JobContext(
         repo=Repo(paths.checkout, paths.git),
         checkout=paths.checkout,
@@ -139,7 +141,11 @@ def open_project(options: Options, *, planning: bool = False) -> Iterator[Projec
                     "Work through them with `colony build`, or start again with --fresh.",
                 )
             _follow_user(project, plan, options)
-        yield project
+        try:
+            yield project
+        except Exception:  # of any kind, since everything that it had open is gone
+            check_not_moved(paths)
+            raise
 
 
 def _choose_plan(project: Project, options: Options) -> Plan | None:
