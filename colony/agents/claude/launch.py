@@ -42,7 +42,7 @@ _OPTIONS = """--print --output-format stream-json --verbose --include-partial-me
     --no-session-persistence --restricted --strict-mcp-config --permission-mode acceptEdits
     --permission-prompts none"""
 _FILE_TOOLS = ("Read", "Edit", "Write", "NotebookEdit", "Glob", "Grep")
-_EXPLAIN_STASH = """git() {
+_EXPLAIN_STASH = """function git {
     command git "$@" && return
     set -- "$?" "$*"
     case " $2 " in *" stash "*) echo >&2 "git stash cannot work here, since .git is read-only. \
