@@ -61,8 +61,8 @@ def test_being_logged_out_is_found_with_its_fix(bench, serve, home):
 
 
 def test_an_old_version_is_refused(bench):
-    bench.configure(agents={"claude": {"command": ["sh", "-c", "echo '2.1.252 (Claude Code)'"]}})
-    with pytest.raises(ColonyError, match=r"(?s)2\.1\.252 is too old.*claude update"):
+    bench.configure(agents={"claude": {"command": ["sh", "-c", "echo '2.1.335 (Claude Code)'"]}})
+    with pytest.raises(ColonyError, match=r"(?s)2\.1\.335 is too old.*claude update"):
         Claude("claude").check(bench.sandbox)
 
 

@@ -37,7 +37,8 @@ from colony.sandbox.backends import (
 from colony.sandbox.process import capture, probe
 from colony.sandbox.sandbox import Sandbox
 
-OLDEST = (2, 1, 289)
+OLDEST = (2, 1, 358)
+"""2.1.335 still ran the user's shell profile in the worktree, outside the sandbox."""
 LOGIN_FIX = "Run `claude auth login`, or correct ANTHROPIC_API_KEY."
 UPDATE_FIX = "Check its settings, and update it: `npm install -g @anthropic-ai/claude-code@latest`."
 LOGIN_RETRIES = 3
