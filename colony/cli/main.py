@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 
@@ -21,6 +22,7 @@ def main() -> None:
     """Runs the command in `sys.argv`, and turns any error into a message and an exit code."""
     if sys.stdout is None:  # started with `>&-`, as some service managers do
         sys.stdout = open(os.devnull, "w")  # noqa: SIM115
+    _accept_any_text()
     _tune_garbage_collector(sys.argv[1] if sys.argv[1:] else "")
     try:
         try:
@@ -45,6 +47,18 @@ def main() -> None:
         print(strip_controls(traceback.format_exc()), file=sys.stderr)
         print(f"This is a bug in Colony {__version__}. Please report it.", file=sys.stderr)
         sys.exit(BUG)
+
+
+def _accept_any_text() -> None:
+    """Uses UTF-8 in an ASCII locale, and prints as an escape what a stream cannot encode.
+
+    Python fixes its encoding of arguments, file names and streams as it starts, so it starts again.
+    An option does that, as a variable would also reach the project's own programs.
+    """
+    if sys.getfilesystemencoding() == "ascii":
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _tune_garbage_collector(command: str) -> None:
