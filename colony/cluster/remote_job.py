@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from colony import shutdown
 from colony.agents.transcript import open_for_append
 from colony.cluster.client import WorkerLost
 from colony.cluster.contents import CommitChecker
@@ -63,6 +64,7 @@ class RemoteJob:
             pass
         return status.end
 
+    @shutdown.must_finish()  # The turn's work is on another machine until it is fetched.
     def run_turn(self, link: CoordinatorLink, move_on: Callable[[], bool]) -> JobEnd:
         """Runs a turn, fetches its commits, and returns its end.
 

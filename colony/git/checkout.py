@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from colony import shutdown
 from colony.git import changes, config, folders
 from colony.git.repo import Repo
 from colony.git.run import Git, GitError, join
@@ -58,8 +59,9 @@ class Checkout:
         draft = self.admin / "colony-lock"
         draft.write_bytes(_OUR_LOCK)
         try:
-            os.link(draft, self.admin / "index.lock")
-            yield
+            with shutdown.on_exit(self.release):
+                os.link(draft, self.admin / "index.lock")
+                yield
         finally:
             draft.unlink()
             self.release()

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.live import Live as LiveBlock
 from rich.text import Text
 
+from colony import shutdown
 from colony.journal.events import Event, Live, Measured
 from colony.journal.store import Journal
 from colony.reports import phrases
@@ -84,7 +85,7 @@ class _ProgressPrinter:
             redirect_stdout=False,
             redirect_stderr=False,
         )
-        with suppress(sqlite3.Error):
+        with suppress(sqlite3.Error), shutdown.on_exit(block.stop):  # which shows the cursor again
             try:
                 with self._writing():
                     block.start()
