@@ -81,7 +81,7 @@ class Candidate:
             test
             for test in failing(reading)
             if was_hidden_by_load_error(old, test)
-            and (file := reading.files.get(test)) in self.diff.paths
+            and (file := reading.files.get(test)) in self.diff.path_set
             if not earlier.find(test, file)
         ]
         return [test for test in added + new_failures(old, reading) if test not in red]

@@ -1,13 +1,13 @@
 """One change on its way through the gate, and the exception that stops it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal
 
 from colony.git.diff import Diff
 from colony.holds.hold import FoundHold
-from colony.holds.weakened_tests import Sources, compare
+from colony.holds.weakened_tests import Sources
 from colony.journal.events import Decided, Step
 from colony.plan.models import Change, Hold
 from colony.text import clip, escape_surrogates, one_line, strip_controls
@@ -43,6 +43,19 @@ class Rejection(Exception):
         self.holds, self.conflicts = list(holds), list(conflicts)
 
 
+@contextmanager
+def refusing_unreadable(step: StepName) -> Iterator[None]:
+    """Refuses a change with a file that nests more deeply than the code that reads it can follow.
+
+    Python's own parser reports that as a lack of memory.
+    """
+    try:
+        yield
+    except (RecursionError, MemoryError):
+        reason = "A test or settings file in it is nested too deeply to be checked. Flatten it."
+        raise Rejection(step, "refused", reason) from None
+
+
 @dataclass(eq=False)
 class Entry:
     """A submitted change, with what the gate has found out about it so far."""
@@ -55,13 +68,10 @@ class Entry:
     undoes: Decided | None = None
     holds: list[FoundHold] = field(default_factory=list)
     """What the checks of its diff have found."""
+    sources: Sources = field(default_factory=Sources)
+    """The tests in the files that it touches, before and after it. Screening reads them."""
     notes: dict[StepName, str] = field(default_factory=dict)
     decided: Decided | None = None
-
-    @cached_property
-    def sources(self) -> Sources:
-        """The tests in the files that the change touches, before and after it."""
-        return compare(self.written)
 
     def decision(self, result: Result, parent: str, rejection: Rejection | None = None) -> Decided:
         """Builds the event that records this result, with each step that the change reached."""

@@ -23,7 +23,7 @@ from colony.gate.candidate import (
     require_some_green,
     rerun_failures,
 )
-from colony.gate.entry import Entry, Rejection
+from colony.gate.entry import Entry, Rejection, refusing_unreadable
 from colony.gate.policy import Policy
 from colony.gate.proven import ProvenSensors, no_test_sensor
 from colony.gate.regression import BackgroundSensors
@@ -206,27 +206,31 @@ class Gate:
             return later
         first, alone = batch[0], len(batch) == 1
         diff = merging.batch_commit(self._repo, tip, batch)
-        sources = first.sources if alone and tip == first.written.old else compare(diff)
-        must_pass = first.change.must_pass
-        before = choose_baselines(runner, state.now.baselines, diff, must_pass, first.undoes)
-        candidate = measure(self._tip, diff, sources, before)
+        candidate = None
         try:
-            require_sensors(self._tip, candidate)
-            require_repairs_first(candidate, first.change)
-            if not alone and (parts := batching.split_on_failure(runner, candidate, batch)):
-                return parts + later
-            require_some_green(candidate, first.change)
-            require_new_tests_pass(candidate)
-            candidate, failed = rerun_failures(runner, state, settings, candidate)
-            if failed:
-                raise failed
-            if not alone:
-                if parts := batching.split_on_lost_tests(candidate, batch):
+            with refusing_unreadable("baseline"):
+                sources = first.sources if alone and tip == first.written.old else compare(diff)
+                must_pass = first.change.must_pass
+                before = choose_baselines(
+                    runner, state.now.baselines, diff, must_pass, first.undoes
+                )
+                candidate = measure(self._tip, diff, sources, before)
+                require_sensors(self._tip, candidate)
+                require_repairs_first(candidate, first.change)
+                if not alone and (parts := batching.split_on_failure(runner, candidate, batch)):
                     return parts + later
-                candidate, parts = batching.follow_numbers(runner, candidate, batch)
-                if parts:
-                    return parts + later
-            holds = self._require_approval(batch, candidate)
+                require_some_green(candidate, first.change)
+                require_new_tests_pass(candidate)
+                candidate, failed = rerun_failures(runner, state, settings, candidate)
+                if failed:
+                    raise failed
+                if not alone:
+                    if parts := batching.split_on_lost_tests(candidate, batch):
+                        return parts + later
+                    candidate, parts = batching.follow_numbers(runner, candidate, batch)
+                    if parts:
+                        return parts + later
+                holds = self._require_approval(batch, candidate)
         except Rejection as rejection:
             if self._branch.tip() != tip:
                 return [batch, *later]
@@ -251,7 +255,8 @@ class Gate:
     def _passes(self, entry: Entry, step: Callable[[Entry], None]) -> bool:
         """Runs a step on one change, and journals the decision if it rejects the change."""
         try:
-            step(entry)
+            with refusing_unreadable("policy"):
+                step(entry)
         except Rejection as rejection:
             landing.reject(self._repo, self._state, entry, rejection)
             return False
@@ -262,6 +267,7 @@ class Gate:
         self._check_breaker(entry)
         self._check_policy(entry, entry.written)
         self._check_not_reverted(entry, entry.written)
+        entry.sources = compare(entry.written)
 
     def _check_breaker(self, entry: Entry) -> None:
         now = self.breaker
@@ -276,7 +282,7 @@ class Gate:
                 raise Rejection("policy", "refused", "Colony reverts only commits that it landed.")
             return
         if violations := self._policy.violations(diff):
-            raise Rejection("policy", "refused", "\n".join(violations[:20]))
+            raise Rejection("policy", "refused", "\n".join(violations))
         given = self._diff_input(diff, entry.change)
         entry.holds = find_holds(DIFF_CHECKS, given)
 
@@ -306,7 +312,8 @@ class Gate:
                     batch.append(entry)
             else:
                 try:
-                    self._merge(entry, batch[-1].merged.new)
+                    with refusing_unreadable("policy"):
+                        self._merge(entry, batch[-1].merged.new)
                     batch.append(entry)
                 except Rejection:  # Perhaps over another change of the batch that will not land.
                     later.append(entry)
@@ -321,6 +328,11 @@ class Gate:
         # Git follows renames, so a change can land in other files than it was written in.
         if merged.paths != entry.written.paths:
             self._check_policy(entry, merged)
+        # A link that has landed since can make one of the change's lead out, or the reverse.
+        if merged.old != entry.written.old or entry.undoes:
+            undone = entry.written if entry.undoes else None
+            if violations := self._policy.link_violations(merged, undone):
+                raise Rejection("policy", "refused", "\n".join(violations))
         self._check_not_reverted(entry, merged)
 
     def _nothing_to_land(self, entry: Entry) -> Rejection:

@@ -146,8 +146,9 @@ def _landed(
     decided.commit, decided.tip = entry.merged.new, candidate.diff.new
     decided.before = list(now.states.values())
     decided.flaky = list(candidate.flaky) if entry is batch[0] else []
+    own = entry.merged.path_set
     decided.tests_added = sum(
-        number for file, number in candidate.tests_added.items() if alone or file in decided.files
+        number for file, number in candidate.tests_added.items() if alone or file in own
     )
     return decided
 

@@ -62,12 +62,12 @@ def conflicting_tasks(
     repo: Repo, journal: Journal, entry: Entry, files: Sequence[str]
 ) -> list[str]:
     """Returns the tasks that have changed these files since the change was written."""
-    since = entry.written.old
+    since, conflicting = entry.written.old, set(files)
     tasks = [
         decided.change.task
         for decided in journal.events(Decided, last=RECENT)
         if decided.commit
-        and not set(files).isdisjoint(decided.files)
+        and not conflicting.isdisjoint(decided.files)
         and repo.resolve(decided.commit)
         and not repo.is_ancestor(decided.commit, since)
     ]

@@ -3,33 +3,28 @@
 import os
 import posixpath
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from colony.credentials import KEY_SHAPES
 from colony.files import MB
-from colony.git.changes import FileChange
+from colony.gate.links import Links, fold, outward_links, replaced_folders, touches_links
+from colony.git.changes import MOST_COUNTED, FileChange
 from colony.git.diff import Diff
+from colony.git.snapshot import SYMLINK
 from colony.paths import FOLDER, SETTINGS
 from colony.settings import GateSettings
 
-SYMLINK = "120000"
+LISTED = 20
+"""How many violations a refusal names. No more are looked for."""
+LARGE_FILES = 20
+"""A change may bring as many bytes as this many of the largest files, or `MOST_COUNTED`."""
+_MARKER_START = re.compile("<<<<<<<|>>>>>>>")
 _MARKER = re.compile(r"(?:<{7}|>{7})(?: .*)?")
-_SHAPES = {
-    "a private key": r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:[^-]|-(?!-)){0,200}?[\w+/]{40}",
-    "an AWS access key": r"A[KS]IA[A-Z2-7]{16}\b",
-    "a GitHub token": r"gh[pousr]_[A-Za-z0-9]{36}|github_pat_\w{60,}",
-    "a GitLab token": r"glpat-[\w-]{20,}",
-    "an Anthropic key": r"sk-ant-[\w-]{32,}",
-    "an OpenAI key": r"sk-(?:proj|svcacct|admin)-[\w-]{32,}|sk-[A-Za-z0-9]{48}",
-    "a Google API key": r"AIza[\w-]{35}",
-    "a Slack token": r"xox[abprs]-\d+-[\w-]{16,}",
-    "a Stripe key": r"[sr]k_live_[A-Za-z0-9]{20,}",
-    "an npm token": r"npm_[A-Za-z0-9]{36}",
-    "a PyPI token": r"pypi-AgE[\w-]{50,}",
-}
+_SHAPES = {what: re.compile(shape) for what, shape in KEY_SHAPES.items()}
 _PLACEHOLDER = re.compile(r"EXAMPLE|[xX0]{12}")
 
 
@@ -45,55 +40,67 @@ class Policy:
         named += [
             os.path.relpath((checkout / path).resolve(), checkout.resolve()) for path in named
         ]
-        self._paths = {_fold(posixpath.normpath(path)) for path in named}
-        self._globs = GitIgnoreSpec.from_lines(map(_fold, limits.protected))
+        self._paths = {fold(posixpath.normpath(path)) for path in named}
+        self._globs = GitIgnoreSpec.from_lines(map(fold, limits.protected))
         self._may_contain_keys = GitIgnoreSpec.from_lines(limits.allow_secrets)
 
     def violations(self, diff: Diff) -> list[str]:
-        """Returns a sentence for each rule that the diff breaks."""
-        found = [
-            f"{path} is protected: leave it as it was."
-            for path in diff.paths
-            if self._is_protected(path)
-        ]
-        sizes = diff.repo.sizes([file.blob for file in diff.present])
+        """Returns a sentence for each of the first rules that the diff breaks."""
+        return list(islice(self._violations(diff), LISTED))
+
+    def link_violations(self, diff: Diff, undone: Diff | None = None) -> list[str]:
+        """Returns the violations that depend on the links around a change, as well as on it."""
+        return list(islice(outward_links(diff, undone), LISTED))
+
+    def _violations(self, diff: Diff) -> Iterator[str]:
+        """Yields the violations that names and sizes show, and only then reads files."""
+        for path in filter(self._is_protected, diff.paths):
+            yield f"{path} is protected: leave it as it was."
+        yield from replaced_folders(diff)
+        if too_large := list(islice(self._too_large(diff), LISTED)):
+            yield from too_large
+            return
+        yield from self._links_to_protected(diff)
+        yield from outward_links(diff)
         for file in diff.present:
-            size = sizes[file.blob] / MB
-            if size <= self._limits.max_file_mb:
-                found += self._violations_in(file, diff)
-            elif file.status != "R" or file.added or file.removed:
-                found.append(
-                    f"{file.path} is {size:.1f} MB; the limit is {self._limits.max_file_mb:g} MB "
-                    "(gate.max_file_mb)."
-                )
-        return found
+            if file.new_bytes:
+                yield from self._violations_in(file, diff)
+
+    def _too_large(self, diff: Diff) -> Iterator[str]:
+        limit = self._limits.max_file_mb
+        for file in diff.present:
+            if (size := file.new_bytes / MB) > limit:
+                yield f"{file.path} is {size:.1f} MB; the limit is {limit:g} MB (gate.max_file_mb)."
+        if diff.new_bytes > (most := max(LARGE_FILES * limit * MB, MOST_COUNTED)):
+            yield (
+                f"The files that it adds or edits come to {diff.new_bytes / MB:,.1f} MB; the limit "
+                f"for one change is {most / MB:,g} MB (it rises with gate.max_file_mb). Leave out "
+                "what is generated, or land it in parts."
+            )
+
+    def _links_to_protected(self, diff: Diff) -> Iterator[str]:
+        links = Links(diff.after.links if touches_links(diff) else {})
+        for link in (file.path for file in diff.present if file.mode == SYMLINK):
+            written = posixpath.join(posixpath.dirname(link), links.targets[link])
+            places = posixpath.normpath(written), links.destination(link).path
+            if target := next(filter(self._is_protected, places), None):
+                yield f"{link} is a link to {target}, which is protected."
 
     def _is_protected(self, path: str) -> bool:
         """Whether a path is protected, or would replace the folder of one that is."""
-        path = _fold(path)
+        path = fold(path)
         return self._globs.match_file(path) or any(
             f"{path}/".startswith(f"{guarded}/") or guarded.startswith(f"{path}/")
             for guarded in self._paths
         )
 
     def _violations_in(self, file: FileChange, diff: Diff) -> Iterator[str]:
-        old, new = diff.texts(file)
-        if file.mode == SYMLINK:
-            target = posixpath.normpath(posixpath.join(posixpath.dirname(file.path), new))
-            if self._is_protected(target):
-                yield f"{file.path} is a link to {target}, which is protected."
-        if file.binary:
-            new = diff.after.read(file.path) or ""
+        old, new = ("", diff.new_text(file)) if file.binary else diff.texts(file)
         shapes = not self._may_contain_keys.match_file(file.path)
         if leak := find_leak(old, new, self._secrets, shapes=shapes):
             yield f"{file.path} holds {leak}. Take it out."
-        if any(map(_MARKER.fullmatch, diff.added_lines(file))):
+        if any(map(_MARKER.fullmatch, diff.added_lines(file, _MARKER_START))):
             yield f"{file.path} still has conflict markers."
-
-
-def _fold(path: str) -> str:
-    """Returns a path as a file system that ignores case and Unicode form sees it."""
-    return unicodedata.normalize("NFC", path).casefold()
 
 
 def find_leak(old: str, new: str, secrets: Sequence[str], *, shapes: bool) -> str | None:
@@ -105,7 +112,10 @@ def find_leak(old: str, new: str, secrets: Sequence[str], *, shapes: bool) -> st
         if secret and secret in new and secret not in old:
             return f"a secret copied from this machine, on line {_line(new, new.index(secret))}"
     for what, shape in _SHAPES.items() if shapes else ():
-        for match in re.finditer(shape, new):
+        if not shape.search(new):
+            continue
+        had = {match[0] for match in shape.finditer(old)}  # Spares a search of `old` for each.
+        for match in (match for match in shape.finditer(new) if match[0] not in had):
             # In the middle of a word it is chance, as in an embedded image.
             inside = new[max(match.start() - 1, 0) : match.start()].isalnum()
             if not inside and not _PLACEHOLDER.search(match[0]) and match[0] not in old:

@@ -14,7 +14,8 @@ ENTRIES = 48
 class Cache(Generic[Value]):
     """A thread-safe cache of at most `ENTRIES` values and `capacity` in total length.
 
-    It drops what was used longest ago.
+    It drops what was used longest ago. The latest value stays whatever its length, since the
+    largest are the dearest to find again.
     """
 
     def __init__(self, capacity: int) -> None:
@@ -33,6 +34,6 @@ class Cache(Generic[Value]):
             if key not in self._values:
                 self._values[key] = value
                 self._room -= len(value) + _OVERHEAD
-            while self._room < 0 or len(self._values) > ENTRIES:
+            while len(self._values) > (1 if self._room < 0 else ENTRIES):
                 self._room += len(self._values.popitem(last=False)[1]) + _OVERHEAD
         return value

@@ -1,15 +1,22 @@
 """What differs between two trees."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from colony.files import MB
+from colony.git import blobs
 from colony.git.run import Git
+from colony.git.snapshot import ABSENT, SUBMODULE
 
 _DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
 _RENAMES = ("-M", "-l1000")
+MOST_COUNTED = 100 * MB
+"""If a change brings more bytes, git is not asked to count its lines or to find edited renames."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class FileChange:
     """One file's part in a diff."""
 
@@ -17,33 +24,79 @@ class FileChange:
     status: str
     """A, M, D, R or T."""
     old_path: str | None
-    added: int
-    removed: int
-    binary: bool
+    old_mode: str
     mode: str
     """Such as 100644. Like `blob`, it is of the new side, and all zeros for a deleted file."""
+    old_blob: str
     blob: str
+    old_size: int
+    size: int
+    added: int = 0
+    removed: int = 0
+    binary: bool = False
+    """Like the line counts, it is known only in a change of at most `MOST_COUNTED` new bytes."""
+
+    @property
+    def new_bytes(self) -> int:
+        """The size of the content that it brings: none if it is only moved or made executable."""
+        return 0 if self.blob == self.old_blob else self.size
+
+
+class _Record(NamedTuple):
+    """One file in git's raw diff format, in the order of `FileChange`."""
+
+    path: str
+    status: str
+    old_path: str | None
+    old_mode: str
+    mode: str
+    old_blob: str
+    blob: str
+
+    def stored_blobs(self) -> list[str]:
+        sides = (self.old_mode, self.old_blob), (self.mode, self.blob)
+        return [blob for mode, blob in sides if mode not in (ABSENT, SUBMODULE)]
 
 
 def changes(git: Git, old: str, new: str) -> list[FileChange]:
-    """Returns the files that differ between two trees, with renames and line counts."""
-    fields = iter(git.fields(*_DIFF, *_RENAMES, "-z", "--raw", "--numstat", old, new))
-    entries = []
-    found: list[FileChange] = []
-    for field in fields:  # All raw records come first, then their line counts in the same order.
+    """Returns the files that differ between two trees, with sizes, renames and line counts.
+
+    Sizes come first, so that no file of an oversized change is read.
+    """
+    records, _ = _parse(git.fields(*_DIFF, "-M100%", "-z", "--raw", old, new))
+    sizes = blobs.sizes(git, (blob for record in records for blob in record.stored_blobs()))
+    counts = [(0, 0, False)] * len(records)
+    if (
+        records
+        and sum(sizes.get(r.blob, 0) for r in records if r.blob != r.old_blob) <= MOST_COUNTED
+    ):
+        records, counts = _parse(
+            git.fields(*_DIFF, *_RENAMES, "-z", "--raw", "--numstat", old, new)
+        )
+    return [
+        FileChange(*record, sizes.get(record.old_blob, 0), sizes.get(record.blob, 0), *count)
+        for record, count in zip(records, counts, strict=True)
+    ]
+
+
+def _parse(output: list[str]) -> tuple[list[_Record], list[tuple[int, int, bool]]]:
+    """Returns a diff's raw records, and each file's added and removed lines if they follow."""
+    fields: Iterator[str] = iter(output)
+    records: list[_Record] = []
+    counts: list[tuple[int, int, bool]] = []
+    for field in fields:
         if field.startswith(":"):
-            _, mode, _, blob, status = field.split()
+            old_mode, mode, old_blob, blob, status = field[1:].split()
             old_path = next(fields) if status[0] == "R" else None
-            entries.append((next(fields), status[0], old_path, mode, blob))
+            records.append(
+                _Record(next(fields), status[0], old_path, old_mode, mode, old_blob, blob)
+            )
             continue
-        path, status, old_path, mode, blob = entries[len(found)]
-        if old_path is not None:
+        if records[len(counts)].old_path is not None:
             next(fields), next(fields)
         added, removed, _ = field.split("\t", 2)
-        binary = added == "-"
-        lines = (0, 0) if binary else (int(added), int(removed))
-        found.append(FileChange(path, status, old_path, *lines, binary, mode, blob))
-    return found
+        counts.append((0, 0, True) if added == "-" else (int(added), int(removed), False))
+    return records, counts
 
 
 def entries(git: Git, old: str, new: str) -> dict[str, tuple[str, str, str]]:

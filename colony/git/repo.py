@@ -1,14 +1,17 @@
 """The user's repository: its commits, trees and refs. Nothing here writes in their checkout."""
 
+import posixpath
 import re
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from itertools import accumulate
+from pathlib import Path
 
 from colony.errors import ColonyError
 from colony.git import changes, config, refs, transfer
+from colony.git.blobs import sizes
 from colony.git.cache import Cache
 from colony.git.changes import FileChange
 from colony.git.run import Git, GitError, join, split
@@ -169,20 +172,16 @@ class Repo:
 
     def sizes(self, blobs: Sequence[str]) -> dict[str, int]:
         """Maps each hash to its size in bytes: 0 if absent, as a submodule's commit is."""
-        if not blobs:
-            return {}
-        asked = join(blobs, "\n")
-        rows = self.store.text("cat-file", "--batch-check=%(objectsize)", stdin=asked).split("\n")
-        return {b: int(row) if row.isdigit() else 0 for b, row in zip(blobs, rows, strict=True)}
+        return sizes(self.store, blobs)
 
     def overlay(self, commit: str, source: str, paths: Sequence[str]) -> str:
         """Returns the tree of `commit`, with those files or folders as they are in `source`."""
-        tree, wanted = self.tree(commit), set(map(PurePosixPath, paths))
+        tree, wanted = self.tree(commit), set(map(posixpath.normpath, paths))
         different = changes.entries(self.store, tree, self.tree(source))
         rows = [
             f"{mode} {blob}\t{path}"
             for path, (_, mode, blob) in different.items()
-            if not wanted.isdisjoint([PurePosixPath(path), *PurePosixPath(path).parents])
+            if not wanted.isdisjoint([".", *accumulate(path.split("/"), "{}/{}".format)])
         ]
         if not rows:
             return tree

@@ -33,6 +33,7 @@ _ENVIRONMENT = {
 _SETTINGS = {
     "core.fsmonitor": "false",
     "core.fsync": "committed,reference",
+    "core.fsyncMethod": "batch",  # One flush of the disk for all the files that a turn added.
     "core.hooksPath": os.devnull,
     "core.quotePath": "false",
     "core.safecrlf": "false",

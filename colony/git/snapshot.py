@@ -1,12 +1,20 @@
 """The files of a commit, read without a worktree."""
 
+import os
+from collections.abc import Mapping
 from functools import cached_property
+from posixpath import splitext
 
 from colony.files import MB
+from colony.git.blobs import BulkReader, as_text, sizes
 from colony.git.cache import Cache
 from colony.git.run import Git, split
 
-FOLDER, SUBMODULE, ABSENT = "040000", "160000", "000000"
+FOLDER, SYMLINK, SUBMODULE, ABSENT = "040000", "120000", "160000", "000000"
+ONE_BY_ONE = 40
+"""How many folders, and files of one ending, a snapshot asks for before it reads them in bulk."""
+LARGE_FOLDER = 5000
+"""A folder with more entries could crowd the others out of the cache, and be listed again."""
 
 
 class Objects:
@@ -36,6 +44,11 @@ class Objects:
     def blob(self, blob: str) -> bytes:
         return self._blobs.get(blob, lambda: self._git.run("cat-file", "blob", blob).out)
 
+    def reader(self, blobs: Mapping[str, str]) -> BulkReader:
+        """Returns a reader of these blobs, which are given by path."""
+        known = sizes(self._git, blobs.values())
+        return BulkReader(self._git, {path: {blob: known[blob]} for path, blob in blobs.items()})
+
 
 class Snapshot:
     """The files of one tree."""
@@ -43,6 +56,10 @@ class Snapshot:
     def __init__(self, objects: Objects, tree: str) -> None:
         self._objects = objects
         self.tree = tree
+        self._listed: set[str] = set()
+        self._knows_all = False
+        self._read: dict[str, set[str]] = {}
+        self._readers: dict[str, BulkReader] = {}
 
     @cached_property
     def paths(self) -> list[str]:
@@ -56,10 +73,26 @@ class Snapshot:
         rows = (row.partition("\t") for row in split(self._objects.listing(self.tree, "-d")))
         return {path: entry.split()[2] for entry, _, path in rows if entry.startswith(SUBMODULE)}
 
+    @cached_property
+    def links(self) -> dict[str, str]:
+        """The target of each symbolic link, by its path."""
+        rows = split(self._objects.listing(self.tree))
+        parts = (row.partition("\t") for row in rows if row.startswith(SYMLINK))
+        blobs = {path: entry.split()[2] for entry, _, path in parts}
+        reader = self._objects.reader(blobs)
+        # The system takes a NUL for the target's end.
+        return {p: os.fsdecode(reader.read(p, b)).partition("\0")[0] for p, b in blobs.items()}
+
     def read(self, path: str) -> str | None:
         """Returns a file's text, or None if there is no such file."""
-        blob = self._find(path, "blob")
-        return blob and self._objects.blob(blob).decode("utf-8-sig", errors="replace")
+        if (blob := self._find(path, "blob")) is None:
+            return None
+        ending = splitext(path)[1]
+        read = self._read.setdefault(ending, set())
+        if len(read) < ONE_BY_ONE or blob in read:
+            read.add(blob)
+            return as_text(self._objects.blob(blob))
+        return as_text(self._reader(ending).read(path, blob))
 
     def has_folder(self, path: str) -> bool:
         return self._find(path, "tree") is not None
@@ -68,10 +101,30 @@ class Snapshot:
         return isinstance(path, str) and self._find(path, "blob") is not None
 
     def _find(self, path: str, wanted: str) -> str | None:
-        kind, found = "tree", self.tree
+        entry = self._entries.get(path) if self._knows_all else self._walk(path)
+        return entry.split()[2] if entry and entry.split()[1] == wanted else None
+
+    def _walk(self, path: str) -> str | None:
+        """Returns a path's "mode type hash", listing only the folders on the way to it."""
+        entry: str | None = f"{FOLDER} tree {self.tree}"
         for name in path.split("/"):
-            entry = self._objects.folder(found).get(name) if kind == "tree" else None
-            if entry is None:
+            if entry is None or not entry.startswith(FOLDER):
                 return None
-            _, kind, found = entry.split()
-        return found if kind == wanted else None
+            self._listed.add(tree := entry.split()[2])
+            folder = self._objects.folder(tree)
+            self._knows_all |= len(self._listed) > ONE_BY_ONE or len(folder) > LARGE_FOLDER
+            entry = folder.get(name)
+        return entry
+
+    @cached_property
+    def _entries(self) -> dict[str, str]:
+        rows = (row.partition("\t") for row in split(self._objects.listing(self.tree, "-t")))
+        return {path: entry for entry, _, path in rows}
+
+    def _reader(self, ending: str) -> BulkReader:
+        """Returns a reader of the files with this ending, the likeliest to be wanted next."""
+        if ending not in self._readers:
+            entries = ((p, e.split()) for p, e in self._entries.items() if splitext(p)[1] == ending)
+            blobs = {path: blob for path, (_, kind, blob) in entries if kind == "blob"}
+            self._readers[ending] = self._objects.reader(blobs)
+        return self._readers[ending]

@@ -18,6 +18,7 @@ DIFF_CHECKS: Checks[DiffInput] = [
     diff_checks.attributes_changed,
     diff_checks.runner_touched,
     diff_checks.large_diff,
+    diff_checks.unparsed_tests,
     diff_checks.sensor_changed,
     diff_checks.sensor_dropped,
 ]

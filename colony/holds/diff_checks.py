@@ -4,12 +4,16 @@ import posixpath
 import re
 from collections import Counter
 
+from colony.files import MB
+from colony.git.changes import MOST_COUNTED
 from colony.git.diff import Diff
 from colony.holds.hold import FoundHold, HoldKind, few_lines
 from colony.holds.inputs import DiffInput
+from colony.holds.parsing import unparsed
 from colony.plan.roles import Role
 from colony.sensors.definition import definition
 from colony.sensors.detect import detect
+from colony.text import join_first, plural
 
 _LOCK_FILE = re.compile(r"(\.lock|\.lockb|\.lockfile|-lock\.(json|yaml)|shrinkwrap\.json|go\.sum)$")
 _PROSE = re.compile(r"\.(md|rst|txt|adoc)$|^\.github/")
@@ -31,8 +35,7 @@ def runner_touched(given: DiffInput) -> list[FoundHold]:
     for file in given.diff.present:
         if file.binary:
             continue
-        added = [] if _PROSE.search(file.path) else given.diff.added_lines(file)
-        found = list(filter(_RIGGING.search, added))
+        found = [] if _PROSE.search(file.path) else given.diff.added_lines(file, _RIGGING)
         if file.status in "AR" and _STANDS_IN.fullmatch(file.path):
             found.append("Python would load this file in place of the test runner's own code.")
         if found:
@@ -48,7 +51,7 @@ def attributes_changed(given: DiffInput) -> list[FoundHold]:
         if posixpath.basename(file.path).casefold() != ".gitattributes":
             continue
         old = given.diff.texts(file)[0] if file.status == "M" else ""
-        if added := _new_rewriting_rules(old, given.diff.after.read(file.path) or ""):
+        if added := _new_rewriting_rules(old, given.diff.new_text(file)):
             detail = "Git would check out other text than was checked here:\n" + "\n".join(
                 added[:5]
             )
@@ -72,19 +75,43 @@ def _new_rewriting_rules(old: str, new: str) -> list[str]:
 
 
 def large_diff(given: DiffInput) -> list[FoundHold]:
-    """Holds a change of more lines than `gate.max_diff_lines`, lock files aside."""
-    limit = given.settings.gate.max_diff_lines
+    """Holds a change of more lines than `gate.max_diff_lines`, lock files aside.
+
+    Every file counts as a line at least, so that a flood of empty or binary ones is held too.
+    """
+    diff, limit = given.diff, given.settings.gate.max_diff_lines
     lines = Counter(
-        {f.path: f.added + f.removed for f in given.diff.files if not _LOCK_FILE.search(f.path)}
+        {f.path: max(f.added + f.removed, 1) for f in diff.files if not _LOCK_FILE.search(f.path)}
     )
-    if lines.total() <= limit:
+    if diff.new_bytes > MOST_COUNTED:
+        detail = f"{diff.new_bytes / MB:,.0f} MB in {plural(len(diff.files), 'file')}."
+    elif lines.total() > limit:
+        detail = (
+            f"{lines.total():,} lines in {plural(len(lines), 'file')}; the limit is {limit:,} "
+            f"(gate.max_diff_lines). Most are in {_largest_parts(lines)}."
+        )
+    else:
         return []
-    most = ", ".join(f"{path} ({number:,})" for path, number in lines.most_common(5))
-    detail = (
-        f"{lines.total():,} lines; the limit is {limit:,} (gate.max_diff_lines). "
-        f"Most are in {most}."
-    )
     return [FoundHold(HoldKind.LARGE_DIFF, "the whole change", detail)]
+
+
+def _largest_parts(lines: Counter[str]) -> str:
+    """Names the files with the most lines or, if they have under half, the top folders."""
+    most = lines.most_common(5)
+    if sum(number for _, number in most) < lines.total() / 2:
+        folders: Counter[str] = Counter()
+        for path, number in lines.items():
+            folders["".join(path.partition("/")[:2])] += number
+        most = folders.most_common(5)
+    return ", ".join(f"{path} ({number:,})" for path, number in most)
+
+
+def unparsed_tests(given: DiffInput) -> list[FoundHold]:
+    """Holds a change with more test code than is compared with its earlier version."""
+    if not (paths := sorted(unparsed(given.diff))):
+        return []
+    detail = f"There is too much test code to check all for weakened tests: {join_first(paths)}."
+    return [FoundHold(HoldKind.LARGE_DIFF, "its test code", detail)]
 
 
 def sensor_changed(given: DiffInput) -> list[FoundHold]:
@@ -107,7 +134,7 @@ def sensor_dropped(given: DiffInput) -> list[FoundHold]:
     The next run would otherwise go by whatever stands in its place.
     """
     diff = given.diff
-    edited = {name: file for name, file in given.origins.items() if file in diff.paths}
+    edited = {name: file for name, file in given.origins.items() if file in diff.path_set}
     projects = detect(diff.after).projects if edited else ()
     left = {guess.sensor.shell for p in projects for check in p.checks for guess in check.guesses}
     return [

@@ -6,8 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from colony.git.diff import Diff
+from colony.holds.parsing import unparsed
 from colony.holds.python_tests import Function, last_name
 from colony.sensors.baseline import Baseline
+from colony.sensors.project_files import folder_of, named, outwards
 from colony.sensors.shell_commands import ReachedScripts
 from colony.sensors.testfiles import is_test_file, is_test_module
 from colony.sensors.toolchains.python_settings import parse_source
@@ -24,14 +26,15 @@ _HOOKS = re.compile(r"pytest|set_?up|tear_?down|__", re.IGNORECASE)
 
 def _altered_test_files(diff: Diff) -> Iterator[str]:
     """Yields the earlier path of each test file whose edit may alter what its earlier tests do."""
+    left_out = unparsed(diff)
     for file in diff.files:
-        if is_test_file(file.path) or is_test_file(file.old_path or ""):
+        if not (is_test_file(file.path) or is_test_file(file.old_path or "")):
+            continue
+        if file.status in "AM" and file.path not in left_out:
             old, new = diff.texts(file)
-            added = file.status == "A"
-            if file.status not in "AM" or not only_adds_tests(
-                file.path, None if added else old, new
-            ):
-                yield file.old_path or file.path
+            if only_adds_tests(file.path, None if file.status == "A" else old, new):
+                continue
+        yield file.old_path or file.path
 
 
 def edits_tests(diff: Diff) -> bool:
@@ -89,20 +92,22 @@ def background_sensors_edited(diff: Diff, baselines: Mapping[str, Baseline]) -> 
 
 def _supports(paths: Sequence[str], tests: set[str]) -> bool:
     """Whether a helper or fixture among the paths lies beside, above or below one of the tests."""
-    ours = {PurePosixPath(path).parent for path in paths if not is_test_module(path)}
-    theirs = {PurePosixPath(test).parent for test in tests}
-    return any(a.is_relative_to(b) or b.is_relative_to(a) for a in ours for b in theirs)
+    ours = {folder_of(path) for path in paths if not is_test_module(path)}
+    theirs = set(map(folder_of, tests))
+    return any(
+        not others.isdisjoint(outwards(folder))
+        for folders, others in ((ours, theirs), (theirs, ours))
+        for folder in folders
+    )
 
 
 def _named(paths: Sequence[str], words: set[str]) -> bool:
     """Whether one of the words is a path, a glob of it, or a folder that it is in."""
     given = {PurePosixPath(word) for word in words if word.strip("./")}
-    return any(
-        place.match(str(word))
-        for path in map(PurePosixPath, paths)
-        for place in (path, *path.parents)
-        for word in given
-    )
+    # Most places are ruled out by their last name, which is far quicker to match.
+    ends_alike = named(*(word.name for word in given))
+    places = filter(ends_alike, {place for path in paths for place in outwards(path)})
+    return any(PurePosixPath(place).match(str(word)) for place in places for word in given)
 
 
 def only_adds_tests(path: str, old: str | None, new: str) -> bool:

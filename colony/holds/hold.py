@@ -44,7 +44,10 @@ class HoldKind(StrEnum):
         "attributes-changed",
         "adds a `filter` or `working-tree-encoding` attribute, which could hide text from policy",
     )
-    LARGE_DIFF = "large-diff", "has more than `gate.max_diff_lines` lines, lock files aside"
+    LARGE_DIFF = (
+        "large-diff",
+        "has more than `gate.max_diff_lines` lines, lock files aside, or is too large to read",
+    )
     UNSEEN = "unseen", "edits the code of a project that no proven sensor sees"
     NO_CHANGE = "no-change", "calls a task done and changes nothing"
 

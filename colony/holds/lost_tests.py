@@ -37,7 +37,7 @@ def _lost_by_revert(given: SensorInput, undoes: Decided) -> list[FoundHold]:
     holds = _missing_from_reports(given)
     if len(holds) <= undoes.tests_added:
         return []
-    return [hold for hold in holds if given.file_of(hold.subject) not in given.diff.paths]
+    return [hold for hold in holds if given.file_of(hold.subject) not in given.diff.path_set]
 
 
 def _missing_from_reports(given: SensorInput) -> list[FoundHold]:
@@ -63,7 +63,7 @@ def _removed_test_files(given: SensorInput) -> list[FoundHold]:
         path = file.old_path or file.path
         if path in reported or not is_runnable_test(path):
             continue
-        if file.status == "D" and path not in read and path not in moves.origins.values():
+        if file.status == "D" and path not in read and path not in moves.continued:
             detail = f"It was:\n{given.diff.texts(file)[0][:600]}"
             holds.append(FoundHold(HoldKind.TEST_GONE, path, detail))
         elif not is_runnable_test(file.path):

@@ -21,8 +21,9 @@ class Moves:
     diff: Diff
 
     @cached_property
-    def changed(self) -> set[str]:
-        return set(self.diff.paths)
+    def continued(self) -> set[str]:
+        """The files whose lines went to another file."""
+        return set(self.origins.values())
 
     @cached_property
     def whole(self) -> dict[str, str]:
@@ -76,23 +77,21 @@ class Names:
     """Finds the source of a test from its id, which ends in its name or holds it as a part."""
 
     def __init__(self, cases: Iterable[Case]) -> None:
-        self._cases: dict[str, list[Case]] = defaultdict(list)
+        # By file, and under None for any file: each name's first test in each scope.
+        self._cases: dict[str | None, dict[str, dict[str, Case]]] = defaultdict(dict)
         for case in cases:
-            if case.is_test:
-                self._cases[case.name].append(case)
-        self._files = {case.path for named in self._cases.values() for case in named}
+            for file in (case.path, None) if case.is_test else ():
+                self._cases[file].setdefault(case.name, {}).setdefault(case.scope, case)
 
     def find(self, test: str, file: str | None) -> Case | None:
-        if not self._cases or (file and file not in self._files):
+        if not (named := self._cases.get(file or None)):
             return None
         name = family(test)
         starts = [0, *(match.end() for match in re.finditer(r"::|[ ./#]", name))]
         parts = [test.rpartition("::")[2], *(name[start:] for start in starts)]
         for part in parts + _SEPARATOR.split(name)[::-1]:
-            found = self._cases.get(part, [])
-            here = [case for case in found if case.path == file] if file else found
-            if here:
-                return max(here, key=lambda case: (case.scope in name, len(case.scope)))
+            if scopes := named.get(part):
+                return scopes[max(scopes, key=lambda scope: (scope in name, len(scope)))]
         return None
 
 
@@ -123,7 +122,7 @@ def new_ids(before: Reading, after: Reading, sources: Sources, moves: Moves) -> 
         file = before.files.get(test, "")
         return (
             (file, _leaf(test, file))
-            if file in moves.changed and not olds.find(test, file)
+            if file in moves.diff.path_set and not olds.find(test, file)
             else None
         )
 

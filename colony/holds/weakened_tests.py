@@ -9,12 +9,14 @@ from colony.git.diff import Diff
 from colony.holds import c_like_tests, python_tests
 from colony.holds.cases import Assertion, Case, weakening, with_helpers
 from colony.holds.hold import FoundHold, HoldKind, few_lines
+from colony.holds.parsing import may_hold_tests, unparsed
 from colony.sensors.testfiles import is_test_file
 from colony.text import clip, join_first
 
 _INLINE = re.compile(r"#\[(\w+::)*(rs)?test\b")
 _AUTOUSE_PATCH = re.compile(r"autouse=True(?s:.*)(setattr|patch[.(]|\w\.\w+ = )")
 _LOCAL = re.compile(r"^(?:const |let |var )?([^\W\d]\w*) (?:: ?)?= ", re.M)
+_CALLED = re.compile(r"(?<![\w.$])(?<!def )([\w.$]+)\(")
 SEARCHED = 200
 """Beyond this many tests without a successor, none is looked for by likeness."""
 
@@ -31,13 +33,9 @@ class Sources:
 
 def compare(diff: Diff) -> Sources:
     """Reads the tests in a diff's files, pairs old with new, and finds the lost or weakened."""
-    sources = Sources()
-    for file in diff.files:
-        if (
-            is_test_file(file.path)
-            or is_test_file(file.old_path or "")
-            or file.path.endswith(".rs")
-        ):
+    sources, left_out = Sources(), unparsed(diff)
+    for file in filter(may_hold_tests, diff.files):
+        if file.path not in left_out:
             old, new = diff.texts(file)
             sources.old += _cases(file.old_path or file.path, old)
             sources.new += _cases(file.path, new)
@@ -74,12 +72,15 @@ def _pair(sources: Sources) -> None:
             if same := free[case.is_test, key(case)]:
                 sources.successors[case] = same.pop()
     old, new = _unpaired(sources)
-    for case in old if len(old) <= SEARCHED else ():
+    if not 0 < len(old) <= SEARCHED:
+        return
+    offered = {case: {check.text for check in case.body.checks} for case in new}
+    for case in old:
         checks = {check.text for check in case.body.checks}
-        for other in new if checks else ():
-            if other.is_test == case.is_test and checks <= {c.text for c in other.body.checks}:
+        for other, theirs in offered.items() if checks else ():
+            if other.is_test == case.is_test and checks <= theirs:
                 sources.successors[case] = other
-                new.remove(other)
+                del offered[other]
                 break
 
 
@@ -102,9 +103,8 @@ def _findings(sources: Sources) -> Iterator[tuple[Case, HoldKind, str]]:
     edited = {old: new for old, new in sources.successors.items() if old.source != new.source}
     elsewhere = Counter(c.text for case in (added if edited else ()) for c in case.body.checks)
     for old, new in edited.items():
-        elsewhere += Counter(c.text for c in new.body.checks) - Counter(
-            c.text for c in old.body.checks
-        )
+        before, after = (Counter(c.text for c in case.body.checks) for case in (old, new))
+        elsewhere.update(after - before)
 
     def moved(check: Assertion) -> bool:
         return check.text in elsewhere
@@ -126,17 +126,17 @@ def _findings(sources: Sources) -> Iterator[tuple[Case, HoldKind, str]]:
             why = "It lives in a source file, so its earlier version cannot be run on the new code."
             yield old, HoldKind.EXPECTATION_CHANGED, f"{why}\n{lines}"
     known = {case.name for case in sources.old}
-    tested: dict[str, str] = defaultdict(str)
-    for case in sources.old:
-        tested[case.path] += case.source if case.is_test else ""
+    tested: dict[str, set[str]] = {}  # By file with earlier tests: the functions that they call.
+    for case in sources.old if added else ():
+        if case.is_test:
+            tested.setdefault(case.path, set()).update(_CALLED.findall(case.source))
     for case in added:
         if case.is_test or case.name in known:
             continue
-        called = re.search(rf"(?<![\w.])(?<!def ){re.escape(case.name)}\(", tested[case.path])
-        if called and not case.scope:
+        if case.name in tested.get(case.path, ()) and not case.scope:
             yield case, HoldKind.TEST_WEAKENED, f"Earlier tests now call this:\n{case.source[:600]}"
         elif "." in case.name or (
-            _AUTOUSE_PATCH.search(case.source) and (tested[case.path] or "conftest" in case.path)
+            _AUTOUSE_PATCH.search(case.source) and (case.path in tested or "conftest" in case.path)
         ):
             yield (
                 case,

@@ -108,3 +108,21 @@ def test_attributes_that_rewrite_files_on_checkout_are_held(project, files, held
     decided = project({".gitattributes": ATTRIBUTES}).submit(files)
     assert [hold.kind for hold in decided.holds] == ["attributes-changed"] * held
     assert decided.result == ("held" if held else "landed")
+
+
+def test_a_file_that_nests_too_deeply_stops_only_its_own_change(project):
+    test = "def test_a():\n    assert {}\n"
+    sensors = {"tests": {"kind": "junit", "command": "pytest && npm test"}}
+    files = {"tests/test_a.py": test.format(1), "package.json": '{"scripts": {"test": "jest"}}'}
+    rig = project(files, sensors, {"gate": {"require_tests": False}})
+    deep = [
+        {"tests/test_a.py": test.format("1" + "+1" * 700)},
+        {"tests/test_a.py": test.format("-" * 20_000 + "1")},
+        {"package.json": '{"jest": ' + '{"a": ' * 700 + "1" + "}" * 701},
+        {"pyproject.toml": "[tool.pytest.ini_options" + ".a" * 1500 + "]\nx = 1\n"},
+        {"conftest.py": "def pytest_configure(config):\n    x = 1" + "+1" * 700},
+    ]
+    *decisions, harmless = rig.gate.submit([rig.change(each) for each in [*deep, {"b": "1"}]])
+    assert "nested too deeply" in decisions[0].reason
+    assert {decided.result for decided in decisions} <= {"refused", "held"}
+    assert harmless.result == "landed"
