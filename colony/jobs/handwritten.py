@@ -69,9 +69,10 @@ _OUTPUT_AT_TOP = re.compile(
     r"|cache|var|storage|uploads|media|instance|v?env"
 )
 _GENERATED = re.compile(
-    rb"@generated|(auto|automatically|code|file|was|is|been)[- ]?generated|generated (by|from|with)"
-    rb"|do not (edit|modify)|should not be edited|sourceMappingURL=",
-    re.IGNORECASE,
+    rb"@generated|(auto|automatically |(code|file) (was |is |has been )?)[- ]?generated"
+    rb"|^\W*generated (by|from|with|using)|do not (edit|modify)|should not be edited"
+    rb"|sourceMappingURL=",
+    re.IGNORECASE | re.MULTILINE,
 )
 _COMPILED_FROM = {
     "js": ("ts", "tsx", "jsx", "coffee"),
@@ -209,15 +210,12 @@ class Handwritten:
 
     def _sources(self, top: str, rule: str, files: list[str]) -> list[str]:
         """Returns the source files in an ignored path, with the data that lies among them."""
+        files = [path for path in files if self._may_hold_source(path, rule)]
         code = [path for path in files if is_source(path) and not name_of(path).startswith(".")]
         if not code or any(map(_is_compiled, files)) or os.path.lexists(self._root / top / ".git"):
             return []
-        own = [
-            path
-            for path in code
-            if not f"{path}/".startswith(self._made) and self._is_original(path)
-        ]
-        if 2 * len(own) <= len(code):
+        own = [path for path in code if self._is_original(path)]
+        if 4 * len(own) <= 3 * len(code):  # Generators often sign only some of their files.
             return []
         # `lib/` catches `web/src/lib/` by accident. A rule is meant for a path that it spells out.
         is_meant = (
@@ -225,7 +223,9 @@ class Handwritten:
             or rule.lstrip("/") == name_of(top)
             or self._is_project(folder_of(top.rstrip("/")))
         )
-        if is_meant and (self._is_named_by_build(top) or self._mirrors_sources(top, own)):
+        if is_meant and (
+            own != code or self._is_named_by_build(top) or self._mirrors_sources(top, own)
+        ):
             return []
         return own + [path for path in files if _is_data(path)]
 
