@@ -10,7 +10,7 @@ import os
 import re
 import stat
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -28,7 +28,7 @@ from colony.sensors.toolchains.registry import declared, matchers
 LARGEST = MB
 """Nobody writes a larger file by hand."""
 MOST_ENTRIES = 2000
-"""An ignored folder with more than this is a tool's, and is read no further."""
+"""A folder with more than this is a tool's, and so is what a rule matches more often."""
 SECONDS = 10
 
 
@@ -150,22 +150,30 @@ class Handwritten:
         self._build_texts: dict[PurePosixPath, str] = {}
 
     def among(self, rules: dict[str, str]) -> Iterator[tuple[str, str, bool]]:
-        """Yields each source file, its ignored path, and whether that holds a tool's output too.
+        """Yields each source file, its ignored path, and whether that is for a tool's output.
 
         `rules` has the pattern that ignores each path. A folder's path ends in a slash.
         """
-        likely = {top: self._may_hold_source(top, rule) for top, rule in rules.items()}
-        for top in sorted(rules, key=lambda top: not likely[top]):  # before the time runs out
+        matches = Counter(rules.values())
+        likely = {
+            top: matches[rule] <= MOST_ENTRIES and self._may_hold_source(top, rule)
+            for top, rule in rules.items()
+        }
+        for top in sorted(rules, key=lambda top: not likely[top]):
+            if time.monotonic() > self._deadline:
+                return
             if not self._pruned.isdisjoint(top.split("/")):
                 continue
             entries = list(islice(self._walk(top), MOST_ENTRIES + 1))
             files = [path for path in entries if path[-1] != "/"]
-            found = [path for path in files if self._was_written(path)]
-            if likely[top] and len(entries) <= MOST_ENTRIES:
-                found += self._sources(top, rules[top], files)
-            others = set(files).difference(found)
-            mixed = top[-1] == "/" and (not likely[top] or any(map(is_source, others)))
-            yield from ((path, top, mixed) for path in set(found) if not self._is_local(path, top))
+            typed = {path for path in files if self._was_written(path)}
+            is_candidate = likely[top] and len(entries) <= MOST_ENTRIES
+            sources = self._sources(top, rules[top], files) if is_candidate else []
+            has_other_code = any(is_source(path) for path in files if path not in typed)
+            is_output = top[-1] == "/" and not sources and (has_other_code or not is_candidate)
+            for path in typed.union(sources):
+                if not self._is_local(path, top):
+                    yield path, top, is_output
 
     def is_new_work(self, path: str) -> bool:
         """Whether a new file that no rule ignores is the agent's, rather than a build's."""

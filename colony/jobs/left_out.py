@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 
 from colony.credentials import KEY_SHAPES
@@ -144,15 +145,28 @@ def _earlier_versions(worktree: Worktree, paths: list[str]) -> dict[str, tuple[b
         if inner is None or not (own := inner.tracked()) or not (wanted := _inside(top, paths)):
             continue
         found = _earlier_versions(inner, wanted)
+        readable = {}
         for row in inner.repo.store.fields("ls-tree", "-lz", own.tree, "--", *wanted):
             facts, _, path = row.partition("\t")
             mode, _, blob, size = facts.split()
             found[path] = None
             if mode.startswith("100") and int(size) <= room:
                 room -= int(size)
-                found[path] = inner.repo.store.run("cat-file", "blob", blob).out, mode == "100755"
+                readable[path] = blob, mode == "100755"
+        contents = _read(inner.repo, [blob for blob, _ in readable.values()])
+        found |= {path: (contents[blob], runs) for path, (blob, runs) in readable.items()}
         versions |= {f"{top}/{path}": version for path, version in found.items()}
     return versions
+
+
+def _read(repo: Repo, blobs: list[str]) -> dict[str, bytes]:
+    """Returns the content of each of these blobs that exists."""
+    stream = BytesIO(repo.store.run("cat-file", "--batch", stdin=join(set(blobs), "\n")).out)
+    contents = {}
+    while header := stream.readline().decode().split():
+        if header[1] == "blob":
+            contents[header[0]] = stream.read(int(header[2]) + 1)[:-1]
+    return contents
 
 
 def _tree(repo: Repo, files: dict[str, tuple[bytes, bool]]) -> str:
@@ -205,17 +219,20 @@ def restore(slot: Slot, commit: str | None, but: Iterable[str] = ()) -> list[str
     if not files:
         return []
     assert commit
-    tracked, parent, refused = slot.worktree.tracked(), repo.parent(commit), []
+    parent = repo.parent(commit)
+    earlier = entries(repo.store, commit, parent)
+    contents = _read(repo, [blob for _, _, blob in (*files.values(), *earlier.values())])
+    tracked, refused = slot.worktree.tracked(), []
     for path, (status, mode, blob) in files.items():
         if status == "A":
             fits = not (tracked and (path in tracked or tracked.has_folder(path)))
         else:
-            old = repo.store.run("cat-file", "blob", f"{parent}:{path}").out
+            old = contents[earlier[path][2]]
             fits = folders.reachable(root, path) and read_file(root / path, len(old)) == old
         if not (fits and folders.make_room(root, path)):
             refused.append(shown(path))
         elif mode != ABSENT:
-            (root / path).write_bytes(repo.store.run("cat-file", "blob", blob).out)
+            (root / path).write_bytes(contents[blob])
             (root / path).chmod(int(mode[-3:], 8))
     return refused
 

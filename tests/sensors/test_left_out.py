@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from colony.jobs import left_out
+from colony.jobs import handwritten, left_out
 from colony.jobs.attempt import Attempt, Start
 from colony.jobs.left_out_notice import LeftOutNotice
 from colony.jobs.slot import Slot
@@ -221,3 +221,11 @@ def test_saying_done_again_covers_only_the_files_that_were_shown(project, later)
     assert "without web/lib/a.js" in notice.at_done("T-001")
     write(turn.root, later)
     assert notice.is_confirmed() == (not later)
+
+
+def test_very_many_files_are_a_tools(project, monkeypatch):
+    monkeypatch.setattr(handwritten, "MOST_ENTRIES", 5)
+    turn = Turn(project({".gitignore": "lib/\n*.api.js\n", "src/a.js": CODE}, sandboxed=False))
+    many = [name for n in range(6) for name in (f"src/lib/{n}.js", f"src/{n}.api.js")]
+    write(turn.root, dict.fromkeys([*many, "web/lib/a.js"], CODE))
+    assert turn.found() == ["web/lib/a.js"]
