@@ -178,7 +178,7 @@ class Attempt:
         if not self._record.exists():
             return ""
         given = _StartRecord.model_validate_json(self._record.read_bytes())
-        if given.saved or self._repo.refs(given.ref, left_out_ref(given.ref)):
+        if given.saved or self._repo.refs(given.ref):  # Colony 0.1.0 left only the ref.
             return ""
         if not self._slot.worktree.is_registered():
             self._displace(given)

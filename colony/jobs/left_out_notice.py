@@ -72,8 +72,9 @@ def _remedy(found: Found) -> str:
     top, rule = shown(found.top), found.rule
     if rule is None:
         return (
-            f"inside the submodule {top.rstrip('/')}, where no edit can land. Undo it and do the "
-            "work outside the submodule; if that cannot be done, block the task and say why."
+            f"inside the submodule {top.rstrip('/')}, where no edit can land. If the work can be "
+            "done outside it, do that and undo the edit. If not, leave the edit for the owner, "
+            'and block the task with `--status blocked --reason "what they must do"`.'
         )
     if found.among_output or not rule.source:
         return (
