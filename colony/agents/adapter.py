@@ -55,6 +55,8 @@ class Progress:
     """Set once the turn is over, whether or not the process is."""
     retrying: End | None = None
     """What the CLI has been retrying since it last got an answer from the model."""
+    can_fall_back: bool = False
+    """Whether the CLI has another way to its model, which it takes after a few failed retries."""
     steps: int = 0
     """Rises with everything that the model or its tools do."""
     running: set[str] = field(default_factory=set)
@@ -168,6 +170,14 @@ class Adapter(ABC):
             cause = f"The command of agent {self.name}, {program}, was not found."
             raise ColonyError(cause, self.install_fix)
         return [str(sandbox.locate(found)), *arguments]
+
+    def require_version(self, line: str, oldest: tuple[int, ...], fix: str) -> None:
+        """Raises if a version line has a number below `oldest`."""
+        number = re.search(r"\d+\.\d+\.\d+", line)
+        if number and tuple(map(int, number[0].split("."))) < oldest:
+            needed = ".".join(map(str, oldest))
+            title = self.name.capitalize()
+            raise ColonyError(f"{title} {number[0]} is too old: Colony needs {needed}.", fix)
 
     def instructions(self, worktree: Path) -> str:
         """Returns the text of the project's instruction files, with their `@file` imports.

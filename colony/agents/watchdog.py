@@ -34,7 +34,9 @@ class Watchdog:
         now, progress = time.monotonic(), self._adapter.progress
         if progress.end:
             lingers = now - self._working > LINGER_SECONDS
-            return progress.end if lingers or progress.end.ending == "fatal" else None
+            # After these the CLI may go on, by retrying or on paid overage.
+            urgent = progress.end.ending in ("fatal", "usage-limit")
+            return progress.end if lingers or urgent else None
         self._working = now
         if self._cancelled():
             return End("interrupted", "The turn was stopped.")
@@ -64,6 +66,9 @@ class Watchdog:
     def _stuck_retrying(self, now: float) -> End | None:
         progress = self._adapter.progress
         if progress.retrying is None:
+            return None
+        if progress.can_fall_back and progress.retrying.ending == "outage":
+            self._retrying = None
             return None
         if self._retrying is None or self._retrying[1] != progress.steps:
             self._retrying = (now, progress.steps, progress.retrying)
