@@ -6,17 +6,20 @@ import shutil
 import socket
 import sys
 import tempfile
+import tomllib
 from pathlib import Path
 
 import pytest
 
 from colony.agents import cli_sandbox
 from colony.agents.registry import check_agent
+from colony.errors import ColonyError
 from tests.support.clis import cli_folder
-from tests.support.codex import javascript, patch, put
+from tests.support.codex import javascript, outside_tmp, patch, put
 from tests.support.model import say, shell, tool, write
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs bubblewrap")
+home = outside_tmp
 
 PIXEL = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
@@ -30,15 +33,6 @@ for path in (own.getsockname(), *sys.argv[1:]):
     if socket.socket(socket.AF_UNIX).connect_ex(path) == 0:
         print("reached", os.path.basename(path))
 """
-
-
-@pytest.fixture
-def home(request, home, monkeypatch):
-    """A home below the folder that the test names. Below /tmp, it is inside a writable folder."""
-    with tempfile.TemporaryDirectory(dir=getattr(request, "param", "/var/tmp")) as folder:
-        shutil.copytree(home, Path(folder, "home"))
-        monkeypatch.setenv("HOME", f"{folder}/home")
-        yield Path(folder, "home")
 
 
 def install_codex(prefix):
@@ -70,15 +64,18 @@ def test_the_innermost_rule_decides(bench, serve, home, monkeypatch, network, ne
     for name in shown + hidden:
         put(home / name, f"word:{name}\n")
     (home.parent / "link").symlink_to(home / "tools")
+    for name, target in (("alias", "tools"), ("other-name", "tools/closed/open")):
+        (home / name).symlink_to(target)
+        bench.change(needs=(*bench.sandbox.needs, home / name))
     bench.change(read_only=tuple(home / os.path.dirname(n) for n in shown if n != "work/c"))
-    closed = ["", "notes", "tools/key", "tools/closed", "work/key", "work/closed", "tools/socket"]
+    closed = ["notes", "tools/key", "tools/closed", "work/key", "work/closed", "tools/socket"]
     hide = [f"~/{name}" for name in closed]
     bench.configure(sandbox={"hide": hide, "writable": ["~/work"], "network": network})
     monkeypatch.setattr(cli_sandbox, "_nests", lambda _: nests)
     monkeypatch.setenv("PATH", f"{install_codex(home / 'npm')}:{os.environ['PATH']}")
     put(bench.tree / "sockets.py", SOCKETS)
     marks = [home / os.path.dirname(name) / "mark" for name in shown + hidden]
-    script = f"""(cd {home}; cat {" ".join(shown + hidden)} ../link/key)
+    script = f"""(cd {home}; cat {" ".join(shown + hidden)} other-name/b alias/key ../link/key)
         touch {" ".join(map(str, marks))}
         python3 sockets.py {home}/tools/socket {home}/socket
         apply_patch '*** Begin Patch\n*** Add File: patched\n+x\n*** End Patch'; rg --version"""
@@ -91,7 +88,7 @@ def test_the_innermost_rule_decides(bench, serve, home, monkeypatch, network, ne
         assert bench.turn("codex").ending == "finished"
     output = model.requests[-1].outputs[0]
     lines = output.splitlines()
-    assert [line[5:] for line in lines if line.startswith("word:")] == shown, output
+    assert [line[5:] for line in lines if line.startswith("word:")] == [*shown, shown[1]], output
     assert {mark for mark in marks if mark.exists()} == {home / "work/mark"}
     assert [line for line in lines if line.startswith("reached")] == ["reached own"], output
     assert ((bench.tree / "patched").exists(), "ripgrep" in output) == (True, True)
@@ -143,3 +140,14 @@ def test_commands_go_on_when_a_hidden_file_has_gone(bench, serve, home):
         assert bench.turn("codex").ending == "finished"
     assert ["exited with code 0" in output for output in model.requests[-1].outputs] == [True] * 2
     assert "hidden-word" not in model.requests[-1].everything
+
+
+def test_a_codex_that_a_wrapper_hides_is_named(bench, serve, home):
+    serve([])
+    command = ["sh", "-c", f'exec {install_codex(home / "npm")}/codex "$@"', "wrapper"]
+    bench.configure(agents={"codex": {"command": command}})
+    with pytest.raises(ColonyError) as raised:
+        check_agent("codex", bench.sandbox)
+    advice = tomllib.loads(raised.value.fix.partition("\n\n")[2])
+    bench.configure(agents={"codex": {"command": command}}, **advice)
+    assert "codex" in check_agent("codex", bench.sandbox)

@@ -1,12 +1,11 @@
 """The Codex CLI: how to start it, and what its events mean."""
 
-import json
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import replace
-from datetime import date, datetime, time, timedelta
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import date, datetime, time
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,23 +17,30 @@ from colony.agents.adapter import (
     End,
     Entries,
     Launch,
+    Login,
     TurnSpec,
     events,
-    section,
 )
-from colony.agents.codex.filesystem import SHARED_MEMORY, divide, filesystem_table
-from colony.journal.events import Ending, Quota, Usage
-from colony.sandbox import home, placeholders
-from colony.sandbox.backends import CODEX_PLACEHOLDERS, TRIAL, check_confinement, toml
-from colony.sandbox.process import CHUNK, Lines
-from colony.sandbox.sandbox import TMP, Access, Sandbox, rule_for
-from colony.sandbox.secrets import read_table
+from colony.agents.codex import config
+from colony.agents.codex.launch import Launcher, config_options
+from colony.agents.codex.sessions import Session
+from colony.errors import ColonyError
+from colony.journal.events import Ending, Quota
+from colony.sandbox import denials
+from colony.sandbox.backends import TRIAL, check_confinement
+from colony.sandbox.process import probe
+from colony.sandbox.sandbox import Sandbox
+from colony.sensors.toolchains.registry import declared
 
+OLDEST = (0, 172, 0)
 LOGIN_FIX = "Run `codex login`, or correct the API key."
 UPDATE_FIX = "Check Codex's config.toml, and update it: `npm install -g @openai/codex@latest`."
+OVERAGE = "The subscription is used up, and limits.paid_overage does not allow spending credits."
+MOST_NESTED = 100
+"""How many instruction files of subfolders are named to the model."""
 
-_PACKAGE = "codex-package.json"
-_KEYS = ("OPENAI_API_KEY", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "AZURE_OPENAI_API_KEY")
+_KEYS = """OPENAI_API_KEY CODEX_API_KEY CODEX_ACCESS_TOKEN AZURE_OPENAI_API_KEY
+    AWS_BEARER_TOKEN_BEDROCK"""
 _SESSION_VARIABLES = """CODEX_SANDBOX CODEX_SANDBOX_NETWORK_DISABLED CODEX_THREAD_ID
     CODEX_SESSION_ID CODEX_CI CODEX_INTERNAL_ORIGINATOR_OVERRIDE CODEX_PERMISSION_PROFILE
     CODEX_TOOL_CALL_ID"""
@@ -49,6 +55,7 @@ _ERRORS: list[tuple[str, Ending, str]] = [
         CREDIT_FIX,
     ),
     (r"upgrade to plus", "fatal", CREDIT_FIX),
+    (r"failed to refresh token(?!: 40[013])", "outage", ""),
     (r"status:? 429|rate.limit", "usage-limit", ""),
     (r"status:? (5\d\d|408)|high demand|at capacity|overloaded", "outage", ""),
     (r"status:? 40[13]|(log|sign) in again|access token|refresh token", "fatal", LOGIN_FIX),
@@ -70,71 +77,81 @@ class Codex(Adapter):
 
     install_fix = "Install it with `npm install -g @openai/codex`, or choose another with --agent."
     reports = frozenset({"tokens", "quota"})
-    instruction_files = (
-        ("AGENTS.override.md",),
-        ("AGENTS.md",),
-        ("CLAUDE.md", ".claude/CLAUDE.md"),
-    )
     session_variables = _SESSION_VARIABLES.split()
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._session: SessionFile | None = None
+        self._session: Session | None = None
+        self._allows_overage = False
 
     def key_variables(self) -> Sequence[str]:
-        names = list(_KEYS)
-        providers = section(_user_settings(), "model_providers")
-        for provider in (section(providers, name) for name in providers):
-            names += [provider.get("env_key", ""), *section(provider, "env_http_headers").values()]
-        return [name for name in names if name and isinstance(name, str)]
+        return [*_KEYS.split(), *config.provider_keys()]
 
     def login_files(self) -> Sequence[Path]:
-        return [_home() / name for name in ("auth.json", ".credentials.json", "config.toml")]
+        logins = [config.codex_home() / name for name in ("auth.json", ".credentials.json", ".env")]
+        return [*logins, *config.settings_files()]
 
     def login_folders(self) -> Sequence[Path]:
-        return [_home() / "shell_snapshots"]
+        return [config.codex_home() / "shell_snapshots"]
+
+    def login(self, sandbox: Sandbox) -> Login | None:
+        env = sandbox.withheld.inherited_environment(self.key_variables())
+        return config.find_login(self.executable(sandbox), env)
+
+    def run_command(self, script: str, sandbox: Sandbox) -> str:
+        with ExitStack() as stack:
+            if sandbox.temporary is None:
+                sandbox = stack.enter_context(sandbox.with_short_tmpdir())
+            launcher = self._launcher(sandbox)
+            argv = stack.enter_context(launcher.starting("sandbox", "--", "/bin/sh", "-c", script))
+            return probe(argv, sandbox.worktree, launcher.env)[1]
 
     def check(self, sandbox: Sandbox) -> str:
-        command, (env, _) = self.executable(sandbox), self._environments(sandbox)
-        version = cli_sandbox.version(command, env, UPDATE_FIX)
+        launcher = self._launcher(sandbox)
+        version = cli_sandbox.version(self.executable(sandbox), launcher.env, UPDATE_FIX)
+        self.require_version(version, OLDEST, "Run `npm install -g @openai/codex@latest`.")
         if sandbox.enabled:
-            with _confined(["sandbox", "--", *TRIAL], command, sandbox, env) as argv:
-                check_confinement(argv, sandbox, env)
+            with launcher.starting("sandbox", "--", *TRIAL) as argv:
+                try:
+                    check_confinement(argv, sandbox, launcher.env)
+                except ColonyError as error:
+                    # A launcher that is no link does not show where Codex's own programs are.
+                    advice = denials.explain(sandbox, error.cause)
+                    raise ColonyError(error.cause, advice or error.fix) from error
         return version
 
     @contextmanager
     def launch(self, spec: TurnSpec, sandbox: Sandbox) -> Iterator[Launch]:
-        env, for_commands = self._environments(sandbox)
-        hidden = section(_user_settings(), "shell_environment_policy").get("exclude", [])
-        command = self.executable(sandbox)
-        argv = ["exec", "--json", "--skip-git-repo-check"]
-        argv += ["--ignore-rules"] if sandbox.enabled else ["--sandbox", "danger-full-access"]
-        argv += _config_options(
+        launcher = self._launcher(sandbox)
+        self._allows_overage = sandbox.settings.limits.paid_overage
+        _, provider = config.chosen_provider(launcher.settings)
+        self.progress.can_fall_back = bool(provider.get("supports_websockets"))
+        options = config_options(
             {
                 "approval_policy": "never",
                 "allow_login_shell": False,  # It would reset PATH.
                 "notify": [],
                 "project_doc_max_bytes": 0,  # Colony reads AGENTS.md, and follows no link out.
-                "shell_environment_policy.inherit": "all",
-                "shell_environment_policy.exclude": [*hidden, *sandbox.withheld_variables()],
-                "shell_environment_policy.set": for_commands,
                 "features.shell_snapshot": False,  # It would put the keys in a file.
                 "features.unbounded_connection_retries": False,
                 **({"model": spec.model} if spec.model else {}),
                 **({"model_reasoning_effort": spec.effort} if spec.effort else {}),
             }
         )
-        instructions = self.instructions(sandbox.worktree)
-        with _confined([*argv, "-"], command, sandbox, env) as argv:
-            yield Launch(argv, env, preface=f"{instructions}\n\n---\n\n" if instructions else "")
+        others = map(str, launcher.settings.get("project_doc_fallback_filenames", []))
+        preface = self._preface(sandbox.worktree, ["AGENTS.override.md", "AGENTS.md", *others])
+        with launcher.starting("exec", "--json", "--skip-git-repo-check", *options, "-") as argv:
+            yield Launch(argv, launcher.env, preface=preface)
 
     def read(self, lines: str) -> Entries:
         progress = self.progress
         for event in events(lines):
             match event:
                 case {"type": "thread.started", "thread_id": str(thread)}:
-                    self._session = SessionFile(_home(), thread)
+                    self._session = Session(config.codex_home(), thread)
                 case {"item": {"type": "error", "message": str(text)}} | {"text": str(text)}:
+                    if text.startswith("Falling back from WebSockets"):
+                        progress.can_fall_back, progress.retrying = False, None
                     yield "notice", text
                 case {"type": str(kind), "item": dict(item)}:
                     progress.step()
@@ -146,27 +163,42 @@ class Codex(Adapter):
                     yield "notice", message
                 case {"type": "turn.failed", "error": {"message": str(message)}}:
                     self.refresh()
-                    progress.end = classify(message, progress.quotas)
+                    progress.end = progress.end or classify(message, progress.quotas)
                 case {"type": "turn.completed"}:
                     progress.end = End("finished")
-                    self._count_tokens(event.get("usage"))
+                    if self._session:
+                        self._session.count(event.get("usage"))
 
     def refresh(self) -> None:
-        for record in self._session.new_records() if self._session else ():
-            match record:
-                case {"type": "compacted"}:
-                    self.progress.compacted = True
-                case {"payload": {"type": "token_count"} as count}:
-                    self._count_tokens((count.get("info") or {}).get("total_token_usage"))
-                    self.progress.quotas = SessionFile.quotas(count) or self.progress.quotas
+        if (session := self._session) is None:
+            return
+        session.refresh()
+        progress, usage = self.progress, session.usage
+        if usage.tokens != progress.usage.tokens and not progress.retrying:
+            progress.step()  # Subagents and some tool calls show only here.
+        progress.usage = usage.model_copy(update={"billed": session.on_credits or None})
+        progress.compacted, progress.quotas = session.compacted, session.quotas
+        if session.on_credits and session.goes_on and not self._allows_overage:
+            reset = _reset_time("", session.quotas)
+            progress.end = progress.end or End("usage-limit", OVERAGE, resets_at=reset)
 
     def exited(self, code: int, stderr: str) -> End:
         started = self._session is not None
         return self.exit_without_result(code, stderr, started=started, fix=UPDATE_FIX)
 
-    def _environments(self, sandbox: Sandbox) -> tuple[dict[str, str], dict[str, str]]:
-        env, for_commands = cli_sandbox.environments(sandbox, self.key_variables())
-        return env | {"TMPDIR": str(sandbox.scratch)}, for_commands
+    def _launcher(self, sandbox: Sandbox) -> Launcher:
+        agent = sandbox.settings.agents.get(self.name)
+        servers = agent.mcp_servers if agent else []
+        return Launcher(self.executable(sandbox), sandbox, self.key_variables(), servers)
+
+    def _preface(self, worktree: Path, names: Sequence[str]) -> str:
+        """Returns the project's instructions, and a list of those that its subfolders have."""
+        self.instruction_files = [*([name] for name in names), ["CLAUDE.md", ".claude/CLAUDE.md"]]
+        parts = [self.instructions(worktree)]
+        if nested := list(islice(_nested_files(worktree, [*names, "CLAUDE.md"]), MOST_NESTED)):
+            advice = "Before you work in one of these folders, read its own instructions:"
+            parts.append("\n- ".join([advice, *nested]))
+        return "".join(f"{part}\n\n---\n\n" for part in parts if part)
 
     def _read_item(self, item: dict[str, Any], *, done: bool) -> Entries:
         running = self.progress.running
@@ -174,100 +206,41 @@ class Codex(Adapter):
             case {"type": "agent_message", "text": str(text)} if done:
                 self.progress.summary = text
                 yield "message", text
-            case {"type": "command_execution", "id": str(name), "command": str(command)}:
+            case {"type": "file_change", "changes": list(changes)} if done:
+                yield "edit", ", ".join(change.get("path", "") for change in changes)
+            case {"type": "web_search", "query": str(query)} if done:
+                yield "command", f"web_search {query}"
+            case {"id": str(name)} if call := _call(item):
                 if name not in running:
-                    yield "command", command
+                    yield "command", call
                 running.add(name)
                 if done:
                     running.remove(name)
-                    yield "output", item.get("aggregated_output") or ""
+                    if "aggregated_output" in item:
+                        yield "output", item["aggregated_output"] or ""
                     if code := item.get("exit_code"):
                         yield "output", f"(exit code {code})"
-            case {"type": "file_change", "changes": list(changes)} if done:
-                yield "edit", ", ".join(change.get("path", "") for change in changes)
-
-    def _count_tokens(self, tokens: dict[str, int] | None) -> None:
-        usage = Usage(
-            input_tokens=(tokens or {}).get("input_tokens"),
-            cached_tokens=(tokens or {}).get("cached_input_tokens"),
-            output_tokens=(tokens or {}).get("output_tokens"),
-        )
-        if (usage.tokens or 0) > (self.progress.usage.tokens or 0):
-            self.progress.usage = usage
-            if not self.progress.retrying:  # Some tool calls show only here.
-                self.progress.step()
 
 
-def _home() -> Path:
-    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex").resolve()
+def _call(item: dict[str, Any]) -> str:
+    """Returns what the transcript calls an item that takes time, or "" for any other item."""
+    match item:
+        case {"type": "command_execution", "command": str(command)}:
+            return command
+        case {"type": "mcp_tool_call", "server": str(server), "tool": str(tool)}:
+            return f"{server}.{tool}"
+        case {"type": "collab_tool_call", "tool": str(tool)}:
+            return f"subagents.{tool}"
+    return ""
 
 
-def _user_settings() -> dict[str, Any]:
-    return read_table(_home() / "config.toml")
-
-
-def _config_options(values: dict[str, object]) -> list[str]:
-    return [part for key, value in values.items() for part in ("-c", f"{key}={toml(value)}")]
-
-
-@contextmanager
-def _confined(
-    arguments: list[str], command: list[str], sandbox: Sandbox, env: dict[str, str]
-) -> Iterator[list[str]]:
-    """Yields the command line of Codex's subcommand, with the options that confine commands."""
-    subcommand, *rest = arguments
-    if not sandbox.enabled:
-        yield [*command, subcommand, *rest]
-        return
-    rules = _access(sandbox, command)
-    around: dict[Path, Access] = {}
-    if rules.get(TMP) == "write":
-        rules, around = divide(
-            rules, sandbox.checkout.resolve(), sandbox.needed_in_tmp(command, env)
-        )
-    else:
-        sandbox = replace(sandbox, writable=(*sandbox.writable, SHARED_MEMORY))
-    argv = [*command, subcommand, *_confinement(sandbox, rules), *rest]
-    with placeholders.sharing(sandbox, CODEX_PLACEHOLDERS):
-        yield cli_sandbox.with_private_tmp(argv, sandbox, env, _home(), around)
-
-
-def _access(sandbox: Sandbox, command: Sequence[str]) -> dict[Path, Access]:
-    """Returns the rules for commands, which Codex starts through a second copy of itself."""
-    rules, helpers = cli_sandbox.command_access(sandbox, _home()), _home() / "tmp"
-    with suppress(OSError):
-        helpers.mkdir(parents=True, exist_ok=True)
-    program = Path(command[0])
-    packages = [path for path in program.resolve().parents if (path / _PACKAGE).exists()]
-    needed = [path.resolve() for path in (helpers, *home.installation(program), *packages)]
-    hidden = [path for path in needed if path.exists() and rule_for(rules, path) == "none"]
-    shown: dict[Path, Access] = dict.fromkeys(hidden, "read")
-    return shown | rules
-
-
-def _confinement(sandbox: Sandbox, rules: dict[Path, Access]) -> list[str]:
-    """Returns the options with which Codex's sandbox enforces Colony's rules."""
-    network = sandbox.settings.sandbox.network
-    servers = section(_user_settings(), "mcp_servers")
-    values: dict[str, object] = {
-        # All of these run outside the sandbox, in a folder that the agent writes.
-        "projects": {str(sandbox.worktree.resolve()): {"trust_level": "untrusted"}},
-        "mcp_servers": {name: {"enabled": False} for name in servers},
-        "features.hooks": False,
-        "features.plugins": False,
-        "features.apps": False,
-    }
-    if network is not True:
-        # Codex's own "no network" also breaks local test servers and Python's asyncio.
-        domains = dict.fromkeys(network or [], "allow")
-        proxy = {"enabled": True, "domains": domains, "dangerously_allow_all_unix_sockets": True}
-        values["features.network_proxy"] = proxy
-        values["web_search"] = "disabled"
-    filesystem = filesystem_table(rules)
-    profile = {"filesystem": filesystem, "network": {"enabled": True}}
-    return _config_options(
-        {"default_permissions": "colony", "permissions.colony": profile} | values
-    )
+def _nested_files(worktree: Path, names: Sequence[str]) -> Iterator[str]:
+    """Yields, for each subfolder, the first of these files that it has."""
+    skipped = set(declared(lambda t: (*t.dependency_folders, *t.build_output.values())))
+    for parent, folders, files in os.walk(worktree):
+        folders[:] = sorted(name for name in folders if name[0] != "." and name not in skipped)
+        if parent != str(worktree) and (found := next(filter(files.__contains__, names), None)):
+            yield os.path.relpath(Path(parent, found), worktree)
 
 
 def classify(message: str, quotas: Sequence[Quota]) -> End:
@@ -291,52 +264,3 @@ def _reset_time(message: str, quotas: Sequence[Quota]) -> float | None:
             # In local time, with the seconds dropped: only the next minute is sure to be past it.
             return datetime.combine(when, clock).timestamp() + 60
     return None
-
-
-class SessionFile:
-    """Follows Codex's log of one session, which has tokens and quotas that stdout lacks."""
-
-    def __init__(self, folder: Path, thread: str) -> None:
-        days = [date.today() + timedelta(days) for days in (0, -1, 1)]
-        self._folders = [folder / f"sessions/{day:%Y/%m/%d}" for day in days]
-        self._pattern = f"*{thread}*.jsonl"
-        self._path: Path | None = None
-        self._offset = 0
-        self._lines = Lines(CHUNK)
-
-    def new_records(self) -> Iterator[dict[str, Any]]:
-        """Yields the `compacted` and `token_count` records written since the last call."""
-        for line in self._new_lines():
-            # A quote inside a JSON string is escaped, so no tool's output can match these. A
-            # compaction holds the whole history and may have been cut, so it is not parsed.
-            if '"type":"compacted"' in line[:200]:
-                yield {"type": "compacted"}
-            elif '"type":"token_count"' in line:
-                with suppress(ValueError):
-                    yield json.loads(line)
-
-    def _new_lines(self) -> Iterator[str]:
-        found = (path for folder in self._folders for path in folder.glob(self._pattern))
-        self._path = self._path or next(found, None)
-        if self._path is None:
-            return
-        with suppress(FileNotFoundError), self._path.open("rb") as file:
-            file.seek(self._offset)
-            while data := file.read(CHUNK):
-                self._offset += len(data)
-                for lines in self._lines.add(data):
-                    yield from lines.split("\n")
-
-    @staticmethod
-    def quotas(count: dict[str, Any]) -> list[Quota]:
-        """Returns the subscription windows in a `token_count` record."""
-        limits = count.get("rate_limits") or {}
-        return [
-            Quota(
-                used=window["used_percent"] / 100,
-                minutes=window.get("window_minutes"),
-                resets_at=window.get("resets_at"),
-            )
-            for window in (limits.get("primary"), limits.get("secondary"))
-            if window and window.get("used_percent") is not None
-        ]

@@ -69,6 +69,7 @@ def _mountable(rules: Rules) -> dict[Path, Access]:
         path: allowed
         for path, allowed in rules.items()
         if allowed != "none" or rule_for(rules, path.parent) != "none"
+        if not os.path.islink(path) or _is_plainly_readable(path, rules)
     }
     around = {_decider(path.parent, wanted) for path in wanted if wanted[path] == "read"}
     opened = {folder for folder in around if wanted[folder] == "none"}
@@ -82,6 +83,8 @@ def _mountable(rules: Rules) -> dict[Path, Access]:
     for folder in opened - absent:
         result |= dict.fromkeys(_hidden_entries(folder, wanted), "none")
         result[folder] = "read"
+        # Its links stay in sight, and Codex refuses a rule for one inside a writable folder.
+        result = {p: a for p, a in result.items() if p.parent != folder or not os.path.islink(p)}
     return {path: allowed for path, allowed in result.items() if path not in split | absent}
 
 

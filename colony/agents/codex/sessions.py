@@ -1,0 +1,114 @@
+"""Follows Codex's session files, which have the tokens and quotas that its stdout lacks."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date, timedelta
+from pathlib import Path
+from typing import Any
+
+from colony.journal.events import Quota, Usage
+from colony.sandbox.process import CHUNK, Lines
+
+_HEAD_BYTES = 2000
+"""How much of a session file's start holds the ids of its thread and of that thread's parent."""
+_TOOL_RESULT = re.compile(r'"type":"(function_call|custom_tool_call)_output"')
+
+
+class Session:
+    """What the files of one thread and of its subagents have said so far."""
+
+    def __init__(self, home: Path, thread: str) -> None:
+        self.compacted = False
+        self.quotas: list[Quota] = []
+        self.on_credits = False
+        """Whether a window was used up, with credits to pay for what follows."""
+        self.goes_on = False
+        """Whether the last answer called a tool, so that another request follows."""
+        self._home, self._thread, self._began = home, thread, date.today()
+        self._files: dict[str, _SessionFile] = {}
+        self._tokens: dict[str, dict[str, int]] = {}
+        self._seen: set[str] = set()
+
+    @property
+    def usage(self) -> Usage:
+        """The tokens of all its threads."""
+        if not self._tokens:
+            return Usage()
+        fresh, cached, output = (
+            sum(tokens.get(kind) or 0 for tokens in self._tokens.values())
+            for kind in ("input_tokens", "cached_input_tokens", "output_tokens")
+        )
+        return Usage(input_tokens=fresh, cached_tokens=cached, output_tokens=output)
+
+    def count(self, tokens: dict[str, int] | None, thread: str | None = None) -> None:
+        """Records the running total of a subagent's thread, or else of the main one."""
+        before = self._tokens.get(thread := thread or self._thread, {})
+        if tokens and tokens.get("input_tokens", 0) >= before.get("input_tokens", 0):
+            self._tokens[thread] = tokens
+
+    def refresh(self) -> None:
+        """Reads what has been written since the last call."""
+        self._find_files()
+        for thread, file in self._files.items():
+            for line in file.new_lines():
+                # A quote inside a JSON string is escaped, so no tool's output can match these. A
+                # compaction holds the whole history and may have been cut, so it is not parsed.
+                if '"type":"compacted"' in line[:200]:
+                    self.compacted |= thread == self._thread
+                elif _TOOL_RESULT.search(line[:200]):
+                    file.has_result = True
+                elif '"type":"token_count"' in line[:200]:
+                    with suppress(ValueError):
+                        self._read_count(json.loads(line)["payload"], thread)
+                    self.goes_on, file.has_result = file.has_result, False
+
+    def _read_count(self, count: dict[str, Any], thread: str) -> None:
+        self.count((count.get("info") or {}).get("total_token_usage"), thread)
+        limits = count.get("rate_limits") or {}
+        quotas = [
+            Quota(
+                used=window["used_percent"] / 100,
+                minutes=window.get("window_minutes"),
+                resets_at=window.get("resets_at"),
+            )
+            for window in (limits.get("primary"), limits.get("secondary"))
+            if window and window.get("used_percent") is not None
+        ]
+        self.quotas = quotas or self.quotas
+        credit = limits.get("credits") or {}
+        if any(quota.used >= 1 for quota in quotas):
+            self.on_credits |= bool(credit.get("has_credits") or credit.get("unlimited"))
+
+    def _find_files(self) -> None:
+        """Adds each new file that begins by naming a thread of this session."""
+        for days in range(-1, (date.today() - self._began).days + 2):
+            folder = self._home / f"sessions/{self._began + timedelta(days):%Y/%m/%d}"
+            with suppress(OSError):
+                for name in sorted(set(os.listdir(folder)) - self._seen):
+                    self._examine(folder / name)
+
+    def _examine(self, path: Path) -> None:
+        with suppress(OSError), path.open("rb") as file:
+            head = file.readline(_HEAD_BYTES)
+            if len(head) == _HEAD_BYTES or head.endswith(b"\n"):
+                self._seen.add(path.name)
+                if any(f'"{thread}"'.encode() in head for thread in (self._thread, *self._files)):
+                    self._files[path.stem[-len(self._thread) :]] = _SessionFile(path)
+
+
+class _SessionFile:
+    def __init__(self, path: Path) -> None:
+        self.has_result = False
+        """Whether a tool has answered since tokens were last counted."""
+        self._path, self._offset, self._lines = path, 0, Lines(CHUNK)
+
+    def new_lines(self) -> Iterator[str]:
+        with suppress(FileNotFoundError), self._path.open("rb") as file:
+            file.seek(self._offset)
+            while data := file.read(CHUNK):
+                self._offset += len(data)
+                for lines in self._lines.add(data):
+                    yield from lines.split("\n")
