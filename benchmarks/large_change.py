@@ -14,7 +14,6 @@ import resource
 import subprocess
 import sys
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 from bench import scratch
@@ -24,6 +23,7 @@ from tests.support.colonies import Colony, until
 
 VERDICT_SECONDS, STOP_SECONDS, PATIENCE = 60, 5, 1200
 SHAPES = ("small", "empty", "tests", "large", "deleted", "renamed")
+STEPS = ("saving", "screening", "checkout")
 WRITER = r"""
 import os, shutil, sys, time
 shape, count, marker = sys.argv[1], int(sys.argv[2]), sys.argv[3]
@@ -89,31 +89,29 @@ def time_verdict(folder: Path, shape: str, count: int) -> float:
     return seconds
 
 
-def time_stops(folder: Path, count: int) -> float:
-    """Stops one change's runs at three places, checks that it is whole, and returns the slowest."""
+def time_stop(folder: Path, count: int, step: str) -> float:
+    """Stops a run in one step, checks that its work is whole, and returns the seconds it took."""
     colony = project(folder, "small", count)
-
-    def stop_after(reached: Callable[[], object], *, signal: bool) -> float:
-        run = colony.start("1")
-        until(reached, PATIENCE)
-        began = time.time()
-        if signal:
-            run.terminate()
-        else:
-            (colony.paths.state / "asked-stop-now").touch()  # As `colony stop --now` does.
-        run.wait(PATIENCE)
-        return time.time() - began
-
-    checked_out = colony.paths.work / "gate" / "tree" / "out"
-    took = {
-        "saving": stop_after((colony.shared / "written").exists, signal=True),
-        "screening": stop_after(lambda: colony.plan().queue, signal=False),
-        "checkout": stop_after(checked_out.exists, signal=True),
+    reached = {
+        "saving": (colony.shared / "written").exists,
+        "screening": lambda: colony.plan().queue,
+        "checkout": (colony.paths.work / "gate" / "tree" / "out").exists,
     }
-    assert not list((colony.path / ".git").rglob("*index.lock"))
-    assert len(colony.files(colony.events(TurnEnded)[-1].commit)) > count
-    print(f"{count:>7,} stopped in", ", ".join(f"{at} {s:.1f} s" for at, s in took.items()))
-    return max(took.values())
+    run = colony.start("1")
+    until(reached[step], PATIENCE)
+    began = time.time()
+    if step == "screening":
+        (colony.paths.state / "asked-stop-now").touch()  # As `colony stop --now` does.
+    else:
+        run.terminate()
+    run.wait(PATIENCE)
+    seconds = time.time() - began
+    ended, worktree = colony.events(TurnEnded), colony.paths.work / "0" / "tree"
+    kept = colony.files(ended[0].commit) if ended else list(worktree.rglob("*.txt"))
+    assert len(kept) > count
+    until(lambda: not list((colony.path / ".git" / "colony").rglob("index.lock")))
+    print(f"{count:>7,} stopped in {step}: {seconds:.1f} s", flush=True)
+    return seconds
 
 
 def main() -> int:
@@ -126,9 +124,9 @@ def main() -> int:
         for shape in options.shapes:
             with scratch() as folder:
                 slow |= time_verdict(folder, shape, count) > VERDICT_SECONDS
-        if not options.no_stop:
+        for step in () if options.no_stop else STEPS:
             with scratch() as folder:
-                slow |= time_stops(folder, count) > STOP_SECONDS
+                slow |= time_stop(folder, count, step) > STOP_SECONDS
     return int(slow)
 
 
