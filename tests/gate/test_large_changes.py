@@ -124,3 +124,19 @@ def test_a_snapshot_reads_many_files_in_bulk(project, commands, monkeypatch, nam
         False,
         None,
     )
+
+
+def test_the_plan_the_report_and_the_reviewers_prompt_stay_short(colony):
+    colony.configure("[gate]\nmax_diff_lines = 100")
+    colony.agent(
+        "on T-001 && { mkdir out; cd out; seq -f a-generated-file-%g 2000 | xargs touch; cd ..; }\n"
+        'on reviewer && colony plan verdict pass "They are wanted."'
+    )
+    colony.tasks("Generate")
+    colony.build()
+    assert colony.turns()[:2] == ["T-001", "reviewer"]
+    assert len(colony.files()) > 2000
+    assert "Most are in out/ (2,000)" in colony.prompt(2)
+    texts = [colony.prompt(2), colony.paths.plan.read_text(), colony.paths.progress.read_text()]
+    texts += [colony.run("report"), colony.run("report", "--json"), colony.run("explain", "T-001")]
+    assert max(text.count("a-generated-file") for text in texts) <= 50
