@@ -41,6 +41,11 @@ def main() -> None:
         sys.exit(INTERRUPTED)
     except (ColonyError, OSError) as error:
         sys.exit(strip_controls(f"colony: {error}"))
+    except RecursionError:
+        sys.exit(
+            "colony: A file of the project is nested too deeply to be read.\n"
+            "Look for a manifest or a tool's settings with hundreds of levels, and flatten it."
+        )
     except Exception:
         import traceback
 

@@ -46,6 +46,17 @@ def test_deeply_nested_settings_are_refused_with_the_cause(tmp_path, text):
         load_settings(tmp_path / "colony.toml")
 
 
+def test_a_deeply_nested_manifest_of_the_users_gives_no_traceback(colony):
+    (colony.path / "pyproject.toml").write_text("[tool.pytest.ini_options" + ".a" * 2500 + "]\n")
+    (colony.path / "test_a.py").write_text("def test_a():\n    assert 1\n")
+    colony.git("add", "pyproject.toml", "test_a.py")
+    colony.git("commit", "-qm", "Deep")
+    colony.tasks("Work")
+    said = colony.build(code=1)
+    assert "nested too deeply" in said
+    assert "Traceback" not in said
+
+
 @pytest.mark.parametrize("depth", [300, 900, 100_000])
 def test_a_deeply_nested_plan_is_refused_with_the_cause(tmp_path, depth):
     text = '{"tasks": ' + "[" * depth + "]" * depth + "}"
