@@ -128,8 +128,8 @@ class RemoteJob:
                 self._send_commits(self._commits(answer.start))
 
     def _commits(self, start: Start) -> list[str]:
-        work = start.work and self._source.repo.resolve(start.work)
-        return [start.tip, work] if work else [start.tip]
+        wanted = filter(None, (start.work, start.left_out))
+        return [start.tip, *filter(None, map(self._source.repo.resolve, wanted))]
 
     def _send_commits(self, commits: list[str]) -> None:
         """Sends the commits that the worker lacks. One job at a time, so they travel once."""

@@ -129,7 +129,7 @@ class Sandbox:
         rules: dict[Path, Access] = dict.fromkeys(self._private_folders, "none")
         rules |= dict.fromkeys(self._shown, "read")
         rules |= dict.fromkeys(writable, "write")
-        if self.checkout.resolve() not in writable[: len(self.own_folders())]:
+        if self.checkout.exists() and self.checkout != self.worktree:
             rules[self.checkout.resolve()] = "none"
         for path in (self.git, self.home, *self.read_only):
             if path.exists() and path.resolve() != self.worktree.resolve():
@@ -196,7 +196,7 @@ class Sandbox:
     @cached_property
     def _private_folders(self) -> list[Path]:
         main = [self.git.parent] if self.git.name == ".git" else []
-        return [*home.private_folders(), *(path.resolve() for path in (self.checkout, *main))]
+        return [*home.private_folders(), *(path.resolve() for path in (self.checkout, *main) if path.exists())]
 
     def _shows_whole_home(self) -> bool:
         asked = self.settings.sandbox
