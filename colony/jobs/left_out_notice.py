@@ -45,9 +45,10 @@ class LeftOutNotice:
             )
         self._told |= paths
         return (
-            f"But first: your change lacks these files that you wrote.\n{_list(found)}\n"
-            "Fix that before you end your turn, and delete those that were only scratch. If the "
-            f"task is complete without them, run `colony plan update {task} --status done` again."
+            f"That stands, but your change lacks these files that you wrote:\n{_list(found)}\n"
+            "Deal with each before you end your turn, and delete any that was only scratch. To "
+            f"land the change without them, run `colony plan update {task} --status done` again: "
+            "Colony then saves them apart, and its report tells the owner how to get them."
         )
 
     def is_confirmed(self) -> bool:
@@ -72,9 +73,10 @@ def _remedy(found: Found) -> str:
     top, rule = shown(found.top), found.rule
     if rule is None:
         return (
-            f"inside the submodule {top.rstrip('/')}, where no edit can land. If the work can be "
-            "done outside it, do that and undo the edit. If not, leave the edit for the owner, "
-            'and block the task with `--status blocked --reason "what they must do"`.'
+            f"inside the submodule {top.rstrip('/')}, where no edit can land. If the task allows, "
+            "do the work outside it and undo the edit. Otherwise keep the edit, for the owner to "
+            "commit there. If the rest of your change is wrong without it, hold all of it back "
+            'with `--status blocked --reason "what the owner must do"`.'
         )
     if found.among_output or not rule.source:
         return (
