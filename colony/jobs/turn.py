@@ -18,6 +18,7 @@ from colony.errors import ColonyError
 from colony.jobs.attempt import Attempt, Prepared, Start, Work
 from colony.jobs.context import Interrupted, JobContext
 from colony.jobs.environment import write_script
+from colony.jobs.left_out import shown
 from colony.jobs.left_out_notice import LeftOutNotice
 from colony.jobs.slot import Slot
 from colony.journal.events import Record
@@ -123,6 +124,8 @@ def run_turn_job(job: TurnJob, context: JobContext, link: CoordinatorLink) -> Tu
     linked = slot.add_files(_not_hidden(job.linked_files, sandbox))
     notice = LeftOutNotice(attempt)
     notes = _worktree_notes(prepared, linked) + notice.at_start(job.start, prepared)
+    if job.start.task and ".gitmodules" in (files := context.repo.snapshot(job.start.tip)):
+        notes += _submodules_note(list(files.submodules))
     notes += PORTS_NOTE if job.report_files else ""
     turn = job.turn.model_copy(update={"prompt": job.turn.prompt + notes})
     with _serving_plan_calls(job, slot, attempt, notice, link, sandbox.secrets()):
@@ -161,6 +164,15 @@ def _worktree_notes(prepared: Prepared, linked: list[str]) -> str:
     if broken_setup := prepared.broken_setup:
         notes += f"\nThe project's set-up fails in this worktree:\n{broken_setup[-500:]}\n"
     return notes
+
+
+def _submodules_note(paths: list[str]) -> str:
+    names = join_first([shown(path) for path in paths], 10)
+    return (
+        f"\nNo edit inside a submodule can land, only be saved for the owner: {names}.\n"
+        if paths
+        else ""
+    )
 
 
 def _colony_command_folder(context: JobContext) -> Path:

@@ -196,7 +196,10 @@ class Sandbox:
     @cached_property
     def _private_folders(self) -> list[Path]:
         main = [self.git.parent] if self.git.name == ".git" else []
-        return [*home.private_folders(), *(path.resolve() for path in (self.checkout, *main) if path.exists())]
+        return [
+            *home.private_folders(),
+            *(path.resolve() for path in (self.checkout, *main) if path.exists()),
+        ]
 
     def _shows_whole_home(self) -> bool:
         asked = self.settings.sandbox
