@@ -49,9 +49,10 @@ class TurnOutcome(Record):
 
 def dollars(usage: Usage) -> float | None:
     """Returns what a billed turn counts for against the default cap; None if nothing is known."""
-    if usage.cost is not None or usage.tokens is None:
+    if not usage.tokens:
         return usage.cost
-    return usage.tokens * DOLLARS_PER_TOKEN
+    whole = usage.tokens * DOLLARS_PER_TOKEN if usage.cost is None else usage.cost
+    return whole * (usage.tokens - usage.tokens_before_overage) / usage.tokens
 
 
 class _BilledCap:
@@ -60,6 +61,8 @@ class _BilledCap:
     def __init__(self, spec: TurnSpec, adapter: Adapter, sandbox: Sandbox) -> None:
         self._adapter = adapter
         self._login: Login | None = None
+        self._covered = 0
+        """The turn's tokens when it was last seen not to be billed."""
         with suppress(ColonyError):  # if it is logged out, the CLI's own words say more
             self._login = adapter.login(sandbox)
         self.share = spec.max_billed if isinstance(spec, CappedTurnSpec) else None
@@ -74,16 +77,28 @@ class _BilledCap:
         progress = self._adapter.progress
         if not self._adapter.reports:
             return None
+        if progress.usage.billed:  # the adapter has seen paid overage
+            return True
         if "cost" in self._adapter.reports and progress.steps:
             return not progress.usage.estimated
         return self._login is None or self._login.billed
 
+    @property
+    def usage(self) -> Usage:
+        """What the turn has spent, and how much of that is billed."""
+        usage, billed = self._adapter.progress.usage, self.billed
+        covered = min(self._covered, usage.tokens or 0) if billed else 0
+        return usage.model_copy(update={"billed": billed, "tokens_before_overage": covered})
+
     def check(self) -> End | None:
         """Returns the end of a turn that has used its share, unless the CLI sees to that."""
         progress = self._adapter.progress
-        if self.share is None or self.spec.max_cost or progress.end or not self.billed:
+        if not self.billed:
+            self._covered = progress.usage.tokens or 0
             return None
-        if (dollars(progress.usage) or 0) < self.share:
+        if self.share is None or self.spec.max_cost or progress.end:
+            return None
+        if (dollars(self.usage) or 0) < self.share:
             return None
         return End("budget", "The turn used its share of the default cap on billed turns.")
 
@@ -131,7 +146,7 @@ def run_turn(
         detail=detail,
         fix=end.fix,
         summary=clip(mask(strip_controls(progress.summary), secrets).strip(), SUMMARY_BYTES),
-        usage=progress.usage.model_copy(update={"billed": cap.billed}),
+        usage=cap.usage,
         compacted=progress.compacted,
         resets_at=end.resets_at,
         quotas=progress.quotas,

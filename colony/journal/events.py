@@ -56,6 +56,8 @@ class Usage(Record):
     """The cost is list price; a subscription paid."""
     billed: bool | None = None
     """Its tokens cost money: a key paid, or a subscription's paid overage."""
+    tokens_before_overage: int = 0
+    """Those that the subscription covered, in a turn that went over to paid overage."""
 
     @property
     def tokens(self) -> int | None:

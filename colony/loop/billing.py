@@ -42,8 +42,8 @@ class Billing:
         self._reports = {agent: reports(agent, settings) for agent in logins()}
         given = {"cost": options.max_cost, "tokens": options.max_tokens}
         self._given = {figure for figure, cap in given.items() if cap is not None}
-        self._last_billed: set[str] = set()
-        """The agents whose last turn was billed."""
+        self._seen_billed: set[str] = set()
+        """The agents that the cap has stopped in a turn, and that have been billed ever since."""
         self._shares: dict[int, float | None] = {}
         """What each turn in flight may spend if it is billed, by iteration."""
         self._told = {(agent, login) for agent, each in logins().items() for login in each}
@@ -148,17 +148,17 @@ class Billing:
         billed = turn.usage.billed
         if billed is None:  # it was lost with its worker, or never began
             billed = self._is_billed(turn.agent)
-        elif not billed or turn.ending == "usage-limit":  # it waits for its subscription again
-            self._last_billed.discard(turn.agent)
-        elif not turned_away(turn):
-            self._last_billed.add(turn.agent)
+        elif not billed:
+            self._seen_billed.discard(turn.agent)
+        elif turn.ending == "budget":
+            self._seen_billed.add(turn.agent)
         spent = dollars(turn.usage) if billed and not turned_away(turn) else 0
         self._cap.settle(turn.iteration, spent)
 
     def _is_billed(self, agent: str) -> bool:
         """Whether its next turn may be billed from the start. An unknown login counts as billed."""
         logins = self._logins().get(agent, []) if self._reports[agent] else []
-        return agent in self._last_billed or any(not login or login.billed for login in logins)
+        return agent in self._seen_billed or any(not login or login.billed for login in logins)
 
     def _billable(self) -> list[str]:
         """The agents that are billed, or are allowed to go over to paid overage."""

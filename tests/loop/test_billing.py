@@ -34,6 +34,13 @@ def spend(bills, agent, ending="finished", **usage):
     bills.on_event(TurnEnded(**start(bills, agent), ending=ending, usage=Usage(**usage)))
 
 
+def next_share(bills):
+    who = start(bills, "claude")
+    share = bills.share(who["iteration"])
+    bills.on_event(TurnEnded(**who, ending="outage"))
+    return share
+
+
 def picker(max_quota=None, **settings):
     return AgentPicker(Settings.model_validate(settings), "codex", max_quota)
 
@@ -64,15 +71,17 @@ def test_a_subscription_uses_none_of_it_and_paid_overage_does():
     assert "Turns on paid overage stop at $50; --max-cost" in bills.statement()
     spend(bills, "claude", cost=900, estimated=True, billed=False)
     spend(bills, "claude", "lost")
-    assert bills.share(start(bills, "claude")["iteration"]) == 50
+    assert next_share(bills) == 50
 
-    spend(bills, "claude", cost=50, billed=True)
+    spend(bills, "claude", cost=100, input_tokens=10, tokens_before_overage=6, billed=True)
+    assert next_share(bills) == 10
+    spend(bills, "claude", "budget", cost=10, billed=True)
     assert bills.exhausted("claude")
 
 
 def test_overage_that_was_refused_does_not_make_a_subscription_billed():
     bills = billing({"claude": [PLAN], "codex": [KEY]})
-    spend(bills, "claude", "usage-limit", cost=1, input_tokens=9, billed=True)
+    spend(bills, "claude", cost=1, input_tokens=9, billed=True)
     spend(bills, "codex", input_tokens=24_500_000, billed=True)
     assert bills.exhausted("codex") and bills.affords("claude")
 
