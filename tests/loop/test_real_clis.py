@@ -326,5 +326,7 @@ def test_doctor_checks_the_cli_and_names_what_a_local_database_needs(colony, tmp
         output = colony.run("doctor", "--agent", cli, env=env)
 
     assert re.search(rf"ok +agent +{cli}: .*\d+\.\d+", output)
+    assert re.search(rf"ok +login +{cli}: paid by the key in \w+_KEY", output)
+    assert "Billed turns stop at" in output
     assert ("local_services" in output) == (cli == "claude")
     assert model.requests == []
