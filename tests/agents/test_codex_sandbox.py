@@ -122,14 +122,15 @@ def test_its_other_tools_reach_no_more_than_its_commands(bench, serve, home):
     assert sorted(os.listdir(bench.tree)) == [".git", "README.md", "link", "ran", "shown.png"]
 
 
-def test_commands_go_on_when_a_hidden_file_has_gone(bench, serve, home):
+def test_commands_go_on_when_a_file_with_a_rule_has_gone(bench, serve, home):
     with tempfile.TemporaryDirectory(dir="/tmp") as other:
         files = [
             put(folder / "key", "hidden-word") for folder in (bench.checkout, Path(other), home)
         ]
+        beside_home = put(home.parent / "shown", "")
 
         def script(request):
-            for file in files if request.results == 1 else ():
+            for file in [*files, beside_home] if request.results == 1 else ():
                 file.unlink()
                 put(bench.checkout / "new", "hidden-word")
             return request.play([look, look, say("Done.")])
