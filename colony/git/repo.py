@@ -18,6 +18,10 @@ from colony.git.run import Git, GitError, join, split
 from colony.git.snapshot import Objects, Snapshot
 
 OLDEST_GIT = (2, 38)
+NEWER_GIT_FIX = (
+    "Install git 2.38 or newer. On Ubuntu 22.04: `sudo add-apt-repository ppa:git-core/ppa && "
+    "sudo apt update && sudo apt install git`. On macOS: `brew install git`."
+)
 SIGNING_SECONDS = 15
 _HASH = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
 
@@ -65,7 +69,7 @@ class Repo:
         """Raises an error unless git is new enough and can commit here unattended."""
         version = self.user.text("version")
         if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
-            raise ColonyError(f"This is {version}.", "Install git 2.38 or newer.")
+            raise ColonyError(f"This is {version}.", NEWER_GIT_FIX)
         self.user.run("rev-parse", "--git-dir")
         self.commit(self.empty_tree, [], "Check that Colony can commit", sign=True)
 
