@@ -20,8 +20,9 @@ AGENT_CLIS = {
 }
 """The registry of agent CLIs: each one's name, and its subclass of `agents.adapter.Adapter`.
 
-The first that is installed is the default agent. The table is here, and `agents.registry` imports
-what it names, so that reading colony.toml refuses an unknown agent without loading any adapter.
+The first that is installed and logged in is the default agent. The table is here, and
+`agents.registry` imports what it names, so that reading colony.toml refuses an unknown agent
+without loading any adapter.
 """
 
 

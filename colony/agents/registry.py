@@ -4,7 +4,6 @@ The CLIs that have an adapter are listed in `settings.AGENT_CLIS`.
 """
 
 import pkgutil
-import shutil
 
 from colony.agents.adapter import Adapter
 from colony.agents.command import Command
@@ -32,11 +31,6 @@ def check_name(name: str, settings: Settings) -> None:
     """Raises unless the name is that of a built-in agent or of one in colony.toml."""
     if problem := settings.unknown_agent(name):
         raise ColonyError(problem)
-
-
-def default_agent() -> str:
-    """Returns the first built-in agent that is installed, or else the first of all."""
-    return next(filter(shutil.which, AGENT_CLIS), next(iter(AGENT_CLIS)))
 
 
 def check_agent(name: str, sandbox: Sandbox) -> str:

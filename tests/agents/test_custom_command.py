@@ -1,6 +1,6 @@
 import pytest
 
-from colony.agents.registry import check_agent, default_agent, reports
+from colony.agents.registry import check_agent, reports
 from colony.errors import ColonyError
 from colony.journal.events import Usage
 
@@ -72,13 +72,3 @@ def test_it_gets_only_the_keys_and_folders_that_it_names(bench, home, monkeypatc
     bench.configure(agents={"mine": agent})
     assert bench.turn("mine").summary == "[secret],"
     assert (home / ".mine/session").read_text() == "mine-0123456789,\n"
-
-
-@pytest.mark.parametrize(
-    ("installed", "chosen"), [([], "codex"), (["claude"], "claude"), (["claude", "codex"], "codex")]
-)
-def test_the_default_agent(tmp_path, monkeypatch, installed, chosen):
-    for name in installed:
-        (tmp_path / name).touch(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path))
-    assert default_agent() == chosen
