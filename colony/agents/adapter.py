@@ -35,6 +35,8 @@ class TurnSpec(Record):
     prompt: str
     max_cost: float | None = None
     max_tokens: int | None = None
+    max_billed: float | None = None
+    """Its share of the default cap: the dollars that it may spend if it is billed."""
 
 
 @dataclass(frozen=True)

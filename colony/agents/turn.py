@@ -26,13 +26,6 @@ DOLLARS_PER_TOKEN = 2 / 10**6
 """What a token counts for against the default cap, where the CLI gives no cost."""
 
 
-class CappedTurnSpec(TurnSpec):
-    """A turn with a share of the run's default cap."""
-
-    max_billed: float | None
-    """The dollars that it may spend if it is billed; a subscription's tokens do not count."""
-
-
 class TurnOutcome(Record):
     """How a turn ended, what it spent, and what the agent said last."""
 
@@ -65,7 +58,7 @@ class _BilledCap:
         """The turn's tokens when it was last seen not to be billed."""
         with suppress(ColonyError):  # if it is logged out, the CLI's own words say more
             self._login = adapter.login(sandbox)
-        self.share = spec.max_billed if isinstance(spec, CappedTurnSpec) else None
+        self.share = spec.max_billed
         self.spec = spec
         """The turn to launch. A CLI that knows its cost is told the share, and keeps to it."""
         if self.share and "cost" in adapter.reports and (not self._login or self._login.billed):

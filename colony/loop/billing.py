@@ -1,21 +1,17 @@
 """Who pays for a run's turns, and the cap on billed turns that a run has by default."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from colony.agents.adapter import Login
 from colony.agents.registry import reports
-from colony.agents.turn import DOLLARS_PER_TOKEN, CappedTurnSpec, dollars
+from colony.agents.turn import DOLLARS_PER_TOKEN, dollars
 from colony.errors import ColonyError
-from colony.jobs.pool import Logins, Pool
-from colony.jobs.sensors import SensorJob
-from colony.jobs.turn import CoordinatorLink, TurnJob, TurnResult
-from colony.journal.events import Event, TurnEnded, TurnStarted
+from colony.jobs.pool import Logins
+from colony.journal.events import Event, TurnEnded
 from colony.loop.budget import SpendCap, turned_away
 from colony.loop.stop import RunResult
-from colony.plan.roles import rules
 from colony.project.options import Options
-from colony.sensors.reading import Reading
 from colony.settings import Settings
 
 DEFAULT_DOLLARS = 50
@@ -44,8 +40,7 @@ class Billing:
         self._given = {figure for figure, cap in given.items() if cap is not None}
         self._seen_billed: set[str] = set()
         """The agents that the cap has stopped in a turn, and that have been billed ever since."""
-        self._shares: dict[int, float | None] = {}
-        """What each turn in flight may spend if it is billed, by iteration."""
+        self._in_flight: set[int] = set()
         self._told = {(agent, login) for agent, each in logins().items() for login in each}
         self._told_of_cap = False
 
@@ -87,16 +82,20 @@ class Billing:
             parts.append(f"No cap counts {', '.join(unseen)}, which reports no spend.")
         return " ".join(parts)
 
-    def on_event(self, event: Event) -> None:
-        """Gives a turn its share of the cap as it starts, and counts what it was billed."""
-        if isinstance(event, TurnStarted):
-            self._shares[event.iteration] = self._lend(event)
-        elif isinstance(event, TurnEnded) and self._shares.pop(event.iteration, None) is not None:
-            self._settle(event)
+    def lend(self, iteration: int, agent: str, free_slots: int) -> float | None:
+        """Returns what a turn may spend if it is billed; None if the cap does not bind it."""
+        if not self._has_default_cap(agent):
+            return None
+        self._in_flight.add(iteration)
+        if agent not in self._billable() or self._cap.empty:
+            return max(DEFAULT_DOLLARS - self._cap.spent, 0)  # in case it is billed after all
+        return self._cap.lend(iteration, free_slots)
 
-    def share(self, iteration: int) -> float | None:
-        """The dollars that a turn may spend if it is billed; None if the cap does not bind it."""
-        return self._shares.get(iteration)
+    def on_event(self, event: Event) -> None:
+        """Counts what a turn was billed, as it ends."""
+        if isinstance(event, TurnEnded) and event.iteration in self._in_flight:
+            self._in_flight.remove(event.iteration)
+            self._settle(event)
 
     def affords(self, agent: str) -> bool:
         """Whether a turn of this agent fits beside those in flight."""
@@ -134,15 +133,6 @@ class Billing:
             self._told_of_cap, end = True, self.reached()
             notices.append(f"{end.reason} The run goes on without {', '.join(stopped)}. {end.fix}")
         return notices
-
-    def _lend(self, turn: TurnStarted) -> float | None:
-        if not self._has_default_cap(turn.agent):
-            return None
-        if turn.agent not in self._billable() or self._cap.empty:
-            return max(DEFAULT_DOLLARS - self._cap.spent, 0)  # in case it is billed after all
-        alone = rules(turn.role).runs_alone
-        free_slots = 1 if alone else max(self._options.workers - len(self._shares), 1)
-        return self._cap.lend(turn.iteration, free_slots)
 
     def _settle(self, turn: TurnEnded) -> None:
         billed = turn.usage.billed
@@ -184,30 +174,3 @@ class Billing:
             return f"{DEFAULT_TOKENS:,} tokens"
         rate = f"${DOLLARS_PER_TOKEN * 10**6:g} for a million tokens of {', '.join(unpriced)}"
         return f"${DEFAULT_DOLLARS} (counting {rate})"
-
-
-@dataclass(frozen=True)
-class CappedPool:
-    """A pool whose turns each carry their share of the default cap."""
-
-    pool: Pool
-    billing: Billing
-
-    def run_turn(self, job: TurnJob, link: CoordinatorLink) -> TurnResult:
-        turn = CappedTurnSpec(**dict(job.turn), max_billed=self.billing.share(job.iteration))
-        return self.pool.run_turn(job.model_copy(update={"turn": turn}), link)
-
-    def check(self, agents: Sequence[str]) -> None:
-        self.pool.check(agents)
-
-    def logins(self) -> Logins:
-        return self.pool.logins()
-
-    def run_sensors(self, job: SensorJob, cancelled: Callable[[], bool]) -> dict[str, Reading]:
-        return self.pool.run_sensors(job, cancelled)
-
-    def notices(self) -> list[str]:
-        return self.pool.notices()
-
-    def waiting(self) -> str:
-        return self.pool.waiting()

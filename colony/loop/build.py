@@ -16,7 +16,7 @@ from colony.journal.events import Live, Noted, RunEnded, RunStarted
 from colony.journal.store import Journal
 from colony.loop.agent_picker import AgentPicker, main_agent
 from colony.loop.apply_events import apply_events
-from colony.loop.billing import Billing, CappedPool
+from colony.loop.billing import Billing
 from colony.loop.budget import Budget
 from colony.loop.coordinator import TICK, Coordinator
 from colony.loop.first_answer import FirstAnswer
@@ -72,9 +72,8 @@ def build(project: Project, options: Options, follow: Follow) -> RunEnded:
             for text in filter(None, [*warnings, paths.work_advice()]):
                 journal.add(Noted(text=text, warning=True))
             try:
-                capped = CappedPool(pool, billing)
                 loop = _coordinator(
-                    project, options, journal, branch, capped, picker, notifier, stop
+                    project, options, journal, branch, pool, billing, picker, notifier, stop
                 )
                 result = _work(project, loop)
                 if result.outcome == "complete" and options.scope == "build":
@@ -179,13 +178,14 @@ def _coordinator(
     options: Options,
     journal: Journal,
     branch: Branch,
-    pool: CappedPool,
+    pool: Pool,
+    billing: Billing,
     picker: AgentPicker,
     notifier: Notifier,
     stop: StopFlags,
 ) -> Coordinator:
     """Puts the parts of the loop together."""
-    store, mailbox, billing = project.store, Mailbox(), pool.billing
+    store, mailbox = project.store, Mailbox()
     gate = gate_for(project, branch, journal, pool, stop)
     budget, throttle = Budget(options, project.settings, time.time()), Throttle(options.workers)
     first_answer = FirstAnswer(options.ready_fd, picker, stop)
@@ -203,6 +203,7 @@ def _coordinator(
         pool=pool,
         picker=picker,
         budget=budget,
+        billing=billing,
         mailbox=mailbox,
         stop=stop,
     )

@@ -17,6 +17,7 @@ from colony.jobs.turn import Answer, TurnJob, TurnResult
 from colony.journal.events import UNCOUNTED, Measured, TurnEnded, TurnStarted, Waited, Worker
 from colony.journal.store import Journal
 from colony.loop.agent_picker import AgentPicker, Choice, Outages
+from colony.loop.billing import Billing
 from colony.loop.budget import Budget
 from colony.loop.mailbox import Mailbox
 from colony.loop.prompts import Prompts, starting_work
@@ -78,6 +79,7 @@ class TurnRunner:
     pool: Pool
     picker: AgentPicker
     budget: Budget
+    billing: Billing
     mailbox: Mailbox
     stop: StopFlags
 
@@ -173,6 +175,7 @@ class TurnRunner:
                 prompt=prompt,
                 max_cost=self.budget.cost.lend(turn.iteration, free_slots),
                 max_tokens=None if tokens is None else max(int(tokens), 1),
+                max_billed=self.billing.lend(turn.iteration, choice.agent, free_slots),
             ),
             setup=self.gate.proven.setup,
             plan_file=str(self.paths.plan),

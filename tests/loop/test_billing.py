@@ -7,7 +7,7 @@ import pytest
 from colony.agents.adapter import CREDIT_FIX, Login
 from colony.agents.turn import TurnOutcome
 from colony.errors import ColonyError
-from colony.journal.events import Quota, TurnEnded, TurnStarted, Usage
+from colony.journal.events import Quota, TurnEnded, Usage
 from colony.loop.agent_picker import AgentPicker, Choice
 from colony.loop.billing import Billing
 from colony.loop.budget import Budget
@@ -24,21 +24,20 @@ def billing(logins, settings=SCRIPT, **options):
     return Billing(Options(**options), Settings.model_validate(settings), lambda: logins)
 
 
-def start(bills, agent):
-    who = {"iteration": next(iterations), "role": "implementer", "slot": 0, "agent": agent}
-    bills.on_event(TurnStarted(**who))
-    return who
+def start(bills, agent, free_slots=1):
+    return bills.lend(next(iterations), agent, free_slots)
 
 
 def spend(bills, agent, ending="finished", **usage):
-    bills.on_event(TurnEnded(**start(bills, agent), ending=ending, usage=Usage(**usage)))
+    """Returns the share that the turn was given."""
+    who = {"iteration": next(iterations), "role": "implementer", "slot": 0, "agent": agent}
+    share = bills.lend(who["iteration"], agent, 1)
+    bills.on_event(TurnEnded(**who, ending=ending, usage=Usage(**usage)))
+    return share
 
 
 def next_share(bills):
-    who = start(bills, "claude")
-    share = bills.share(who["iteration"])
-    bills.on_event(TurnEnded(**who, ending="outage"))
-    return share
+    return spend(bills, "claude", "outage")
 
 
 def picker(max_quota=None, **settings):
@@ -60,7 +59,7 @@ def test_dollars_and_unpriced_tokens_share_one_cap():
 def test_billed_turns_in_flight_cannot_pass_it_together():
     bills = billing({"claude": [PLAN], "codex": [KEY]}, workers=5)
     start(bills, "claude")
-    shares = [bills.share(start(bills, "codex")["iteration"]) for _ in range(4)]
+    shares = [start(bills, "codex", free_slots) for free_slots in (4, 3, 2, 1)]
     assert shares == [12.5] * 4
     assert not bills.affords("codex") and bills.affords("claude")
 
