@@ -85,7 +85,7 @@ def test_credits_are_spent_only_if_that_is_allowed(bench, serve, home, monkeypat
     outcome = bench.turn("codex")
     expected = ("finished", None) if allowed else ("usage-limit", reset)
     assert (outcome.ending, outcome.resets_at) == expected
-    assert (bench.tree / "partial").exists()
+    assert ((bench.tree / "partial").exists(), outcome.usage.billed) == (True, True)
     if not allowed:  # A turn whose last answer fills the window is finished all the same.
         model.script = [say("Done.", headers=headers)]
         assert bench.turn("codex").ending == "finished"
