@@ -67,6 +67,8 @@ class Progress:
     usage: Usage = field(default_factory=Usage)
     compacted: bool = False
     quotas: list[Quota] = field(default_factory=list)
+    refused_hosts: set[str] = field(default_factory=set)
+    """The hosts that `sandbox.network` kept it from, where that is known."""
 
     def step(self) -> None:
         """Records that the model or a tool did something, which ends any retrying."""

@@ -8,9 +8,10 @@ from functools import cache
 from pathlib import Path
 
 from colony.errors import ColonyError
+from colony.sandbox.access import Access, rule_for
 from colony.sandbox.backends import mounts
 from colony.sandbox.process import probe
-from colony.sandbox.sandbox import TMP, Access, Sandbox, rule_for
+from colony.sandbox.sandbox import TMP, Sandbox
 from colony.sandbox.sockets import without_abstract_sockets
 
 _OPEN = ["--dev-bind", "/", "/", "--die-with-parent"]

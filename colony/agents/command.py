@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from colony.agents.adapter import Adapter, End, Entries, Launch, TurnSpec
-from colony.sandbox import denials, home
+from colony.sandbox import home
 from colony.sandbox.backends import check_sandbox, confine
 from colony.sandbox.process import probe
 from colony.sandbox.sandbox import Sandbox
@@ -19,8 +19,6 @@ class Command(Adapter):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.install_fix = f"Install it, or correct [agents.{name}] command."
-        self._sandbox: Sandbox | None = None
-        self._refused: set[str] = set()
 
     def check(self, sandbox: Sandbox) -> str:
         program = self.executable(sandbox)[0]
@@ -31,8 +29,8 @@ class Command(Adapter):
     def launch(self, spec: TurnSpec, sandbox: Sandbox) -> Iterator[Launch]:
         argv, agent = self.executable(sandbox), sandbox.settings.agents[self.name]
         writable = sandbox.resolve_all(agent.writable)
-        self._sandbox = sandbox
-        with launch_confined(argv, spec, sandbox, agent.keys, writable, self._refused) as launch:
+        refused = self.progress.refused_hosts
+        with launch_confined(argv, spec, sandbox, agent.keys, writable, refused) as launch:
             yield launch
 
     def run_command(self, script: str, sandbox: Sandbox) -> str:
@@ -52,8 +50,7 @@ class Command(Adapter):
     def exited(self, code: int, stderr: str) -> End:
         if code == 0:
             return End("finished")
-        advice = denials.explain(self._sandbox, stderr, self._refused) if self._sandbox else ""
-        return End("crashed", f"{self.name} exited with code {code}. {stderr} {advice}".strip())
+        return End("crashed", f"{self.name} exited with code {code}. {stderr}")
 
 
 @contextmanager

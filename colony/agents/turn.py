@@ -12,6 +12,7 @@ from colony.agents.watchdog import Watchdog
 from colony.errors import ColonyError
 from colony.files import MB
 from colony.journal.events import Ending, Quota, Record, Usage
+from colony.sandbox import denials
 from colony.sandbox.process import Cancelled, Lines, Process, Tail
 from colony.sandbox.sandbox import Sandbox
 from colony.sandbox.secrets import mask
@@ -38,6 +39,8 @@ class TurnOutcome(Record):
     resets_at: float | None = None
     quotas: list[Quota] = []
     seconds: float = 0
+    withheld: str = ""
+    """What its commands missed that the sandbox withholds, and how to allow it."""
 
 
 def dollars(usage: Usage) -> float | None:
@@ -109,11 +112,14 @@ def run_turn(
     """
     started, secrets = time.monotonic(), sandbox.secrets()
     adapter = registry.adapter(spec.agent, sandbox.settings)
+    printed = Tail(denials.OUTPUT_CHARACTERS)
     with Transcript(transcript, sandbox.settings.limits.transcript_mb, secrets) as log:
 
         def record(entries: Iterable[tuple[Kind, str]]) -> None:
             for kind, text in entries:
                 log.add(kind, text)
+                if kind in ("output", "stderr"):
+                    printed.add(f"{text}\n".encode(errors="replace"))
                 if activity := _activity(kind, text, events=bool(adapter.reports)):
                     on_activity(one_line(mask(activity, secrets)))
 
@@ -130,6 +136,7 @@ def run_turn(
         if end.ending == "budget" and caps == (None, None, None):
             # A cap in the CLI's own command. If it counted for nothing, it would recur all night.
             end = End("crashed", end.detail)
+        withheld = denials.explain(sandbox, printed.text(secrets), adapter.progress.refused_hosts)
         detail = one_line(mask(end.detail, secrets), DETAIL_BYTES)
         if end.ending != "finished":
             log.add("notice", f"{end.ending}: {detail}")
@@ -144,6 +151,7 @@ def run_turn(
         resets_at=end.resets_at,
         quotas=progress.quotas,
         seconds=time.monotonic() - started,
+        withheld=withheld,
     )
 
 

@@ -45,10 +45,11 @@ class LeftOutNotice:
             )
         self._told |= paths
         return (
-            f"That stands, but your change lacks these files that you wrote:\n{_list(found)}\n"
-            "Deal with each before you end your turn, and delete any that was only scratch. To "
-            f"land the change without them, run `colony plan update {task} --status done` again: "
-            "Colony then saves them apart, and its report tells the owner how to get them."
+            f"That is recorded. But these files of yours cannot land as they are:\n{_list(found)}\n"
+            "Deal with each before you end your turn, and delete any that was only scratch. If "
+            "some must stay out and the rest should land, confirm that by running "
+            f"`colony plan update {task} --status done` again. Colony then saves them, and tells "
+            "the owner how to get them, so they need no task. Otherwise the task gets another turn."
         )
 
     def is_confirmed(self) -> bool:

@@ -167,11 +167,12 @@ def _worktree_notes(prepared: Prepared, linked: list[str]) -> str:
 
 
 def _submodules_note(paths: list[str]) -> str:
-    names = join_first([shown(path) for path in paths], 10)
+    if not paths:
+        return ""
     return (
-        f"\nNo edit inside a submodule can land, only be saved for the owner: {names}.\n"
-        if paths
-        else ""
+        f"\nThis project has submodules: {join_first([shown(path) for path in paths], 10)}. An "
+        "edit inside one cannot land. If your task needs one, make it and finish as usual: Colony "
+        "saves it and tells the owner, so it needs no task of its own.\n"
     )
 
 

@@ -14,7 +14,7 @@ from colony.git.refs import attempt_ref
 from colony.jobs.attempt import Start
 from colony.jobs.pool import Pool
 from colony.jobs.turn import Answer, TurnJob, TurnResult
-from colony.journal.events import UNCOUNTED, Measured, TurnEnded, TurnStarted, Waited, Worker
+from colony.journal.events import UNCOUNTED, Measured, Noted, TurnEnded, TurnStarted, Waited, Worker
 from colony.journal.store import Journal
 from colony.loop.agent_picker import AgentPicker, Choice, Outages
 from colony.loop.billing import Billing
@@ -89,6 +89,8 @@ class TurnRunner:
         self._prompts = Prompts(self.paths.folder)
         self._outages = Outages()
         self._pruned_at = -float("inf")
+        self._told: set[str] = set()
+        """The advice on what the sandbox withholds that this run has given."""
 
     def workers(self) -> list[Worker]:
         """Who is doing what, for people."""
@@ -259,6 +261,10 @@ class TurnRunner:
             ended.ending = outcome.ending = "crashed"
             ended.detail = f"Its model keeps failing on this work and no other. {ended.detail}"
         record_end(self.store, self.journal, ended, result.work.left_out)
+        if outcome.withheld and not delivered and outcome.withheld not in self._told:
+            self._told.add(outcome.withheld)
+            text = f"A command failed in iteration {ended.iteration}. {outcome.withheld}"
+            self.journal.add(Noted(text=text, warning=True))
         self.budget.record(ended, outcome.quotas)
         match self.picker.record(running.choice.agent, outcome, ended.at, edited=ended.edited):
             case RunResult() as stop:

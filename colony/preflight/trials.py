@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from colony.errors import ColonyError
-from colony.sandbox.sandbox import Access, Sandbox
+from colony.sandbox.access import Access
+from colony.sandbox.sandbox import Sandbox
 
 Runner = Callable[[str, Sandbox], str | None]
 """Runs a script in a sandbox and returns its output, or None if it has no way to."""

@@ -11,9 +11,11 @@ from pathlib import Path
 
 from colony.errors import ColonyError
 from colony.sandbox import home, placeholders, sockets
+from colony.sandbox.access import Access
+from colony.sandbox.codex_rules import SHARED_MEMORY, filesystem_table
 from colony.sandbox.process import probe
 from colony.sandbox.proxy import Proxy
-from colony.sandbox.sandbox import TMP, Access, Sandbox
+from colony.sandbox.sandbox import TMP, Sandbox
 
 SEATBELT = "/usr/bin/sandbox-exec"
 CODEX_PLACEHOLDERS = (".agents", ".aws", ".codex", ".git")
@@ -66,7 +68,8 @@ def _in_backend(
         # Codex looks for node on PATH before anything is confined, so it gets Colony's own.
         outside, inside = (["/usr/bin/env", f"PATH={e.get('PATH', '')}"] for e in (os.environ, env))
         profile = codex_profile(sandbox.access(), network)
-        with placeholders.sharing(sandbox, CODEX_PLACEHOLDERS):
+        shared = replace(sandbox, writable=(*sandbox.writable, SHARED_MEMORY))
+        with placeholders.sharing(shared, CODEX_PLACEHOLDERS):
             yield [*outside, codex, "sandbox", *profile, "--", *inside, *argv]
     else:
         raise ColonyError(
@@ -177,8 +180,7 @@ def _darwin_folders() -> Iterator[Path]:
 
 def codex_profile(access: Mapping[Path, Access], network: Mapping[str, object]) -> list[str]:
     """Returns Codex's options for a permission profile with these rules."""
-    filesystem = {"/": "read"} | {str(path): allowed for path, allowed in access.items()}
-    profile = {"filesystem": filesystem, "network": network}
+    profile = {"filesystem": filesystem_table(access), "network": network}
     return ["-c", 'default_permissions="colony"', "-c", f"permissions.colony={toml(profile)}"]
 
 

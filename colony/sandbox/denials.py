@@ -6,7 +6,8 @@ import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from colony.sandbox.sandbox import Sandbox, rule_for
+from colony.sandbox.access import rule_for
+from colony.sandbox.sandbox import Sandbox
 from colony.text import join_first
 
 MOST_NAMED = 5

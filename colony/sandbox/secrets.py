@@ -29,9 +29,7 @@ def known_secrets(withheld: Withheld, more: Iterable[str] = ()) -> list[str]:
     They are masked in output, and a change that adds one does not land.
     """
     pairs = list(os.environ.items())
-    for path in withheld.login_files:
-        pairs += _strings("", read_table(path))
-    for path in withheld.project_files:
+    for path in (*withheld.login_files, *withheld.project_files):
         pairs += assignments(path)
     guessed, found = list(more), set()
     for name, value in pairs:

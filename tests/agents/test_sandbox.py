@@ -169,8 +169,11 @@ def test_only_a_listed_host_is_reached(bench, run, listed):
     put(bench.tree / "server.py", SERVER)
     with Model([]) as service:
         fetch = f"""curl -s -m 5 --noproxy '' -x "$HTTP_PROXY" {service.url}"""
-        put(bench.tree / "fetch", f"{fetch} > got; {fetch} --proxytunnel > tunnelled")
-        output = run(f"sh fetch; python server.py; {connect(service)}", network=[listed])
+        # In files, since Codex withholds the output of a command that asks for another host.
+        script = f"(python server.py; {connect(service)}) > direct; touch got tunnelled; "
+        put(bench.tree / "fetch", script + f"{fetch} > got; {fetch} --proxytunnel > tunnelled")
+        run("sh fetch", network=[listed])
+    output = (bench.tree / "direct").read_text()
     for name in ("got", "tunnelled"):
         assert ("Scripted" in (bench.tree / name).read_text()) == (listed == "127.0.0.1")
     assert ("served" in output, "42000" in output) == (True, False)
@@ -288,9 +291,11 @@ def test_codex_confines_sensors_where_there_is_no_bubblewrap(bench, serve, monke
     only_these_programs(bench.top / "bin", monkeypatch, ["codex", "node", "touch", "cat"])
     put(home / ".codex/auth.json", '{"note": "hidden-word"}')
     check_sandbox(bench.sandbox)
-    output = sensor(bench, f"touch mark {bench.checkout}/mark; cat ~/.codex/auth.json")
+    put(home / ".pyenv/version", "shown-word")
+    reads = f"cat {home}/.codex/auth.json ~/.pyenv/version"
+    output = sensor(bench, f"touch mark {bench.checkout}/mark; {reads}")
     assert ((bench.tree / "mark").exists(), (bench.checkout / "mark").exists()) == (True, False)
-    assert "hidden-word" not in output
+    assert ("hidden-word" in output, "shown-word" in output) == (False, True)
 
 
 @linux

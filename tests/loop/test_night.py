@@ -266,8 +266,19 @@ def test_clean_removes_worktrees_and_logs_but_not_unlanded_work(colony):
     assert "half.txt" in colony.files()
 
 
+def test_what_an_agent_lacked_is_named_once_with_the_line_that_allows_it(colony, monkeypatch):
+    monkeypatch.setenv("DATABASE_URL", "postgres://127.0.0.1/test")
+    colony.tasks("one")
+    colony.agent(': "${DATABASE_URL?}"')
+    colony.build("2", code=3)
+
+    assert colony.run("report").count('env = ["DATABASE_URL"]') == 1
+
+
 def test_a_secret_that_an_agent_repeats_is_written_nowhere(colony, monkeypatch):
     monkeypatch.setenv("DEPLOY_TOKEN", 'c0rrect"horsé-9f8e7d6c')
+    with (colony.path / "colony.toml").open("a") as settings:
+        settings.write('env = ["DEPLOY_TOKEN"]\n')
     colony.tasks("one")
     colony.agent("""
         echo "It is $DEPLOY_TOKEN"

@@ -134,12 +134,7 @@ class Claude(Adapter):
     def check(self, sandbox: Sandbox) -> str:
         env = dict(Config.read(sandbox).env)
         version = cli_sandbox.version(self.executable(sandbox), env, UPDATE_FIX)
-        number = re.search(r"(\d+)\.(\d+)\.(\d+)", version)
-        if number and tuple(map(int, number.groups())) < OLDEST:
-            raise ColonyError(
-                f"Claude Code {number[0]} is too old: Colony needs {'.'.join(map(str, OLDEST))}.",
-                "Run `claude update`.",
-            )
+        self.require_version(version, OLDEST, "Run `claude update`.")
         mcp_servers(self.name, sandbox)
         if sandbox.enabled and sys.platform == "linux":
             needed = ["bwrap", "socat"] if uses_own_sandbox(sandbox) else ["bwrap"]

@@ -21,9 +21,10 @@ from colony.agents.claude.config import SERVER_VARIABLE, Config, mcp_servers
 from colony.agents.claude.instructions import Instructions
 from colony.git import folders
 from colony.sandbox import placeholders
+from colony.sandbox.access import Access
 from colony.sandbox.backends import bubblewrap
 from colony.sandbox.environment import leads_to_credential
-from colony.sandbox.sandbox import TMP, Access, Sandbox
+from colony.sandbox.sandbox import TMP, Sandbox
 from colony.sensors.toolchains.registry import declared
 
 COMMAND_SECONDS = 300

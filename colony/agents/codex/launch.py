@@ -12,13 +12,14 @@ from pathlib import Path
 from colony.agents import cli_sandbox
 from colony.agents.adapter import section
 from colony.agents.codex.config import Table, codex_home, skill_folders, user_settings
-from colony.agents.codex.filesystem import SHARED_MEMORY, divide, filesystem_table
 from colony.errors import ColonyError
 from colony.git import folders
 from colony.sandbox import home, placeholders
+from colony.sandbox.access import Access, rule_for
 from colony.sandbox.backends import CODEX_PLACEHOLDERS, toml
+from colony.sandbox.codex_rules import SHARED_MEMORY, divide, filesystem_table
 from colony.sandbox.environment import leads_to_credential
-from colony.sandbox.sandbox import TMP, Access, Sandbox, rule_for
+from colony.sandbox.sandbox import TMP, Sandbox
 from colony.sandbox.secrets import read_table
 
 _ALWAYS_HIDDEN = "/nonexistent/colony"

@@ -12,7 +12,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from colony.sandbox.sandbox import TMP, Access, rule_for
+from colony.sandbox.access import Access, rule_for
+from colony.sandbox.sandbox import TMP
 
 ROOT = Path("/")
 SHARED_MEMORY = Path("/dev/shm")
