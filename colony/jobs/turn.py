@@ -171,8 +171,8 @@ def _submodules_note(paths: list[str]) -> str:
         return ""
     return (
         f"\nThis project has submodules: {join_first([shown(path) for path in paths], 10)}. An "
-        "edit inside one cannot land. If your task needs one, make it and finish as usual: Colony "
-        "saves it and tells the owner, so it needs no task of its own.\n"
+        "edit inside one cannot land. If your task needs one, make it, and confirm when the answer "
+        "to `--status done` asks. Colony saves it and tells the owner, so it needs no task.\n"
     )
 
 
