@@ -20,6 +20,8 @@ from colony.plan.models import Plan
 
 _OWNER = "repository"
 """The file in a folder of slots that names the git directory whose worktrees they are."""
+_CHECKOUT = "checkout"
+"""The file there that names the checkout after whose path the folder is named."""
 
 
 @dataclass(frozen=True)
@@ -43,12 +45,12 @@ def check_not_moved(paths: ProjectPaths) -> None:
         )
 
 
-def mark_owner(work: Path, git: Path) -> None:
-    """Notes whose slots these are, so that a copy of the repository leaves them alone."""
-    file = work / _OWNER
-    with suppress(OSError):  # `colony clean` must work on a full disk
-        if not file.exists() or file.read_bytes() != os.fsencode(git):
-            write_atomic(file, os.fsencode(git), durable=False)
+def mark_owner(work: Path, git: Path, checkout: Path) -> None:
+    """Notes whose slots these are, so that a copy or another checkout leaves them alone."""
+    for file, path in ((work / _OWNER, git), (work / _CHECKOUT, checkout)):
+        with suppress(OSError):  # `colony clean` must work on a full disk
+            if not file.exists() or file.read_bytes() != os.fsencode(path):
+                write_atomic(file, os.fsencode(path), durable=False)
 
 
 def former_slots(context: JobContext) -> list[FormerSlot]:
@@ -60,12 +62,11 @@ def former_slots(context: JobContext) -> list[FormerSlot]:
         if not is_slot or work == context.work.resolve():
             continue
         owner = _owner(work, tree)
+        state_moved = work.name == context.work.name
         if owner and not owner.samefile(context.git):
             taken = (owner / "colony" / "worktrees" / admin.name).exists()
             found.append(FormerSlot(work, name, owner, taken))
-        elif (
-            owner is None or work.name == context.work.name
-        ):  # or it is the state folder that moved
+        elif owner is None or state_moved or _checkout_moved(work):
             found.append(FormerSlot(work, name, None, taken=False))
     return found
 
@@ -80,6 +81,14 @@ def _owner(work: Path, tree: Path) -> Path | None:
             git = Path(admin).parent.parent
         return git if (git / "HEAD").exists() else None
     return None
+
+
+def _checkout_moved(work: Path) -> bool:
+    """Whether the checkout of these slots is gone from its path, or has left only a link there."""
+    with suppress(OSError, ValueError):
+        checkout = Path(os.fsdecode((work / _CHECKOUT).read_bytes()))
+        return not checkout.exists() or checkout.resolve() != checkout
+    return False
 
 
 def leave_former_slots(context: JobContext, paths: ProjectPaths, plan: Plan | None) -> list[str]:
@@ -126,6 +135,6 @@ def _remove_folder(work: Path) -> None:
     """Removes the caches of a former folder of slots, and the folder unless work is left in it."""
     with suppress(OSError):
         for entry in work.iterdir():
-            if entry.name in ("cache", "bin", "trial", _OWNER, "build.log"):
+            if entry.name in ("cache", "bin", "trial", _OWNER, _CHECKOUT, "build.log"):
                 folders.delete(entry)
         work.rmdir()

@@ -100,7 +100,7 @@ def job_context(paths: ProjectPaths, settings: Settings, *, sandboxed: bool) -> 
     if paths.git is None:
         raise ColonyError(f"{paths.checkout} is not in a git repository.", "Run `colony init`.")
     paths.work.mkdir(mode=0o700, parents=True, exist_ok=True)
-    mark_owner(paths.work, paths.git)
+    mark_owner(paths.work, paths.git, paths.checkout)
     return JobContext(
         repo=Repo(paths.checkout, paths.git),
         checkout=paths.checkout,

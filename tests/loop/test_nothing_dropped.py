@@ -112,7 +112,8 @@ def test_a_copy_leaves_a_crashed_run_alone_and_a_move_takes_it_along(colony):
     start_a_turn(colony)
     colony.close()
     old = colony.paths
-    (old.work / "repository").unlink()  # as Colony 0.1.0 left it
+    for note in ("repository", "checkout"):  # which Colony 0.1.0 did not leave
+        (old.work / note).unlink()
     go_to(colony, shutil.copytree(old.checkout, old.checkout.with_name("copy"), symlinks=True))
     colony.run("clean")
     assert len(colony.git("worktree", "list").splitlines()) == 1
@@ -122,6 +123,16 @@ def test_a_copy_leaves_a_crashed_run_alone_and_a_move_takes_it_along(colony):
     assert "Removed 2 worktrees" in colony.run("clean")
     assert not old.work.exists()
     assert_work_goes_on(colony)
+
+
+def test_work_survives_a_move_that_leaves_a_link_behind(colony):
+    start_a_turn(colony)
+    colony.close()
+    old = colony.paths
+    go_to(colony, old.checkout.rename(old.checkout.with_name("moved")))
+    old.checkout.symlink_to(colony.path)
+    assert_work_goes_on(colony)
+    assert not old.work.exists()
 
 
 def test_work_survives_another_clone_in_the_repositorys_old_place(colony):
