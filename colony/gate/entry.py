@@ -45,13 +45,10 @@ class Rejection(Exception):
 
 @contextmanager
 def refusing_unreadable(step: StepName) -> Iterator[None]:
-    """Refuses a change with a file that nests more deeply than the code that reads it can follow.
-
-    Python's own parser reports that as a lack of memory.
-    """
+    """Refuses a change with a file that nests more deeply than its reader can follow."""
     try:
         yield
-    except (RecursionError, MemoryError):
+    except RecursionError:
         reason = "A test or settings file in it is nested too deeply to be checked. Flatten it."
         raise Rejection(step, "refused", reason) from None
 

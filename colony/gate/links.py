@@ -1,17 +1,22 @@
 """Finds what a change would put in a checkout that reaches beyond the project's own files.
 
-That is a symbolic link which leads out of the repository, or a link or a file in the place of a
-folder that the user's checkout ignores, which `git merge` deletes without a word.
+That is a symbolic link which leads out of the repository, or anything new in the place of a file
+or folder that the user's checkout ignores, which `git merge` deletes without a word.
 """
 
+import hashlib
 import os
 import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from colony.git import index
+from colony.git.changes import FileChange
 from colony.git.diff import Diff
+from colony.git.folders import is_folder
 from colony.git.snapshot import SYMLINK
+from colony.jobs.handwritten import read_file
 from colony.sensors.project_files import folder_of, outwards
 from colony.sensors.toolchains.registry import matchers
 
@@ -103,18 +108,27 @@ def outward_links(diff: Diff, undone: Diff | None = None) -> Iterator[str]:
             )
 
 
-def replaced_folders(diff: Diff) -> Iterator[str]:
-    """Yields a sentence for each new link or file where the user's checkout has ignored files."""
+def replaced_ignored(diff: Diff) -> Iterator[str]:
+    """Yields a sentence for each new path that the user's checkout has ignored files at."""
     repo = diff.repo
-    new = (file.path for file in diff.present if file.status in "AR" and not repo.bare)
-    if not (folders := [path for path in new if os.path.isdir(f"{repo.checkout}/{path}")]):
+    new = {file.path: file for file in diff.present if file.status in "AR" and not repo.bare}
+    above = {folder for each in set(map(folder_of, new)) for folder in outwards(each) if folder}
+    taken = [path for path in (*new, *sorted(above)) if os.path.lexists(f"{repo.checkout}/{path}")]
+    folders = [path for path in taken if path in new and is_folder(repo.checkout / path)]
+    files = [
+        path
+        for path in taken
+        if not (is_folder(repo.checkout / path) or _in_cache(path))
+        if not (path in new and _is_same(repo.checkout / path, new[path]))
+    ]
+    if not (folders or files):
         return
     listed = index.others(repo.user, "--ignored", "--exclude-standard", "--directory")
     ignored = {fold(path.rstrip("/")) for path in listed}
     holding = {
         folder
         for path in listed
-        if not matchers().in_cache_folder.search(f"/{path}")
+        if not _in_cache(path)
         for folder in outwards(fold(path.rstrip("/")))
     }
     for path in folders:
@@ -123,3 +137,22 @@ def replaced_folders(diff: Diff) -> Iterator[str]:
                 f"{path} would replace a folder with ignored files in the user's checkout, and a "
                 "merge would delete them. Remove it, or give it another name."
             )
+    for path in files:
+        if not ignored.isdisjoint(outwards(fold(path))):
+            yield (
+                f"{path} would replace an ignored file in the user's checkout, and a merge would "
+                "delete that. Remove it, or give it another name."
+            )
+
+
+def _in_cache(path: str) -> bool:
+    return bool(matchers().in_cache_folder.search(f"/{path}"))
+
+
+def _is_same(place: Path, file: FileChange) -> bool:
+    """Whether a regular file already has the content that the change gives it."""
+    content = read_file(place, file.size) if file.mode != SYMLINK else None
+    if content is None or len(content) != file.size:
+        return False
+    algorithm = "sha1" if len(file.blob) == 40 else "sha256"
+    return hashlib.new(algorithm, b"blob %d\0%b" % (file.size, content)).hexdigest() == file.blob

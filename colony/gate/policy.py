@@ -11,7 +11,7 @@ from pathspec import GitIgnoreSpec
 
 from colony.credentials import KEY_SHAPES
 from colony.files import MB
-from colony.gate.links import Links, fold, outward_links, replaced_folders, touches_links
+from colony.gate.links import Links, fold, outward_links, replaced_ignored, touches_links
 from colony.git.changes import MOST_COUNTED, FileChange
 from colony.git.diff import Diff
 from colony.git.snapshot import SYMLINK
@@ -56,7 +56,7 @@ class Policy:
         """Yields the violations that names and sizes show, and only then reads files."""
         for path in filter(self._is_protected, diff.paths):
             yield f"{path} is protected: leave it as it was."
-        yield from replaced_folders(diff)
+        yield from replaced_ignored(diff)
         if too_large := list(islice(self._too_large(diff), LISTED)):
             yield from too_large
             return

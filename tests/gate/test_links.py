@@ -113,3 +113,24 @@ def test_nothing_takes_the_place_of_the_users_ignored_folders(project):
     assert rig.submit({"build": "a script", "lib/m.txt": None, "lib": "a file"}).result == "landed"
     git(rig.checkout, "merge", "-q", rig.tip)
     assert (rig.checkout / "node_modules/tool/index.js").read_text() == "mine"
+
+
+def test_nothing_takes_the_place_of_the_users_ignored_files(project):
+    rig = project({".gitignore": ".env\nsame.txt\nlocal/\n__pycache__/\n"})
+    for path in (".env", "same.txt", "local/notes.txt", "__pycache__/m.txt", "untracked.txt"):
+        (rig.checkout / path).parent.mkdir(exist_ok=True)
+        (rig.checkout / path).write_text("mine")
+    for files in (
+        {".env": "ours"},
+        {".env": link("mine")},
+        {".env/a": "ours"},
+        {"local/notes.txt": "longer"},
+    ):
+        assert "would replace an ignored file" in rig.submit(files).reason, files
+    harmless = {
+        "same.txt": "mine",
+        "local/new.txt": "",
+        "__pycache__/m.txt": "",
+        "untracked.txt": "",
+    }
+    assert rig.submit(harmless).result == "landed"

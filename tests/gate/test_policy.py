@@ -1,6 +1,7 @@
 import pytest
 
 from colony.journal.events import Decided
+from colony.sensors.toolchains.python_settings import parse_source
 from tests.support.repos import git
 
 SECRET = "hunter2-of-this-machine"
@@ -126,3 +127,7 @@ def test_a_file_that_nests_too_deeply_stops_only_its_own_change(project):
     assert "nested too deeply" in decisions[0].reason
     assert {decided.result for decided in decisions} <= {"refused", "held"}
     assert harmless.result == "landed"
+
+
+def test_source_that_is_too_deep_for_pythons_parser_is_not_valid():
+    assert parse_source("-" * 20_000 + "1") is None
