@@ -28,10 +28,12 @@ from colony.cluster.workers import WAITING, RemoteWorker, Workers
 from colony.errors import ColonyError
 from colony.extras import require
 from colony.git import folders
+from colony.jobs.backoff import may_pass
 from colony.jobs.context import Interrupted, JobContext
 from colony.jobs.pool import Logins
 from colony.jobs.sensors import SensorJob
 from colony.jobs.turn import CoordinatorLink, TurnJob, TurnResult
+from colony.journal.events import UNCOUNTED
 from colony.sandbox.cluster_keys import record_keys, without_keys
 from colony.sensors.reading import Reading
 from colony.settings import NotifySettings
@@ -112,8 +114,6 @@ class ClusterPool:
                 time.sleep(RETRY_SECONDS)
         except Interrupted:
             return TurnResult(outcome=TurnOutcome(ending="interrupted"))
-        what = f"turn for {job.start.task}" if job.start.task else f"{job.role}'s turn"
-        self._count_losses(what, lost=result.outcome.ending == "lost")
         return result
 
     def run_sensors(self, job: SensorJob, cancelled: Callable[[], bool]) -> dict[str, Reading]:
@@ -161,9 +161,12 @@ class ClusterPool:
         ):
             link.report_activity(f"starting at {worker.address}")
             end = self._follow(worker, partial(remote_job.run_turn, link, partial(move_on, worker)))
+        what = f"turn for {job.start.task}" if job.start.task else f"{job.role}'s turn"
         if isinstance(end, TurnDone):
+            self._count_losses(what, lost=False)
             return self._handle_fatal(worker, end.result)
         if remote_job.may_have_started:
+            self._count_losses(what, lost=True)
             return TurnResult(
                 outcome=TurnOutcome(ending="lost", detail=_describe_loss(worker, end))
             )
@@ -185,16 +188,19 @@ class ClusterPool:
         return end
 
     def _handle_fatal(self, worker: RemoteWorker, result: TurnResult) -> TurnResult:
-        """Turns a fatal turn into a lost one, and sets its worker aside, if there is another.
+        """Turns a fatal turn into a lost one, and stops giving its worker turns, if another can.
 
         A bad login is one machine's fault, and ends the run only on the last.
         """
         outcome = result.outcome
+        if outcome.ending not in UNCOUNTED:
+            worker.refusals = 0
         if outcome.ending != "fatal":
             return result
         update = {"detail": f"{outcome.detail} (on the worker at {worker.address})"}
-        if any(other is not worker for other in self._workers.usable()):
-            self._workers.set_aside(worker, f"{outcome.detail} {outcome.fix}".strip())
+        if any(other.takes_turns for other in self._workers.usable() if other is not worker):
+            stop_using = self._workers.back_off if may_pass(outcome) else self._workers.set_aside
+            stop_using(worker, f"{outcome.detail} {outcome.fix}".strip())
             update["ending"] = "lost"
         return result.model_copy(update={"outcome": outcome.model_copy(update=update)})
 

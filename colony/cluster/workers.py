@@ -16,6 +16,7 @@ from colony.cluster.messages import TICK, RunConfig
 from colony.cluster.tls import is_safe
 from colony.cluster.worker import service
 from colony.errors import ColonyError
+from colony.jobs.backoff import LOGIN_WAITS, backoff
 from colony.jobs.context import Interrupted
 from colony.jobs.pool import Logins
 
@@ -46,6 +47,9 @@ class RemoteWorker:
     sensors: int = 0
     last_crowded: float = 0
     """When other Dask clients' tasks last kept a turn from starting."""
+    refusals: int = 0
+    """How often in a row it has had to wait because an agent could not run there."""
+    waits_until: float = 0
     slots: set[str] = field(default_factory=set)
     """The slots that are already set up there."""
     commits: deque[str] = field(default_factory=lambda: deque(maxlen=REMEMBERED_COMMITS))
@@ -66,6 +70,16 @@ class RemoteWorker:
     @property
     def usable(self) -> bool:
         return self.ready and not (self.problem or self.gone or self.silent)
+
+    @property
+    def takes_turns(self) -> bool:
+        """Whether it is usable, and not waiting after a refusal. Sensors need no login."""
+        return self.usable and self.waits_until <= time.monotonic()
+
+    @property
+    def has_room(self) -> bool:
+        """Whether a turn could start there now."""
+        return self.takes_turns and self.turns < self.threads
 
     def client(self, check: Callable[[], None]) -> WorkerClient:
         return WorkerClient(self.connection, self.address, self.process, check)
@@ -145,13 +159,25 @@ class Workers:
 
     def has_room_beside(self, worker: RemoteWorker) -> bool:
         """Whether another usable worker has a free thread."""
-        return any(w.turns < w.threads for w in self.usable() if w is not worker)
+        return any(w.has_room for w in self.usable() if w is not worker)
 
     def set_aside(self, worker: RemoteWorker, problem: str) -> None:
         """Stops using the worker, and adds a notice that says why."""
         if problem != worker.problem:
             worker.problem = problem
             self.notices.append(f"Not using the worker at {worker.address}: {problem}")
+
+    def back_off(self, worker: RemoteWorker, problem: str) -> None:
+        """Gives the worker no turn for a while, or sets it aside if that has not helped."""
+        with self._changed:
+            if not worker.takes_turns:  # The turn was in flight when the wait began.
+                return
+            if worker.refusals >= LOGIN_WAITS:
+                self.set_aside(worker, problem)
+                return
+            seconds = backoff(self._config.settings.limits, worker.refusals)
+            worker.refusals, worker.waits_until = worker.refusals + 1, time.monotonic() + seconds
+        self.notices.append(f"No turns at {worker.address} for {seconds:g} s: {problem}")
 
     @contextmanager
     def place(
@@ -184,7 +210,7 @@ class Workers:
         """Returns the worker to use: not crowded, then with the slot set up, then least busy."""
         recently = time.monotonic() - CROWDED_SECONDS
         return min(
-            (w for w in self.usable() if not is_turn or w.turns < w.threads),
+            (w for w in self.usable() if not is_turn or w.has_room),
             key=lambda w: (
                 w.last_crowded if is_turn and w.last_crowded > recently else 0,
                 slot not in w.slots,

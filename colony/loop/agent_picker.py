@@ -6,25 +6,22 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from colony.agents.adapter import CREDIT_FIX, MODEL_FIX
 from colony.agents.registry import adapter, check_name, is_built_in
 from colony.agents.turn import TurnOutcome
 from colony.errors import ColonyError
+from colony.jobs.backoff import LOGIN_WAITS, backoff, may_pass
 from colony.journal.events import UNCOUNTED, Quota, TurnEnded, Waited
 from colony.loop.stop import RunResult
 from colony.plan.models import Task
 from colony.plan.roles import Role
 from colony.sandbox.sandbox import Sandbox
-from colony.settings import AGENT_CLIS, Limits, RoleSettings, Settings
+from colony.settings import AGENT_CLIS, RoleSettings, Settings
 
-LONGEST_BACKOFF = 32
 BELIEVED_RESETS = 2
 """A limit that outlasts this many stated resets gets a growing wait as well."""
 TRIAL_LAUNCHES = 3
 TRIAL_SECONDS = 60
 """Further workers start once the model has answered one of those launches, or after this long."""
-LOGIN_WAITS = 5
-"""How often in a row an agent that has answered before may be refused, and be tried again."""
 
 
 def main_agent(asked: str | None, sandbox: Sandbox) -> str:
@@ -150,12 +147,12 @@ class AgentPicker:
     ) -> Waited | RunResult | None:
         """Ends the run, unless the same login has worked in it: then the fault may well pass."""
         record = self._records[agent]
-        may_pass = agent in self._answered and outcome.fix not in (CREDIT_FIX, MODEL_FIX)
-        if may_pass and record.until > now:
+        retry = agent in self._answered and may_pass(outcome)
+        if retry and record.until > now:
             return None
-        if not may_pass or record.refusals >= LOGIN_WAITS:
+        if not retry or record.refusals >= LOGIN_WAITS:
             return RunResult("failed", f"{agent} cannot run: {outcome.detail}", outcome.fix)
-        until = now + _backoff(self._settings.limits, record.refusals)
+        until = now + backoff(self._settings.limits, record.refusals)
         record.refusals += 1
         return self._wait(agent, until, outcome.detail)
 
@@ -189,10 +186,10 @@ class AgentPicker:
             reason = f"{agent} has been unreachable since {since}: {outcome.detail}"
             fix = "Check the network and the provider. If both are well, split the last task tried."
             return RunResult("failed", reason, fix)
-        stated, backoff = outcome.resets_at or 0, now + _backoff(limits, record.strikes)
+        stated, later = outcome.resets_at or 0, now + backoff(limits, record.strikes)
         believed = stated > now and record.strikes < BELIEVED_RESETS
         record.strikes += 1
-        wait = self._wait(agent, stated if believed else max(stated, backoff), outcome.detail)
+        wait = self._wait(agent, stated if believed else max(stated, later), outcome.detail)
         return self._after_full_window(agent, outcome.quotas, now) or wait
 
     def _wait(self, agent: str, until: float, reason: str) -> Waited:
@@ -224,10 +221,6 @@ class AgentPicker:
     def _fallback(self, agent: str) -> str | None:
         table = self._settings.agents.get(agent)
         return table.fallback if table else None
-
-
-def _backoff(limits: Limits, strikes: int) -> float:
-    return float(limits.backoff_seconds * min(2**strikes, LONGEST_BACKOFF))
 
 
 RETRIES = 2

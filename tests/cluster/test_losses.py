@@ -4,9 +4,15 @@ import shutil
 
 import pytest
 
+from colony.agents.adapter import CREDIT_FIX
+from colony.agents.turn import TurnOutcome
 from colony.cluster import workers
+from colony.cluster.messages import RunConfig
+from colony.cluster.pool import ClusterPool
 from colony.errors import ColonyError
+from colony.jobs.turn import TurnResult
 from colony.journal.events import Decided, TurnEnded
+from colony.settings import Settings
 from tests.cluster.support import LEASE, STAY, Dask, alive, connect, endings, finished, noted
 from tests.support.clis import CLIS, cli_environment
 from tests.support.colonies import SENSOR, Colony, until
@@ -103,7 +109,7 @@ def test_a_run_does_not_begin_without_a_usable_worker(colony, dask, monkeypatch)
     assert "It has Colony 0.0." in text and "It cannot run this Colony" in text
 
 
-def test_a_worker_whose_agent_stops_working_is_set_aside(colony, dask):
+def test_a_worker_whose_agent_stops_working_gets_no_turns(colony, dask):
     settings, workers = colony.path / "colony.toml", []
     settings.write_text(settings.read_text().replace('["sh",', '["agent",'))
     for name in ("one", "two"):
@@ -120,4 +126,26 @@ def test_a_worker_whose_agent_stops_working_is_set_aside(colony, dask):
     colony.build("--cluster", dask.address, "--workers", "2")
     validations = [turn.ending for turn in colony.events(TurnEnded) if turn.role == "validator"]
     assert validations == ["lost", "finished"]
-    assert len(noted(colony, "Not using the worker")) == 1
+    assert len(noted(colony, "No turns at")) == 1 and not noted(colony, "Not using the worker")
+
+
+def test_a_refused_worker_is_tried_again_before_it_is_set_aside():
+    config = RunConfig("project", Settings(), sandboxed=True, lease_seconds=600)
+    one, other = (workers.RemoteWorker(name, 1, None, config, ready=True) for name in "ab")
+    known = workers.Workers(None, config, None)
+    known._by_address = {"a": one, "b": other}
+
+    def end(worker, ending="fatal", fix=""):
+        result = TurnResult(outcome=TurnOutcome(ending=ending, detail="403", fix=fix))
+        return ClusterPool(known, None, None)._handle_fatal(worker, result).outcome.ending
+
+    assert [end(one), end(one), end(other)] == ["lost", "lost", "fatal"]
+    assert [known._best("0", is_turn) for is_turn in (True, False)] == [other, one]
+    end(one, "finished")
+    for _ in range(6):
+        one.waits_until = 0
+        assert one.has_room and end(one) == "lost"
+    waits = [f"No turns at a for {seconds} s: 403" for seconds in (30, 30, 60, 120, 240, 480)]
+    assert list(known.notices) == [*waits, "Not using the worker at a: 403"]
+    one.problem, one.refusals = "", 0
+    assert end(one, fix=CREDIT_FIX) == "lost" and not one.usable
