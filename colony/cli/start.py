@@ -159,12 +159,14 @@ def run(options: Options) -> int:
     """Runs the loop in front of the person, and returns its exit code."""
 
     with open_project(options, planning=options.scope == "plan") as project:
-        for note in project.notes:
-            echo(note)
-        if project.archived:
-            return EXIT_CODES["needs-person"]
-        work = land_queue if options.scope == "gate" else run_build
-        ended = work(project, options, lambda journal: progress.follow(journal, console()))
+        try:
+            if project.archived:
+                return EXIT_CODES["needs-person"]
+            work = land_queue if options.scope == "gate" else run_build
+            ended = work(project, options, lambda journal: progress.follow(journal, console()))
+        finally:
+            for note in project.notes:  # left only if the run never began
+                echo(note)
     if options.scope == "gate":
         return 0 if ended.outcome == "stopped" else EXIT_CODES[ended.outcome]
     with suppress(OSError, SystemExit):  # the terminal may have gone in the night

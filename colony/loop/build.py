@@ -48,14 +48,15 @@ def build(project: Project, options: Options, follow: Follow) -> RunEnded:
     """Works on the plan with agents until the run ends, and returns how it did."""
     paths, stop = project.paths, StopFlags(project.paths, options.again())
     context = project.context(sandboxed=options.sandboxed)
-    agent = main_agent(options.agent, empty_sandbox(context))
-    picker = AgentPicker(project.settings, agent, options.max_quota)
     check_disk(paths)
     with (
+        stop.on_signals(),
         _pool(context, options, stop) as pool,
         project.store.guard(options.sandboxed),
         Journal(paths.state, create=True) as journal,
     ):
+        agent = main_agent(options.agent, empty_sandbox(context))
+        picker = AgentPicker(project.settings, agent, options.max_quota)
         pool.check(picker.agents(roles(project, options)))
         billing = Billing(options, project.settings, pool.logins)
         billing.check_caps()
@@ -64,10 +65,8 @@ def build(project: Project, options: Options, follow: Follow) -> RunEnded:
         notifier = Notifier(project.settings.notify, paths.checkout, journal)
         if options.scope == "build":
             journal.listeners.append(notifier.on_event)
-        with stop.on_signals(), keep_awake(), follow(journal):
-            _begin_run(project, options, journal, branch, billing.payers())
-            if caps := billing.statement():
-                journal.add(Noted(text=caps))
+        with keep_awake(), follow(journal):
+            _begin_run(project, options, journal, branch, billing.payers(), billing.statement())
             warnings = [*project.unseen(), *undeliverable(project.settings.notify)]
             for text in filter(None, [*warnings, paths.work_advice()]):
                 journal.add(Noted(text=text, warning=True))
@@ -93,8 +92,6 @@ def land_queue(project: Project, options: Options, follow: Follow) -> RunEnded:
     store, stop = project.store, StopFlags(project.paths)
     pool, branch = LocalPool(project.context(sandboxed=options.sandboxed)), project.branch()
     check_disk(project.paths)
-    pool.check([])
-    branch.ensure()
 
     def work() -> RunResult:
         gate = gate_for(project, branch, journal, pool, stop)
@@ -112,12 +109,14 @@ def land_queue(project: Project, options: Options, follow: Follow) -> RunEnded:
         return stop.reason or done
 
     with (
+        stop.on_signals(),
         store.guard(options.sandboxed),
         Journal(project.paths.state, create=True) as journal,
-        stop.on_signals(),
         follow(journal),
     ):
-        _begin_run(project, options, journal, branch, {})
+        pool.check([])
+        branch.ensure()
+        _begin_run(project, options, journal, branch, {}, "")
         result = _result_of(work, project, options, stop)
         apply_events(store, journal, project.settings.limits)
         return _end_run(result, options, journal, branch)
@@ -230,9 +229,17 @@ def _coordinator(
 
 
 def _begin_run(
-    project: Project, options: Options, journal: Journal, branch: Branch, payers: dict[str, str]
+    project: Project,
+    options: Options,
+    journal: Journal,
+    branch: Branch,
+    payers: dict[str, str],
+    caps: str,
 ) -> None:
-    """Recovers from an earlier run that was killed, and journals the start of this one."""
+    """Recovers from an earlier run that was killed, and journals the start of this one.
+
+    It takes the project's notes, which come after the lines on who pays and on the caps.
+    """
     journal.listeners.append(partial(append_progress, project.paths.progress))
     # Before the new run begins, so that a killed run's last turns are filed under it.
     resume(project, options, journal)
@@ -251,6 +258,9 @@ def _begin_run(
             again=options.again(),
         )
     )
+    for text in filter(None, [caps, *project.notes]):
+        journal.add(Noted(text=text))
+    project.notes.clear()
 
 
 def _work(project: Project, loop: Coordinator) -> RunResult:

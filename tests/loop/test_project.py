@@ -58,7 +58,8 @@ def test_another_branch_archives_the_run_and_switching_back_restores_it(colony):
     assert colony.plan().branch_name == f"{BRANCH}-2"
 
     colony.git("switch", "main")
-    assert "Restored" in colony.build("0", code=3)
+    first, *rest = colony.build("0", code=3).splitlines()
+    assert "paid by" in first and "".join(rest).count("Restored") == 1
     assert colony.turns() == ["T-001"]
     assert "iteration 1" in colony.paths.progress.read_text()
 

@@ -1,13 +1,16 @@
 """A stop in the middle of a step that would never end, which a git filter stands in for."""
 
 import json
+import subprocess
 
 import psutil
 import pytest
+from filelock import FileLock
 
+from colony.control import running_build
 from colony.journal.events import RunEnded, TurnEnded
 from colony.loop.stop import CUT_SHORT
-from tests.support.colonies import BRANCH, until
+from tests.support.colonies import BRANCH, COLONY, until
 
 FILTER = """
 if [ -e '{shared}/hang' ] && {condition}; then
@@ -60,3 +63,16 @@ def test_a_stop_ends_any_step_and_the_next_run_lands_the_work(colony, step):
     if step == "the user's checkout":
         assert colony.git("status", "--porcelain", "-uno") == ""
         assert (colony.path / "work.slow").read_text() == "work\n"
+
+
+@pytest.mark.parametrize("command", [["build"], ["revert", "T-001"]])
+def test_a_stop_does_not_wait_for_the_checks_before_a_run(colony, command):
+    colony.tasks("Work")
+    colony.build("1", code=3)
+    with FileLock(colony.path / ".git/colony/branch.lock"):  # which the run needs for its branch
+        colony.git("switch", "-q", "--detach")  # so that opening the project does not need it
+        run = subprocess.Popen([*COLONY, *command], cwd=colony.path)
+        colony.started.append(run)
+        until(lambda: running_build(colony.paths))
+        colony.run("stop", "--now")
+        assert run.wait(60) == 3
