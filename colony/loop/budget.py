@@ -16,7 +16,10 @@ WEEKLY_QUOTA = 0.9
 
 def turned_away(turn: TurnEnded) -> bool:
     """Whether the provider refused the turn before it had spent anything."""
-    return turn.ending in ("usage-limit", "outage", "fatal") and not turn.usage.tokens
+    # A cluster calls a turn lost when one worker's login is refused. Such a turn has a payer.
+    on_one_worker = turn.ending == "lost" and turn.usage.billed is not None
+    refused = on_one_worker or turn.ending in ("usage-limit", "outage", "fatal")
+    return refused and not turn.usage.tokens
 
 
 @dataclass
@@ -80,6 +83,11 @@ class Budget:
         self.tokens.settle(turn.iteration, turn.usage.tokens if "tokens" in figures else 0)
         if quotas:
             self._quotas[turn.agent] = quotas
+
+    def lend_cost(self, iteration: int, agent: str, free_slots: int) -> float | None:
+        """Returns a turn's share of `--max-cost`; None if its agent could not keep to one."""
+        has_cost = "cost" in reports(agent, self._settings)
+        return self.cost.lend(iteration, free_slots) if has_cost else None
 
     def affords_turn(self, in_flight: int) -> bool:
         """Whether one more turn fits beside those in flight."""

@@ -1,6 +1,7 @@
 """Tells `colony build --detach`, which waits on a pipe, when the run can be left alone."""
 
 import os
+import select
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -27,7 +28,7 @@ class FirstAnswer:
         """Ends the run if no model can be reached: the person is still there to mend that."""
         if isinstance(event, TurnEnded):
             self._ending = event.ending
-        elif isinstance(event, Waited) and self._ending == "outage" and self._pipe is not None:
+        elif isinstance(event, Waited) and self._ending == "outage" and self._is_awaited():
             self._outages += 1
             if self._outages >= FIRST_TRIES and not self._picker.first_to_answer():
                 reason = f"{event.agent} did not answer in {FIRST_TRIES} tries: {event.reason}"
@@ -43,6 +44,14 @@ class FirstAnswer:
                 os.write(self._pipe, news.encode())
             os.close(self._pipe)
             self._pipe = None
+
+    def _is_awaited(self) -> bool:
+        """Whether `--detach` still reads the pipe. Ctrl-C or a closed terminal ends that."""
+        if self._pipe is None:
+            return False
+        poll = select.poll()
+        poll.register(self._pipe, select.POLLOUT)
+        return not any(state & (select.POLLERR | select.POLLHUP) for _, state in poll.poll(0))
 
     def _news(self, workers: Sequence[Worker], now: float, idle: bool) -> str:
         if agent := self._picker.first_to_answer():

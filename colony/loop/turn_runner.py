@@ -175,7 +175,7 @@ class TurnRunner:
                 model=choice.model,
                 effort=choice.effort,
                 prompt=prompt,
-                max_cost=self.budget.cost.lend(turn.iteration, free_slots),
+                max_cost=self.budget.lend_cost(turn.iteration, choice.agent, free_slots),
                 max_tokens=None if tokens is None else max(int(tokens), 1),
                 max_billed=self.billing.lend(turn.iteration, choice.agent, free_slots),
             ),

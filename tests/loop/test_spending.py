@@ -1,5 +1,6 @@
 """Budgets, waits, fallback and escalation, with no clock."""
 
+import os
 from datetime import datetime
 
 import pytest
@@ -7,9 +8,12 @@ import typer
 
 from colony.agents.turn import TurnOutcome
 from colony.cli import values
-from colony.journal.events import Quota, TurnEnded, Usage
+from colony.journal.events import Quota, TurnEnded, Usage, Waited
 from colony.loop.agent_picker import AgentPicker, Choice, Outages
 from colony.loop.budget import Budget, SpendCap
+from colony.loop.first_answer import FirstAnswer
+from colony.loop.stop import StopFlags
+from colony.paths import ProjectPaths
 from colony.plan.models import Task
 from colony.project.options import Options
 from colony.settings import Settings
@@ -86,11 +90,17 @@ def test_the_fallback_works_until_the_reset_and_no_longer():
     assert agents.choose("implementer", None, 500) == Choice("codex", "m")
 
 
+def test_a_cost_limit_is_not_lent_to_an_agent_that_reports_no_cost():
+    budget = Budget(Options(max_cost=20), Settings(), now=0)
+    assert [budget.lend_cost(1, "codex", 1), budget.lend_cost(2, "claude", 1)] == [None, 20]
+
+
 def test_being_turned_away_spends_no_budget():
     budget = Budget(Options(max_cost=3, max_tokens=300), Settings(), now=0)
     budget.record(turn(cost=1, input_tokens=100), [])
     for ending in ("outage", "usage-limit") * 5:
         budget.record(turn(ending), [])
+    budget.record(turn("lost", billed=True), [])
     assert (budget.cost.spent, budget.tokens.spent) == (1, 100)
 
 
@@ -181,3 +191,16 @@ def test_until_means_the_next_time_the_clock_shows_it():
     night = datetime(2030, 5, 1, 23, 0)
     assert values.next_time("7am", night) == datetime(2030, 5, 2, 7).timestamp()
     assert values.next_time("23:30", night) == datetime(2030, 5, 1, 23, 30).timestamp()
+
+
+@pytest.mark.parametrize("waiting", [True, False])
+def test_early_outages_end_a_detached_run_only_while_the_person_waits(waiting, tmp_path):
+    stop = StopFlags(ProjectPaths.find(tmp_path))
+    reader, writer = os.pipe()
+    with open(reader, "rb") as pipe, open(writer, "wb"):
+        if not waiting:
+            pipe.close()
+        first = FirstAnswer(writer, staff(), stop)
+        for event in [turn("outage"), Waited(agent="claude", until=0, reason="Down.")] * 3:
+            first.on_event(event)
+    assert (stop.reason is not None) == waiting
