@@ -48,5 +48,5 @@ def doctor(agent: Agent = None, no_sandbox: NoSandbox = False, as_json: Json = F
 def clean(
     days: Annotated[float, typer.Option(min=0, help="Keep transcripts this recent.")] = 7,
 ) -> None:
-    """Remove worktrees, caches and old transcripts, never unlanded work."""
+    """Remove worktrees, caches, old transcripts, and bulk in finished tasks' attempts."""
     echo(clean_project(ProjectPaths.find(), days))

@@ -1,4 +1,4 @@
-"""Frees disk space. Work that has not landed is saved first, and stays under its ref."""
+"""Frees disk space. Unlanded work is saved first, and only finished tasks' bulk is dropped."""
 
 import shutil
 import sqlite3
@@ -50,7 +50,7 @@ def clean(paths: ProjectPaths, days: float) -> str:
                 continue
             if (folder / "tree" / ".git").exists():
                 slot = Slot(context, folder.name)
-                Attempt(context, slot, "").rescue()
+                notes += filter(None, [Attempt(context, slot, "").rescue()])
                 slot.worktree.remove()
                 removed += 1
             shutil.rmtree(folder, ignore_errors=True)
