@@ -3,7 +3,9 @@
 import re
 
 KEY_SHAPES = {
-    "a private key": r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:[^-]|-(?!-)){0,200}?[\w+/]{40}",
+    "a private key": (
+        r"-----BEGIN [A-Z ]{0,40}PRIVATE KEY[A-Z ]{0,40}-----(?:[^-]|-(?!-)){0,200}?[\w+/]{40}"
+    ),
     "an AWS access key": r"A[KS]IA[A-Z2-7]{16}\b",
     "a GitHub token": r"gh[pousr]_[A-Za-z0-9]{36}|github_pat_\w{60,}",
     "a GitLab token": r"glpat-[\w-]{20,}",
@@ -25,11 +27,17 @@ _SECRET_NAME = re.compile(rf"{_SECRET_WORD}(?:_?\d+)?$|secret_?key", re.IGNORECA
 _PUBLIC_NAME = re.compile(r"public|publishable|signingkey", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/]+)@|https?://([\w.~%+-]{20,})@")
 _SETTING = re.compile(
-    rf"""(?P<name>(?<![\w.-])[\w.-]{{0,80}}?{_SECRET_WORD}["']?[ \t]*(?:=|:(?!/)|>)[ \t]*)"""
+    rf"""(?P<name>(?<![\w.-])[\w.-]{{0,80}}?{_SECRET_WORD}["']?"""
+    r"""(?:[ \t]*(?:=|:(?!/)|>)[ \t]*|[ \t]+(?=["'])))"""
     r"""(?:(?P<quote>["'])(?P<quoted>[^\n]*?)(?P=quote)|(?P<bare>[^\s<][^\r\n<]*))""",
     re.IGNORECASE,
 )
-_BUNDLER_LOGIN = re.compile(r'^(BUNDLE_[^\s:]*(?::[^\s:]+)*: )"?([^\s":/]*:[^\s"/]+)"?$', re.M)
+# Bundler keeps a user and a password, or a token alone, under the name of the host.
+_BUNDLER_LOGIN = re.compile(
+    r'^(BUNDLE_[^\s:]*(?::[^\s:]+)*: )"?'
+    r'([^\s":/]*:[^\s"/]+|(?:(?<=__COM: ")|(?<=__IO: "))[^\s"/]+)"?$',
+    re.MULTILINE,
+)
 
 
 def is_secret_name(name: str) -> bool:
@@ -67,7 +75,11 @@ def without_credentials(settings: str) -> str:
     settings = _BUNDLER_LOGIN.sub(r'\1""', settings)
 
     def emptied(match: re.Match[str]) -> str:
-        return match["name"] + 2 * (match["quote"] or "") if credentials_in(match[0]) else match[0]
+        if not credentials_in(match[0]):
+            return match[0]
+        # A bare value runs to the end of the line, and so past the end of a string that it is in.
+        closes_string = re.sub(r"\\.", "", match["bare"] or "").count('"') % 2
+        return match["name"] + ('"' if closes_string else 2 * (match["quote"] or ""))
 
     settings = _SETTING.sub(emptied, settings)
     for key in keys_in(settings):

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,37 +12,42 @@ from colony.git import config
 from colony.git.repo import Repo
 
 _GLOBAL_SETTINGS = ("user.name", "user.email", "init.defaultbranch", "safe.", "filter.")
+_CERTIFICATES = re.compile(r"http\.(.*\.)?sslca(info|path)")
+_CONNECTION = re.compile(r"http\.(.*\.)?(sslverify|sslbackend|proxy)")
 _HOST = re.compile(r"(?:\w+://)?(?:[^/@]*@)?([\w.-]+)")
 _SHARED = """objects refs packed-refs reftable logs info shallow worktrees modules lfs HEAD"""
 
 
 def global_settings(repo: Repo) -> str:
-    """Returns a job's `~/.gitconfig`: who the user is, and what they ignore and filter."""
+    """Returns a job's `~/.gitconfig`: the user's name, filters, ignore file and way to connect."""
     settings = {k: value for k, value in repo.config.items() if k.startswith(_GLOBAL_SETTINGS)}
-    settings |= {"core.excludesFile": str(_excludes_file(repo))}
+    settings |= {name: str(path) for name, path in _named_files(repo).items()}
+    settings |= {k: value for k, value in repo.config.items() if _CONNECTION.fullmatch(k)}
+    if os.environ.keys() & {"HTTPS_PROXY", "https_proxy"}:
+        settings.pop("http.proxy", None)  # It would beat the variable, which a sandbox replaces.
     # An empty helper cancels those of the system's settings, such as the Keychain's.
-    return config.text(settings | {"credential.helper": ""})
+    return without_credentials(config.text(settings | {"credential.helper": ""}))
 
 
 def borrowed_files(repo: Repo) -> list[Path]:
     """Returns the files outside the git directory that git reads for this repository."""
-    paths = [_excludes_file(repo)]
-    with suppress(OSError):
-        alternates = (repo.git / "objects/info/alternates").read_text().splitlines()
-        paths += [repo.git / "objects" / line for line in alternates if line]
-    return paths
+    stores = [repo.git / "objects"]
+    for store in stores:  # Grows by those that each borrows from.
+        lines = _read(store / "info/alternates").splitlines()
+        stores += [path for line in lines if (path := (store / line).resolve()) not in stores]
+    return [*_named_files(repo).values(), *stores[1:]]
 
 
 def git_directories(repo: Repo, submodules: Iterable[str]) -> list[Path]:
-    """Returns the git directories of the repository and of its submodules."""
+    """Returns the git directories of the repository, and of the submodules that keep their own."""
     places = (repo.checkout / path / ".git" for path in submodules)
-    stored = (repo.git / "modules" / path for path in submodules)
-    return [repo.git, *(git for git in (*places, *stored) if (git / "HEAD").is_file())]
+    return [repo.git, *(git for git in places if (git / "HEAD").is_file())]
 
 
 def credential_files(git: Path) -> list[Path]:
-    """Returns the files at the top of a git directory that hold a password or a token."""
-    files = [*git.glob("config*"), *git.glob("*credential*"), *git.glob("worktrees/*/config*")]
+    """Returns the settings files with a password or a token, of a git directory and its modules."""
+    patterns = ("config*", "*credential*", "worktrees/*/config*")
+    files = (file for each in _with_modules(git) for glob in patterns for file in each.glob(glob))
     return [file for file in files if file.is_file() and credentials_in(_read(file))]
 
 
@@ -79,9 +84,21 @@ def committed(repo: Repo, tree: str, values: Iterable[str]) -> frozenset[str]:
     return frozenset(os.fsdecode(found).splitlines())
 
 
-def _excludes_file(repo: Repo) -> Path:
-    usual = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git/ignore")
-    return Path(os.path.expanduser(repo.config.get("core.excludesfile") or usual))
+def _with_modules(git: Path) -> Iterator[Path]:
+    """Yields a git directory, and those of its submodules at any depth."""
+    yield git
+    for folder, inner, files in os.walk(git / "modules"):
+        if "HEAD" in files:
+            inner.clear()
+            yield from _with_modules(Path(folder))
+
+
+def _named_files(repo: Repo) -> dict[str, Path]:
+    """Returns the ignore file and the certificate authorities, by setting and with no link."""
+    usual = os.path.join(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git/ignore")
+    names = {"core.excludesFile": repo.config.get("core.excludesfile") or usual}
+    names |= {k: value for k, value in repo.config.items() if value and _CERTIFICATES.fullmatch(k)}
+    return {k: (repo.checkout / os.path.expanduser(name)).resolve() for k, name in names.items()}
 
 
 def _read(file: Path) -> str:

@@ -98,7 +98,8 @@ class JobContext:
         for glob in self.settings.workspace.copy_files:
             with suppress(ValueError, NotImplementedError):  # the first worktree says what is wrong
                 found += filter(Path.is_file, self.checkout.glob(glob))
-        found += [file for git in self._git_directories for file in job_view.credential_files(git)]
+        for git in (*self._git_directories, *(each / ".git" for each in self.siblings.values())):
+            found += job_view.credential_files(git)
         result = replace(
             withheld(self.settings),
             project_files=tuple(found),

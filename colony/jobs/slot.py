@@ -71,7 +71,8 @@ class Slot:
         settings = self.context.settings
         written = [settings.workspace.setup, *(each.command for each in settings.sensors.values())]
         own = " ".join(text for text in written if text and text in command)
-        sandbox = sandbox.naming(re.findall(r"""[^\s"'=:;|&<>()]+""", own))
+        quoted = [text for _, text in re.findall(r"""(["'])(.*?)\1""", own)]
+        sandbox = sandbox.naming([*quoted, *re.findall(r"""[^\s"'=:;|&<>()]+""", own)])
         if folder:
             command = f"cd ./{shlex.quote(folder)} || exit 127\n{command}"
         finished = run_shell(command, sandbox, seconds, cancelled, self.context.private_ports)
@@ -212,10 +213,8 @@ class Slot:
                 return replace(finished, output=f"{finished.output}\n{advice}".rstrip())
             return finished
 
-        files, registries = (
-            self.context.repo.snapshot(installed.start),
-            Registries(self.context.checkout),
-        )
+        files = self.context.repo.snapshot(installed.start)
+        registries = Registries(self.context.checkout)
         private = [each for each in self.context.toolchains if registries.has_credentials(each)]
         return SetupRun(self.worktree, files, installed, run, private)
 

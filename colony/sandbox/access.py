@@ -36,8 +36,7 @@ class FileView:
         for path, allowed in fixed.items():
             if path.exists() and path.resolve() != job.worktree.resolve():
                 rules[path.resolve()] = allowed
-        named = [*asked.readable, *(sockets.DATABASES if asked.local_services else ())]
-        readable = [path for path in job.resolve_all(named) if path.exists()]
+        readable = [path for path in job.readable_paths() if path.exists()]
         for path in self._credential_paths():
             if rule_for(rules, path) == "read" and not _is_in(path, readable):
                 rules.setdefault(path, "none")
@@ -48,10 +47,12 @@ class FileView:
         rules |= {path: "none" for path in (*hidden, *job.resolve_all(asked.hide)) if path.exists()}
         return _without_repeats(rules)
 
-    def search_path(self) -> list[str]:
-        """Returns the user's PATH, without any link on the way to a folder that is hidden."""
-        private = self._private_folders
-        return [os.path.realpath(p) if _is_in(Path(p), private) else p for p in os.get_exec_path()]
+    def without_hidden_links(self, value: str) -> str:
+        """Returns a variable's list of paths, with the links in private folders resolved."""
+        private, paths = [Path.home(), *self._private_folders], value.split(os.pathsep)
+        return os.pathsep.join(
+            os.path.realpath(p) if _is_in(Path(p), private) else p for p in paths
+        )
 
     def make_home(self) -> dict[str, str]:
         """Makes the job's home folder and returns its variables, unless it may see the user's."""
@@ -108,16 +109,17 @@ class FileView:
 
     def _credential_paths(self) -> list[Path]:
         """Returns the sockets and the files with credentials, wherever they are."""
-        values = [os.environ.get(name, "") for name in self._job.withheld_variables()]
+        # VAULT_CACERT and its like may name the certificates that every program needs.
+        variables = [
+            n for n in self._job.withheld_variables() if not re.search("_CA_?(CERT|PATH)", n)
+        ]
+        values = [os.environ.get(name, "") for name in variables]
         named = [part for value in values for part in value.split(os.pathsep)]
         names = [*named, *sockets.listening(), *sockets.DATABASES]
-        paths = [
-            Path(name)
-            for name in names
-            if re.match("/(?!dev/|proc/)", name) and os.path.exists(name)
-        ]
-        paths += [*self.registries.hidden(), *self._job.withheld.project_files]
-        return [path for path in map(Path.resolve, paths) if len(path.parts) > 2 and path.exists()]
+        paths = [Path(name) for name in names if re.match("/(?!dev/|proc/)", name)]
+        paths += [*home.logins(), *self.registries.hidden(), *self._job.withheld.project_files]
+        real = (path.resolve() for path in paths if os.path.exists(path))
+        return [path for path in real if len(path.parts) > 2]
 
 
 def rule_for(access: Mapping[Path, Access], path: Path) -> Access:

@@ -156,12 +156,10 @@ def seatbelt_profile(sandbox: Sandbox, in_tmp: list[Path]) -> str:
     ways = {folder for path in access if access[path] != "none" for folder in path.parents}
     lines += [f"(allow file-read* {_filter('literal', folder)})" for folder in sorted(ways)]
     lines.append("(deny network-outbound (remote unix-socket))")
-    asked = sandbox.settings.sandbox
-    named = [*asked.readable, *(sockets.DATABASES if asked.local_services else ())]
-    named += ["/var/run/mDNSResponder", "/var/run/syslog"]
-    for path in (*sandbox.writable_folders(), *sandbox.resolve_all(named)):
+    system = sandbox.resolve_all(["/var/run/mDNSResponder", "/var/run/syslog"])
+    for path in (*sandbox.writable_folders(), *sandbox.readable_paths(), *system):
         lines.append(f"(allow network-outbound (remote unix-socket {_filter('subpath', path)}))")
-    if asked.network is not True:
+    if sandbox.settings.sandbox.network is not True:
         lines.append('(deny network-outbound (remote ip "*:*"))')
         lines.append('(allow network-outbound (remote ip "localhost:*"))')
     return "\n".join(lines)

@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from colony.sandbox.access import rule_for
+from colony.sandbox.registries import PROXY_VARIABLE
 from colony.sandbox.sandbox import Sandbox
 from colony.text import join_first
 
@@ -22,6 +23,14 @@ _COMPLAINT = re.compile(
     re.IGNORECASE,
 )
 _PATH = re.compile(r"""(?<![\w./])~?/[^\s"'`:;,()<>\[\]\0]{1,1000}""")
+_QUOTED_PATH = re.compile(r"""(?<=["'])~?/[^\n"'\0]{1,1000}(?=["'])""")
+# How tools complain of a login without naming it.
+_PROXY_LOGIN = re.compile(r"(?i)proxy authentication required|(?:code|response|status)[ =]407\b")
+_GIT_LOGINS = {
+    "Permission denied (publickey": "~/.ssh",
+    "Host key verification failed": "~/.ssh",
+    "could not read Username for": "~/.netrc",
+}
 
 
 def complaints(output: str) -> str:
@@ -37,18 +46,22 @@ def complaints(output: str) -> str:
 def variables_in(said: str) -> set[str]:
     """Returns the words in complaints that may name a variable."""
     # Pydantic's settings name a missing variable in lower case, on a line of its own.
-    fields = re.findall(r"(\w+)\n.*[Ff]ield required", said)
+    fields = re.findall(r"\b(\w+)\n.*[Ff]ield required", said)
     return {*re.findall(r"\b[A-Z][A-Z0-9_]{2,}\b", said), *map(str.upper, fields)}
 
 
 def explain(sandbox: Sandbox, output: str, refused_hosts: Collection[str] = ()) -> str:
     """Returns what the output asks for that is withheld, and the lines that allow it, or ""."""
     said, settings = complaints(output), sandbox.settings.sandbox
-    variables = variables_in(said).intersection(sandbox.withheld_variables(), os.environ)
+    variables = variables_in(said)
+    if _PROXY_LOGIN.search(output[-OUTPUT_CHARACTERS:]):
+        variables.update(filter(PROXY_VARIABLE.fullmatch, os.environ))
+    variables.intersection_update(sandbox.withheld_variables(), os.environ)
+    logins = _hidden_paths(sandbox, " ".join(v for k, v in _GIT_LOGINS.items() if k in output))
     listed = settings.network if isinstance(settings.network, list) else []
     wanted: dict[str, tuple[Sequence[str], Collection[str]]] = {
         "env": (settings.env, variables),
-        "readable": (settings.readable, _hidden_paths(sandbox, said)),
+        "readable": (settings.readable, logins | _hidden_paths(sandbox, said)),
         "network": (listed, refused_hosts),
     }
     names, lines = [], []
@@ -58,9 +71,10 @@ def explain(sandbox: Sandbox, output: str, refused_hosts: Collection[str] = ()) 
             lines.append(f"{key} = {json.dumps([*allowed, *first], ensure_ascii=False)}")
     if not names:
         return ""
+    price = " and push with it" if logins else ""
     return (
         f"The sandbox withholds {join_first(names, MOST_NAMED)}. If agents and their tests may "
-        "have that, add to colony.toml:\n\n[sandbox]\n" + "\n".join(lines)
+        f"have that{price}, add to colony.toml:\n\n[sandbox]\n" + "\n".join(lines)
     )
 
 
@@ -70,9 +84,8 @@ def _hidden_paths(sandbox: Sandbox, said: str) -> set[str]:
         return set()
     access, home, found = sandbox.access(), Path.home().resolve(), set()
     said = said.replace(f"{sandbox.home}/", "~/").replace(f"{home}/", "~/")
-    for name in list(dict.fromkeys(_PATH.findall(said)))[:200]:
-        path = Path(os.path.expanduser(name.rstrip(".")))
-        path = Path(os.path.realpath(path))
+    for name in list(dict.fromkeys([*_QUOTED_PATH.findall(said), *_PATH.findall(said)]))[:200]:
+        path = Path(os.path.realpath(os.path.expanduser(name.rstrip("."))))
         is_around_others = any(other != path and other.is_relative_to(path) for other in access)
         if os.path.exists(path) and rule_for(access, path) == "none" and not is_around_others:
             found.add(f"~/{path.relative_to(home)}" if home in path.parents else str(path))

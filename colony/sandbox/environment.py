@@ -32,7 +32,10 @@ _LEADS_TO_A_LOGIN = re.compile(
 _DATABASE = re.compile(
     r"(jdbc:|(postgres|mysql|mariadb|mssql|sqlserver|oracle|mongodb|redis|amqp|sqlite)[\w+]*://)"
 )
-_RANDOM = re.compile(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z])[\w+=][\w+=.-]{23,}|[\da-f-]{32,}")
+# The long form is also how mise and direnv keep a copy of the variables that they have set.
+_RANDOM = re.compile(
+    r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z])[\w+=](?:[\w+=.-]{23,}|[A-Za-z\d+/=]{63,})|[\da-f-]{32,}"
+)
 _SWITCH = re.compile(r"(?i)true|false|yes|no|on|off|[01]?")
 
 

@@ -32,13 +32,14 @@ _SYSTEM_NEEDS = """/etc/resolv.conf /run/systemd/resolve /run/systemd/userdb /ru
 # Managers of several languages. Each toolchain declares its own.
 _MANAGERS = """.asdf .tool-versions .local/share/mise .local/state/mise .conda/envs .pixi/envs
     .proto .nix-profile .local/lib"""
+_LOGINS = ".ssh .netrc .git-credentials .gnupg .aws .kube .docker/config.json .config/gh"
 _TOOL_VARIABLE = re.compile(
     r"(ASDF|MISE)_(DATA_)?DIR|CONDA_(PREFIX|EXE)|MAMBA_ROOT_PREFIX"
     r"|(LD_|DYLD_)?LIBRARY_PATH|CPATH|C(PLUS)?_INCLUDE_PATH|PKG_CONFIG_PATH|CMAKE_PREFIX_PATH"
     r"|.*(CERTS?|CERT_(FILE|DIR)|CA_BUNDLE|CAINFO|CAFILE|CERTS_FILE|ROOTS_FILE_PATH)",
     re.IGNORECASE,
 )
-_PREFIX_MARKERS = ("pyvenv.cfg", "conda-meta", "pkg/tool", "lib/jvm.cfg", "lib/rustlib")
+_PREFIX_MARKERS = ("pyvenv.cfg", "conda-meta", "Cellar", "pkg/tool", "lib/jvm.cfg", "lib/rustlib")
 _PREFIX_PARTS = ("bin", "lib", "lib64", "libexec", "include", "share")
 
 
@@ -66,14 +67,23 @@ def tool_folders() -> dict[str, Path]:
     return {name: Path(path) for name in names if os.path.exists(path := in_home(name))}
 
 
-def named_by_variables(env: Mapping[str, str]) -> Iterator[Path]:
-    """Yields the toolchains, libraries and certificates that the user's variables point at."""
+def logins() -> list[Path]:
+    """Returns the usual logins in the home folder, any of which may be a link out of it."""
+    return [Path(in_home(name)) for name in _LOGINS.split()]
+
+
+def tool_variables(env: Mapping[str, str]) -> dict[str, str]:
+    """Returns the variables that point at toolchains, libraries and certificates."""
     own = declared(lambda t: t.location_variables)
-    for name, value in env.items():
-        if name in own or _TOOL_VARIABLE.fullmatch(name):
-            for path in map(Path, filter(os.path.isabs, value.split(os.pathsep))):
-                if not is_private_key(path):
-                    yield from installation(path) if path.parent.name == "bin" else [path]
+    return {name: env[name] for name in env if name in own or _TOOL_VARIABLE.fullmatch(name)}
+
+
+def named_by_variables(env: Mapping[str, str]) -> Iterator[Path]:
+    """Yields the files and folders that the tool variables point at."""
+    for value in tool_variables(env).values():
+        for path in map(Path, filter(os.path.isabs, value.split(os.pathsep))):
+            if not is_private_key(path):
+                yield from installation(path) if path.parent.name == "bin" else [path]
 
 
 def is_private_key(path: Path) -> bool:

@@ -16,10 +16,10 @@ from colony.sensors.toolchains.registry import TOOLCHAINS
 from colony.sensors.toolchains.toolchain import Toolchain, UserSettings
 
 _OF_ANY_TOOL = Toolchain(name="", user_settings=(UserSettings(".config/mise/config.toml"),))
-_PROXY = r"(?i:(https?|all)_proxy)"
-_REGISTRY_HOST = re.compile(
-    r"(?im)(?:index|registry|proxy|^\s*url)[^\n]*?://(?:[^\s/@]*@)?([\w.-]+)"
-)
+PROXY_VARIABLE = re.compile(r"(?i:(https?|all)_proxy)")
+# The rest of such a line, and the indented addresses that continue it.
+_REGISTRY_SETTING = re.compile(r"(?im)(?:index|registry|proxy|^[ \t]*url).*(?:\n[ \t]+\w+://.*)*")
+_HOST = re.compile(r"://(?:[^\s/@]*@)?([\w.-]+)")
 _CERTIFICATE = re.compile(r"""[=:]\s*["']?([/~][^\n"']*\.(?:pem|crt|cer))\b""")
 
 
@@ -64,7 +64,8 @@ class Registries:
         files = (file for file in self._files if file.toolchain == toolchain.name)
         texts = [f"{name}={os.environ[name]}" for name in self._variables(toolchain)]
         referenced = os.environ.keys() & self._referenced(toolchain)
-        return any([referenced, *map(credentials_in, texts), *(f.has_credentials for f in files)])
+        found = [*map(credentials_in, texts), *(file.has_credentials for file in files)]
+        return any([referenced, *found, _netrc(self._hosts(toolchain))])
 
     def readable(self) -> dict[str, Path]:
         """Returns the settings files that the job may read as they are, by their usual place."""
@@ -87,7 +88,8 @@ class Registries:
             for file in hidden
             if not file.is_login
         }
-        logins = self._netrc(remote_hosts)
+        trusted = (each for each in TOOLCHAINS if each.name in self._trusted)
+        logins = _netrc(set().union(*map(self._hosts, trusted)).difference(remote_hosts))
         return texts | ({".netrc": logins} if logins else {})
 
     def environment(self, withheld: Collection[str], job_home: Path | None) -> dict[str, str]:
@@ -125,23 +127,25 @@ class Registries:
         """Returns the user's variables that the toolchain's registry settings may come from."""
         if not toolchain.registry_variables:
             return []
-        own = re.compile(f"{toolchain.registry_variables}|{_PROXY}")
+        own = re.compile(f"{toolchain.registry_variables}|{PROXY_VARIABLE.pattern}")
         referenced = self._referenced(toolchain)
         return [name for name in os.environ if own.fullmatch(name) or name in referenced]
 
-    def _netrc(self, remote_hosts: Collection[str]) -> str:
-        """Returns the entries of `~/.netrc` for registries that no remote shares a host with."""
-        texts = []
-        for toolchain in (each for each in TOOLCHAINS if each.name in self._trusted):
-            texts += [f"{name}={os.environ[name]}" for name in self._variables(toolchain)]
-            texts.append(self._settings(toolchain))
-        hosts = set(_REGISTRY_HOST.findall("\n".join(texts))).difference(remote_hosts)
-        with suppress(OSError, ValueError, netrc.NetrcParseError):
-            logins = netrc.netrc(os.environ.get("NETRC") or Path.home() / ".netrc")
-            logins.hosts = {host: logins.hosts[host] for host in hosts & logins.hosts.keys()}
-            logins.macros = {}
-            return repr(logins)
-        return ""
+    def _hosts(self, toolchain: Toolchain) -> set[str]:
+        """Returns the hosts of the registries that the toolchain is set to use."""
+        texts = [f"{name}={os.environ[name]}" for name in self._variables(toolchain)]
+        settings = _REGISTRY_SETTING.findall("\n".join([*texts, self._settings(toolchain)]))
+        return set(_HOST.findall("\n".join(settings)))
+
+
+def _netrc(hosts: set[str]) -> str:
+    """Returns the entries of `~/.netrc` for these hosts."""
+    with suppress(OSError, ValueError, netrc.NetrcParseError):
+        logins = netrc.netrc(os.environ.get("NETRC") or Path.home() / ".netrc")
+        logins.hosts = {host: logins.hosts[host] for host in hosts & logins.hosts.keys()}
+        logins.macros = {}
+        return repr(logins)
+    return ""
 
 
 @lru_cache(maxsize=64)

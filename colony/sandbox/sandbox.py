@@ -14,7 +14,7 @@ from pathlib import Path
 
 from colony.errors import ColonyError
 from colony.git import folders
-from colony.sandbox import home
+from colony.sandbox import home, sockets
 from colony.sandbox.access import Access, FileView
 from colony.sandbox.caches import redirect_caches
 from colony.sandbox.environment import Withheld, leads_to_credential
@@ -97,6 +97,16 @@ class Sandbox:
         """Returns these paths from colony.toml with their links resolved."""
         return [self.locate(name).resolve() for name in names]
 
+    def readable_paths(self) -> list[Path]:
+        """Returns the files, folders and sockets that colony.toml opens to the job."""
+        asked = self.settings.sandbox
+        databases = sockets.DATABASES if asked.local_services else ()
+        return self.resolve_all([*asked.readable, *databases])
+
+    def allows_variable(self, name: str) -> bool:
+        """Whether `sandbox.env` lets this variable through."""
+        return any(fnmatchcase(name, pattern) for pattern in self.settings.sandbox.env)
+
     def writable_folders(self) -> list[Path]:
         own = [*self.own_folders(), self.cache, *self.writable]
         return [
@@ -115,6 +125,7 @@ class Sandbox:
 
     def naming(self, words: Iterable[str]) -> "Sandbox":
         """Returns this sandbox with the files that a command in colony.toml names made readable."""
+        words = (re.sub(r"^\$(HOME|\{HOME\})/", "~/", word) for word in words)
         paths = [self.locate(word) for word in words if re.match(r"~?/.", word)]
         named = [each for path in paths if os.path.exists(path) for each in home.installation(path)]
         return replace(self, needs=(*self.needs, *named))
@@ -126,14 +137,8 @@ class Sandbox:
     def withheld_variables(self) -> list[str]:
         """Returns the variables that commands do not inherit, the keys of every model included."""
         names = {name for name, value in os.environ.items() if leads_to_credential(name, value)}
-        allowed = self.settings.sandbox.env
-        return sorted(
-            name
-            for name in names.union(
-                self.withheld.key_variables, self._view.registries.token_variables()
-            )
-            if not any(fnmatchcase(name, pattern) for pattern in allowed)
-        )
+        names.update(self.withheld.key_variables, self._view.registries.token_variables())
+        return sorted(name for name in names if not self.allows_variable(name))
 
     def environment(self, keys: Collection[str] = ()) -> dict[str, str]:
         """Makes the job's folders and returns its environment, with no credential but `keys`."""
@@ -141,7 +146,10 @@ class Sandbox:
         withheld = set(self.withheld_variables()).difference(keys)
         inherited = self.withheld.inherited_environment(self.withheld.key_variables)
         env = {name: value for name, value in inherited.items() if name not in withheld}
+        env.setdefault("PATH", os.defpath)
         if self.enabled:
+            for name in ("PATH", *home.tool_variables(env)):
+                env[name] = self._view.without_hidden_links(env[name])
             redirect_caches(env, self.cache)
             env |= self._view.make_home()
         stand_ins = withheld.intersection(inherited).difference(self.withheld.key_variables)
@@ -151,10 +159,7 @@ class Sandbox:
         env |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(temporary))
         env["TMPPREFIX"] = str(temporary / "zsh")  # Where zsh keeps a here-document.
         env["PWD"] = str(self.worktree)
-        env |= self.env
-        users = self._view.search_path() if self.enabled else os.get_exec_path()
-        env["PATH"] = os.pathsep.join([*map(str, self.path), *users])
-        return env
+        return {**env, **self.env, "PATH": os.pathsep.join([*map(str, self.path), env["PATH"]])}
 
     def secrets(self) -> list[str]:
         """Returns the values that are masked in output, and that no change may add."""

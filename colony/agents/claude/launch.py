@@ -1,6 +1,5 @@
 """Builds Claude's command line, so that its commands and tools keep to the job's sandbox."""
 
-import fnmatch
 import json
 import os
 import re
@@ -8,7 +7,7 @@ import shlex
 import signal
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -24,6 +23,7 @@ from colony.sandbox import placeholders
 from colony.sandbox.access import Access
 from colony.sandbox.backends import bubblewrap
 from colony.sandbox.environment import leads_to_credential
+from colony.sandbox.registries import PROXY_VARIABLE
 from colony.sandbox.sandbox import TMP, Sandbox
 from colony.sensors.toolchains.registry import declared
 
@@ -74,7 +74,7 @@ def prepare(
     with ExitStack() as stack:
         stack.callback(folders.delete, files)
         servers = {} if bare else mcp_servers(spec.agent, sandbox)
-        argv = [*command, *_OPTIONS.split(), *_tool_options(sandbox, config, list(servers))]
+        argv = [*command, *_OPTIONS.split(), *_tool_options(sandbox, config, servers, files)]
         if servers:
             argv += ["--mcp-config", stack.enter_context(_private_file(config, servers))]
         if not bare:
@@ -117,7 +117,9 @@ def settings(sandbox: Sandbox, config: Config) -> dict[str, Any]:
     return result
 
 
-def _tool_options(sandbox: Sandbox, config: Config, servers: list[str]) -> list[str]:
+def _tool_options(
+    sandbox: Sandbox, config: Config, servers: Iterable[str], files: Path
+) -> list[str]:
     """Returns the options that say which tools there are, and what they may do."""
     allowed = ["Bash", "Agent", "Skill"]
     # These reach further than any list: a search is not limited, and some sites are always open.
@@ -127,7 +129,6 @@ def _tool_options(sandbox: Sandbox, config: Config, servers: list[str]) -> list[
     options += [f"mcp__{re.sub(r'[^A-Za-z0-9_-]', '_', name)}" for name in servers]
     # An isolated subagent has git make a worktree, outside the sandbox, or runs in the cloud.
     denied = ["Agent(isolation:*)", *filter(_names_packages, config.deny)]
-    files = sandbox.scratch.resolve().with_name("claude")
     own = [folder.resolve() for folder in sandbox.own_folders()]
     for path, access in (sandbox.access() if sandbox.enabled else {files: "read"}).items():
         if access != "write" and (path == files or any(top in path.parents for top in own)):
@@ -179,15 +180,20 @@ def _withheld(sandbox: Sandbox, config: Config) -> list[str]:
     """Returns the variables that Claude may have and its commands may not."""
     # Its settings may add some that are not in Colony's environment.
     names = {name for name, value in config.env.items() if leads_to_credential(name, value)}
-    allowed = sandbox.settings.sandbox.env
-    names -= {name for pattern in allowed for name in fnmatch.filter(names, pattern)}
+    names = {name for name in names if not sandbox.allows_variable(name)}
     return sorted(filter(str.isidentifier, names.union(sandbox.withheld_variables())))
 
 
 def _exports(sandbox: Sandbox, config: Config, files: Path) -> str:
     """Returns the script that Claude runs before each command, in the command's shell."""
-    lines = [shlex.join(["unset", *_withheld(sandbox, config)])]
-    lines += [f"export {name}={shlex.quote(value)}" for name, value in config.for_commands.items()]
+
+    def is_ours(name: str) -> bool:
+        """Claude's sandbox has put its own proxy, the only way out, in place of the user's."""
+        return not (uses_own_sandbox(sandbox) and PROXY_VARIABLE.fullmatch(name))
+
+    lines = [shlex.join(["unset", *filter(is_ours, _withheld(sandbox, config))])]
+    for name in filter(is_ours, config.for_commands):
+        lines.append(f"export {name}={shlex.quote(config.for_commands[name])}")
     if uses_own_sandbox(sandbox):
         setting = shlex.quote(placeholders.hide_from_git(sandbox, PLACEHOLDERS, files))
         earlier = '"${GIT_CONFIG_PARAMETERS:+$GIT_CONFIG_PARAMETERS }"'
@@ -226,7 +232,7 @@ def _sandbox_settings(sandbox: Sandbox, config: Config) -> dict[str, object]:
             "allowLocalBinding": True,
             # Linux cannot allow sockets by path. There, the rules for files hide the user's.
             "allowAllUnixSockets": sys.platform == "linux",
-            "allowUnixSockets": list(map(str, [*grants, *sandbox.resolve_all(asked.readable)])),
+            "allowUnixSockets": list(map(str, [*grants, *sandbox.readable_paths()])),
         },
         # On macOS, Go and pip check certificates through trustd, which may fetch from any host.
         "enableWeakerNetworkIsolation": sys.platform == "darwin" and asked.network is True,

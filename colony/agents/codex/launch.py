@@ -103,11 +103,10 @@ class Launcher:
         unwanted = [*policy.get("exclude", []), *(p for p in filters if filters[p] == "exclude")]
         withheld = self._sandbox.withheld_variables()
         added = {name: str(value) for name, value in section(policy, "set").items()}
-        allowed = self._sandbox.settings.sandbox.env
         names = [name for name in self.env if name not in withheld] + [
             name
             for name, value in added.items()
-            if not leads_to_credential(name, value) or any(fnmatchcase(name, p) for p in allowed)
+            if not leads_to_credential(name, value) or self._sandbox.allows_variable(name)
         ]
         if wanted:
             names = [n for n in names if any(fnmatchcase(n.upper(), p.upper()) for p in wanted)]
