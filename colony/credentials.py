@@ -15,6 +15,7 @@ KEY_SHAPES = {
     "a Slack token": r"xox[abprs]-\d+-[\w-]{16,}",
     "a Stripe key": r"[sr]k_live_[A-Za-z0-9]{20,}",
     "an npm token": r"npm_[A-Za-z0-9]{36}",
+    "an Anaconda token": r"(?<=/t/)[a-z]{2}-[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}",
     "a PyPI token": r"pypi-AgE[\w-]{50,}",
 }
 """Regular expressions for well-known keys, by what to call each."""

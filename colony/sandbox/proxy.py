@@ -14,6 +14,8 @@ from colony.sandbox import private_ports
 from colony.sandbox.private_ports import in_background
 
 CONNECT_SECONDS = 30
+IDLE_SECONDS = 0.5
+"""How long a listener may outlast its job."""
 MOST_HEADER_BYTES = 64 * 1024
 _REFUSAL = b"HTTP/1.1 %d %s\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
 
@@ -24,12 +26,13 @@ class Proxy:
     def __init__(self, domains: Sequence[str], refused: set[str]) -> None:
         """Hosts that the job asks for in vain are added to `refused`."""
         self._domains, self._refused = [domain.lower() for domain in domains], refused
-        self._listeners = ExitStack()
+        self._ended = False
 
     @contextmanager
     def serving(self, *, local_services: bool) -> Iterator[list[str]]:
         """Yields what to put before the command, inside a sandbox that has no other network."""
-        with self._listeners, tempfile.TemporaryDirectory(prefix="c-", dir="/tmp") as folder:
+        with ExitStack() as stack:
+            stack.callback(setattr, self, "_ended", True)
             listener = socket.create_server(("127.0.0.1", 0))
             port = listener.getsockname()[1]
             url = f"http://127.0.0.1:{port}"
@@ -44,8 +47,9 @@ class Proxy:
                 return
             # The job has a network of its own, so it makes the listeners and hands them out.
             listener.close()
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="c-", dir="/tmp"))
             channel = socket.create_server(f"{folder}/listeners", family=socket.AF_UNIX)
-            self._listeners.callback(_end, channel)
+            stack.callback(_end, channel)
             in_background(lambda: self._take_listeners(channel, port))
             ports = [port, *(private_ports.listening() if local_services else ())]
             yield [*private_ports.handing_out(ports, f"{folder}/listeners"), *prefix]
@@ -61,10 +65,11 @@ class Proxy:
     def _accept(self, listener: socket.socket, serve: Callable[[socket.socket], None]) -> None:
         def accept() -> None:
             with suppress(OSError), listener:
-                while True:
-                    in_background(serve, listener.accept()[0])
+                listener.settimeout(IDLE_SECONDS)
+                while not self._ended:
+                    with suppress(TimeoutError):
+                        in_background(serve, listener.accept()[0])
 
-        self._listeners.callback(_end, listener)
         in_background(accept)
 
     def _serve(self, client: socket.socket) -> None:

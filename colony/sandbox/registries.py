@@ -1,11 +1,12 @@
 """The user's package registry settings: whole for an install, and with no token for other jobs."""
 
+import glob
 import netrc
 import os
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -35,7 +36,7 @@ class _File:
     @property
     def is_login(self) -> bool:
         """Whether it holds nothing but credentials, under whatever names."""
-        return self.path.stem in ("auth", "credentials")
+        return self.path.stem in ("auth", "credentials", "settings-security")
 
     @cached_property
     def has_credentials(self) -> bool:
@@ -159,8 +160,10 @@ def _user_files() -> Iterator[_File]:
             path = home.in_home(each.path)
             if chosen := os.environ.get(each.variable):
                 path = f"{chosen}/{os.path.basename(path)}" if os.path.isdir(chosen) else chosen
-            if os.path.isfile(path):
-                yield _File(each, toolchain.name, Path(path), _text(path))
+            for file in map(Path, glob.glob(path) if path.endswith("/*") else [path]):
+                if os.path.isfile(file):
+                    declared = replace(each, path=each.path.replace("*", file.name))
+                    yield _File(declared, toolchain.name, file, _text(file))
 
 
 def _text(path: Path | str) -> str:

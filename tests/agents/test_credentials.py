@@ -44,6 +44,8 @@ SETTINGS_FILES = {
     ".cargo/credentials.toml": '[registry]\ntoken = "{}"\n',
     ".m2/settings.xml": "<server><password>{}</password></server>\n",
     ".gradle/gradle.properties": "signing.password={}\n",
+    ".gradle/init.d/mirror.gradle": 'credentials {{ password = "{}" }}\n',
+    ".m2/settings-security.xml": "<master>{}</master>\n",
     ".bundle/config": 'BUNDLE_GEMS__EXAMPLE__INVALID: "me:{}"\n',
     ".config/composer/auth.json": '{{"github-oauth": {{"example.invalid": "{}"}}}}\n',
     ".config/mise/config.toml": '[env]\nSHOP_KEY = "{}"\n',

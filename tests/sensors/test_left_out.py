@@ -217,7 +217,7 @@ def test_saying_done_again_covers_only_the_files_that_were_shown(project, later)
     notice = LeftOutNotice(turn.attempt)
     assert notice.at_done("T-001") == ""
     write(turn.root, {"web/lib/a.js": CODE})
-    assert "your change lacks" in notice.at_done("T-001") and not notice.is_confirmed()
+    assert "cannot land as they are" in notice.at_done("T-001") and not notice.is_confirmed()
     assert "without web/lib/a.js" in notice.at_done("T-001")
     write(turn.root, later)
     assert notice.is_confirmed() == (not later)

@@ -126,10 +126,14 @@ TOOLCHAIN = Toolchain(
     ignored=(".gradle/",),
     # A clean checkout does not keep these, since they can hold deleted classes.
     build_output={"pom.xml": "target", **dict.fromkeys(_GRADLE, "build")},
-    home_folders=(".sdkman/candidates", ".jenv", ".jdks", ".gradle/init.d", ".gradle/jdks"),
+    home_folders=(".sdkman/candidates", ".jenv", ".jdks", ".gradle/jdks"),
     location_variables=("JAVA_HOME", "MAVEN_HOME", "GRADLE_HOME", "ANDROID_HOME", "CLASSPATH"),
     user_settings=(
-        *(UserSettings(f".m2/{name}.xml") for name in ("settings", "toolchains")),
+        *(
+            UserSettings(f".m2/{name}.xml")
+            for name in ("settings", "settings-security", "toolchains")
+        ),
+        UserSettings(".gradle/init.d/*"),
         UserSettings(".gradle/gradle.properties", "GRADLE_USER_HOME"),
         UserSettings(".gradle/init.gradle", "GRADLE_USER_HOME"),
     ),

@@ -86,7 +86,7 @@ class UserSettings:
     """A settings file of the user's, which may hold a registry's address and its token."""
 
     path: str
-    """Its usual place, from the home folder."""
+    """Its usual place, from the home folder. `FOLDER/*` stands for each file there."""
     variable: str = ""
     """A variable that names the file, or its folder, in place of that."""
 
