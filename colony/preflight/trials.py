@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from colony.errors import ColonyError
-from colony.sandbox.access import Access
+from colony.sandbox.access import rule_for
 from colony.sandbox.sandbox import Sandbox
 
 Runner = Callable[[str, Sandbox], str | None]
@@ -111,25 +111,20 @@ def _everyday() -> list[Trial]:
 
 def _refusals(sandbox: Sandbox, planted: Path, target: Path) -> Iterator[Trial]:
     """Yields the trials of what the sandbox must refuse, unless the settings allow it."""
-    if sandbox.enabled and _access(sandbox, target) != "write":
+    if sandbox.enabled and rule_for(sandbox.access(), target) != "write":
         yield Trial(
             "a refused write",
             f"! touch {shlex.quote(str(target))} 2>/dev/null",
             f"A command could write to {target.parent}",
             _NOT_CONFINED,
         )
-    if sandbox.enabled and _access(sandbox, planted) == "none" and planted.exists():
+    if sandbox.enabled and rule_for(sandbox.access(), planted) == "none" and planted.exists():
         yield Trial(
             "a refused read",
             f"! grep -qs {_MARK} {shlex.quote(str(planted))}",
             f"A command could read a file in {planted.parent}",
             _NOT_CONFINED,
         )
-
-
-def _access(sandbox: Sandbox, path: Path) -> Access:
-    rules = sandbox.access()
-    return next((rules[place] for place in (path, *path.parents) if place in rules), "read")
 
 
 @contextmanager
