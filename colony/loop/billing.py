@@ -39,7 +39,7 @@ class Billing:
         given = {"cost": options.max_cost, "tokens": options.max_tokens}
         self._given = {figure for figure, cap in given.items() if cap is not None}
         self._seen_billed: set[str] = set()
-        """The agents that the cap has stopped in a turn, and that have been billed ever since."""
+        """The agents that have met the cap in a turn, and that have been billed ever since."""
         self._in_flight: set[int] = set()
         self._told = {(agent, login) for agent, each in logins().items() for login in each}
         self._told_of_cap = False
@@ -140,10 +140,11 @@ class Billing:
             billed = self._is_billed(turn.agent)
         elif not billed:
             self._seen_billed.discard(turn.agent)
-        elif turn.ending == "budget":
-            self._seen_billed.add(turn.agent)
         spent = dollars(turn.usage) if billed and not turned_away(turn) else 0
         self._cap.settle(turn.iteration, spent)
+        # A turn can pass the cap with its last response, and then it ends as finished.
+        if turn.usage.billed and (turn.ending == "budget" or self._cap.empty):
+            self._seen_billed.add(turn.agent)
 
     def _is_billed(self, agent: str) -> bool:
         """Whether its next turn may be billed from the start. An unknown login counts as billed."""

@@ -6,10 +6,12 @@ from datetime import datetime
 import pytest
 import typer
 
+from colony.agents.adapter import Login
 from colony.agents.turn import TurnOutcome
 from colony.cli import values
 from colony.journal.events import Quota, TurnEnded, Usage, Waited
 from colony.loop.agent_picker import AgentPicker, Choice, Outages
+from colony.loop.billing import Billing
 from colony.loop.budget import Budget, SpendCap
 from colony.loop.first_answer import FirstAnswer
 from colony.loop.stop import StopFlags
@@ -44,6 +46,15 @@ def test_a_turn_that_reported_nothing_is_not_taken_for_free():
     purse.settle(0, 2)
     purse.settle(1, None)
     assert purse.empty
+
+
+def test_a_turn_on_paid_overage_that_finishes_past_the_default_cap_is_the_last():
+    settings = Settings.model_validate({"limits": {"paid_overage": True}})
+    billing = Billing(Options(), settings, lambda: {"claude": [Login("a plan", billed=False)]})
+    for cost, exhausted in ((30, False), (30, True)):
+        billing.lend(1, "claude", free_slots=1)
+        billing.on_event(turn(cost=cost, billed=True))
+        assert billing.exhausted("claude") == exhausted
 
 
 def test_a_limit_or_an_outage_uses_up_no_iteration():

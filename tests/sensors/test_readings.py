@@ -80,10 +80,10 @@ def test_a_number_is_the_last_line_of_stdout(project, printed, value):
 
 def test_secrets_in_a_report_are_masked(project):
     secret = "s3cr3t-value-0123456789"
-    failing = f'<testsuite><testcase classname="a" name="b"><failure>{secret}</failure>'
+    failing = '<testsuite><testcase classname="a" name="b"><failure>KEY</failure>'
     made = project({"report.xml": f"{failing}</testcase></testsuite>"})
     (made.path / ".env").write_text(f"API_TOKEN={secret}\n")
-    reading = made.measure('cp report.xml "$COLONY_REPORT"')
+    reading = made.measure(f'sed s/KEY/{secret}/ report.xml > "$COLONY_REPORT"')
     assert reading.tests == {"a::b": "failed"}
     assert secret not in reading.model_dump_json()
 
