@@ -305,6 +305,8 @@ class Signal(Fixed):
     """Another source's report that may be of the same thing, but could not be merged with it."""
     dismissed: Sparse[str] = ""
     """A person's reason."""
+    not_reproduced: Sparse[str] = ""
+    """Why a validator found no such bug. A later sighting takes that back."""
     refusals: Sparse[list[Refusal]] = Field(default_factory=list)
     links: Sparse[list[str]] = Field(default_factory=list)
     """Related signals and tasks."""
@@ -316,6 +318,21 @@ class Signal(Fixed):
     @property
     def wordings(self) -> list[str]:
         return [self.text, *(seen.text for seen in self.seen_by if seen.text)]
+
+
+class Promise(Fixed):
+    """One thing that the goal promises, or that the planner assumed where the goal is unclear."""
+
+    index: int
+    """From 0. It stays the same when another is removed."""
+    text: str
+    assumed: Sparse[bool] = False
+    tests: Sparse[list[str]] = Field(default_factory=list)
+    """The tests that are said to show it, as they were spelled."""
+    tried: Sparse[str] = ""
+    """What a validator did by hand, and saw."""
+    tried_in: Sparse[int] = 0
+    """That validator's iteration."""
 
 
 class SignalSettings(Model):
@@ -352,6 +369,10 @@ class Cadence(Model):
     validated_tip: str | None = None
     validated_goal: str | None = None
     """A digest of the goal that the validator passed."""
+    planned_goal: Sparse[str | None] = None
+    """A digest of the goal that the tasks and the promises were written for."""
+    unplanned_goal: Sparse[str | None] = None
+    """A digest of a later goal, on which a planner's turn broke down in this run."""
     evolving: bool = False
     """The goal was validated and scouts have gone on from there."""
     empty_scouts: int = 0
@@ -378,6 +399,8 @@ class Metadata(Model):
     """The highest number handed out. A launch lost to a limit has a number but does not count."""
     last_signal: Sparse[int] = 0
     """The highest number given to a signal."""
+    promises_made: Sparse[int] = 0
+    """How many indexes have been given to promises and assumptions."""
     problems_reported: Sparse[int] = 0
     """How many signals, faded ones included, could have become tasks."""
     last_event: Sparse[int] = 0
@@ -393,6 +416,7 @@ class Plan(Model):
     """Names the plan's git refs. Unset until `build` or `init` first meets the plan."""
     base_branch: Sparse[str | None] = None
     tasks: list[Task]
+    promises: Sparse[list[Promise]] = []
     turns: Sparse[list[Turn]] = []
     queue: Sparse[list[Change]] = []
     pauses: Sparse[list[Pause]] = []
