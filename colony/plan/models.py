@@ -169,6 +169,8 @@ class Task(Model):
     """The commit with the unlanded work that the next attempt starts from."""
     left_out: Sparse[LeftOut | None] = None
     """What its last turn wrote beside that commit. The next turn gets it too."""
+    asked_for_test: Sparse[bool] = False
+    """It has been sent back because no test noticed its change, which happens only once."""
     touched: Sparse[list[str]] = Field(default_factory=list)
     """Files that earlier attempts changed."""
     conflicts: Sparse[int] = 0
@@ -229,6 +231,34 @@ class Approval(Actor):
     reason: str = ""
 
 
+class Noticing(Model):
+    """What the tests were seen to notice of a change. A function is named `path::name`."""
+
+    noticed: Sparse[list[str]] = []
+    """The functions that a test fails without."""
+    unnoticed: Sparse[list[str]] = []
+    """Those that can be emptied with no test failing, and those that are stubs."""
+    untried: Sparse[list[str]] = []
+    """Those that were left out of the sample, or whose runs told nothing."""
+    unlisted: Sparse[int] = 0
+    """How many more functions there are than the three lists name."""
+    fails_without: bool | None = None
+    """Whether its own tests fail without the rest of it. None if that was not seen either way."""
+    other_languages: Sparse[list[str]] = []
+    """The endings of its code files in which functions cannot be emptied, such as `.rb`."""
+    trouble: Sparse[str] = ""
+    """Why a run told nothing."""
+
+    @property
+    def extent(self) -> Literal["none", "unknown", "some", "all", "no-code"]:
+        """How much of the change the tests notice. `no-code` is docs, settings or tests alone."""
+        if self.noticed or self.fails_without:
+            return "some" if self.unnoticed or self.untried or self.unlisted else "all"
+        if self.unnoticed or (self.other_languages and self.fails_without is False):
+            return "none"
+        return "unknown" if self.untried or self.other_languages else "no-code"
+
+
 class Change(Model):
     """Work on its way through the gate."""
 
@@ -247,6 +277,10 @@ class Change(Model):
     """Covers the listed holds and no others."""
     needs_person: Sparse[bool] = False
     """No reviewer may approve it."""
+    noticing: Sparse[Noticing | None] = None
+    """Unset until it has been checked. Reverts and repairs never are."""
+    asked_for_test: Sparse[bool] = False
+    """Its task has been sent back once because no test noticed it, so now it is held."""
 
     @property
     def held(self) -> bool:
