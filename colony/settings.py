@@ -120,9 +120,14 @@ class RoleSettings(Table):
     """Reasoning effort, in the CLI's own words."""
 
 
+class ReviewerSettings(RoleSettings):
+    other_cli: bool = False
+    """Reviewer only: Claude reviews what Codex wrote and the reverse, where both are usable."""
+
+
 class RolesSettings(Table):
     implementer: RoleSettings = RoleSettings()
-    reviewer: RoleSettings = RoleSettings()
+    reviewer: ReviewerSettings = ReviewerSettings()
     simplifier: RoleSettings = RoleSettings()
     validator: RoleSettings = RoleSettings()
     bootstrap: RoleSettings = RoleSettings()

@@ -52,7 +52,7 @@ def settings():
         keys, heading = resolve(field), name + ".NAME" * ("additionalProperties" in field)
         if name == "roles":
             yield f"## `[roles.ROLE]`\n\nROLE is one of {', '.join(keys)}."
-            keys = resolve(keys["implementer"])
+            keys = resolve(keys["reviewer"])
         else:
             yield f"## `[{heading}]`"
         rows = ["| Key | Default | Meaning |", "|---|---|---|"]

@@ -184,6 +184,8 @@ class TurnStarted(Event):
     slot: int
     agent: str
     model: str | None = None
+    reads: list[str] = []
+    """The commits of the landings that it is to read."""
 
 
 class TurnEnded(Event):
@@ -218,6 +220,17 @@ class TurnEnded(Event):
     """A digest of the goal that it was given."""
 
 
+class Judged(Event):
+    """A reviewer's verdict on one of several held changes. A sole verdict is in `TurnEnded`."""
+
+    KIND = "Judged"
+
+    iteration: int
+    role: str
+    task: str
+    verdict: Verdict
+
+
 class Decided(Event):
     """What the gate made of one change."""
 
@@ -245,6 +258,8 @@ class Decided(Event):
     files: list[str] = []
     added: int = 0
     removed: int = 0
+    to_read: int | None = None
+    """How much a reviewer has to read, in lines of code. Colony 0.1.0 did not count that."""
     tests_added: int = 0
     before: list[SensorState] = []
     after: list[SensorState] = []

@@ -205,11 +205,17 @@ class Turn(Model):
     slot: int = 0
     agent: str = ""
     task: str | None = None
-    """The task that an implementer holds, or whose held change a reviewer judges."""
+    """The task that an implementer holds, or whose held change is in a reviewer's worktree."""
     base: str = ""
     """The tip that its worktree started from."""
     claims_done: bool = False
     verdict: Verdict | None = None
+    reads: Sparse[list[str]] = []
+    """The commits of the landings that it is to read, the least proven first."""
+    judges: Sparse[list[str]] = []
+    """The tasks whose held changes a reviewer judges, if there are several."""
+    verdicts: Sparse[dict[str, Verdict]] = {}
+    """Its verdicts on those, by task."""
     left_out: Sparse[LeftOut | None] = None
     """Set once its work is saved, just before its end is journalled."""
 
@@ -277,6 +283,12 @@ class Change(Model):
     """Covers the listed holds and no others."""
     needs_person: Sparse[bool] = False
     """No reviewer may approve it."""
+    held_after: Sparse[int] = 0
+    """The last iteration that began before it was held. Only a later reviewer has seen why."""
+    judge_alone: Sparse[bool] = False
+    """A review of several changes gave it no verdict, so it gets a review of its own."""
+    agent: Sparse[str] = ""
+    """The agent that wrote it."""
     noticing: Sparse[Noticing | None] = None
     """Unset until it has been checked. Reverts and repairs never are."""
     asked_for_test: Sparse[bool] = False
@@ -294,6 +306,23 @@ class Change(Model):
             other.kind,
             other.commit,
         )
+
+
+class Unread(Fixed):
+    """A landing that no reviewer has read."""
+
+    commit: str
+    task: Sparse[str | None] = None
+    agent: Sparse[str] = ""
+    """The agent that wrote it."""
+    lines: int = 0
+    """How much there is to read, in lines of code."""
+    doubt: Sparse[int] = 0
+    """How little the gate proved of it. The highest is read first."""
+    remarks: Sparse[str] = ""
+    """What its reader is told."""
+    misses: Sparse[int] = 0
+    """The reviews of it that have broken down in this run."""
 
 
 class Pause(Model):
@@ -389,8 +418,11 @@ class Cadence(Model):
     """What the scheduler must remember between iterations."""
 
     unreviewed: int = 0
-    """Landings since the reviewer's last turn."""
+    """Like `reviewed_tip`, set only by Colony 0.1.0. A run turns them into the plan's `unread`."""
     unsimplified: int = 0
+    """Landings since the simplifier's last turn."""
+    unsimplified_lines: Sparse[int] = 0
+    """Their size, in lines of code."""
     reviewed_tip: str | None = None
     simplified_tip: str | None = None
     interrupted: dict[str, str] = {}
@@ -453,6 +485,7 @@ class Plan(Model):
     promises: Sparse[list[Promise]] = []
     turns: Sparse[list[Turn]] = []
     queue: Sparse[list[Change]] = []
+    unread: Sparse[list[Unread]] = []
     pauses: Sparse[list[Pause]] = []
     signals: Sparse[list[Signal]] = []
     faded: Sparse[list[Signal]] = []

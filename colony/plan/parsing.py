@@ -131,8 +131,9 @@ def editable(plan: Plan, spare: Plan | None = None) -> Plan:
 
     Votes, comments, log entries and the `Fixed` models are shared, since none is edited in place.
     """
-    shell = _with_lists(plan, [], [], []).model_copy(update={"faded": []}).model_copy(deep=True)
-    shell.faded = plan.faded[:]
+    shell = _with_lists(plan, [], [], []).model_copy(update={"faded": [], "unread": []})
+    shell = shell.model_copy(deep=True)
+    shell.faded, shell.unread = plan.faded[:], plan.unread[:]
     pairs = zip_longest(plan.tasks, spare.tasks[: len(plan.tasks)] if spare else ())
     tasks = [
         old
