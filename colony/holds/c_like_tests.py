@@ -1,216 +1,212 @@
-"""Reads the tests in JavaScript, TypeScript, Go, Rust, Java and Kotlin, by their tokens."""
+"""Finds the tests in JavaScript, TypeScript, Go, Rust, Java and Kotlin, by their syntax trees."""
+
+from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
+from typing import TYPE_CHECKING
 
-from colony.holds.cases import CHECKER, Assertion, Body, Case
+from colony.holds import syntax
+from colony.holds.c_like_bodies import IFS, Place, looped_over, read_body, truth
+from colony.holds.c_like_tables import Scope
+from colony.holds.cases import Case, ParsedFile
+from colony.holds.syntax import field, parts, text_of, words
 
-_SCRIPTS = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts")
-ENDINGS = (*_SCRIPTS, ".go", ".rs", ".java", ".kt")
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
-_COMMON = r"""//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\])*"|`(?:\\.|[^`\\])*`|[\w$]+"""
-_TOKEN = re.compile(_COMMON + r"|'(?:\\.[^'\n]{0,8}|[^'\\\n])'|\S", re.DOTALL)
-_SCRIPT_TOKEN = re.compile(
-    _COMMON.replace(r'[^"\\]', r'[^"\\\n]')
-    + r"|'(?:\\.|[^'\\\n])*'|(?<=[(,=: ])/(?![ =])(?:\\.|[^/\\\n])+/|\S",
-    re.DOTALL,
-)
-_OFF = {"skip", "todo", "xit", "xtest", "xdescribe", "ignore", "Disabled", "Ignore"}
-_FAILS = re.compile(
-    r"\b[tb] \. (Error|Fatal|Fail|is|not|true|false|deepEqual|equal|throws|ok)\w* \("
-)
-_LOOSE = re.compile(
-    r"\b(toBe(Defined|Truthy|Greater|Less|Instance)\w*|not|ok|assert_ne|(assert)?Not\w+"
-    r"|not[A-Z]\w+|(assert)?True|toContain)\b|^assert (! )?\((?!.* = =)"
-)
-_LITERAL = re.compile(r"""["'\d\W].*|true|false|null""", re.DOTALL)
-_KEYWORDS = {"if", "for", "while", "switch", "catch", "function", "async", "return", "func"}
+ENDINGS = tuple(ending for ending in syntax.GRAMMARS if ending != ".py")
+INLINE = re.compile(r"#\[(\w+::)*(rs)?test\b")
+"""Marks a test in a Rust source file."""
 
-
-class _Tokens:
-    def __init__(self, text: str, script: bool) -> None:
-        found = (_SCRIPT_TOKEN if script else _TOKEN).finditer(text)
-        self.matches = [match for match in found if not match[0].startswith(("//", "/*"))]
-        self.words = [match[0] for match in self.matches] + [""] * 4
-        self.text = text
-        self.closing: dict[int, int] = {}
-        opened = []
-        for at, word in enumerate(self.words):
-            if word in ("(", "[", "{"):
-                opened.append(at)
-            elif word in (")", "]", "}") and opened:
-                self.closing[opened.pop()] = at
-
-    def end(self, at: int) -> int:
-        return self.closing.get(at, at)
-
-    def rows(self, at: int) -> int | None:
-        """Counts the items of the array that opens here, if it is written out."""
-        if self.words[at] != "[" or self.words[self.end(at) + 1] != ")":
-            return None
-        starts: list[str] = []
-        last = self.end(at)
-        while (at := at + 1) < last:
-            starts += [self.words[at]] * (not starts or self.words[at - 1] == ",")
-            at = self.end(at)
-        return None if "." in starts else len(starts)
-
-    def source(self, first: int, last: int) -> str:
-        return self.text[self.matches[first].start() : self.matches[last].end()]
+_DECLARED = (".go", ".rs", ".java", ".kt")
+_FUNCTIONS = {"function_declaration", "method_declaration", "function_item"}
+_CALLBACKS = {"arrow_function", "function_expression", "generator_function"}
+_TESTS = {"it", "test", "specify", "xit", "xtest", "fit"}
+_GROUPS = {"describe", "suite", "context", "xdescribe", "fdescribe"}
+_OFF = {"skip", "todo", "fixme", "failing", "fails", "xit", "xtest", "xdescribe"}
+_NOT_TESTS = re.compile(r"step|extend|use|(before|after)\w*")
+_IMPORTED_TYPE = re.compile(r"""(?<=typeof )import\(\s*['"][^'"\n]*['"]\s*\)""")
+_MARKED = re.compile(r"[\[:@.] \w*(?i:test)\b")
+_DISABLED = re.compile(r"[\[@.] (ignore|Disabled|Ignore)\b")
 
 
-def cases(path: str, text: str, *, inline: bool) -> list[Case]:
-    """Returns the tests and helpers in a file.
+def read(path: str, text: str, *, inline: bool) -> ParsedFile:
+    """Returns the tests and helpers in a file, and the parts of it that could not be read.
 
     With `inline`, the file is source code, and only what is marked as test code counts.
     """
-    script = path.endswith(_SCRIPTS)
-    tokens = _Tokens(text, script)
-    return list(_script_cases(path, tokens) if script else _functions(path, tokens, inline))
+    ending = path[path.rindex(".") :]
+    # TypeScript's grammar trips on `f<typeof import("x")>()`, which Vitest's mocks often have.
+    text = _IMPORTED_TYPE.sub(lambda found: re.sub(r"[^\w\n]", "_", found[0]), text)
+    root = syntax.parse(ending, text)
+    if root and root.has_error and ending in (".js", ".jsx"):  # It may have Flow's types.
+        typed = syntax.parse(".tsx", text)
+        root = typed if typed and not typed.has_error else root
+    if root is None:
+        return ParsedFile([], [text])
+    finder, place = _Finder(path, ending), Place(Scope.of_file(text))
+    if ending in _DECLARED:
+        found = list(finder.declared(root, place, test_code=not inline))
+    else:
+        found = list(finder.registered(root, place, ""))
+    lines = text.split("\n")
+    marker = INLINE.search(text) if inline else None
+    start = text.count("\n", 0, marker.start()) if marker else 0
+    stretches = dict.fromkeys(syntax.errors(root))
+    return ParsedFile(found, ["\n".join(lines[a : b + 1]) for a, b in stretches if b >= start])
 
 
-def _script_helper(path: str, tokens: _Tokens, first: int) -> Case | None:
-    """Reads `function name(...) {...}` or `const name = (...) => {...}`, if one starts here."""
-    words = tokens.words
-    name, at = words[first + 1], first + 2
-    while words[first] != "function" and words[at] in ("=", "async", "function"):
-        at += 1
-    if words[at] != "(" or not name.isidentifier():
-        return None
-    at = tokens.end(at) + 1
-    arrow = words[at : at + 2] == ["=", ">"]
-    at += 2 * arrow
-    if words[at] == ":":  # a return type
-        at = next((n for n in range(at, min(at + 12, len(words))) if words[n] == "{"), at)
-    if words[at] != "{" or at not in tokens.closing:
-        return None
-    last = tokens.end(at)
-    read = partial(_body, tokens, at + 1, last, False)
-    return Case(path, "", name, False, tokens.source(first, last), read)
+@dataclass
+class _Finder:
+    """Finds the cases in one file."""
+
+    path: str
+    ending: str
+
+    def case(
+        self, scope: str, name: str, is_test: bool, source: str, body: Sequence[Node], place: Place
+    ) -> Case:
+        read = partial(read_body, self.ending, body, place)
+        return Case(self.path, scope, name, is_test, source, read, place.scope.used_by(source))
+
+    def declared(self, block: Node, place: Place, test_code: bool) -> Iterator[Case]:
+        """Yields the functions in a file, module or class, where a test is a marked function."""
+        place = replace(place, scope=place.scope.within(block))
+        marks: list[Node] = []
+        for node in parts(block):
+            if node.type == "attribute_item":
+                marks.append(node)
+                continue
+            marks += [part for part in parts(node) if part.type == "modifiers"]
+            head = " ".join(word for mark in marks for word in words(mark)[0])
+            inner = replace(place, reached=place.reached and not _DISABLED.search(head))
+            if node.type in _FUNCTIONS:
+                name = text_of(field(node, "name")).strip("`")
+                by_name = self.ending == ".go" and name.startswith(("Test", "Fuzz"))
+                is_test = by_name or bool(_MARKED.search(head))
+                body = [part for part in parts(node) if part.type in ("block", "function_body")]
+                if body and (is_test or test_code):
+                    above = [mark for mark in marks if mark.type != "modifiers"]
+                    source = "// skipped\n" * (not inner.reached)
+                    source += "\n".join(map(text_of, [*above, node]))
+                    inner = replace(inner, times=_parameter_sets(marks, head))
+                    yield self.case("", name, is_test, source, body, inner)
+            elif node.type == "token_tree":
+                yield from self.in_macro(node, inner, test_code)
+            elif node.type not in ("const_item", "static_item", "var_declaration"):
+                yield from self.declared(node, inner, test_code or "cfg ( test )" in head)
+            marks = []
+
+    def in_macro(self, tokens: Node, place: Place, test_code: bool) -> Iterator[Case]:
+        """Yields the functions inside a Rust macro such as `proptest!`, which are bare tokens."""
+        head: list[str] = []
+        for node in tokens.children:
+            if node.type != "token_tree" or node.children[0].type != "{":
+                head = [] if node.type == ";" else [*head[-40:], text_of(node)]
+                continue
+            if "fn" not in head[:-1]:
+                yield from self.in_macro(node, place, test_code)
+            elif root := syntax.parse(".rs", text_of(node)):
+                is_test = bool(INLINE.search("".join(head)))
+                inner = replace(place, reached=place.reached and "[ignore]" not in head)
+                if is_test or test_code:
+                    name, source = head[head.index("fn") + 1], " ".join([*head, text_of(node)])
+                    yield self.case("", name, is_test, source, parts(root), inner)
+            head = []
+
+    def registered(
+        self, top: Node, outer: Place, group: str, around: str = "", helpers: bool = True
+    ) -> Iterator[Case]:
+        """Yields a script's helpers, and the tests that its calls register.
+
+        `around` is the source of the tables that the enclosing loops and groups go through.
+        """
+        waiting = [(top, outer, around)]
+        while waiting:
+            node, place, around = waiting.pop()
+            if node.type in ("program", "statement_block"):
+                place = replace(place, scope=place.scope.within(node))
+            elif node.type in IFS and truth(field(node, "condition")) is False:
+                place = replace(place, reached=False)
+            elif table := looped_over(node):
+                place, around = place.for_each(table), _with_table(around, table, place)
+            elif helpers and (helper := _helper(node)):
+                name, body = helper
+                yield self.case("", name, False, text_of(node), [body], Place(place.scope))
+                yield from self.registered(body, place, group, around, helpers=False)
+                continue
+            elif call := _registration(node):
+                names, table, title, rest = call
+                options = " ".join(w for n in rest if n.type == "object" for w in words(n)[0])
+                if _OFF & names or re.search(r'\b(skip|todo) : (true|")', options):
+                    place = replace(place, reached=False)
+                if table:
+                    place, around = place.for_each(table), _with_table(around, table, place)
+                if _GROUPS & names:
+                    inner = f"{group} {title}".lstrip()
+                    for part in rest:
+                        yield from self.registered(part, place, inner, around, helpers)
+                else:
+                    source = "// skipped\n" * (not place.reached) + text_of(node)
+                    bodies = [(n.type in _CALLBACKS and field(n, "body")) or n for n in rest]
+                    case = self.case(group, title, True, source, bodies, place)
+                    case.context += (around,) if around else ()
+                    yield case
+                continue
+            waiting += [(part, place, around) for part in reversed(node.named_children)]
 
 
-def _script_cases(path: str, tokens: _Tokens) -> Iterator[Case]:
-    words = tokens.words
-    groups: list[tuple[int, str, bool]] = []
-    test_ends = 0
-    for first, word in enumerate(words):
-        declares = word in ("function", "const", "let", "var") and first >= test_ends
-        if declares and (helper := _script_helper(path, tokens, first)):
-            yield helper
-        if word.removeprefix("x") not in ("it", "test", "describe", "suite"):
-            continue
-        at = first + 1
-        while words[at] == ".":
-            at += 2
-        off = not _OFF.isdisjoint(words[first:at])
-        table = None
-        if words[at] == "(" and words[tokens.end(at) + 1] == "(":  # each([...])("title", ...)
-            table, at = at + 1, tokens.end(at) + 1
-        titled = words[at] == "(" and words[at + 1][:1] in ("'", '"', "`") and words[at + 2] == ","
-        if not titled or at not in tokens.closing:
-            continue
-        groups = [group for group in groups if group[0] > first]
-        title, last = re.sub(r"\\(.)", r"\1", words[at + 1][1:-1]), tokens.end(at)
-        if word.endswith(("describe", "suite")):
-            groups.append((last, title, off))
-            continue
-        off |= any(group[2] for group in groups)
-        source = "// skipped\n" * off + tokens.source(first, last)
-        read, test_ends = partial(_body, tokens, at + 3, last, off, table), last
-        yield Case(path, " ".join(group[1] for group in groups), title, True, source, read)
+def _with_table(around: str, table: Node, place: Place) -> str:
+    """Returns `around` with the source of one more table."""
+    source = text_of(table)
+    return "\n".join(filter(None, [around, source, *place.scope.used_by(source)]))
 
 
-def _functions(path: str, tokens: _Tokens, inline: bool) -> Iterator[Case]:
-    words = tokens.words
-    start = at = test_code_ends = 0
-    while at < len(tokens.matches):
-        if words[at] in ("(", "["):
-            at = tokens.end(at)
-        elif words[at] == "{":
-            head = words[start:at]
-            named = [a for a, b in pairwise(head) if b == "(" and a not in _KEYWORDS]
-            if "cfg ( test )" in " ".join(head):
-                test_code_ends = max(test_code_ends, tokens.end(at))
-            if named and {"mod", "class", "impl"}.isdisjoint(head[-4:]):
-                name = head[head.index("fn") + 1] if "fn" in head[:-1] else named[-1]
-                marked = any(a in "[:@" and b.lower().endswith("test") for a, b in pairwise(head))
-                is_test = marked or (path.endswith(".go") and name.startswith(("Test", "Fuzz")))
-                if is_test or not inline or at < test_code_ends:
-                    read = partial(_body, tokens, at + 1, tokens.end(at), not _OFF.isdisjoint(head))
-                    yield Case(path, "", name, is_test, tokens.source(start, tokens.end(at)), read)
-                at = tokens.end(at)
-        if words[at] in ("{", "}", ";"):
-            start = at + 1
-        at += 1
+def _parameter_sets(marks: Sequence[Node], head: str) -> int:
+    """Counts the rows that rstest's `#[case]` or JUnit's `@ValueSource` and `@CsvSource` give."""
+    lists = ("element_value_array_initializer", "collection_literal")
+    sources = [part for mark in marks for part in parts(mark) if "Source" in text_of(part)[:15]]
+    rows = sum(len(parts(table)) for part in sources for table in words(part, lists)[1])
+    return rows + len(re.findall(r"\[ (?:test_)?case\b", head)) or 1
 
 
-def _statements(tokens: _Tokens, first: int, last: int) -> Iterator[tuple[list[str], bool]]:
-    """Yields each statement's words, and whether a condition or a `catch` surrounds it."""
-    words = tokens.words
-    start, guarded_until, nested_until = first, 0, 0
-    for at in range(first, last):
-        word, following = words[at], words[at + 1]
-        if word in ("(", "[") and at > nested_until and CHECKER.match(words[start]):
-            nested_until = tokens.end(at)
-        gap = tokens.text[tokens.matches[at].end() : tokens.matches[at + 1].start()]
-        complete = "\n" in gap and word not in "([,=+-*&|?:>." and following not in ")].?:&|+-*"
-        if at >= nested_until and (word in ("{", "}", ";") or complete or at == last - 1):
-            statement = words[start : at + 1]
-            yield statement, at <= guarded_until or statement[0] == "if"
-            catches = "try" in statement and words[tokens.end(at) + 1] == "catch"
-            if word == "{" and (catches or not {"if", "else"}.isdisjoint(statement)):
-                guarded_until = max(guarded_until, tokens.end(at))
-            start = at + 1
-
-
-def _body(tokens: _Tokens, first: int, last: int, off: bool, table: int | None = None) -> Body:
-    rows = tokens.rows(table) if table else 1
-    body = Body([], runs=1 if rows is None else rows, unsized=rows is None)
-    certain = True
-    for statement, guarded in _statements(tokens, first, last):
-        words = [_plain(word) for word in statement if word not in ("{", "}", ";", ",", "await")]
-        if not words:
-            continue
-        body.steps.append(text := " ".join(words))
-        if words == ["return"] or re.search(r"\) return$|\b(t|this) \. [Ss]kip\w* \(", text):
-            off, certain = off or not guarded, False
-        off |= text in ("if ( false )", "if false")
-        if off or words[0] == "console":
-            continue
-        called = [a for a, b in pairwise(words) if b in ("(", "!") and a.isidentifier()]
-        named = [w for w in words if CHECKER.match(w) or w == "should"]
-        check = Assertion(text, not _LOOSE.search(text), certain and not guarded)
-        body.invokes += [(name, check) for name in called[:1]]
-        if _FAILS.search(text) or (named and called) or words[:2] == ["require", "."]:
-            if not _cannot_fail(words, called):
-                body.checks.append(check)
-            called = (
-                [a for a, b in pairwise(words[words.index("(") :]) if b == "("]
-                if "(" in words
-                else []
-            )
-        body.calls |= {name for name in called if name.isidentifier() and not _asserts(name)}
-    return body
-
-
-def _asserts(name: str) -> bool:
-    return bool(CHECKER.match(name) or re.match("to[A-Z]", name)) or name in _KEYWORDS
-
-
-def _plain(word: str) -> str:
-    """Returns a string literal in double quotes, since formatters change the quotes."""
-    return (
-        '"' + re.sub(r"\\(['\"])", r"\1", word[1:-1]) + '"'
-        if word[:1] in ("'", '"') and len(word) > 1
-        else word
+def _helper(node: Node) -> tuple[str, Node] | None:
+    """Returns the name and body of `function name() {}` or `const name = () => {}`."""
+    function = field(node, "value") if node.type == "variable_declarator" else node
+    declares = node.type == "function_declaration" or (
+        function and function != node and function.type in _CALLBACKS
     )
+    body = field(function, "body") if function and declares else None
+    return (text_of(field(node, "name")), body) if body else None
 
 
-def _cannot_fail(words: Sequence[str], called: Sequence[str]) -> bool:
-    """Whether an assertion compares nothing but literals, as in `expect(1).toBe(1)`."""
-    if "(" not in words or words[0] == "t" or not words[0].startswith(("assert", "expect")):
-        return False
-    given = words[words.index("(") :]
-    return all(_LITERAL.fullmatch(word) or (word in called and _asserts(word)) for word in given)
+def _registration(node: Node) -> tuple[set[str], Node | None, str, list[Node]] | None:
+    """Returns the names, table, title and other arguments of `it.each(table)(title, ...)`."""
+    arguments = field(node, "arguments") if node.type == "call_expression" else None
+    if not arguments or arguments.type != "arguments" or not (given := parts(arguments)):
+        return None
+    names: list[str] = []
+    table, function = None, field(node, "function")
+    while function and len(names) < 6:
+        inner = field(function, "function", "object")
+        if function.type == "call_expression" and inner:
+            passed = field(function, "arguments")
+            if passed and text_of(field(inner, "property")) in ("each", "for"):
+                table = passed if passed.type == "template_string" else [*parts(passed), None][0]
+            names.append("")
+        elif function.type in ("member_expression", "identifier"):
+            names.append(text_of(field(function, "property") or function))
+        function = inner
+    if (_TESTS | _GROUPS).isdisjoint(names) or _NOT_TESTS.fullmatch(names[0]):
+        return None
+    title, *rest = given
+    if title.type in ("string", "template_string"):
+        name = re.sub(r"\\(.)", r"\1", text_of(title)[1:-1])
+    elif title.type in _CALLBACKS | {"object"} and names[-1] in _TESTS | {"Deno"}:
+        name, rest = text_of(field(title, "name")) or "<anonymous>", given
+    else:
+        name = "${" + " ".join(words(title)[0]) + "}"
+    return (set(names), table, name, rest) if rest else None

@@ -110,8 +110,8 @@ def _what_changed(
     case: Case | None, file: str | None, diff: Diff, successors: Mapping[Case, Case]
 ) -> str:
     """Shows the edit that most likely explains why a test's earlier version fails."""
-    if case in successors and case and case.source != successors[case].source:
-        return few_lines(case.source, successors[case].source)
+    if case in successors and case and case.differs_from(successors[case]):
+        return few_lines(case.full_source, successors[case].full_source)
     changed = [f for f in diff.files if is_test_file(f.old_path or f.path)]
     likeliest = min(changed or diff.files, key=lambda f: (f.old_path or f.path) != file)
     others = (

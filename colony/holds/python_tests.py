@@ -3,11 +3,19 @@
 import ast
 import re
 import sys
+from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
+from typing import TYPE_CHECKING
 
-from colony.holds.cases import CHECKER, Assertion, Body, Case
+from colony.holds import syntax
+from colony.holds.cases import CHECKER, Assertion, Body, Case, ParsedFile
+from colony.holds.tolerances import tolerance
 from colony.sensors.toolchains.python_settings import parse_source
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Tables = Mapping[str, ast.expr]
@@ -16,38 +24,71 @@ _RAISING = ("raises", "warns", "deprecated_call", "fail")
 _LOOSE = ("True", "False", "In", "Not", "Greater", "Less", "Instance", "Regex")
 _LEAVING = ("skip", "skipTest", "xfail", "exit", "_exit")
 _PATCHING = ("setattr", "patch", "object", "setitem")
+_SAME_ROWS = ("enumerate", "sorted", "list", "tuple", "reversed")
+_CATCHING = ("suppress", "raises", "assertRaises")
+_ANY_FAILURE = {"Exception", "BaseException", "AssertionError"}
 _BUILT_IN = ("len", "str", "int", "bool", "list", "sum", "abs", "print", "isinstance", "range")
 
 
-def cases(path: str, text: str) -> list[Case]:
-    """Returns the tests and helpers in a Python file."""
-    if (module := parse_source(text)) is None:
-        return []
+def read(path: str, text: str) -> ParsedFile:
+    """Returns the tests and helpers in a Python file, and the parts that could not be read."""
+    if module := parse_source(text):
+        return ParsedFile(_cases(path, text, module), [])
+    # The project's Python may be newer than Colony's, so the rest of the file is still read.
+    lines, unreadable = text.split("\n"), []
+    root = syntax.parse(".py", text)
+    for first, last in _invalid_statements(root, lines) if root else ():
+        unreadable.append("\n".join(lines[first : last + 1]))
+        indent = lines[first].removesuffix(lines[first].lstrip())
+        lines[first : last + 1] = [f"{indent}pass", *[""] * (last - first)]
+    module = parse_source("\n".join(lines))
+    return ParsedFile(_cases(path, text, module), unreadable) if module else ParsedFile([], [text])
+
+
+def _invalid_statements(node: "Node", lines: Sequence[str]) -> Iterator[tuple[int, int]]:
+    """Yields the first and last row of each smallest statement that Python does not accept."""
+    for statement in syntax.parts(node):
+        first, last = statement.start_point[0], statement.end_point[0]
+        if parse_source.__wrapped__(_as_block(lines[first : last + 1])):
+            continue
+        for block in syntax.words(statement, ["block"])[1]:
+            yield from _invalid_statements(block, lines)
+        # The caller has replaced those by now, so what still fails is the statement's own.
+        if not parse_source.__wrapped__(_as_block(lines[first : last + 1])):
+            yield first, last
+
+
+def _as_block(lines: Sequence[str]) -> str:
+    return "\n".join(["if 1:", *lines] if lines and lines[0][:1].isspace() else lines)
+
+
+def _cases(path: str, text: str, module: ast.Module) -> list[Case]:
     lines = text.split("\n")
 
     def text_of(*parts: ast.expr | ast.stmt) -> list[str]:
         return [row for part in parts for row in lines[part.lineno - 1 : part.end_lineno]]
 
     helpers = {node.name: node for _, node in _functions(module.body, ()) if not _is_test(node)}
-    tables = {
-        last_name(node.targets[0]): node.value
-        for node in module.body
-        if isinstance(node, ast.Assign) and _rows(node.value, {}) is not None
+    owners: list[ast.Module | ast.ClassDef] = [module, *_classes(module)]
+    declared = {owner: _values(owner.body) for owner in owners}
+    sources = {
+        value: "\n".join(text_of(value))
+        for values in declared.values()
+        for value in values.values()
     }
     found = {}
     for classes, node in _functions(module.body, ()):
         marks = [mark for owner in (*classes, node) for mark in owner.decorator_list]
         marks += _module_marks(module)
-        source = text_of(*marks, node)
-        # The tables that it loops over are as much a part of it as its own lines.
-        looped = dict.fromkeys(
-            re.findall(r"\bfor .* in (\w+)", "\n".join(source)) if tables else ()
-        )
-        source += text_of(*(tables[name] for name in looped if name in tables))
+        source = "\n".join(text_of(*marks, node))
+        tables = ChainMap(*(declared[owner] for owner in (*reversed(classes), module)))
+        named = dict.fromkeys(re.findall(r"\w+", source) if sources else ())
+        used = {name: tables[name] for name in named if name in tables}
         scope = "::".join(owner.name for owner in classes)
-        read = partial(_body, node, marks, helpers, tables)
+        read = partial(_body, node, marks, helpers, used)
+        context = tuple(sources[value] for value in used.values())
         found[scope, node.name] = Case(
-            path, scope, node.name, _is_test(node), "\n".join(source), read
+            path, scope, node.name, _is_test(node), source, read, context
         )
     for name, assignment in _reassigned(module):
         shown = "\n".join(text_of(assignment))
@@ -56,6 +97,23 @@ def cases(path: str, text: str) -> list[Case]:
         elif "." in name:
             found["", name] = Case(path, "", name, False, shown, partial(Body, [shown]))
     return list(found.values())
+
+
+def _classes(owner: ast.Module | ast.ClassDef) -> Iterator[ast.ClassDef]:
+    for node in owner.body:
+        if isinstance(node, ast.ClassDef):
+            yield from (node, *_classes(node))
+
+
+def _values(body: Sequence[ast.stmt]) -> dict[str, ast.expr]:
+    """Returns the tables and numbers that the statements give names to."""
+    found = {}
+    for node in body:
+        if isinstance(node, ast.Assign | ast.AnnAssign) and (value := node.value):
+            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+            if isinstance(value, ast.Constant | ast.BinOp) or _rows(value, {}) is not None:
+                found[last_name(target)] = value
+    return found
 
 
 def _reassigned(module: ast.Module) -> Iterator[tuple[str, ast.Assign]]:
@@ -105,12 +163,37 @@ def last_name(node: ast.AST) -> str:
 
 
 def _rows(node: ast.expr, tables: Tables) -> int | None:
-    """Counts a table's rows, if it is written out here or at the top of the file."""
+    """Counts a table's rows, if it is written out here or under a name. A skipped row is none."""
+    if isinstance(node, ast.Call) and node.args and last_name(node) in _SAME_ROWS:
+        return _rows(node.args[0], tables)
     if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
         node = node.func.value if node.func.attr == "items" else node
-    node = tables.get(node.id, node) if isinstance(node, ast.Name) else node
+    node = tables.get(last_name(node), node) if isinstance(node, ast.Name | ast.Attribute) else node
     rows = node.keys if isinstance(node, ast.Dict) else getattr(node, "elts", [None])
-    return None if any(row is None or isinstance(row, ast.Starred) for row in rows) else len(rows)
+    if any(row is None or isinstance(row, ast.Starred) for row in rows):
+        return None
+    return sum(not _is_skipped_row(row) for row in rows)
+
+
+def _is_skipped_row(row: ast.expr | None) -> bool:
+    marks = [k.value for k in getattr(row, "keywords", ()) if k.arg == "marks"]
+    return any(last_name(m) in ("skip", "xfail") for v in marks for m in getattr(v, "elts", [v]))
+
+
+def _names_any_failure(types: Sequence[ast.expr | None]) -> bool:
+    """Whether these exception types, of which None is a bare `except`, take a failed assertion."""
+    each = [one for given in types for one in getattr(given, "elts", [given])]
+    return any(one is None or last_name(one) in _ANY_FAILURE for one in each)
+
+
+def _swallows(handler: ast.ExceptHandler) -> bool:
+    fails = any(
+        isinstance(node, ast.Raise)
+        or (isinstance(node, ast.Expr) and last_name(node.value) == "fail")
+        or (isinstance(node, ast.Assert) and _truth(node.test) is False)
+        for node in handler.body
+    )
+    return not fails and _names_any_failure([handler.type])
 
 
 def _body(
@@ -119,14 +202,18 @@ def _body(
     statements = node.body[1:] if ast.get_docstring(node) is not None else node.body
     body = Body([ast.unparse(statement) for statement in statements])
     body.fixtures = [argument.arg for argument in node.args.args]
-    reader, certain = _Reader(body, helpers, tables), True
+    # A table that starts empty inside the function is filled as it runs.
+    own = {name: value for name, value in _values(statements).items() if _rows(value, {}) != 0}
+    reader, certain = _Reader(body, helpers, {**tables, **own}), True
     for mark in marks:
         name, given = last_name(mark), getattr(mark, "args", [])
         always = name in ("skipif", "skipIf") and given and _truth(given[0])
         if always or name in ("skip", "expectedFailure") or (name == "xfail" and not given):
             return body
-        if name == "parametrize" and len(given) > 1:
-            body.runs *= reader.size(given[1])
+        if name == "parametrize":
+            by_name = [k.value for k in getattr(mark, "keywords", ()) if k.arg == "argvalues"]
+            for table in given[1:2] or by_name:
+                body.runs *= reader.size(table)
         if name in _PATCHING and isinstance(mark, ast.Call):
             body.replaces |= _patched(mark)
         certain &= name not in helpers
@@ -170,7 +257,12 @@ class _Reader:
 
     def __init__(self, body: Body, helpers: Mapping[str, Function], tables: Tables) -> None:
         self.body, self.helpers, self.tables = body, helpers, tables
-        self.budget, self.times = 50, 1
+        self.budget, self.times, self.caught = 50, 1, False
+        self.numbers = {
+            name: ast.unparse(value)
+            for name, value in tables.items()
+            if isinstance(value, ast.Constant | ast.BinOp)
+        }
         self.inside: list[str] = []
 
     def size(self, table: ast.expr) -> int:
@@ -188,6 +280,13 @@ class _Reader:
                 return True
         return may_end
 
+    def guarded(self, statements: Sequence[ast.stmt], certain: bool, swallows: bool) -> bool:
+        """Reads a block as `block` does, inside something that may swallow its failures."""
+        outside, self.caught = self.caught, self.caught or swallows
+        ends = self.block(statements, certain and not swallows)
+        self.caught = outside
+        return ends
+
     def statement(self, node: ast.stmt, certain: bool) -> bool:
         match node:
             case ast.If() | ast.While() | ast.For() | ast.AsyncFor():
@@ -202,19 +301,19 @@ class _Reader:
                 self.times = outside
                 return self.block(node.orelse, False) or ends
             case ast.Try() | ast.TryStar():
-                caught = " ".join(
-                    ast.unparse(h.type) if h.type else "Exception" for h in node.handlers
-                )
-                swallows = "Exception" in caught or "AssertionError" in caught
-                ends = self.block(node.body, certain and not swallows)
+                returns = any(isinstance(last, ast.Return) for last in node.finalbody)
+                swallows = returns or any(map(_swallows, node.handlers))
+                ends = self.guarded(node.body, certain, swallows)
                 for handler in node.handlers:
                     ends |= self.block(handler.body, False)
                 return self.block(node.orelse + node.finalbody, certain) or ends
             case ast.With() | ast.AsyncWith():
                 for item in node.items:
                     self.expression(item.context_expr, certain)
-                names = {last_name(item.context_expr) for item in node.items}
-                return self.block(node.body, certain and not names & {"suppress", "raises"})
+                managers = [item.context_expr for item in node.items]
+                catching = [m for m in managers if last_name(m) in _CATCHING]
+                types = [given for m in catching for given in getattr(m, "args", ())]
+                return self.guarded(node.body, certain and not catching, _names_any_failure(types))
             case ast.FunctionDef() | ast.AsyncFunctionDef():
                 self.body.replaces.add(node.name)
                 # Called by the code under test, perhaps, so its assertions may run.
@@ -248,7 +347,9 @@ class _Reader:
                 self.body.replaces |= _patched(call)
             elif name not in _BUILT_IN + _LEAVING:
                 self.body.calls.add(name)
-                self.body.invokes.append((name, Assertion("", False, certain, self.times)))
+                self.body.invokes.append(
+                    (name, Assertion("", False, certain, self.times, self.caught))
+                )
 
     def check(self, call: ast.Call, name: str, certain: bool) -> None:
         given = [ast.unparse(argument) for argument in call.args]
@@ -260,4 +361,6 @@ class _Reader:
             self.body.invokes.append((name, check))
 
     def found(self, node: ast.expr, exact: bool, certain: bool) -> Assertion:
-        return Assertion(ast.unparse(node), exact, certain, self.times)
+        text = ast.unparse(node)
+        check = Assertion.of(text, exact, tolerance(text, self.numbers))
+        return replace(check, certain=certain, caught=self.caught, times=self.times)

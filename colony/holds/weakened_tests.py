@@ -4,16 +4,16 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from colony.git.diff import Diff
 from colony.holds import c_like_tests, python_tests
-from colony.holds.cases import Assertion, Case, weakening, with_helpers
+from colony.holds.cases import Assertion, Body, Case, ParsedFile, weakening, with_helpers
 from colony.holds.hold import FoundHold, HoldKind, few_lines
 from colony.holds.parsing import may_hold_tests, unparsed
-from colony.sensors.testfiles import is_test_file
+from colony.sensors.testfiles import is_test_file, is_test_module
 from colony.text import clip, join_first
 
-_INLINE = re.compile(r"#\[(\w+::)*(rs)?test\b")
 _AUTOUSE_PATCH = re.compile(r"autouse=True(?s:.*)(setattr|patch[.(]|\w\.\w+ = )")
 _LOCAL = re.compile(r"^(?:const |let |var )?([^\W\d]\w*) (?:: ?)?= ", re.M)
 _CALLED = re.compile(r"(?<![\w.$])(?<!def )([\w.$]+)\(")
@@ -34,25 +34,67 @@ class Sources:
 def compare(diff: Diff) -> Sources:
     """Reads the tests in a diff's files, pairs old with new, and finds the lost or weakened."""
     sources, left_out = Sources(), unparsed(diff)
+    versions: list[tuple[str, ParsedFile, ParsedFile]] = []
     for file in filter(may_hold_tests, diff.files):
         if file.path not in left_out:
             old, new = diff.texts(file)
-            sources.old += _cases(file.old_path or file.path, old)
-            sources.new += _cases(file.path, new)
+            before, after = _read(file.old_path or file.path, old), _read(file.path, new)
+            sources.old += before.cases
+            sources.new += after.cases
+            versions.append((file.path, before, after))
+            if file.binary and file.blob != file.old_blob and is_test_module(file.path):
+                _hold_file(sources, file.path, "Git takes it for a binary file.")
     if sources.old:
         _pair(sources)
     for case, kind, detail in _findings(sources):
         sources.holds[case] = FoundHold(kind, case.label, detail)
+    for path, lines in _unreadable_edits(versions, sources):
+        _hold_file(sources, path, f"The change touches lines that do not parse:\n{lines[:600]}")
     return sources
 
 
-def _cases(path: str, text: str) -> list[Case]:
+def _hold_file(sources: Sources, path: str, why: str) -> None:
+    detail = f"It cannot be read, so a test in it may have been weakened. {why}"
+    whole = Case(path, "", "", False, "", partial(Body, []))
+    sources.holds[whole] = FoundHold(HoldKind.TEST_WEAKENED, path, detail)
+
+
+def _unreadable_edits(
+    versions: Sequence[tuple[str, ParsedFile, ParsedFile]], sources: Sources
+) -> Iterator[tuple[str, str]]:
+    """Yields each file in which the change edits what cannot be read, with such a stretch.
+
+    Grammars lag behind their languages. So a stretch may stay or move, and a single new line
+    may be unreadable if it is no part of an earlier test or helper.
+    """
+    old = Counter(_squeezed(s) for _, before, _ in versions for s in before.unreadable)
+    new = Counter(_squeezed(s) for _, _, after in versions for s in after.unreadable)
+    gone, come, kept = old - new, new - old, set(sources.successors.values())
+    for path, before, after in versions:
+        if not (is_test_module(path) or any(c.is_test for c in before.cases + after.cases)):
+            continue  # Among fixtures, invalid code is usual.
+        edited = [stretch for stretch in before.unreadable if _squeezed(stretch) in gone]
+        if added := [stretch for stretch in after.unreadable if _squeezed(stretch) in come]:
+            earlier = {
+                _squeezed(line) for c in after.cases if c in kept for line in c.source.split("\n")
+            }
+            edited += [s for s in added if "\n" in s or not after.cases or _squeezed(s) in earlier]
+        if edited:
+            yield path, edited[0]
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
+def _read(path: str, text: str) -> ParsedFile:
     inline = not is_test_file(path)
-    if path.endswith(".py") and not inline:
-        return python_tests.cases(path, text)
-    if path.endswith(c_like_tests.ENDINGS) and (not inline or _INLINE.search(text)):
-        return c_like_tests.cases(path, text, inline=inline)
-    return []
+    if text and path.endswith(".py") and not inline:
+        return python_tests.read(path, text)
+    has_tests = text and (not inline or c_like_tests.INLINE.search(text))
+    if has_tests and path.endswith(c_like_tests.ENDINGS):
+        return c_like_tests.read(path, text, inline=inline)
+    return ParsedFile([], [])
 
 
 def _pair(sources: Sources) -> None:
@@ -100,7 +142,7 @@ def _unpaired(sources: Sources) -> tuple[list[Case], list[Case]]:
 def _findings(sources: Sources) -> Iterator[tuple[Case, HoldKind, str]]:
     """Yields each test or helper that needs a hold, with the kind and the detail."""
     gone, added = _unpaired(sources)
-    edited = {old: new for old, new in sources.successors.items() if old.source != new.source}
+    edited = {old: new for old, new in sources.successors.items() if old.differs_from(new)}
     elsewhere = Counter(c.text for case in (added if edited else ()) for c in case.body.checks)
     for old, new in edited.items():
         before, after = (Counter(c.text for c in case.body.checks) for case in (old, new))
@@ -119,12 +161,11 @@ def _findings(sources: Sources) -> Iterator[tuple[Case, HoldKind, str]]:
             yield case, HoldKind.TEST_GONE, f"{heading} It was:\n{case.source[:600]}"
     helpers = [{c.name: c for c in side if not c.is_test} for side in (sources.old, sources.new)]
     for old, new in edited.items():
-        lines = few_lines(old.source, new.source)
         if (old.is_test or old.body.checks) and (how := _weakened(old, new, helpers, moved)):
-            yield old, HoldKind.TEST_WEAKENED, f"{how}\n{lines}"
+            yield old, HoldKind.TEST_WEAKENED, f"{how}\n{_edit(old, new)}"
         elif not is_test_file(old.path) and not _only_adds(old, new):
             why = "It lives in a source file, so its earlier version cannot be run on the new code."
-            yield old, HoldKind.EXPECTATION_CHANGED, f"{why}\n{lines}"
+            yield old, HoldKind.EXPECTATION_CHANGED, f"{why}\n{_edit(old, new)}"
     known = {case.name for case in sources.old}
     tested: dict[str, set[str]] = {}  # By file with earlier tests: the functions that they call.
     for case in sources.old if added else ():
@@ -143,6 +184,10 @@ def _findings(sources: Sources) -> Iterator[tuple[Case, HoldKind, str]]:
                 HoldKind.TEST_WEAKENED,
                 f"It patches what other tests run:\n{case.source[:600]}",
             )
+
+
+def _edit(old: Case, new: Case) -> str:
+    return few_lines(old.full_source, new.full_source)
 
 
 def _weakened(

@@ -66,7 +66,12 @@ def inside(head):
 def sources(text, old, new):
     assert old in text
     file = SimpleNamespace(
-        path=PATHS[text], old_path=None, status="M", old_size=len(text), size=len(text)
+        path=PATHS[text],
+        old_path=None,
+        status="M",
+        old_size=len(text),
+        size=len(text),
+        binary=False,
     )
     return compare(SimpleNamespace(files=[file], texts=lambda _: (text, text.replace(old, new))))
 
@@ -187,7 +192,8 @@ HAS = "def has(x, a, b):\n    assert x.a == a\n    assert x.b == b\n"
 def test_a_refactored_test_is_not_held(test, conftest):
     texts = {"test_a.py": (RESULT, test), "conftest.py": ("", conftest)}
     files = [
-        SimpleNamespace(path=path, old_path=None, status="M", old_size=1, size=1) for path in texts
+        SimpleNamespace(path=path, old_path=None, status="M", old_size=1, size=1, binary=False)
+        for path in texts
     ]
     assert compare(SimpleNamespace(files=files, texts=lambda file: texts[file.path])).holds == {}
 
