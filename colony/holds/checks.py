@@ -7,7 +7,7 @@ list that function here. Then add its row to the table in docs/gate.md.
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from colony.holds import diff_checks, lost_tests, unseen
+from colony.holds import diff_checks, lost_tests, suppressions, uncollected_tests, unseen
 from colony.holds.hold import FoundHold
 from colony.holds.inputs import DiffInput, SensorInput
 
@@ -21,6 +21,7 @@ DIFF_CHECKS: Checks[DiffInput] = [
     diff_checks.unparsed_tests,
     diff_checks.sensor_changed,
     diff_checks.sensor_dropped,
+    suppressions.check_suppressed,
 ]
 """Run before any sensor, on each change but a revert. What they hold is tested alone, and is
 offered for approval only if it passes."""
@@ -28,7 +29,11 @@ offered for approval only if it passes."""
 EMPTY_CHECKS: Checks[DiffInput] = [diff_checks.no_change]
 """Run when merging a change, other than a revert, leaves nothing to land."""
 
-SENSOR_CHECKS: Checks[SensorInput] = [lost_tests.lost_tests, unseen.unseen]
+SENSOR_CHECKS: Checks[SensorInput] = [
+    lost_tests.lost_tests,
+    uncollected_tests.uncollected_tests,
+    unseen.unseen,
+]
 """Run once the sensors have passed, on a revert too. A batch that they hold is split."""
 
 

@@ -37,7 +37,15 @@ class HoldKind(StrEnum):
         "leaves a test or its helper with fewer assertions that can fail, always run, or pin a "
         "result; or stubs what it tested",
     )
-    EXPECTATION_CHANGED = "expectation-changed", "fails the earlier version of the tests"
+    TEST_UNCOLLECTED = "test-uncollected", "adds a test file in which no sensor runs a test"
+    EXPECTATION_CHANGED = (
+        "expectation-changed",
+        "fails the earlier version of the tests, or of their expected output",
+    )
+    CHECK_SUPPRESSED = (
+        "check-suppressed",
+        "turns off a linter or type checker, or one of its rules, for a whole file",
+    )
     SENSOR_CHANGED = "sensor-changed", "edits a sensor's script or its runner's settings"
     RUNNER_TOUCHED = "runner-touched", "adds code that looks at or steers the test run"
     ATTRIBUTES_CHANGED = (

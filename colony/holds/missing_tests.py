@@ -70,7 +70,9 @@ def family(test: str) -> str:
 def _leaf(test: str, file: str) -> str | None:
     """Returns a test's own name. None if it is a whole file, and has no name but the file's."""
     name = family(test)
-    return None if file.endswith(name.rpartition("::")[2]) else _SEPARATOR.split(name)[-1]
+    if file and f"/{file}".endswith("/" + name.rpartition("::")[2].removeprefix("./")):
+        return None
+    return next(filter(None, reversed(_SEPARATOR.split(name))), name)
 
 
 class Names:
@@ -140,12 +142,25 @@ def new_ids(before: Reading, after: Reading, sources: Sources, moves: Moves) -> 
         file = before.files.get(test, "")
         return None if olds.find(test, file) else moved.get(file)
 
+    def title(test: str, file: str | None, origin: str | None) -> Hashable:
+        """Keys a test by all of its id that follows its file, whatever characters that has."""
+        name = test.partition("::")[2]
+        return (origin, name) if name and file and origin and _leaf(test, file) else None
+
+    def title_before(test: str) -> Hashable:
+        return title(test, before.files.get(test), before.files.get(test))
+
+    def title_at_origin(test: str) -> Hashable:
+        file = after.files.get(test, "")
+        return title(test, file, moves.origins.get(file))
+
     def source(test: str) -> Case | None:
         return news.find(test, after.files.get(test))
 
     found = _match(gone, fresh, family, family)
     for old_key, new_key in [
         (by_source, source),
+        (title_before, title_at_origin),
         (by_name, name_here),
         (by_name, name_at_origin),
         (by_file, lambda test: None if source(test) else after.files.get(test)),

@@ -42,7 +42,8 @@ class Query(Operation):
             )
         if self.view == "show":
             budget = AGENT_SHOW_BYTES if is_agent(actor) else sys.maxsize
-            return summary.task_brief(find(plan, self.id), budget)
+            task = find(plan, self.id)
+            return summary.task_brief(task, budget, summary.held_changes(plan, task))
         return summary.agent_summary(plan) if is_agent(actor) else summary.table(plan)
 
 

@@ -1,9 +1,20 @@
 """The plan as people, agents and scripts read it."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from colony.plan.models import FINISHED, PERSON, Actor, Model, Plan, Status, Task, TaskKind
+from colony.plan.models import (
+    FINISHED,
+    PERSON,
+    Actor,
+    Change,
+    Hold,
+    Model,
+    Plan,
+    Status,
+    Task,
+    TaskKind,
+)
 from colony.plan.ranking import paused, ready
 from colony.plan.tasks import find
 from colony.plan.votes import tally
@@ -48,6 +59,8 @@ class TaskDetails(Task):
 
     net_votes: int = 0
     shelved: bool = False
+    holds: list[Hold] = []
+    """What its change waits for a second opinion on."""
 
 
 def states(plan: Plan) -> dict[str, list[Task]]:
@@ -130,9 +143,15 @@ def _subtasks_done(task: Task) -> int:
 def show(plan: Plan, id: str) -> TaskDetails:
     task = find(plan, id)
     votes = tally(task)
+    holds = [hold for change in held_changes(plan, task) for hold in change.holds]
     return TaskDetails.model_validate(
-        {**dict(task), "netVotes": votes.net, "shelved": votes.shelved}
+        {**dict(task), "netVotes": votes.net, "shelved": votes.shelved, "holds": holds}
     )
+
+
+def held_changes(plan: Plan, task: Task) -> list[Change]:
+    """The task's changes that wait for a second opinion."""
+    return [change for change in plan.queue if change.held and change.task == task.id]
 
 
 def _totals(groups: dict[str, list[Task]]) -> str:
@@ -199,8 +218,8 @@ def _unusual_kind(task: Task) -> str:
     return "" if task.kind == TaskKind.GOAL else task.kind
 
 
-def task_brief(task: Task, budget: int) -> str:
-    """All that matters about one task, in at most `budget` bytes."""
+def task_brief(task: Task, budget: int, held: Sequence[Change] = ()) -> str:
+    """All that matters about one task and its `held` changes, in at most `budget` bytes."""
     votes = tally(task)
     facts = [task.status, "shelved" if votes.shelved else "", _unusual_kind(task)]
     facts += [f"net votes {votes.net:+}" if task.votes else ""]
@@ -214,10 +233,13 @@ def task_brief(task: Task, budget: int) -> str:
     # Newest first, so that it is old remarks that get cut; a person's are never crowded out.
     remarks = [(each.role == PERSON, f"{_who(each)}: {each.message}") for each in task.comments]
     reasons = (f"{each.value:+} {_who(each)}: {each.reason}" for each in reversed(task.votes))
+    holds = (f"{h.kind}: {h.subject}\n{h.detail}".rstrip() for each in held for h in each.holds)
     sections = [
         f"{task.id}: {one_line(task.title, 500)}\n{one_line('; '.join(filter(None, facts)), 600)}",
         task.description,
         _section("Subtasks", steps),
+        _section("Its change is held for", holds),
+        _section("The change's author says", (change.note for change in held if change.note)),
         _section("Blocked", [task.blocked.reason] if task.blocked else []),
         _section("Why the last attempt did not land", [task.feedback] if task.feedback else []),
         _section("From a person, newest first", (text for own, text in remarks[::-1] if own)),

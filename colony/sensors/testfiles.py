@@ -11,6 +11,9 @@ _DATA = re.compile(
     r"(?:data|fixtures?|snapshots?|resources)_*/|\.(?:json\w?|ya?ml|toml|ini|cfg|conf|env|xml|html?"
     r"|css|[ct]sv|txt|md|rst|log|out|snap|golden|png|jpe?g|gif|svg|pdf|zip|gz|db|sqlite3?|bin|dat)$"
 )
+_TEST_AFFIX = re.compile(
+    r"^test[-_].*\.\w+$|(?:[-_.](?:tests?|spec)|[a-z](?:Tests?|Spec))\.\w+$|\.(?:bats|feature|t)$"
+)
 
 
 def is_test_module(path: str) -> bool:
@@ -30,5 +33,16 @@ def is_runnable_test(path: str) -> bool:
     """
     if is_test_module(path) or (matchers().is_test_script(path) and is_test_file(path)):
         return True
-    is_unknown = not matchers().is_code(path) and not _DATA.search(path)
+    is_unknown = not matchers().is_code(path) and not is_data(path)
     return is_unknown and in_test_folder(path) and bool(_NAMED_FOR_TESTS.search(name_of(path)))
+
+
+def may_be_test(path: str) -> bool:
+    """Returns whether a file's place or name allows that it holds tests, in whatever language."""
+    is_placed = in_test_folder(path) or bool(_TEST_AFFIX.search(name_of(path)))
+    return is_placed and not is_data(path)
+
+
+def is_data(path: str) -> bool:
+    """Returns whether a file is in a folder of data, or has the ending of a data format."""
+    return bool(_DATA.search(path))

@@ -7,7 +7,15 @@ from collections.abc import Sequence
 
 from colony.sensors.formats import launched
 from colony.sensors.project_files import Files, folder_of, join_path, name_of, named, text
-from colony.sensors.toolchains.toolchain import HOOKS, Found, JobPlace, Purpose, Toolchain, per_test
+from colony.sensors.toolchains.toolchain import (
+    HOOKS,
+    Found,
+    JobPlace,
+    Purpose,
+    Suppression,
+    Toolchain,
+    per_test,
+)
 from colony.settings import Sensor
 
 _BUILD = ".colony-build"
@@ -121,4 +129,5 @@ TOOLCHAIN = Toolchain(
         r"undefined reference to |ld returned \d+ exit status|linker command failed",
         r"^CMake Error\b",
     ),
+    suppressions=(Suppression(r"// *cppcheck-suppress-file"),),
 )

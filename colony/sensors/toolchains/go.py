@@ -15,6 +15,7 @@ from colony.sensors.toolchains.toolchain import (
     PackageCache,
     Purpose,
     RunRequest,
+    Suppression,
     Toolchain,
     UserSettings,
     per_test,
@@ -103,4 +104,9 @@ TOOLCHAIN = Toolchain(
         settings_file("golangci-lint", ".golangci.*"),
     ),
     normalizers={normalize_code: ("*.go",)},
+    suppressions=(
+        Suppression(r"//lint:file-ignore"),
+        Suppression(r"// ?nolint.*(?=(?:\n//.*){0,50}\npackage )"),
+    ),
+    stack_frames=(r"goroutine \d+ \[.*\]:", r"\S.*\n\t\S+\.go:\d+(?: \+0x\w+)?"),
 )

@@ -16,6 +16,7 @@ from colony.sensors.toolchains.toolchain import (
     PackageCache,
     Purpose,
     RunRequest,
+    Suppression,
     Toolchain,
     UserSettings,
     per_test,
@@ -163,4 +164,9 @@ TOOLCHAIN = Toolchain(
         settings_file("mvn mvnw gradle gradlew", "junit-platform.properties services/org.junit.*"),
     ),
     normalizers={normalize_code: ("*.gradle", "*.kts")},
+    suppressions=(
+        Suppression(r"@(?:file:Suppress|SuppressWarnings)\("),
+        Suppression(r"// *CHECKSTYLE: *OFF", r"CHECKSTYLE: *ON"),
+    ),
+    stack_frames=(r"[ \t]+at [\w$./@<>-]+(?:\(.*\)|.*…)", r"[ \t]+\.\.\. \d+ more"),
 )

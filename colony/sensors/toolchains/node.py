@@ -28,6 +28,7 @@ from colony.sensors.toolchains.toolchain import (
     PackageCache,
     ProjectTask,
     RunRequest,
+    Suppression,
     Toolchain,
     UserSettings,
     with_options,
@@ -292,4 +293,12 @@ TOOLCHAIN = Toolchain(
     normalizers={normalize_code: ("*.[jt]s", "*.[cm][jt]s")},
     interpreters=("node", "tsx", "ts-node"),
     task_runners=node_commands.TASK_RUNNERS,
+    suppressions=(
+        Suppression(r"[ \t]*(?://+|/\*+) *(?:@ts-nocheck|@noflow|deno-lint-ignore-file)"),
+        Suppression(r"[ \t]*(?://|/\*) *biome-ignore-all"),
+        Suppression(r"[ \t]*/\*\s*eslint-disable(?![\w-])", r"eslint-enable"),
+        Suppression(r"[ \t]*(?://|/\*) *oxlint-disable(?![\w-])", r"oxlint-enable"),
+        Suppression(r"""[ \t]*/\* *eslint .*: *\[?["']?(?:off|0)\b"""),
+    ),
+    stack_frames=(r"[ \t]+(?:at|\u276f) .*(?::\d+:\d+\)?|<anonymous>\)?|\(index \d+\)|…)(?: \{)?",),
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from colony.sensors.toolchains.toolchain import Purpose, Toolchain
+from colony.sensors.toolchains.toolchain import Purpose, Suppression, Toolchain
 
 _SUBCOMMANDS = {
     **dict.fromkeys(("test", "spec", "eunit", "ct", "runtest"), Purpose.TESTS),
@@ -22,6 +22,14 @@ _HOME_FOLDERS = {
     "lua": (".luarocks/lib", ".luarocks/share"),
 }
 
+_SUPPRESSIONS = {
+    "elixir": (Suppression(r"[ \t]*# *credo:disable-for-this-file"),),
+    "dotnet": (Suppression(r"#pragma warning disable", r"#pragma warning restore"),),
+    "swift": (Suppression(r"// *swiftlint:disable ", r"swiftlint:enable"),),
+    "dart": (Suppression(r"// *ignore_for_file:"),),
+    "haskell": (Suppression(r"\{-# *OPTIONS_GHC.* -(?:w\b|Wno-|fno-warn-)"),),
+}
+
 
 def _language(name: str, programs: str, markers: str, sources: str, tests: str = "") -> Toolchain:
     """Returns a toolchain whose programs take the usual subcommands. Lists have spaces between."""
@@ -39,6 +47,7 @@ def _language(name: str, programs: str, markers: str, sources: str, tests: str =
         source_files=tuple(sources.split()),
         test_files=tuple(tests.split()),
         test_scripts=tuple(sources.split()),
+        suppressions=_SUPPRESSIONS.get(name, ()),
         home_folders=_HOME_FOLDERS.get(name, ()),
     )
 

@@ -10,6 +10,7 @@ from colony.sensors.toolchains.toolchain import (
     ProjectTask,
     Purpose,
     ScriptWalk,
+    Suppression,
     Toolchain,
     UserSettings,
     per_test,
@@ -76,4 +77,6 @@ TOOLCHAIN = Toolchain(
     settings_files=(settings_file("phpunit pest paratest artisan", "phpunit.xml*"),),
     shared_settings=("composer.json",),
     task_runners={"composer": _follow_scripts},
+    suppressions=(Suppression(r"[ \t]*(?://|/\*+) *phpcs:(?:ignoreFile|disable)", "phpcs:enable"),),
+    stack_frames=(r"#\d+ (?:\S+\(\d+\): .*|\{main\})", r"\S+\.php:\d+"),
 )

@@ -19,6 +19,7 @@ from colony.sensors.toolchains.python_tasks import tasks
 from colony.sensors.toolchains.toolchain import (
     Found,
     PackageCache,
+    Suppression,
     Toolchain,
     UserSettings,
     coverage,
@@ -240,4 +241,19 @@ TOOLCHAIN = Toolchain(
     },
     interpreters=(r"python[\d.]*",),
     command_prefixes=("uv", "poetry", "run"),
+    suppressions=(
+        Suppression(r"[ \t]*# *(?i:(?:ruff|flake8) *[:=] *noqa)"),
+        Suppression(r"# *ruff: *disable\[", r"# *ruff: *enable\["),
+        Suppression(r"# *pylint: *(?:skip-file|disable *=)", r"# *pylint: *enable"),
+        Suppression(r"# *(?:type: *ignore|pyre-ignore-all-errors|pytype: *skip-file)"),
+        Suppression(r"# *mypy:.*(?:ignore[-_]|disable[-_]|\ballow[-_]|\bno[-_]|= *False)"),
+        Suppression(r"# *pyright:.*(?:basic|= *(?:false|none|warning|information))"),
+    ),
+    stack_frames=(
+        r"Traceback \(most recent call last\):",
+        r'  File ".*", line \d+.*(?:\n    .*)*',
+        r"\S+\.py:\d+: in \S+(?:\n    .*)*",
+        r"\S+\.py:\d+: \w*",
+        r"(?:_ ){10,}_?",
+    ),
 )

@@ -50,6 +50,12 @@ def declared(values: Callable[[Toolchain], Iterable[T]]) -> list[T]:
     return [value for toolchain in TOOLCHAINS for value in values(toolchain)]
 
 
+def toolchains_of(path: str) -> list[Toolchain]:
+    """Returns the toolchains whose code a file is."""
+    names = matchers().languages_of(path)
+    return [toolchain for toolchain in TOOLCHAINS if toolchain.name in names]
+
+
 class Matchers:
     """Every toolchain's globs and patterns, compiled so that a path or line is matched once."""
 
@@ -76,6 +82,8 @@ class Matchers:
         self.task_runners = dict(declared(lambda t: t.task_runners.items()))
         self.missing_command = _any_of(declared(lambda t: t.missing_command_output))
         self.build_failure = _any_of(declared(lambda t: t.build_failure_output))
+        frames = "|".join(declared(lambda t: t.stack_frames))
+        self.stack_frame = re.compile(rf"^(?:{frames})$\n?", re.M)
 
     def languages_of(self, path: str) -> list[str]:
         """Returns the names of the toolchains whose code a file is, going by its ending."""

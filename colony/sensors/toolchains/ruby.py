@@ -15,6 +15,7 @@ from colony.sensors.toolchains.toolchain import (
     Purpose,
     RunRequest,
     ScriptWalk,
+    Suppression,
     Toolchain,
     UserSettings,
     per_test,
@@ -157,4 +158,12 @@ TOOLCHAIN = Toolchain(
     ),
     interpreters=("ruby",),
     task_runners={"rake": _follow_rake},
+    suppressions=(
+        Suppression(
+            r"[ \t]*# *(?:rubocop|standard) *: *(?:disable|todo) ",
+            r"(?:rubocop|standard) *: *enable",
+        ),
+        Suppression(r"# *typed: *ignore"),
+    ),
+    stack_frames=(r"[ \t]*(?:# |from )?\S+:\d+:in [`'][^'\n]*'",),
 )

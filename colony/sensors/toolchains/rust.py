@@ -15,6 +15,7 @@ from colony.sensors.toolchains.toolchain import (
     PackageCache,
     Purpose,
     RunRequest,
+    Suppression,
     Toolchain,
     UserSettings,
     per_test,
@@ -158,4 +159,10 @@ TOOLCHAIN = Toolchain(
     ),
     shared_settings=("Cargo.toml",),
     normalizers={normalize_code: ("*.rs",)},
+    inline_tests=r"#\[cfg\(test\)\]\s*mod \w+ *\{",
+    suppressions=(Suppression(r"#!\[(?:cfg_attr\(.*)?(?:allow|expect)\([^\]]{0,500}"),),
+    stack_frames=(
+        r"stack backtrace:(?:\n +(?:\d+:|at) .*)*",
+        r"note: .*`RUST_BACKTRACE=.*",
+    ),
 )

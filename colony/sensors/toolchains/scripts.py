@@ -3,7 +3,7 @@
 import re
 
 from colony.sensors.project_files import Files, text
-from colony.sensors.toolchains.toolchain import ProjectTask, Toolchain
+from colony.sensors.toolchains.toolchain import ProjectTask, Suppression, Toolchain
 
 _TEST_SCRIPTS = tuple(
     f"{folder}{name}{end}"
@@ -29,4 +29,5 @@ TOOLCHAIN = Toolchain(
     test_scripts=("*.sh", "*.bats", "*.t"),
     interpreters=("(?:ba|z|da)?sh", "source", r"\.", "perl"),
     missing_command_output=(r"^bwrap: .*",),  # the sandbox could not start the shell
+    suppressions=(Suppression(r"\A(?:#.*\n|\n){0,50}?# *shellcheck disable="),),
 )

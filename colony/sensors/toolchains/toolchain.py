@@ -92,6 +92,16 @@ class UserSettings:
 
 
 @dataclass(frozen=True)
+class Suppression:
+    """A directive that turns off a linter or type checker, or some of its rules, for a file."""
+
+    start: str
+    """A regular expression for the directive, from the start of its line."""
+    end: str = ""
+    """One for the directive that turns the check on again, so that only a block is left out."""
+
+
+@dataclass(frozen=True)
 class JobPlace:
     """Where a job runs."""
 
@@ -197,6 +207,9 @@ class Toolchain:
     """Globs of fixtures, snapshots and the like."""
     test_scripts: tuple[str, ...] = ()
     """Globs of the files that are tests only if they are in a test folder."""
+    inline_tests: str = ""
+    """A regular expression for where the tests start in a file of the product's code."""
+    suppressions: tuple[Suppression, ...] = ()
 
     # What its tools leave in a worktree, which never lands
     dependency_folders: tuple[str, ...] = ()
@@ -260,6 +273,8 @@ class Toolchain:
     """Regular expressions for a failure or a skip that one of `other_setups` might cure."""
     build_failure_output: tuple[str, ...] = ()
     """Regular expressions for a runner that stops, with no report, on code that does not build."""
+    stack_frames: tuple[str, ...] = ()
+    """Regular expressions for the whole lines of a stack trace that say nothing of the cause."""
 
     # What decides what a sensor runs
     settings_files: tuple[SettingsFile, ...] = ()
