@@ -29,6 +29,8 @@ _USUAL_FOLDER = re.compile(
 _USUAL_NAME = re.compile(r"(?i)(?:^|[-_.])(?:golden|expected|approved|verified|snap)(?:[-_.]|$)")
 # Code here may name expected output because it writes it anew.
 _TOOLING = re.compile(r"(?:^|/)(?:scripts?|tools?|hack|xtask|bench\w*|examples?|docs?)/")
+# Frameworks load what is here by convention, so the product need not name it.
+_SERVED = re.compile(r"(?:^|/)(?:templates?|views|static|assets|public|locales?|migrations)/")
 _PATH = re.compile(r"""["'`]?[\w./*-]+["'`]?""")
 
 
@@ -63,6 +65,8 @@ class _Users:
 
     def only_tests_name(self, path: str) -> bool:
         """Whether tests name the file, or a folder of data around it, and the product does not."""
+        if _SERVED.search(path):
+            return False
         places = [p for p in outwards(path) if p and p not in self._code_folders]
         names = list(map(name_of, places))
         nearest = next((n for n, name in enumerate(names) if name in self._named_by_tests), None)

@@ -1,6 +1,5 @@
 """Takes stack frames out of failures, so that the little room in a hold goes to the cause."""
 
-import re
 from dataclasses import replace
 
 from colony.holds.inputs import SensorInput
@@ -10,8 +9,16 @@ from colony.text import strip_controls
 
 
 def strip_frames(failure: str) -> str:
-    """Returns a failure's text without stack frames and empty lines."""
-    return re.sub(r"\n\s*\n", "\n", matchers().stack_frame.sub("", strip_controls(failure))).strip()
+    """Returns a failure's text without stack frames, empty lines and what its runner repeats."""
+    kept, seen = [], {""}
+    for line in matchers().stack_frame.sub("", strip_controls(failure)).splitlines():
+        if margin := matchers().failure_margin.match(line):
+            if line[margin.end() :].strip() not in seen:
+                kept.append(line)
+        elif line.strip():
+            kept.append(line)
+            seen.add(line.strip())
+    return "\n".join(kept)
 
 
 def without_stack_frames(given: SensorInput) -> SensorInput:

@@ -249,6 +249,7 @@ TOOLCHAIN = Toolchain(
         Suppression(r"# *mypy:.*(?:ignore[-_]|disable[-_]|\ballow[-_]|\bno[-_]|= *False)"),
         Suppression(r"# *pyright:.*(?:basic|= *(?:false|none|warning|information))"),
     ),
+    failure_margins=(r"E(?: +|$)",),
     stack_frames=(
         r"Traceback \(most recent call last\):",
         r'  File ".*", line \d+.*(?:\n    .*)*',

@@ -82,6 +82,7 @@ class Matchers:
         self.task_runners = dict(declared(lambda t: t.task_runners.items()))
         self.missing_command = _any_of(declared(lambda t: t.missing_command_output))
         self.build_failure = _any_of(declared(lambda t: t.build_failure_output))
+        self.failure_margin = _any_of(declared(lambda t: t.failure_margins))
         frames = "|".join(declared(lambda t: t.stack_frames))
         self.stack_frame = re.compile(rf"^(?:{frames})$\n?", re.M)
 

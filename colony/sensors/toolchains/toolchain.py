@@ -275,6 +275,8 @@ class Toolchain:
     """Regular expressions for a runner that stops, with no report, on code that does not build."""
     stack_frames: tuple[str, ...] = ()
     """Regular expressions for the whole lines of a stack trace that say nothing of the cause."""
+    failure_margins: tuple[str, ...] = ()
+    """Regular expressions for the margin of the lines in which a runner repeats a failure."""
 
     # What decides what a sensor runs
     settings_files: tuple[SettingsFile, ...] = ()
