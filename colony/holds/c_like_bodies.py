@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from colony.holds.c_like_tables import Scope, callee
 from colony.holds.cases import CHECKER, Assertion, Body
-from colony.holds.syntax import field, parts, text_of, words
 from colony.holds.tolerances import tolerance
+from colony.sensors.syntax import field, parts, text_of, words
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -47,7 +47,8 @@ _SKIPS = re.compile(r"(t|this|ctx|context|\w+ \. T \( \)) \. [Ss]kip\w* \(|test 
 _LOOSE = re.compile(
     r"\b(toBe(Defined|Truthy|Greater|Less|Instance)\w*|not|ok|assert_ne|(assert|is)?Not[A-Z]\w+"
     r"|not[A-Z]\w+|(assert)?True|toContain)\b|^assert (! )?\((?!.* ==)"
-    r"|^\w+ \. (\w+ \( \) \. )?(Contains|Greater\w*|Less\w*|IsType|Positive|Negative|NoError|Nil) \("
+    r"|^\w+ \. (\w+ \( \) \. )?"
+    r"(Contains|Greater\w*|Less\w*|IsType|Positive|Negative|NoError|Nil) \("
 )
 _DIFFERS = re.compile(r" !==? (?!nil)|! [\w. ]*Equal")
 _LITERAL = re.compile(r"""["'\d\W].*|true|false|null|nil|t""", re.DOTALL)

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from colony.holds import syntax
-from colony.holds.syntax import parts, text_of
 from colony.holds.tolerances import number
+from colony.sensors import syntax
+from colony.sensors.syntax import parts, text_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from colony.holds import syntax
 from colony.holds.c_like_bodies import IFS, Place, looped_over, read_body, truth
 from colony.holds.c_like_tables import Scope
 from colony.holds.cases import Case, ParsedFile
-from colony.holds.syntax import field, parts, text_of, words
+from colony.sensors import syntax
+from colony.sensors.syntax import field, parts, text_of, words
 
 if TYPE_CHECKING:
     from tree_sitter import Node

@@ -9,9 +9,9 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
-from colony.holds import syntax
 from colony.holds.cases import CHECKER, Assertion, Body, Case, ParsedFile
 from colony.holds.tolerances import tolerance
+from colony.sensors import syntax
 from colony.sensors.toolchains.python_settings import parse_source
 
 if TYPE_CHECKING:
@@ -70,6 +70,7 @@ def _cases(path: str, text: str, module: ast.Module) -> list[Case]:
 
     helpers = {node.name: node for _, node in _functions(module.body, ()) if not _is_test(node)}
     owners: list[ast.Module | ast.ClassDef] = [module, *_classes(module)]
+    declared: dict[ast.AST, dict[str, ast.expr]]
     declared = {owner: _values(owner.body) for owner in owners}
     sources = {
         value: "\n".join(text_of(value))
