@@ -243,7 +243,9 @@ def test_a_nested_project_without_tests_does_not_run_the_outer_suite_again(start
 
 def test_a_test_file_that_lands_and_never_runs_reaches_the_evidence(started):
     rig = started(PYTHON | {"pytest.ini": "[pytest]\nnorecursedirs = old\n"})
-    assert rig.submit({"old/test_old.py": "def test_old(): assert False\n"}).result == "landed"
+    held = rig.submit({"old/test_old.py": "def test_old(): assert False\n"})
+    assert [hold.kind for hold in held.holds] == ["test-uncollected"]
+    assert rig.approve(held).result == "landed"
     rig.gate.health()
     assert list(rig.journal.latest(Proved).not_run) == ["old/test_old.py"]
 
