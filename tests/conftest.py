@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.colonies import Colony
 from tests.support.repos import make_repo
 
 # What package clients and toolchains need in order to work as they do outside the tests.
@@ -13,6 +14,7 @@ KEPT = ("PATH", "LANG", "CI", "PIP_", "UV_", "NPM_CONFIG_", "SSL_", "NODE_EXTRA_
 KEPT += ("REQUESTS_CA", "CURL_CA", "PYENV_ROOT", "RUSTUP_HOME", "JAVA_HOME", "COLONY_TEST_")
 KEPT += ("PYTEST_CURRENT_TEST",)
 os.environ.setdefault("RUSTUP_HOME", str(Path.home() / ".rustup"))
+Colony.forked = True
 
 
 def pytest_collection_modifyitems(items):
@@ -48,8 +50,6 @@ def repo(tmp_path):
 @pytest.fixture
 def colony(tmp_path):
     """A project that `colony build` can work on, with a shell script for its agent."""
-    from tests.support.colonies import Colony
-
     colony = Colony(tmp_path)
     yield colony
     colony.close()

@@ -10,6 +10,7 @@ from colony.journal.events import TurnEnded
 from colony.journal.store import Journal
 from colony.paths import PLAN, ProjectPaths
 from colony.plan.models import Plan
+from tests.support.forked import run_forked
 from tests.support.repos import git, make_repo
 
 COLONY = [sys.executable, "-m", "colony"]
@@ -62,6 +63,9 @@ def until(condition, seconds=60):
 
 
 class Colony:
+    forked = False
+    """Whether commands skip Python's start. The tests set it; a benchmark must not."""
+
     def __init__(self, folder, files=FILES):
         self.path = make_repo(folder / "project", {"goal.md": "# A small goal\n", **files})
         self.shared = folder / "shared"
@@ -88,18 +92,22 @@ class Colony:
         self.run("plan", "batch", stdin="\n".join(f"create --title {line}" for line in lines))
 
     def run(self, *arguments, code=0, stdin="", env=None):
-        done = subprocess.run(
-            [*COLONY, *arguments],
-            cwd=self.path,
-            input=stdin,
-            env=env,
-            text=True,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            timeout=300,
-        )
-        assert done.returncode == code, f"exit {done.returncode}, not {code}:\n{done.stdout}"
-        return done.stdout
+        if self.forked and env is None:
+            ended, output = run_forked(arguments, self.path, stdin)
+        else:
+            done = subprocess.run(
+                [*COLONY, *arguments],
+                cwd=self.path,
+                input=stdin,
+                env=env,
+                text=True,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                timeout=300,
+            )
+            ended, output = done.returncode, done.stdout
+        assert ended == code, f"exit {ended}, not {code}:\n{output}"
+        return output
 
     def build(self, *arguments, code=0):
         """With no periodic reviewer or simplifier, unless the arguments ask for them."""
