@@ -218,6 +218,10 @@ class TurnEnded(Event):
     """It wrote to the plan."""
     goal: str = ""
     """A digest of the goal that it was given."""
+    continued: bool = False
+    """It went on with the conversation of the task's last turn, and did not start fresh."""
+    conversation: str | None = None
+    """The id under which its conversation is stored, if that can be continued."""
 
 
 class Judged(Event):

@@ -127,6 +127,26 @@ class LeftOut(Fixed):
     """The task has had another turn for their sake, and gets no second one."""
 
 
+class Message(Fixed):
+    """What the authors of a task's unlanded work say of it: the body and footers of its commit."""
+
+    text: str
+    complete: Sparse[bool] = False
+    """It was written for a change that was called done, so later turns do not add to it."""
+
+
+class Conversation(Fixed):
+    """The conversation of a task's last turn, which its next turn may continue."""
+
+    id: str = Field(pattern=r"^[0-9a-f-]{36}$")
+    """Its name on the machine that stores it."""
+    agent: str
+    model: Sparse[str | None] = None
+    slot: int = 0
+    assignment: str = ""
+    """A digest of the goal and of the task's wording, as its author knows them."""
+
+
 class Origin(Fixed):
     """The item that a task was imported from."""
 
@@ -169,6 +189,10 @@ class Task(Model):
     """The commit with the unlanded work that the next attempt starts from."""
     left_out: Sparse[LeftOut | None] = None
     """What its last turn wrote beside that commit. The next turn gets it too."""
+    message: Sparse[Message | None] = None
+    conversation: Sparse[Conversation | None] = None
+    new_comments: Sparse[list[str]] = Field(default_factory=list)
+    """What a person has said since its author's turn began."""
     asked_for_test: Sparse[bool] = False
     """It has been sent back because no test noticed its change, which happens only once."""
     touched: Sparse[list[str]] = Field(default_factory=list)
@@ -277,6 +301,8 @@ class Change(Model):
     """One commit on the tip that it was written on; for a revert, the landed commit to undo."""
     note: str = ""
     """The author's own account, or the reason for a revert."""
+    message: Sparse[str] = ""
+    """The body and footers of its commit, if they are not the note."""
     must_pass: list[str] = []
     holds: list[Hold] = []
     approval: Approval | None = None
