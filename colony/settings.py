@@ -77,6 +77,15 @@ class Sensor(Table):
         return f"cd {shlex.quote(self.folder)} && {self.command}" if self.folder else self.command
 
 
+class Generator(Table):
+    command: Shell = Field(min_length=1)
+    """A shell command that writes the files. It runs when two changes have both altered one."""
+    files: list[str] = Field(min_length=1)
+    """Globs of the committed files that it writes, from the top of the repository."""
+    folder: Folder = ""
+    """The folder that it runs in, after set-up and with that project's tools."""
+
+
 class WorkspaceSettings(Table):
     setup: Shell | None = None
     """Run in a new worktree and when its manifests change. Detected if unset; "" for none."""
@@ -233,6 +242,7 @@ class ClusterSettings(Table):
 
 class Settings(Table):
     sensors: dict[str, Sensor] = {}
+    generators: dict[str, Generator] = {}
     workspace: WorkspaceSettings = WorkspaceSettings()
     limits: Limits = Limits()
     roles: RolesSettings = RolesSettings()

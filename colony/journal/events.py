@@ -270,9 +270,13 @@ class Decided(Event):
     flaky: list[str] = []
     """Tests newly found to be flaky."""
     conflicts: list[str] = []
-    """Files that did not merge."""
+    """Files that did not merge. For a lost race, the files and folders that it may be about."""
     conflicts_with: list[str] = []
-    """The tasks whose landings it conflicts with."""
+    """The tasks whose landings it conflicts with. If it is deferred, the task that goes first."""
+    kept_both: list[str] = []
+    """Files in which it inserts where another change did, and Colony kept both insertions."""
+    regenerated: list[str] = []
+    """Lock files and generated files that another change altered too, and Colony made again."""
 
     @property
     def about(self) -> tuple[str | None, int | None]:

@@ -156,6 +156,30 @@ class Origin(Fixed):
     """Its state at the last import."""
 
 
+class Hold(Model):
+    """One thing that a change may do only with a second opinion."""
+
+    kind: str
+    """Such as test-gone. It is text, so that a kind from another version still reads."""
+    subject: str
+    """The test, file or sensor."""
+    detail: str = ""
+    """Exactly what is lost: a failure message, or a few lines of diff."""
+
+
+class Approval(Actor):
+    """Who allowed a held change, and why."""
+
+    reason: str = ""
+
+
+class Approved(Fixed):
+    """Some holds, and their approval."""
+
+    holds: list[Hold]
+    approval: Approval
+
+
 class Task(Model):
     """One piece of work, with its votes, comments and state."""
 
@@ -200,6 +224,10 @@ class Task(Model):
     conflicts: Sparse[int] = 0
     conflicts_with: Sparse[list[str]] = Field(default_factory=list)
     """Tasks that it must not run beside."""
+    contested: Sparse[list[str]] = Field(default_factory=list)
+    """The files and folders of its conflict, until the gate has judged the resolved change."""
+    approved: Sparse[Approved | None] = None
+    """What was approved of its last change, which then did not land."""
     must_pass: Sparse[list[str]] = Field(default_factory=list)
     """Watch sensors that its next change must pass before it lands."""
     signals: Sparse[list[str]] = Field(default_factory=list)
@@ -242,23 +270,6 @@ class Turn(Model):
     """Its verdicts on those, by task."""
     left_out: Sparse[LeftOut | None] = None
     """Set once its work is saved, just before its end is journalled."""
-
-
-class Hold(Model):
-    """One thing that a change may do only with a second opinion."""
-
-    kind: str
-    """Such as test-gone. It is text, so that a kind from another version still reads."""
-    subject: str
-    """The test, file or sensor."""
-    detail: str = ""
-    """Exactly what is lost: a failure message, or a few lines of diff."""
-
-
-class Approval(Actor):
-    """Who allowed a held change, and why."""
-
-    reason: str = ""
 
 
 class Noticing(Model):
@@ -307,6 +318,8 @@ class Change(Model):
     holds: list[Hold] = []
     approval: Approval | None = None
     """Covers the listed holds and no others."""
+    approved_earlier: Sparse[bool] = False
+    """The holds and their approval are those of the task's previous change."""
     needs_person: Sparse[bool] = False
     """No reviewer may approve it."""
     held_after: Sparse[int] = 0
@@ -453,6 +466,8 @@ class Cadence(Model):
     simplified_tip: str | None = None
     interrupted: dict[str, str] = {}
     """By role, the work of a turn without a task that was cut short; its next turn goes on."""
+    merged_alone: Sparse[list[str]] = []
+    """The files in which Colony has lately merged two changes itself. No task waits for those."""
     housekeeping_turns: int = 0
     """Turns in a row that went to housekeeping."""
     failed_validations: int = 0

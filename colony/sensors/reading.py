@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from colony.journal.events import Record
 
 TestResult = Literal["passed", "failed", "skipped"]
@@ -34,3 +36,5 @@ class Reading(Record):
     """If it failed for want of something that the sandbox withholds: what, and how to allow it."""
     findings: dict[str, int] | None = None
     """For a failed exit sensor: how often its output has each finding, if it lists them."""
+    written: dict[str, bytes] = Field(default_factory=dict, exclude=True)
+    """For a command that regenerates files: their content afterwards, by path. Never stored."""

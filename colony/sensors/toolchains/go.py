@@ -12,6 +12,7 @@ from colony.sensors.toolchains.settings_files import blocks, settings_file
 from colony.sensors.toolchains.toolchain import (
     MOST_ARGUMENT_BYTES,
     Found,
+    LockFile,
     PackageCache,
     Purpose,
     RunRequest,
@@ -78,6 +79,7 @@ TOOLCHAIN = Toolchain(
     find=find,
     purpose_of=_purpose_of,
     manifests=("go.mod", "go.sum", "go.work", "go.work.sum"),
+    lock_files=(LockFile("go.sum", "go mod tidy"),),
     installers=("go",),
     source_files=("*.go",),
     tool_files=("tools.go", "magefile.go"),

@@ -16,6 +16,7 @@ from colony.sensors.project_files import Files, section, table
 from colony.sensors.toolchains import node_checks, node_commands
 from colony.sensors.toolchains.node_packages import (
     FETCHED_MANAGER,
+    LOCK_FILES,
     UNPINNED_MARK,
     UNPINNED_PNPM,
     Package,
@@ -227,6 +228,7 @@ TOOLCHAIN = Toolchain(
     purpose_of=node_commands.purpose_of,
     adapt_check=node_checks.adapt_check,
     manifests=_MANIFESTS,
+    lock_files=LOCK_FILES,
     installers=node_commands.MANAGERS,
     install_scripts="npm run preinstall install postinstall prepare",
     skips_scripts=("--ignore-scripts", "--mode=skip-build"),

@@ -10,6 +10,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from colony.sensors.project_files import Files, join_path, name_of, section, strings, table, text
+from colony.sensors.toolchains.toolchain import LockFile
 
 FETCHED_MANAGER = ".colony-node"
 """The folder in which set-up installs a package manager that the machine lacks."""
@@ -27,6 +28,18 @@ _LOCK_FILES = {
 _QUIET = "--no-audit --no-fund"
 _BUN_INSTALL = "bun install --backend=copyfile"
 """Bun would otherwise make hard links to its cache, which slots share."""
+_LOCK_COMMANDS = {
+    "pnpm": "pnpm install --lockfile-only --no-frozen-lockfile --ignore-scripts",
+    "bun": "bun install --lockfile-only --ignore-scripts",
+    "yarn": "case $(yarn --version) in 1.*) yarn install --ignore-scripts --non-interactive ;; "
+    "*) yarn install --no-immutable --mode=update-lockfile ;; esac",
+    "npm": f"npm install --package-lock-only --ignore-scripts {_QUIET}",
+}
+LOCK_FILES = tuple(
+    LockFile(name, _LOCK_COMMANDS[program])
+    for program, names in _LOCK_FILES.items()
+    for name in names
+)
 _LENIENT_INSTALLS = {
     "npm": f"npm install {_QUIET} --no-save --legacy-peer-deps --force",
     "pnpm": "pnpm install --no-frozen-lockfile --no-strict-peer-dependencies"

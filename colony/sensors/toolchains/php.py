@@ -6,6 +6,7 @@ from colony.sensors.project_files import Files, join_path, name_of, section, tab
 from colony.sensors.toolchains.settings_files import settings_file
 from colony.sensors.toolchains.toolchain import (
     Found,
+    LockFile,
     PackageCache,
     ProjectTask,
     Purpose,
@@ -63,6 +64,9 @@ TOOLCHAIN = Toolchain(
     tasks=_tasks,
     purpose_of=_purpose_of,
     manifests=("composer.json", "composer.lock"),
+    lock_files=(
+        LockFile("composer.lock", "composer update --minimal-changes --no-install --no-scripts"),
+    ),
     installers=("composer",),
     source_files=("*.php",),
     test_files=("*Test.php",),

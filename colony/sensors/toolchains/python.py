@@ -18,6 +18,7 @@ from colony.sensors.toolchains.python_setup import Dependencies, marks_src_layou
 from colony.sensors.toolchains.python_tasks import tasks
 from colony.sensors.toolchains.toolchain import (
     Found,
+    LockFile,
     PackageCache,
     Suppression,
     Toolchain,
@@ -170,6 +171,12 @@ TOOLCHAIN = Toolchain(
     purpose_of=purpose_of,
     adapt_check=adapt_check,
     manifests=_MANIFESTS,
+    lock_files=(
+        LockFile("uv.lock", "uv lock"),
+        # Poetry 2 does by default what Poetry 1 needs the option for.
+        LockFile("poetry.lock", "poetry lock $(poetry lock --help | grep -om1 -e --no-update)"),
+        LockFile("pdm.lock", "pdm lock --update-reuse"),
+    ),
     other_manifests=("environment.y*ml",),
     affects_setup=marks_src_layout,
     installers=("uv", "poetry"),

@@ -10,6 +10,7 @@ from colony.sensors.toolchains.toolchain import (
     HOOKS,
     Found,
     JobPlace,
+    LockFile,
     PackageCache,
     ProjectTask,
     Purpose,
@@ -136,6 +137,7 @@ TOOLCHAIN = Toolchain(
     purpose_of=purpose_of,
     adapt_check=adapt_check,
     manifests=("Gemfile", "Gemfile.lock", "*.gemspec"),
+    lock_files=(LockFile("Gemfile.lock", "bundle lock"),),
     installers=("bundle",),
     source_files=("*.rb",),
     # A gemspec loads version.rb, so Bundler stops on it before any test could.

@@ -12,6 +12,7 @@ from colony.sensors.toolchains.members import member_folders
 from colony.sensors.toolchains.settings_files import keys, lines_with, settings_file
 from colony.sensors.toolchains.toolchain import (
     Found,
+    LockFile,
     PackageCache,
     Purpose,
     RunRequest,
@@ -123,6 +124,7 @@ TOOLCHAIN = Toolchain(
     find=find,
     purpose_of=_purpose_of,
     manifests=("Cargo.toml", "Cargo.lock", "rust-toolchain*", ".cargo/config*"),
+    lock_files=(LockFile("Cargo.lock", "cargo update --workspace"),),
     installers=("cargo",),
     source_files=("*.rs",),
     tool_files=("build.rs",),

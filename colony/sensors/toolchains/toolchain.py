@@ -67,6 +67,16 @@ class Found:
 
 
 @dataclass(frozen=True)
+class LockFile:
+    """A lock file, and the command that brings it up to its manifests and upgrades nothing."""
+
+    name: str
+    command: str
+    """It gets the registry's credentials. Where `download_command` keeps those from the project's
+    code, this must run none of that code either."""
+
+
+@dataclass(frozen=True)
 class PackageCache:
     """An environment variable that tells a tool where to keep packages."""
 
@@ -181,6 +191,7 @@ class Toolchain:
     """Globs of its task files, other than manifests."""
     manifests: tuple[str, ...] = ()
     """Globs of the files that decide what its set-up command installs."""
+    lock_files: tuple[LockFile, ...] = ()
     other_manifests: tuple[str, ...] = ()
     """Globs of the files that only a set-up command which a person wrote would read."""
     affects_setup: Callable[[str], bool] | None = None
