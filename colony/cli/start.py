@@ -61,8 +61,24 @@ def build(
     max_iterations: Annotated[int, typer.Argument(min=0, help="The most agent turns.")] = 100,
     agent: Agent = None,
     goal: Goal = None,
-    review_every: Annotated[int, typer.Option(min=0, help="0: only for held changes.")] = 3,
-    simplify_every: Annotated[int, typer.Option(min=0, help="0: never.")] = 7,
+    review_every: Annotated[
+        int | None,
+        typer.Option(
+            min=0,
+            metavar="N",
+            help="Review every Nth iteration, and at the end. 0: only for held changes.",
+            show_default="by how much is unread",
+        ),
+    ] = None,
+    simplify_every: Annotated[
+        int | None,
+        typer.Option(
+            min=0,
+            metavar="N",
+            help="Simplify every Nth iteration. 0: never.",
+            show_default="by how much has landed",
+        ),
+    ] = None,
     workers: Annotated[int, typer.Option(min=1, max=1000, help="Turns side by side.")] = 1,
     cluster: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run them on this Dask cluster.")

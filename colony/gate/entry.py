@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
 
+from colony.gate.reading_size import lines_to_read
 from colony.git.diff import Diff
 from colony.holds.hold import FoundHold
 from colony.holds.weakened_tests import Sources
@@ -85,4 +86,5 @@ class Entry:
         decided.files = list(map(escape_surrogates, diff.paths))
         decided.added = sum(file.added for file in diff.files)
         decided.removed = sum(file.removed for file in diff.files)
+        decided.to_read = lines_to_read(self.change, diff.files)
         return decided

@@ -74,6 +74,10 @@ def _new_rewriting_rules(old: str, new: str) -> list[str]:
     ]
 
 
+def is_lock_file(path: str) -> bool:
+    return bool(_LOCK_FILE.search(path))
+
+
 def large_diff(given: DiffInput) -> list[FoundHold]:
     """Holds a change of more lines than `gate.max_diff_lines`, lock files aside.
 
@@ -81,7 +85,7 @@ def large_diff(given: DiffInput) -> list[FoundHold]:
     """
     diff, limit = given.diff, given.settings.gate.max_diff_lines
     lines = Counter(
-        {f.path: max(f.added + f.removed, 1) for f in diff.files if not _LOCK_FILE.search(f.path)}
+        {f.path: max(f.added + f.removed, 1) for f in diff.files if not is_lock_file(f.path)}
     )
     if diff.new_bytes > MOST_COUNTED:
         detail = f"{diff.new_bytes / MB:,.0f} MB in {plural(len(diff.files), 'file')}."

@@ -8,7 +8,15 @@ import json
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeVar
 
-from colony.journal.events import UNCOUNTED, Decided, Event, PersonDecided, TurnEnded, TurnStarted
+from colony.journal.events import (
+    UNCOUNTED,
+    Decided,
+    Event,
+    Judged,
+    PersonDecided,
+    TurnEnded,
+    TurnStarted,
+)
 from colony.journal.store import Journal
 
 E = TypeVar("E", bound=Event)
@@ -283,11 +291,11 @@ def count_landings_since(journal: Journal, turn: TurnEnded, run: int) -> int:
 # Second opinions, and a person's other decisions
 
 
-def second_opinion(journal: Journal, held: Decided) -> PersonDecided | TurnEnded | None:
+def second_opinion(journal: Journal, held: Decided) -> PersonDecided | TurnEnded | Judged | None:
     """The approval or refusal, by a person or a reviewer, that settled a held change."""
     rows = journal.query(
         f"""SELECT seq, kind FROM events WHERE task = ? AND seq > ? AND (
-            +kind = 'Decided'
+            +kind IN ('Decided', 'Judged')
             OR +kind = 'PersonDecided' AND {_field("action")} IN ('approve', 'reject')
             OR +kind = 'TurnEnded' AND {_FINISHED_REVIEW} AND {_field("verdict")} IS NOT NULL
         ) ORDER BY seq LIMIT 1""",
@@ -298,13 +306,16 @@ def second_opinion(journal: Journal, held: Decided) -> PersonDecided | TurnEnded
     seq, kind = rows[0]
     if kind == PersonDecided.KIND:
         return load(journal, [seq], PersonDecided)[0]
+    if kind == Judged.KIND:
+        return load(journal, [seq], Judged)[0]
     return load(journal, [seq], TurnEnded)[0]
 
 
 def refused_holds(journal: Journal, run: int) -> list[int]:
     """The sequence numbers of the refusals of held changes, by a run's reviewers or a person."""
-    refused = f"{_FINISHED_REVIEW} AND NOT {_field('verdict.passed')}"
-    by_reviewers = _seqs(journal, f"kind = 'TurnEnded' AND run = ? AND {refused}", run)
+    refused = f"(kind = 'Judged' OR {_FINISHED_REVIEW}) AND NOT {_field('verdict.passed')}"
+    where = f"kind IN ('TurnEnded', 'Judged') AND run = ? AND {refused}"
+    by_reviewers = _seqs(journal, where, run)
     return [*by_reviewers, *_person_decided(journal, run, "=")]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from colony.agents.registry import adapter, check_name, is_built_in
+from colony.agents.registry import adapter, check_agent, check_name, is_built_in
 from colony.agents.turn import TurnOutcome
 from colony.errors import ColonyError
 from colony.jobs.backoff import LOGIN_WAITS, backoff, may_pass
@@ -44,6 +44,17 @@ def main_agent(asked: str | None, sandbox: Sandbox) -> str:
     return next(iter(installed or AGENT_CLIS))
 
 
+def why_not_both_clis(sandbox: Sandbox) -> str:
+    """Returns a warning if `other_cli` is set and one of the CLIs cannot run on this machine."""
+    for name in AGENT_CLIS if sandbox.settings.roles.reviewer.other_cli else ():
+        try:
+            check_agent(name, sandbox)
+            adapter(name, sandbox.settings).login(sandbox)
+        except ColonyError as error:
+            return f"roles.reviewer.other_cli has no effect. {error.cause} {error.fix}".strip()
+    return ""
+
+
 @dataclass(frozen=True)
 class Choice:
     agent: str
@@ -69,6 +80,8 @@ class AgentPicker:
         self._settings, self._agent, self._max_quota = settings, agent, max_quota
         self.affords: Callable[[str], bool] = lambda agent: True
         """Whether the money allows this agent another turn now."""
+        self.other_cli_reviews = settings.roles.reviewer.other_cli
+        """Whether a review goes to the CLI that did not write the code."""
         self._answered: list[str] = []
         self._records: defaultdict[str, _Availability] = defaultdict(_Availability)
 
@@ -78,11 +91,18 @@ class AgentPicker:
         escalation = self._settings.escalation
         if Role.IMPLEMENTER in roles and escalation and escalation.agent:
             names.append(escalation.agent)
+        if Role.REVIEWER in roles and self.other_cli_reviews:
+            names += AGENT_CLIS
         return list(dict.fromkeys([*names, *filter(None, map(self._fallback, names))]))
 
-    def choose(self, role: str, task: Task | None, now: float) -> Choice | None:
-        """The agent and model for a turn; None while the agent and its fallback must both wait."""
+    def choose(self, role: str, task: Task | None, now: float, author: str = "") -> Choice | None:
+        """The agent and model for a turn; None while the agent and its fallback must both wait.
+
+        `author` is the agent whose work a reviewer is given.
+        """
         choice = self._usual(role, task)
+        if role == Role.REVIEWER and self.other_cli_reviews and choice.agent == author:
+            choice = self._other_cli(author, now) or choice
         if self._records[choice.agent].until > now and (fallback := self._fallback(choice.agent)):
             choice = Choice(fallback)
         record = self._records[choice.agent]
@@ -217,6 +237,12 @@ class AgentPicker:
         return Choice(
             choice.agent, stronger.model or choice.model, stronger.effort or choice.effort
         )
+
+    def _other_cli(self, author: str, now: float) -> Choice | None:
+        """The CLI that is not the author, unless a review would have to wait for it."""
+        others = (name for name in AGENT_CLIS if name != author and author in AGENT_CLIS)
+        free = (name for name in others if self._records[name].until <= now and self.affords(name))
+        return next(map(Choice, free), None)
 
     def _fallback(self, agent: str) -> str | None:
         table = self._settings.agents.get(agent)

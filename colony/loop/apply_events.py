@@ -5,11 +5,11 @@ plan, which remembers the last event that it has seen. So a normal run and recov
 are the same code.
 """
 
-from colony.journal.events import Decided, Event, Faded, PersonDecided, Regressed, TurnEnded
+from colony.journal.events import Decided, Event, Faded, Judged, PersonDecided, Regressed, TurnEnded
 from colony.journal.store import Journal
 from colony.loop.attempts import AttemptOutcome, attempt_outcome
 from colony.loop.gate_effects import apply_decision, apply_regression
-from colony.loop.turn_effects import end_turn
+from colony.loop.turn_effects import apply_verdict, end_turn
 from colony.plan.models import SELF, Actor, Plan
 from colony.plan.operation import Operation
 from colony.plan.store import PlanStore
@@ -18,7 +18,7 @@ from colony.settings import Limits
 from colony.signals.outcomes import learn_from
 from colony.signals.signals import faded, retire
 
-APPLIED = (TurnEnded, Decided, PersonDecided, Regressed, Faded)
+APPLIED = (TurnEnded, Judged, Decided, PersonDecided, Regressed, Faded)
 
 
 class ApplyEvent(Operation):
@@ -35,6 +35,8 @@ class ApplyEvent(Operation):
         match self.event:
             case TurnEnded():
                 self.attempt = end_turn(plan, self.event, self.limits)
+            case Judged():
+                self.attempt = apply_verdict(plan, self.event, self.limits)
             case Decided() if not deleted:
                 self.attempt = apply_decision(plan, self.event, self.limits)
             case PersonDecided():  # its command has changed the plan already

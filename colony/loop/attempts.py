@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from colony.journal.events import UNCOUNTED, Decided, Event, PersonDecided, TurnEnded
+from colony.journal.events import UNCOUNTED, Decided, Event, Judged, PersonDecided, TurnEnded
 from colony.operations.decisions import refusal_text
-from colony.plan.models import Change, ChangeKind, Plan, Task
+from colony.plan.models import Change, ChangeKind, Plan, Task, Verdict
+from colony.plan.permissions import judged_by
 from colony.plan.ranking import shelved
 from colony.plan.roles import Role
 from colony.plan.tasks import find, lookup
@@ -40,7 +41,7 @@ def attempt_outcome(plan: Plan, event: Event) -> AttemptOutcome | None:
     match event:
         case TurnEnded() if event.ending in UNCOUNTED:
             return None
-        case TurnEnded(role=Role.REVIEWER):
+        case TurnEnded(role=Role.REVIEWER) | Judged():
             return _after_review(plan, event)
         case TurnEnded():
             return _after_turn(plan, event)
@@ -51,16 +52,19 @@ def attempt_outcome(plan: Plan, event: Event) -> AttemptOutcome | None:
     return None
 
 
-def reviewed_change(plan: Plan, end: TurnEnded) -> Change | None:
-    """The held change that a reviewer's turn was judging. A later one for the task is not it."""
-    tasks = [turn.task for turn in plan.turns if turn.iteration == end.iteration]
-    judged = (change for change in plan.queue if change.held and change.task in tasks)
-    return next((change for change in judged if change.iteration < end.iteration), None)
+def reviewed_change(plan: Plan, event: TurnEnded | Judged) -> Change | None:
+    """The held change that the event settles: the one that it names, or a review's only one."""
+    for turn in plan.turns:
+        for change in judged_by(plan, turn) if turn.iteration == event.iteration else ():
+            if change.task == event.task if isinstance(event, Judged) else not turn.judges:
+                return change
+    return None
 
 
-def approves(end: TurnEnded) -> bool:
-    """Whether a reviewer's turn allows the change. Silence and a crash do not."""
-    return end.ending == "finished" and end.verdict is not None and end.verdict.passed
+def verdict_of(event: TurnEnded | Judged) -> Verdict:
+    """What a reviewer made of a change. Silence and a crash do not allow it."""
+    given = event.verdict if isinstance(event, Judged) or event.ending == "finished" else None
+    return given or Verdict(passed=False, evidence="The reviewer gave no verdict.")
 
 
 def submits(plan: Plan, end: TurnEnded) -> bool:
@@ -92,13 +96,11 @@ def is_set_aside(plan: Plan, task: Task) -> bool:
     return shelved(task) or any(find(plan, id).status != "done" for id in task.depends_on)
 
 
-def _after_review(plan: Plan, end: TurnEnded) -> AttemptOutcome | None:
-    change = reviewed_change(plan, end)
-    if change is None or change.task is None or change.kind == ChangeKind.REVERT or approves(end):
+def _after_review(plan: Plan, event: TurnEnded | Judged) -> AttemptOutcome | None:
+    change, verdict = reviewed_change(plan, event), verdict_of(event)
+    if change is None or change.task is None or change.kind == ChangeKind.REVERT or verdict.passed:
         return None
-    gave_verdict = end.verdict and end.ending == "finished"
-    said = end.verdict.evidence if end.verdict and gave_verdict else "The reviewer gave no verdict."
-    reason = refusal_text(end.role, said)
+    reason = refusal_text(event.role, verdict.evidence)
     return AttemptOutcome(change.task, change.iteration, failed=True, reason=reason)
 
 

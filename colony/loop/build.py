@@ -14,7 +14,7 @@ from colony.jobs.pool import LocalPool, Pool, empty_sandbox
 from colony.jobs.sensors import SensorJob
 from colony.journal.events import Live, Noted, RunEnded, RunStarted
 from colony.journal.store import Journal
-from colony.loop.agent_picker import AgentPicker, main_agent
+from colony.loop.agent_picker import AgentPicker, main_agent, why_not_both_clis
 from colony.loop.apply_events import apply_events
 from colony.loop.billing import Billing
 from colony.loop.budget import Budget
@@ -57,6 +57,8 @@ def build(project: Project, options: Options, follow: Follow) -> RunEnded:
     ):
         agent = main_agent(options.agent, empty_sandbox(context))
         picker = AgentPicker(project.settings, agent, options.max_quota)
+        one_cli = "" if options.cluster else why_not_both_clis(empty_sandbox(context))
+        picker.other_cli_reviews &= not one_cli
         pool.check(picker.agents(roles(project, options)))
         billing = Billing(options, project.settings, pool.logins)
         billing.check_caps()
@@ -68,7 +70,7 @@ def build(project: Project, options: Options, follow: Follow) -> RunEnded:
         with keep_awake(), follow(journal):
             _begin_run(project, options, journal, branch, billing.payers(), billing.statement())
             warnings = [*project.unseen(), *undeliverable(project.settings.notify)]
-            for text in filter(None, [*warnings, paths.work_advice()]):
+            for text in filter(None, [*warnings, one_cli, paths.work_advice()]):
                 journal.add(Noted(text=text, warning=True))
             try:
                 loop = _coordinator(
@@ -137,7 +139,7 @@ def roles(project: Project, options: Options) -> list[Role]:
     planning += [] if project.store.read().tasks else [Role.BOOTSTRAP]
     if options.scope == "plan":
         return planning
-    optional = {Role.SIMPLIFIER: options.simplify_every, Role.SCOUT: options.evolve}
+    optional = {Role.SIMPLIFIER: options.simplify_every != 0, Role.SCOUT: options.evolve}
     asked_for = [role for role, setting in optional.items() if setting]
     return [*planning, Role.IMPLEMENTER, Role.REVIEWER, Role.VALIDATOR, *asked_for]
 

@@ -18,7 +18,14 @@ from colony.loop.gate_runner import GateRunner
 from colony.loop.live import LiveState, RunState
 from colony.loop.mailbox import Mailbox
 from colony.loop.notify import Notifier
-from colony.loop.schedule import Assignment, SchedulerInput, closing_turn, next_turn, waiting
+from colony.loop.schedule import (
+    Assignment,
+    SchedulerInput,
+    closing_turn,
+    next_turn,
+    validator_beside_reviews,
+    waiting,
+)
 from colony.loop.stop import RunResult, StopFlags
 from colony.loop.throttle import Throttle
 from colony.loop.turn_runner import TurnRunner
@@ -162,7 +169,19 @@ class Coordinator:
             turn = next_turn(self.store.read(), self._scheduler_input())
             if turn is None or not self._launch(turn):
                 break
-        return None if self._busy() else self._when_idle()
+        if not self._busy():
+            return self._when_idle()
+        if not self.gate_runner.busy and self._may_launch():
+            self._validate_beside_reviews()
+        return None
+
+    def _validate_beside_reviews(self) -> None:
+        """Checks the branch and launches the validator, without waiting for the last reviews."""
+        if turn := validator_beside_reviews(self.store.read(), self._scheduler_input()):
+            if not self.gate_runner.checked:
+                self.gate_runner.check()
+            elif not self._match_repairs(finishing=True) and not self._stuck():
+                self._launch(turn)
 
     def _when_idle(self) -> RunResult | None:
         """With nothing in flight: checks the branch, launches a closing turn, or ends the run."""
@@ -218,6 +237,7 @@ class Coordinator:
             deferred=self.gate_runner.deferred(),
             changing={number: turn.files for number, turn in self.turns.running.items()},
             available=lambda role, task: self.turns.available(role, task, now),
+            review_by_author=self.picker.other_cli_reviews,
         )
 
     def _busy(self) -> bool:
@@ -229,7 +249,7 @@ class Coordinator:
 
     def _launch(self, turn: Assignment) -> bool:
         """Launches the turn, or returns False if it must wait."""
-        choice = self.picker.choose(turn.role, turn.task, time.time())
+        choice = self.picker.choose(turn.role, turn.task, time.time(), turn.author)
         if choice is None or self.throttle.delays(turn, time.time()):
             return False
         dependent = bool(turn.task and turn.task.depends_on)

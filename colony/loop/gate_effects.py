@@ -4,6 +4,7 @@ from posixpath import dirname
 
 from colony.holds.hold import HoldKind
 from colony.journal.events import Decided, Regressed, SensorState
+from colony.loop import unread
 from colony.loop.attempts import AttemptOutcome, attempt_outcome
 from colony.plan import lifecycle
 from colony.plan.models import (
@@ -111,6 +112,7 @@ class MatchRepairs(Operation):
 
 def _hold(plan: Plan, change: Change, decided: Decided) -> None:
     change.holds, change.approval = decided.holds, None
+    change.held_after = plan.metadata.last_iteration
     # Past the goal, nothing calls for a weaker test or check, so no agent may allow one.
     change.needs_person = plan.cadence.evolving and any(
         hold.kind != HoldKind.NO_CHANGE for hold in change.holds
@@ -123,9 +125,10 @@ def _hold(plan: Plan, change: Change, decided: Decided) -> None:
 def _accept(plan: Plan, decided: Decided) -> None:
     change, cadence = decided.change, plan.cadence
     if decided.result == "landed":
-        cadence.unreviewed += 1
+        unread.record_landing(plan, decided)
         if change.role != Role.SIMPLIFIER:
             cadence.unsimplified += 1
+            cadence.unsimplified_lines += unread.size(decided)
         if change.role == Role.VALIDATOR and cadence.validated_tip == decided.parent:
             cadence.validated_tip = decided.tip
         if change.role != Role.VALIDATOR and change.task:

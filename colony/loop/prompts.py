@@ -8,7 +8,9 @@ from jinja2 import Environment, StrictUndefined, TemplateError
 from colony.errors import ColonyError
 from colony.files import MB, read_text, shipped
 from colony.gate.proven import ProvenSensors, describe_failures
+from colony.loop.review_prompt import review_section
 from colony.plan.models import Change, Hold, Plan, Task, Turn
+from colony.plan.permissions import judged_by
 from colony.plan.roles import Role
 from colony.plan.summary import task_brief
 from colony.project.goal import Goal
@@ -65,12 +67,9 @@ class Prompts:
         gaps: str = "",
     ) -> str:
         """The whole prompt of one turn."""
-        held = held_change(plan, turn)
-        cadence = plan.cadence
-        since: dict[str, str | None] = {
-            Role.REVIEWER: cadence.reviewed_tip,
-            Role.SIMPLIFIER: cadence.simplified_tip,
-        }
+        # The review's own section lists several held changes.
+        held, task = (None, None) if turn.judges else (held_change(plan, turn), task)
+        since = plan.cadence.simplified_tip if turn.role == Role.SIMPLIFIER else None
         checks = [f"    {sensor.shell}" for sensor in sensors.values() if sensor.when == "merge"]
         losses, note = (
             (_losses(held.holds, turn.task), one_line(held.note, NOTE)) if held else ("", "")
@@ -81,10 +80,10 @@ class Prompts:
             checks=_whole_lines(checks, CHECKS),
             needs_tests=needs_tests,
             folder=one_line(folder),
-            since=_recent(since.get(turn.role), turn.base),
+            since=_recent(since, turn.base),
             held=losses,
             note=note,
-            carried=starting_work(plan, turn, task) is not None,
+            carried=not turn.judges and starting_work(plan, turn, task) is not None,
             task=task_brief(task, TASK - len((losses + note).encode())) if task else "",
             task_id=turn.task,
             verdict=clip(verdict, FINDINGS),
@@ -92,6 +91,7 @@ class Prompts:
             memory=recall(plan, task, MEMORY),
             leads=unconfirmed_paths(plan, LEADS) if turn.role == Role.SCOUT else "",
         )
+        assignment = "\n".join(filter(None, [assignment, review_section(plan, turn)]))
         part = "gap" if turn.role == Role.IMPLEMENTER and task is None else turn.role
         parts = [self._parts["common"], self._parts[part], f"# The goal\n\n{goal.text}"]
         return "\n\n".join(filter(None, [*parts, self._patterns, strip_controls(assignment)]))
@@ -117,9 +117,8 @@ class Prompts:
 
 
 def held_change(plan: Plan, turn: Turn) -> Change | None:
-    """The change that this turn is to judge."""
-    judged = (change for change in plan.queue if change.held and change.task == turn.task)
-    return next(judged, None) if turn.role == Role.REVIEWER else None
+    """The held change in a reviewer's worktree."""
+    return next((change for change in judged_by(plan, turn) if change.task == turn.task), None)
 
 
 def starting_work(plan: Plan, turn: Turn, task: Task | None) -> str | None:

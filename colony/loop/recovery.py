@@ -6,11 +6,12 @@ from pathlib import Path
 from colony.git.refs import attempt_ref
 from colony.jobs.attempt import Attempt
 from colony.jobs.slot import Slot
-from colony.journal.events import Noted, RunEnded, TurnEnded
+from colony.journal.events import Decided, Noted, RunEnded, TurnEnded
 from colony.journal.store import Journal
 from colony.loop.apply_events import apply_events
 from colony.loop.schedule import VALIDATIONS
 from colony.loop.turn_effects import record_end
+from colony.loop.unread import ListOldLandings, forget_misses
 from colony.plan.lifecycle import release_stale_claims
 from colony.plan.models import SELF, Actor, Plan, SignalSettings
 from colony.plan.operation import Operation
@@ -33,6 +34,7 @@ class Resume(Operation):
         # The journal can be behind: a tracked plan that came with a clone has none.
         plan.metadata.last_event = min(plan.metadata.last_event, self.last_event)
         release_stale_claims(plan)
+        forget_misses(plan)
         if plan.cadence.failed_validations > VALIDATIONS:  # a person has asked for another go
             plan.cadence.failed_validations, plan.cadence.gap_sought = 0, False
         plan.cadence.empty_scouts = plan.cadence.housekeeping_turns = 0
@@ -77,6 +79,8 @@ def resume(project: Project, options: Options, journal: Journal) -> None:
     if store.read().metadata.last_event > journal.last:
         store.apply([Resume(last_event=0)], SELF)
     end_lost_turns(project, options, journal)
+    if store.read().cadence.reviewed_tip:
+        store.apply([ListOldLandings(decisions=journal.events(Decided))], SELF)
     may_evolve = options.evolve or options.scope != "build"
     signals = SignalSettings(**dict(project.settings.signals))
     store.apply([Resume(last_event=journal.last, may_evolve=may_evolve, signals=signals)], SELF)

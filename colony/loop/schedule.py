@@ -4,10 +4,11 @@ from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, takewhile
 
+from colony.loop import reviews
 from colony.loop.stop import RunResult
 from colony.plan.areas import PathsInFlight
 from colony.plan.dependencies import chains
-from colony.plan.models import FINISHED, Change, ChangeKind, Plan, Task, TaskKind
+from colony.plan.models import FINISHED, Change, ChangeKind, Plan, Task, TaskKind, Turn, Unread
 from colony.plan.ranking import rank_tier, ready, shelved
 from colony.plan.roles import Role, rules
 from colony.project.options import Options
@@ -39,6 +40,8 @@ class SchedulerInput:
     """The files that each iteration in flight has changed so far."""
     available: Callable[[str, Task | None], bool] = lambda role, task: True
     """Whether the agent for this role and task can be launched now."""
+    review_by_author: bool = False
+    """Each review is of one agent's work, so that another agent can take it."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,38 @@ class Assignment:
 
     role: Role
     task: Task | None = None
+    reads: Sequence[Unread] = ()
+    """The landings that a reviewer or a validator is to read."""
+    judges: Sequence[Change] = ()
+    """The held changes that a reviewer is to judge. The first is `task`'s."""
+
+    @property
+    def author(self) -> str:
+        """The agent whose work a reviewer is given, if that is known."""
+        agents = [change.agent for change in self.judges] + [each.agent for each in self.reads]
+        return next(filter(None, agents), "")
+
+    @property
+    def title(self) -> str:
+        """What the turn is about, for people."""
+        if len(self.judges) > 1:
+            return f"Judge {join_first([str(change.task) for change in self.judges])}"
+        if self.role == Role.REVIEWER and self.task is None:
+            return f"Read {join_first([each.task or each.commit[:10] for each in self.reads], 4)}"
+        return self.task.title if self.task else ""
+
+    def turn(self, iteration: int, base: str, slot: int = 0, agent: str = "") -> Turn:
+        """The plan's record of this turn."""
+        return Turn(
+            iteration=iteration,
+            role=self.role,
+            slot=slot,
+            agent=agent,
+            task=self.task.id if self.task else None,
+            base=base,
+            reads=[each.commit for each in self.reads],
+            judges=[str(change.task) for change in self.judges] if len(self.judges) > 1 else [],
+        )
 
 
 def waiting(plan: Plan, facts: SchedulerInput) -> list[Change]:
@@ -63,9 +98,19 @@ def next_turn(plan: Plan, facts: SchedulerInput) -> Assignment | None:
     return next((turn for turn in wanted if facts.available(turn.role, turn.task)), None)
 
 
+def validator_beside_reviews(plan: Plan, facts: SchedulerInput) -> Assignment | None:
+    """The validator's turn, if all that is left beside it is the reviews in flight."""
+    if not (0 < len(plan.turns) < facts.workers and _only_reading(plan, facts)):
+        return None
+    if next(_wanted(plan, facts, {Role.REVIEWER}), None):
+        return None
+    turn = closing_turn(plan, facts)
+    return turn if isinstance(turn, Assignment) and turn.role == Role.VALIDATOR else None
+
+
 def closing_turn(plan: Plan, facts: SchedulerInput) -> Assignment | RunResult:
     """What follows when nothing is in flight and nothing can be dispatched."""
-    cadence = plan.cadence
+    cadence, unread = plan.cadence, _to_read(plan, facts)
     reverting = {change.task for change in plan.queue if change.kind == ChangeKind.REVERT}
     if left := [task for task in plan.tasks if _blocks_completion(task) or task.id in reverting]:
         names = join_first([task.id for task in left])
@@ -75,15 +120,21 @@ def closing_turn(plan: Plan, facts: SchedulerInput) -> Assignment | RunResult:
             f"See why with `colony explain {left[0].id}`.",
         )
     if (cadence.validated_tip, cadence.validated_goal) == (facts.tip, facts.goal):
+        if unread:  # no validator is to come that could read it
+            return _review(unread, facts)
         if facts.options.evolve and cadence.empty_scouts < SCOUTS:
             return Assignment(Role.SCOUT)
-        return RunResult("complete", "The validator passed the goal, and every sensor passes.")
+        reason = "The validator passed the goal, and every sensor passes."
+        if plan.unread and facts.options.review_every != 0:
+            reason += f" Nobody read {plural(len(plan.unread), 'landing')}: reviews kept failing."
+        return RunResult("complete", reason)
+    validator = Assignment(Role.VALIDATOR, reads=reviews.portion(unread, reviews.BESIDE_VALIDATION))
     if cadence.failed_validations < VALIDATIONS:
-        return Assignment(Role.VALIDATOR)
+        return validator
     if not cadence.gap_sought:
         return Assignment(Role.IMPLEMENTER)
     if cadence.failed_validations == VALIDATIONS:
-        return Assignment(Role.VALIDATOR)
+        return validator
     return RunResult(
         "needs-person",
         "Validation keeps failing, and no agent found the work that is missing.",
@@ -96,23 +147,88 @@ def _wanted(plan: Plan, facts: SchedulerInput, roles: set[str]) -> Iterator[Assi
     if not plan.tasks:
         yield Assignment(Role.BOOTSTRAP)
         return
-    held = next((c for c in _admitted(plan, facts) if c.held and not c.needs_person), None)
-    if held and Role.REVIEWER not in roles:
-        yield Assignment(Role.REVIEWER, next(task for task in plan.tasks if task.id == held.task))
+    yield from _review_of_holds(plan, facts)
     # With one worker this makes each task start from the last one's landing.
     if len(waiting(plan, facts)) >= facts.workers:
         return
-    tasks = _workable(plan, facts)
+    tasks, unread = _workable(plan, facts), _to_read(plan, facts)
     if tasks and tasks[0].kind != TaskKind.REPAIR:
-        number = plan.metadata.total_iterations + len(plan.turns) + 1
-        for role, every, landings in (
-            (Role.REVIEWER, facts.options.review_every, plan.cadence.unreviewed),
-            (Role.SIMPLIFIER, facts.options.simplify_every, plan.cadence.unsimplified),
-        ):
-            if every and number % every == 0 and landings and role not in roles:
-                yield Assignment(role)
+        yield from _before_tasks(plan, facts, roles, unread)
     for task in _least_overlap_first(plan, facts, tasks):
         yield Assignment(Role.IMPLEMENTER, task)
+    if tasks or not _only_reading(plan, facts):
+        yield from _for_idle_worker(plan, facts, roles, unread)
+    elif reviews.portion(unread, reviews.BESIDE_VALIDATION) != unread:
+        yield _review(unread, facts)
+
+
+def _review_of_holds(plan: Plan, facts: SchedulerInput) -> Iterator[Assignment]:
+    """The review that held changes wait for, with a few landings to read besides."""
+    held = [change for change in _admitted(plan, facts) if change.held and not change.needs_person]
+    if changes := reviews.holds_to_judge(plan, held, one_author=facts.review_by_author):
+        landings = _by(changes[0].agent, reviews.unassigned(plan), facts)
+        task = next(task for task in plan.tasks if task.id == changes[0].task)
+        reads = reviews.portion(landings, reviews.BESIDE_HOLDS)
+        yield Assignment(Role.REVIEWER, task, reads, changes)
+
+
+def _before_tasks(
+    plan: Plan, facts: SchedulerInput, roles: set[str], unread: list[Unread]
+) -> Iterator[Assignment]:
+    """The review and the simplification that are due, by iteration if asked and else by size."""
+    options, cadence = facts.options, plan.cadence
+    number = plan.metadata.total_iterations + len(plan.turns) + 1
+
+    def due(every: int | None, role: Role, enough: bool) -> bool:
+        return enough if every is None else every > 0 and number % every == 0 and role not in roles
+
+    enough = reviews.total_lines(unread) >= reviews.REVIEW_FIRST
+    if unread and due(options.review_every, Role.REVIEWER, enough):
+        yield _review(unread, facts)
+    enough = cadence.unsimplified_lines >= reviews.SIMPLIFY_FIRST and Role.SIMPLIFIER not in roles
+    if cadence.unsimplified and due(options.simplify_every, Role.SIMPLIFIER, enough):
+        yield Assignment(Role.SIMPLIFIER)
+
+
+def _for_idle_worker(
+    plan: Plan, facts: SchedulerInput, roles: set[str], unread: list[Unread]
+) -> Iterator[Assignment]:
+    """What is worth the turn of a worker that no task needs."""
+    if facts.options.review_every is None and unread:
+        review = _review(unread, facts)
+        full = len(review.reads) == reviews.REVIEW.landings
+        least = reviews.REVIEW_AT_END if full else reviews.REVIEW_IF_IDLE
+        if reviews.total_lines(review.reads) >= least:
+            yield review
+    wanted = facts.options.simplify_every is None and not facts.repairs_only
+    enough = plan.cadence.unsimplified_lines >= reviews.SIMPLIFY_IF_IDLE
+    # With no task still to start, the validator would have to wait for it.
+    to_start = (task.status == "open" and _blocks_completion(task) for task in plan.tasks)
+    if wanted and enough and Role.SIMPLIFIER not in roles and any(to_start):
+        yield Assignment(Role.SIMPLIFIER)
+
+
+def _to_read(plan: Plan, facts: SchedulerInput) -> list[Unread]:
+    """The landings for which this run may spend a turn now."""
+    return [] if facts.options.review_every == 0 or facts.repairs_only else reviews.unassigned(plan)
+
+
+def _review(unread: list[Unread], facts: SchedulerInput) -> Assignment:
+    """A review of as many of the landings as one turn can read."""
+    author = next((each.agent for each in unread if each.agent), "")
+    landings = _by(author, unread, facts)
+    return Assignment(Role.REVIEWER, reads=reviews.portion(landings, reviews.REVIEW))
+
+
+def _by(author: str, unread: list[Unread], facts: SchedulerInput) -> list[Unread]:
+    """The landings that may share a review with this author's work."""
+    return [each for each in unread if not facts.review_by_author or each.agent in (author, "")]
+
+
+def _only_reading(plan: Plan, facts: SchedulerInput) -> bool:
+    """Whether nothing in flight can land: the gate is empty, and every turn only reads landings."""
+    readers = (turn.role == Role.REVIEWER and not (turn.task or turn.judges) for turn in plan.turns)
+    return all(readers) and not waiting(plan, facts)
 
 
 def _admitted(plan: Plan, facts: SchedulerInput) -> list[Change]:

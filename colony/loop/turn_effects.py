@@ -3,18 +3,20 @@
 from datetime import UTC, datetime
 
 from colony.errors import ColonyError
-from colony.journal.events import UNCOUNTED, Noted, TurnEnded
+from colony.journal.events import UNCOUNTED, Judged, Noted, TurnEnded
 from colony.journal.store import Journal
 from colony.loop.attempts import (
     AttemptOutcome,
-    approves,
     attempt_outcome,
     is_claimed_by,
     is_returned,
     is_set_aside,
     reviewed_change,
     submits,
+    verdict_of,
 )
+from colony.loop.reviews import SIMPLIFY_FIRST
+from colony.loop.unread import end_reading
 from colony.operations.decisions import send_back
 from colony.plan import lifecycle
 from colony.plan.left_out import left_out_text, restore_command
@@ -32,6 +34,7 @@ from colony.plan.models import (
     Turn,
 )
 from colony.plan.operation import Operation
+from colony.plan.permissions import judged_by
 from colony.plan.roles import Role, rules
 from colony.plan.store import PlanStore
 from colony.plan.tasks import comment, find, lookup
@@ -69,13 +72,10 @@ class BeginTurn(Operation):
                 raise TakenMeanwhile(f"{turn.task} is no longer open.")
             lifecycle.claim(task, Actor(iteration=turn.iteration, role=turn.role))
             cadence.housekeeping_turns = cadence.housekeeping_turns + 1 if task.housekeeping else 0
-        elif turn.role == Role.REVIEWER:
-            cadence.unreviewed = 0
         elif turn.role == Role.SIMPLIFIER:
-            cadence.unsimplified = 0
+            cadence.unsimplified = cadence.unsimplified_lines = 0
         elif turn.role == Role.SCOUT:
             cadence.evolving = True
-        cadence.reviewed_tip = cadence.reviewed_tip or turn.base
         cadence.simplified_tip = cadence.simplified_tip or turn.base
         plan.turns.append(turn)
         plan.metadata.last_iteration = max(plan.metadata.last_iteration, turn.iteration)
@@ -96,10 +96,13 @@ class NoteLeftOut(Operation):
 
 
 def record_end(store: PlanStore, journal: Journal, end: TurnEnded, left: LeftOut | None) -> None:
-    """Journals the end of a turn, and the files that its commit lacks."""
+    """Journals the end of a turn, its verdicts, and the files that its commit lacks."""
     if left:
         store.apply([NoteLeftOut(iteration=end.iteration, left_out=left)], SELF)
-    journal.add(end)
+    verdicts = verdict_events(store.read(), end)
+    with journal.together():
+        for event in (*verdicts, end):
+            journal.add(event)
     if left:
         text = (
             f"Iteration {end.iteration} wrote {left_out_text(left)} To get the saved work back, "
@@ -108,6 +111,24 @@ def record_end(store: PlanStore, journal: Journal, end: TurnEnded, left: LeftOut
         # A task's files are among the needs if they are still left out when it is done.
         warning = end.task is None or bool(left.unsaved)
         journal.add(Noted(text=text, warning=warning, task=end.task))
+
+
+def verdict_events(plan: Plan, end: TurnEnded) -> list[Judged]:
+    """The verdicts of a review of several held changes, if it finished. They go before its end."""
+    return [
+        Judged(iteration=end.iteration, role=end.role, task=change.task, verdict=verdict)
+        for turn in plan.turns
+        if turn.iteration == end.iteration and end.ending == "finished"
+        for change in judged_by(plan, turn)
+        if change.task and (verdict := turn.verdicts.get(change.task))
+    ]
+
+
+def apply_verdict(plan: Plan, judged: Judged, limits: Limits) -> AttemptOutcome | None:
+    """Applies one of a review's several verdicts, and returns the attempt that it ends, if any."""
+    attempt = attempt_outcome(plan, judged)
+    _settle(plan, judged)
+    return _fail(plan, attempt, limits)
 
 
 def end_turn(plan: Plan, end: TurnEnded, limits: Limits) -> AttemptOutcome | None:
@@ -119,6 +140,10 @@ def end_turn(plan: Plan, end: TurnEnded, limits: Limits) -> AttemptOutcome | Non
     if rules(end.role).counted:
         _end_by_role(plan, turn, end, limits)
     plan.turns.remove(turn)
+    return _fail(plan, attempt, limits)
+
+
+def _fail(plan: Plan, attempt: AttemptOutcome | None, limits: Limits) -> AttemptOutcome | None:
     if attempt:
         task = find(plan, attempt.task)
         lifecycle.fail_attempt(task, attempt.iteration, attempt.reason, limits.attempts)
@@ -128,6 +153,7 @@ def end_turn(plan: Plan, end: TurnEnded, limits: Limits) -> AttemptOutcome | Non
 def _end_by_role(plan: Plan, turn: Turn, end: TurnEnded, limits: Limits) -> None:
     if end.ending not in UNCOUNTED:
         _log(plan, end)
+    end_reading(plan, turn, end)
     if end.role == Role.REVIEWER:
         _end_review(plan, turn, end)
     elif end.role == Role.SCOUT:
@@ -186,15 +212,19 @@ def _keep(task: Task, turn: Turn, end: TurnEnded) -> None:
 
 
 def _end_review(plan: Plan, turn: Turn, end: TurnEnded) -> None:
+    """Settles a review's only held change. Of several, one with no verdict gets its own review."""
+    if end.ending not in UNCOUNTED:
+        _settle(plan, end)
+        for change in judged_by(plan, turn):
+            change.judge_alone = True
+
+
+def _settle(plan: Plan, event: TurnEnded | Judged) -> None:
     """Approves the held change that the reviewer judged, or sends it back."""
-    if end.ending in UNCOUNTED:
-        plan.cadence.unreviewed += 1
-        return
-    plan.cadence.reviewed_tip = turn.base
-    if change := reviewed_change(plan, end):
-        if end.verdict and approves(end):
-            reason = end.verdict.evidence
-            change.approval = Approval(iteration=end.iteration, role=end.role, reason=reason)
+    if change := reviewed_change(plan, event):
+        if (verdict := verdict_of(event)).passed:
+            reason = verdict.evidence
+            change.approval = Approval(iteration=event.iteration, role=event.role, reason=reason)
         else:
             send_back(plan, change)
 
@@ -213,6 +243,7 @@ def _end_without_task(plan: Plan, turn: Turn, end: TurnEnded) -> None:
     if end.ending in UNCOUNTED:
         if end.role == Role.SIMPLIFIER:
             cadence.unsimplified += 1
+            cadence.unsimplified_lines += SIMPLIFY_FIRST  # so that it is due again
         if end.files and end.commit:
             cadence.interrupted[end.role] = end.commit
         return
@@ -255,6 +286,7 @@ def _change(end: TurnEnded, title: str, task: Task | None = None) -> Change:
         title=title,
         kind=ChangeKind.REPAIR if task and task.kind == TaskKind.REPAIR else ChangeKind.WORK,
         commit=end.commit,
+        agent=end.agent,
         note=clip(end.summary, NOTE_BYTES),
         must_pass=task.must_pass if task else [],
     )

@@ -118,8 +118,8 @@ class TurnRunner:
         plan = self.store.read()
         job = self._job(plan, turn, task and lookup(plan, task.id), choice, goal)
         started = TurnStarted(
-            **turn.model_dump(include={"iteration", "role", "task", "slot", "agent"}),
-            title=task.title if task else "",
+            **turn.model_dump(include={"iteration", "role", "task", "slot", "agent", "reads"}),
+            title=assignment.title,
             model=choice.model,
         )
         self.journal.add(started)
@@ -141,12 +141,10 @@ class TurnRunner:
         numbers = self.store.read().metadata
         number = max(numbers.last_iteration, numbers.total_iterations) + 1
         taken = {running.worker.slot for running in self.running.values()}
-        return Turn(
+        return assignment.turn(
             iteration=number if rules(assignment.role).counted else 0,
-            role=assignment.role,
             slot=next(slot for slot in count() if slot not in taken),
             agent=choice.agent,
-            task=assignment.task.id if assignment.task else None,
             base=self.gate.tip,
         )
 
@@ -223,7 +221,10 @@ class TurnRunner:
                 task = find(store.read(), turn.task)
                 worker.task, worker.title = task.id, task.title
                 answer.start = Start(
-                    task=task.id, tip=self.gate.tip, work=task.work, left_out=_left_out(task)
+                    task=task.id,
+                    tip=self.gate.tip,
+                    work=starting_work(store.read(), turn, task),
+                    left_out=_left_out(task) if turn.role == Role.IMPLEMENTER else None,
                 )
             if turn and turn.claims_done and marks_done(request, answer.text):
                 answer.done = turn.task

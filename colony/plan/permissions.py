@@ -1,7 +1,7 @@
 """Who may do what to a task."""
 
 from colony.errors import ColonyError
-from colony.plan.models import COLONY, FINISHED, PERSON, Actor, Outsider, Plan, Task, Turn
+from colony.plan.models import COLONY, FINISHED, PERSON, Actor, Change, Outsider, Plan, Task, Turn
 from colony.plan.roles import Role
 
 
@@ -23,6 +23,19 @@ def turn_of(plan: Plan, actor: Actor) -> Turn | None:
 def has_claimed(turn: Turn | None, task: Task) -> bool:
     """Whether the turn is an implementer's, and this is its task."""
     return turn is not None and turn.role == Role.IMPLEMENTER and turn.task == task.id
+
+
+def judged_by(plan: Plan, turn: Turn) -> list[Change]:
+    """The held changes that a reviewer's turn judges. One that was held since is not among them."""
+    if turn.role != Role.REVIEWER:
+        return []
+    tasks = {turn.task, *turn.judges}
+    return [
+        change
+        for change in plan.queue
+        if change.held and change.task in tasks
+        if max(change.iteration, change.held_after) < turn.iteration
+    ]
 
 
 def other_claimant(plan: Plan, task: Task, actor: Actor) -> str:

@@ -21,8 +21,9 @@ class Options:
     max_iterations: int = 100
     agent: str | None = None
     goal: Path | None = None
-    review_every: int = 3
-    simplify_every: int = 7
+    review_every: int | None = None
+    """In iterations. Like `simplify_every`, 0 is never, and None goes by what there is to read."""
+    simplify_every: int | None = None
     workers: int = 1
     sandboxed: bool = True
     fresh: bool = False

@@ -9,6 +9,7 @@ from colony.journal.events import (
     Decided,
     Ending,
     Event,
+    Judged,
     Measured,
     Noted,
     PersonDecided,
@@ -21,7 +22,7 @@ from colony.journal.events import (
     TurnStarted,
     Waited,
 )
-from colony.plan.models import COLONY, PERSON, Actor, ChangeKind, Hold
+from colony.plan.models import COLONY, PERSON, Actor, ChangeKind, Hold, Verdict
 from colony.plan.roles import Role
 from colony.reports import phrases
 from colony.reports.base import View, short
@@ -117,6 +118,8 @@ def _undated(event: Event) -> EventText | None:
             )
         case TurnEnded():
             return _turn_ended(event)
+        case Judged():
+            return _judged(event, event.verdict)
         case Decided():
             return _decided(event)
         case PersonDecided():
@@ -147,10 +150,20 @@ def _undated(event: Event) -> EventText | None:
     return None
 
 
-def _turn_name(event: TurnStarted | TurnEnded) -> str:
+def _turn_name(event: TurnStarted | TurnEnded | Judged) -> str:
     if event.iteration == 0:
         return "Bootstrap"
     return f"Iteration {event.iteration} ({', '.join(filter(None, (event.role, event.task)))})"
+
+
+def _judged(event: TurnEnded | Judged, verdict: Verdict) -> EventText:
+    """A reviewer's verdict on a held change."""
+    return EventText(
+        kind="ended" if verdict.passed else "refused",
+        tone="good" if verdict.passed else "bad",
+        text=f"{_turn_name(event)} {'approved' if verdict.passed else 'refused'} the held change",
+        detail=verdict.evidence,
+    )
 
 
 def _turn_ended(event: TurnEnded) -> EventText:
@@ -159,17 +172,14 @@ def _turn_ended(event: TurnEnded) -> EventText:
     )
     if event.ending != "finished":
         entry.tone = "warn" if event.ending in UNCOUNTED else "bad"
+    elif event.verdict and event.role == Role.REVIEWER:
+        entry = _judged(event, event.verdict)
     elif event.verdict:
         entry.text = (
             f"{_turn_name(event)} gave the verdict {'pass' if event.verdict.passed else 'fail'}"
         )
         entry.tone = "good" if event.verdict.passed else "warn"
         entry.detail = event.verdict.evidence
-        if event.role == Role.REVIEWER and event.verdict.passed:
-            entry.text = f"{_turn_name(event)} approved the held change"
-        elif event.role == Role.REVIEWER:
-            entry.text = f"{_turn_name(event)} refused the held change"
-            entry.kind, entry.tone = "refused", "bad"
     # Only what was reported; that the rest is unknown is said once, with the totals.
     spend = of_turn(event)
     known = [spend.cost_text if spend.cost else "", spend.tokens_text if spend.tokens else ""]

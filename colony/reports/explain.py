@@ -3,7 +3,16 @@
 import re
 
 from colony.errors import ColonyError
-from colony.journal.events import Decided, Event, Noted, PersonDecided, Regressed, Step, TurnEnded
+from colony.journal.events import (
+    Decided,
+    Event,
+    Judged,
+    Noted,
+    PersonDecided,
+    Regressed,
+    Step,
+    TurnEnded,
+)
 from colony.journal.store import Journal
 from colony.paths import ProjectPaths
 from colony.plan.models import Actor, ChangeKind, Comment, Hold, Plan, Task
@@ -51,7 +60,7 @@ def explain(paths: ProjectPaths, name: str, limit: int | None = LIMIT) -> Explan
     plan = plan_store(paths).read()
     task = find(plan, name)
     with Journal(paths.state) as journal:
-        kinds = (TurnEnded, Decided, PersonDecided, Regressed, Noted)
+        kinds = (TurnEnded, Judged, Decided, PersonDecided, Regressed, Noted)
         events: list[Event] = journal.events(*kinds, task=task.id)
         spend = of_task(journal, task.id)
         build = build_command(main_run(paths, journal))

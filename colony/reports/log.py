@@ -8,7 +8,15 @@ from pydantic import ConfigDict, ValidationError
 from colony.control import running_build
 from colony.errors import ColonyError
 from colony.journal import queries
-from colony.journal.events import Decided, Event, PersonDecided, Step, TurnEnded, TurnStarted
+from colony.journal.events import (
+    Decided,
+    Event,
+    Judged,
+    PersonDecided,
+    Step,
+    TurnEnded,
+    TurnStarted,
+)
 from colony.journal.store import Journal
 from colony.paths import ProjectPaths
 from colony.plan.models import Verdict
@@ -87,6 +95,10 @@ class IterationLog(Iteration):
     commit: str | None = None
     files: list[str] = []
     gate: list[GatePass]
+    reads: list[str] = []
+    """The commits of the landings that it was given to read."""
+    verdicts: list[EventText] = []
+    """Those of a reviewer that judged several held changes."""
     decisions: list[EventText]
     """The second opinions on its change, and a person's requests to revert it."""
     transcript: Page[TranscriptEntry] | None
@@ -116,6 +128,8 @@ def iteration_log(paths: ProjectPaths, number: int, limit: int | None = ENTRIES)
             **dict(_brief(journal, start, end, alive)),
             **(end.model_dump(include=kept) if end else {}),
             gate=[GatePass(outcome=describe_decided(event), steps=event.steps) for event in passes],
+            reads=start.reads,
+            verdicts=describe_events(journal.events(Judged, iteration=number)),
             decisions=describe_events(_decisions(journal, number, passes)),
             transcript=_transcript(paths.transcript(number), limit),
         )
@@ -167,7 +181,9 @@ def _brief(
 def _result(journal: Journal, last: Decided) -> str:
     """The gate's last result; or, for a held change, what a second opinion has made of it."""
     match queries.second_opinion(journal, last) if last.result == "held" else None:
-        case PersonDecided(action="approve") | TurnEnded(verdict=Verdict(passed=True)):
+        case PersonDecided(action="approve"):
+            return "approved"
+        case TurnEnded(verdict=Verdict(passed=True)) | Judged(verdict=Verdict(passed=True)):
             return "approved"
         case None:
             return last.result
@@ -227,6 +243,8 @@ def iteration_document(view: IterationLog, whole: bool = False) -> Document:
     sections = [
         Section("Its last message", text=view.summary),
         Section("Its verdict", text=view.verdict.evidence if view.verdict else ""),
+        Section("Its verdicts", event_items(view.verdicts, whole)),
+        Section("The landings that it was given to read", text=" ".join(map(short, view.reads))),
         Section(
             f"Its work, {short(view.commit)}",
             text=join_first(view.files, len(view.files) if whole else 20),

@@ -4,8 +4,11 @@ import random
 
 import pytest
 
+from colony.loop import reviews
 from colony.loop.schedule import SchedulerInput, next_turn, waiting
 from colony.plan.models import Actor, Change, Hold, Plan, Task, Turn, Verdict, Vote
+from colony.plan.permissions import judged_by
+from colony.plan.tasks import add_task
 from colony.project.options import Options
 from tests.support.simulation import Simulation, World
 
@@ -116,13 +119,15 @@ def test_housekeeping_that_fails_does_not_hold_up_completion():
             return {} if turn.task == "T-001" else super().act(plan, turn)
 
     plan = plan_of({"kind": "docs"}, {})
-    assert Simulation(plan, Options(), NoHousekeeping()).run().outcome == "complete"
+    assert Simulation(plan, Options(review_every=0), NoHousekeeping()).run().outcome == "complete"
     assert [entry.task_worked for entry in plan.metadata.iteration_log] == ["T-002", "T-001", None]
 
 
 class Luck(World):
     def __init__(self, seed, workers):
         self.random, self.workers, self.landed = random.Random(seed), workers, []
+        self.owed, self.assigned, self.read = set(), set(), set()
+        """The landings that somebody must be given, that somebody was, and that were read."""
 
     def seconds(self, turn):
         return self.random.uniform(1, 10)
@@ -130,9 +135,18 @@ class Luck(World):
     def launched(self, plan, turn, now):
         others = plan.turns
         assert len(others) < self.workers
+        assert self.read.union(*(other.reads for other in others)).isdisjoint(turn.reads)
+        assert len(turn.reads) <= reviews.REVIEW.landings
+        self.assigned.update(turn.reads)
         assert "validator" not in [other.role for other in others]
         if turn.role == "validator":
-            assert not others and not plan.queue
+            assert all(other.role == "reviewer" and not other.task for other in others)
+            assert not plan.queue
+        elif turn.role == "reviewer":
+            assert turn.task or turn.reads, "no review has nothing to read"
+            mine = {*turn.judges, turn.task} - {None}
+            judged = {change.task for other in others for change in judged_by(plan, other)}
+            assert mine.isdisjoint(judged)
         elif turn.role != "implementer":
             assert turn.role not in [other.role for other in others]
         elif turn.task:
@@ -149,22 +163,34 @@ class Luck(World):
         elif roll < 0.3:
             turn.claims_done = False
             fields["verdict"] = Verdict(passed=False, evidence="no")
-        elif turn.role == "simplifier":
+            turn.verdicts = dict.fromkeys(turn.judges[1:], fields["verdict"])
+        elif turn.role == "simplifier" or (turn.role == "validator" and roll < 0.6):
             fields |= {"files": ["tidy.py"], "edited": True}
+        elif turn.role == "reviewer" and roll < 0.4:
+            add_task(plan, Actor(iteration=turn.iteration, role=turn.role), "A defect", "")
+        if "ending" not in fields:
+            self.read.update(turn.reads)
         return fields
 
     def judge(self, plan, changes):
         results = self.random.choices(["landed", "refused", "conflict", "held"], [7, 1, 1, 1], k=99)
         holds = [Hold(kind="test-gone", subject="a")]
-        return 2, [{"result": result, "holds": holds} for result in results[: len(changes)]]
+        sizes = self.random.choices([0, 1, 8, 60, 300, 4000], k=len(changes))
+        return 2, [
+            {"result": result, "holds": holds, "to_read": lines}
+            for result, lines in zip(results, sizes, strict=False)
+        ]
 
     def decided(self, plan, decided, now):
         if decided.result == "landed" and decided.change.task:
             self.landed.append(decided.change.task)
+        only_tests = decided.change.role == "validator" and not decided.to_read
+        if decided.result == "landed" and not decided.change.approval and not only_tests:
+            self.owed.add(decided.commit)
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_any_run_ends_and_done_means_landed_once(seed):
+@pytest.mark.parametrize("seed", range(120))
+def test_any_run_ends_with_every_landing_assigned_and_done_means_landed_once(seed):
     chance = random.Random(seed)
     plan = plan_of(
         *(
@@ -172,12 +198,20 @@ def test_any_run_ends_and_done_means_landed_once(seed):
             for number in range(1, chance.randint(2, 25))
         )
     )
-    workers = chance.choice([1, 2, 8])
+    workers, every = chance.choice([1, 2, 3, 8, 32]), chance.choice([None, None, 3, 50])
     world = Luck(seed, workers)
-    stop = Simulation(plan, Options(workers=workers, max_iterations=1000), world).run()
+    options = Options(
+        workers=workers, max_iterations=1000, review_every=every, simplify_every=every
+    )
+    stop = Simulation(plan, options, world).run()
 
     assert sorted(world.landed) == [task.id for task in plan.tasks if task.status == "done"]
     assert not plan.turns and not plan.queue
     left = [task for task in plan.tasks if task.status != "done" and not task.housekeeping]
     assert all(task.status == "blocked" for task in left)
     assert stop.outcome == "needs-person" or (stop.outcome == "complete" and not left)
+    assert {each.commit for each in plan.unread} == world.owed - world.read
+    if stop.outcome == "complete":
+        assert world.assigned == world.owed
+        assert all(each.misses == reviews.MISSES for each in plan.unread)
+        assert ("Nobody read" in stop.reason) == bool(plan.unread)

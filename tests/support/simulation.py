@@ -6,11 +6,17 @@ from itertools import count
 
 from colony.journal.events import Decided, TurnEnded
 from colony.loop.gate_effects import apply_decision
-from colony.loop.schedule import SchedulerInput, closing_turn, next_turn, waiting
+from colony.loop.schedule import (
+    SchedulerInput,
+    closing_turn,
+    next_turn,
+    validator_beside_reviews,
+    waiting,
+)
 from colony.loop.stop import RunResult
-from colony.loop.turn_effects import BeginTurn, end_turn
+from colony.loop.turn_effects import BeginTurn, apply_verdict, end_turn, verdict_events
 from colony.plan.lifecycle import block_dependents
-from colony.plan.models import SELF, Plan, Turn, Verdict
+from colony.plan.models import SELF, Plan, Verdict
 from colony.project.options import Options
 from colony.settings import Limits
 
@@ -18,14 +24,19 @@ from colony.settings import Limits
 class World:
     """Agents that always succeed and a gate that takes no time. Override what should differ."""
 
+    lines = 60
+    """The size of a landing, unless `judge` gives one."""
+
     def seconds(self, turn):
         return 1
 
     def act(self, plan, turn):
         """What the agent does before its turn ends; returns further fields of TurnEnded."""
         turn.claims_done = True
+        fine = Verdict(passed=True, evidence="fine")
+        turn.verdicts = dict.fromkeys(turn.judges, fine)
         if turn.role in ("validator", "reviewer"):
-            return {"verdict": Verdict(passed=True, evidence="fine")}
+            return {} if turn.judges else {"verdict": fine}
         worked = turn.role == "implementer" and turn.task
         return {"files": [f"{turn.task}.py"], "edited": True} if worked else {}
 
@@ -60,6 +71,10 @@ class Simulation:
             self._feed_gate()
             while self._affordable() and (turn := next_turn(self.plan, self._situation())):
                 self._launch(turn)
+            if self._affordable() and (
+                turn := validator_beside_reviews(self.plan, self._situation())
+            ):
+                self._launch(turn)
             if not self.agenda:
                 if not self._affordable():
                     return RunResult("stopped", "Out of iterations.")
@@ -82,9 +97,7 @@ class Simulation:
         heapq.heappush(self.agenda, (self.now + seconds, next(self.order), happen))
 
     def _launch(self, assignment):
-        task = assignment.task.id if assignment.task else None
-        number = self.plan.metadata.last_iteration + 1
-        turn = Turn(iteration=number, role=assignment.role, task=task, base=self.tip)
+        turn = assignment.turn(self.plan.metadata.last_iteration + 1, self.tip)
         self.world.launched(self.plan, turn, self.now)
         BeginTurn(turn=turn).apply(self.plan, SELF)
         self._after(self.world.seconds(turn), lambda: self._end(turn))
@@ -93,7 +106,10 @@ class Simulation:
         fields = {"ending": "finished", "commit": f"work-{turn.iteration}"}
         fields |= self.world.act(self.plan, turn)
         who = turn.model_dump(include={"iteration", "role", "task", "slot", "agent"})
-        end_turn(self.plan, TurnEnded(**who, **fields), self.limits)
+        end = TurnEnded(**who, **fields)
+        for judged in verdict_events(self.plan, end):
+            apply_verdict(self.plan, judged, self.limits)
+        end_turn(self.plan, end, self.limits)
 
     def _feed_gate(self):
         if not self.gate_busy and (changes := waiting(self.plan, self._situation())[: self.batch]):
@@ -107,9 +123,8 @@ class Simulation:
             parent = self.tip
             if verdict["result"] == "landed":
                 self.tip = str(int(parent) + 1)
-            decided = Decided(
-                change=change, commit=self.tip, parent=parent, tip=self.tip, **verdict
-            )
+            fields = {"to_read": self.world.lines} | verdict
+            decided = Decided(change=change, commit=self.tip, parent=parent, tip=self.tip, **fields)
             if attempt := apply_decision(self.plan, decided, self.limits):
                 self.world.attempted(attempt)
             self.world.decided(self.plan, decided, self.now)
