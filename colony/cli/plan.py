@@ -13,7 +13,7 @@ from colony.cli import plan_call, plan_import
 from colony.cli.output import Json
 from colony.cli.plan_call import from_top
 from colony.errors import ColonyError
-from colony.operations import commands
+from colony.operations import commands, findings, promises
 from colony.operations.commands import LeaveSignal
 from colony.operations.queries import Query
 from colony.plan.models import SignalKind, Status
@@ -29,6 +29,8 @@ app = typer.Typer(
 )
 subtask = typer.Typer(help="Add, finish, reword or remove a subtask.", no_args_is_help=True)
 app.add_typer(subtask, name="subtask")
+promise = typer.Typer(help="List the goal's promises, and what shows each.", no_args_is_help=True)
+app.add_typer(promise, name="promise")
 
 # A text may start with a dash, and so does a vote against.
 DASHES = {"ignore_unknown_options": True}
@@ -84,6 +86,10 @@ def create(
     name: Annotated[
         str | None, typer.Option("--as", metavar="NAME", help="In a batch: stands for its id.")
     ] = None,
+    signal: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="A reported bug that it reproduces. Repeatable."),
+    ] = None,
 ) -> Operation:
     """Add a task."""
     return commands.Create(
@@ -93,6 +99,7 @@ def create(
         after=after or [],
         paths=path or [],
         name=name,
+        signals=signal or [],
     )
 
 
@@ -185,6 +192,62 @@ def dismiss(id: SignalId, reason: Annotated[str, typer.Argument()] = "") -> Oper
     from colony.operations.decisions import Dismiss
 
     return Dismiss(id=id, reason=reason)
+
+
+@app.command(context_settings=DASHES)
+def not_reproduced(id: SignalId, reason: str) -> Operation:
+    """Say why a reported bug gets no task (a validator)."""
+    return findings.NotReproduced(id=id, reason=reason)
+
+
+@app.command()
+def same(id: SignalId, answer: Literal["yes", "no"]) -> Operation:
+    """Say whether a signal is the same as the earlier one that it resembles."""
+    return findings.JudgeMatch(id=id, same=answer == "yes")
+
+
+@promise.command("list")
+def list_promises(as_json: Json = False) -> Operation:
+    """List the promises and the assumptions, with their indexes."""
+    return promises.ListPromises(as_json=as_json)
+
+
+@promise.command("add", context_settings=DASHES)
+def add_promise(text: str) -> Operation:
+    """Add something that the goal promises."""
+    return promises.AddPromise(text=text)
+
+
+@promise.command("assume", context_settings=DASHES)
+def assume(text: str) -> Operation:
+    """Record how the plan reads the goal where that is unclear."""
+    return promises.AddPromise(text=text, assumed=True)
+
+
+@promise.command("update", context_settings=DASHES)
+def update_promise(index: Index, text: str) -> Operation:
+    """Reword a promise or an assumption. The promise loses its tests."""
+    return promises.EditPromise(action="update", index=index, text=text)
+
+
+@promise.command("remove", context_settings=DASHES)
+def remove_promise(index: Index) -> Operation:
+    """Remove a promise or an assumption. The others keep their indexes."""
+    return promises.EditPromise(action="remove", index=index)
+
+
+@promise.command("show", context_settings=DASHES)
+def show_promise(
+    index: Index, tests: Annotated[list[str], typer.Argument(metavar="TEST-ID...")]
+) -> Operation:
+    """Name the tests that show a promise, in place of any that were named before."""
+    return promises.NameTests(index=index, tests=tests)
+
+
+@promise.command("tried", context_settings=DASHES)
+def tried_promise(index: Index, evidence: str) -> Operation:
+    """Say how a promise that no test can show was seen to hold (a validator)."""
+    return promises.NoteTried(index=index, evidence=evidence)
 
 
 @subtask.command("add", context_settings=DASHES)

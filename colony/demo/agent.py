@@ -6,6 +6,10 @@ import sys
 from pathlib import Path
 
 PLAN = """
+promise add "A number is printed as its Roman numeral"
+promise add "A Roman numeral is printed as its number"
+promise add "Anything else gets a short error and exit code 1"
+promise assume "Only the usual spelling is a numeral, so IIII is an error"
 create --as write --title "Write numbers as Roman numerals" --subtask "Set up tests" --path roman.py
 create --as read --title "Read Roman numerals" --after write --path roman.py
 create --title "Add the command line" --after read --path roman.py
@@ -81,9 +85,17 @@ def test_prints_a_numeral():
     assert roman("1994") == (0, "MCMXCIV")
 """
 TEST_GOAL = """
-def test_the_goal():
+def test_prints_a_number():
     assert roman("MCMXCIV") == (0, "1994")
+
+
+def test_refuses_anything_else():
     assert roman("4000") == roman("IIII") == (1, "")
+"""
+SHOWN = """
+promise show 0 test_command.py::test_prints_a_numeral test_write.py
+promise show 1 test_command.py::test_prints_a_number
+promise show 2 test_command.py::test_refuses_anything_else
 """
 
 
@@ -121,11 +133,11 @@ def implement(task: str, prompt: str) -> str:
 
 
 def validate() -> str:
-    """Adds a test of the goal, gives a verdict on the program, and returns the summary."""
+    """Adds tests of the goal, names each promise's, gives a verdict, and returns the summary."""
     write({"test_command.py": RUN + TEST_MAIN + "\n" + TEST_GOAL})
     answer = subprocess.run([sys.executable, "roman.py", "MCMXCIV"], capture_output=True, text=True)
     verdict = "pass" if answer.stdout.strip() == "1994" else "fail"
-    plan(f'verdict {verdict} "Ran roman.py MCMXCIV. Not checked: nothing"')
+    plan(f'{SHOWN}verdict {verdict} "Ran roman.py MCMXCIV. Not checked: nothing"')
     return "Test both directions and bad input through the command line."
 
 

@@ -65,6 +65,15 @@ class GateSnapshot:
         }
 
 
+def load_snapshot(journal: Journal) -> GateSnapshot:
+    """Returns the gate's state as the journal has it."""
+    saved = journal.load(KEY, SavedGate) or SavedGate()
+    loaded = {name: journal.load(f"baseline:{name}", Baseline) for name in saved.sensors}
+    baselines = {name: baseline for name, baseline in loaded.items() if baseline}
+    snapshot = GateSnapshot(saved, baselines, {})
+    return replace(snapshot, states=snapshot.describe(baselines))
+
+
 @dataclass
 class StateUpdate:
     """The writes of one transaction. Only the writer sees `draft`, until the commit."""
@@ -128,11 +137,7 @@ class GateState:
 
     def __init__(self, journal: Journal, settings: Settings) -> None:
         self.journal, self._settings = journal, settings
-        saved = journal.load(KEY, SavedGate) or SavedGate()
-        loaded = {name: journal.load(f"baseline:{name}", Baseline) for name in saved.sensors}
-        baselines = {name: baseline for name, baseline in loaded.items() if baseline}
-        snapshot = GateSnapshot(saved, baselines, {})
-        self.now = replace(snapshot, states=snapshot.describe(baselines))
+        self.now = load_snapshot(journal)
         self._writing = threading.Lock()
 
     @contextmanager

@@ -30,6 +30,7 @@ from colony.plan.models import (
 )
 from colony.plan.operation import Operation
 from colony.plan.permissions import check_may_rewrite, is_agent, require_person, turn_of
+from colony.plan.promises import without_evidence
 from colony.plan.roles import Role, rules
 from colony.plan.votes import tally
 from colony.text import clip, join_first, plural
@@ -64,6 +65,8 @@ class Create(Operation):
     paths: list[str] = []
     name: str | None = None
     """What later commands of the same batch may call it."""
+    signals: list[str] = []
+    """The reported bugs that it reproduces."""
 
     def apply(self, plan: Plan, actor: Actor) -> str:
         turn_of(plan, actor)
@@ -293,7 +296,23 @@ class GiveVerdict(Operation):
                 "" if is_agent(actor) else "A person uses `colony approve` or `colony reject`.",
             )
         turn.verdict = Verdict(passed=self.passed, evidence=checked(self.evidence, "evidence"))
-        return f"Verdict recorded: {'pass' if self.passed else 'fail'}."
+        reply = f"Verdict recorded: {'pass' if self.passed else 'fail'}."
+        return reply + (_unanswered(plan, turn.iteration) if turn.role == Role.VALIDATOR else "")
+
+
+def _unanswered(plan: Plan, iteration: int) -> str:
+    """Tells a validator what it has left out, while it can still add that."""
+    from colony.signals.bugs import open_bugs
+
+    left = {
+        "The report will list these promises as not shown": [
+            str(promise.index) for promise in without_evidence(plan, iteration)
+        ],
+        "These reported bugs are still open (`colony plan signals`)": [
+            signal.id for signal in open_bugs(plan)
+        ],
+    }
+    return "".join(f"\n{what}: {join_first(ids, 20)}." for what, ids in left.items() if ids)
 
 
 class LeaveSignal(Operation):

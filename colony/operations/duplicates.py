@@ -1,20 +1,42 @@
 """What goes with `create`: pointing an agent to a task that exists, and linking related signals."""
 
+from colony.errors import ColonyError
 from colony.operations.commands import Create
 from colony.plan import tasks
-from colony.plan.limits import DESCRIPTION_BYTES, TEXT_BYTES, checked, checked_title
+from colony.plan.limits import DESCRIPTION_BYTES, TEXT_BYTES, check_count, checked, checked_title
 from colony.plan.models import FINISHED, PROBLEMS, Actor, Plan, Task, TaskKind
 from colony.plan.permissions import has_claimed, is_agent, turn_of
 from colony.plan.ranking import paused, shelved
 from colony.plan.roles import Role
+from colony.signals.bugs import find_bug, mark_reproduced
 from colony.signals.consensus import covers
 from colony.signals.signals import revise
 from colony.signals.similarity import LINKS, related, signals_like, tasks_like
-from colony.text import clip
+from colony.text import clip, join_first
 
 
 def file_task(plan: Plan, actor: Actor, create: Create) -> tuple[Task, str]:
     """The new task or the one that stands for it, and a line for the caller."""
+    bugs = _reproduced(plan, actor, create)
+    task, reply = _file(plan, actor, create)
+    for id in bugs:
+        mark_reproduced(plan, find_bug(plan, id), task, actor)
+    return task, reply + (f" It stands for {join_first(bugs)}." if bugs else "")
+
+
+def _reproduced(plan: Plan, actor: Actor, create: Create) -> list[str]:
+    """The ids of the bugs that the new task names with `--signal`."""
+    if create.signals and is_agent(actor) and actor.role != Role.VALIDATOR:
+        raise ColonyError("Of the agents, only the validator gives --signal.", "Leave it out.")
+    check_count(len(create.signals), "signals")
+    return list(dict.fromkeys(find_bug(plan, id).id for id in create.signals))
+
+
+def _file(plan: Plan, actor: Actor, create: Create) -> tuple[Task, str]:
+    if actor.role == Role.BOOTSTRAP and plan.cadence.planned_goal:
+        for task in plan.tasks:
+            if task.status != "dropped" and _repeated(task, create):
+                return task, f"Not created: {task.id} says the same, and is {task.status}."
     twins = (
         _duplicates(plan, actor, create) if is_agent(actor) and actor.role != Role.BOOTSTRAP else []
     )

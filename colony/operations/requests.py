@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from pydantic import ValidationError
 
 from colony.errors import ColonyError
-from colony.operations import commands
+from colony.operations import commands, findings, promises
 from colony.operations.batch import Batch, Step
 from colony.operations.commands import LeaveSignal
 from colony.operations.queries import Query
@@ -31,6 +31,13 @@ AGENT_OPERATIONS: tuple[type[Operation], ...] = (
     commands.Split,
     commands.GiveVerdict,
     LeaveSignal,
+    findings.NotReproduced,
+    findings.JudgeMatch,
+    promises.ListPromises,
+    promises.AddPromise,
+    promises.EditPromise,
+    promises.NameTests,
+    promises.NoteTried,
 )
 """The only operations that an inbox accepts."""
 

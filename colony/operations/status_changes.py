@@ -2,7 +2,7 @@
 
 from colony.errors import ColonyError
 from colony.plan import lifecycle, tasks
-from colony.plan.models import Actor, Done, Plan, Status, Task, Turn
+from colony.plan.models import Actor, Done, Plan, Status, Task, TaskKind, Turn
 from colony.plan.permissions import (
     check_free,
     check_may_rewrite,
@@ -55,8 +55,10 @@ def _check_may_swap(plan: Plan, task: Task, turn: Turn) -> None:
 def set_status(plan: Plan, task: Task, actor: Actor, status: Status, reason: str) -> str:
     """Does what `update --status` means for this actor, and returns the reply."""
     turn = turn_of(plan, actor)
-    if status == "dropped":
+    if status == "dropped" and not _planner_may_drop(turn, task):
         require_person(actor, "drop a task")
+    if status == "dropped" and turn and not reason.strip():
+        raise ColonyError("Dropping a task needs a reason.", 'Add --reason "why".')
     if status == "blocked" and not reason.strip():
         raise ColonyError("Blocking a task needs a question.", 'Add --reason "the question".')
     if is_agent(actor) and task.status in ("blocked", "dropped"):
@@ -67,7 +69,7 @@ def set_status(plan: Plan, task: Task, actor: Actor, status: Status, reason: str
         return _set_own(task, actor, turn, status, reason)
     if status == "in-progress":
         return claim(plan, task, actor)
-    if turn:
+    if turn and not (status == "dropped" or (status == "blocked" and _is_own_new(task, actor))):
         return _set_anothers(plan, task, actor, status, reason)
     check_may_rewrite(plan, task, actor)
     if status == "done" and task.status == "done":
@@ -76,6 +78,17 @@ def set_status(plan: Plan, task: Task, actor: Actor, status: Status, reason: str
         tasks.comment(task, actor, "Reported as done, with nothing landed.")
         return f"Noted, but {task.id} is done only when its change lands or a person says so."
     return _set_directly(plan, task, actor, status, reason)
+
+
+def _planner_may_drop(turn: Turn | None, task: Task) -> bool:
+    """Whether this is the planner, and an open task of the goal, which may have changed."""
+    plans = turn is not None and turn.role == Role.BOOTSTRAP
+    return plans and task.status == "open" and task.kind == TaskKind.GOAL
+
+
+def _is_own_new(task: Task, actor: Actor) -> bool:
+    """Whether the actor's turn created the task, and nobody has taken it up."""
+    return task.status == "open" and task.created_by == tasks.stamp(actor)
 
 
 def _set_own(task: Task, actor: Actor, turn: Turn, status: Status, reason: str) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from colony.plan.lifecycle import FAILED
 from colony.plan.models import (
     FINISHED,
     PERSON,
@@ -230,8 +231,12 @@ def task_brief(task: Task, budget: int, held: Sequence[Change] = ()) -> str:
         f"{index}. [{'x' if subtask.done else ' '}] {subtask.description}"
         for index, subtask in enumerate(task.subtasks)
     ]
+    # A block's reason is made of comments and of the last feedback, which are not said again.
+    blocked = task.blocked.reason if task.blocked else ""
+    said = [each for each in task.comments if not _in_reason(each.message, blocked)]
+    feedback = "" if _in_reason(" ".join(task.feedback.split()), blocked) else task.feedback
     # Newest first, so that it is old remarks that get cut; a person's are never crowded out.
-    remarks = [(each.role == PERSON, f"{_who(each)}: {each.message}") for each in task.comments]
+    remarks = [(each.role == PERSON, f"{_who(each)}: {each.message}") for each in said]
     reasons = (f"{each.value:+} {_who(each)}: {each.reason}" for each in reversed(task.votes))
     holds = (f"{h.kind}: {h.subject}\n{h.detail}".rstrip() for each in held for h in each.holds)
     sections = [
@@ -240,13 +245,19 @@ def task_brief(task: Task, budget: int, held: Sequence[Change] = ()) -> str:
         _section("Subtasks", steps),
         _section("Its change is held for", holds),
         _section("The change's author says", (change.note for change in held if change.note)),
-        _section("Blocked", [task.blocked.reason] if task.blocked else []),
-        _section("Why the last attempt did not land", [task.feedback] if task.feedback else []),
+        _section("Blocked", [blocked] if blocked else []),
+        _section("Why the last attempt did not land", [feedback] if feedback else []),
         _section("From a person, newest first", (text for own, text in remarks[::-1] if own)),
         _section("Comments, newest first", (text for own, text in remarks[::-1] if not own)),
         _section("Votes, newest first", reasons),
     ]
     return _fit([strip_controls(section) for section in sections if section], budget)
+
+
+def _in_reason(text: str, reason: str) -> bool:
+    """Whether a block's reason is this text, or quotes it whole at the end of a line."""
+    text = text.removeprefix(FAILED)
+    return bool(reason) and (text == reason or any(f"{c} {text}\n" in f"{reason}\n" for c in ":."))
 
 
 def _section(heading: str, items: Iterable[str]) -> str:

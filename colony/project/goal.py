@@ -11,7 +11,7 @@ from unicodedata import combining, normalize
 from colony.errors import ColonyError
 from colony.files import MB, read_text
 from colony.git.repo import Repo
-from colony.journal.events import Noted
+from colony.journal.events import Noted, Record
 from colony.journal.store import Journal
 from colony.paths import FOLDER, SETTINGS, ProjectPaths, file_signature
 from colony.settings import Settings
@@ -121,6 +121,16 @@ def _goal_of_subfolder(paths: ProjectPaths, planned: Path | None) -> Path | None
     return goal
 
 
+class _SavedGoal(Record):
+    text: str
+
+
+def earlier_goal(journal: Journal, digest: str) -> Goal | None:
+    """The goal with this digest, if a run has read it."""
+    saved = journal.load(f"goal:{digest}", _SavedGoal)
+    return Goal(saved.text) if saved else None
+
+
 class GoalFile:
     """The goal during a run, read again whenever its file changes."""
 
@@ -128,6 +138,11 @@ class GoalFile:
         self._path, self._journal = path, journal
         self._signature = file_signature(path)
         self._goal = read_goal(path)
+        self._save()
+
+    def _save(self) -> None:
+        """Keeps the text, so that a later planner can be shown what has changed."""
+        self._journal.save(f"goal:{self._goal.digest}", _SavedGoal(text=self._goal.text))
 
     def read(self) -> Goal:
         """The goal as it reads now. One that is half saved leaves the last good one in force."""
@@ -139,6 +154,7 @@ class GoalFile:
                 text = f"{error.cause} The goal as it last read stays in force."
                 self._journal.add(Noted(text=text, warning=True))
             if self._goal.digest != earlier.digest:
-                text = "The goal has changed. Later turns get the new one, and it is validated."
+                self._save()
+                text = "The goal has changed. It goes to the planner before any other turn starts."
                 self._journal.add(Noted(text=text))
         return self._goal

@@ -5,7 +5,7 @@ from colony.paths import ProjectPaths
 from colony.plan.areas import overlap, tidy
 from colony.plan.models import FINISHED, Plan, Signal, Task
 from colony.plan.ranking import shelved
-from colony.reports import needs, phrases, triage
+from colony.reports import needs, phrases
 from colony.reports.base import LIMIT, Page, View, command, read_plan
 from colony.reports.document import Document, Figure, Item, Section
 from colony.reports.zones import CONTESTED, disputed, setback_factor
@@ -102,7 +102,7 @@ def _next(plan: Plan, path: str, signals: list[Signal], tasks: list[Task]) -> li
     matters = [
         *(needs.held(change) for change in plan.queue if change.held and change.task in ids),
         *(needs.blocked(task) for task in tasks if task.status == "blocked"),
-        *map(triage.paused, pauses),
+        *map(needs.paused, pauses),
     ]
     if matters:
         return matters[0].commands
@@ -111,7 +111,7 @@ def _next(plan: Plan, path: str, signals: list[Signal], tasks: list[Task]) -> li
         return [command("pause", "--path", path)]
     for signal in signals:
         if state(plan, signal) in ("open", "suppressed"):
-            return triage.undecided(plan, signal).commands
+            return needs.undecided(plan, signal).commands
     waiting = any(task.status not in FINISHED and not shelved(task) for task in tasks)
     return [command("build") if waiting else command("triage")]
 

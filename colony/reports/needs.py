@@ -1,15 +1,24 @@
-"""What needs a person now, most urgent first, each with the commands that settle it."""
+"""What needs a person now, and what is only worth a look, each with the commands that settle it.
 
+`report`, `status` and `triage` all take it from here, so they cannot disagree.
+"""
+
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 
 from colony.plan.left_out import left_out_text, restore_command
-from colony.plan.models import Change, ChangeKind, Hold, Plan, Task
+from colony.plan.models import Change, ChangeKind, Hold, Pause, Plan, Signal, Task
+from colony.plan.ranking import pause_for, ready
+from colony.plan.tasks import lookup
 from colony.reports import phrases
 from colony.reports.base import Page, View, command
 from colony.reports.document import Item, Section, Tone
 from colony.reports.health import BreakerView
 from colony.reports.runs import RunView
+from colony.signals.bugs import is_open_bug, open_bugs
+from colony.signals.signals import live, priority, quotes, sources, state
+from colony.text import one_line, plural
 
 _NEEDS: dict[str, tuple[Tone, str]] = {
     "failure": ("bad", "failed"),
@@ -17,6 +26,7 @@ _NEEDS: dict[str, tuple[Tone, str]] = {
     "catch-up": ("warn", "branch"),
     "attempts": ("bad", "blocked"),
     "dependency": ("plain", "waiting"),
+    "bug": ("bad", "bug"),
     "left-out": ("warn", "left out"),
     "shelved": ("plain", "shelved"),
 }
@@ -26,7 +36,10 @@ class Need(View):
     """One thing that waits for a person, and the commands that settle it."""
 
     kind: str
-    """failure, breaker, catch-up, held, question, attempts, dependency, left-out or shelved."""
+    """failure, breaker, catch-up, held, question, attempts, dependency, left-out, bug or paused.
+
+    Of what holds nothing up: shelved, proposal, suppressed, signal, contested or hot.
+    """
     task: str | None = None
     title: str
     why: str = ""
@@ -44,8 +57,31 @@ def needs(plan: Plan, run: RunView | None, breaker: BreakerView, limit: int | No
     rest: list[Callable[[], Need]] = [partial(held, change) for change in plan.queue if change.held]
     rest += [partial(blocked, task) for task in stuck]
     rest += [partial(left_out, task) for task in plan.tasks if has_left_out(task)]
+    rest += [partial(bug, plan, signal) for signal in open_bugs(plan) if _waits(plan, signal)]
+    rest += [partial(paused, pause) for pause in plan.pauses if not pause.until_task]
     items = [*urgent, *(make() for make in rest[:limit])]
     return Page[Need](items=items, total=len(urgent) + len(rest))
+
+
+def findings(plan: Plan, limit: int | None) -> Page[Need]:
+    """Lists the unsettled proposals and signals that are no need, the most promising first."""
+    signals = sorted(live(plan), key=lambda signal: -priority(plan, signal))
+    bugs = {signal.task for signal in signals if is_open_bug(plan, signal)}
+    proposals = [t for t in ready(plan) if t.signals and t.housekeeping and t.id not in bugs]
+    groups: dict[tuple[str, bool], list[Signal]] = defaultdict(list)
+    for signal in signals:
+        if not is_open_bug(plan, signal):
+            found = state(plan, signal)
+            groups[found, found == "open" and bool(signal.resembles)].append(signal)
+    unsettled = [groups["suppressed", False], groups["open", True], groups["open", False]]
+    items = [proposal(plan, task) for task in proposals[: quota(limit)]]
+    items += [undecided(plan, signal) for group in unsettled for signal in group[: quota(limit)]]
+    return Page[Need](items=items, total=len(proposals) + sum(map(len, unsettled)))
+
+
+def quota(limit: int | None) -> int | None:
+    """How many findings of one kind are listed, so that a flood of them hides no other."""
+    return limit and max(limit // 4, 1)
 
 
 def _of_run(run: RunView | None, breaker: BreakerView) -> list[Need]:
@@ -115,6 +151,83 @@ def left_out(task: Task) -> Need:
     )
 
 
+def _waits(plan: Plan, signal: Signal) -> bool:
+    """Whether an open bug has no task that is being worked on, or that is a need itself."""
+    task = lookup(plan, signal.task) if signal.task else None
+    return task is None or task.status not in ("in-progress", "blocked")
+
+
+def bug(plan: Plan, signal: Signal) -> Need:
+    """The need to decide on a reported bug that no validator has answered."""
+    place = f" in {signal.path}" if signal.path else ""
+    why = f"{plural(sources(signal), 'source')} reported it{place}, and no validator has answered."
+    need = undecided(plan, signal)
+    if signal.task:
+        why += f" Its task, {signal.task}, is housekeeping and may be left over."
+        need.commands = [_do_first(signal.task), command("dismiss", signal.id)]
+    elif signal.refusals:
+        why += f" It made no task: {signal.refusals[-1].detail}"
+    elif signal.resembles:
+        why += f" It may be the same as {signal.resembles}"
+    said = quotes(signal) if len(signal.text.encode()) > 200 or len(signal.wordings) > 1 else []
+    return need.model_copy(update={"kind": "bug", "why": "\n".join([why, *said])})
+
+
+def _do_first(task: str) -> str:
+    return command("plan", "vote", task, "+1", "Do this first")
+
+
+def _answer(signal: Signal) -> str:
+    reason = signal.not_reproduced
+    return reason and f"\nThe validator did not reproduce it: {reason}"
+
+
+def paused(pause: Pause) -> Need:
+    """The need to resume a paused kind or path."""
+    option = ("--kind", pause.kind) if pause.kind else ("--path", pause.path)
+    return Need(
+        kind="paused",
+        title=f"Work {'of the kind' if pause.kind else 'in'} {option[1]} is paused",
+        why=pause.reason,
+        commands=[command("resume", *option)],
+    )
+
+
+def proposal(plan: Plan, task: Task) -> Need:
+    """The need to decide on a housekeeping task that signals made."""
+    answers = [_answer(signal) for signal in plan.signals if signal.task == task.id]
+    return Need(
+        kind="proposal",
+        task=task.id,
+        title=task.title,
+        why="It is housekeeping, so it waits for the goal's work and may be left over."
+        + "".join(answers),
+        commands=[
+            _do_first(task.id),
+            command("dismiss", task.signals[0]),
+        ],
+    )
+
+
+def undecided(plan: Plan, signal: Signal) -> Need:
+    """The need to accept or dismiss a signal that has made no task."""
+    place = f" in {signal.path}" if signal.path else ""
+    why = f"One source reported it, as {signal.kind}{place}."
+    if signal.resembles:
+        why += f" It may be the same as {signal.resembles}"
+    if signal.refusals:
+        why = f"Confirmed, as {signal.kind}{place}. {signal.refusals[-1].detail}"
+    why += _answer(signal)
+    pause = signal.refusals and pause_for(plan, signal.kind, signal.paths)
+    commands = [command(verb, signal.id) for verb in ("accept", "dismiss")]
+    return Need(
+        kind="suppressed" if signal.refusals else "signal",
+        title=f"{signal.id} {one_line(signal.text)}",
+        why=why,
+        commands=[*(paused(pause).commands if pause else []), *commands],
+    )
+
+
 def shelved_need(task: Task) -> Need:
     """The notice of a shelved task. It holds nothing up, but it was not done."""
     return Need(
@@ -152,3 +265,8 @@ def needs_section(needs: Page[Need], how: str, whole: bool = False) -> Section:
     items = [need_item(need, whole) for need in needs.items]
     title = f"What needs you ({needs.total:,})"
     return Section(title, items, more=phrases.more(needs, how, "more"), name="needs")
+
+
+def findings_section(found: Page[Need], how: str, whole: bool = False) -> Section:
+    items = [need_item(need, whole) for need in found.items]
+    return Section(f"Worth a look ({found.total:,})", items, more=phrases.more(found, how, "more"))

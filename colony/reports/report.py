@@ -28,7 +28,16 @@ from colony.reports.landings import (
     approvals_section,
     landings_section,
 )
-from colony.reports.needs import Need, need_item, needs, needs_section, shelved_page
+from colony.reports.needs import (
+    Need,
+    findings,
+    findings_section,
+    need_item,
+    needs,
+    needs_section,
+    shelved_page,
+)
+from colony.reports.promises import Promises, assumptions_section, promises, promises_section
 from colony.reports.proof import ProofView, doubts_section, health_figure, proof, proof_section
 from colony.reports.runs import RunView, find_run, main_run, run_facts, run_outcome, run_reason
 from colony.reports.spend import Spend, of_run, spend_figure, total
@@ -45,9 +54,11 @@ class Report(View):
     project: str
     run: RunView | None
     """None if there has been no run; then only the plan has anything to tell."""
+    promises: Promises
     totals: Totals
     needs: Page[Need]
-    """Like `tasks`, `shelved` and `graph`, as things stand now, whichever the run."""
+    """Like `findings`, `tasks`, `shelved` and `graph`, as things stand now, whichever the run."""
+    findings: Page[Need]
     tasks: dict[str, int]
     shelved: Page[Need]
     proof: ProofView
@@ -91,8 +102,10 @@ def report(
         return Report(
             project=plan.project or paths.checkout.name,
             run=chosen,
+            promises=promises(paths, plan, journal),
             totals=decisions.totals(),
             needs=needs(plan, find_run(paths, journal), breaker_in(journal), limit),
+            findings=findings(plan, limit),
             tasks=tasks,
             shelved=shelved_page(shelved, limit),
             proof=proof(journal, number, decisions.flaky(), limit),
@@ -153,6 +166,7 @@ def report_document(view: Report, whole: bool = False) -> Document:
         return Section(f"{title} ({events.total:,})", items, more=phrases.more(events, how))
 
     sections = [
+        *_promises_sections(view, whole),
         _needs_section(view, whole),
         events_section("Approved or reverted since the run", view.since),
         proof_section(view.proof, whole) if view.run else Section(""),
@@ -163,6 +177,7 @@ def report_document(view: Report, whole: bool = False) -> Document:
         events_section("Refused", view.refusals),
         events_section("Your decisions", view.decisions),
         _shelved_section(view),
+        findings_section(view.findings, how, whole),
         events_section("Waits", view.waits),
         events_section("Other trouble", view.incidents),
         _spend_section(view),
@@ -180,6 +195,7 @@ def closing_document(view: Report) -> Document:
         for one in view.landings.items
     ]
     sections = [
+        *(_promises_sections(view, brief=True) if view.promises.items else []),
         Section("What landed", landed, more=phrases.more(view.landings, _show_all(view))),
         approvals_section(view.approvals, _show_all(view), detailed=0),
         _shelved_section(view),
@@ -216,6 +232,13 @@ def _with_heading(view: Report, sections: list[Section]) -> Document:
         )
     facts = [one_line(view.project), *run_facts(run)]
     return Document(title, tone, facts, run_reason(run), figures if run else [], sections)
+
+
+def _promises_sections(view: Report, whole: bool = False, *, brief: bool = False) -> list[Section]:
+    """The promises and the assumptions. Before any run, an empty list is not worth a word."""
+    if not (view.run or view.promises.items):
+        return []
+    return [promises_section(view.promises, whole, brief=brief), assumptions_section(view.promises)]
 
 
 def _needs_section(view: Report, whole: bool) -> Section:

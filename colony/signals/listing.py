@@ -3,10 +3,14 @@
 from colony.errors import ColonyError
 from colony.plan.models import LESSONS, Actor, Model, Plan, Signal
 from colony.plan.permissions import is_agent
+from colony.plan.roles import Role
+from colony.signals.bugs import is_open_bug
 from colony.signals.signals import find_signal, live, now, quotes, sources, state, strength
 from colony.text import one_line, plural
 
 AGENT_ROWS = 20
+BUG_ROWS = 100
+"""Any further ones move up as the validator answers these."""
 
 
 class SignalRow(Signal):
@@ -26,6 +30,7 @@ class SignalRow(Signal):
             *(f"  {one_line(quote, 2100)}" for quote in quotes(self)),
             *(f"  Made no task: {one_line(refusal.detail)}" for refusal in self.refusals),
             *([f"  May be the same as {one_line(self.resembles, 300)}"] if self.resembles else []),
+            *([f"  Not reproduced: {self.not_reproduced}"] if self.not_reproduced else []),
             *([f"  Dismissed: {one_line(self.dismissed)}"] if self.dismissed else []),
             *([f"  Related: {', '.join(self.links)}"] if self.links else []),
         ]
@@ -45,12 +50,15 @@ def listing(plan: Plan, actor: Actor, id: str = "") -> SignalList:
     """Returns the live signals, strongest first, or only the one with this id.
 
     An agent is not shown what awaits a second source, because an echo would confirm nothing.
+    The validator is shown the open bugs, which it must answer.
     """
     signals = [find_signal(plan, id)] if id else live(plan)
     signals.sort(key=lambda signal: -strength(plan, signal))
     if is_agent(actor):
-        signals = [s for s in signals if s.task or (s.kind in LESSONS and not s.dismissed)]
-        del signals[AGENT_ROWS:]
+        validates = actor.role == Role.VALIDATOR
+        bugs = [s for s in signals if validates and is_open_bug(plan, s)][:BUG_ROWS]
+        rest = [s for s in signals if s.task or (s.kind in LESSONS and not s.dismissed)]
+        signals = bugs + [s for s in rest[:AGENT_ROWS] if s not in bugs]
         if id and not signals:
             raise ColonyError(
                 f"{one_line(id)} is not shown to agents.", "Report what you see yourself."

@@ -7,6 +7,7 @@ from colony.plan import tasks
 from colony.plan.areas import tidy
 from colony.plan.models import COLONY, PROBLEMS, Actor, Plan, Sighting, Signal
 from colony.plan.permissions import is_agent
+from colony.plan.roles import Role
 from colony.signals import consensus
 from colony.signals.signals import SIGHTING, next_id, now, revise, source, state, strength
 from colony.signals.similarity import (
@@ -127,5 +128,6 @@ def _reinforce(plan: Plan, signal: Signal, new: Signal) -> Signal:
         path=signal.path or new.path,
         strength=round(min(strength(plan, signal) + SIGHTING, 1), 3),
         at=now(plan),
+        not_reproduced=signal.not_reproduced if seen.role == Role.VALIDATOR else "",
         seen_by=[first, *later[1 - SIGHTINGS :]],
     )

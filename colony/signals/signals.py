@@ -91,7 +91,16 @@ def state(plan: Plan, signal: Signal) -> State:
 
 def faded(plan: Plan, signal: Signal) -> bool:
     """Returns whether the signal counts as gone, though it may not have left the plan yet."""
-    return strength(plan, signal) < FADED and state(plan, signal) not in OWED
+    if strength(plan, signal) >= FADED:
+        return False
+    found = state(plan, signal)
+    return found not in OWED and not (found == "open" and _awaits_validator(signal))
+
+
+def _awaits_validator(signal: Signal) -> bool:
+    """Returns whether an agent or a person reported a bug, which must not fade unanswered."""
+    reported = any(seen.role != COLONY for seen in signal.seen_by)
+    return signal.kind == "bug" and reported and not signal.not_reproduced
 
 
 def live(plan: Plan) -> list[Signal]:

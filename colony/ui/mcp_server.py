@@ -38,7 +38,9 @@ comment ID TEXT    (a person's comment answers a question that blocks the task)
 claim ID | split ID TITLE TITLE...
 subtask add ID TEXT | subtask done ID INDEX | subtask update ID INDEX TEXT | subtask remove ID INDEX
 signal bug|test-gap|duplication|performance|docs|dead-end|pattern TEXT [--path P]
-accept SIGNAL_ID | dismiss SIGNAL_ID [REASON]"""
+accept SIGNAL_ID | dismiss SIGNAL_ID [REASON] | same SIGNAL_ID yes|no
+promise list | promise add TEXT | promise assume TEXT | promise update INDEX TEXT
+promise remove INDEX | promise show INDEX TEST_ID...    (names the tests that show a promise)"""
 
 
 def server(paths: ProjectPaths, batch: Callable[[str], str]) -> MCPServer[Any]:

@@ -44,7 +44,7 @@ def test_a_troubled_night(troubled):
 def test_the_three_forms_have_the_same_sections_in_the_same_order(troubled):
     view = report(troubled)
     titles = [section.title for section in report_document(view).sections]
-    assert titles[0] == "What needs you (5)"
+    assert titles[:2] == ["What the goal promises", "What needs you (5)"]
     forms = {"\n{}\n": screen(TerminalDocument(report_document(view))), "<h2>{}</h2>": page(view)}
     forms["## {}\n"] = markdown.body(view).replace("\\", "")
     for heading, text in forms.items():

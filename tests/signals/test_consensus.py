@@ -166,8 +166,8 @@ def test_a_report_after_the_fix_starts_afresh(plan):
 
 
 def test_a_loose_rewording_outlasts_an_ordinary_signal(plan):
-    see(plan, 1, LOGGED)
-    see(plan, 2, SHOWN)
+    see(plan, 1, LOGGED, kind="docs")
+    see(plan, 2, SHOWN, kind="docs")
     wait(plan, 4 * HALF_LIFE)
     assert [signal.resembles[:5] for signal in live(plan)] == ["S-001"]
 
@@ -269,7 +269,7 @@ def test_an_agent_is_not_shown_what_awaits_a_second_source(plan):
 
 @pytest.mark.parametrize("crash_at", [None, 1, 2])
 def test_a_faded_signal_reaches_the_journal_exactly_once(plan, paths, monkeypatch, crash_at):
-    see(plan, 1)
+    see(plan, 1, kind="test-gap")
     confirm(plan, "Imports are slow", path="src/load.py")
     wait(plan, 10 * HALF_LIFE)
     store, writes = PlanStore(paths), []
@@ -287,7 +287,7 @@ def test_a_faded_signal_reaches_the_journal_exactly_once(plan, paths, monkeypatc
         if crash_at:
             with pytest.raises(KeyboardInterrupt):
                 settle_store(store, journal, Limits())
-        again = LeaveSignal(kind="bug", text=CRASH, path="src/dates.py")
+        again = LeaveSignal(kind="test-gap", text=CRASH, path="src/dates.py")
         assert PlanStore(paths).apply([again], PERSON) == ["Recorded S-003."]
         for _ in range(2):
             settle_store(PlanStore(paths), journal, Limits())

@@ -57,16 +57,19 @@ def test_triage_puts_what_is_stuck_first_and_changes_nothing(plan, paths):
     PlanStore(paths).create(plan)
     before = paths.plan.read_bytes()
 
-    assert [(need.kind, need.commands[0]) for need in triage(paths).needs.items] == [
+    view = triage(paths)
+    assert [(need.kind, need.commands[0]) for need in view.needs.items] == [
         ("held", "colony approve T-001"),
         ("question", "colony plan comment T-003 'your answer'"),
+        ("bug", "colony plan vote T-002 +1 'Do this first'"),
         ("paused", "colony resume --kind performance"),
-        ("proposal", "colony plan vote T-002 +1 'Do this first'"),
+    ]
+    assert [(need.kind, need.commands[0]) for need in view.findings.items] == [
         *[("suppressed", "colony resume --kind performance")] * 2,
         ("signal", "colony accept S-001"),
         ("hot", "colony explain lib/"),
     ]
-    assert triage(paths, limit=4).needs.left_out == 1
+    assert triage(paths, limit=4).findings.left_out == 1
     assert paths.plan.read_bytes() == before and not paths.state.exists()
 
 

@@ -10,7 +10,7 @@ from colony.plan.models import Change, Plan
 from colony.plan.roles import Role
 from colony.plan.votes import tally
 from colony.reports import phrases
-from colony.reports.base import command
+from colony.reports.base import Page, command
 from colony.reports.document import Tone
 from colony.reports.log import Iteration, Log
 from colony.reports.needs import Need, need_item
@@ -114,9 +114,12 @@ def _need(need: Need) -> list[Row]:
 
 
 def triage(view: Triage) -> list[Row]:
-    rows = [row for need in view.needs.items for row in _need(need)]
-    more = phrases.more(view.needs, command("triage", "--all"), "more")
-    return [*rows, _dim(more if rows else "Nothing needs you.")]
+    def listed(page: Page[Need]) -> list[Row]:
+        more = phrases.more(page, command("triage", "--all"), "more")
+        return [*(row for need in page.items for row in _need(need)), _dim(more)]
+
+    rows = listed(view.needs) if view.needs.total else [_dim("Nothing needs you.")]
+    return [*rows, _dim("Worth a look"), *listed(view.findings)] if view.findings.total else rows
 
 
 def zones(found: list[Zone]) -> list[Row]:

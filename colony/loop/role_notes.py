@@ -1,0 +1,119 @@
+"""Tells the planner, the validator and the reviewer of promises, bugs and possible matches."""
+
+from collections.abc import Sequence
+
+from colony.gate.promises import TipTests
+from colony.gate.state import load_snapshot
+from colony.journal.store import Journal
+from colony.loop.replanning import goal_diff
+from colony.plan.models import Plan, Signal
+from colony.plan.promises import promise_line, promised
+from colony.plan.roles import Role
+from colony.project.goal import Goal
+from colony.signals.bugs import open_bugs
+from colony.signals.matches import possible_matches
+from colony.text import clip, join_first, one_line, strip_controls
+
+# In bytes.
+PROMISES = 1200
+BUGS = 1200
+DIFF = 1200
+DONE = 400
+MATCHES = 2
+"""Pairs for one reviewer."""
+
+REPLAN = """\
+The goal has changed since it was planned. Plan only what is new or different: what has landed \
+stays, and `colony plan summary` lists the unfinished tasks.
+- `create` tasks for what is new, and to change or remove landed behaviour that the goal now \
+contradicts. If nothing is needed, create none.
+- `update ID --desc` an open task that must change, or `update ID --status dropped --reason \
+"why"`. `comment` on one that is in progress.
+- `promise add` new promises, `promise update INDEX "text"` those whose meaning changed, and \
+`promise remove INDEX` those that went; likewise assumptions. The rest keep their tests.\
+"""
+NO_PROMISES = (
+    'The plan lists no promises. First `promise add "..."` each one of the goal; the replies give '
+    "their indexes."
+)
+BUGS_ASK = (
+    "Other turns reported these bugs. Try each. If it is real, `create` its task with `--signal "
+    'ID`; if not, say `not-reproduced ID "what you ran and saw"`. The report lists any other.'
+)
+MATCHES_ASK = (
+    "Is each pair one problem in other words? Answer in your batch with `same ID yes` or `same ID "
+    "no`, giving the pair's first id."
+)
+
+
+def role_notes(plan: Plan, role: str, goal: Goal, journal: Journal) -> str:
+    """Returns the paragraphs that end this role's assignment, each after a blank line."""
+    parts = []
+    if role == Role.BOOTSTRAP and plan.tasks:
+        parts = _for_replanning(plan, goal_diff(journal, plan, goal))
+    elif role == Role.VALIDATOR:
+        bugs = [_report(signal, 300) for signal in open_bugs(plan)]
+        parts = [_promises(plan), "" if promised(plan) else NO_PROMISES]
+        parts += [_listed(BUGS_ASK, bugs, BUGS, "`colony plan signals` has all of them.")]
+    elif role == Role.REVIEWER and (pairs := possible_matches(plan)[:MATCHES]):
+        lines = [f"- {_report(one, 140)}\n  {_report(other, 140)}" for one, other in pairs]
+        parts = ["\n".join([MATCHES_ASK, *lines])]
+    return "".join(f"\n\n{part}" for part in parts if part)
+
+
+def named_tests_note(before: Plan, after: Plan, journal: Journal) -> str:
+    """Says what is wrong, as far as the tip tells, with the tests that a plan call has named."""
+    known = {promise.index: promise.tests for promise in before.promises}
+    changed = [p for p in after.promises if p.tests and p.tests != known.get(p.index)]
+    if not changed:
+        return ""
+    tip, lines, unknown = TipTests(load_snapshot(journal)), [], []
+    for name in dict.fromkeys(name for promise in changed for name in promise.tests):
+        test = tip.check(name)
+        if test.result == "missing":
+            unknown.append(one_line(name))
+            if len(unknown) <= 20 and (near := tip.index.near(name)):
+                lines.append(f"{unknown[-1]} is near: {', '.join(map(one_line, near))}")
+        elif test.result != "passed":
+            lines.append(f"{one_line(name)} will not count as things stand: {test.detail}.")
+    if unknown:
+        lines.insert(
+            0,
+            f"Not on the branch yet: {join_first(unknown, 20)}. That is fine for a test that you "
+            "have just written: Colony looks again once it has landed. Otherwise, name the "
+            "promise's tests again.",
+        )
+    return clip("\n".join(lines), 8000)
+
+
+def _for_replanning(plan: Plan, diff: str) -> list[str]:
+    changes = strip_controls(diff).splitlines()
+    done = [one_line(task.title, 80) for task in reversed(plan.tasks) if task.status == "done"]
+    return [
+        REPLAN,
+        _listed("What changed in the goal:", changes, DIFF, "Compare the goal with the promises."),
+        _listed("Done, the newest first:", done, DONE, "`git log` has them."),
+        _promises(plan) or "The plan lists no promises yet, so add those of the whole goal.",
+    ]
+
+
+def _promises(plan: Plan) -> str:
+    lines = [promise_line(promise) for promise in plan.promises]
+    rest = "`colony plan promise list` has all of them."
+    return _listed("The promises, by index:", lines, PROMISES, rest)
+
+
+def _report(signal: Signal, limit: int) -> str:
+    place = f" ({one_line(signal.path, 60)})" if signal.path else ""
+    return f"{signal.id}{place}: {one_line(signal.text, limit)}"
+
+
+def _listed(heading: str, lines: Sequence[str], budget: int, rest: str) -> str:
+    """Returns a heading and the first lines within `budget` bytes, and counts the rest."""
+    kept, room = [], budget
+    for line in (clip(line, budget - 1) for line in lines):
+        if (room := room - len(line.encode()) - 1) < 0:
+            break
+        kept.append(line)
+    more = [f"And {len(lines) - len(kept):,} more. {rest}"] if len(kept) < len(lines) else []
+    return "\n".join([heading, *kept, *more]) if lines else ""
