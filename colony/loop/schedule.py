@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import islice, takewhile
 
 from colony.loop import reviews
+from colony.loop.replanning import needs_planner
 from colony.loop.stop import RunResult
 from colony.plan.areas import PathsInFlight
 from colony.plan.dependencies import chains
@@ -144,7 +145,7 @@ def closing_turn(plan: Plan, facts: SchedulerInput) -> Assignment | RunResult:
 
 def _wanted(plan: Plan, facts: SchedulerInput, roles: set[str]) -> Iterator[Assignment]:
     """Possible turns, the most urgent first."""
-    if not plan.tasks:
+    if needs_planner(plan, facts.goal):
         yield Assignment(Role.BOOTSTRAP)
         return
     yield from _review_of_holds(plan, facts)

@@ -15,6 +15,7 @@ from colony.loop.attempts import (
     submits,
     verdict_of,
 )
+from colony.loop.replanning import end_planning
 from colony.loop.reviews import SIMPLIFY_FIRST
 from colony.loop.unread import end_reading
 from colony.operations.decisions import send_back
@@ -139,6 +140,8 @@ def end_turn(plan: Plan, end: TurnEnded, limits: Limits) -> AttemptOutcome | Non
     attempt = attempt_outcome(plan, end)
     if rules(end.role).counted:
         _end_by_role(plan, turn, end, limits)
+    elif end.role == Role.BOOTSTRAP:
+        end_planning(plan, end)
     plan.turns.remove(turn)
     return _fail(plan, attempt, limits)
 

@@ -21,10 +21,11 @@ from colony.loop.billing import Billing
 from colony.loop.budget import Budget
 from colony.loop.mailbox import Mailbox
 from colony.loop.prompts import Prompts, starting_work
+from colony.loop.role_notes import named_tests_note, role_notes
 from colony.loop.schedule import Assignment
 from colony.loop.stop import RunResult, StopFlags
 from colony.loop.turn_effects import BeginTurn, TakenMeanwhile, record_end
-from colony.operations.requests import marks_done, respond
+from colony.operations.requests import marks_done, respond, with_note
 from colony.paths import ProjectPaths
 from colony.plan.models import SELF, Actor, Plan, Task, Turn
 from colony.plan.roles import Role, rules
@@ -186,7 +187,7 @@ class TurnRunner:
     def _prompt(self, plan: Plan, turn: Turn, task: Task | None, goal: Goal) -> str:
         if turn.role == Role.SETUP:
             return self._prompts.render_setup(turn, self.gate.proven)
-        return self._prompts.render(
+        prompt = self._prompts.render(
             plan,
             turn,
             task,
@@ -197,6 +198,7 @@ class TurnRunner:
             verdict=self._failed_verdict() if turn.role == Role.IMPLEMENTER and not task else "",
             gaps=self._gaps() if turn.role == Role.SCOUT else "",
         )
+        return prompt.rstrip("\n") + role_notes(plan, turn.role, goal, self.journal) + "\n"
 
     def _failed_verdict(self) -> str:
         """The evidence of the latest verdict, for the turn that looks for the gap."""
@@ -211,11 +213,13 @@ class TurnRunner:
         """Carries out an agent's plan call. One that a relay sends twice is applied once."""
         if request_id not in running.answers:
             store, worker = self.store, running.worker
-            before = store.writes
+            before, earlier = store.writes, store.read()
             answer = Answer(
                 text=respond(store, request, Actor(iteration=worker.iteration, role=worker.role))
             )
             running.planned |= store.writes != before
+            note = named_tests_note(earlier, store.read(), self.journal)
+            answer.text = with_note(answer.text, note)
             turn = self._turn(running)
             if turn and turn.task and turn.task != worker.task:
                 task = find(store.read(), turn.task)
