@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
 from colony.holds.c_like_tables import Scope, callee
@@ -37,6 +37,8 @@ _FAILS = re.compile(
 )
 _FAILS_SOMEWHERE = re.compile(r"\b(throw|fail|panic|unreachable|Fatalf?|Errorf?)\b")
 _AVA = re.compile(r"\bt \. (is|not|true|false|deepEqual|equal|throws|ok|assert)\w* [(.]")
+# Testing Library's queries throw if nothing matches, and `Expect<…>` fails the type check.
+_IMPLICIT = re.compile(r"^(screen \. )?(get|find)(All)?By[A-Z]\w+ \(|^type \w+ = Expect$")
 _TESTIFY = re.compile(
     r"(?:^|^if (?:! )?)(\w+ \. (?:(?:Require|Assert) \( \) \. )?)(?!New\b)(Not?|Equal|Exactly|True"
     r"|False|Nil|Error|Len|Empty|Zero|Contains|Subset|ElementsMatch|Greater|Less|Positive|Negative"
@@ -47,10 +49,14 @@ _SKIPS = re.compile(r"(t|this|ctx|context|\w+ \. T \( \)) \. [Ss]kip\w* \(|test 
 _LOOSE = re.compile(
     r"\b(toBe(Defined|Truthy|Greater|Less|Instance)\w*|not|ok|assert_ne|(assert|is)?Not[A-Z]\w+"
     r"|not[A-Z]\w+|(assert)?True|toContain)\b|^assert (! )?\((?!.* ==)"
-    r"|^\w+ \. (\w+ \( \) \. )?"
+    r"|^(screen \. )?(get|find)(All)?By|^\w+ \. (\w+ \( \) \. )?"
     r"(Contains|Greater\w*|Less\w*|IsType|Positive|Negative|NoError|Nil) \("
 )
 _DIFFERS = re.compile(r" !==? (?!nil)|! [\w. ]*Equal")
+_WITH_ITSELF = re.compile(
+    r"^expect \( (.+) \) \. to(?:Be|\w*Equal) \( \1 \)$"
+    r"|(?:[Ee]quals?|_eq !) \( (?:t , )?(.+) , \2 [,)]"
+)
 _LITERAL = re.compile(r"""["'\d\W].*|true|false|null|nil|t""", re.DOTALL)
 _KEYWORDS = {"if", "for", "while", "switch", "catch", "function", "async", "return", "func"}
 _CATCHING = {"catch_unwind", "runCatching", "allSettled"}
@@ -67,6 +73,8 @@ class Place:
     times: int = 1
     unsized: int = 0
     in_table: bool = False
+    focused: bool = True
+    """False outside the tests that `.only` picks, in a file that has such."""
 
     def for_each(self, table: Node | None) -> Place:
         """Returns the place inside a loop over the table."""
@@ -243,6 +251,8 @@ class _Reader:
                 found[0] in ("let", "val", "const") and found[1] != "_"
             )
             place = replace(place, certain=False, caught=place.caught or not checks_result)
+        elif _is_never_awaited(node, found):
+            place = replace(place, certain=False, caught=True)
         found = ["if" if failing else prefix, *found] if failing or prefix else found
         if found:
             self.body.steps.append(text := " ".join(found))
@@ -266,7 +276,7 @@ class _Reader:
         if failing:
             self.body.checks.append(check)
         elif self.asserts(found, code, called):
-            if not _cannot_fail(found, called):
+            if not (_cannot_fail(found, called) or _is_empty(found)):
                 self.body.checks.append(check)
             rest = found[found.index("(") :] if "(" in found else []
             called = [a for a, b in pairwise(rest) if b == "(" and a.isidentifier()]
@@ -285,6 +295,7 @@ class _Reader:
             or re.match(r"assert\w*\b(?! :?=)", code)
             or (self.ending == ".kt" and re.search(r" should[A-Z]|^should[A-Z]", code))
             or _AVA.search(code)
+            or _IMPLICIT.search(code)
             or (_FAILS.match(code) and found[0] not in ("throw", "done", "reject"))
         )
 
@@ -299,8 +310,24 @@ def _drops_rejection(node: Node) -> bool:
     return not re.search(r"\b(throw|done|reject|fail|expect|assert)\b", handler)
 
 
+def _is_never_awaited(node: Node, found: Sequence[str]) -> bool:
+    """Whether a statement asserts on a promise, and lets the test end before that settles."""
+    is_bare = node.type == "call_expression" and node.parent and node.parent.type in _TRANSPARENT
+    asserts = bool(is_bare and CHECKER.match(found[0]))
+    return asserts and any(a == "." and b in ("rejects", "resolves") for a, b in pairwise(found))
+
+
 def _is_matcher(name: str) -> bool:
     return bool(CHECKER.match(name) or re.match("to[A-Z]", name)) or name in _KEYWORDS
+
+
+def _is_empty(found: Sequence[str]) -> bool:
+    """Whether an assertion compares a value with itself, or is an `expect` with no matcher."""
+    if found[:2] == ["expect", "("]:
+        depths = list(accumulate((word == "(") - (word == ")") for word in found[1:]))
+        if 0 not in depths[:-1] and (",", 1) not in zip(found[1:], depths, strict=True):
+            return True
+    return bool(_WITH_ITSELF.search(" ".join(found)[:300]))
 
 
 def _cannot_fail(found: Sequence[str], called: Sequence[str]) -> bool:

@@ -27,8 +27,11 @@ _CALLBACKS = {"arrow_function", "function_expression", "generator_function"}
 _TESTS = {"it", "test", "specify", "xit", "xtest", "fit"}
 _GROUPS = {"describe", "suite", "context", "xdescribe", "fdescribe"}
 _OFF = {"skip", "todo", "fixme", "failing", "fails", "xit", "xtest", "xdescribe"}
+_ONLY = {"only", "fit", "fdescribe"}
 _NOT_TESTS = re.compile(r"step|extend|use|(before|after)\w*")
 _IMPORTED_TYPE = re.compile(r"""(?<=typeof )import\(\s*['"][^'"\n]*['"]\s*\)""")
+_GENERIC_FUNCTION_TYPE = re.compile(r"(?<=\w)<(?=<[A-Z]\w*(?: extends |>\())")
+_GO_TEST = re.compile(r"(?!TestMain$)(Test|Fuzz)(?![a-z])")
 _MARKED = re.compile(r"[\[:@.] \w*(?i:test)\b")
 _DISABLED = re.compile(r"[\[@.] (ignore|Disabled|Ignore)\b")
 
@@ -39,7 +42,9 @@ def read(path: str, text: str, *, inline: bool) -> ParsedFile:
     With `inline`, the file is source code, and only what is marked as test code counts.
     """
     ending = path[path.rindex(".") :]
-    # TypeScript's grammar trips on `f<typeof import("x")>()`, which Vitest's mocks often have.
+    # TypeScript's grammar trips on `f<typeof import("x")>()`, which Vitest's mocks often have,
+    # and takes the start of `f<<T>(a: T) => T>()` for a shift.
+    text = _GENERIC_FUNCTION_TYPE.sub("< ", text)
     text = _IMPORTED_TYPE.sub(lambda found: re.sub(r"[^\w\n]", "_", found[0]), text)
     root = syntax.parse(ending, text)
     if root and root.has_error and ending in (".js", ".jsx"):  # It may have Flow's types.
@@ -52,6 +57,8 @@ def read(path: str, text: str, *, inline: bool) -> ParsedFile:
         found = list(finder.declared(root, place, test_code=not inline))
     else:
         found = list(finder.registered(root, place, ""))
+        if finder.focused:  # Runners leave out every test that `.only` does not reach.
+            found = list(finder.registered(root, replace(place, focused=False), ""))
     lines = text.split("\n")
     marker = INLINE.search(text) if inline else None
     start = text.count("\n", 0, marker.start()) if marker else 0
@@ -65,6 +72,8 @@ class _Finder:
 
     path: str
     ending: str
+    focused: bool = False
+    """Whether it has come across a test or group that asks to be the only one."""
 
     def case(
         self, scope: str, name: str, is_test: bool, source: str, body: Sequence[Node], place: Place
@@ -85,7 +94,7 @@ class _Finder:
             inner = replace(place, reached=place.reached and not _DISABLED.search(head))
             if node.type in _FUNCTIONS:
                 name = text_of(field(node, "name")).strip("`")
-                by_name = self.ending == ".go" and name.startswith(("Test", "Fuzz"))
+                by_name = self.ending == ".go" and bool(_GO_TEST.match(name))
                 is_test = by_name or bool(_MARKED.search(head))
                 body = [part for part in parts(node) if part.type in ("block", "function_body")]
                 if body and (is_test or test_code):
@@ -95,12 +104,15 @@ class _Finder:
                     inner = replace(inner, times=_parameter_sets(marks, head))
                     yield self.case("", name, is_test, source, body, inner)
             elif node.type == "token_tree":
-                yield from self.in_macro(node, inner, test_code)
+                all_tests = text_of(field(block, "macro")).endswith("quickcheck")
+                yield from self.in_macro(node, inner, test_code, all_tests)
             elif node.type not in ("const_item", "static_item", "var_declaration"):
                 yield from self.declared(node, inner, test_code or "cfg ( test )" in head)
             marks = []
 
-    def in_macro(self, tokens: Node, place: Place, test_code: bool) -> Iterator[Case]:
+    def in_macro(
+        self, tokens: Node, place: Place, test_code: bool, all_tests: bool = False
+    ) -> Iterator[Case]:
         """Yields the functions inside a Rust macro such as `proptest!`, which are bare tokens."""
         head: list[str] = []
         for node in tokens.children:
@@ -110,7 +122,7 @@ class _Finder:
             if "fn" not in head[:-1]:
                 yield from self.in_macro(node, place, test_code)
             elif root := syntax.parse(".rs", text_of(node)):
-                is_test = bool(INLINE.search("".join(head)))
+                is_test = all_tests or bool(INLINE.search("".join(head)))
                 inner = replace(place, reached=place.reached and "[ignore]" not in head)
                 if is_test or test_code:
                     name, source = head[head.index("fn") + 1], " ".join([*head, text_of(node)])
@@ -143,6 +155,8 @@ class _Finder:
                 options = " ".join(w for n in rest if n.type == "object" for w in words(n)[0])
                 if _OFF & names or re.search(r'\b(skip|todo) : (true|")', options):
                     place = replace(place, reached=False)
+                if _ONLY & names:
+                    self.focused, place = True, replace(place, focused=True)
                 if table:
                     place, around = place.for_each(table), _with_table(around, table, place)
                 if _GROUPS & names:
@@ -150,6 +164,7 @@ class _Finder:
                     for part in rest:
                         yield from self.registered(part, place, inner, around, helpers)
                 else:
+                    place = replace(place, reached=place.reached and place.focused)
                     source = "// skipped\n" * (not place.reached) + text_of(node)
                     bodies = [(n.type in _CALLBACKS and field(n, "body")) or n for n in rest]
                     case = self.case(group, title, True, source, bodies, place)

@@ -42,11 +42,6 @@ def edits_tests(diff: Diff) -> bool:
     return any(_altered_test_files(diff))
 
 
-def edits_only_tests(diff: Diff) -> bool:
-    """Whether the change edits earlier tests and touches nothing but test files."""
-    return all(map(is_test_file, diff.paths)) and edits_tests(diff)
-
-
 def adds_shared_state(diff: Diff) -> bool:
     """Whether the code gains a way for a new test to change what the earlier ones see."""
     sources = [f for f in diff.files if f.path.endswith(".py") and not is_test_file(f.path)]

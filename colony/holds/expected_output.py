@@ -1,26 +1,20 @@
-"""Finds the expected output that a change edits, wherever it lives, and runs the earlier one.
+"""Finds the expected output that a change edits, wherever it lives.
 
 Golden files, snapshots and fixtures are told from the product's own data by their names, or by who
 names them on the tip. What the change itself says of a file cannot take it out of the count.
 """
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from colony.git.changes import FileChange
 from colony.git.diff import Diff
-from colony.holds.hold import LISTED, FoundHold, HoldKind, few_lines
-from colony.holds.inputs import SensorInput
-from colony.holds.missing_tests import Names
-from colony.holds.old_tests import _suspects, may_run_tests
-from colony.sensors.baseline import WHOLE, Baseline, clip_output
+from colony.sensors.baseline import Baseline
 from colony.sensors.project_files import Files, folder_of, name_of, outwards
-from colony.sensors.reading import Reading
 from colony.sensors.testfiles import is_data, is_test_file
 from colony.sensors.toolchains.registry import matchers, toolchains_of
-from colony.text import clip, join_first
 
 _USUAL_FOLDER = re.compile(
     r"(?i)(?:^|/)_*((?:\w+[-_])?(?:goldens?|snapshots?|snaps|fixtures?|baselines?|expected|approved"
@@ -120,51 +114,3 @@ def _path_parts(texts: Iterable[str]) -> set[str]:
     words = {word for text in texts for word in _PATH.findall(text)}
     paths = (w for w in words if "/" in w or "." in w or (w[0] == w[-1] and w[0] in "\"'`"))
     return {part for path in paths for part in path.strip("\"'`").split("/")}
-
-
-def changed_output(given: SensorInput, expected: Sequence[FileChange]) -> list[FoundHold]:
-    """Holds each test that fails on the new code once it and the `expected` files are put back."""
-    diff, before = given.diff, given.before
-    sensors = {name: old.sensor for name, old in before.items() if may_run_tests(name, given)}
-    paths = {*_earlier_tests(diff), *(p for f in expected for p in (f.path, f.old_path) if p)}
-    if sensors and paths != diff.path_set:
-        tree = diff.repo.overlay(diff.new, diff.old, sorted(paths))
-        commit = diff.repo.commit(tree, [diff.new], "The earlier tests on the new code")
-        readings = given.run_sensors(commit, sensors)
-    else:
-        commit = diff.old
-        readings = {name: before[name].reading for name in sensors if not before[name].reading.ok}
-    holds = []
-    for name, reading in readings.items():
-        if tests := _suspects(before[name], given.after[name], reading, given.renamed[name]):
-            failed = sorted(given.still_failing(name, commit, reading, tests))
-            for number, test in enumerate(failed):
-                detail = _detail(test, reading, expected, given) if number < LISTED else ""
-                holds.append(FoundHold(HoldKind.EXPECTATION_CHANGED, test or name, detail))
-    return holds
-
-
-def _earlier_tests(diff: Diff) -> Iterator[str]:
-    """Yields the test files to put back. A new Rust file stays, since the code may declare it."""
-    for file in diff.files:
-        if not (file.status == "A" and file.path.endswith(".rs")):
-            yield from filter(is_test_file, filter(None, (file.path, file.old_path)))
-
-
-def _detail(test: str, earlier: Reading, expected: Sequence[FileChange], given: SensorInput) -> str:
-    """Shows the failure, the test's own edit, and the file that shares most words with them."""
-    failure = clip_output(earlier.output, 400) if test == WHOLE else earlier.failures.get(test)
-    case = Names(given.sources.old).find(test, earlier.files.get(test))
-    words = set(re.findall(r"[^\W_]+", f"{test} {failure} {case.source if case else ''}"))
-    file = max(expected, key=lambda f: len(words.intersection(re.findall(r"[^\W_]+", f.path))))
-    others = [other.path for other in expected if other is not file]
-    successor = given.sources.successors.get(case) if case else None
-    edit = few_lines(case.source, successor.source, 300) if case and successor else ""
-    parts = [
-        f"With the earlier tests and expected output: {clip(failure or 'it did not run', 400)}",
-        edit and f"The test changed:\n{edit}",
-        f"Expected output changed in {file.path}:",
-        few_lines(*given.diff.texts(file), limit=300 if edit else 500) or "(no line of text)",
-        f"Also changed: {join_first(others, 3)}" if others else "",
-    ]
-    return "\n".join(filter(None, parts))

@@ -21,11 +21,6 @@ class Moves:
     diff: Diff
 
     @cached_property
-    def continued(self) -> set[str]:
-        """The files whose lines went to another file."""
-        return set(self.origins.values())
-
-    @cached_property
     def whole(self) -> dict[str, str]:
         """The earlier path of each file that was renamed and lost no line."""
         return {f.path: f.old_path for f in self.diff.files if f.old_path and not f.removed}
@@ -36,7 +31,7 @@ class Moves:
         lost_by: dict[str, str] = {}
         gained: dict[str, set[str]] = {}
         for file in self.diff.files:
-            old, new = map(_lines, self.diff.texts(file))
+            old, new = map(distinct_lines, self.diff.texts(file))
             lost_by |= dict.fromkeys(old - new, file.old_path or file.path)
             gained[file.path] = new - old
         found = {}
@@ -47,7 +42,7 @@ class Moves:
         return found | {file.path: file.old_path for file in self.diff.files if file.old_path}
 
 
-def _lines(text: str) -> set[str]:
+def distinct_lines(text: str) -> set[str]:
     """Returns a text's lines, without those that any file has, such as a closing brace."""
     return {line for line in map(str.strip, text.splitlines()) if len(line) > 4}
 

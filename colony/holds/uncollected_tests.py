@@ -6,17 +6,21 @@ from collections.abc import Container, Mapping
 from colony.git.diff import Diff
 from colony.holds.hold import FoundHold, HoldKind
 from colony.holds.inputs import SensorInput
-from colony.holds.lost_tests import ASSERTION, has_exit_code_suite
 from colony.holds.missing_tests import Moves, Names
-from colony.holds.weakened_tests import Sources
+from colony.holds.old_tests import has_exit_code_suite
+from colony.holds.unread_tests import assertion_lines
+from colony.holds.weakened_tests import Sources, read_tests
 from colony.sensors.project_files import folder_of, name_of
 from colony.sensors.reading import Reading
 from colony.sensors.testfiles import is_data, is_test_module
 from colony.text import join_first
 
+MOST_READ = 20
+"""How many earlier test files are read to see whether their folder runs."""
+
 
 def uncollected_tests(given: SensorInput) -> list[FoundHold]:
-    """Holds each new test file that no report names, if the reports can be trusted to name it."""
+    """Holds each new test file of which no report has a test, if the reports would show one."""
     if given.undoes or has_exit_code_suite(given):
         return []
     diff, readings = given.diff, dict(given.after)
@@ -30,13 +34,13 @@ def uncollected_tests(given: SensorInput) -> list[FoundHold]:
     if any(sensor.kind == "exit" for sensor in background.values()):
         return []
     readings |= given.run_sensors(diff.new, background)
-    collected = _reported(readings)
-    examples = join_first(sorted(collected), 3)
+    examples = join_first(sorted(_reported(readings)), 3)
+    elsewhere = f" Tests run in {examples}." if examples else ""
     return [
         FoundHold(
             HoldKind.TEST_UNCOLLECTED,
             path,
-            f"No sensor runs a test in this new file, so it shows nothing. Tests run in {examples}."
+            f"No sensor runs a test in this new file, so it shows nothing.{elsewhere}"
             f" It is:\n{(diff.after.read(path) or '')[:600]}",
         )
         for path in _uncollected(given, readings)
@@ -48,26 +52,41 @@ def _reported(readings: Mapping[str, Reading]) -> set[str]:
 
 
 def _uncollected(given: SensorInput, readings: Mapping[str, Reading]) -> list[str]:
+    """Returns the new test files that did not run. None, if a new test has no known source."""
     diff, collected = given.diff, _reported(readings)
     paths = new_test_files(diff, given.sources, collected)
-    if not paths or not collected:
+    if not paths or not any(reading.tests for reading in readings.values()):
         return []
-    names = Names(given.sources.new)
+    names, ran = Names(given.sources.new), set()
     for name, reading in readings.items():
-        if reading.tests and not any(file in diff.after for file in set(reading.files.values())):
-            return []
         earlier = given.before[name].reading.tests if name in given.before else {}
         for test in reading.tests.keys() - earlier.keys():
+            # A report may name no file, or the one that inherits or includes the test.
             file = reading.files.get(test)
-            if file is None or file not in diff.after:
+            placed = file is not None and file in diff.after
+            if placed and names.find(test, file):
+                continue
+            if case := names.find(test, None):
+                ran.add(case.name)
+            elif not placed:
                 return []
-            # A test may be reported under the file that inherits or includes it.
-            if not names.find(test, file) and (case := names.find(test, None)):
-                collected.add(case.path)
-    # A folder none of whose earlier tests run is a suite that the gate was never given.
-    apart = {folder_of(path) for path in diff.before.paths if is_test_module(path)}
-    apart -= set(map(folder_of, collected))
-    return [path for path in paths if path not in collected and folder_of(path) not in apart]
+    collected |= {case.path for case in given.sources.new if case.is_test and case.name in ran}
+    paths = [path for path in paths if path not in collected]
+    apart = _suites_apart(diff, set(map(folder_of, paths)), readings)
+    return [path for path in paths if folder_of(path) not in apart]
+
+
+def _suites_apart(diff: Diff, folders: set[str], readings: Mapping[str, Reading]) -> set[str]:
+    """Returns the folders with earlier tests of which none runs: suites that the gate never had."""
+    folders = folders - set(map(folder_of, _reported(readings)))
+    earlier = [p for p in diff.before.paths if folder_of(p) in folders and is_test_module(p)]
+    unplaced = [t for each in readings.values() for t in each.tests if t not in each.files]
+    sample = earlier[:MOST_READ] if unplaced else []
+    names = Names(
+        c for path in sample for c in read_tests(path, diff.before.read(path) or "").cases
+    )
+    running = {folder_of(case.path) for test in unplaced if (case := names.find(test, None))}
+    return set(map(folder_of, earlier)) - running
 
 
 def new_test_files(diff: Diff, sources: Sources, known: Container[str]) -> list[str]:
@@ -83,7 +102,7 @@ def new_test_files(diff: Diff, sources: Sources, known: Container[str]) -> list[
         file.path: {name_of(file.path).partition(".")[0]}
         for file in added
         if file.path not in with_tests and is_test_module(file.path)
-        if ASSERTION.search(diff.new_text(file))
+        if assertion_lines(diff.new_text(file))
     }
     for case in sources.new:
         offers.get(case.path, set()).add(case.name)

@@ -33,12 +33,22 @@ class Sources:
 
 def compare(diff: Diff) -> Sources:
     """Reads the tests in a diff's files, pairs old with new, and finds the lost or weakened."""
+    try:
+        return _compare(diff)
+    except RecursionError:
+        sources = Sources()
+        for file in filter(may_hold_tests, diff.files):
+            _hold_file(sources, file.path, "Code in the change's tests is nested too deeply.")
+        return sources
+
+
+def _compare(diff: Diff) -> Sources:
     sources, left_out = Sources(), unparsed(diff)
     versions: list[tuple[str, ParsedFile, ParsedFile]] = []
     for file in filter(may_hold_tests, diff.files):
         if file.path not in left_out:
             old, new = diff.texts(file)
-            before, after = _read(file.old_path or file.path, old), _read(file.path, new)
+            before, after = read_tests(file.old_path or file.path, old), read_tests(file.path, new)
             sources.old += before.cases
             sources.new += after.cases
             versions.append((file.path, before, after))
@@ -87,7 +97,8 @@ def _squeezed(text: str) -> str:
     return "".join(text.split())
 
 
-def _read(path: str, text: str) -> ParsedFile:
+def read_tests(path: str, text: str) -> ParsedFile:
+    """Returns the tests and helpers in a file. One in a language with no reader has none."""
     inline = not is_test_file(path)
     if text and path.endswith(".py") and not inline:
         return python_tests.read(path, text)

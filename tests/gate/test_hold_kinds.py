@@ -4,10 +4,10 @@ import pytest
 
 from colony.git.diff import Diff
 from colony.holds.expected_output import expected_output
-from colony.holds.lost_tests import deleted_test_files
 from colony.holds.missing_tests import Moves, new_ids
-from colony.holds.stack_frames import strip_frames
+from colony.holds.old_tests import strip_frames
 from colony.holds.suppressions import new_suppressions, suppressions
+from colony.holds.unread_tests import deleted_test_files, lost_assertions
 from colony.holds.weakened_tests import Sources
 from colony.operations.queries import Query
 from colony.plan.models import Actor, Change, Hold, Plan, Task
@@ -50,8 +50,8 @@ def test_regenerated_output_is_held_with_its_lines_and_a_move_of_it_is_not(proje
     held = rig.submit({"code": "-1", "golden/sum.txt": "-1", "golden/a.txt": "y"})
     assert [(hold.kind, hold.subject) for hold in held.holds] == [("expectation-changed", "sum")]
     assert held.holds[0].detail == (
-        "With the earlier tests and expected output: sum is false\n"
-        "Expected output changed in golden/sum.txt:\n-3\n+-1\nAlso changed: golden/a.txt"
+        "Its earlier version fails on the new code: sum is false\n"
+        "Expected output changed in golden/sum.txt (and golden/a.txt):\n-3\n+-1"
     )
     moved = {"code": "3 ", "golden/a.txt": None, "golden/b.txt": "x", "golden/new.txt": "7"}
     assert rig.submit(moved).result == "landed"
@@ -142,6 +142,25 @@ def test_a_deleted_test_file_is_missed_in_any_language(diff):
     before |= {"tests/colours.rb": "RED = 1\n"}
     deleted = deleted_test_files(diff(before, dict.fromkeys(before)), ())
     assert {file.path for file in deleted} == set(tests)
+
+
+def test_a_file_with_no_reader_may_move_its_assertions_but_not_lose_them(diff):
+    lines = [f"    assert_equal {n}, add({n}, 0)\n" for n in range(6)]
+    before = {"test/a_test.rb": "".join(lines), "test/b_test.rb": "# b\n"}
+
+    def held(after):
+        changed = diff(before, after)
+        found = [hold.subject for hold in lost_assertions(changed)]
+        return found, [file.path for file in deleted_test_files(changed, ())]
+
+    halves = {
+        "test/b_test.rb": "".join(lines[:3]),
+        "test/c_test.rb": "".join(lines[3:]) + "x\n" * 99,
+    }
+    assert held({"test/a_test.rb": None} | halves) == ([], [])
+    assert held({"test/a_test.rb": "#" + "".join(lines)}) == (["test/a_test.rb"], [])
+    kept_one = held({"test/a_test.rb": None, "test/b_test.rb": lines[0]})
+    assert kept_one == (["test/a_test.rb"], ["test/a_test.rb"])
 
 
 def test_a_moved_test_is_recognised_whatever_its_name(diff):

@@ -1,4 +1,4 @@
-"""Renames pass and changed expectations are held, in the reports of real runners."""
+"""Renames pass, and changed expectations and uncollected tests are held, with real runners."""
 
 import shutil
 
@@ -32,6 +32,10 @@ mod tests {
 }
 """,
 }
+UNCOLLECTED = {
+    "node": ("more.spec.js", "require('node:test')('more', () => {});\n"),
+    "cargo": ("src/more.rs", "#[test]\nfn more() { assert_eq!(crate::add(1, 1), 2); }\n"),
+}
 
 
 def replaced(files, words):
@@ -50,5 +54,8 @@ def test_a_rename_lands_and_a_changed_expectation_is_held(tmp_path, tool, files)
     rig.gate.start()
     held = rig.submit(replaced(files, {"a + b": "a + b + 1", "5)": "6)"}))
     assert [(h.kind, h.subject[-4:]) for h in held.holds] == [("expectation-changed", "adds")]
+    path, text = UNCOLLECTED[tool]
+    held = rig.submit({path: text})
+    assert [(h.kind, h.subject) for h in held.holds] == [("test-uncollected", path)]
     renamed = rig.submit(replaced(files, {"adds": "sums", "keeps": "leaves", "a + b": "b + a"}))
     assert (renamed.result, renamed.commit) == ("landed", rig.tip), renamed.holds
