@@ -16,6 +16,7 @@ from colony.errors import ColonyError
 from colony.operations import commands, findings, promises
 from colony.operations.commands import LeaveSignal
 from colony.operations.queries import Query
+from colony.operations.verdicts import CheckOut, GiveVerdict
 from colony.plan.models import SignalKind, Status
 from colony.plan.operation import Operation
 
@@ -157,9 +158,21 @@ def split(id: Id, titles: list[str]) -> Operation:
 
 
 @app.command(context_settings=DASHES)
-def verdict(result: Literal["pass", "fail"], evidence: str) -> Operation:
+def verdict(
+    result: Literal["pass", "fail"],
+    evidence: str,
+    task: Annotated[
+        str | None, typer.Option(metavar="ID", help="Whose held change, in a review of several.")
+    ] = None,
+) -> Operation:
     """Judge the goal (a validator) or a held change (its reviewer)."""
-    return commands.GiveVerdict(passed=result == "pass", evidence=evidence)
+    return GiveVerdict(passed=result == "pass", evidence=evidence, task=task)
+
+
+@app.command()
+def checkout(id: Id) -> Operation:
+    """Swap another of a reviewer's held changes into its worktree."""
+    return CheckOut(id=id)
 
 
 @app.command(context_settings=DASHES)

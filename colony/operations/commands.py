@@ -26,12 +26,10 @@ from colony.plan.models import (
     Subtask,
     Task,
     TaskKind,
-    Verdict,
 )
 from colony.plan.operation import Operation
 from colony.plan.permissions import check_may_rewrite, is_agent, require_person, turn_of
-from colony.plan.promises import without_evidence
-from colony.plan.roles import Role, rules
+from colony.plan.roles import rules
 from colony.plan.votes import tally
 from colony.text import clip, join_first, plural
 
@@ -277,42 +275,6 @@ def _part(plan: Plan, whole: Task, actor: Actor, title: str) -> Task:
     if tally(whole).person > 0:
         tasks.vote(part, Actor(), 1, f"Carried over from {whole.id}.")
     return part
-
-
-class GiveVerdict(Operation):
-    """Records a validator's or a reviewer's pass or fail."""
-
-    passed: bool
-    evidence: str
-
-    def apply(self, plan: Plan, actor: Actor) -> str:
-        turn = turn_of(plan, actor)
-        reviews = turn and any(change.held and change.task == turn.task for change in plan.queue)
-        if not turn or not (
-            turn.role == Role.VALIDATOR or (turn.role == Role.REVIEWER and reviews)
-        ):
-            raise ColonyError(
-                "Only a running validator, or the reviewer of a held change, gives a verdict.",
-                "" if is_agent(actor) else "A person uses `colony approve` or `colony reject`.",
-            )
-        turn.verdict = Verdict(passed=self.passed, evidence=checked(self.evidence, "evidence"))
-        reply = f"Verdict recorded: {'pass' if self.passed else 'fail'}."
-        return reply + (_unanswered(plan, turn.iteration) if turn.role == Role.VALIDATOR else "")
-
-
-def _unanswered(plan: Plan, iteration: int) -> str:
-    """Tells a validator what it has left out, while it can still add that."""
-    from colony.signals.bugs import open_bugs
-
-    left = {
-        "The report will list these promises as not shown": [
-            str(promise.index) for promise in without_evidence(plan, iteration)
-        ],
-        "These reported bugs are still open (`colony plan signals`)": [
-            signal.id for signal in open_bugs(plan)
-        ],
-    }
-    return "".join(f"\n{what}: {join_first(ids, 20)}." for what, ids in left.items() if ids)
 
 
 class LeaveSignal(Operation):

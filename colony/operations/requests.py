@@ -12,6 +12,7 @@ from colony.operations import commands, findings, promises
 from colony.operations.batch import Batch, Step
 from colony.operations.commands import LeaveSignal
 from colony.operations.queries import Query
+from colony.operations.verdicts import CheckOut, GiveVerdict
 from colony.plan.limits import REQUEST_BYTES
 from colony.plan.models import PERSON, Actor
 from colony.plan.operation import Operation
@@ -29,7 +30,8 @@ AGENT_OPERATIONS: tuple[type[Operation], ...] = (
     commands.AddComment,
     commands.EditSubtask,
     commands.Split,
-    commands.GiveVerdict,
+    GiveVerdict,
+    CheckOut,
     LeaveSignal,
     findings.NotReproduced,
     findings.JudgeMatch,

@@ -8,6 +8,7 @@ from colony.journal import queries
 from colony.journal.events import Measured, Proved, SensorState
 from colony.journal.store import Journal
 from colony.paths import SETTINGS
+from colony.plan.models import Plan
 from colony.reports import phrases
 from colony.reports.base import Page, View, command, short
 from colony.reports.document import Figure, Item, Section, Tone
@@ -40,6 +41,16 @@ class AlreadyFailing(View):
     command: str
 
 
+class UnreadLanding(View):
+    """A landing that no reviewer has read."""
+
+    commit: str
+    task: str | None
+    lines: int
+    """How much there is to read, in lines of code."""
+    failed_reviews: int
+
+
 class ProofView(View):
     """The sensors at the start and the end of a run, the validation, and the known weak spots."""
 
@@ -52,11 +63,15 @@ class ProofView(View):
     validation: Validation | None = None
     already_red: list[AlreadyFailing] = []
     flaky: Page[str] = Field(default_factory=Page[str])
+    unread: Page[UnreadLanding] = Field(default_factory=Page[UnreadLanding])
+    """As things stand now, whichever the run; the least proven first."""
     trust: Proved | None = None
     """Where each sensor came from, how it was proven, and what none of them checks."""
 
 
-def proof(journal: Journal, run: int, found_flaky: set[str], limit: int | None) -> ProofView:
+def proof(
+    plan: Plan, journal: Journal, run: int, found_flaky: set[str], limit: int | None
+) -> ProofView:
     """Collects the evidence for the result of a run."""
     view = ProofView(validation=_validation(journal, run), trust=journal.latest(Proved, run))
     if seqs := queries.seqs_of(journal, Measured, run):
@@ -69,6 +84,11 @@ def proof(journal: Journal, run: int, found_flaky: set[str], limit: int | None) 
     view.already_red = [_already_failing(s, limit) for s in view.sensors if s.failed and s.passing]
     flaky = sorted(found_flaky.union(*(sensor.flaky for sensor in view.sensors)))
     view.flaky = Page[str](items=flaky[:limit], total=len(flaky))
+    unread = [
+        UnreadLanding(commit=one.commit, task=one.task, lines=one.lines, failed_reviews=one.misses)
+        for one in sorted(plan.unread, key=lambda one: -one.doubt)[:limit]
+    ]
+    view.unread = Page[UnreadLanding](items=unread, total=len(plan.unread))
     return view
 
 
@@ -167,8 +187,19 @@ def doubts_section(proof: ProofView) -> Section:
     if proof.flaky.total:
         title = f"{plural(proof.flaky.total, 'test')} known to be flaky"
         items.append(Item(title, "flaky", "warn", [_listed(proof.flaky)]))
+    items += [_unread_item(proof.unread)] if proof.unread.total else []
     items += _unchecked_items(proof.trust) if proof.trust else []
     return Section("What is not proven", items, name="doubts")
+
+
+def _unread_item(unread: Page[UnreadLanding]) -> Item:
+    names = [one.task or short(one.commit) for one in unread.items]
+    facts = [_listed(Page[str](items=names, total=unread.total))]
+    if failed := [
+        name for name, one in zip(names, unread.items, strict=True) if one.failed_reviews
+    ]:
+        facts.append(f"the review of {join_first(failed)} broke down")
+    return Item(f"{plural(unread.total, 'landing')} that no reviewer read", "unread", "warn", facts)
 
 
 def _unchecked_items(trust: Proved) -> list[Item]:

@@ -7,6 +7,7 @@ from colony.journal.events import (
     BreakerMoved,
     Decided,
     Event,
+    Judged,
     Noted,
     PersonDecided,
     Regressed,
@@ -108,7 +109,7 @@ def report(
             findings=findings(plan, limit),
             tasks=tasks,
             shelved=shelved_page(shelved, limit),
-            proof=proof(journal, number, decisions.flaky(), limit),
+            proof=proof(plan, journal, number, decisions.flaky(), limit),
             landings=decisions.landings(limit),
             approvals=decisions.approvals(limit and approvals),
             **_event_pages(journal, chosen, decisions, blocked, limit),
@@ -140,7 +141,7 @@ def _event_pages(
         return queries.seqs_of(journal, kind, number)
 
     def page(*seqs: int) -> Page[EventText]:
-        kinds = (Decided, PersonDecided, TurnEnded, Regressed, Waited, BreakerMoved, Noted)
+        kinds = (Decided, PersonDecided, TurnEnded, Judged, Regressed, Waited, BreakerMoved, Noted)
         events: list[Event] = queries.load(journal, newest(sorted(seqs), limit), *kinds)
         return Page[EventText](items=describe_events(events), total=len(seqs))
 

@@ -33,7 +33,7 @@ def test_the_roles_keep_their_cadence_and_a_reviewers_edits_never_land(colony):
         on reviewer && echo no > reviewer.txt
         on simplifier && echo yes > simplifier.txt
     """)
-    colony.run("build")
+    colony.run("build", "--review-every", "3", "--simplify-every", "7")
 
     assert colony.turns() == [
         *("T-001", "T-002", "reviewer", "T-003", "T-004", "reviewer"),
@@ -41,7 +41,7 @@ def test_the_roles_keep_their_cadence_and_a_reviewers_edits_never_land(colony):
     ]
     assert "simplifier.txt" in colony.files()
     assert "reviewer.txt" not in colony.files()
-    assert "git log -p" in colony.prompt(3)
+    assert "git show COMMIT" in colony.prompt(3) and "git log -p" in colony.prompt(7)
 
 
 def test_a_change_that_breaks_a_test_never_lands_and_its_author_is_told_why(colony):

@@ -5,10 +5,11 @@ import json
 import pytest
 
 from colony.errors import ColonyError
-from colony.operations.commands import Create, GiveVerdict, Update
+from colony.operations.commands import Create, Update
 from colony.operations.promises import AddPromise, EditPromise, NameTests, NoteTried
 from colony.operations.queries import Query
 from colony.operations.requests import encode, perform, respond
+from colony.operations.verdicts import GiveVerdict
 from colony.plan.lifecycle import fail_attempt
 from tests.plan.support import PERSON, begin, edit, task
 from tests.plan.test_commands import plan

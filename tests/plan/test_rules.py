@@ -9,11 +9,11 @@ from colony.operations.commands import (
     Claim,
     Create,
     EditSubtask,
-    GiveVerdict,
     Split,
     Update,
 )
 from colony.operations.decisions import Approve, Reject, Retry, Revert
+from colony.operations.verdicts import GiveVerdict
 from colony.plan.lifecycle import fail_attempt
 from colony.plan.models import Actor, Done, Outsider
 from colony.plan.ranking import ready, shelved

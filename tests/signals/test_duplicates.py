@@ -4,7 +4,8 @@ import pytest
 
 from benchmarks.rewordings import DATA, load, score
 from colony.errors import ColonyError
-from colony.operations.commands import CastVote, Create, GiveVerdict, Update
+from colony.operations.commands import CastVote, Create, Update
+from colony.operations.verdicts import GiveVerdict
 from colony.plan.models import Actor, Turn
 from colony.signals.similarity import same
 from tests.signals.support import CRASH, PERSON, agent, confirm, do, gate
