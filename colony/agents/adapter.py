@@ -37,6 +37,11 @@ class TurnSpec(Record):
     max_tokens: int | None = None
     max_billed: float | None = None
     """Its share of the default cap: the dollars that it may spend if it is billed."""
+    conversation: Path | None = None
+    """Where its conversation is stored. If one is there already, the turn continues it.
+
+    An adapter that stores nothing there always starts fresh.
+    """
 
 
 @dataclass(frozen=True)

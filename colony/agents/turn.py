@@ -11,12 +11,13 @@ from colony.agents.transcript import ENTRY_BYTES, Kind, Transcript
 from colony.agents.watchdog import Watchdog
 from colony.errors import ColonyError
 from colony.files import MB
+from colony.git.message import shorten
 from colony.journal.events import Ending, Quota, Record, Usage
 from colony.sandbox import denials
 from colony.sandbox.process import Cancelled, Lines, Process, Tail
 from colony.sandbox.sandbox import Sandbox
 from colony.sandbox.secrets import mask
-from colony.text import clip, one_line, strip_controls
+from colony.text import one_line, strip_controls
 
 SUMMARY_BYTES = 4000
 DETAIL_BYTES = 1000
@@ -145,7 +146,7 @@ def run_turn(
         ending=end.ending,
         detail=detail,
         fix=end.fix,
-        summary=clip(mask(strip_controls(progress.summary), secrets).strip(), SUMMARY_BYTES),
+        summary=shorten(mask(strip_controls(progress.summary), secrets).strip(), SUMMARY_BYTES),
         usage=cap.usage,
         compacted=progress.compacted,
         resets_at=end.resets_at,

@@ -1,13 +1,16 @@
-"""Commit messages in which an agent's words stay words."""
+"""Commit messages: their footers, and a layout in which an agent's words stay words."""
 
 import re
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from colony.text import clip, one_line, strip_controls
 
 TITLE_BYTES = 200
 BODY_BYTES = 8000
+FOOTERS = 20
+FOOTER_BYTES = 600
+BREAKING = "BREAKING CHANGE: "
 
 # What git, a forge or a search of the log would take for a trailer or for the end of the message.
 _SPECIAL = re.compile(r"^(?=[ \t]*(?:\w+(?:-\w+)+[ \t]*:|---|# -+ >8))", re.MULTILINE)
@@ -15,16 +18,81 @@ _SPECIAL = re.compile(r"^(?=[ \t]*(?:\w+(?:-\w+)+[ \t]*:|---|# -+ >8))", re.MULT
 _SPECIAL_SUBJECT = re.compile(r"^(?=colony-\w+ ?:|[\w-]+-by ?:|---|# -+ >8)", re.IGNORECASE)
 _LAST_PARAGRAPH_TRAILER = re.compile(r"^(?=[\w-]+[ \t]*:)(?!(?s:.*)\n\n)", re.MULTILINE)
 
+# The footers that an author may write. None speaks for a person or for Colony.
+_ISSUE = r"(?:(?:[\w.-]+/[\w.-]+)?#\d+|[A-Z][A-Z0-9]+-\d+|https://[^\s,]*[\w/])"
+_REFERENCE = re.compile(
+    r"((?i:close[sd]?|fix(?:e[sd])?|resolve[sd]?|refs?|references|related-to|part-of|see-also))"
+    rf":? +({_ISSUE}(?:(?:, *|,? and | +){_ISSUE})*)\.?"
+)
+_NOTE = re.compile(r"(?:[-*] )?\**(BREAKING[ -]CHANGE|DEPRECATED)S?\**:\** *(.*)")
+
 
 def commit_message(title: str, body: str, trailers: Mapping[str, str]) -> str:
-    """Builds a message in which nothing of the title or body can pass for a trailer."""
+    """Builds a message in which only the body's footers and `trailers` are trailers."""
     subject = _SPECIAL_SUBJECT.sub("> ", one_line(title, TITLE_BYTES)) or "Untitled change"
-    rows = clip(strip_controls(body).strip(), BODY_BYTES).splitlines()
-    text = _SPECIAL.sub("> ", "\n".join(map(_wrapped, rows)))
-    if not trailers:  # Git reads trailers from the last paragraph, which is then the agent's.
+    prose, footers = split_footers(body)
+    text = _SPECIAL.sub("> ", "\n".join(map(_wrapped, clip(prose, BODY_BYTES).splitlines())))
+    # Release tools look for this spelling. Git allows no space in a trailer's name, and would take
+    # none of the paragraph for trailers.
+    breaking = [_folded(footer) for footer in footers if footer.startswith(BREAKING)]
+    last = [_folded(footer) for footer in footers if not footer.startswith(BREAKING)]
+    last += [f"{name}: {one_line(value)}" for name, value in trailers.items()]
+    if not last:  # Git reads trailers from the last paragraph, which is then the agent's.
         text = _LAST_PARAGRAPH_TRAILER.sub("> ", text)
-    ending = "\n".join(f"{name}: {one_line(value)}" for name, value in trailers.items())
-    return "\n\n".join(part for part in (subject, text, ending) if part) + "\n"
+    return "\n\n".join(filter(None, (subject, text, *breaking, "\n".join(last)))) + "\n"
+
+
+def split_footers(text: str) -> tuple[str, list[str]]:
+    """Returns a message's prose, and each of its footers as one line of `Name: value`."""
+    prose: list[str] = []
+    footers: list[str] = []
+    in_note = in_code = False
+    for row in strip_controls(text).splitlines():
+        in_code ^= row.startswith("```")
+        if in_code:
+            prose.append(row)
+            in_note = False
+        elif reference := _REFERENCE.fullmatch(row.rstrip()):
+            # A forge closes only the first issue after each keyword.
+            issues = re.findall(_ISSUE, reference[2])
+            footers += [f"{reference[1].capitalize()}: {issue}" for issue in issues]
+            in_note = False
+        elif note := _NOTE.match(row):
+            footers.append(f"{note[1]}: {note[2]}")
+            in_note = True
+        elif in_note and (row.strip() or footers[-1].endswith(": ")):
+            footers[-1] = f"{footers[-1]} {row.strip()}" if row.strip() else footers[-1]
+        else:
+            prose.append(row)
+            in_note = False
+    kept = _first_of(one_line(each, FOOTER_BYTES) for each in footers if not each.endswith(": "))
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(prose)).strip(), kept
+
+
+def join_footers(prose: str, footers: Iterable[str], limit: int) -> str:
+    """Returns a message of at most `limit` bytes. The prose is cut before any footer is."""
+    ending = clip("\n".join(_first_of(footers)), limit)
+    room = limit - len(ending.encode()) - 2
+    return "\n\n".join(filter(None, (clip(prose, room) if room > 3 else "", ending)))
+
+
+def shorten(text: str, limit: int) -> str:
+    """Cuts a message to at most `limit` bytes, and keeps its footers."""
+    return text if clip(text, limit) == text else join_footers(*split_footers(text), limit)
+
+
+def _first_of(footers: Iterable[str]) -> list[str]:
+    """Returns the first different footers, with notes before references."""
+    return sorted(dict.fromkeys(footers), key=lambda footer: not _NOTE.match(footer))[:FOOTERS]
+
+
+def _folded(footer: str) -> str:
+    """Wraps a footer. Git joins an indented line to the one before, and takes it for no trailer."""
+    if not _NOTE.match(footer):
+        return footer
+    return textwrap.fill(
+        footer, 72, subsequent_indent=" ", break_long_words=False, break_on_hyphens=False
+    )
 
 
 def _wrapped(row: str) -> str:

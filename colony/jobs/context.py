@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from colony.agents import conversations
 from colony.agents.registry import withheld
 from colony.git import job_view
 from colony.git.repo import Repo
@@ -100,8 +101,10 @@ class JobContext:
                 found += filter(Path.is_file, self.checkout.glob(glob))
         for git in (*self._git_directories, *(each / ".git" for each in self.siblings.values())):
             found += job_view.credential_files(git)
+        agents = withheld(self.settings)
         result = replace(
-            withheld(self.settings),
+            agents,
+            login_folders=(*agents.login_folders, conversations.store_in(self.work)),
             project_files=tuple(found),
             remote_hosts=job_view.remote_hosts(self.repo),
         )

@@ -22,7 +22,7 @@ from colony.agents.adapter import (
     TurnSpec,
     events,
 )
-from colony.agents.claude import launch, stand_in
+from colony.agents.claude import launch, sessions, stand_in
 from colony.agents.claude.config import KEYS, Config, home, mcp_servers
 from colony.agents.claude.launch import PLACEHOLDERS, PRIVATE, uses_own_sandbox
 from colony.errors import ColonyError
@@ -77,6 +77,8 @@ class Claude(Adapter):
         self._billed = False
         self._allows_overage = False
         self._counted: set[str] = set()
+        self._earlier: Event = {}
+        """What the conversation had spent before this turn."""
         self._started = False
         self._error: str | None = None
         self._resets_at: float | None = None
@@ -156,6 +158,7 @@ class Claude(Adapter):
         self._expects_sandbox = uses_own_sandbox(sandbox)
         self._billed = bool((login := config.login()) and login.billed)
         self._allows_overage = sandbox.settings.limits.paid_overage
+        self._earlier = sessions.earlier_totals(spec.conversation)
         with launch.prepare(self.executable(sandbox), spec, sandbox, config) as started:
             yield started
 
@@ -252,16 +255,21 @@ class Claude(Adapter):
         usage.cached_tokens = (usage.cached_tokens or 0) + cached
 
     def _count_totals(self, result: Event) -> None:
-        models = (result.get("modelUsage") or {}).values()
+        """Counts what the conversation's totals have grown by in this turn."""
 
-        def total(*names: str) -> int:
+        def so_far(totals: Event, names: Sequence[str]) -> int:
+            models = (totals.get("modelUsage") or {}).values()
             return sum(model.get(name) or 0 for model in models for name in names)
 
+        def total(*names: str) -> int:
+            return max(so_far(result, names) - so_far(self._earlier, names), 0)
+
+        cost, before = result.get("total_cost_usd"), self._earlier.get("total_cost_usd") or 0
         self.progress.usage = Usage(
             input_tokens=total("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"),
             cached_tokens=total("cacheReadInputTokens"),
             output_tokens=total("outputTokens"),
-            cost=result.get("total_cost_usd"),
+            cost=cost and max(cost - before, 0),
             estimated=self.progress.usage.estimated,
         )
 

@@ -15,7 +15,7 @@ from typing import Any
 
 from colony.agents import cli_sandbox
 from colony.agents.adapter import Launch, TurnSpec
-from colony.agents.claude import approve
+from colony.agents.claude import approve, sessions
 from colony.agents.claude.config import SERVER_VARIABLE, Config, mcp_servers
 from colony.agents.claude.instructions import Instructions
 from colony.git import folders
@@ -40,8 +40,7 @@ _IN_ITS_FOLDER = """.cc-writes agents commands hooks launch.json loop.md output-
 PLACEHOLDERS = (*_AT_THE_TOP.split(), *(f".claude/{name}" for name in _IN_ITS_FOLDER.split()))
 
 _OPTIONS = """--print --output-format stream-json --verbose --include-partial-messages
-    --no-session-persistence --restricted --strict-mcp-config --permission-mode acceptEdits
-    --permission-prompts none"""
+    --restricted --strict-mcp-config --permission-mode acceptEdits --permission-prompts none"""
 _FILE_TOOLS = ("Read", "Edit", "Write", "NotebookEdit", "Glob", "Grep")
 _EXPLAIN_STASH = """function git {
     command git "$@" && return
@@ -75,6 +74,7 @@ def prepare(
         stack.callback(folders.delete, files)
         servers = {} if bare else mcp_servers(spec.agent, sandbox)
         argv = [*command, *_OPTIONS.split(), *_tool_options(sandbox, config, servers, files)]
+        argv += stack.enter_context(sessions.options(config.folder, spec.conversation))
         if servers:
             argv += ["--mcp-config", stack.enter_context(_private_file(config, servers))]
         if not bare:
@@ -93,6 +93,8 @@ def prepare(
             if not uses_own_sandbox(sandbox):
                 env |= _in_colony_sandbox(sandbox, config, files, env)
             mounts = _private_home(sandbox, config.folder) if uses_own_sandbox(sandbox) else {}
+            if spec.conversation and spec.conversation.is_relative_to(TMP):
+                mounts = {**mounts, spec.conversation: "write"}
             argv = cli_sandbox.with_private_tmp(argv, sandbox, env, config.folder, mounts)
         stack.enter_context(placeholders.tidying(sandbox, [*PLACEHOLDERS, ".claude"]))
         stack.callback(_tidy_checkout, sandbox)

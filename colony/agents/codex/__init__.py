@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from colony.agents import cli_sandbox
+from colony.agents import cli_sandbox, conversations
 from colony.agents.adapter import (
     CREDIT_FIX,
     MODEL_FIX,
@@ -139,16 +139,30 @@ class Codex(Adapter):
             }
         )
         others = map(str, launcher.settings.get("project_doc_fallback_filenames", []))
-        preface = self._preface(sandbox.worktree, ["AGENTS.override.md", "AGENTS.md", *others])
+        preface = ""
+        if stored := conversations.record(spec.conversation):
+            self._session = Session.restore(config.codex_home(), stored)
+            # Without --cd it goes on in the worktree where it began, which may be another turn's.
+            options += ["--cd", str(sandbox.worktree), "resume", self._session.thread]
+        else:
+            preface = self._preface(sandbox.worktree, ["AGENTS.override.md", "AGENTS.md", *others])
         with launcher.starting("exec", "--json", "--skip-git-repo-check", *options, "-") as argv:
-            yield Launch(argv, launcher.env, preface=preface)
+            try:
+                yield Launch(argv, launcher.env, preface=preface)
+            finally:
+                if self._session and spec.conversation:
+                    self._session.store(spec.conversation)
+                    launcher.delete_thread(self._session.thread)
 
     def read(self, lines: str) -> Entries:
         progress = self.progress
         for event in events(lines):
             match event:
                 case {"type": "thread.started", "thread_id": str(thread)}:
-                    self._session = Session(config.codex_home(), thread)
+                    if self._session is None:
+                        self._session = Session(config.codex_home(), thread)
+                    elif self._session.thread != thread:
+                        progress.end = End("fatal", "Codex did not continue the conversation.")
                 case {"item": {"type": "error", "message": str(text)}} | {"text": str(text)}:
                     if text.startswith("Falling back from WebSockets"):
                         progress.can_fall_back, progress.retrying = False, None

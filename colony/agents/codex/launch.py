@@ -19,6 +19,7 @@ from colony.sandbox.access import Access, rule_for
 from colony.sandbox.backends import CODEX_PLACEHOLDERS, toml
 from colony.sandbox.codex_rules import SHARED_MEMORY, divide, filesystem_table
 from colony.sandbox.environment import leads_to_credential
+from colony.sandbox.process import probe
 from colony.sandbox.sandbox import TMP, Sandbox
 from colony.sandbox.secrets import read_table
 
@@ -82,6 +83,12 @@ class Launcher:
                 around[self._folder] = "write"
             with placeholders.sharing(sandbox, CODEX_PLACEHOLDERS):
                 yield cli_sandbox.with_private_tmp(argv, sandbox, self.env, codex_home(), around)
+
+    def delete_thread(self, thread: str) -> None:
+        """Has Codex forget a thread, of which its databases keep copies beside the session file."""
+        options = config_options(dict.fromkeys(_TURNED_OFF.split(), False))
+        with suppress(ColonyError):
+            probe([*self._command, "delete", *options, "--force", thread], Path("/"), self.env)
 
     @contextmanager
     def _own_folder(self) -> Iterator[None]:

@@ -1,4 +1,7 @@
-"""Follows Codex's session files, which have the tokens and quotas that its stdout lacks."""
+"""Follows Codex's session files, which have the tokens and quotas that its stdout lacks.
+
+Codex reads and writes them only in its own folder, so they are moved there and back for a turn.
+"""
 
 import json
 import os
@@ -9,11 +12,14 @@ from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
+from colony.agents import conversations
+from colony.errors import ColonyError
 from colony.journal.events import Quota, Usage
 from colony.sandbox.process import CHUNK, Lines
 
 _HEAD_BYTES = 2000
 """How much of a session file's start holds the ids of its thread and of that thread's parent."""
+_NAME = re.compile(r"rollout-(\d{4})-(\d\d)-(\d\d)T.*-([0-9a-f-]{36})")
 _TOOL_RESULT = re.compile(r'"type":"(function_call|custom_tool_call)_output"')
 
 
@@ -27,37 +33,69 @@ class Session:
         """Whether a window was used up, with credits to pay for what follows."""
         self.goes_on = False
         """Whether the last answer called a tool, so that another request follows."""
-        self._home, self._thread, self._began = home, thread, date.today()
+        self.thread = thread
+        self._home, self._began = home, date.today()
+        self._earlier: dict[str, int] = {}
+        """The main thread's tokens before this turn, which Codex counts on from."""
         self._files: dict[str, _SessionFile] = {}
         self._tokens: dict[str, dict[str, int]] = {}
         self._seen: set[str] = set()
 
+    @classmethod
+    def restore(cls, home: Path, stored: Path) -> "Session":
+        """Puts a stored session back where Codex had it. What it says so far is not this turn's."""
+        if not (name := _NAME.fullmatch(stored.stem)):
+            raise ColonyError(f"{stored} is not one of Codex's sessions.")
+        *day, thread = name.groups()
+        earlier, session = cls(home, thread), cls(home, thread)
+        try:
+            path = conversations.move(stored, home.joinpath("sessions", *day))
+        except OSError as error:
+            raise ColonyError(f"Cannot put {stored} back: {error.strerror}.") from error
+        earlier._files[thread] = session._files[thread] = _SessionFile(path)
+        earlier._read_files()
+        session._earlier = session._tokens[thread] = earlier._tokens.get(thread, {})
+        session._seen.add(path.name)
+        return session
+
+    def store(self, conversation: Path) -> None:
+        """Moves its files out of Codex's folder, into that of the conversation."""
+        self.refresh()
+        for thread, file in self._files.items():
+            folder = conversation if thread == self.thread else conversation / "subagents"
+            with suppress(OSError):
+                conversations.move(file.path, folder)
+
     @property
     def usage(self) -> Usage:
-        """The tokens of all its threads."""
-        if not self._tokens:
+        """The tokens of all its threads in this turn."""
+        if all(tokens is self._earlier or not tokens for tokens in self._tokens.values()):
             return Usage()
         fresh, cached, output = (
             sum(tokens.get(kind) or 0 for tokens in self._tokens.values())
+            - (self._earlier.get(kind) or 0)
             for kind in ("input_tokens", "cached_input_tokens", "output_tokens")
         )
         return Usage(input_tokens=fresh, cached_tokens=cached, output_tokens=output)
 
     def count(self, tokens: dict[str, int] | None, thread: str | None = None) -> None:
         """Records the running total of a subagent's thread, or else of the main one."""
-        before = self._tokens.get(thread := thread or self._thread, {})
+        before = self._tokens.get(thread := thread or self.thread, {})
         if tokens and tokens.get("input_tokens", 0) >= before.get("input_tokens", 0):
             self._tokens[thread] = tokens
 
     def refresh(self) -> None:
         """Reads what has been written since the last call."""
         self._find_files()
+        self._read_files()
+
+    def _read_files(self) -> None:
         for thread, file in self._files.items():
             for line in file.new_lines():
                 # A quote inside a JSON string is escaped, so no tool's output can match these. A
                 # compaction holds the whole history and may have been cut, so it is not parsed.
                 if '"type":"compacted"' in line[:200]:
-                    self.compacted |= thread == self._thread
+                    self.compacted |= thread == self.thread
                 elif _TOOL_RESULT.search(line[:200]):
                     file.has_result = True
                 elif '"type":"token_count"' in line[:200]:
@@ -95,18 +133,18 @@ class Session:
             head = file.readline(_HEAD_BYTES)
             if len(head) == _HEAD_BYTES or head.endswith(b"\n"):
                 self._seen.add(path.name)
-                if any(f'"{thread}"'.encode() in head for thread in (self._thread, *self._files)):
-                    self._files[path.stem[-len(self._thread) :]] = _SessionFile(path)
+                if any(f'"{thread}"'.encode() in head for thread in (self.thread, *self._files)):
+                    self._files[path.stem[-len(self.thread) :]] = _SessionFile(path)
 
 
 class _SessionFile:
     def __init__(self, path: Path) -> None:
         self.has_result = False
         """Whether a tool has answered since tokens were last counted."""
-        self._path, self._offset, self._lines = path, 0, Lines(CHUNK)
+        self.path, self._offset, self._lines = path, 0, Lines(CHUNK)
 
     def new_lines(self) -> Iterator[str]:
-        with suppress(FileNotFoundError), self._path.open("rb") as file:
+        with suppress(FileNotFoundError), self.path.open("rb") as file:
             file.seek(self._offset)
             while data := file.read(CHUNK):
                 self._offset += len(data)
