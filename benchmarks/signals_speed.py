@@ -11,11 +11,10 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.plan_calls import make_store, python
-from colony.loop.prompts import MEMORY
 from colony.operations.batch import Batch
 from colony.operations.commands import Create, LeaveSignal, Update
 from colony.plan.models import LESSONS, PROBLEMS, Actor, Outsider, Plan
-from colony.signals.lessons import recall
+from colony.signals.lessons import MEMORY, describe, recall
 
 SIGNALS = 10_000
 ROUNDS = 3
@@ -65,7 +64,7 @@ def commands(folder):
     print(f"With {len(plan.signals):,} signals:")
     for name, took in times.items():
         print(f"  {name:18} {took:5.0f} ms, {took / times['plan summary']:.2f}x plan summary")
-    lessons = recall(plan, plan.tasks[0], MEMORY)
+    lessons = describe(recall(plan, plan.tasks[0]))
     print(f"  A prompt gets {len(lessons.encode())} bytes of lessons; its budget is {MEMORY}.")
 
 

@@ -1,7 +1,7 @@
 """Keeps text from agents and users as text, and within bounds."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 # Controls other than tab and newline, bidirectional overrides, and lone surrogates.
@@ -29,6 +29,17 @@ def clip(text: str, limit: int) -> str:
 def one_line(text: str, limit: int = 200) -> str:
     """Returns the text on one line of at most `limit` bytes, without control characters."""
     return clip(" ".join(strip_controls(text).split()), limit)
+
+
+def bullets_within(texts: Iterable[str], budget: int) -> str:
+    """Lists the first texts that fit in `budget` bytes, each on one line."""
+    kept = []
+    for text in texts:
+        item = f"- {one_line(text)}"
+        if (budget := budget - len(item.encode()) - 1) < 0:
+            break
+        kept.append(item)
+    return "\n".join(kept)
 
 
 def plural(number: int, noun: str) -> str:

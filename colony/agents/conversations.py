@@ -29,6 +29,21 @@ def create(store: Path) -> Path:
     return folder
 
 
+def reopen(folder: Path) -> bool:
+    """Makes a stored conversation the newest, and says whether there is one to continue."""
+    with suppress(OSError):
+        os.utime(folder)
+    return record(folder) is not None
+
+
+def close(folder: Path) -> str | None:
+    """Returns a conversation's id after its turn, or removes its folder if nothing was stored."""
+    if record(folder):
+        return folder.name
+    folders.delete(folder)
+    return None
+
+
 def record(folder: Path | None) -> Path | None:
     """Returns the file from which the conversation in this folder continues, if it has one."""
     return next(folder.glob("*.jsonl"), None) if folder else None

@@ -27,7 +27,8 @@ def merge(repo: Repo, entry: Entry, onto: str, secrets: Sequence[str]) -> Diff |
     trailers |= {"Colony-Role": change.role, "Colony-Iteration": str(change.iteration)}
     if entry.undoes:
         trailers["Colony-Reverts"] = change.commit
-    message = commit_message(mask(change.title, secrets), mask(change.note, secrets), trailers)
+    body = change.message or change.note
+    message = commit_message(mask(change.title, secrets), mask(body, secrets), trailers)
     return Diff(repo, onto, repo.commit(merged.tree, [onto], message, sign=True))
 
 

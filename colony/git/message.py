@@ -1,13 +1,16 @@
-"""Commit messages: their footers, and a layout in which an agent's words stay words."""
+"""Commit messages: what a task's turns add up to, and a layout that keeps their words as words."""
 
 import re
 import textwrap
 from collections.abc import Iterable, Mapping
 
+from colony.plan.models import Message
 from colony.text import clip, one_line, strip_controls
 
 TITLE_BYTES = 200
 BODY_BYTES = 8000
+MESSAGE_BYTES = 4000
+"""Of a task's message, which the plan holds."""
 FOOTERS = 20
 FOOTER_BYTES = 600
 BREAKING = "BREAKING CHANGE: "
@@ -25,6 +28,28 @@ _REFERENCE = re.compile(
     rf":? +({_ISSUE}(?:(?:, *|,? and | +){_ISSUE})*)\.?"
 )
 _NOTE = re.compile(r"(?:[-*] )?\**(BREAKING[ -]CHANGE|DEPRECATED)S?\**:\** *(.*)")
+_NEW_BODY = re.compile(r"^[#*`_ ]*commit message[*`_]*:[*`_]*", re.IGNORECASE | re.MULTILINE)
+_FENCED = re.compile(r"\A```\w*\n(.*)\n```\Z", re.DOTALL)
+
+
+def revise(earlier: Message | None, said: str, *, edited: bool, done: bool) -> Message:
+    """Returns a task's message after a turn whose last words were `said`.
+
+    Turns add to the message until the task is first called done. After that they mostly speak of
+    their own repair, so they change it only by giving a new one after "Commit message:". Footers
+    are kept from every turn.
+    """
+    earlier = earlier or Message(text="")
+    prose, footers = split_footers(earlier.text)
+    *remarks, last = _NEW_BODY.split(said)
+    words, new_footers = split_footers(_FENCED.sub(r"\1", last.strip()))
+    if words and (remarks or not prose):
+        prose = words
+    elif edited and not earlier.complete and words not in prose:
+        prose = f"{prose}\n\n{words}"
+    footers += [*split_footers("\n".join(remarks))[1], *new_footers]
+    text = join_footers(prose, footers, MESSAGE_BYTES)
+    return Message(text=text, complete=earlier.complete or done)
 
 
 def commit_message(title: str, body: str, trailers: Mapping[str, str]) -> str:

@@ -32,25 +32,25 @@ class LeftOutNotice:
             )
         return note
 
-    def at_done(self, task: str) -> str:
-        """Returns what to add to the answer to `--status done`."""
+    def at_done(self, task: str) -> tuple[str, str]:
+        """Returns an objection to `--status done`, or else a note to add to its answer."""
         found = self._attempt.find_left_out()
         if not (paths := {each.path for each in found}):
-            return ""
+            return "", ""
         if paths <= self._told:
             self._confirmed = paths
-            return (
+            return "", (
                 f"It goes to the gate without {join_first([shown(each.path) for each in found])}, "
                 "and the owner will be told."
             )
         self._told |= paths
         return (
-            f"That is recorded. But these files of yours cannot land as they are:\n{_list(found)}\n"
+            f"These files of yours cannot land as they are:\n{_list(found)}\n"
             "Deal with each before you end your turn, and delete any that was only scratch. If "
             "some must stay out and the rest should land, confirm that by running "
             f"`colony plan update {task} --status done` again. Colony then saves them, and tells "
             "the owner how to get them, so they need no task. Otherwise the task gets another turn."
-        )
+        ), ""
 
     def is_confirmed(self) -> bool:
         """Whether the agent has called its task done again, knowing of all that is left out now."""

@@ -6,18 +6,21 @@ import shutil
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
+from colony.agents import conversations
 from colony.agents.adapter import TurnSpec
 from colony.agents.turn import TurnOutcome, run_turn
 from colony.errors import ColonyError
+from colony.jobs import handover
 from colony.jobs.attempt import Attempt, Prepared, Start, Work
 from colony.jobs.context import Interrupted, JobContext
 from colony.jobs.environment import write_script
+from colony.jobs.handover import Handover
 from colony.jobs.left_out import shown
 from colony.jobs.left_out_notice import LeftOutNotice
 from colony.jobs.slot import Slot
@@ -29,7 +32,7 @@ from colony.sandbox import private_ports
 from colony.sandbox.sandbox import Sandbox
 from colony.sandbox.secrets import mask
 from colony.sensors.subprojects import SetupChoice
-from colony.text import join_first
+from colony.text import join_first, plural
 
 INBOX_SECONDS = 0.02
 FILES_SECONDS = 10
@@ -39,6 +42,15 @@ PORTS_NOTE = (
     "to itself. Keep that out of the project's files, since the gate does not need it. Never stop "
     "a process that you did not start.\n"
 )
+
+
+class FollowUp(Record):
+    """What to tell a task's author, if this machine has its conversation."""
+
+    conversation: str
+    slot: int
+    """Where the author last worked."""
+    message: str
 
 
 class TurnJob(Record):
@@ -51,6 +63,8 @@ class TurnJob(Record):
     ref: str
     """Where the attempt is saved."""
     turn: TurnSpec
+    follow_up: FollowUp | None = None
+    handover: Handover | None = None
     plan_file: str
     setup: SetupChoice = SetupChoice()
     linked_files: dict[str, bytes] = {}
@@ -64,6 +78,13 @@ class TurnResult(Record):
 
     outcome: TurnOutcome
     work: Work = Work()
+    continued: bool = False
+    conversation: str | None = None
+    """The id of its conversation, if the agent's CLI has stored one."""
+
+
+_RunAgent = Callable[[str, Path], TurnOutcome]
+"""Runs the agent on a prompt, with the folder of its conversation."""
 
 
 class Answer(Record):
@@ -74,6 +95,8 @@ class Answer(Record):
     """The agent has claimed another task, which starts from here."""
     done: str | None = None
     """The task that the agent has just called done."""
+    objection: str = ""
+    """Why the agent should not end its turn on that."""
 
 
 class CoordinatorLink(Protocol):
@@ -126,16 +149,67 @@ def run_turn_job(job: TurnJob, context: JobContext, link: CoordinatorLink) -> Tu
     notes = _worktree_notes(prepared, linked) + notice.at_start(job.start, prepared)
     if job.start.task and ".gitmodules" in (files := context.repo.snapshot(job.start.tip)):
         notes += _submodules_note(list(files.submodules))
-    notes += PORTS_NOTE if job.report_files else ""
-    turn = job.turn.model_copy(update={"prompt": job.turn.prompt + notes})
+
+    def run(prompt: str, conversation: Path) -> TurnOutcome:
+        turn = job.turn.model_copy(update={"prompt": prompt, "conversation": conversation})
+        return run_turn(turn, sandbox, link.transcript, link.cancelled, link.report_activity)
+
     with _serving_plan_calls(job, slot, attempt, notice, link, sandbox.secrets()):
-        outcome = run_turn(turn, sandbox, link.transcript, link.cancelled, link.report_activity)
-    work = attempt.save()
+        result = _continue(job, slot, notes, run) or _start_fresh(job, slot, prepared, notes, run)
+    outcome, work = result.outcome, attempt.save()
+    conversations.prune(conversations.store_in(context.work), context.settings.limits.logs_mb)
     if work.left_out and notice.is_confirmed():
         work.left_out = work.left_out.model_copy(update={"confirmed": True})
     if work.problem:
         outcome = outcome.model_copy(update={"ending": "crashed", "detail": work.problem})
-    return TurnResult(outcome=outcome, work=work)
+    return result.model_copy(update={"outcome": outcome, "work": work})
+
+
+def _continue(job: TurnJob, slot: Slot, notes: str, run: _RunAgent) -> TurnResult | None:
+    """Runs the turn as a follow-up. None if the conversation is gone, or cannot be continued."""
+    if (follow_up := job.follow_up) is None:
+        return None
+    folder = conversations.store_in(slot.context.work) / follow_up.conversation
+    if not conversations.reopen(folder):
+        return None
+    outcome = run(follow_up.message + _state_note(job, slot, follow_up) + notes, folder)
+    if outcome.ending in ("fatal", "crashed", "overflow") and not outcome.usage.tokens:
+        return None
+    return TurnResult(outcome=outcome, continued=True, conversation=conversations.close(folder))
+
+
+def _start_fresh(
+    job: TurnJob, slot: Slot, prepared: Prepared, notes: str, run: _RunAgent
+) -> TurnResult:
+    """Runs the turn with its whole prompt, in a new conversation."""
+    repo, tip = slot.context.repo, job.start.tip
+    if known := job.handover:
+        setup = "" if prepared.broken_setup else slot.installed().setup.command
+        notes += handover.setup_note(repo.snapshot(tip), job.setup.scope, setup)
+        if known.paths is not None:
+            notes += handover.map_note(repo.snapshot(tip), known.paths or [job.setup.scope or "."])
+        notes += handover.lessons_note(repo, tip, known.lessons)
+    folder = conversations.create(conversations.store_in(slot.context.work))
+    outcome = run(job.turn.prompt + notes + (PORTS_NOTE if job.report_files else ""), folder)
+    return TurnResult(outcome=outcome, conversation=conversations.close(folder))
+
+
+def _state_note(job: TurnJob, slot: Slot, follow_up: FollowUp) -> str:
+    """Tells an author how its worktree differs from the one that it left."""
+    repo, start = slot.context.repo, job.start
+    note = "\n\nYour worktree has been set up again"
+    if follow_up.slot != job.slot:
+        note += f", at a new path: {slot.worktree.path}. The old one is no longer yours"
+    note += ". Your temporary files and processes are gone. "
+    if not (start.work and repo.resolve(start.work)):
+        return f"{note}It has the branch as it is now, and no unlanded work.\n"
+    base = repo.parent(start.work)
+    if not (landed := repo.first_parents(base, start.tip)):
+        return f"{note}Your change is there as you left it.\n"
+    return (
+        f"{note}Your change is there, uncommitted, on top of {plural(len(landed), 'new commit')} "
+        f"(`git log {base[:10]}..HEAD`), so read a file again before you edit it.\n"
+    )
 
 
 def _not_hidden(files: dict[str, bytes], sandbox: Sandbox) -> dict[str, bytes]:
@@ -186,6 +260,14 @@ def _colony_command_folder(context: JobContext) -> Path:
     return script.parent
 
 
+def _not_done_yet(reply: str, task: str, objections: list[str]) -> str:
+    """Returns the reply to `--status done` with the objections first, and without its promise."""
+    lines = json.loads(reply)["output"].split("\n")
+    rest = "\n".join(line for line in lines if not line.startswith(f"{task} will be done"))
+    opening = f"{task} is not ready for the gate yet. " + "\n\n".join(objections)
+    return json.dumps({"output": f"{opening}\n\n{rest}".strip()})
+
+
 @contextmanager
 def _serving_plan_calls(
     job: TurnJob,
@@ -204,12 +286,14 @@ def _serving_plan_calls(
         reply = link.ask(request_id, mask(request, as_json))
         if reply.start:
             attempt.switch(reply.start)
-        if reply.done:
-            with suppress(
-                ColonyError
-            ):  # The call has been applied, and the turn's end looks again.
-                return with_note(reply.text, notice.at_done(reply.done))
-        return reply.text
+        if not reply.done:
+            return reply.text
+        of_files = note = ""
+        with suppress(ColonyError):  # The call has been applied, and the turn's end looks again.
+            of_files, note = notice.at_done(reply.done)
+        if objections := list(filter(None, [reply.objection, of_files])):
+            return _not_done_yet(reply.text, reply.done, objections)
+        return with_note(reply.text, note)
 
     def poll() -> None:
         looked = time.monotonic()

@@ -37,6 +37,7 @@ def attempt_outcome(plan: Plan, event: Event) -> AttemptOutcome | None:
     It succeeds when its change is accepted. It fails when its turn breaks down or brings nothing,
     when the gate, a reviewer or a person refuses its change, and when its landing is reverted.
     A hold, a conflict, partial work, a usage limit or an outage ends no attempt, and gives None.
+    Nor does a follow-up that comes to nothing: a fresh turn takes its place.
     """
     match event:
         case TurnEnded() if event.ending in UNCOUNTED:
@@ -109,7 +110,7 @@ def _after_turn(plan: Plan, end: TurnEnded) -> AttemptOutcome | None:
     if task is None or not is_claimed_by(task, end):
         return None
     partial_work = end.ending == "finished" and end.edited
-    if submits(plan, end) or partial_work or is_set_aside(plan, task):
+    if submits(plan, end) or partial_work or end.continued or is_set_aside(plan, task):
         return None
     reason = f"{FAILURES[end.ending]} {end.detail}".strip()
     return AttemptOutcome(task.id, end.iteration, failed=True, reason=reason)

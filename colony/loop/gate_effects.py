@@ -6,6 +6,7 @@ from colony.holds.hold import HoldKind
 from colony.journal.events import Decided, Regressed, SensorState
 from colony.loop import unread
 from colony.loop.attempts import AttemptOutcome, attempt_outcome
+from colony.loop.follow_up import file_late_comments
 from colony.plan import lifecycle
 from colony.plan.models import (
     COLONY,
@@ -144,6 +145,8 @@ def _accept(plan: Plan, decided: Decided) -> None:
     done = Done(
         by="landing" if by_landing else "review", commit=decided.commit, iteration=change.iteration
     )
+    if task.new_comments:
+        file_late_comments(plan, task)
     lifecycle.land(task, done)
 
 

@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from jinja2 import Environment, StrictUndefined, TemplateError
+from jinja2 import Environment, StrictUndefined, Template, TemplateError
 
 from colony.errors import ColonyError
 from colony.files import MB, read_text, shipped
 from colony.gate.proven import ProvenSensors, describe_failures
+from colony.loop.follow_up import quote_comments
+from colony.loop.plan_notes import landed_dependencies, other_tasks
 from colony.loop.review_prompt import review_section
 from colony.plan.models import Change, Hold, Plan, Task, Turn
 from colony.plan.permissions import judged_by
@@ -15,7 +17,7 @@ from colony.plan.roles import Role
 from colony.plan.summary import task_brief
 from colony.project.goal import Goal
 from colony.settings import Sensor
-from colony.signals.lessons import recall, unconfirmed_paths
+from colony.signals.lessons import unconfirmed_paths
 from colony.text import clip, join_first, one_line, strip_controls
 
 # In bytes. With the shipped prompts and an agent's `summary` they come to less than 8 KB.
@@ -25,7 +27,10 @@ LOSSES = 1200
 FINDINGS = 1500
 NOTE = 350
 CHECKS = 300
-MEMORY = 400
+MESSAGE = 500
+"""The earlier turn's, which comes out of `TASK`."""
+FEEDBACK = 4000
+"""In a follow-up."""
 LEADS = 500
 
 PARTS = (
@@ -47,11 +52,8 @@ class Prompts:
         self._parts = {name: _part(folder, name) for name in (*PARTS, "gap", Role.SETUP)}
         patterns = folder / "patterns.txt"
         self._patterns = _patterns(patterns) if patterns.exists() else ""
-        jinja = Environment(undefined=StrictUndefined, trim_blocks=True)
-        try:
-            self._assignment = jinja.from_string(_part(folder, "assignment"))
-        except TemplateError as error:
-            raise ColonyError(f"{folder}/prompts/assignment.md: {error}") from error
+        self._assignment = _template(folder, "assignment")
+        self._follow_up = _template(folder, "follow-up")
 
     def render(
         self,
@@ -74,6 +76,8 @@ class Prompts:
         losses, note = (
             (_losses(held.holds, turn.task), one_line(held.note, NOTE)) if held else ("", "")
         )
+        own = task if turn.role == Role.IMPLEMENTER else None
+        message = clip(_message(own), MESSAGE) if own else ""
         assignment = self._assignment.render(
             iteration=turn.iteration,
             role=turn.role,
@@ -84,17 +88,32 @@ class Prompts:
             held=losses,
             note=note,
             carried=not turn.judges and starting_work(plan, turn, task) is not None,
-            task=task_brief(task, TASK - len((losses + note).encode())) if task else "",
+            task=task_brief(task, TASK - len((losses + note + message).encode())) if task else "",
             task_id=turn.task,
             verdict=clip(verdict, FINDINGS),
             gaps=clip(gaps, FINDINGS),
-            memory=recall(plan, task, MEMORY),
+            message=message.replace("\n", "\n  "),
+            dependencies=landed_dependencies(plan, own) if own else "",
+            others=other_tasks(plan, own) if own else "",
+            memory="",  # A project's own template may have it. The job adds the lessons.
             leads=unconfirmed_paths(plan, LEADS) if turn.role == Role.SCOUT else "",
         )
         assignment = "\n".join(filter(None, [assignment, review_section(plan, turn)]))
         part = "gap" if turn.role == Role.IMPLEMENTER and task is None else turn.role
         parts = [self._parts["common"], self._parts[part], f"# The goal\n\n{goal.text}"]
         return "\n\n".join(filter(None, [*parts, self._patterns, strip_controls(assignment)]))
+
+    def render_follow_up(self, turn: Turn, task: Task, comments: list[str]) -> str:
+        """The short message that continues the conversation of a task's last turn."""
+        text = self._follow_up.render(
+            iteration=turn.iteration,
+            task_id=task.id,
+            title=one_line(task.title),
+            feedback=clip(task.feedback, FEEDBACK),
+            comments=quote_comments(task.id, comments),
+            message=_message(task),
+        )
+        return strip_controls(text).strip()
 
     def render_setup(self, turn: Turn, proven: ProvenSensors) -> str:
         """The prompt of the turn that proposes set-up and sensors. It needs no goal and no plan."""
@@ -131,6 +150,18 @@ def starting_work(plan: Plan, turn: Turn, task: Task | None) -> str | None:
 def _part(folder: Path, name: str) -> str:
     own = folder / "prompts" / f"{name}.md"
     return read_text(own if own.exists() else shipped("prompts") / own.name, MB).strip()
+
+
+def _template(folder: Path, name: str) -> Template:
+    try:
+        jinja = Environment(undefined=StrictUndefined, trim_blocks=True)
+        return jinja.from_string(_part(folder, name))
+    except TemplateError as error:
+        raise ColonyError(f"{folder}/prompts/{name}.md: {error}") from error
+
+
+def _message(task: Task) -> str:
+    return task.message.text if task.message and task.work else ""
 
 
 def _patterns(path: Path) -> str:

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 from colony.errors import ColonyError
+from colony.git.message import revise, shorten, split_footers
 from colony.journal.events import UNCOUNTED, Judged, Noted, TurnEnded
 from colony.journal.store import Journal
 from colony.loop.attempts import (
@@ -15,6 +16,7 @@ from colony.loop.attempts import (
     submits,
     verdict_of,
 )
+from colony.loop.follow_up import COMMENTED, conversation_left_by, pass_on_comments
 from colony.loop.replanning import end_planning
 from colony.loop.reviews import SIMPLIFY_FIRST
 from colony.loop.unread import end_reading
@@ -40,7 +42,7 @@ from colony.plan.roles import Role, rules
 from colony.plan.store import PlanStore
 from colony.plan.tasks import comment, find, lookup
 from colony.settings import Limits
-from colony.text import clip, join_first
+from colony.text import join_first
 
 TOUCHED = 50
 NOTE_BYTES = 2000
@@ -64,6 +66,8 @@ class BeginTurn(Operation):
     """Records a turn in the plan, and claims an implementer's task for it."""
 
     turn: Turn
+    comments: list[str] = []
+    """Afterwards: what a person has said since the task's last turn began."""
 
     def apply(self, plan: Plan, actor: Actor) -> str:
         turn, cadence = self.turn, plan.cadence
@@ -72,6 +76,7 @@ class BeginTurn(Operation):
             if task is None or task.status != "open":
                 raise TakenMeanwhile(f"{turn.task} is no longer open.")
             lifecycle.claim(task, Actor(iteration=turn.iteration, role=turn.role))
+            self.comments, task.new_comments, task.conversation = task.new_comments, [], None
             cadence.housekeeping_turns = cadence.housekeeping_turns + 1 if task.housekeeping else 0
         elif turn.role == Role.SIMPLIFIER:
             cadence.unsimplified = cadence.unsimplified_lines = 0
@@ -184,24 +189,41 @@ def _log(plan: Plan, end: TurnEnded) -> None:
 
 def _end_task(plan: Plan, turn: Turn, task: Task, end: TurnEnded, limits: Limits) -> None:
     """Keeps an implementer's work with its task, and queues it if the task is called done."""
-    if task.status == "dropped" and (end.files or turn.left_out):
-        # It was split: the first part goes on with the work.
-        _keep(next((part for part in plan.tasks if part.split_from == task.id), task), turn, end)
+    if task.status == "dropped":  # If it was split, the first part goes on with the work.
+        first = next((part for part in plan.tasks if part.split_from == task.id), task)
+        pass_on_comments(task, first)
+        if end.files or turn.left_out:
+            _keep(first, turn, end)
     claimed = is_claimed_by(task, end)
     if claimed or task.status in ("open", "blocked"):
+        _revise_message(task, turn, end)
         _keep(task, turn, end)
     if not claimed:
         return
+    got_nowhere = end.continued and not (end.edited or turn.claims_done)
+    stays = not (got_nowhere or is_set_aside(plan, task))
+    task.conversation = conversation_left_by(end, task) if stays else None
     if is_returned(plan, end):
         assert task.left_out
         task.left_out = task.left_out.model_copy(update={"returned": True})
         lifecycle.leave_unfinished(task, RETURNED, limits.turns)
+    elif submits(plan, end) and task.new_comments:
+        task.feedback = COMMENTED
+        lifecycle.release(task)
     elif submits(plan, end):
         plan.queue.append(_change(end, task.title, task))
     elif end.ending == "finished" and end.edited and not is_set_aside(plan, task):
         lifecycle.leave_unfinished(task, "The last turn did not mark the task done.", limits.turns)
     else:
         lifecycle.release(task)
+
+
+def _revise_message(task: Task, turn: Turn, end: TurnEnded) -> None:
+    """Takes a turn's last words into its task's message. One without work loses its message."""
+    if end.commit and not end.files:
+        task.message = None
+    elif end.ending == "finished":
+        task.message = revise(task.message, end.summary, edited=end.edited, done=turn.claims_done)
 
 
 def _keep(task: Task, turn: Turn, end: TurnEnded) -> None:
@@ -282,6 +304,11 @@ def _end_without_task(plan: Plan, turn: Turn, end: TurnEnded) -> None:
 
 def _change(end: TurnEnded, title: str, task: Task | None = None) -> Change:
     assert end.commit
+    message = task.message.text if task and task.message else ""
+    # A reviewer wants the latest words first, and the earlier ones may be why a test went.
+    latest = split_footers(end.summary)[0]
+    is_taken_in = latest in message or split_footers(message)[0] in latest
+    note = (message or end.summary) if is_taken_in else f"{latest}\n\n{message}"
     return Change(
         iteration=end.iteration,
         role=end.role,
@@ -290,6 +317,7 @@ def _change(end: TurnEnded, title: str, task: Task | None = None) -> Change:
         kind=ChangeKind.REPAIR if task and task.kind == TaskKind.REPAIR else ChangeKind.WORK,
         commit=end.commit,
         agent=end.agent,
-        note=clip(end.summary, NOTE_BYTES),
+        note=shorten(note, NOTE_BYTES),
+        message=message,
         must_pass=task.must_pass if task else [],
     )

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from colony.agents.adapter import TurnSpec
@@ -12,13 +12,15 @@ from colony.agents.turn import TOOL_USE
 from colony.gate.gate import Gate
 from colony.git.refs import attempt_ref
 from colony.jobs.attempt import Start
+from colony.jobs.handover import Handover, Lesson
 from colony.jobs.pool import Pool
-from colony.jobs.turn import Answer, TurnJob, TurnResult
+from colony.jobs.turn import Answer, FollowUp, TurnJob, TurnResult
 from colony.journal.events import UNCOUNTED, Measured, Noted, TurnEnded, TurnStarted, Waited, Worker
 from colony.journal.store import Journal
 from colony.loop.agent_picker import AgentPicker, Choice, Outages
 from colony.loop.billing import Billing
 from colony.loop.budget import Budget
+from colony.loop.follow_up import HeedComments, comments_objection, conversation_to_continue
 from colony.loop.mailbox import Mailbox
 from colony.loop.prompts import Prompts, starting_work
 from colony.loop.role_notes import named_tests_note, role_notes
@@ -37,6 +39,7 @@ from colony.project.goal_links import linked_files
 from colony.project.options import Options
 from colony.settings import Limits
 from colony.signals.gaps import rank
+from colony.signals.lessons import recall
 from colony.text import clip, one_line
 
 SUMMARY_BYTES = 4000
@@ -57,6 +60,8 @@ class RunningTurn:
     files: list[str] = field(default_factory=list)
     answers: dict[str, Answer] = field(default_factory=dict)
     planned: bool = False
+    comments_shown: tuple[str, int] | None = None
+    """The task that it last called done, and how many new comments it was then shown."""
 
     def report_activity(self, activity: str) -> None:
         self.worker.activity = one_line(activity)
@@ -111,13 +116,19 @@ class TurnRunner:
         """Records the turn in the plan and the journal, and starts its job."""
         check_disk(self.paths)
         task = assignment.task
-        turn = self._new_turn(assignment, choice)
+        own = task if assignment.role == Role.IMPLEMENTER else None
+        earlier = conversation_to_continue(own, choice, goal.digest) if own else None
+        turn = self._new_turn(assignment, choice, earlier.slot if earlier else 0)
         try:
-            self.store.apply([BeginTurn(turn=turn)], SELF)
+            self.store.apply([begin := BeginTurn(turn=turn)], SELF)
         except TakenMeanwhile:
             return
         plan = self.store.read()
-        job = self._job(plan, turn, task and lookup(plan, task.id), choice, goal)
+        task = task and lookup(plan, task.id)
+        job = self._job(plan, turn, task, choice, goal)
+        if task and earlier:
+            message = self._prompts.render_follow_up(turn, task, begin.comments)
+            job.follow_up = FollowUp(conversation=earlier.id, slot=earlier.slot, message=message)
         started = TurnStarted(
             **turn.model_dump(include={"iteration", "role", "task", "slot", "agent", "reads"}),
             title=assignment.title,
@@ -138,13 +149,16 @@ class TurnRunner:
             lambda: self.pool.run_turn(job, running), lambda end: self._end(running, end)
         )
 
-    def _new_turn(self, assignment: Assignment, choice: Choice) -> Turn:
+    def _new_turn(self, assignment: Assignment, choice: Choice, preferred_slot: int) -> Turn:
         numbers = self.store.read().metadata
         number = max(numbers.last_iteration, numbers.total_iterations) + 1
         taken = {running.worker.slot for running in self.running.values()}
+        slots = chain(
+            [preferred_slot] if preferred_slot in range(self.options.workers) else [], count()
+        )
         return assignment.turn(
             iteration=number if rules(assignment.role).counted else 0,
-            slot=next(slot for slot in count() if slot not in taken),
+            slot=next(slot for slot in slots if slot not in taken),
             agent=choice.agent,
             base=self.gate.tip,
         )
@@ -178,6 +192,7 @@ class TurnRunner:
                 max_tokens=None if tokens is None else max(int(tokens), 1),
                 max_billed=self.billing.lend(turn.iteration, choice.agent, free_slots),
             ),
+            handover=None if turn.role == Role.SETUP else self._handover(plan, turn, task),
             setup=self.gate.proven.setup,
             plan_file=str(self.paths.plan),
             linked_files=linked_files(self.paths.checkout / plan.goal_file, self.paths.checkout),
@@ -199,6 +214,18 @@ class TurnRunner:
             gaps=self._gaps() if turn.role == Role.SCOUT else "",
         )
         return prompt.rstrip("\n") + role_notes(plan, turn.role, goal, self.journal) + "\n"
+
+    def _handover(self, plan: Plan, turn: Turn, task: Task | None) -> Handover:
+        """The task's paths and the lessons, which the job checks against the code."""
+        known = Handover()
+        if task and turn.role == Role.IMPLEMENTER:
+            known.paths = [*task.paths, *task.touched][:20]
+        for signal in recall(plan, task):
+            seen = signal.seen_by[-1]
+            ends = self.journal.events(TurnEnded, iteration=seen.iteration, last=1)
+            commit = next((end.commit for end in ends if end.role == seen.role), None)
+            known.lessons.append(Lesson(signal=signal, learned_on=commit))
+        return known
 
     def _failed_verdict(self) -> str:
         """The evidence of the latest verdict, for the turn that looks for the gap."""
@@ -230,10 +257,18 @@ class TurnRunner:
                     work=starting_work(store.read(), turn, task),
                     left_out=_left_out(task) if turn.role == Role.IMPLEMENTER else None,
                 )
-            if turn and turn.claims_done and marks_done(request, answer.text):
-                answer.done = turn.task
+            if turn and turn.task and turn.claims_done and marks_done(request, answer.text):
+                answer.done, answer.objection = turn.task, self._new_comments(running, turn.task)
             running.answers[request_id] = answer
         return running.answers[request_id]
+
+    def _new_comments(self, running: RunningTurn, id: str) -> str:
+        """Shows an author that calls its task done the comments that it has not been shown."""
+        if (shown := running.comments_shown) and shown[0] == id:
+            self.store.apply([HeedComments(task=id, count=shown[1])], SELF)
+        task = find(self.store.read(), id)
+        running.comments_shown = (id, len(task.new_comments)) if task.new_comments else None
+        return comments_objection(task) if task.new_comments else ""
 
     def _turn(self, running: RunningTurn) -> Turn | None:
         turns = self.store.read().turns
@@ -253,6 +288,8 @@ class TurnRunner:
             verdict=turn.verdict if turn else None,
             planned=running.planned,
             goal=running.goal,
+            continued=result.continued,
+            conversation=result.conversation,
         )
         delivered = ended.ending == "finished" and turn is not None and turn.claims_done
         if (

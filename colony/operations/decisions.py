@@ -91,6 +91,7 @@ class Approve(TaskDecision):
         change = held_change(plan, self.id)
         reason = checked(self.reason, "reason", required=False)
         change.approval = Approval(iteration=actor.iteration, role=actor.role, reason=reason)
+        tasks.find(plan, self.id).new_comments = []  # They approve of it as it is.
         return f"Approved the change of {change.task}. It lands once it has passed the gate."
 
 

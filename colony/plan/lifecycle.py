@@ -23,6 +23,7 @@ from colony.plan.models import (
     Change,
     ChangeKind,
     Done,
+    Message,
     Plan,
     Task,
 )
@@ -31,6 +32,8 @@ from colony.plan.votes import tally
 from colony.text import clip, one_line, plural, strip_controls
 
 FAILED = "Attempt failed: "
+FRESH_AFTER = 2
+"""From this many failed attempts on, the next one starts without its author's conversation."""
 
 
 def claim(task: Task, actor: Actor) -> None:
@@ -52,17 +55,19 @@ def carry(task: Task, change: Change) -> None:
         finish(task, Done(by="landing", commit=change.commit, iteration=change.iteration))
     else:
         task.status, task.work = "in-progress", change.commit
+        task.message = Message(text=change.note, complete=True)
 
 
 def finish(task: Task, done: Done) -> None:
     """Marks the task as done, for the reason in `done`."""
     task.status, task.blocked, task.done = "done", None, done
+    task.conversation, task.new_comments = None, []
 
 
 def land(task: Task, done: Done) -> None:
     """Finishes a task whose change the gate has accepted, and forgets its earlier attempts."""
     finish(task, done)
-    task.work, task.feedback = None, ""
+    task.work, task.message, task.feedback = None, None, ""
 
 
 def undo(task: Task) -> None:
@@ -117,6 +122,8 @@ def fail_attempt(task: Task, iteration: int, reason: str, limit: int | None) -> 
     """Counts a failed attempt, and blocks an open task that has had `limit` of them."""
     task.attempts += 1
     task.failed_at = iteration
+    if task.attempts >= FRESH_AFTER:
+        task.conversation = None
     task.feedback = clip(strip_controls(reason), TEXT_BYTES)
     comment(task, Actor(iteration=iteration, role=COLONY), FAILED + one_line(reason, 500))
     if limit is not None and task.attempts >= limit and task.status == "open":

@@ -143,8 +143,10 @@ class Conversation(Fixed):
     agent: str
     model: Sparse[str | None] = None
     slot: int = 0
-    assignment: str = ""
-    """A digest of the goal and of the task's wording, as its author knows them."""
+    goal: str = ""
+    """A digest of the goal that its author knows."""
+    wording: str = ""
+    """Likewise of the task's title, description and subtasks."""
 
 
 class Origin(Fixed):

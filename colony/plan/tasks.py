@@ -8,6 +8,7 @@ from typing import Any
 from colony.errors import ColonyError
 from colony.plan.index import Index
 from colony.plan.models import (
+    PERSON,
     Actor,
     Comment,
     Metadata,
@@ -84,7 +85,13 @@ def stamp(actor: Actor) -> Actor:
 
 
 def comment(task: Task, actor: Actor, text: str) -> None:
+    """Adds a comment. A person's is also kept for an author who began without it."""
     task.comments.append(Comment(iteration=actor.iteration, role=actor.role, message=text))
+    by_hand = task.claimed_by is not None and task.claimed_by.role == PERSON
+    if actor.role == PERSON and (
+        task.conversation or (task.status == "in-progress" and not by_hand)
+    ):
+        task.new_comments.append(text)
 
 
 def vote(task: Task, actor: Actor, value: int, reason: str) -> None:

@@ -153,7 +153,9 @@ def _undated(event: Event) -> EventText | None:
 def _turn_name(event: TurnStarted | TurnEnded | Judged) -> str:
     if event.iteration == 0:
         return "Bootstrap"
-    return f"Iteration {event.iteration} ({', '.join(filter(None, (event.role, event.task)))})"
+    continued = "follow-up" if isinstance(event, TurnEnded) and event.continued else ""
+    facts = ", ".join(filter(None, (event.role, event.task, continued)))
+    return f"Iteration {event.iteration} ({facts})"
 
 
 def _judged(event: TurnEnded | Judged, verdict: Verdict) -> EventText:

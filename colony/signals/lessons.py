@@ -1,7 +1,7 @@
 """Chooses the lessons that go into a prompt, and exports and imports lessons as Markdown."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from colony.errors import ColonyError
 from colony.plan.areas import overlap, tidy, zone
@@ -11,11 +11,16 @@ from colony.plan.operation import Operation
 from colony.plan.permissions import require_person
 from colony.signals.recording import record_signal
 from colony.signals.signals import live, state, strength
-from colony.text import one_line, plural
+from colony.text import bullets_within, one_line, plural
 
-LINE_BYTES = 200
+MEMORY = 400
+"""The bytes of lessons in a prompt."""
+RECALLED = 10
 HEADINGS = {"pattern": "Patterns", "dead-end": "Dead ends"}
 _DEAD_END = re.compile(r"dead.?end", re.IGNORECASE)
+_WORD = re.compile(r"`([\w./-]{3,})(?:\(\))?`|([\w./-]*\w)(\(?)")
+_LIKE_CODE = re.compile(r"\w[_/]\w|[a-z][A-Z]|\w\w\.[a-z]")
+_PROVISIONAL = re.compile(r"\b(yet|for now|so far|currently)\b", re.IGNORECASE)
 _WITH_PATH = re.compile(r"(.*) \(in `([^`]+)`\)")
 
 
@@ -25,8 +30,8 @@ def lessons(plan: Plan) -> list[Signal]:
     return sorted(found, key=lambda signal: -strength(plan, signal))
 
 
-def recall(plan: Plan, task: Task | None, budget: int) -> str:
-    """Lists the lessons that bear most on the task, in at most `budget` bytes."""
+def recall(plan: Plan, task: Task | None) -> list[Signal]:
+    """Returns the lessons that bear most on the task: more than fit, as some may be outdated."""
     paths = [tidy(path) for path in (*task.paths, *task.touched)][:20] if task else []
     zones = set(map(zone, paths))
 
@@ -39,10 +44,26 @@ def recall(plan: Plan, task: Task | None, budget: int) -> str:
             return 4
         return 2 if zone(signal.path) in zones else 0.25
 
-    ranked = sorted(lessons(plan), key=lambda s: -strength(plan, s) * relevance(s))
-    return _bullets_within(
-        (f"{s.kind}{s.path and f' in {s.path}'}: {s.text}" for s in ranked), budget
-    )
+    return sorted(lessons(plan), key=lambda s: -strength(plan, s) * relevance(s))[:RECALLED]
+
+
+def describe(recalled: Iterable[Signal]) -> str:
+    """Lists as many of the lessons as a prompt has room for."""
+    lines = (f"{s.kind}{s.path and f' in {s.path}'}: {s.text}" for s in recalled)
+    return bullets_within(lines, MEMORY)
+
+
+def names(lesson: Signal) -> Iterator[str]:
+    """Yields the lesson's path, and the words of its text that look like files or names in code."""
+    yield from lesson.paths
+    for quoted, word, call in _WORD.findall(lesson.text):
+        if quoted or call or _LIKE_CODE.search(word):
+            yield tidy(quoted or word)
+
+
+def is_provisional(lesson: Signal) -> bool:
+    """Whether a lesson says how things stand for the moment, as in "there is no parser yet"."""
+    return bool(_PROVISIONAL.search(lesson.text))
 
 
 def unconfirmed_paths(plan: Plan, budget: int) -> str:
@@ -52,17 +73,7 @@ def unconfirmed_paths(plan: Plan, budget: int) -> str:
     """
     unconfirmed = [s for s in reversed(live(plan)) if s.path and state(plan, s) == "open"]
     unconfirmed.sort(key=lambda signal: -strength(plan, signal))
-    return _bullets_within(dict.fromkeys(f"{s.path} ({s.kind})" for s in unconfirmed), budget)
-
-
-def _bullets_within(texts: Iterable[str], budget: int) -> str:
-    kept = []
-    for text in texts:
-        item = f"- {one_line(text, LINE_BYTES)}"
-        if (budget := budget - len(item.encode()) - 1) < 0:
-            break
-        kept.append(item)
-    return "\n".join(kept)
+    return bullets_within(dict.fromkeys(f"{s.path} ({s.kind})" for s in unconfirmed), budget)
 
 
 def to_markdown(plan: Plan) -> str:

@@ -22,10 +22,8 @@ def test_a_conversation_goes_on_in_another_slot_under_that_slots_rules(bench, se
         f"echo new > new.txt; echo old > {bench.tree}/old.txt; echo forged > {folder}/a.jsonl; "
         f'cat {folder}/*.jsonl; echo "keys: $ANTHROPIC_API_KEY$SCRIPTED_MODEL_KEY."'
     )
-    model = serve(
-        [say("I chose plums.", tokens=(900_000 if cli == "claude" else 9000, 70, 5))]
-        + [shell(trial), say("Mended.", tokens=(10, 50, 5))]
-    )
+    costly = say("I chose plums.", tokens=(900_000 if cli == "claude" else 9000, 70, 5))
+    model = serve([costly, shell(trial), say("Mended.", tokens=(10, 50, 5))])
     users = home / (
         ".claude/projects/-mine/mine.jsonl" if cli == "claude" else ".codex/sessions/mine.jsonl"
     )

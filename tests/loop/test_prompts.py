@@ -2,11 +2,13 @@
 
 import pytest
 
+from colony.jobs.handover import MAP, SETUP
 from colony.loop.prompts import PARTS, Prompts
-from colony.plan.models import Change, Comment, Hold, Plan, Subtask, Task, Turn
+from colony.plan.models import Change, Comment, Done, Hold, Message, Plan, Subtask, Task, Turn
 from colony.plan.summary import agent_summary
 from colony.project.goal import Goal
 from colony.settings import Sensor
+from colony.signals.lessons import MEMORY
 
 LONG = "Ünïcode and more words. " * 400
 
@@ -16,7 +18,10 @@ def plan():
     tasks = [Task(id=f"T-{n:03}", title=LONG[:200]) for n in range(1, 5001)]
     task = tasks[0]
     task.description = task.feedback = LONG
-    task.work = "a" * 40
+    task.work, task.message = "a" * 40, Message(text=LONG)
+    for needed in tasks[-20:]:
+        needed.status, needed.done = "done", Done(by="landing", commit="d" * 40)
+        task.depends_on.append(needed.id)
     task.subtasks = [Subtask(description=LONG)] * 50
     task.comments = [Comment(message=LONG)] * 50
     holds = [Hold(kind="test-gone", subject=f"test_{n}", detail=LONG) for n in range(50)]
@@ -42,7 +47,9 @@ def test_the_prompt_budget_holds_and_what_is_stable_comes_first(tmp_path, plan, 
         for number in (10_000, 10_001)
     )
 
-    assert len((first + agent_summary(plan)).encode()) <= 8000
+    # An implementer is given the other tasks, and does not ask for them.
+    more = MAP if role == "implementer" else len(agent_summary(plan).encode())
+    assert len(first.encode()) + SETUP + MEMORY + more <= 8000
     assert "whole assignment" in first and "no more input" in first
     stable = first.index("# Your assignment")
     assert first[:stable] == second[:stable] and "The goal." in first[:stable]

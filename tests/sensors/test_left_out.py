@@ -66,7 +66,7 @@ def test_sources_are_found_under_every_kind_of_rule(project, tmp_path):
     assert turn.found() == sorted(sources)
 
     # The lines that the author is told to add do bring the files into the change.
-    told = LeftOutNotice(turn.attempt).at_done("T-001")
+    told = LeftOutNotice(turn.attempt).at_done("T-001")[0]
     assert "`private/` in " in told and "`helper.py` in " in told
     for name in ("lib/link.js", "lib/pipe.js"):
         (turn.root / name).unlink()
@@ -126,7 +126,7 @@ def test_a_file_that_the_agent_typed_counts_even_among_output(project):
     turn.did("edit", str(turn.root / "fixture.json"))
     turn.did("edit", ", ".join(str(turn.root / path) for path in [typed[0], *others[2:]]))
     assert turn.found() == typed
-    told = LeftOutNotice(turn.attempt).at_done("T-001")
+    told = LeftOutNotice(turn.attempt).at_done("T-001")[0]
     assert told.count("is for a tool's output") == 2 and "`!/fixture.json`" in told
 
     saved = turn.attempt.save().left_out
@@ -215,10 +215,10 @@ def test_claiming_another_task_swaps_the_handed_files_and_keeps_the_turns_own(pr
 def test_saying_done_again_covers_only_the_files_that_were_shown(project, later):
     turn = Turn(project({".gitignore": "lib/\n"}, sandboxed=False))
     notice = LeftOutNotice(turn.attempt)
-    assert notice.at_done("T-001") == ""
+    assert notice.at_done("T-001") == ("", "")
     write(turn.root, {"web/lib/a.js": CODE})
-    assert "cannot land as they are" in notice.at_done("T-001") and not notice.is_confirmed()
-    assert "without web/lib/a.js" in notice.at_done("T-001")
+    assert "cannot land as they are" in notice.at_done("T-001")[0] and not notice.is_confirmed()
+    assert "without web/lib/a.js" in notice.at_done("T-001")[1]
     write(turn.root, later)
     assert notice.is_confirmed() == (not later)
 

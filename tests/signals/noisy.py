@@ -9,7 +9,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from colony.loop.prompts import LEADS, MEMORY
+from colony.loop.prompts import LEADS
 from colony.loop.throttle import Throttle
 from colony.operations.batch import Batch
 from colony.operations.commands import Create, LeaveSignal
@@ -18,7 +18,7 @@ from colony.plan.models import PROBLEMS, Actor, Hold, Plan, Task
 from colony.plan.tasks import add_task, find, vote
 from colony.project.options import Options
 from colony.signals import signals
-from colony.signals.lessons import recall, unconfirmed_paths
+from colony.signals.lessons import describe, recall, unconfirmed_paths
 from colony.signals.outcomes import learn_from
 from tests.support.simulation import Simulation, World
 
@@ -151,7 +151,7 @@ class Noisy(World):
             return []
         path = (task.paths or [left[0].path or "misc.py"])[0]
         remembers = self.without not in ("memory", "anything")
-        warned = remembers and f"dead-end in {path}:" in recall(plan, task, MEMORY)
+        warned = remembers and f"dead-end in {path}:" in describe(recall(plan, task))
         odds = LANDS["forewarned" if warned and difficulty == "hard" else difficulty]
         landed = self.dice.random() < odds
         self.outcomes[actor.iteration] = "landed" if landed else "refused"

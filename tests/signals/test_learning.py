@@ -4,7 +4,7 @@ import pytest
 
 from colony.journal.events import Decided, Measured, SensorState, TurnEnded
 from colony.loop.attempts import attempt_outcome
-from colony.loop.prompts import MEMORY, PARTS, Prompts
+from colony.loop.prompts import PARTS, Prompts
 from colony.loop.schedule import Assignment
 from colony.loop.throttle import Throttle, pace_for
 from colony.operations.decisions import Reject, ResumeWork
@@ -15,7 +15,14 @@ from colony.plan.summary import agent_summary
 from colony.plan.tasks import add_task
 from colony.project.goal import Goal
 from colony.settings import Sensor
-from colony.signals.lessons import ImportLessons, from_markdown, lessons, recall, to_markdown
+from colony.signals.lessons import (
+    ImportLessons,
+    describe,
+    from_markdown,
+    lessons,
+    recall,
+    to_markdown,
+)
 from colony.signals.outcomes import learn
 from tests.signals.support import PERSON, confirm, do, gate, see
 
@@ -71,7 +78,7 @@ def test_a_prompt_gets_the_lessons_nearest_its_task_first(plan):
     see(plan, 1, "Raise ValueError for bad input", kind="pattern", path="")
     see(plan, 1)
 
-    lines = recall(plan, plan.tasks[0], MEMORY).splitlines()
+    lines = describe(recall(plan, plan.tasks[0])).splitlines()
     assert [line.split(": ")[1].split()[0] for line in lines] == ["Sessions", "Raise", "Charts"]
 
 
@@ -99,7 +106,9 @@ def test_the_prompt_budget_holds_with_ten_thousand_signals(tmp_path, role):
         sensors={f"check-{n}": Sensor(command="x" * 90) for n in range(20)},
         gaps=long if role == "scout" else "",
     )
-    assert "- pattern in src/" in prompt and len((prompt + agent_summary(plan)).encode()) <= 8000
+    prompt += describe(recall(plan, task))
+    asked = "" if role == "implementer" else agent_summary(plan)
+    assert "- pattern in src/" in prompt and len((prompt + asked).encode()) <= 8000
 
 
 def test_lessons_travel_as_markdown(plan):

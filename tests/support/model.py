@@ -102,6 +102,10 @@ def _text(content):
     return content.get("text", "") if isinstance(content, dict) else content or ""
 
 
+def _is_follow_up(item):
+    return item.get("role") == "user" and "# A follow-up from Colony" in _text(item["content"])
+
+
 @dataclass(frozen=True)
 class Request:
     cli: str
@@ -118,11 +122,22 @@ class Request:
         return "\n".join(_text(i["content"]) for i in self._items if i.get("role") == "user")
 
     @property
+    def follow_up(self):
+        """Colony's latest follow-up, if it has continued this conversation."""
+        return _text(self._this_turn[0].get("content")) if _is_follow_up(self._this_turn[0]) else ""
+
+    @property
+    def _this_turn(self):
+        starts = [at for at, item in enumerate(self._items) if _is_follow_up(item)]
+        return self._items[max(starts, default=0) :]
+
+    @property
     def outputs(self):
-        """The text of each tool result so far."""
+        """The text of each tool result so far in this turn."""
+        items = self._this_turn
         if self.cli == "codex":
-            return [_text(i["output"]) for i in self._items if "output" in i]
-        parts = [p for i in self._items if isinstance(i["content"], list) for p in i["content"]]
+            return [_text(i["output"]) for i in items if "output" in i]
+        parts = [p for i in items if isinstance(i["content"], list) for p in i["content"]]
         return [_text(part.get("content")) for part in parts if part["type"] == "tool_result"]
 
     @property
@@ -135,7 +150,7 @@ class Request:
         return json.dumps(self.body, ensure_ascii=False)
 
     def play(self, steps):
-        """The step that this conversation has reached; the last repeats."""
+        """The step that this turn has reached; the last repeats."""
         return steps[min(self.results, len(steps) - 1)]
 
 

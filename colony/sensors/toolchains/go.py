@@ -73,10 +73,17 @@ def _runner_environment(request: RunRequest) -> dict[str, str]:
     return {}
 
 
+def _programs(files: Files) -> list[str]:
+    paths = files.paths if "go.mod" in files else ()
+    mains = (re.fullmatch(r"(cmd/[\w-]+/)?main\.go", path) for path in paths)
+    return [f"go run ./{main[1] or ''}".rstrip("/") for main in mains if main]
+
+
 TOOLCHAIN = Toolchain(
     name="go",
     markers=("go.mod", "go.work"),
     find=find,
+    programs=_programs,
     purpose_of=_purpose_of,
     manifests=("go.mod", "go.sum", "go.work", "go.work.sum"),
     lock_files=(LockFile("go.sum", "go mod tidy"),),

@@ -220,11 +220,19 @@ _SETTINGS_FILES = (
     settings_file("tsc vue-tsc", "tsconfig*.json"),
 )
 
+
+def _programs(files: Files) -> list[str]:
+    named = table(files, "package.json").get("bin")
+    paths = named.values() if isinstance(named, dict) else [named]
+    return [f"node {path}" for path in paths if isinstance(path, str)]
+
+
 TOOLCHAIN = Toolchain(
     name="node",
     markers=("package.json",),
     find=find,
     tasks=tasks,
+    programs=_programs,
     purpose_of=node_commands.purpose_of,
     adapt_check=node_checks.adapt_check,
     manifests=_MANIFESTS,

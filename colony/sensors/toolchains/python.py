@@ -163,11 +163,22 @@ def _checks(files: Files, needs: Dependencies, has_tests: bool) -> dict[str, Sen
     return checks
 
 
+def _programs(files: Files) -> list[str]:
+    manifest = table(files, "pyproject.toml")
+    scripts = section(manifest, "project", "scripts") or section(
+        manifest, "tool", "poetry", "scripts"
+    )
+    mains = (re.fullmatch(r"(?:src/)?(\w+)/__main__\.py", path) for path in files.paths)
+    django = ["python manage.py runserver"] if "manage.py" in files else []
+    return [*django, *(f"python -m {main[1]}" for main in mains if main), *scripts]
+
+
 TOOLCHAIN = Toolchain(
     name="python",
     markers=_MARKERS,
     find=find,
     tasks=tasks,
+    programs=_programs,
     purpose_of=purpose_of,
     adapt_check=adapt_check,
     manifests=_MANIFESTS,

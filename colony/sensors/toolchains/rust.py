@@ -118,10 +118,15 @@ def _cargo_targets(files: Files, path: str) -> str:
     return f"{canonical(found)}\n{rest}".strip()
 
 
+def _programs(files: Files) -> list[str]:
+    return ["cargo run"] if "Cargo.toml" in files and "src/main.rs" in files else []
+
+
 TOOLCHAIN = Toolchain(
     name="rust",
     markers=("Cargo.toml",),
     find=find,
+    programs=_programs,
     purpose_of=_purpose_of,
     manifests=("Cargo.toml", "Cargo.lock", "rust-toolchain*", ".cargo/config*"),
     lock_files=(LockFile("Cargo.lock", "cargo update --workspace"),),

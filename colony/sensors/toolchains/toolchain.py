@@ -183,6 +183,8 @@ class Toolchain:
     """Returns its defaults, given the files of one project with paths from that folder."""
     tasks: Callable[[Files], Sequence[ProjectTask]] = lambda files: ()
     """Returns the tasks in a folder's task files of this toolchain."""
+    programs: Callable[[Files], Sequence[str]] = lambda files: ()
+    """Returns the commands that run the programs of a folder's project, apart from its tasks."""
     purpose_of: Callable[[Sequence[str]], Purpose | None] = lambda words: None
     """Returns what one simple command is for, if its program is one of this toolchain's."""
     adapt_check: Callable[[str, Files], str] = lambda command, files: command

@@ -1,0 +1,111 @@
+"""What a prompt says of the code and the worktree, which takes git or the slot to find out."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+
+from colony.git.repo import Repo
+from colony.git.run import GitError
+from colony.git.snapshot import Snapshot
+from colony.journal.events import Record
+from colony.plan.areas import TOP, covers, tidy
+from colony.plan.models import Signal
+from colony.sensors.start_commands import start_commands
+from colony.sensors.subprojects import is_code
+from colony.signals import lessons
+from colony.text import bullets_within, join_first, one_line, plural
+
+# In bytes.
+SETUP = 170
+MAP = 600
+LARGEST_MAPPED = 1_000_000
+
+_DEFINITION = re.compile(
+    r"^(?:(?:export|default|pub(?:\(\w+\))?|public|abstract|final|async) )*"
+    r"(?:def|class|function\*?|func(?: \([^)\n]*\))?|fn|struct|enum|trait|interface|type|module"
+    r"|(?<=export )const) ([A-Za-z]\w*)",
+    re.MULTILINE,
+)
+
+
+class Lesson(Record):
+    """A lesson for a prompt, unless the code has outdated it."""
+
+    signal: Signal
+    learned_on: str | None = None
+    """The commit with the files of the last turn that reported it."""
+
+
+class Handover(Record):
+    """What the plan knows that a job completes from the code."""
+
+    paths: list[str] | None = None
+    """The task's files, folders and globs. None if the turn needs no map."""
+    lessons: list[Lesson] = []
+
+
+def setup_note(files: Snapshot, folder: str, command: str) -> str:
+    """Says that set-up has run, if there is a `command`, and how the product is started."""
+    parts = [f"Set-up (`{one_line(command, 50)}`) has already run here."] if command else []
+    if starts := [f"`{each}`" for each in start_commands(files, folder) if len(each) <= 28]:
+        parts.append(f"To start the product: {' or '.join(starts[:2])}.")
+    return f"\n{one_line(' '.join(parts), SETUP)}\n" if parts else ""
+
+
+def map_note(files: Snapshot, paths: Sequence[str]) -> str:
+    """Lists what the task's paths hold, so that a turn need not search for its place."""
+    lines = (_describe(files, path) for path in dict.fromkeys(map(tidy, paths)))
+    return f"\nWhere to start:\n{bullets_within(lines, MAP)}\n" if files.paths else ""
+
+
+def _describe(files: Snapshot, path: str) -> str:
+    if path in files:
+        if not is_code(path):
+            return f"{path}: exists"
+        text = files.read(path) or ""
+        names = list(dict.fromkeys(_DEFINITION.findall(text[:LARGEST_MAPPED])))
+        defines = f"; defines {join_first(names, 8)}" if names else ""
+        return f"{path}: {plural(len(text.splitlines()), 'line')}{defines}"
+    inside = [each for each in files.paths if covers(path, each)]
+    if path == TOP or files.has_folder(path):
+        below = (each.removeprefix(f"{path}/").partition("/") for each in inside)
+        names = list(dict.fromkeys(name + slash for name, slash, _ in below))
+        return f"{path}/: {join_first(sorted(names, key=lambda name: name[0] == '.'), 12)}"
+    return f"{path}: {join_first(inside, 6) or 'does not exist yet'}"
+
+
+def lessons_note(repo: Repo, tip: str, known: Sequence[Lesson]) -> str:
+    """Lists the lessons that still hold for the code at `tip`."""
+    listed = lessons.describe(each.signal for each in known if not _is_outdated(repo, tip, each))
+    return listed and f"\nEarlier turns learned:\n{listed}\n"
+
+
+def _is_outdated(repo: Repo, tip: str, lesson: Lesson) -> bool:
+    """Whether the code has lost a file or a name that the lesson speaks of, and had then.
+
+    A name that it never had, such as a library to avoid, outdates nothing.
+    """
+    if not (lesson.learned_on and repo.resolve(lesson.learned_on)):
+        return False
+    signal, then = lesson.signal, lesson.learned_on
+    if lessons.is_provisional(signal):
+        return any(covers(signal.path or TOP, each.path) for each in repo.changes(then, tip))
+    with suppress(GitError):  # A search that takes too long says nothing.
+        return any(_lost(repo, then, tip, list(islice(lessons.names(signal), 6))))
+    return False
+
+
+def _lost(repo: Repo, then: str, now: str, names: Sequence[str]) -> Iterator[str]:
+    """Yields those of the files, folders and words in code that `then` has and `now` lacks."""
+    before, after, git = repo.snapshot(then), repo.snapshot(now), repo.store
+    for name in names:
+        if name in before or before.has_folder(name):
+            if not (name in after or after.has_folder(name)):
+                yield name
+        # The first search reads only the files that differ, and mostly spares the second.
+        elif (
+            git.run("diff-tree", "-r", "--name-only", f"-S{name}", then, now, seconds=5).out
+            and git.run("grep", "-qIF", "-e", name, now, "--", ok=(0, 1), seconds=5).code
+        ):
+            yield name
