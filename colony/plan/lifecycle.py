@@ -103,6 +103,7 @@ def take_back(plan: Plan, task: Task) -> None:
     for turn in plan.turns:
         if turn.task == task.id:
             turn.task, turn.claims_done, turn.verdict = None, False, None
+    task.conversation = None
     release(task)
 
 

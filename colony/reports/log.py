@@ -56,6 +56,12 @@ class Iteration(View):
     """What the gate last made of its change; a second opinion makes held approved or refused."""
     verdict: Verdict | None
     spend: Spend
+    continued: bool = False
+    """It was a follow-up in the conversation of its task's last turn."""
+
+    @property
+    def role_text(self) -> str:
+        return f"{self.role}, follow-up" if self.continued else self.role
 
     @property
     def outcome(self) -> str:
@@ -175,6 +181,7 @@ def _brief(
         result=_result(journal, last) if last else None,
         verdict=end.verdict if end else None,
         spend=of_turn(end),
+        continued=bool(end and end.continued),
     )
 
 
@@ -211,7 +218,7 @@ def log_document(view: Log) -> Document:
         [
             str(one.iteration),
             phrases.clock(one.started, "%a %H:%M"),
-            one.role,
+            one.role_text,
             one.outcome,
             one.spend.cost_text if one.spend.cost is not None else one.spend.text,
             one_line(phrases.named(one.task, one.title), 60),
@@ -233,7 +240,7 @@ def log_document(view: Log) -> Document:
 def iteration_document(view: IterationLog, whole: bool = False) -> Document:
     name = f"Iteration {view.iteration}" if view.iteration else "Bootstrap"
     facts = [
-        view.role,
+        view.role_text,
         " ".join(filter(None, (view.agent, view.model))),
         phrases.clock(view.started, "%a %d %b %H:%M"),
         "" if view.seconds is None else phrases.duration(view.seconds),

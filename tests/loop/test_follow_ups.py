@@ -10,7 +10,7 @@ from colony.loop.agent_picker import Choice
 from colony.loop.follow_up import conversation_to_continue
 from colony.loop.gate_effects import apply_decision
 from colony.loop.turn_effects import BeginTurn, end_turn
-from colony.operations.commands import AddComment
+from colony.operations.commands import AddComment, Update
 from colony.operations.decisions import Approve
 from colony.plan.models import SELF, Actor, Hold, Plan, Task, Turn
 from colony.settings import Limits
@@ -58,6 +58,12 @@ def test_the_author_goes_on_until_a_second_failure(plan):
     assert not continues(plan, goal="another")
     take_turn(plan)
     decide(plan, "refused")
+    assert not continues(plan)
+
+
+def test_a_task_that_a_person_takes_back_starts_fresh(plan):
+    take_turn(plan)
+    Update(id="T-001", status="open").apply(plan, Actor())
     assert not continues(plan)
 
 
@@ -193,4 +199,4 @@ def test_a_real_cli_gets_a_follow_up_and_starts_fresh_if_that_fails(colony, tmp_
     assert "will be done" in follow_up.outputs[0] and "bonjour" not in follow_up.outputs[0]
     assert colony.task("T-001").attempts == 1
     assert_describes_the_task(colony)
-    assert "(implementer, T-001, follow-up)" in colony.run("log", "2")
+    assert colony.run("log").count("implementer, follow-up") == 1
