@@ -37,8 +37,12 @@ class Rejection(Exception):
         *,
         holds: Sequence[Hold] = (),
         conflicts: Sequence[str] = (),
+        rivals: Sequence[str] = (),
+        failed: tuple[str, Sequence[str]] | None = None,
     ) -> None:
+        """`rivals` are the tasks that it conflicts with. `failed` is a sensor, and its tests."""
         super().__init__(reason)
+        self.rivals, self.failed = list(rivals), failed
         self.step, self.result = step, result
         self.reason = clip(strip_controls(escape_surrogates(reason)), 4000)
         self.holds, self.conflicts = list(holds), list(conflicts)
@@ -69,7 +73,16 @@ class Entry:
     sources: Sources = field(default_factory=Sources)
     """The tests in the files that it touches, before and after it. Screening reads them."""
     notes: dict[StepName, str] = field(default_factory=dict)
+    kept_both: Sequence[str] = ()
+    """The files in which its merge kept both sides' insertions."""
+    regenerated: Sequence[str] = ()
     decided: Decided | None = None
+
+    @property
+    def own_commit(self) -> str | None:
+        """The change on the tip that it was written on, if it has been merged onto another."""
+        moved = not self.undoes and self.merged.before.tree != self.written.before.tree
+        return self.written.new if moved else None
 
     def decision(self, result: Result, parent: str, rejection: Rejection | None = None) -> Decided:
         """Builds the event that records this result, with each step that the change reached."""
@@ -82,6 +95,10 @@ class Entry:
             )
             decided.reason, decided.holds = rejection.reason, rejection.holds
             decided.conflicts = list(map(escape_surrogates, rejection.conflicts))
+            others = (task for task in rejection.rivals if task and task != self.change.task)
+            decided.conflicts_with = list(dict.fromkeys(others))
+        decided.kept_both = list(map(escape_surrogates, self.kept_both))
+        decided.regenerated = list(map(escape_surrogates, self.regenerated))
         diff = self.merged if result == "landed" else self.written
         decided.files = list(map(escape_surrogates, diff.paths))
         decided.added = sum(file.added for file in diff.files)

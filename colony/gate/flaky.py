@@ -24,8 +24,38 @@ Finding = Literal[
 
 # The counts are looked at after every rerun, so the level is well below the usual 5%.
 SIGNIFICANT = 0.005
+SIGNIFICANT_IF_ELSEWHERE = 0.004
 SIGNIFICANT_IF_KNOWN = 0.001
 SIGNIFICANT_IF_NEVER_PASSED = 0.05
+
+
+@dataclass(frozen=True)
+class Enough:
+    """The reruns that show a break, if a test that has never been flaky has no other result."""
+
+    failures: int
+    """With the change."""
+    passes: int
+    """Without it."""
+    level: float = SIGNIFICANT
+    """The exact test's, for any other results."""
+
+
+def enough_reruns(
+    *, whole: bool, points_at_change: bool, refused_before: bool, record: int
+) -> Enough:
+    """Returns the reruns that show a change to break a `whole` sensor, or some of its tests.
+
+    A flake points at the change only by chance, so such a failure needs fewer reruns, and other
+    failures need a little more evidence to make up for that. Remembered passes, the `record`,
+    stand for the parent's reruns. But a failure that was `refused_before` on this parent may have
+    begun there too, which only a fresh run shows.
+    """
+    if not points_at_change:
+        return Enough(*((3, 1) if whole else (4, 4)), level=SIGNIFICANT_IF_ELSEWHERE)
+    if whole:
+        return Enough(1, 1) if refused_before else Enough(2, 0)
+    return Enough(4, max(5 - record, int(refused_before)))
 
 
 @dataclass(frozen=True)
@@ -38,8 +68,7 @@ class RerunLimits:
     """Passes in a row, with no failure, that end the reruns."""
     failures: int
     """Failures on both sides, with no pass, that end them."""
-    broken_after: int | None = None
-    """Call the test broken after this many failures with the change and passes without it."""
+    enough: Enough | None = None
 
 
 @dataclass
@@ -62,8 +91,10 @@ def chance(failed: int, runs: int, parent_failed: int, parent_runs: int) -> floa
     return ways / comb(runs + parent_runs, failures)
 
 
-def parent_is_next(change: RerunCount, parent: RerunCount) -> bool:
+def parent_is_next(change: RerunCount, parent: RerunCount, limits: RerunLimits) -> bool:
     """Whether to rerun on the parent next. It matters only once the test has failed again."""
+    if limits.enough and change.failed == change.runs < limits.enough.failures:
+        return False
     return change.failed > 0 and parent.runs < change.runs
 
 
@@ -78,11 +109,13 @@ def finding(
         return "unseen" if change.runs >= (1 if known else limits.passes) else None
     never_passed = change.failed == change.runs
     odds = chance(change.failed + 1, change.runs + 1, parent.failed, parent.runs + 1)
-    if odds <= (SIGNIFICANT_IF_KNOWN if known else SIGNIFICANT):
+    enough = limits.enough
+    if odds <= (SIGNIFICANT_IF_KNOWN if known else enough.level if enough else SIGNIFICANT):
         return "broken"
     if not never_passed and (known or parent.failed):
         return "flaky"
-    if never_passed and not known and not parent.failed and parent.runs == limits.broken_after:
+    steady = never_passed and not known and not parent.failed
+    if steady and enough and change.runs >= enough.failures and parent.runs >= enough.passes:
         return "broken"
     if parent.failed == parent.runs >= limits.failures:
         return "stale"
@@ -128,13 +161,23 @@ class Reruns:
     former: Mapping[str, str] = field(default_factory=dict)
     """The id on the parent of each test that has a new one."""
 
-    def against(self, parent: str, tests: Sequence[str]) -> RerunResult:
-        """Finds out whether the commit is why these tests, which passed on `parent`, failed."""
+    def against(
+        self,
+        parent: str,
+        tests: Sequence[str],
+        enough: Enough | None = None,
+        failed_again: bool = False,
+    ) -> RerunResult:
+        """Finds out whether the commit is why these tests, which passed on `parent`, failed.
+
+        `failed_again` says that the sensor as a whole has failed on the change's own base too,
+        which counts as a rerun.
+        """
         result = RerunResult(self.reading)
         found: dict[str, Finding] = {}
         passes_needed = 4
         if WHOLE not in tests:
-            alone = RerunLimits(self.limit, passes=4, failures=3)
+            alone = RerunLimits(self.limit, passes=4, failures=3, enough=enough)
             found, complete = self._compare(parent, tests[:SAMPLE], alone, result, alone=True)
             # Alone, a test may pass or fail for want of the others. Only a whole run can tell.
             trusted = ("broken", "flaky", "unseen") if complete else ("broken", "flaky")
@@ -142,9 +185,9 @@ class Reruns:
             passes_needed = 2
         rest = [test for test in tests if test not in found]
         if rest and "broken" not in found.values():
-            broken_after = 2 if WHOLE in rest else None
-            together = RerunLimits(self.limit, passes_needed, min(8, self.limit), broken_after)
-            found |= self._compare(parent, rest, together, result, alone=False)[0]
+            needed = enough or (Enough(2, 2) if WHOLE in rest else None)
+            together = RerunLimits(self.limit, passes_needed, min(8, self.limit), needed)
+            found |= self._compare(parent, rest, together, result, False, failed_again)[0]
         result.flaky = [test for test in found if found[test] in ("flaky", "unseen")]
         result.stale = [test for test in found if found[test] == "stale"]
         if "broken" in found.values():
@@ -160,18 +203,20 @@ class Reruns:
         tests: Sequence[str],
         limits: RerunLimits,
         out: RerunResult,
-        *,
         alone: bool,
+        failed_again: bool = False,
     ) -> tuple[dict[str, Finding], bool]:
         """Reruns tests on both commits, until each has a finding or one is broken.
 
         Returns the findings, and whether every run included all of the sensor's tests.
         """
         counts = {test: (RerunCount(), RerunCount()) for test in tests}
+        if failed_again:
+            counts[WHOLE][0].add(passed=False)
         found: dict[str, Finding] = {}
         complete = True
         while counts and "broken" not in found.values():
-            behind = [test for test in counts if parent_is_next(*counts[test])]
+            behind = [test for test in counts if parent_is_next(*counts[test], limits)]
             asked = behind or list(counts)
             ids = {test: self.former.get(test, test) if behind else test for test in asked}
             reading = self._run(parent if behind else self.commit, [*ids.values()] if alone else ())
@@ -188,9 +233,10 @@ class Reruns:
                     del counts[test]
                 if what == "broken":
                     out.always = ours.failed == ours.runs and not theirs.failed
+                    without = f"{theirs.failed} of {theirs.runs}" if theirs.runs else "last passed"
                     out.counts = (
                         f"{test or self.name} failed {ours.failed} of {ours.runs} reruns with "
-                        f"the change, and {theirs.failed} of {theirs.runs} without it."
+                        f"the change, and {without} without it."
                     )
         return found, complete
 

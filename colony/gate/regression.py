@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import PurePosixPath
 from typing import Literal
 
 from colony.gate.bisection import Bisection
+from colony.gate.blame import mentioned
 from colony.gate.flaky import SAMPLE, RerunResult, Reruns
 from colony.gate.sensor_runner import SensorRunner
 from colony.gate.state import GateState
@@ -62,15 +62,7 @@ def weigh(facts: Facts) -> list[Evidence]:
 
 def _touches(facts: Facts) -> bool:
     """Whether the failing tests are in the suspect's files, or mention one by name."""
-    words = set(facts.text.replace("_", " ").translate(_BREAKS).split())
-    for path in facts.files:
-        stem = PurePosixPath(path).stem.replace("_", " ").translate(_BREAKS).split()
-        if path in facts.test_files or (stem and words.issuperset(stem)):
-            return True
-    return False
-
-
-_BREAKS = str.maketrans(dict.fromkeys("/.:,;-'\"()[]{}<>", " "))
+    return bool(set(facts.files) & set(facts.test_files) or mentioned(facts.files, facts.text))
 
 
 def total(evidence: Sequence[Evidence]) -> float:

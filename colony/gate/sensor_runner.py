@@ -24,6 +24,8 @@ class SensorRunner:
         self._repo, self._measure, self._slot, self._state = repo, measure, slot, state
         self._cache: dict[tuple[str, ...], Reading] = {}
         self._runs_everything: set[str] = set()
+        self.last_refused: dict[str, tuple[str, str]] = {}
+        """By sensor: the tip on which it last refused a change, and the failure in short."""
 
     def read(
         self,
@@ -61,6 +63,12 @@ class SensorRunner:
     ) -> None:
         """Puts a reading in the cache, in place of any for that tree and sensor."""
         self._keep(self._key(commit, sensor, setup), reading)
+
+    def times_passed(self, sensor: Sensor, tests: Sequence[str]) -> int:
+        """Returns in how many of the sensor's remembered readings all of these tests passed."""
+        settings = sensor.model_dump_json()
+        readings = (reading for key, reading in self._cache.items() if key[1] == settings)
+        return sum(all(each.tests.get(test) == "passed" for test in tests) for each in readings)
 
     def forget(self) -> None:
         """Empties the cache, so that every sensor runs afresh."""

@@ -3,8 +3,9 @@
 import posixpath
 import re
 import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
@@ -27,11 +28,28 @@ _HASH = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 @dataclass(frozen=True)
+class Version:
+    """A file that conflicts, as the base or one side of a merge has it."""
+
+    mode: str
+    blob: str
+
+    @property
+    def is_file(self) -> bool:
+        """Whether it is neither a link nor a submodule."""
+        return self.mode.startswith("100")
+
+
+@dataclass(frozen=True)
 class Merged:
     """The tree that a merge gave, and the files that conflict in it."""
 
     tree: str
     conflicts: list[str]
+    versions: Mapping[str, Sequence[Version | None]] = field(default_factory=dict)
+    """Each of those files in the base, in the commit that was merged into, and in the other."""
+    sides: Sequence[str] = ()
+    """The labels of the two sides' conflict markers. Empty if there was nothing to merge."""
 
 
 class Repo:
@@ -187,13 +205,29 @@ class Repo:
             for path, (_, mode, blob) in different.items()
             if not wanted.isdisjoint([".", *accumulate(path.split("/"), "{}/{}".format)])
         ]
-        if not rows:
-            return tree
+        return self._with_entries(tree, rows)
+
+    def with_contents(self, tree: str, contents: Mapping[str, bytes]) -> str:
+        """Returns the tree with new content in these of its files, whose modes stay."""
+        files, store = self.snapshot(tree), ("hash-object", "-w", "--no-filters", "--stdin")
+        rows = [
+            f"{files.mode(path)} {self.store.text(*store, stdin=content)}\t{path}"
+            for path, content in contents.items()
+            if path in files
+        ]
+        return self._with_entries(files.tree, rows)
+
+    def content(self, blob: str) -> bytes:
+        """Returns a blob's bytes."""
+        return self._objects.blob(blob)
+
+    @contextmanager
+    def index_of(self, tree: str) -> Iterator[Git]:
+        """Yields a git whose index holds the tree, and is deleted afterwards."""
         with tempfile.TemporaryDirectory(prefix="colony-") as folder:
             git = self.store.using(GIT_INDEX_FILE=Path(folder, "index"))
             git.run("read-tree", tree)
-            git.run("update-index", "-z", "--index-info", stdin=join(rows))
-            return self.write_tree(git)
+            yield git
 
     def write_tree(self, git: Git) -> str:
         """Stores the index that `git` uses as a tree, and returns its hash."""
@@ -235,6 +269,13 @@ class Repo:
             return commit
         raise GitError(f"{rev!r} is not a commit in {self.checkout}.")
 
+    def _with_entries(self, tree: str, rows: Sequence[str]) -> str:
+        if not rows:
+            return tree
+        with self.index_of(tree) as git:
+            git.run("update-index", "-z", "--index-info", stdin=join(rows))
+            return self.write_tree(git)
+
     def _fact(self, key: object, *command: str) -> Sequence[str]:
         return self._facts.get(key, lambda: self.store.text(*command).split())
 
@@ -247,9 +288,13 @@ class Repo:
         sides = [self.commit(tree, [root], "Side of a merge") for tree in (left, right)]
         # In the user's checkout, so that their attributes, such as merge=union, apply.
         merged = self.user.using(config.MERGES).run(
-            "merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", *sides, ok=(0, 1)
+            "merge-tree", "--write-tree", "-z", "--no-messages", *sides, ok=(0, 1)
         )
         if not merged.out:
             raise GitError(f"Cannot merge {theirs} into {ours}: {merged.err.strip()}")
-        tree, *conflicts = split(merged.out)
-        return Merged(tree, conflicts or ["."] * merged.code)
+        tree, *rows = split(merged.out)
+        versions: dict[str, list[Version | None]] = {}
+        for entry, _, path in (row.partition("\t") for row in rows):
+            mode, blob, stage = entry.split()
+            versions.setdefault(path, [None] * 3)[int(stage) - 1] = Version(mode, blob)
+        return Merged(tree, list(versions) or ["."] * merged.code, versions, sides)

@@ -94,6 +94,14 @@ class Snapshot:
             return as_text(self._objects.blob(blob))
         return as_text(self._reader(ending).read(path, blob))
 
+    def blob(self, path: str) -> str | None:
+        """Returns the hash of a file's content, or None if there is no such file."""
+        return self._find(path, "blob")
+
+    def mode(self, path: str) -> str:
+        """Returns a path's mode, such as 100644."""
+        return (self._walk(path) or ABSENT).split()[0]
+
     def has_folder(self, path: str) -> bool:
         return self._find(path, "tree") is not None
 

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from posixpath import dirname
 
@@ -14,6 +15,8 @@ from colony.git.refs import left_out_ref, plan_id_of
 from colony.jobs import left_out
 from colony.jobs.context import JobContext
 from colony.jobs.handwritten import Typed
+from colony.jobs.merge import Carried, Regenerate, carry, merge_note
+from colony.jobs.regenerate import regenerate
 from colony.jobs.slot import Slot
 from colony.journal.events import Record
 from colony.plan.models import LeftOut
@@ -56,6 +59,8 @@ class Prepared:
     broken_setup: str | None
     not_restored: list[str]
     """Those of the start's left-out files that could not be put back."""
+    merge_note: str = ""
+    """What became of the earlier work on the newer tip, for the prompt."""
 
 
 class _StartRecord(Record):
@@ -100,13 +105,15 @@ class Attempt:
         """Prepares the worktree. Unless the turn's work `lands`, no ignored file of it is saved."""
         self.rescue()
         self._record.unlink(missing_ok=True)
-        tree, conflicts = self._starting_tree(start)
-        carried = tree if start.work else None
-        problems = self._slot.prepare(start.tip, carried, clean=clean, cancelled=cancelled)
+        carried = self._carry(start, partial(regenerate, self._slot, cancelled=cancelled))
+        tree = carried.tree
+        work = tree if start.work else None
+        problems = self._slot.prepare(start.tip, work, clean=clean, cancelled=cancelled)
         not_restored = left_out.restore(self._slot, start.left_out)
         self._record_start(start, tree, lands=lands)
         return Prepared(
-            conflicts=list(map(escape_surrogates, conflicts)),
+            conflicts=list(map(escape_surrogates, carried.conflicts)),
+            merge_note=merge_note(carried),
             broken_setup="\n".join(problems.values()) or None,
             not_restored=not_restored,
         )
@@ -115,7 +122,7 @@ class Attempt:
         """Swaps what the turn was handed for another task's start. Its own edits stay."""
         given = self._recorded_start()
         assert given
-        tree, _ = self._starting_tree(start)
+        tree = self._carry(start).tree
         if (start.tip, tree, start.left_out) == (given.tip, given.tree, given.left_out):
             return
         before = self._repo.commit(given.tree, [given.tip], "What the turn was handed")
@@ -217,11 +224,11 @@ class Attempt:
         self._record.unlink()
         return f"git could not save the worktree, which is now at {kept}: {error.cause}"
 
-    def _starting_tree(self, start: Start) -> tuple[str, list[str]]:
+    def _carry(self, start: Start, run: Regenerate | None = None) -> Carried:
         if start.work is None or self._repo.resolve(start.work) is None:  # a plan from elsewhere
-            return self._repo.tree(start.tip), []
-        merged = self._repo.replay(start.work, start.tip)
-        return merged.tree, merged.conflicts
+            return Carried(self._repo.tree(start.tip), [])
+        label = f"not landed: {start.task or 'the earlier work'}"
+        return carry(self._repo, self._context.settings, start.work, start.tip, run, label=label)
 
     def _record_start(self, start: Start, tree: str, *, lands: bool) -> None:
         record = _StartRecord(

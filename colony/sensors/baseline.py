@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from colony.journal.events import Record, SensorState
+from colony.sensors.failure_line import failure_line
 from colony.sensors.reading import Reading
 from colony.settings import Sensor
 from colony.signals.gaps import share_short
@@ -221,7 +222,10 @@ def describe_failure(name: str, baseline: Baseline, reading: Reading, tests: Seq
     if sensor.kind == "junit":
         what = "failed with no failing test in its report" if reading.tests else "ran no test"
         what = "has no passing test" if no_test_passes(sensor, reading) else what
-    return f"Sensor {name} (`{clip(sensor.command, 200)}`) {what}:\n{clip_output(reading.output)}"
+    output = clip_output(reading.output)
+    cause = failure_line(reading.output, baseline.reading.output if baseline.reading.ok else "")
+    cause = "" if output.startswith(cause) else f" {cause}"
+    return f"Sensor {name} (`{clip(sensor.command, 80)}`) {what}:{cause}\n{output}"
 
 
 def sensor_state(name: str, baseline: Baseline, flaky: Sequence[str] = ()) -> SensorState:

@@ -1,0 +1,192 @@
+"""Carries a change onto a newer tip, for the gate or a turn, and resolves what needs no model."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from colony.files import MB
+from colony.git import changes
+from colony.git.insertions import keep_both
+from colony.git.merge import Landed, attributes, describe_landed, label_markers, landed_since
+from colony.git.repo import Merged, Repo
+from colony.jobs.regenerate import Regeneration, regeneration_of
+from colony.sensors.reading import Reading
+from colony.settings import Settings
+from colony.text import escape_surrogates, join_first, one_line, strip_controls
+
+Regenerate = Callable[[str, Regeneration], Reading]
+"""Runs a command on a commit, in the sandbox."""
+
+TEXT_DRIVERS = ("unspecified", "set", "text")
+"""With any other value of the attribute `merge`, a file is not merged as text."""
+LARGEST = 2 * MB
+"""A larger file is not searched for insertions."""
+MOST_FILES = 200
+"""With more files that conflict, a change goes back as git left it."""
+
+
+@dataclass
+class Carried:
+    """A change on a newer tip."""
+
+    tree: str
+    conflicts: list[str]
+    """The files that are left for an agent."""
+    kept_both: list[str] = field(default_factory=list)
+    regenerated: list[str] = field(default_factory=list)
+    generated: dict[str, str] = field(default_factory=dict)
+    """Those of the conflicts that a tool writes, each with its command if that is known."""
+    other_side: list[Landed] = field(default_factory=list)
+    """The commits that it conflicts with, the latest first."""
+
+
+def carry(
+    repo: Repo,
+    settings: Settings,
+    commit: str,
+    onto: str,
+    run: Regenerate | None = None,
+    *,
+    label: str = "",
+) -> Carried:
+    """Applies a commit to `onto`, keeps both sides of insertions, and regenerates with `run`.
+
+    With a `label` for the commit's side, the conflict markers that remain name their sides.
+    """
+    merged = repo.replay(commit, onto)
+    carried, base = Carried(merged.tree, list(merged.conflicts)), repo.parent(commit)
+    if not merged.sides or len(merged.conflicts) > MOST_FILES:
+        return carried
+    landed = changes.entries(repo.store, repo.tree(base), repo.tree(onto))
+    shared = [
+        file.path
+        for file in repo.changes(base, commit)
+        if file.status != "D" and file.path in landed
+        if landed[file.path][0] != "D" and landed[file.path][2] != file.blob
+    ]
+    if not (paths := sorted({*shared, *merged.versions})):
+        return carried
+    files, generated = repo.snapshot(onto), {}
+    kept = {}
+    found = attributes(repo, merged.tree, paths, "merge", "linguist-generated")
+    for path, (driver, marked) in found.items():
+        if what := regeneration_of(path, files, settings, marked=marked in ("set", "true")):
+            generated[path] = what
+        elif driver in TEXT_DRIVERS and (content := _both_insertions(repo, path, merged)):
+            kept[path] = content
+    carried.kept_both = list(kept)
+    _resolve(repo, carried, kept)
+    if run:
+        known = {path: what for path, what in generated.items() if what.command and path in shared}
+        _regenerate_all(repo, carried, known, (base, onto, commit), run)
+    carried.generated = {
+        path: what.command and what.shell
+        for path, what in generated.items()
+        if path in carried.conflicts
+    }
+    if carried.conflicts:
+        carried.other_side = landed_since(repo, base, onto, carried.conflicts)
+    if carried.conflicts and label:
+        _label(repo, carried, merged, (base, onto), label)
+    return carried
+
+
+def merge_note(carried: Carried) -> str:
+    """Returns what a turn is told of the earlier work that was carried into its worktree."""
+    lines = []
+    if carried.conflicts:
+        lines.append(
+            f"That work conflicts with what has landed since, in "
+            f"{join_first(carried.conflicts, 10)}. Both sides are there between conflict markers: "
+            "keep what each was for."
+        )
+    if carried.other_side:
+        lines += ["The side marked `landed` is from:", describe_landed(carried.other_side)]
+    for path, command in list(carried.generated.items())[:3]:
+        tool = f"`{one_line(command)}`" if command else "its generator"
+        lines.append(
+            f"{path} is generated. Resolve the rest, restore it from HEAD, run {tool}, and make "
+            "again any upgrade or other change that only this file had."
+        )
+    if carried.kept_both:
+        lines.append(f"Colony kept both sides' insertions in {join_first(carried.kept_both)}.")
+    if carried.regenerated:
+        lines.append(f"Colony regenerated {join_first(carried.regenerated)}.")
+    return strip_controls(escape_surrogates("\n".join(["", *lines, ""]))) if lines else ""
+
+
+def _resolve(repo: Repo, carried: Carried, contents: dict[str, bytes]) -> None:
+    carried.tree = repo.with_contents(carried.tree, contents)
+    carried.conflicts = [path for path in carried.conflicts if path not in contents]
+
+
+def _both_insertions(repo: Repo, path: str, merged: Merged) -> bytes | None:
+    base, ours, theirs = merged.versions.get(path, [None] * 3)
+    if not (ours and theirs and ours.is_file and theirs.is_file):
+        return None
+    if not base and ours.mode != theirs.mode:
+        return None
+    blobs = [version.blob for version in (base, ours, theirs) if version]
+    if max(repo.sizes(blobs).values()) > LARGEST:
+        return None
+    old = repo.content(base.blob) if base else b""
+    return keep_both(repo.store, path, old, repo.content(ours.blob), repo.content(theirs.blob))
+
+
+def _regenerate_all(
+    repo: Repo,
+    carried: Carried,
+    generated: dict[str, Regeneration],
+    commits: tuple[str, str, str],
+    run: Regenerate,
+) -> None:
+    """Runs each command once, those of lock files first since set-up needs their result.
+
+    A file that conflicts starts as the tip has it. Where a command fails, git's merge stays.
+    """
+    commands: dict[str, Regeneration] = {}
+    for path, what in sorted(generated.items(), key=lambda item: not item[1].lock_of):
+        commands.setdefault(what.shell, what).paths.append(path)
+    onto = commits[1]
+    for what in commands.values():
+        if not what.lock_of and not generated.keys() >= set(carried.conflicts):
+            return  # It would read conflict markers in its sources.
+        start = repo.overlay(carried.tree, onto, [p for p in carried.conflicts if p in generated])
+        written = run(repo.commit(start, [onto], "Before regeneration"), what).written
+        sound = {}
+        for path, content in written.items():
+            blobs = (repo.snapshot(commit).blob(path) for commit in commits)
+            base, ours, theirs = (repo.content(blob) if blob else b"" for blob in blobs)
+            # A generator that leaves the tip's file as it is does not know of the change.
+            if _keeps_pins(base, ours, theirs, content) if what.lock_of else content != ours:
+                sound[path] = content
+        carried.regenerated += sound
+        _resolve(repo, carried, sound)
+
+
+def _keeps_pins(base: bytes, ours: bytes, theirs: bytes, result: bytes) -> bool:
+    """Whether a regenerated lock file upgrades nothing else, and undoes neither side's upgrade.
+
+    Lines that both sides have must stay, and those that one side took out must not come back.
+    """
+    old, left, right, new = (
+        Counter(line.strip(b" \t,") for line in text.splitlines())
+        for text in (base, ours, theirs, result)
+    )
+    undone = (
+        line
+        for side, other in ((left, right), (right, left))
+        for line in old.keys() - side.keys()
+        if line in new and other[line] <= old[line]
+    )
+    return left.keys() & right.keys() <= new.keys() and not any(undone)
+
+
+def _label(repo: Repo, carried: Carried, merged: Merged, span: Sequence[str], label: str) -> None:
+    files, labelled = repo.snapshot(carried.tree), {}
+    for path in carried.conflicts:
+        if (blob := files.blob(path)) and repo.sizes([blob])[blob] <= LARGEST:
+            names = [commit.name for commit in landed_since(repo, span[0], span[1], [path])]
+            ours = f"landed: {join_first(names, 2)}".removesuffix(": ")
+            labelled[path] = label_markers(repo.content(blob), merged, ours, one_line(label))
+    carried.tree = repo.with_contents(carried.tree, labelled)
