@@ -19,11 +19,13 @@ def import_tasks(
     context: typer.Context,
     file: Annotated[str, typer.Argument(metavar="FILE", help="A file, or - for stdin.")],
     format: Annotated[
-        Literal["markdown", "ralph", "beads", "github"] | None,
+        Literal["markdown", "spec-kit", "kiro", "ralphex", "taskmaster", "ralph", "beads", "github"]
+        | None,
         typer.Option(help="Detected if left out."),
     ] = None,
+    tag: Annotated[str, typer.Option(help="Which of Task Master's lists, if it has several.")] = "",
 ) -> None:
-    """Add tasks from a checklist, a prd.json, beads or GitHub issues."""
+    """Add tasks from a Markdown plan, Task Master, a prd.json, beads or GitHub issues."""
     from colony.importers import formats
     from colony.importers.merge import Import
     from colony.paths import ProjectPaths
@@ -38,9 +40,8 @@ def import_tasks(
     paths = ProjectPaths.find()
     store = PlanStore(paths)
     try:
-        operation = Import(
-            listing=formats.read(_read_source(file), _source_name(file, paths.checkout), format)
-        )
+        name = _source_name(file, paths.checkout)
+        operation = Import(listing=formats.read(_read_source(file), name, format, tag))
         if store.exists():
             said = store.apply([operation], actor)[0]
         else:

@@ -12,10 +12,14 @@ from colony.importers.items import (
     Word,
     entries,
     key,
+    note,
     paragraphs,
+    unknown_states,
+    unread_fields,
 )
 
 _STATES: dict[str, State] = {
+    **dict.fromkeys(("open", "in_progress", "hooked", "blocked"), "open"),
     "closed": "done",
     "tombstone": "dropped",
     "deferred": "shelved",
@@ -42,6 +46,13 @@ class BeadsIssue(JsonEntry):
     dependencies: list[BeadsLink] = []
 
 
+def recognises(values: list[Any]) -> bool:
+    """Returns whether the records have beads' own field, or else none but its states."""
+    records = [value for value in values if isinstance(value, dict) and "id" in value]
+    states = {str(record.get("status")).strip().lower() for record in records}
+    return any("issue_type" in it for it in records) or (bool(states) and states <= _STATES.keys())
+
+
 def read(values: list[Any]) -> ImportedList:
     """Returns an item for each issue, highest priority first."""
     work = [value for value in values if not _other_record(value)]
@@ -50,7 +61,18 @@ def read(values: list[Any]) -> ImportedList:
         issue.id for issue in issues if _STATES.get(issue.status) not in ("done", "dropped")
     }
     items = [_item(issue, unfinished) for issue in sorted(issues, key=lambda it: it.priority)]
-    return ImportedList(items, {name: key("beads", name) for item in items for name in item.after})
+    skipped = (str(it.get("id") or it.get("_type")) for it in values if _other_record(it))
+    links = (link.type for issue in issues for link in issue.dependencies)
+    return ImportedList(
+        items,
+        {name: key("beads", name) for item in items for name in item.after},
+        notes=[
+            *note("Records left out, as templates, ephemeral or no issues", skipped),
+            *note("Links left out", (it for it in links if it not in (*_WAITS, "parent-child"))),
+            *unknown_states((issue.status for issue in issues), _STATES),
+            *unread_fields(issues),
+        ],
+    )
 
 
 def _other_record(value: Any) -> bool:

@@ -5,8 +5,8 @@ import re
 from typing import Any
 
 from colony.errors import ColonyError
-from colony.importers import beads, github, markdown, ralph
-from colony.importers.items import ImportedList
+from colony.importers import beads, github, markdown, ralph, taskmaster
+from colony.importers.items import ImportedList, note
 from colony.plan.limits import check_count
 
 ITEMS = 20_000
@@ -14,23 +14,33 @@ _READERS = {"ralph": ralph.read, "beads": beads.read, "github": github.read}
 _JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*(?:\{|\]\s*\Z))')
 _SPACE = re.compile(r"\s*")
 _KNOWN = (
-    "Colony reads a Markdown checklist (- [ ] item), a Ralph prd.json, a beads export "
+    "Colony reads a Markdown checklist (- [ ] item), the plans of spec-kit, Kiro and ralphex, "
+    "Task Master's tasks.json, a Ralph prd.json, a beads export "
     "and the output of `gh issue list --json number,title,body,state,url`."
 )
 
 
-def read(text: str, file: str = "", format: str | None = None) -> ImportedList:
-    """Returns the items in the text, or raises if it has none or too many."""
+def read(text: str, file: str = "", format: str | None = None, tag: str = "") -> ImportedList:
+    """Returns the items in the text, or raises if it has none or too many.
+
+    `tag` chooses one of the lists in a file of Task Master's.
+    """
     is_json = file.lower().endswith((".json", ".jsonl")) or _JSON.match(text)
-    if format == "markdown" or not (format or is_json):
-        listing = markdown.read(text, file)
+    if format in markdown.FORMATS or not (format or is_json):
+        listing = markdown.read(text, file, format)
     elif values := _values(text):
         check_count(len(values), "items in one import", ITEMS)
-        listing = _READERS[format or _detect(values)](values)
+        format = format or _detect(values)
+        listing = (
+            taskmaster.read(values, tag) if format == "taskmaster" else _READERS[format](values)
+        )
+        listing.format = format
     else:
         listing = ImportedList([])
     if not listing.items:
-        raise ColonyError("It holds no tasks.", " ".join(listing.notes) or _KNOWN)
+        raise ColonyError("It holds no tasks.", " ".join([*listing.notes, _KNOWN]))
+    if tag and listing.format != "taskmaster":
+        raise ColonyError("Only Task Master's files have tags.", "Leave --tag out.")
     check_count(len(listing.items), "items in one import", ITEMS)
     return listing
 
@@ -52,15 +62,17 @@ def _values(text: str) -> list[Any]:
 
 
 def _detect(values: list[Any]) -> str:
-    for value in values:
-        if not isinstance(value, dict):
-            continue
-        if "goalFile" in value:
-            raise ColonyError("It is a plan already.", "Copy it to agent-colony/plan.json.")
-        if "passes" in value or ralph.stories(value) is not None:
-            return "ralph"
-        if "number" in value:
-            return "github"
-        if "id" in value and value.keys() & {"status", "issue_type"}:
-            return "beads"
-    raise ColonyError("Its format is not one that Colony knows.", f"{_KNOWN} --format names one.")
+    objects = [value for value in values if isinstance(value, dict)]
+    if any("goalFile" in value for value in objects):
+        raise ColonyError("It is a plan already.", "Copy it to agent-colony/plan.json.")
+    if taskmaster.recognises(objects):
+        return "taskmaster"
+    if ralph.recognises(objects):
+        return "ralph"
+    if any("number" in value for value in objects):
+        return "github"
+    if beads.recognises(objects):
+        return "beads"
+    fields = (name for it in ralph.listed(objects) if isinstance(it, dict) for name in it)
+    cause = ["Its format is not one that Colony knows for sure.", *note("Its fields are", fields)]
+    raise ColonyError(" ".join(cause), f"{_KNOWN} If it is one of them, name it with --format.")

@@ -13,6 +13,7 @@ from colony.importers.items import (
     entries,
     key,
     paragraphs,
+    unread_fields,
 )
 
 HOW = "Write the file with: gh issue list --limit 1000 --json number,title,body,state,url"
@@ -56,7 +57,7 @@ def read(values: list[Any]) -> ImportedList:
     # gh lists the newest first; work is done in the order in which it was filed.
     issues.sort(key=lambda issue: issue.number)
     listed = {_name(issue, issue) for issue in issues}
-    listing = ImportedList([], partial=True)
+    listing = ImportedList([], partial=True, notes=unread_fields(issues))
     for issue in issues:
         item = _item(issue, listed)
         listing.items.append(item)

@@ -6,13 +6,14 @@ from itertools import product
 from pydantic import SkipValidation
 
 from colony.errors import ColonyError
-from colony.importers.items import ImportedItem, ImportedList, dependencies, paragraphs
+from colony.importers.graph import dependencies
+from colony.importers.items import ImportedItem, ImportedList, note, paragraphs
 from colony.plan import lifecycle, tasks
-from colony.plan.limits import DESCRIPTION_BYTES, TITLE_BYTES, check_count, checked
+from colony.plan.limits import DESCRIPTION_BYTES, TEXT_BYTES, TITLE_BYTES, check_count, checked
 from colony.plan.models import Actor, Done, Origin, Plan, Subtask, Task
 from colony.plan.operation import Operation
 from colony.plan.permissions import require_person
-from colony.text import join_first, one_line, plural, strip_controls
+from colony.text import clip, join_first, one_line, plural, strip_controls
 
 
 class Import(Operation):
@@ -20,14 +21,15 @@ class Import(Operation):
 
     def apply(self, plan: Plan, actor: Actor) -> str:
         require_person(actor, "import tasks")
-        items = _by_name(self.listing.items)
+        listing = _reading(plan, self.listing)
+        items = _by_name(listing.items)
         graph = dependencies(items)
         known = _recognise(plan, items)
         new = [item for name, item in items.items() if name not in known]
         first = max((tasks.number(task.id) for task in plan.tasks), default=0) + 1
         added = {item.name: _task(item, n, actor) for n, item in enumerate(new, first)}
-        missing = _link(plan, graph, added, {**self._earlier(plan), **known, **added})
-        if missing and not self.listing.partial:
+        missing = _link(plan, graph, added, {**_earlier(plan, listing), **known, **added})
+        if missing and not listing.partial:
             raise ColonyError(
                 f"A dependency is neither in the file nor in the plan: {join_first(missing)}.",
                 "Add the missing item, or remove the dependency.",
@@ -39,17 +41,41 @@ class Import(Operation):
             for name, task in known.items()
             if task.title != _title(items[name])
         ]
+        grown = [
+            it.id for name, it in known.items() if len(items[name].subtasks) > len(it.subtasks)
+        ]
         remarks = {
             "Finished since the last import": closed,
             "In the plan under another title, which stays": retitled,
+            "In the plan with fewer subtasks, and not changed": grown,
             "Left out, because what they wait for is not listed and may be closed": missing,
+            "Dependencies left out, as on dropped work or closing a cycle": _unlinked(new, graph),
+            "Done, though a subtask is not": [added[it.name].id for it in new if _done_early(it)],
+            "Cut to the plan's limits": [cut for it in new for cut in _cuts(it, added[it.name])],
         }
-        lines = [f"{what}: {join_first(which)}." for what, which in remarks.items() if which]
-        return "\n".join([_summary(new, added, len(known)), *lines, *self.listing.notes])
+        lines = [line for what, which in remarks.items() for line in note(what, which)]
+        read_as = [f"Read as {listing.format}."] if new else []
+        return "\n".join([_summary(new, added, len(known)), *read_as, *lines, *listing.notes])
 
-    def _earlier(self, plan: Plan) -> dict[str, Task]:
-        tasks = {key: task for task in plan.tasks if task.origin for key in task.origin.keys}
-        return {name: tasks[key] for name, key in self.listing.elsewhere.items() if key in tasks}
+
+def _reading(plan: Plan, listing: ImportedList) -> ImportedList:
+    """Returns the file read as a plain checklist if the plan has it so, else the listing.
+
+    Reading it another way would add the same work again. A few items in common prove nothing,
+    since many lists have "Run the tests".
+    """
+    plain = listing.as_checklist
+    imported = sum(task.origin is not None for task in plan.tasks)
+    if not plain or not imported:
+        return listing
+    known, known_plain = (len(_recognise(plan, _by_name(it.items))) for it in (listing, plain))
+    most = known_plain * 2 > min(len(plain.items), imported)
+    return plain if known_plain > known and most else listing
+
+
+def _earlier(plan: Plan, listing: ImportedList) -> dict[str, Task]:
+    tasks = {key: task for task in plan.tasks if task.origin for key in task.origin.keys}
+    return {name: tasks[key] for name, key in listing.elsewhere.items() if key in tasks}
 
 
 def _by_name(listed: list[ImportedItem]) -> dict[str, ImportedItem]:
@@ -70,7 +96,7 @@ def _recognise(plan: Plan, items: dict[str, ImportedItem]) -> dict[str, Task]:
                 index[place].append(task)
     known: dict[str, Task] = {}
     taken: set[str] = set()
-    ranks = range(max(len(item.keys) for item in items.values()))
+    ranks = range(max((len(item.keys) for item in items.values()), default=0))
     # Of two items with the same words, only the state tells which is which.
     for rank, same_state, item in product(ranks, (True, False), items.values()):
         if rank < len(item.keys):
@@ -89,7 +115,7 @@ def _title(item: ImportedItem) -> str:
 def _task(item: ImportedItem, number: int, actor: Actor) -> Task:
     name, title = one_line(item.name, 60), _title(item)
     whole = item.title if title != " ".join(strip_controls(item.title).split()) else ""
-    description = strip_controls(paragraphs(whole, item.description))
+    description = clip(strip_controls(paragraphs(whole, item.description)), DESCRIPTION_BYTES)
     check_count(len(item.subtasks), f"subtasks of {name}")
     task = Task(
         id=f"T-{number:03}",
@@ -99,7 +125,9 @@ def _task(item: ImportedItem, number: int, actor: Actor) -> Task:
         ),
         subtasks=[
             Subtask(
-                description=checked(strip_controls(one.description), f"subtask of {name}"),
+                description=checked(
+                    clip(strip_controls(one.description), TEXT_BYTES), f"subtask of {name}"
+                ),
                 done=one.done,
             )
             for one in item.subtasks
@@ -109,6 +137,35 @@ def _task(item: ImportedItem, number: int, actor: Actor) -> Task:
     _set_state(task, item, actor)
     task.origin = Origin(keys=item.keys, state=item.state)
     return task
+
+
+def _cuts(item: ImportedItem, task: Task) -> list[str]:
+    """Names the parts of the task that were too long to keep whole."""
+    parts = [("the title", item.title, task.title)]
+    parts += [("the description", item.description, task.description)]
+    parts += [
+        ("a subtask", whole.description, kept.description)
+        for whole, kept in zip(item.subtasks, task.subtasks, strict=True)
+    ]
+    return [
+        f"{what} of {task.id}"
+        for what, whole, kept in parts
+        if kept.endswith("…") and not whole.rstrip().endswith(kept[-20:])
+    ]
+
+
+def _done_early(item: ImportedItem) -> bool:
+    return item.state == "done" and not all(one.done for one in item.subtasks)
+
+
+def _unlinked(new: list[ImportedItem], graph: dict[str, list[str]]) -> list[str]:
+    """Names the dependencies of unfinished items that the graph does not have."""
+    return [
+        f"{item.name} after {other}"
+        for item in new
+        if not item.finished
+        for other in sorted({*item.after, *item.implied}.difference(graph[item.name]))
+    ]
 
 
 def _set_state(task: Task, item: ImportedItem, actor: Actor) -> None:

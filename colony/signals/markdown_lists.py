@@ -26,12 +26,23 @@ class ListItem:
 
 
 @dataclass
+class Heading:
+    """A heading that is in no list."""
+
+    span: range
+    level: int
+    path: list[str]
+    """The headings that it stands under, outermost first, and then its own words."""
+
+
+@dataclass
 class Outline:
     """A Markdown text's lines and list items."""
 
     lines: list[str]
     title: str = ""
     """The first heading."""
+    headings: list[Heading] = field(default_factory=list)
     items: list[ListItem] = field(default_factory=list)
     literal_lines: set[int] = field(default_factory=set)
     """The lines of code fences and HTML comments."""
@@ -48,6 +59,7 @@ def read_outline(text: str) -> Outline:
             headings = {tag: words for tag, words in headings.items() if tag < token.tag}
             headings[token.tag] = tokens[index + 1].content
             outline.title = outline.title or headings[token.tag]
+            outline.headings.append(Heading(_span(token), int(token.tag[1]), [*headings.values()]))
         elif token.type == "fence" or _is_comment(token):
             outline.literal_lines.update(_span(token))
         elif token.type == "list_item_close":

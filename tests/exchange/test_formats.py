@@ -89,7 +89,11 @@ def issue(number, body="", **fields):
 )
 def test_a_checklist_is_read_as_markdown(project, save):
     said = project.take(save(CHECKLIST))
-    assert said.endswith("Imported 3 tasks (T-001 to T-003): 2 open, 1 done.\n")
+    assert said.splitlines()[1:] == [
+        "Imported 3 tasks (T-001 to T-003): 2 open, 1 done.",
+        "Read as markdown.",
+        "Text left out, which is in no task: Shop, Cart.",
+    ]
     cart, total, coupon = project.tasks
     assert (cart.title, coupon.title) == ("Add items to the cart", "Apply a coupon")
     assert [(one.description, one.done) for one in cart.subtasks] == [
@@ -109,7 +113,7 @@ def test_what_was_not_understood_is_told(project):
 
 def test_a_long_item_keeps_all_its_words(project):
     words = "word " * 200 + "end"
-    project.take(f"- [ ] \x1b[31m{words}")
+    assert "limits: the title of T-001." in project.take(f"- [ ] \x1b[31m{words}")
     (task,) = project.tasks
     assert task.title.startswith("word") and len(task.title.encode()) <= 500
     assert task.description.startswith(words)
@@ -160,7 +164,7 @@ def test_a_bare_list_of_ralph_features(project):
 
 
 def test_beads_states_and_links(project):
-    project.take(
+    said = project.take(
         jsonl(
             {"_type": "memory", "key": "k", "value": "v"},
             bead("old", "closed", blocks="purged"),
@@ -186,12 +190,13 @@ def test_beads_states_and_links(project):
         "twin": {"base"},
     }
     assert [vote.value for vote in project.each("votes")["later"]] == [-1]
+    assert "no issues: memory." in said and "Links left out: discovered-from, related." in said
 
 
 def test_only_a_stated_cycle_of_unfinished_work_is_a_fault(project):
     closed = [bead("a", "closed", blocks="b"), bead("b", "closed", blocks="a")]
     project.take(jsonl(*closed, bead("epic"), bead("part", parent_child="epic", blocks="epic")))
-    assert project.after() == {"a": set(), "b": set(), "epic": set(), "part": {"epic"}}
+    assert project.after() == {"a": set(), "b": {"a"}, "epic": set(), "part": {"epic"}}
 
 
 def test_github_states_and_links(project):

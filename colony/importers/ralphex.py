@@ -1,0 +1,100 @@
+"""Reads a plan whose tasks are sections, as ralphex's are: "### Task 1: ...", done in order."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from colony.errors import ColonyError
+from colony.importers.checklist import ID
+from colony.importers.graph import in_order
+from colony.importers.items import ImportedItem, ImportedList, note, paragraphs
+from colony.importers.outline import Checkbox, Document, Section, text_left_out
+
+_HEADING = re.compile(
+    rf"(?:\[[xX ]\])?\W*+((?i:task|iteration) +(?:[^\s:]{{1,12}}(?=\W{{0,2}}:)|[0-9][\w.]*+)|{ID})"
+    r"(?:\*\*)?[\s:.\u2013\u2014-]*(.*)"
+)
+_TICKED = re.compile(r"\[[xX]\]|✅")
+_QUOTED_BOX = re.compile(r"\[\s*+[xX]?\s*\]")
+
+
+@dataclass
+class TaskSection:
+    """A task's heading, with its section and those below it."""
+
+    label: str
+    words: str
+    sections: list[Section]
+
+    @property
+    def boxes(self) -> list[Checkbox]:
+        return [one for it in self.sections for box in it.boxes for one in (box, *box.nested)]
+
+    @property
+    def done(self) -> bool:
+        """Whether its boxes are ticked. As in ralphex, one that quotes a box is only an example."""
+        steps = [box.ticked for box in self.boxes if box.ticked or not _QUOTED_BOX.search(box.text)]
+        return all(steps) if steps else bool(_TICKED.search(self.sections[0].title))
+
+
+def recognises(document: Document) -> bool:
+    """Returns whether task headings hold the work, or raises if they hold only some of it."""
+    tasks, others = _split(document)
+    inside = sum(len(section.boxes) for task in tasks for section in task.sections)
+    outside = sum(len(section.boxes) for section in others)
+    if not inside:
+        return len(tasks) > 1 and not outside
+    if inside < outside:
+        raise ColonyError(
+            f"It has a section for {tasks[0].label}, but most of its boxes are in no such section.",
+            "Use --format ralphex for a task a section, or --format markdown for a task a box.",
+        )
+    return True
+
+
+def read(document: Document) -> ImportedList:
+    """Returns an item for each task's section, waiting for the one before it."""
+    tasks, others = _split(document)
+    uses = Counter(task.label for task in tasks)
+    opening = [task.words for task in tasks[:2]]
+    items = []
+    for task in tasks:
+        first, *below = task.sections
+        label = task.label if uses[task.label] == 1 else ""
+        texts = [first.prose, *(f"{it.title}\n{it.prose}" for it in below)]
+        items.append(
+            ImportedItem(
+                name=label or f"line {first.heading.span.start + 1}",
+                keys=document.step_keys(label, task.words, opening),
+                title=task.words,
+                description=paragraphs(*texts, source=document.source(*first.heading.path)),
+                subtasks=[box.as_subtask() for box in task.boxes],
+                state="done" if task.done else "open",
+            )
+        )
+    in_order([item] for item in items)
+    stray = (f"{len(it.boxes)} under {it.title or 'no heading'}" for it in others if it.boxes)
+    notes = [*note("Boxes left out, which are in no task", stray), *text_left_out(others)]
+    return ImportedList(items, notes=notes)
+
+
+def _split(document: Document) -> tuple[list[TaskSection], list[Section]]:
+    """Returns the tasks, and the sections that belong to none.
+
+    As in ralphex, a third-level heading that names no task does not end the task before it.
+    """
+    tasks: list[TaskSection] = []
+    others: list[Section] = []
+    level = 0  # of the task that is being read
+    for section in document.sections:
+        found = _HEADING.match(section.title) if section.heading.level > 1 else None
+        if level and section.heading.level >= (level + 1 if found else max(level, 3)):
+            tasks[-1].sections.append(section)
+        elif found:
+            level = section.heading.level
+            words = found[2].removesuffix("**") if section.title.startswith("**") else found[2]
+            tasks.append(TaskSection(found[1].rstrip(".*"), words or found[1], [section]))
+        else:
+            level = 0
+            others.append(section)
+    return tasks, others
