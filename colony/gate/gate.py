@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Sequence
 
 from colony.gate import batching, breaker, landing, merging
+from colony.gate.approvals import covered
 from colony.gate.batching import Groups
 from colony.gate.candidate import (
     Candidate,
@@ -24,6 +25,7 @@ from colony.gate.candidate import (
     rerun_failures,
 )
 from colony.gate.entry import Entry, Rejection, refusing_unreadable
+from colony.gate.merging import Resolving
 from colony.gate.policy import Policy
 from colony.gate.proven import ProvenSensors, no_test_sensor
 from colony.gate.regression import BackgroundSensors
@@ -35,7 +37,7 @@ from colony.git.diff import Diff
 from colony.git.repo import Repo
 from colony.holds.checks import DIFF_CHECKS, EMPTY_CHECKS, SENSOR_CHECKS, find_holds
 from colony.holds.diff_checks import why_empty
-from colony.holds.hold import approved, bounded
+from colony.holds.hold import bounded
 from colony.holds.inputs import DiffInput
 from colony.holds.weakened_tests import Sources, compare
 from colony.journal.events import BreakerState, Decided, Measured, Noted, SensorState, TurnEnded
@@ -75,6 +77,7 @@ class Gate:
             repo, self._state, SensorRunner(repo, measure, "watch", self._state), settings
         )
         self._gate_lock, self._background_lock = threading.Lock(), threading.Lock()
+        self._ahead: Sequence[Resolving] = ()
         self._unmergeable: tuple[str, str] | None = None
         """The tip and a person's commit that last failed to merge, so as not to try them again."""
 
@@ -94,9 +97,13 @@ class Gate:
             self._tip.update_evidence()
         return self.proven
 
-    def submit(self, changes: Sequence[Change]) -> list[Decided]:
-        """Lands the changes that pass, and returns one decision for each, in their order."""
+    def submit(self, changes: Sequence[Change], ahead: Sequence[Resolving] = ()) -> list[Decided]:
+        """Lands the changes that pass, and returns one decision for each, in their order.
+
+        A change that would conflict with one of the tasks that are `ahead` is deferred.
+        """
         with self._gate_lock:
+            self._ahead = ahead
             self._follow()
             entries = [self._enter(change) for change in changes]
             admitted = [entry for entry in entries if self._passes(entry, self._screen)]
@@ -237,7 +244,7 @@ class Gate:
             if not alone and rejection.result != "deferred":
                 return batching.split_on_rejection(rejection, batch) + later
             for entry in batch:
-                landing.reject(self._repo, state, entry, rejection, candidate)
+                landing.reject(state, entry, rejection, candidate)
             return later
         landed = landing.land(self._branch, state, batch, candidate, holds)
         return later if landed else [batch, *later]
@@ -258,7 +265,7 @@ class Gate:
             with refusing_unreadable("policy"):
                 step(entry)
         except Rejection as rejection:
-            landing.reject(self._repo, self._state, entry, rejection)
+            landing.reject(self._state, entry, rejection)
             return False
         return True
 
@@ -321,12 +328,14 @@ class Gate:
 
     def _merge(self, entry: Entry, onto: str) -> None:
         """Makes the change a commit on `onto`, and screens it again as it would land."""
-        merged = merging.merge(self._repo, entry, onto, self._secrets)
+        repo, settings = self._repo, self._settings
+        merged = merging.merge(repo, entry, onto, self._secrets, settings, None)
         if merged is None:
             raise self._nothing_to_land(entry)
         entry.merged = merged
         # Git follows renames, so a change can land in other files than it was written in.
-        if merged.paths != entry.written.paths:
+        # And a tool may have written anything.
+        if merged.paths != entry.written.paths or entry.regenerated:
             self._check_policy(entry, merged)
         # A link that has landed since can make one of the change's lead out, or the reverse.
         if merged.old != entry.written.old or entry.undoes:
@@ -334,12 +343,13 @@ class Gate:
             if violations := self._policy.link_violations(merged, undone):
                 raise Rejection("policy", "refused", "\n".join(violations))
         self._check_not_reverted(entry, merged)
+        merging.require_no_one_ahead(repo, settings, entry, self._ahead)
 
     def _nothing_to_land(self, entry: Entry) -> Rejection:
         """Returns the rejection for a change that adds nothing to the branch: held, or empty."""
         given = self._diff_input(entry.written, entry.change)
         holds = [] if entry.undoes else bounded(find_holds(EMPTY_CHECKS, given))
-        if approved(holds, entry.change):
+        if covered(holds, entry.change):
             return Rejection("merge", "empty", why_empty(entry.written))
         reason = f"{holds[0].detail} That needs a second opinion."
         return Rejection("merge", "held", reason, holds=holds)
@@ -349,7 +359,7 @@ class Gate:
         given = hold_input(self._runner, self._state, self._settings, candidate, batch[0].undoes)
         found = find_holds(SENSOR_CHECKS, given)
         holds = bounded([hold for entry in batch for hold in entry.holds] + found)
-        if not approved(holds, batch[0].change):
+        if not covered(holds, batch[0].change):
             listed = join_first([f"{hold.kind} {one_line(hold.subject)}" for hold in holds], 10)
             reason = f"It needs approval: {listed}."
             raise Rejection("baseline" if found else "policy", "held", reason, holds=holds)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from colony.errors import ColonyError
-from colony.gate import breaker, merging
+from colony.gate import breaker
 from colony.gate.candidate import Candidate
 from colony.gate.entry import Entry, Rejection
 from colony.gate.proven import ProvenSensors
@@ -39,7 +39,6 @@ class Landing(Record):
 
 
 def reject(
-    repo: Repo,
     state: GateState,
     entry: Entry,
     rejection: Rejection,
@@ -48,10 +47,6 @@ def reject(
     """Journals that a change does not land, with what the sensors read if they ran."""
     now = state.now
     decided = entry.decision(rejection.result, now.saved.tip, rejection)
-    if rejection.conflicts:
-        decided.conflicts_with = merging.conflicting_tasks(
-            repo, state.journal, entry, decided.conflicts
-        )
     if candidate:
         decided.before, decided.flaky = list(now.states.values()), list(candidate.flaky)
         decided.after = list(now.describe(candidate.baselines_after()).values())

@@ -1,26 +1,55 @@
 """Puts changes on the tip: a commit for each, and for several a merge commit over them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from posixpath import dirname
 
 from colony.gate.entry import Entry, Rejection
 from colony.git.diff import Diff
+from colony.git.merge import landed_since
 from colony.git.message import commit_message
 from colony.git.repo import Repo
-from colony.journal.events import Decided
-from colony.journal.store import Journal
+from colony.jobs.merge import Carried, Regenerate, carry, merge_note
+from colony.plan.models import ChangeKind
 from colony.sandbox.secrets import mask
+from colony.settings import Settings
 from colony.text import join_first
 
-RECENT = 500
+
+@dataclass(frozen=True)
+class Resolving:
+    """A task that is resolving a conflict, and keeps its place in the queue meanwhile."""
+
+    task: str
+    work: str | None
+    contested: Sequence[str]
 
 
-def merge(repo: Repo, entry: Entry, onto: str, secrets: Sequence[str]) -> Diff | None:
+def merge(
+    repo: Repo,
+    entry: Entry,
+    onto: str,
+    secrets: Sequence[str],
+    settings: Settings,
+    regenerate: Regenerate | None,
+) -> Diff | None:
     """Makes the change one commit on `onto`. None if it adds nothing there."""
     change = entry.change
-    merged = repo.undo(change.commit, onto) if entry.undoes else repo.replay(change.commit, onto)
+    entry.kept_both = entry.regenerated = ()
+    if entry.undoes:
+        undone = repo.undo(change.commit, onto)
+        merged = Carried(undone.tree, undone.conflicts)
+        if merged.conflicts:
+            merged.other_side = landed_since(repo, change.commit, onto, merged.conflicts)
+    else:
+        merged = carry(repo, settings, change.commit, onto, regenerate)
     if merged.conflicts:
-        reason = f"It conflicts with later work in {join_first(merged.conflicts)}."
-        raise Rejection("merge", "conflict", reason, conflicts=merged.conflicts)
+        rivals = join_first([commit.name for commit in merged.other_side], 3) or "later work"
+        reason = f"It conflicts with {rivals} in {join_first(merged.conflicts)}."
+        tasks = [commit.task for commit in merged.other_side]
+        raise Rejection("merge", "conflict", reason, conflicts=merged.conflicts, rivals=tasks)
+    entry.kept_both, entry.regenerated = merged.kept_both, merged.regenerated
+    entry.notes["merge"] = merge_note(merged).strip().replace("\n", " ")
     if merged.tree == repo.tree(onto):
         return None
     trailers = {"Colony-Task": change.task} if change.task else {}
@@ -59,17 +88,21 @@ def merge_user_commits(repo: Repo, tip: str, head: str) -> Diff:
     return Diff(repo, tip, repo.commit(merged.tree, [tip, head], message, sign=True))
 
 
-def conflicting_tasks(
-    repo: Repo, journal: Journal, entry: Entry, files: Sequence[str]
-) -> list[str]:
-    """Returns the tasks that have changed these files since the change was written."""
-    since, conflicting = entry.written.old, set(files)
-    tasks = [
-        decided.change.task
-        for decided in journal.events(Decided, last=RECENT)
-        if decided.commit
-        and not conflicting.isdisjoint(decided.files)
-        and repo.resolve(decided.commit)
-        and not repo.is_ancestor(decided.commit, since)
-    ]
-    return [task for task in dict.fromkeys(tasks) if task and task != entry.change.task]
+def require_no_one_ahead(
+    repo: Repo, settings: Settings, entry: Entry, ahead: Sequence[Resolving]
+) -> None:
+    """Defers a merged change that would give a task which is resolving a conflict another one."""
+    change, paths = entry.change, entry.merged.path_set
+    if change.kind != ChangeKind.WORK or any(other.task == change.task for other in ahead):
+        return
+    places = paths | {f"{dirname(path)}/" for path in paths}
+    for other in ahead:
+        files = sorted(places.intersection(other.contested))
+        if not files and other.work and repo.resolve(other.work):
+            theirs = Diff(repo, repo.parent(other.work), other.work).path_set
+            if not paths.isdisjoint(theirs):
+                merged = carry(repo, settings, other.work, entry.merged.new)
+                files = sorted(paths.intersection(merged.conflicts).difference(merged.generated))
+        if files:
+            reason = f"{other.task} is resolving a conflict and goes first in {join_first(files)}."
+            raise Rejection("merge", "deferred", reason, rivals=[other.task])

@@ -55,7 +55,6 @@ class Work(Record):
 class Prepared:
     """What an agent must know of the worktree that it starts in."""
 
-    conflicts: list[str]
     broken_setup: str | None
     not_restored: list[str]
     """Those of the start's left-out files that could not be put back."""
@@ -112,7 +111,6 @@ class Attempt:
         not_restored = left_out.restore(self._slot, start.left_out)
         self._record_start(start, tree, lands=lands)
         return Prepared(
-            conflicts=list(map(escape_surrogates, carried.conflicts)),
             merge_note=merge_note(carried),
             broken_setup="\n".join(problems.values()) or None,
             not_restored=not_restored,

@@ -230,11 +230,7 @@ def _worktree_notes(prepared: Prepared, linked: list[str]) -> str:
             f"\nThe goal refers to files that git does not track: {join_first(linked, 10)}. They "
             "are here for you to read. They never land, and the checks run without them.\n"
         )
-    if conflicts := prepared.conflicts:
-        notes += (
-            f"\nThat work conflicts with what has landed since, in {join_first(conflicts, 10)}. "
-            "Both sides are there between conflict markers: keep what each was for.\n"
-        )
+    notes += prepared.merge_note
     if broken_setup := prepared.broken_setup:
         notes += f"\nThe project's set-up fails in this worktree:\n{broken_setup[-500:]}\n"
     return notes

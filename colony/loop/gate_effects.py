@@ -8,12 +8,14 @@ from colony.loop import unread
 from colony.loop.attempts import AttemptOutcome, attempt_outcome
 from colony.loop.follow_up import file_late_comments
 from colony.plan import lifecycle
+from colony.plan.conflicts import remember_merges
 from colony.plan.models import (
     COLONY,
     FINISHED,
     PERSON,
     SELF,
     Actor,
+    Approved,
     Change,
     ChangeKind,
     Done,
@@ -29,12 +31,16 @@ from colony.settings import Limits
 from colony.text import clip, join_first
 
 EVIDENCE_BYTES = 3000
+CONTESTED = 50
 
 
 def apply_decision(plan: Plan, decided: Decided, limits: Limits) -> AttemptOutcome | None:
     """Applies the gate's decision on one change, and returns the attempt that it ends, if any."""
     attempt = attempt_outcome(plan, decided)
     queued = next((change for change in plan.queue if change.same_as(decided.change)), None)
+    if queued and queued.task and decided.result != "deferred":
+        task = find(plan, queued.task)
+        task.contested, task.approved = [], None
     if queued and decided.result == "held":
         _hold(plan, queued, decided)
     elif queued and decided.result != "deferred":
@@ -112,7 +118,7 @@ class MatchRepairs(Operation):
 
 
 def _hold(plan: Plan, change: Change, decided: Decided) -> None:
-    change.holds, change.approval = decided.holds, None
+    change.holds, change.approval, change.approved_earlier = decided.holds, None, False
     change.held_after = plan.metadata.last_iteration
     # Past the goal, nothing calls for a weaker test or check, so no agent may allow one.
     change.needs_person = plan.cadence.evolving and any(
@@ -127,6 +133,7 @@ def _accept(plan: Plan, decided: Decided) -> None:
     change, cadence = decided.change, plan.cadence
     if decided.result == "landed":
         unread.record_landing(plan, decided)
+        remember_merges(plan, [*decided.kept_both, *decided.regenerated], [])
         if change.role != Role.SIMPLIFIER:
             cadence.unsimplified += 1
             cadence.unsimplified_lines += unread.size(decided)
@@ -163,8 +170,12 @@ def _send_back(plan: Plan, change: Change, decided: Decided, limits: Limits) -> 
     if change.task is None and change.role == Role.SIMPLIFIER and decided.result == "refused":
         return  # nobody asked for it, and it stays under its ref
     task = _task_for(plan, change)
+    if change.approval:
+        task.approved = Approved(holds=change.holds, approval=change.approval)
     if decided.result == "conflict":
         task.conflicts += 1
+        task.contested = decided.conflicts[:CONTESTED]
+        remember_merges(plan, [], task.contested)
         task.conflicts_with = sorted({*task.conflicts_with, *decided.conflicts_with} - {task.id})
         lifecycle.leave_unfinished(task, decided.reason, limits.turns)
     else:

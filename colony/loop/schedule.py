@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice, takewhile
+from itertools import filterfalse, islice, takewhile
 
 from colony.loop import reviews
 from colony.loop.replanning import needs_planner
 from colony.loop.stop import RunResult
 from colony.plan.areas import PathsInFlight
+from colony.plan.conflicts import must_wait
 from colony.plan.dependencies import chains
 from colony.plan.models import FINISHED, Change, ChangeKind, Plan, Task, TaskKind, Turn, Unread
 from colony.plan.ranking import rank_tier, ready, shelved
@@ -272,7 +273,8 @@ def _workable(plan: Plan, facts: SchedulerInput) -> list[Task]:
 def _least_overlap_first(plan: Plan, facts: SchedulerInput, tasks: list[Task]) -> list[Task]:
     """Orders equally ranked tasks by their overlap with the work in flight.
 
-    Overlap only reorders, so no worker idles for it. Tasks that have conflicted take turns.
+    Overlap with a running turn only reorders, so no worker idles for it. A task does wait for an
+    overlapping change that is about to land, and tasks that have conflicted take turns.
     """
     in_flight = {turn.task for turn in plan.turns} | {change.task for change in plan.queue}
     busy = [task for task in plan.tasks if task.id in in_flight] if in_flight else []
@@ -280,6 +282,8 @@ def _least_overlap_first(plan: Plan, facts: SchedulerInput, tasks: list[Task]) -
         return tasks
     conflicting = {id for task in busy for id in task.conflicts_with}
     tasks = [t for t in tasks if t.id not in conflicting and in_flight.isdisjoint(t.conflicts_with)]
+    landing = [change for change in _admitted(plan, facts) if not change.held]
+    tasks = list(filterfalse(must_wait(plan, landing), tasks))
     if not tasks:
         return []
     taken = PathsInFlight(

@@ -304,6 +304,7 @@ def _end_without_task(plan: Plan, turn: Turn, end: TurnEnded) -> None:
 
 def _change(end: TurnEnded, title: str, task: Task | None = None) -> Change:
     assert end.commit
+    earlier = task.approved if task else None
     message = task.message.text if task and task.message else ""
     # A reviewer wants the latest words first, and the earlier ones may be why a test went.
     latest = split_footers(end.summary)[0]
@@ -320,4 +321,7 @@ def _change(end: TurnEnded, title: str, task: Task | None = None) -> Change:
         note=shorten(note, NOTE_BYTES),
         message=message,
         must_pass=task.must_pass if task else [],
+        holds=earlier.holds if earlier else [],
+        approval=earlier and earlier.approval,
+        approved_earlier=earlier is not None,
     )
