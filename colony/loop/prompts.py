@@ -24,6 +24,7 @@ from colony.text import clip, join_first, one_line, strip_controls
 TASK = 2000
 """With the losses and the author's note, if its change is held."""
 LOSSES = 1200
+"""With the landings that the same review reads."""
 FINDINGS = 1500
 NOTE = 350
 CHECKS = 300
@@ -73,9 +74,10 @@ class Prompts:
         held, task = (None, None) if turn.judges else (held_change(plan, turn), task)
         since = plan.cadence.simplified_tip if turn.role == Role.SIMPLIFIER else None
         checks = [f"    {sensor.shell}" for sensor in sensors.values() if sensor.when == "merge"]
-        losses, note = (
-            (_losses(held.holds, turn.task), one_line(held.note, NOTE)) if held else ("", "")
-        )
+        review = review_section(plan, turn)
+        taken = len(review.encode())
+        losses = _losses(held.holds, turn.task, LOSSES - taken) if held else ""
+        note = one_line(held.note, NOTE) if held else ""
         own = task if turn.role == Role.IMPLEMENTER else None
         message = clip(_message(own), MESSAGE) if own else ""
         assignment = self._assignment.render(
@@ -88,7 +90,9 @@ class Prompts:
             held=losses,
             note=note,
             carried=not turn.judges and starting_work(plan, turn, task) is not None,
-            task=task_brief(task, TASK - len((losses + note + message).encode())) if task else "",
+            task=task_brief(task, TASK - taken - len((losses + note + message).encode()))
+            if task
+            else "",
             task_id=turn.task,
             verdict=clip(verdict, FINDINGS),
             gaps=clip(gaps, FINDINGS),
@@ -98,7 +102,7 @@ class Prompts:
             memory="",  # A project's own template may have it. The job adds the lessons.
             leads=unconfirmed_paths(plan, LEADS) if turn.role == Role.SCOUT else "",
         )
-        assignment = "\n".join(filter(None, [assignment, review_section(plan, turn)]))
+        assignment = "\n".join(filter(None, [assignment, review]))
         part = "gap" if turn.role == Role.IMPLEMENTER and task is None else turn.role
         parts = [self._parts["common"], self._parts[part], f"# The goal\n\n{goal.text}"]
         return "\n\n".join(filter(None, [*parts, self._patterns, strip_controls(assignment)]))
@@ -184,7 +188,7 @@ def _whole_lines(lines: Sequence[str], budget: int) -> str:
     return "\n".join(kept)
 
 
-def _losses(holds: Sequence[Hold], task: str | None) -> str:
+def _losses(holds: Sequence[Hold], task: str | None, budget: int) -> str:
     listed = "\n".join(f"- {hold.kind}: {hold.subject}\n{hold.detail}".rstrip() for hold in holds)
-    shown = clip(listed, LOSSES)
+    shown = clip(listed, budget)
     return shown if shown == listed else f"{shown}\nRead the rest: `colony plan show {task}`."

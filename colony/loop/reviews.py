@@ -9,14 +9,14 @@ from colony.plan.permissions import judged_by
 from colony.text import one_line
 
 # In lines of code.
-REVIEW_FIRST = 400
+REVIEW_FIRST = 500
 """With this much unread, a review goes before the next task."""
-REVIEW_IF_IDLE = 100
+REVIEW_IF_IDLE = 250
 """With this much, it takes a worker that has nothing else to do."""
 REVIEW_AT_END = 10
 """With less, the validator reads it."""
-SIMPLIFY_FIRST = 1000
-SIMPLIFY_IF_IDLE = 300
+SIMPLIFY_FIRST = 1500
+SIMPLIFY_IF_IDLE = 750
 
 HOLDS = 4
 """The most held changes in one review."""
@@ -35,8 +35,8 @@ class Capacity:
     """A landing counts for no more lines than this, so that a very large one fits too."""
 
 
-REVIEW = Capacity(12, 800, 1800, largest=800 - REVIEW_IF_IDLE)
-BESIDE_HOLDS = Capacity(6, 300, 400)
+REVIEW = Capacity(12, 800, 1800, largest=700)
+BESIDE_HOLDS = Capacity(6, 300, 200)
 BESIDE_VALIDATION = Capacity(12, REVIEW_AT_END - 1, 300)
 
 

@@ -11,14 +11,29 @@ from colony.journal.events import Decided, Judged, TurnEnded, TurnStarted
 from colony.loop import reviews
 from colony.loop.agent_picker import AgentPicker, Choice
 from colony.loop.gate_effects import apply_decision
+from colony.loop.prompts import Prompts
 from colony.loop.review_prompt import review_section
-from colony.loop.schedule import SchedulerInput, next_turn
+from colony.loop.schedule import SchedulerInput, closing_turn, next_turn
 from colony.loop.turn_effects import BeginTurn, apply_verdict, end_turn, verdict_events
 from colony.loop.unread import ListOldLandings, record_landing
 from colony.operations.verdicts import GiveVerdict
-from colony.plan.models import SELF, Actor, Approval, Change, Hold, Noticing, Plan, Task, Unread
+from colony.plan.models import (
+    SELF,
+    Actor,
+    Approval,
+    Change,
+    Hold,
+    Noticing,
+    Plan,
+    Sighting,
+    Signal,
+    Task,
+    Unread,
+)
+from colony.plan.summary import agent_summary
+from colony.project.goal import Goal
 from colony.project.options import Options
-from colony.settings import Limits, Settings
+from colony.settings import Limits, Sensor, Settings
 from tests.support.clis import cli_environment
 from tests.support.colonies import Colony
 from tests.support.model import Model, say, shell
@@ -62,7 +77,7 @@ def test_24_small_tasks_on_eight_workers_are_all_read_with_no_wait():
     assert run.now == 4, "three rounds of tasks, then the reviews beside the validator"
 
 
-@pytest.mark.parametrize(("lines", "reviewers"), [(0, 0), (1, 0), (10, 1), (200, 3)])
+@pytest.mark.parametrize(("lines", "reviewers"), [(0, 0), (1, 0), (10, 1), (200, 2)])
 def test_reviews_go_by_how_much_there_is_to_read(lines, reviewers):
     run, _, roles = night(plan_of(5), lines)
 
@@ -71,7 +86,7 @@ def test_reviews_go_by_how_much_there_is_to_read(lines, reviewers):
 
 
 def test_an_idle_worker_reviews_and_simplifies_and_nothing_waits_for_it():
-    run, _, roles = night(plan_of(8, chain=True), lines=50, workers=3)
+    run, _, roles = night(plan_of(8, chain=True), lines=125, workers=3)
 
     assert roles == {"implementer": 8, "reviewer": 4, "simplifier": 1, "validator": 1}
     assert run.now == 9
@@ -160,6 +175,34 @@ def test_an_old_plan_lists_what_landed_after_its_last_review():
 
     assert sorted((each.commit, each.lines) for each in plan.unread) == [("c3", 3), ("c4", 4)]
     assert (plan.cadence.reviewed_tip, plan.cadence.unreviewed) == (None, 0)
+
+
+@pytest.mark.parametrize(
+    ("role", "holds"), [("reviewer", 0), ("reviewer", 1), ("reviewer", 9), ("validator", 0)]
+)
+@pytest.mark.parametrize("remarks", [0, 80, 999])
+def test_a_full_assignment_keeps_to_the_prompt_budget(tmp_path, role, holds, remarks):
+    long = "Ünïcode and more words. " * 400
+    plan = Plan(tasks=[Task(id=f"T-{n:03}", title=long, description=long) for n in range(1, 200)])
+    summary = agent_summary(plan)
+    for task in plan.tasks:
+        task.status = "done"
+    losses = [Hold(kind="test-gone", subject=long, detail=long)] * 9
+    untested = Noticing(unnoticed=[long])
+    plan.queue = [change(n + 1, holds=losses, note=long, noticing=untested) for n in range(holds)]
+    lesson = {"kind": "pattern", "text": long[:900], "strength": 1, "at": 0}
+    plan.signals = [Signal(id=f"S-{n}", seen_by=[Sighting()], **lesson) for n in range(9)]
+    plan.unread = [
+        Unread(commit=f"{n:x<40}", task="T-100", remarks=long[:remarks]) for n in range(50)
+    ]
+    facts = SchedulerInput()
+    assignment = next_turn(plan, facts) if role == "reviewer" else closing_turn(plan, facts)
+    turn, sensors = assignment.turn(99, "tip"), {n: Sensor(command="x" * 90) for n in "abcd"}
+    prompt = Prompts(tmp_path).render(plan, turn, assignment.task, Goal(""), sensors=sensors)
+
+    assert turn.role == role and len((prompt + summary).encode()) <= 8000
+    assert all(f"- {commit[:10]} T-100" in prompt for commit in turn.reads)
+    assert all(f"{each.task}: " in prompt for each in assignment.judges)
 
 
 # Several holds
