@@ -25,15 +25,38 @@ class ProjectPaths:
 
     @classmethod
     def find(cls, start: Path | None = None) -> "ProjectPaths":
-        """The paths of the repository around `start`, or around the current folder."""
+        """The paths of the repository around `start`, or around the current folder.
+
+        A checkout with no colony of its own uses that of another, the main one first.
+        """
         start = (start or Path.cwd()).resolve()
         override = os.environ.get("COLONY_PLAN_FILE")
         plan = Path(override).resolve() if override else None
         checkout, git = (plan and _repository(plan.parent)) or _repository(start) or (start, None)
-        if plan is None:
+        if plan is None and not (git and cls(checkout, git, checkout / PLAN)._has_own_colony()):
             homes = [start, *start.parents] if git is None else _checkouts(git, checkout)
             checkout = next((home for home in homes if (home / PLAN).exists()), checkout)
         return cls(checkout, git, plan or checkout / PLAN)
+
+    def here(self) -> "ProjectPaths":
+        """The paths of a colony in the current folder's own checkout, whether or not it has one."""
+        checkout, git = _repository(Path.cwd().resolve()) or (None, None)
+        if git != self.git or self.plan != self.checkout / PLAN or "COLONY_PLAN_FILE" in os.environ:
+            return self
+        return next((other for other in self.other_checkouts() if other.checkout == checkout), self)
+
+    def other_checkouts(self) -> list["ProjectPaths"]:
+        """The paths of the colony that each of the repository's other checkouts may have."""
+        folders = dict.fromkeys(_checkouts(self.git, self.checkout) if self.git else ())
+        return [ProjectPaths(f, self.git, f / PLAN) for f in folders if f != self.checkout]
+
+    def _has_own_colony(self) -> bool:
+        """Whether Colony has worked in this checkout. A tracked plan is in every checkout."""
+        return self.last_good.exists() or self.state_owner is not None
+
+    @property
+    def last_good(self) -> Path:
+        return last_good(self.plan)
 
     @property
     def folder(self) -> Path:
@@ -94,6 +117,11 @@ class ProjectPaths:
 
     def transcript(self, iteration: int) -> Path:
         return self.state / "transcripts" / f"{iteration}.jsonl"
+
+
+def last_good(plan: Path) -> Path:
+    """Where the last good copy of this plan is kept."""
+    return plan.with_name(f"{plan.name}.last-good")
 
 
 def work_home() -> Path:

@@ -33,7 +33,7 @@ class Branch:
 
     def ensure(self) -> str:
         """Makes the branch if it is missing, finishes what a crash cut short, returns the tip."""
-        self._check_name()
+        self.check_name("Choose another with `colony build --branch NAME`.")
         with self._locked():
             for checkout in checkouts(self.repo):
                 checkout.release()
@@ -74,6 +74,25 @@ class Branch:
                 return False
             moves = [(ref, new, None) for ref in (self.own_ref, self._agreed_ref, self._start_ref)]
             return self.repo.move(*moves, (self.ref, new, old))
+
+    def start_at(self, commit: str) -> None:
+        """Makes the missing branch at a commit that has the work so far in another form."""
+        with self._locked():
+            if own := self.repo.refs(self.own_ref).get(self.own_ref):
+                self.repo.save(f"{self.own_ref}-kept/{own[:12]}", own)
+            refs = (self.own_ref, self._agreed_ref, self._start_ref)
+            self.repo.move(*((ref, commit, None) for ref in refs), (self.ref, commit, ""))
+
+    def rename(self, name: str) -> None:
+        """Renames the branch if it exists, in the checkouts that are on it too."""
+        with self._locked():
+            if self.ref in self.repo.refs(self.ref):
+                self.repo.user.run("branch", "-m", "--", self.name, name)
+
+    def peek(self) -> tuple[str | None, str | None]:
+        """Returns the branch's head and what `tip` would, where they exist. It moves no ref."""
+        head, own, agreed = self._refs()
+        return head, own and (own if head is None or self._is_aside(head, own, agreed) else head)
 
     def tip(self) -> str:
         """Returns the commit that work builds on, after following whatever a person did."""
@@ -127,9 +146,9 @@ class Branch:
         self.repo.save(self._start_ref, start)
         return start
 
-    def _check_name(self) -> None:
+    def check_name(self, fix: str) -> None:
+        """Raises, with that fix, if git cannot have a branch of this name."""
         valid = self.repo.store.run("check-ref-format", self.ref, ok=(0, 1)).code == 0
-        fix = "Choose another branchName in the plan."
         if not valid or self.name.startswith("-") or self.name == "HEAD":
             raise ColonyError(f"{self.name!r} is not a valid branch name.", fix)
         for other in self.repo.refs(f"refs/heads/{self.name.split('/')[0]}"):
@@ -139,8 +158,7 @@ class Branch:
 
     def _positions(self) -> tuple[str, str]:
         """Returns the branch's head and Colony's tip, after following whatever a person did."""
-        names = (self.ref, self.own_ref, self._agreed_ref)
-        head, own, agreed = map(self.repo.refs(*names).get, names)
+        head, own, agreed = self._refs()
         if head is None:
             if own is None:
                 raise GitError(f"There is no branch {self.name}.", "Run: colony build")
@@ -148,15 +166,23 @@ class Branch:
             self.repo.move((self.ref, head, ""))
         if head == own == agreed:
             return head, head
-        if (
-            own is not None
-            and agreed not in (None, own)
-            and not self.repo.is_ancestor(own, head)
-            and self.repo.is_ancestor(agreed or own, head)
-        ):
-            return head, own  # Colony is landing aside.
+        if own and self._is_aside(head, own, agreed):
+            return head, own
         self._follow(head, own, "was rewound or rewritten", exists=True)
         return head, head
+
+    def _refs(self) -> list[str | None]:
+        """Returns the branch's head, Colony's tip, and where the two last agreed."""
+        names = (self.ref, self.own_ref, self._agreed_ref)
+        return list(map(self.repo.refs(*names).get, names))
+
+    def _is_aside(self, head: str, own: str, agreed: str | None) -> bool:
+        """Whether Colony has landed work that the branch could not follow."""
+        return (
+            agreed not in (None, own)
+            and not self.repo.is_ancestor(own, head)
+            and self.repo.is_ancestor(agreed or own, head)
+        )
 
     def _follow(self, head: str, own: str | None, why: str, *, exists: bool = False) -> None:
         """Moves Colony's tip to `head`, and keeps under a ref the commits that this drops."""

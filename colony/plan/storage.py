@@ -20,11 +20,19 @@ from pathlib import Path
 
 from colony.errors import ColonyError
 from colony.files import sync_folder, write_atomic, write_synced
-from colony.paths import FOLDER, ProjectPaths
-from colony.plan.parsing import last_good, load
+from colony.paths import FOLDER, ProjectPaths, last_good
+from colony.plan.parsing import load
 
 LOCK_SECONDS = 60
 DAMAGED_COPIES = 20
+SPARE = "plan.spare"
+"""The copy in the git directory that outlives `git clean -x`."""
+
+
+def spare_in(state: Path) -> Path | None:
+    """The newest copy of the plan in a state folder. Colony 0.1.0 left only the coordinator's."""
+    copies = [copy for copy in (state / SPARE, state / "plan.json") if copy.is_file()]
+    return max(copies, key=lambda copy: copy.stat().st_mtime_ns, default=None)
 
 
 class PlanFiles:
@@ -104,19 +112,32 @@ class PlanFiles:
             self.keep_good(data)
 
     def keep_good(self, data: bytes) -> None:
-        """Writes the last good copy. During a run the coordinator's copy serves instead."""
+        """Writes the last good copies. During a run the coordinator's copy serves instead."""
         # The save has happened, so a disk that is now full must not make it look failed.
         with suppress(OSError):
             write_atomic(last_good(self.plan), data, durable=False, mode=self.plan.stat().st_mode)
+            write_atomic(self.state / SPARE, data, durable=False)
+
+    def spare(self) -> Path | None:
+        """The copy to restore a run's plan from, if its folder was emptied as by `git clean -x`."""
+        if os.path.lexists(self.plan) or last_good(self.plan).exists():
+            return None
+        return spare_in(self.state) if (self.state / "owner").exists() else None
 
     def _ignore_in_git(self) -> None:
-        """Makes git ignore the copies. A .gitignore outside Colony's folder is the user's."""
+        """Makes git ignore what Colony writes, so that `git stash -u` leaves it where it is.
+
+        A .gitignore outside Colony's folder is the user's.
+        """
         if self.plan.parent.name == FOLDER:
             ignore = self.plan.with_name(".gitignore")
             present = ignore.read_bytes() if ignore.exists() else b"/.gitignore"
-            patterns = os.fsencode(f"/{self.plan.name}.*\n/.{self.plan.name}.*\n")
-            if not set(patterns.splitlines()) <= set(present.splitlines()):
-                ignore.write_bytes(present.rstrip(b"\n") + b"\n" + patterns)
+            name, lines = self.plan.name, present.splitlines()
+            ours = (f"/{name}.*", f"/.{name}.*", f"/{name}", "/progress.txt", "/archive/")
+            # A line that a person has turned into an exception stays one.
+            known = {line.removeprefix(b"!") for line in lines}
+            if lacking := [line for line in map(os.fsencode, ours) if line not in known]:
+                ignore.write_bytes(b"\n".join([*lines, *lacking, b""]))
 
     def keep_damaged(self) -> Path:
         """Keeps what is now at the plan's place, under a name of its own."""

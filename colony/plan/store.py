@@ -49,7 +49,7 @@ class PlanStore:
         """What the last write worked on. The next one reuses its tasks."""
 
     def exists(self) -> bool:
-        return self.path.exists() or self._guarded()
+        return self.path.exists() or self._guarded() or self._files.spare() is not None
 
     def read(self) -> Plan:
         """The plan as it is now. Later writes leave it alone, and so must the caller."""
@@ -134,9 +134,11 @@ class PlanStore:
     def _untouched(self) -> Version | None:
         """The plan, or None if it differs from the coordinator's copy. Needs no lock."""
         if not self._guarded():
-            if (data := load(self.path)) is None:
+            if (data := load(self.path)) is not None:
+                return self._version(data)
+            if self._files.spare() is None:
                 raise self._missing()
-            return self._version(data)
+            return None
         with suppress(ColonyError):
             if (data := load(self.path)) and data == load(self._files.trusted):
                 return self._version(data, checked=True)
@@ -148,7 +150,19 @@ class PlanStore:
         return self._cached
 
     def _current(self) -> Version:
-        return self._untouched() or self._heal()
+        return self._untouched() or (self._heal() if self._guarded() else self._restore())
+
+    def _restore(self) -> Version:
+        """Brings back a plan whose folder was emptied between two runs."""
+        if (spare := self._files.spare()) is None:
+            raise self._missing()
+        version = self._version(load(spare) or b"")
+        self._files.save(version.data)
+        self._note(
+            f"{self.path} was gone, as after `git clean -x`, so Colony restored it from its own "
+            "copy. `colony build --fresh` starts again instead."
+        )
+        return version
 
     def _heal(self) -> Version:
         files = self._files

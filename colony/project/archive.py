@@ -16,7 +16,7 @@ from colony.journal.events import Record
 from colony.paths import ProjectPaths
 from colony.plan.models import Plan
 from colony.plan.parsing import load, parse
-from colony.plan.storage import PlanFiles
+from colony.plan.storage import SPARE, PlanFiles, spare_in
 from colony.plan.store import SANDBOXED, PlanStore
 
 ABOUT = "about.json"
@@ -38,9 +38,11 @@ def archive(paths: ProjectPaths, plan: Plan, *, restorable: bool) -> Path:
     folder = next(folder for folder in folders if not folder.exists())
     folder.mkdir(parents=True)
     branches = [name for name in (plan.base_branch, plan.branch_name) if name and restorable]
-    write_atomic(
-        folder / ABOUT, ArchiveNote(id=plan.id, branches=branches).model_dump_json().encode()
-    )
+    note = ArchiveNote(id=plan.id, branches=branches).model_dump_json().encode()
+    write_atomic(folder / ABOUT, note)
+    if paths.state_owner == plan.id:  # so that the run outlives `git clean -x`
+        write_atomic(paths.state / SPARE, load(paths.plan) or b"")
+        write_atomic(paths.state / ABOUT, note)
     _shelve_state(paths)
     _move(paths.progress, folder / paths.progress.name)
     for copy in paths.folder.glob(f"{paths.plan.name}.*"):
@@ -55,12 +57,9 @@ def restore(paths: ProjectPaths, branch: str | None, present: Plan | None) -> bo
 
     It replaces a `present` plan only if that is an earlier copy of it, as git checks out.
     """
-    notes = paths.folder.glob(f"archive/*/{ABOUT}")
-    for note in sorted(notes, key=lambda note: note.stat().st_mtime_ns, reverse=True):
-        about, kept = (
-            ArchiveNote.model_validate_json(note.read_bytes()),
-            note.with_name(paths.plan.name),
-        )
+    _remake_archives(paths, branch)
+    for note, about in _notes(paths.folder, "archive/*"):
+        kept = note.with_name(paths.plan.name)
         if not kept.exists():
             if present and present.id == about.id:
                 _gather(note, paths)
@@ -71,6 +70,20 @@ def restore(paths: ProjectPaths, branch: str | None, present: Plan | None) -> bo
             _gather(note, paths)
             return True
     return False
+
+
+def last_archived(paths: ProjectPaths) -> tuple[Plan, Path] | None:
+    """The plan that was archived last, and the folder of its journal."""
+    for note, _ in _shelved_notes(paths):
+        if (spare := spare_in(note.parent)) and (plan := saved_plan(spare)):
+            return plan, note.parent
+    return None
+
+
+def has_archived_run(paths: ProjectPaths, branch: str | None) -> bool:
+    """Whether a run is waiting for this branch to be checked out."""
+    notes = [*_notes(paths.folder, "archive/*"), *_shelved_notes(paths)]
+    return any(branch in about.branches for _, about in notes)
 
 
 def undo_rollback(paths: ProjectPaths, store: PlanStore, branches: list[str]) -> None:
@@ -99,13 +112,37 @@ def adopt_state(paths: ProjectPaths, plan: Plan) -> None:
     """
     assert plan.id
     if paths.state_owner == plan.id:
+        (paths.state / ABOUT).unlink(missing_ok=True)
         return
     _shelve_state(paths)
     if (earlier := _shelf(paths, plan.id)).is_dir():
         shutil.rmtree(paths.state, ignore_errors=True)
         _move(earlier, paths.state)
+        (paths.state / ABOUT).unlink(missing_ok=True)
     paths.state.mkdir(mode=0o700, exist_ok=True)
     write_atomic(paths.state / "owner", plan.id.encode())
+
+
+def _notes(folder: Path, pattern: str) -> list[tuple[Path, ArchiveNote]]:
+    """The notes in the folders that match, the newest first."""
+    files = sorted(folder.glob(f"{pattern}/{ABOUT}"), key=lambda file: -file.stat().st_mtime_ns)
+    return [(file, ArchiveNote.model_validate_json(file.read_bytes())) for file in files]
+
+
+def _shelved_notes(paths: ProjectPaths) -> list[tuple[Path, ArchiveNote]]:
+    shelves = _shelf(paths, "*")
+    return _notes(shelves.parent, shelves.name)
+
+
+def _remake_archives(paths: ProjectPaths, branch: str | None) -> None:
+    """Makes again, from the git directory, this branch's archives that have been deleted."""
+    present = {about.id for _, about in _notes(paths.folder, "archive/*")}
+    for note, about in _shelved_notes(paths):
+        if branch in about.branches and about.id not in present:
+            folder = paths.folder / "archive" / about.id
+            folder.mkdir(parents=True, exist_ok=True)
+            shutil.copy(note.with_name(SPARE), folder / paths.plan.name)
+            shutil.copy2(note, folder)
 
 
 def _precedes(copy: Plan, plan: Plan | None) -> bool:

@@ -1,0 +1,123 @@
+"""The run's own copy of its goal, which follows a person's edits and not git's swaps of the file."""
+
+import re
+import time
+from collections import Counter
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+
+from colony.errors import ColonyError
+from colony.files import write_atomic
+from colony.git.repo import Repo
+from colony.journal.events import Noted
+from colony.journal.store import Journal
+from colony.paths import ProjectPaths, file_signature
+from colony.plan.models import Plan
+from colony.project.goal import Goal, read_goal
+
+COPY = "goal.md"
+MOST = 0.75
+"""The share of a goal's wording that another must keep, to be taken for an edit of it."""
+
+
+def saved_goal(paths: ProjectPaths) -> Goal | None:
+    """The goal as the plan last had it. Colony 0.1.0 kept none."""
+    with suppress(ColonyError):
+        return read_goal(paths.state / COPY)
+    return None
+
+
+def keep_goal(paths: ProjectPaths, goal: Goal) -> None:
+    if goal != saved_goal(paths):
+        write_atomic(paths.state / COPY, goal.text.encode(), durable=False)
+
+
+def committed_goal(repo: Repo, plan: Plan, revision: str | None) -> Goal | None:
+    """The plan's goal as a commit has it, if it does."""
+    commit = repo.resolve(revision) if revision else None
+    text = repo.snapshot(commit).read(plan.goal_file) if commit else None
+    return Goal(text.removeprefix("\ufeff").replace("\r\n", "\n").strip()) if text else None
+
+
+def same_title(old: Goal, new: Goal) -> bool:
+    """Whether both have one title, which says more than "Goal"."""
+    return _words(old.title) == _words(new.title) not in ([], ["goal"])
+
+
+def keeps_most(old: Goal, new: Goal) -> bool:
+    """Whether the new goal has most of the old one's wording, counted in pairs of words."""
+    before, after = (Counter(pairwise(_words(goal.text))) for goal in (old, new))
+    return bool(before) and (before & after).total() >= MOST * before.total()
+
+
+def _words(text: str) -> list[str]:
+    # Scripts that have no spaces are counted by character.
+    return re.findall(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+", text.casefold())
+
+
+class GoalFile:
+    """The goal during a run, read again whenever a person edits it. Reading starts no git."""
+
+    def __init__(self, paths: ProjectPaths, plan: Plan, repo: Repo, journal: Journal) -> None:
+        self._paths, self._journal = paths, journal
+        self._path = paths.checkout / plan.goal_file
+        self._signature = file_signature(self._path)
+        self._goal = saved_goal(paths) or read_goal(self._path)
+        self._admin = Path(repo.user.text("rev-parse", "--absolute-git-dir"))
+        self._own_head = f"ref: refs/heads/{plan.branch_name}"
+        self._homes = {self._head(), self._own_head, f"ref: refs/heads/{plan.base_branch}"}
+        self._switchable = self._path.is_relative_to(paths.checkout)
+        committed = (committed_goal(repo, plan, rev) for rev in ("HEAD", plan.branch_name))
+        self._older = {goal.digest for goal in committed if goal} - {self._goal.digest}
+        """The versions that `git stash` or a switch to the run's own branch would bring back."""
+        self._earlier: set[str] = set()
+        self._warned = False
+
+    def read(self) -> Goal:
+        """The goal as it reads now. One that is half saved leaves the last good one in force."""
+        signature = file_signature(self._path)
+        if signature == self._signature or self._git_is_at_work():
+            return self._goal
+        head = self._head()
+        if self._switchable and head not in self._homes:
+            if not self._warned:
+                self._warn("Your checkout is on another branch, which has its own goal file.")
+            self._warned = True
+            return self._goal
+        self._signature, self._warned = signature, False
+        try:
+            found = read_goal(self._path)
+        except ColonyError as error:
+            self._warn(error.cause)
+            return self._goal
+        if found.digest == self._goal.digest:
+            self._goal = found
+        elif found.digest in self._older or (
+            head == self._own_head and found.digest in self._earlier
+        ):
+            self._warn(f"{self._path.name} has gone back to a version that git has.")
+        else:
+            self._earlier.add(self._goal.digest)
+            self._goal = found
+            keep_goal(self._paths, found)
+            text = "The goal has changed. Later turns get the new one, and it is validated."
+            self._journal.add(Noted(text=text))
+        return self._goal
+
+    def _warn(self, cause: str) -> None:
+        text = f"{cause} The goal as it last read stays in force."
+        self._journal.add(Noted(text=text, warning=True))
+
+    def _head(self) -> str:
+        with suppress(OSError):
+            return (self._admin / "HEAD").read_text(errors="replace").strip()
+        return ""
+
+    def _git_is_at_work(self) -> bool:
+        """Whether git may be in mid-switch: it writes the files, then the index, and HEAD last."""
+        for name, seconds in (("index.lock", 60), ("index", 0.3)):
+            with suppress(OSError):
+                if 0 <= time.time() - (self._admin / name).stat().st_mtime < seconds:
+                    return True
+        return False

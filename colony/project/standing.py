@@ -1,0 +1,162 @@
+"""How the branch stands: its base, how far behind it is, and which landings it still has.
+
+`standing` is the one place that says so. Its answer is kept until a ref moves, so that commands
+which only read seldom start git.
+"""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from colony.errors import ColonyError
+from colony.files import write_atomic
+from colony.journal import queries
+from colony.journal.events import Record
+from colony.journal.store import Journal
+from colony.paths import ProjectPaths, file_signature
+from colony.plan import lifecycle
+from colony.plan.models import SELF, Actor, Plan, Task
+from colony.plan.operation import Operation
+from colony.plan.tasks import comment
+from colony.text import join_first, plural
+
+if TYPE_CHECKING:
+    from colony.git.repo import Repo
+
+CACHE = "standing.json"
+REMOVED = "A person took its commit off the branch."
+
+
+class Standing(Record):
+    """The branch beside its base."""
+
+    tip: str
+    """What work builds on. For a deleted branch, what it last was."""
+    deleted: bool = False
+    base: str | None = None
+    """The name of the base branch. None if there is none, or it is gone."""
+    base_commit: str | None = None
+    fork: str | None = None
+    """The diff from this commit to the tip is what a merge would bring. None with no base."""
+    behind: int = 0
+    """How many commits of the base the branch lacks. 0 once it is merged."""
+    merged: bool = False
+    """Something has landed, and the base has all of it, by any kind of merge."""
+    in_base: set[str] = set()
+    """The landings that the base has already, by the commit that they landed as."""
+    removed: set[str] = set()
+    """Those that a person has taken off the branch, or reverted by hand."""
+    rewritten: dict[str, str] = {}
+    """Those that a person has rebased or squashed, each with the commit that has it now."""
+
+    def commit_of(self, landed: str) -> str | None:
+        """Returns the commit in which a merge would bring this landing; None if it would not."""
+        gone = landed in self.removed or landed in self.in_base
+        return None if gone else self.rewritten.get(landed, landed)
+
+    def removed_tasks(self, plan: Plan) -> list[Task]:
+        """Returns the tasks that count as done by a commit that has been removed."""
+        return [t for t in plan.tasks if t.done and t.done.commit in self.removed]
+
+    def behind_text(self, branch: str) -> str:
+        """Says how far behind its base the branch is; empty if it is not."""
+        lacks = f"{branch} is {plural(self.behind, 'commit')} behind {self.base}"
+        return f"{lacks}, so what was tested is not what would merge." if self.behind else ""
+
+
+class _Cached(Record):
+    key: str
+    standing: Standing | None
+
+
+def standing(paths: ProjectPaths, plan: Plan) -> Standing | None:
+    """Returns how the plan's branch stands; None if it has never existed. It moves no ref."""
+    if paths.git is None or plan.id is None:
+        return None
+    branches = [f"refs/heads/{name}" for name in (plan.branch_name, plan.base_branch) if name]
+    stores = [f"refs/colony/{plan.id}/tip", "packed-refs", "reftable/tables.list"]
+    signatures = [file_signature(paths.git / name) for name in (*branches, *stores)]
+    if not any(signatures[len(branches) :]):
+        return None
+    key, cache = ascii([plan.id, branches, signatures]), paths.state / CACHE
+    with suppress(OSError, ValueError):
+        if (cached := _Cached.model_validate_json(cache.read_bytes())).key == key:
+            return cached.standing
+    from colony.git.repo import Repo
+
+    found = _read(Repo(paths.checkout, paths.git), plan, _landings(paths, plan))
+    with suppress(OSError):
+        write_atomic(
+            cache, _Cached(key=key, standing=found).model_dump_json().encode(), durable=False
+        )
+    return found
+
+
+def standing_if_readable(paths: ProjectPaths, plan: Plan) -> Standing | None:
+    """The same, for a report, which must still be shown if git fails."""
+    with suppress(ColonyError):
+        return standing(paths, plan)
+    return None
+
+
+class ReopenRemoved(Operation):
+    """Opens again the tasks whose commits a person has taken off the branch."""
+
+    standing: Standing
+
+    def apply(self, plan: Plan, actor: Actor) -> str:
+        tasks = self.standing.removed_tasks(plan)
+        for task in tasks:
+            lifecycle.undo(task)
+            task.feedback = REMOVED
+            comment(task, SELF, REMOVED)
+        plan.unread = [each for each in plan.unread if each.commit not in self.standing.removed]
+        if not tasks:
+            return ""
+        return (
+            f"Open again, because {plan.branch_name} no longer has their work: "
+            f"{join_first([task.id for task in tasks], 10)}. To do without one, run "
+            f"`colony plan update {tasks[0].id} --status dropped`."
+        )
+
+
+def _landings(paths: ProjectPaths, plan: Plan) -> list[str]:
+    """The commits that have landed, oldest first. A plan that came with a clone has no journal."""
+    with Journal(paths.state) as journal:
+        journalled = queries.landed_commits(journal) if paths.state_owner == plan.id else []
+    done = sorted((t.done.iteration, t.done.commit) for t in plan.tasks if t.done and t.done.commit)
+    known = set(journalled)
+    return [*(commit for _, commit in done if commit not in known), *journalled]
+
+
+def _read(repo: "Repo", plan: Plan, landings: list[str]) -> Standing | None:
+    from colony.git import history
+    from colony.git.branch import Branch
+    from colony.git.refs import tip_ref
+
+    branch = Branch(repo, plan.branch_name, tip_ref(plan))
+    head, tip = branch.peek()
+    if tip is None:
+        return None
+    found = Standing(tip=tip, deleted=head is None)
+    base = repo.resolve(f"refs/heads/{plan.base_branch}") if plan.base_branch else None
+    if base:
+        found.base, found.base_commit = plan.base_branch, base
+        found.fork = history.shared_point(repo, tip, base)
+        found.merged = bool(landings) and found.fork == tip
+        found.behind = 0 if found.merged else history.count_lacking(repo, tip, base)
+    if not landings:
+        return found
+    places = history.find_commits(repo, landings, tip)
+    found.rewritten = {landed: now for landed, now in places.items() if now}
+    found.removed = places.keys() - found.rewritten.keys()
+    start = repo.parents(landings[0]) if repo.resolve(landings[0]) else []
+    reverted = history.reverted_by_hand(repo, tip, [*start, *filter(None, [base])])
+    now = {c: found.rewritten.get(c, c) for c in landings if c not in found.removed}
+    found.removed |= {landed for landed, commit in now.items() if commit in reverted}
+    if found.fork:
+        ahead = set(repo.store.text("rev-list", tip, f"^{found.fork}", "--").split())
+        found.in_base = {landed for landed, commit in now.items() if commit not in ahead}
+    if found.deleted and not found.merged and (restart := base or repo.resolve("HEAD")):
+        left = history.find_commits(repo, [c for c in now if c not in found.in_base], restart)
+        found.removed |= {landed for landed, commit in left.items() if commit is None}
+    return found
