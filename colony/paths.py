@@ -35,7 +35,8 @@ class ProjectPaths:
         checkout, git = (plan and _repository(plan.parent)) or _repository(start) or (start, None)
         if plan is None and not (git and cls(checkout, git, checkout / PLAN)._has_own_colony()):
             homes = [start, *start.parents] if git is None else _checkouts(git, checkout)
-            checkout = next((home for home in homes if (home / PLAN).exists()), checkout)
+            found = (cls(home, git, home / PLAN) for home in homes)
+            checkout = next((each.checkout for each in found if each.has_plan()), checkout)
         return cls(checkout, git, plan or checkout / PLAN)
 
     def here(self) -> "ProjectPaths":
@@ -50,13 +51,13 @@ class ProjectPaths:
         folders = dict.fromkeys(_checkouts(self.git, self.checkout) if self.git else ())
         return [ProjectPaths(f, self.git, f / PLAN) for f in folders if f != self.checkout]
 
+    def has_plan(self) -> bool:
+        """Whether there is a plan here, or a run whose plan Colony can restore."""
+        return self.plan.exists() or (self.git is not None and self.state_owner is not None)
+
     def _has_own_colony(self) -> bool:
         """Whether Colony has worked in this checkout. A tracked plan is in every checkout."""
-        return self.last_good.exists() or self.state_owner is not None
-
-    @property
-    def last_good(self) -> Path:
-        return last_good(self.plan)
+        return last_good(self.plan).exists() or self.state_owner is not None
 
     @property
     def folder(self) -> Path:

@@ -99,6 +99,13 @@ class WorkspaceSettings(Table):
     """How many ports each slot has."""
 
 
+class BranchSettings(Table):
+    name: str = Field("colony/{goal}", min_length=1)
+    """The name of a new plan's branch, in which `{goal}` stands for the goal's title."""
+    follow_base: bool = True
+    """Merge the base branch in at the start of a run, and before the goal is validated."""
+
+
 class Limits(Table):
     iteration_seconds: float = Field(3600, gt=0)
     """The longest that one agent turn may take."""
@@ -244,6 +251,7 @@ class Settings(Table):
     sensors: dict[str, Sensor] = {}
     generators: dict[str, Generator] = {}
     workspace: WorkspaceSettings = WorkspaceSettings()
+    branch: BranchSettings = BranchSettings()
     limits: Limits = Limits()
     roles: RolesSettings = RolesSettings()
     escalation: Escalation | None = None

@@ -18,18 +18,34 @@ from colony.loop.build import build as run_build
 from colony.loop.build import land_queue
 from colony.plan.summary import table
 from colony.preflight.survey import survey
-from colony.project.open import open_project
+from colony.project.open import NothingToRun, open_project
 from colony.project.options import Options
 from colony.ui import progress, terminal
 
 Goal = Annotated[Path | None, typer.Option(help="The goal's file.", show_default="goal.md")]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Archive the earlier run first.")]
+KeepPlan = Annotated[
+    bool, typer.Option("--keep-plan", help="Take the goal as a change to the plan's goal.")
+]
+BranchName = Annotated[
+    str | None,
+    typer.Option("--branch", metavar="NAME", help="Work lands here.", show_default="colony/<goal>"),
+]
+Base = Annotated[
+    str | None,
+    typer.Option(
+        metavar="BRANCH",
+        help="The branch that the work is to be merged into, from now on.",
+        show_default="the one that the plan started from",
+    ),
+]
 _BUDGET = "Budgets"
 
 
 def init(
     goal: Goal = None,
     fresh: Fresh = False,
+    branch: BranchName = None,
     write: Annotated[
         bool, typer.Option("--write", help="Save the proven set-up and sensors in colony.toml.")
     ] = False,
@@ -37,7 +53,7 @@ def init(
     as_json: Json = False,
 ) -> None:
     """Find the goal, and find and prove the checks that will run. Needs no model."""
-    with open_project(Options(scope="plan", goal=goal, fresh=fresh)) as project:
+    with open_project(Options(scope="plan", goal=goal, fresh=fresh, branch=branch)) as project:
         found = survey(project, sandboxed=not no_sandbox, write=write)
     if as_json:
         emit(found)
@@ -50,10 +66,10 @@ def init(
 
 
 def bootstrap(
-    goal: Goal = None, agent: Agent = None, fresh: Fresh = False, no_sandbox: NoSandbox = False
+    goal: Goal = None, agent: Agent = None, fresh: Fresh = False, branch: BranchName = None, no_sandbox: NoSandbox = False
 ) -> None:
     """Have an agent turn the goal into a plan."""
-    options = Options(scope="plan", goal=goal, agent=agent, fresh=fresh, sandboxed=not no_sandbox)
+    options = Options(scope="plan", goal=goal, agent=agent, fresh=fresh, branch=branch, sandboxed=not no_sandbox)
     raise typer.Exit(run(options))
 
 
@@ -85,6 +101,9 @@ def build(
     ] = None,
     no_sandbox: NoSandbox = False,
     fresh: Fresh = False,
+    keep_plan: KeepPlan = False,
+    branch: BranchName = None,
+    base: Base = None,
     evolve: Annotated[
         bool, typer.Option("--evolve", help="Once the goal is met, keep improving within it.")
     ] = False,
@@ -153,6 +172,9 @@ def build(
         cluster=cluster,
         sandboxed=not no_sandbox,
         fresh=fresh,
+        keep_plan=keep_plan,
+        branch=branch,
+        base=base,
         evolve=evolve,
         max_cost=max_cost,
         max_tokens=max_tokens,
@@ -173,11 +195,16 @@ def demo() -> None:
 
 def run(options: Options) -> int:
     """Runs the loop in front of the person, and returns its exit code."""
+    try:
+        return _run(options)
+    except NothingToRun as ending:
+        echo(ending.cause)
+        return EXIT_CODES[ending.outcome]
 
+
+def _run(options: Options) -> int:
     with open_project(options, planning=options.scope == "plan") as project:
         try:
-            if project.archived:
-                return EXIT_CODES["needs-person"]
             work = land_queue if options.scope == "gate" else run_build
             ended = work(project, options, lambda journal: progress.follow(journal, console()))
         finally:

@@ -263,6 +263,14 @@ def landing_of(journal: Journal, commit: str) -> Decided | None:
     return next((one for one in found if one.result == "landed" and one.commit == commit), None)
 
 
+def landed_commits(journal: Journal) -> list[str]:
+    """The commit of every landing of every run, oldest first."""
+    rows = journal.query(
+        f"SELECT {_field('commit')} FROM events WHERE kind = 'Decided' AND {_LANDED} ORDER BY seq"
+    )
+    return [commit for (commit,) in rows if commit]
+
+
 def has_landed(journal: Journal) -> bool:
     """Whether any run has landed a change."""
     return bool(journal.query(f"SELECT 1 FROM events WHERE kind = 'Decided' AND {_LANDED} LIMIT 1"))

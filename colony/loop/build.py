@@ -32,9 +32,9 @@ from colony.loop.throttle import Throttle
 from colony.loop.turn_runner import TurnRunner
 from colony.plan.roles import Role
 from colony.project.disk import check_disk, full_disk
-from colony.project.goal import GoalFile
 from colony.project.open import Project
 from colony.project.options import Options
+from colony.project.run_goal import GoalFile
 from colony.sandbox.process import keep_awake
 from colony.sensors.reading import Reading
 
@@ -191,7 +191,7 @@ def _coordinator(
     budget, throttle = Budget(options, project.settings, time.time()), Throttle(options.workers)
     first_answer = FirstAnswer(options.ready_fd, picker, stop)
     picker.affords = billing.affords
-    goal = GoalFile(project.paths.checkout / store.read().goal_file, journal)
+    goal = GoalFile(project.paths, store.read(), project.repo, journal)
     journal.wake = mailbox.wake
     journal.listeners += [throttle.on_event, billing.on_event, first_answer.on_event]
     turns = TurnRunner(

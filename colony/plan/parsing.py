@@ -14,6 +14,7 @@ from pydantic import ValidationError
 
 from colony.errors import ColonyError
 from colony.files import MB
+from colony.paths import last_good
 from colony.plan.dependencies import check_graph
 from colony.plan.lifecycle import block_dependents, follow_hand_edits
 from colony.plan.limits import PLAN_BYTES
@@ -119,11 +120,6 @@ def first_fault(error: ValidationError) -> str:
     fault = error.errors(include_url=False, include_input=False)[0]
     place = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in fault["loc"])
     return one_line(f"{place.lstrip('.')}: {fault['msg']}" if place else fault["msg"], 300)
-
-
-def last_good(path: Path) -> Path:
-    """Where the last good copy of this plan is kept."""
-    return path.with_name(f"{path.name}.last-good")
 
 
 def editable(plan: Plan, spare: Plan | None = None) -> Plan:

@@ -11,9 +11,7 @@ from unicodedata import combining, normalize
 from colony.errors import ColonyError
 from colony.files import MB, read_text
 from colony.git.repo import Repo
-from colony.journal.events import Noted, Record
-from colony.journal.store import Journal
-from colony.paths import FOLDER, SETTINGS, ProjectPaths, file_signature
+from colony.paths import FOLDER, SETTINGS, ProjectPaths
 from colony.settings import Settings
 from colony.text import one_line
 
@@ -119,42 +117,3 @@ def _goal_of_subfolder(paths: ProjectPaths, planned: Path | None) -> Path | None
                 f"To work on {top.name}, add `--goal {goal.name}`.",
             )
     return goal
-
-
-class _SavedGoal(Record):
-    text: str
-
-
-def earlier_goal(journal: Journal, digest: str) -> Goal | None:
-    """The goal with this digest, if a run has read it."""
-    saved = journal.load(f"goal:{digest}", _SavedGoal)
-    return Goal(saved.text) if saved else None
-
-
-class GoalFile:
-    """The goal during a run, read again whenever its file changes."""
-
-    def __init__(self, path: Path, journal: Journal) -> None:
-        self._path, self._journal = path, journal
-        self._signature = file_signature(path)
-        self._goal = read_goal(path)
-        self._save()
-
-    def _save(self) -> None:
-        """Keeps the text, so that a later planner can be shown what has changed."""
-        self._journal.save(f"goal:{self._goal.digest}", _SavedGoal(text=self._goal.text))
-
-    def read(self) -> Goal:
-        """The goal as it reads now. One that is half saved leaves the last good one in force."""
-        if (signature := file_signature(self._path)) != self._signature:
-            earlier, self._signature = self._goal, signature
-            try:
-                self._goal = read_goal(self._path)
-            except ColonyError as error:
-                text = f"{error.cause} The goal as it last read stays in force."
-                self._journal.add(Noted(text=text, warning=True))
-            if self._goal.digest != earlier.digest:
-                self._save()
-                text = "The goal has changed. It goes to the planner before any other turn starts."
-                self._journal.add(Noted(text=text))
-        return self._goal

@@ -4,26 +4,31 @@ import posixpath
 import shlex
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from itertools import count
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from colony.control import only_run
 from colony.errors import ColonyError
 from colony.git.branch import Branch
+from colony.git.history import merge_base
 from colony.git.refs import tip_ref
 from colony.git.repo import Repo
 from colony.jobs.context import JobContext
-from colony.paths import FOLDER, ProjectPaths
+from colony.journal.events import Outcome
+from colony.journal.store import Journal
+from colony.paths import FOLDER, ProjectPaths, last_good
 from colony.plan.adoption import Adopt
 from colony.plan.models import SELF, Actor, Plan
 from colony.plan.operation import Operation
-from colony.plan.parsing import last_good
 from colony.plan.store import PlanStore
 from colony.plan.tasks import new_plan
-from colony.project.archive import adopt_state, archive, restore, saved_plan, undo_rollback
-from colony.project.goal import check_new, choose_goal, read_goal
+from colony.project.archive import adopt_state, archive, has_archived_run, restore, saved_plan, undo_rollback
+from colony.project.branches import SetBranches, after_renames, default_name, free_name, require_base, require_free
+from colony.project.next_goal import GoalIs, another_goal_text, carry_over, judge_goal, unfinished
+from colony.project.run_goal import committed_goal, keep_goal, saved_goal
+from colony.project.standing import ReopenRemoved, Standing, standing
+from colony.project.goal import Goal, check_new, choose_goal, find_goal, read_goal
 from colony.project.moved import check_not_moved, mark_owner
 from colony.project.options import Options
 from colony.sandbox.cluster_keys import hiding_keys
@@ -41,8 +46,6 @@ class Project:
     store: PlanStore
     notes: list[str] = field(default_factory=list)
     """What was done to get here, for the person."""
-    archived: bool = False
-    """An earlier run was put away, and no other took its place."""
 
     def context(self, *, sandboxed: bool) -> JobContext:
         """What this machine's jobs need to know."""
@@ -85,14 +88,21 @@ class Project:
         return notes
 
 
+class NothingToRun(ColonyError):
+    """Ends a command before any run begins, with the project's notes and the outcome."""
+
+    def __init__(self, project: Project, outcome: Outcome, text: str) -> None:
+        super().__init__("\n".join([*project.notes, text]))
+        self.outcome = outcome
+
+
 class SetGoal(Operation):
-    """Points the plan at its goal and its base branch."""
+    """Points the plan at its goal."""
 
     goal_file: str
-    base_branch: str | None
 
     def apply(self, plan: Plan, actor: Actor) -> str:
-        plan.goal_file, plan.base_branch = self.goal_file, self.base_branch
+        plan.goal_file = self.goal_file
         return ""
 
 
@@ -117,7 +127,9 @@ def open_project(options: Options, *, planning: bool = False) -> Iterator[Projec
 
     With `planning`, the plan must have no tasks.
     """
-    paths = ProjectPaths.find()
+    if options.fresh and options.keep_plan:
+        raise ColonyError("--fresh and --keep-plan contradict each other.", "Give one of them.")
+    paths, options = _choose_checkout(options)
     settings = load_settings(paths.settings)
     notes = []
     if paths.git is None:  # checked first, so that a wrong folder is left as it was
@@ -134,13 +146,13 @@ def open_project(options: Options, *, planning: bool = False) -> Iterator[Projec
         project = Project(paths, settings, Repo(paths.checkout, paths.git), PlanStore(paths))
         project.notes = notes
         project.repo.check()
-        if plan := _choose_plan(project, options):
-            if planning and plan.tasks:
-                raise ColonyError(
-                    "\n".join([*notes, f"{paths.plan} already has tasks."]),
-                    "Work through them with `colony build`, or start again with --fresh.",
-                )
-            _follow_user(project, plan, options)
+        if _choose_plan(project, options).tasks and planning:
+            raise ColonyError(
+                "\n".join([*notes, f"{paths.plan} already has tasks."]),
+                "Work through them with `colony build`, or start again with --fresh.",
+            )
+        _follow_goal(project, options)
+        _follow_branch(project, options)
         try:
             yield project
         except Exception:  # of any kind, since everything that it had open is gone
@@ -148,10 +160,39 @@ def open_project(options: Options, *, planning: bool = False) -> Iterator[Projec
             raise
 
 
-def _choose_plan(project: Project, options: Options) -> Plan | None:
+def _choose_checkout(options: Options) -> tuple[ProjectPaths, Options]:
+    """Takes the plan that `find` does, unless this checkout means to have a colony of its own."""
+    shared = ProjectPaths.find()
+    own = shared.here()
+    if own == shared or own.git is None or options.scope == "gate":
+        return shared, options
+    theirs = saved_plan(shared.plan)
+    if not (options.fresh or options.goal):
+        if theirs is None or Repo(own.checkout, own.git).current_branch() == theirs.branch_name:
+            return shared, options
+        goal = _goal_if_any(own, theirs.goal_file)
+        if goal in (None, _goal_if_any(shared, theirs.goal_file), saved_goal(shared)):
+            return shared, options
+    copy = saved_plan(own.plan)  # as git checks out a tracked one
+    is_theirs = bool(copy and theirs and copy.id and copy.id == theirs.id)
+    return own, replace(options, fresh=options.fresh or is_theirs)
+
+
+def _goal_if_any(paths: ProjectPaths, planned: str) -> Goal | None:
+    with suppress(ColonyError):
+        return read_goal(paths.checkout / planned)
+    with suppress(ColonyError):
+        return read_goal(find_goal(paths.checkout))
+    return None
+
+
+def _choose_plan(project: Project, options: Options) -> Plan:
+    """Leaves in the checkout the plan that the person means, archiving any other."""
     paths, store, here = project.paths, project.store, project.repo.current_branch()
     if options.goal:
         choose_goal(paths, options.goal, None)  # before anything is archived for its sake
+    if options.base:
+        require_base(project.repo, saved_plan(paths.plan), options.base)
     if options.fresh and store.exists():
         try:
             store.read()
@@ -160,22 +201,62 @@ def _choose_plan(project: Project, options: Options) -> Plan | None:
                 paths, Plan(id="plan", branch_name="unreadable", tasks=[]), restorable=False
             )
             project.notes.append(f"Archived the plan, which cannot be read, in {folder}.")
-    earlier, vanished = _present(project, here, options)
-    if earlier:
-        if options.scope == "gate" or not (options.fresh or vanished or _switched(earlier, here)):
-            return earlier
-        _put_away(project, here, options.fresh)
-    if not options.fresh and _restored(project, here, None):
-        return store.read()
-    kept = earlier.goal_file if earlier and (paths.checkout / earlier.goal_file).exists() else None
-    if earlier and options.scope == "build":
+    plan, vanished = _present(project, here, options)
+    if plan and options.scope == "gate":
+        return plan
+    if plan and not options.fresh and (vanished or _switched(plan, here)):
+        plan = _leave(project, plan, options, vanished=vanished)
+    elif not (plan or options.fresh) and _restored(project, here, None):
+        plan = store.read()
+    if plan is None:
+        return _new_plan(project, options, None)
+    if not options.fresh:
+        match _judge(project, plan, options):
+            case GoalIs.THE_SAME:
+                return plan
+            case GoalIs.ANOTHER:
+                goal, branch = _goal(project, plan, options)[1], standing(paths, plan)
+                command = _command(options, options.goal)
+                text = another_goal_text(project.repo, plan, goal, branch, command)
+                raise NothingToRun(project, "needs-person", text)
+    kept = _kept_goal(paths, plan)
+    choose_goal(paths, options.goal, kept)  # likewise
+    if options.branch and (options.branch != plan.branch_name or standing(paths, plan)):
+        require_free(paths, project.repo, options.branch)
+    _put_away(project, "" if options.fresh else "Its work is finished, and the goal is new.")
+    return _new_plan(project, options, kept)
+
+
+def _leave(project: Project, plan: Plan, options: Options, *, vanished: bool) -> Plan | None:
+    """Archives the run of another branch, or one whose plan was deleted.
+
+    Returns the run that is to be judged next: this branch's own, or that one if it is finished.
+    """
+    paths, here = project.paths, project.repo.current_branch()
+    switched = _switched(plan, here)
+    if not has_archived_run(paths, here):
+        with suppress(ColonyError):  # This branch may have no goal.
+            if _judge(project, plan, options) == GoalIs.THE_NEXT:
+                return plan
+        if switched and not vanished and plan.base_branch not in project.repo.branches():
+            command = _command(options, options.goal)
+            raise NothingToRun(
+                project,
+                "needs-person",
+                f"{plan.branch_name} was to be merged into {plan.base_branch}, which is gone.\n"
+                f"`{command} --base {shlex.quote(str(here))}` goes on with {here} as its base, "
+                f"and `{command} --fresh` archives the plan and starts from HEAD.",
+            )
+    why = f"It belongs to {plan.base_branch}, and this is {here}; switching back restores it."
+    _put_away(project, why if switched else "Its plan had been deleted.", restorable=switched)
+    if _restored(project, here, None):
+        return project.store.read()
+    kept = _kept_goal(paths, plan)
+    if options.scope == "build":
         goal = options.goal or (paths.checkout / kept if kept and kept != "goal.md" else None)
-        again = shlex.join(["colony", "build", *(["--goal", str(goal)] if goal else [])])
-        project.notes.append(f"Nothing was spent. `{again}` now makes a new plan from the goal.")
-        project.archived = True
-        return None
-    store.create(new_plan(paths.checkout.name, "", choose_goal(paths, options.goal, kept)))
-    return _adopted(project, here, options)
+        text = f"Nothing was spent. `{_command(options, goal)}` now makes a new plan from the goal."
+        raise NothingToRun(project, "needs-person", text)
+    return _new_plan(project, options, kept)
 
 
 def _present(project: Project, here: str | None, options: Options) -> tuple[Plan | None, bool]:
@@ -196,17 +277,21 @@ def _present(project: Project, here: str | None, options: Options) -> tuple[Plan
         adopt_state(paths, store.read())
     undo_rollback(paths, store, project.repo.branches())
     project.notes += store.notices()
-    return _adopted(project, here, options), vanished
+    plan = _adopted(project, options)
+    names = after_renames(project.repo, plan)
+    for old, new in ((plan.branch_name, names.branch), (plan.base_branch, names.base)):
+        project.notes += [f"{old} has been renamed to {new}."] * (old != new)
+    if options.base and not options.fresh:
+        names.base = options.base
+    store.apply([names], SELF)
+    return store.read(), vanished
 
 
-def _put_away(project: Project, here: str | None, fresh: bool) -> None:
+def _put_away(project: Project, why: str, *, restorable: bool = False) -> None:
     with project.store.guard(sandboxed=True):  # heals what a crashed run left, then stands down
         plan = project.store.read()
-    switched = _switched(plan, here)
-    folder = archive(project.paths, plan, restorable=switched and not fresh)
-    why = f" It belongs to {plan.base_branch}, and this is {here}; switching back restores it."
-    why = "" if fresh else why if switched else " Its plan had been deleted."
-    project.notes.append(f"Archived the run on {plan.branch_name} in {folder}.{why}")
+    folder = archive(project.paths, plan, restorable=restorable)
+    project.notes.append(f"Archived the run on {plan.branch_name} in {folder}. {why}".strip())
 
 
 def _restored(project: Project, here: str | None, present: Plan | None) -> bool:
@@ -216,39 +301,138 @@ def _restored(project: Project, here: str | None, present: Plan | None) -> bool:
     return restored
 
 
-def _follow_user(project: Project, plan: Plan, options: Options) -> None:
-    here = project.repo.current_branch()
-    goal_file = choose_goal(project.paths, options.goal, plan.goal_file)
-    base = plan.base_branch or (here if here != plan.branch_name else None)
-    if (goal_file, base) != (plan.goal_file, plan.base_branch):
-        project.store.apply([SetGoal(goal_file=goal_file, base_branch=base)], SELF)
-    if options.goal and plan.tasks and goal_file != plan.goal_file:
+def _new_plan(project: Project, options: Options, goal_file: str | None) -> Plan:
+    paths, store = project.paths, project.store
+    if options.branch:
+        require_free(paths, project.repo, options.branch)
+    store.create(new_plan(paths.checkout.name, "", choose_goal(paths, options.goal, goal_file)))
+    _adopted(project, options)
+    project.notes += filter(None, store.apply([carry_over(paths)], SELF))
+    return store.read()
+
+
+def _adopted(project: Project, options: Options) -> Plan:
+    paths, repo, plan = project.paths, project.repo, project.store.read()
+    if plan.id is None:
+        branch = plan.branch_name or options.branch
+        if not branch:
+            goal = read_goal(paths.checkout / choose_goal(paths, options.goal, plan.goal_file))
+            branch = free_name(paths, repo, default_name(repo, project.settings.branch.name, goal))
+        elif not plan.branch_name:
+            require_free(paths, repo, branch)
+        base = options.base or repo.current_branch()
+        adopt = Adopt(base_branch=base if base != branch else None, branch=branch)
+        project.store.apply([adopt], SELF)
+    adopt_state(paths, project.store.read())
+    return project.store.read()
+
+
+def _judge(project: Project, plan: Plan, options: Options) -> GoalIs:
+    if options.keep_plan:
+        return GoalIs.THE_SAME
+    goal = _goal(project, plan, options)[1]
+    return judge_goal(project.paths, project.repo, plan, goal, standing(project.paths, plan))
+
+
+def _goal(project: Project, plan: Plan, options: Options) -> tuple[str, Goal]:
+    """The goal's file and its text. The plan's own copy stands in for what git has taken away."""
+    paths, repo = project.paths, project.repo
+    saved = None if options.goal else saved_goal(paths)
+    try:
+        goal_file = choose_goal(paths, options.goal, plan.goal_file)
+    except ColonyError:
+        if saved is None or (paths.checkout / plan.goal_file).exists():
+            raise
+        return plan.goal_file, saved
+    goal = read_goal(paths.checkout / goal_file)
+    if saved and plan.base_branch and repo.current_branch() in (plan.branch_name, None):
+        base, head = repo.resolve(f"refs/heads/{plan.base_branch}"), repo.resolve("HEAD")
+        older = committed_goal(repo, plan, base and head and merge_base(repo, base, head))
+        if goal == older and head != base:
+            return goal_file, saved
+    return goal_file, goal
+
+
+def _follow_goal(project: Project, options: Options) -> None:
+    """Makes the goal the plan's. A command that only runs the gate accepts no change to it."""
+    paths, plan = project.paths, project.store.read()
+    if options.scope == "gate":
+        return
+    goal_file, goal = _goal(project, plan, options)
+    if goal_file != plan.goal_file:
+        project.store.apply([SetGoal(goal_file=goal_file)], SELF)
+        if options.goal and plan.tasks:
+            project.notes.append(
+                f"The goal is now {goal_file}. The plan's tasks stay; --fresh starts a new plan."
+            )
+    if not (paths.checkout / goal_file).exists():
+        project.notes.append(f"{goal_file} is gone, so the goal as it last read stays in force.")
+    with Journal(paths.state, create=True) as journal:
+        keep_goal(journal, goal)
+
+
+def _follow_branch(project: Project, options: Options) -> None:
+    """Brings the plan into line with what a person has asked for, or done to, its branch."""
+    paths, repo, store = project.paths, project.repo, project.store
+    plan, here = store.read(), repo.current_branch()
+    name, base, branch = plan.branch_name, plan.base_branch, standing(paths, plan)
+    if options.branch and options.branch != name:
+        require_free(paths, repo, options.branch)
+        project.branch().rename(name := options.branch)
+    # A run that began on no branch takes as its base none that would bring in other commits.
+    if base is None and here not in (None, plan.branch_name):
+        head = repo.resolve("HEAD")
+        unused = branch is None or project.branch().unused()
+        base = here if unused or (head and branch and repo.is_ancestor(head, branch.tip)) else None
+    store.apply([SetBranches(branch=name, base=base)], SELF)
+    if branch:
+        project.notes += filter(None, store.apply([ReopenRemoved(standing=branch)], SELF))
+    if options.scope == "gate":
+        return
+    if branch and branch.merged:
+        _after_merge(project, options, branch)
+    elif here == base and project.branch().start_again():
+        project.notes.append(f"Nothing has landed on {name} yet, so it now starts from HEAD.")
+    elif base and branch and not branch.base and base != here:
         project.notes.append(
-            f"The goal is now {goal_file}. The plan's tasks stay; --fresh starts a new plan."
+            f"The base branch, {base}, is gone. `colony sync --base BRANCH` names another."
         )
-    if options.scope != "gate" and here == base and project.branch().start_again():
-        project.notes.append(f"Nothing has landed yet, so {plan.branch_name} now starts from HEAD.")
+
+
+def _after_merge(project: Project, options: Options, branch: Standing) -> None:
+    """Ends at a goal that is met and merged, or has the rest of its work start from the base."""
+    paths, repo, plan = project.paths, project.repo, project.store.read()
+    name, goal, cadence = plan.branch_name, saved_goal(paths), plan.cadence
+    assert goal and branch.base_commit
+    met = cadence.validated_tip and cadence.validated_goal == goal.digest and not unfinished(plan)
+    if met and options.scope == "build" and not options.evolve:
+        text = (
+            f"The goal is met, and {branch.base} has all the work of {name}. Nothing was spent.\n"
+            f"Write the next goal in {plan.goal_file}, and run `colony build`."
+        )
+        raise NothingToRun(project, "complete", text)
+    # After a squash or a rebase, a second pull request would list the merged commits again.
+    rewritten = not repo.is_ancestor(branch.tip, branch.base_commit)
+    movable = project.settings.branch.follow_base and not project.branch().in_use()
+    if branch.deleted or (rewritten and movable):
+        names = SetBranches(branch=free_name(paths, repo, name), base=plan.base_branch)
+        project.store.apply([names], SELF)
+        project.branch().start_at(branch.base_commit)
+        project.notes.append(
+            f"{name} has been merged, so work goes on from {branch.base}, on {names.branch}."
+        )
+
+
+def _kept_goal(paths: ProjectPaths, earlier: Plan) -> str | None:
+    return earlier.goal_file if (paths.checkout / earlier.goal_file).exists() else None
+
+
+def _command(options: Options, goal: Path | None) -> str:
+    """The build that the person asked for, to run again."""
+    chosen = {"--goal": goal, "--branch": options.branch}
+    words = [str(word) for pair in chosen.items() if pair[1] for word in pair]
+    return f"{options.again()} {shlex.join(words)}".strip()
 
 
 def _switched(plan: Plan, here: str | None) -> bool:
     return bool(here and plan.base_branch) and here not in (plan.base_branch, plan.branch_name)
-
-
-def _adopted(project: Project, here: str | None, options: Options) -> Plan:
-    plan = project.store.read()
-    if plan.id is None:
-        branch = plan.branch_name or _free_branch(project, options.goal, plan.goal_file)
-        adopt = Adopt(base_branch=here if here != branch else None, branch=branch)
-        project.store.apply([adopt], SELF)
-    adopt_state(project.paths, project.store.read())
-    return project.store.read()
-
-
-def _free_branch(project: Project, asked: Path | None, planned: str) -> str:
-    """A branch name from the goal's title that no earlier run has, here or on a remote."""
-    paths, repo = project.paths, project.repo
-    slug = read_goal(paths.checkout / choose_goal(paths, asked, planned)).slug
-    taken = repo.branches()
-    name = f"colony-{slug}" if "colony" in taken else f"colony/{slug}"  # git cannot have both
-    names = (name if n == 1 else f"{name}-{n}" for n in count(1))
-    return next(name for name in names if name not in taken and not repo.published(name))

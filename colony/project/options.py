@@ -27,6 +27,10 @@ class Options:
     workers: int = 1
     sandboxed: bool = True
     fresh: bool = False
+    keep_plan: bool = False
+    """The goal is a change to the plan's, however different it reads."""
+    branch: str | None = None
+    base: str | None = None
     evolve: bool = False
     cluster: str | None = None
     max_cost: float | None = None

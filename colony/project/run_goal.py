@@ -1,4 +1,4 @@
-"""The run's own copy of its goal, which follows a person's edits and not git's swaps of the file."""
+"""The run's own copy of its goal, which follows a person's edits, and not git's checkouts."""
 
 import re
 import time
@@ -8,29 +8,42 @@ from itertools import pairwise
 from pathlib import Path
 
 from colony.errors import ColonyError
-from colony.files import write_atomic
 from colony.git.repo import Repo
-from colony.journal.events import Noted
+from colony.journal.events import Noted, Record
 from colony.journal.store import Journal
 from colony.paths import ProjectPaths, file_signature
 from colony.plan.models import Plan
 from colony.project.goal import Goal, read_goal
 
-COPY = "goal.md"
 MOST = 0.75
 """The share of a goal's wording that another must keep, to be taken for an edit of it."""
 
 
+class _SavedGoal(Record):
+    text: str
+
+
 def saved_goal(paths: ProjectPaths) -> Goal | None:
     """The goal as the plan last had it. Colony 0.1.0 kept none."""
-    with suppress(ColonyError):
-        return read_goal(paths.state / COPY)
-    return None
+    with Journal(paths.state) as journal:
+        return _load(journal, "goal")
 
 
-def keep_goal(paths: ProjectPaths, goal: Goal) -> None:
-    if goal != saved_goal(paths):
-        write_atomic(paths.state / COPY, goal.text.encode(), durable=False)
+def earlier_goal(journal: Journal, digest: str) -> Goal | None:
+    """The goal with this digest, if a run has read it."""
+    return _load(journal, f"goal:{digest}")
+
+
+def keep_goal(journal: Journal, goal: Goal) -> None:
+    """Saves the goal as the plan's, and by its digest, to show a later planner what has changed."""
+    if goal != _load(journal, "goal"):
+        for key in (f"goal:{goal.digest}", "goal"):
+            journal.save(key, _SavedGoal(text=goal.text))
+
+
+def _load(journal: Journal, key: str) -> Goal | None:
+    saved = journal.load(key, _SavedGoal)
+    return Goal(saved.text) if saved else None
 
 
 def committed_goal(repo: Repo, plan: Plan, revision: str | None) -> Goal | None:
@@ -60,10 +73,10 @@ class GoalFile:
     """The goal during a run, read again whenever a person edits it. Reading starts no git."""
 
     def __init__(self, paths: ProjectPaths, plan: Plan, repo: Repo, journal: Journal) -> None:
-        self._paths, self._journal = paths, journal
+        self._journal = journal
         self._path = paths.checkout / plan.goal_file
         self._signature = file_signature(self._path)
-        self._goal = saved_goal(paths) or read_goal(self._path)
+        self._goal = _load(journal, "goal") or read_goal(self._path)
         self._admin = Path(repo.user.text("rev-parse", "--absolute-git-dir"))
         self._own_head = f"ref: refs/heads/{plan.branch_name}"
         self._homes = {self._head(), self._own_head, f"ref: refs/heads/{plan.base_branch}"}
@@ -100,8 +113,8 @@ class GoalFile:
         else:
             self._earlier.add(self._goal.digest)
             self._goal = found
-            keep_goal(self._paths, found)
-            text = "The goal has changed. Later turns get the new one, and it is validated."
+            keep_goal(self._journal, found)
+            text = "The goal has changed. It goes to the planner before any other turn starts."
             self._journal.add(Noted(text=text))
         return self._goal
 
