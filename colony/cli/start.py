@@ -66,10 +66,16 @@ def init(
 
 
 def bootstrap(
-    goal: Goal = None, agent: Agent = None, fresh: Fresh = False, branch: BranchName = None, no_sandbox: NoSandbox = False
+    goal: Goal = None,
+    agent: Agent = None,
+    fresh: Fresh = False,
+    branch: BranchName = None,
+    no_sandbox: NoSandbox = False,
 ) -> None:
     """Have an agent turn the goal into a plan."""
-    options = Options(scope="plan", goal=goal, agent=agent, fresh=fresh, branch=branch, sandboxed=not no_sandbox)
+    options = Options(
+        scope="plan", goal=goal, agent=agent, fresh=fresh, branch=branch, sandboxed=not no_sandbox
+    )
     raise typer.Exit(run(options))
 
 

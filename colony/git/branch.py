@@ -69,7 +69,9 @@ class Branch:
     def in_use(self) -> bool:
         """Whether a person has the branch checked out, or has commits on it that the tip lacks."""
         head, tip = self.peek()
-        return bool(self._checked_out_in() or (head and tip and not self.repo.is_ancestor(head, tip)))
+        return bool(
+            self._checked_out_in() or (head and tip and not self.repo.is_ancestor(head, tip))
+        )
 
     def start_again(self) -> bool:
         """Moves an unused branch to HEAD, so that a fix for a failed start takes effect."""

@@ -110,7 +110,9 @@ def reverted_by_hand(repo: Repo, head: str, since: Sequence[str]) -> set[str]:
 def renamed_to(repo: Repo, name: str) -> str | None:
     """Returns the present name of a branch that `git branch -m` has renamed."""
     search = ("--fixed-strings", f"--grep-reflog=renamed refs/heads/{name} to ")
-    rows = repo.store.text("log", "-g", "--branches", "--no-show-signature", *search, "--format=%gD")
+    rows = repo.store.text(
+        "log", "-g", "--branches", "--no-show-signature", *search, "--format=%gD"
+    )
     names = {row.rpartition("@{")[0].removeprefix("refs/heads/") for row in rows.split()}
     return names.pop() if len(names) == 1 else None
 

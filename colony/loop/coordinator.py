@@ -32,8 +32,8 @@ from colony.loop.turn_runner import TurnRunner
 from colony.plan.models import SELF
 from colony.plan.roles import Role
 from colony.plan.store import PlanStore
-from colony.project.goal import GoalFile
 from colony.project.options import Options
+from colony.project.run_goal import GoalFile
 from colony.settings import Settings
 
 TICK = 0.2

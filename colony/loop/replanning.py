@@ -6,7 +6,8 @@ from colony.journal.events import UNCOUNTED, TurnEnded
 from colony.journal.store import Journal
 from colony.plan.models import Actor, Plan
 from colony.plan.operation import Operation
-from colony.project.goal import Goal, earlier_goal
+from colony.project.goal import Goal
+from colony.project.run_goal import earlier_goal
 
 
 def needs_planner(plan: Plan, goal: str) -> bool:

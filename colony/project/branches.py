@@ -29,7 +29,9 @@ def default_name(repo: Repo, pattern: str, goal: Goal) -> str:
     """The setting `branch.name`, filled in for this goal."""
     name = pattern.replace("{goal}", goal.slug)
     folder, _, rest = name.partition("/")
-    return f"{folder}-{rest}" if rest and folder in repo.branches() else name  # git cannot have both
+    return (
+        f"{folder}-{rest}" if rest and folder in repo.branches() else name
+    )  # git cannot have both
 
 
 def free_name(paths: ProjectPaths, repo: Repo, name: str) -> str:

@@ -23,14 +23,28 @@ from colony.plan.models import SELF, Actor, Plan
 from colony.plan.operation import Operation
 from colony.plan.store import PlanStore
 from colony.plan.tasks import new_plan
-from colony.project.archive import adopt_state, archive, has_archived_run, restore, saved_plan, undo_rollback
-from colony.project.branches import SetBranches, after_renames, default_name, free_name, require_base, require_free
-from colony.project.next_goal import GoalIs, another_goal_text, carry_over, judge_goal, unfinished
-from colony.project.run_goal import committed_goal, keep_goal, saved_goal
-from colony.project.standing import ReopenRemoved, Standing, standing
+from colony.project.archive import (
+    adopt_state,
+    archive,
+    has_archived_run,
+    restore,
+    saved_plan,
+    undo_rollback,
+)
+from colony.project.branches import (
+    SetBranches,
+    after_renames,
+    default_name,
+    free_name,
+    require_base,
+    require_free,
+)
 from colony.project.goal import Goal, check_new, choose_goal, find_goal, read_goal
 from colony.project.moved import check_not_moved, mark_owner
+from colony.project.next_goal import GoalIs, another_goal_text, carry_over, judge_goal, unfinished
 from colony.project.options import Options
+from colony.project.run_goal import committed_goal, keep_goal, saved_goal
+from colony.project.standing import ReopenRemoved, Standing, standing
 from colony.sandbox.cluster_keys import hiding_keys
 from colony.settings import Settings, load_settings
 from colony.text import join_first
@@ -218,7 +232,8 @@ def _choose_plan(project: Project, options: Options) -> Plan:
                 goal, branch = _goal(project, plan, options)[1], standing(paths, plan)
                 command = _command(options, options.goal)
                 text = another_goal_text(project.repo, plan, goal, branch, command)
-                raise NothingToRun(project, "needs-person", text)
+                planning = options.scope == "plan"
+                raise NothingToRun(project, "failed" if planning else "needs-person", text)
     kept = _kept_goal(paths, plan)
     choose_goal(paths, options.goal, kept)  # likewise
     if options.branch and (options.branch != plan.branch_name or standing(paths, plan)):

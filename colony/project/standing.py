@@ -7,6 +7,7 @@ which only read seldom start git.
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from colony.control import running_build
 from colony.errors import ColonyError
 from colony.files import write_atomic
 from colony.journal import queries
@@ -57,11 +58,6 @@ class Standing(Record):
         """Returns the tasks that count as done by a commit that has been removed."""
         return [t for t in plan.tasks if t.done and t.done.commit in self.removed]
 
-    def behind_text(self, branch: str) -> str:
-        """Says how far behind its base the branch is; empty if it is not."""
-        lacks = f"{branch} is {plural(self.behind, 'commit')} behind {self.base}"
-        return f"{lacks}, so what was tested is not what would merge." if self.behind else ""
-
 
 class _Cached(Record):
     key: str
@@ -91,11 +87,15 @@ def standing(paths: ProjectPaths, plan: Plan) -> Standing | None:
     return found
 
 
-def standing_if_readable(paths: ProjectPaths, plan: Plan) -> Standing | None:
-    """The same, for a report, which must still be shown if git fails."""
+def standing_at_rest(paths: ProjectPaths, plan: Plan) -> Standing | None:
+    """The same, for a report: None if git fails, or while a run is moving the branch."""
     with suppress(ColonyError):
-        return standing(paths, plan)
+        return None if running_build(paths) else standing(paths, plan)
     return None
+
+
+def behind_text(branch: str, commits: int, base: str | None) -> str:
+    return f"{branch} is {plural(commits, 'commit')} behind {base}"
 
 
 class ReopenRemoved(Operation):
@@ -142,8 +142,7 @@ def _read(repo: "Repo", plan: Plan, landings: list[str]) -> Standing | None:
     if base:
         found.base, found.base_commit = plan.base_branch, base
         found.fork = history.shared_point(repo, tip, base)
-        found.merged = bool(landings) and found.fork == tip
-        found.behind = 0 if found.merged else history.count_lacking(repo, tip, base)
+        found.behind = history.count_lacking(repo, tip, base)
     if not landings:
         return found
     places = history.find_commits(repo, landings, tip)
@@ -156,6 +155,8 @@ def _read(repo: "Repo", plan: Plan, landings: list[str]) -> Standing | None:
     if found.fork:
         ahead = set(repo.store.text("rev-list", tip, f"^{found.fork}", "--").split())
         found.in_base = {landed for landed, commit in now.items() if commit not in ahead}
+        if found.in_base and not ahead:
+            found.merged, found.behind = True, 0
     if found.deleted and not found.merged and (restart := base or repo.resolve("HEAD")):
         left = history.find_commits(repo, [c for c in now if c not in found.in_base], restart)
         found.removed |= {landed for landed, commit in left.items() if commit is None}

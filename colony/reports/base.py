@@ -8,8 +8,10 @@ from typing import Generic, TypeVar
 from pydantic import ConfigDict
 
 from colony.paths import ProjectPaths
-from colony.plan.models import Model, Plan
+from colony.plan.models import SELF, Model, Plan
+from colony.plan.parsing import editable
 from colony.plan.store import PlanStore
+from colony.project.standing import ReopenRemoved, standing_at_rest
 from colony.text import strip_controls
 
 T = TypeVar("T")
@@ -57,6 +59,13 @@ def plan_store(paths: ProjectPaths) -> PlanStore:
 
 
 def read_plan(paths: ProjectPaths) -> Plan:
-    """The plan, or an empty one if there is none. Callers share it, so none may change it."""
+    """The plan, or an empty one if there is none. Callers share it, so none may change it.
+
+    A task whose commit a person has taken off the branch is open, as the next run will find it.
+    """
     store = plan_store(paths)
-    return store.read() if store.exists() else Plan(tasks=[])
+    plan = store.read() if store.exists() else Plan(tasks=[])
+    if (branch := standing_at_rest(paths, plan)) and branch.removed_tasks(plan):
+        plan = editable(plan)
+        ReopenRemoved(standing=branch).apply(plan, SELF)
+    return plan

@@ -11,6 +11,7 @@ from colony.plan.left_out import left_out_text, restore_command
 from colony.plan.models import Change, ChangeKind, Hold, Pause, Plan, Signal, Task
 from colony.plan.ranking import pause_for, ready
 from colony.plan.tasks import lookup
+from colony.project.standing import behind_text
 from colony.reports import phrases
 from colony.reports.base import Page, View, command
 from colony.reports.document import Item, Section, Tone
@@ -18,12 +19,14 @@ from colony.reports.health import BreakerView
 from colony.reports.runs import RunView
 from colony.signals.bugs import is_open_bug, open_bugs
 from colony.signals.signals import live, priority, quotes, sources, state
-from colony.text import one_line, plural
+from colony.text import join_first, one_line, plural
 
 _NEEDS: dict[str, tuple[Tone, str]] = {
     "failure": ("bad", "failed"),
     "breaker": ("bad", "breaker"),
     "catch-up": ("warn", "branch"),
+    "behind": ("warn", "branch"),
+    "removed": ("warn", "branch"),
     "attempts": ("bad", "blocked"),
     "dependency": ("plain", "waiting"),
     "bug": ("bad", "bug"),
@@ -36,7 +39,8 @@ class Need(View):
     """One thing that waits for a person, and the commands that settle it."""
 
     kind: str
-    """failure, breaker, catch-up, held, question, attempts, dependency, left-out, bug or paused.
+    """failure, breaker, catch-up, removed, behind, held, question, attempts, dependency, left-out,
+    bug or paused.
 
     Of what holds nothing up: shelved, proposal, suppressed, signal, contested or hot.
     """
@@ -98,6 +102,15 @@ def _of_run(run: RunView | None, breaker: BreakerView) -> list[Need]:
         title = f"Bring {run.branch} up to date"
         why = "When the run ended, a local edit was in the way. The landings are safe."
         found.append(Need(kind="catch-up", title=title, why=why, commands=[run.catch_up]))
+    if run and run.removed:
+        title = f"{run.branch} no longer has the work of {join_first(run.removed)}"
+        why = "The next run does that work again, unless you drop its task."
+        drop = command("plan", "update", run.removed[0], "--status", "dropped")
+        found.append(Need(kind="removed", title=title, why=why, commands=[run.again, drop]))
+    if run and run.behind:
+        title = behind_text(run.branch, run.behind, run.base_branch)
+        why = "What was tested is not what would merge. This merges them in, through the gate."
+        found.append(Need(kind="behind", title=title, why=why, commands=[command("sync")]))
     return found
 
 

@@ -9,8 +9,9 @@ from colony.journal import queries
 from colony.journal.events import Outcome, RunEnded, RunStarted
 from colony.journal.store import Journal
 from colony.paths import ProjectPaths
+from colony.project.standing import standing_at_rest
 from colony.reports import phrases
-from colony.reports.base import View, command
+from colony.reports.base import View, command, plan_store
 from colony.reports.document import Tone
 from colony.text import clip, one_line, plural
 
@@ -51,6 +52,14 @@ class RunView(View):
     again: str
     """The command that goes on with the same options."""
     catch_up: str = ""
+    base_branch: str | None = None
+    """Like `behind`, `merged` and `removed`, as things stand now. Unset while a run is going."""
+    behind: int = 0
+    """How many commits of the base branch the branch lacks."""
+    merged: bool = False
+    """The base branch has all that has landed."""
+    removed: list[str] = []
+    """The tasks whose commits a person has taken off the branch since the last run."""
 
 
 def find_run(paths: ProjectPaths, journal: Journal, number: int | None = None) -> RunView | None:
@@ -79,6 +88,11 @@ def find_run(paths: ProjectPaths, journal: Journal, number: int | None = None) -
         run.reason, run.fix, run.catch_up = end.reason, end.fix, end.catch_up
     elif not alive:
         run.reason = "The run was killed before it could end. What landed is on the branch."
+    plan = plan_store(paths).read() if run.latest and plan_store(paths).exists() else None
+    if plan and (branch := standing_at_rest(paths, plan)):
+        run.branch, run.base_branch = plan.branch_name, branch.base
+        run.behind, run.merged = branch.behind, branch.merged
+        run.removed = [task.id for task in branch.removed_tasks(plan)]
     return run
 
 
@@ -96,6 +110,8 @@ def run_outcome(run: RunView | None) -> tuple[Tone, str]:
     """The tone and the headline for a run's state."""
     if run and run.state == "complete" and run.scope != "build":
         return "plain", "Planned" if run.scope == "plan" else "The gate has finished"
+    if run and run.state == "complete" and run.removed:
+        return "warn", "No longer complete"
     return OUTCOMES[run.state] if run else ("plain", "No run yet")
 
 
@@ -117,5 +133,6 @@ def run_facts(run: RunView | None) -> list[str]:
         f"run {run.number} on {one_line(run.branch)}",
         f"{phrases.clock(run.started, '%a %d %b %H:%M')}, {phrases.duration(ended - run.started)}",
         run.agent and f"{one_line(run.agent)}, {plural(run.workers, 'worker')}",
+        *([f"merged into {one_line(run.base_branch or '')}"] if run.merged else []),
         *([] if run.sandboxed else ["no sandbox"]),
     ]

@@ -18,6 +18,7 @@ from colony.journal.store import Journal
 from colony.paths import ProjectPaths
 from colony.plan.models import Plan
 from colony.project.goal import read_goal
+from colony.project.run_goal import saved_goal
 from colony.reports.base import read_plan, short
 from colony.reports.report import report
 from colony.text import clip, one_line, strip_controls
@@ -79,8 +80,9 @@ def _landed(paths: ProjectPaths, plan: Plan) -> Branch:
 
 
 def _title(paths: ProjectPaths, plan: Plan) -> str:
-    goal = paths.checkout / plan.goal_file
-    return (goal.is_file() and read_goal(goal).title) or one_line(plan.branch_name)
+    file = paths.checkout / plan.goal_file
+    goal = saved_goal(paths) or (read_goal(file) if file.is_file() else None)
+    return (goal and goal.title) or one_line(plan.branch_name)
 
 
 def _replaced(old: str, new: str) -> str:

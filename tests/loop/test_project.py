@@ -3,11 +3,12 @@
 import itertools
 import json
 import shutil
+from contextlib import suppress
 
 import pytest
 
 from colony.project import archive
-from colony.project.open import open_project
+from colony.project.open import NothingToRun, open_project
 from colony.project.options import Options
 from tests.support.colonies import BRANCH, FILES
 from tests.support.repos import commit, git, write
@@ -134,9 +135,10 @@ def test_a_wrong_command_leaves_the_plan_as_it_was(colony):
     before = colony.paths.plan.read_bytes()
 
     assert "no goal at" in colony.run("init", "--fresh", "--goal", "typo.md", code=1)
-    assert "already has tasks" in colony.run("bootstrap", "--goal", "other.md", code=1)
+    assert "1 task left" in colony.run("bootstrap", "--goal", "other.md", code=1)
     assert colony.paths.plan.read_bytes() == before
-    assert "`colony build --goal other.md`" in colony.build("--fresh", "--goal", "other.md", code=4)
+    assert "Archived" in colony.build("--fresh", "--goal", "other.md")
+    assert colony.turns() == ["bootstrap", "T-001", "validator"]
 
 
 def test_a_hand_made_plan_finds_a_goal_in_another_case_and_a_free_branch(colony):
@@ -184,6 +186,8 @@ def test_a_linked_worktree_with_a_detached_head_and_a_goal_outside(colony, tmp_p
 
     colony.path = top
     assert "T-001.txt" in colony.files("colony/outside")
+    assert "The only task" in colony.run("plan", "summary")
+    (top / "goal.md").unlink()
     assert f"The plan is in {linked}" in colony.run("init")
 
 
@@ -197,7 +201,7 @@ def test_a_fix_for_a_failed_start_takes_effect_and_later_commits_are_named(colon
     colony.build()
 
     tip = colony.git("rev-parse", BRANCH)
-    commit(colony.path, {"later.txt": "", "goal.md": "# A larger goal\n"})
+    commit(colony.path, {"later.txt": "", "goal.md": "# A small goal\n\nAnd more.\n"})
     assert "lacks, which change: later.txt." in colony.run("init")
     assert colony.git("rev-parse", BRANCH) == tip
 
@@ -213,7 +217,7 @@ def test_an_unborn_branchs_first_commit_becomes_the_start(colony):
 
 
 def track_plan(colony):
-    colony.git("add", "agent-colony/plan.json")
+    colony.git("add", "-f", "agent-colony/plan.json")
     colony.git("commit", "-m", "Keep the plan")
 
 
@@ -286,7 +290,7 @@ def test_a_crash_while_archiving_or_restoring_loses_nothing(colony, monkeypatch,
 
     def visit(branch):
         colony.git("switch", "-C", branch)
-        with open_project(Options()):
+        with suppress(NothingToRun), open_project(Options()):
             pass
 
     def move(source, target):

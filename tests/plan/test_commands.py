@@ -49,7 +49,7 @@ def test_only_the_plan_shows_in_git_and_it_is_found_from_a_subfolder(repo):
     plan(repo, "init")
     (repo / "src").mkdir()
     plan(repo / "src", "create --title One")
-    assert git(repo, "status", "--porcelain", "-uall") == "?? agent-colony/plan.json"
+    assert git(repo, "status", "--porcelain", "-uall") == ""
 
 
 def test_a_batch_uses_the_command_lines_grammar(store, tmp_path):

@@ -10,6 +10,7 @@ import pytest
 
 from colony.errors import ColonyError
 from colony.operations.commands import AddComment, CastVote, Create
+from colony.paths import last_good
 from colony.plan import parsing
 from colony.plan.adoption import Adopt
 from colony.plan.models import Outsider
@@ -111,7 +112,7 @@ def test_a_damaged_file_is_explained_and_left_alone(store, data, words):
         with pytest.raises(ColonyError, match=words):
             call()
     assert store.path.read_bytes() == data
-    assert len(json.loads(parsing.last_good(store.path).read_bytes())["tasks"]) == 3
+    assert len(json.loads(last_good(store.path).read_bytes())["tasks"]) == 3
 
 
 def test_a_plan_over_the_limit_is_neither_written_nor_read(store, paths, monkeypatch):

@@ -7,8 +7,9 @@ import pytest
 from colony.errors import ColonyError
 from colony.operations.batch import Batch
 from colony.operations.commands import AddComment, Create, EditSubtask, LeaveSignal, Update
+from colony.paths import last_good
 from colony.plan.models import LogEntry
-from colony.plan.parsing import dump, last_good, parse
+from colony.plan.parsing import dump, parse
 from tests.plan.support import PERSON, edit
 
 
