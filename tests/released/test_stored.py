@@ -82,7 +82,7 @@ def test_the_history_and_the_state_of_the_gate_are_found(released):
 
     status = found["status"]
     assert pick(status["run"], "number state tip workers") == (5, "killed", TIP, 2)
-    needs = [("held", "T-009"), ("question", "T-006"), ("attempts", "T-005")]
+    needs = [("held", "T-009"), ("question", "T-006"), ("attempts", "T-005"), ("paused", None)]
     assert rows(status["needs"], "kind task") == rows(killed["needs"], "kind task") == needs
     assert rows(found["log --all"]["iterations"], "iteration role task ending result") == [
         (0, "bootstrap", None, "finished", None),
