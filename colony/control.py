@@ -1,4 +1,4 @@
-"""The lock that allows one run of a plan at a time, and the requests to pause or stop that run."""
+"""The lock that allows one run of a plan at a time, and the requests that a person makes of it."""
 
 import fcntl
 import os
@@ -10,7 +10,7 @@ from typing import Literal
 from colony.errors import ColonyError
 from colony.paths import ProjectPaths
 
-Request = Literal["pause", "stop", "stop-now"]
+Request = Literal["pause", "stop", "stop-now", "sync"]
 
 
 @contextmanager
@@ -66,6 +66,14 @@ def ask(paths: ProjectPaths, request: Request) -> None:
 def resume(paths: ProjectPaths) -> None:
     """Withdraws a request to pause."""
     (paths.state / "asked-pause").unlink(missing_ok=True)
+
+
+def take(paths: ProjectPaths, request: Request) -> bool:
+    """Returns whether a person has made this request, and clears it."""
+    with suppress(FileNotFoundError):
+        (paths.state / f"asked-{request}").unlink()
+        return True
+    return False
 
 
 def asked(paths: ProjectPaths, request: Request) -> bool:

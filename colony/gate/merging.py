@@ -50,7 +50,7 @@ def merge(
         raise Rejection("merge", "conflict", reason, conflicts=merged.conflicts, rivals=tasks)
     entry.kept_both, entry.regenerated = merged.kept_both, merged.regenerated
     entry.notes["merge"] = merge_note(merged).strip().replace("\n", " ")
-    if merged.tree == repo.tree(onto):
+    if merged.tree == repo.tree(onto) and not change.merges:
         return None
     trailers = {"Colony-Task": change.task} if change.task else {}
     trailers |= {"Colony-Role": change.role, "Colony-Iteration": str(change.iteration)}
@@ -58,7 +58,8 @@ def merge(
         trailers["Colony-Reverts"] = change.commit
     body = change.message or change.note
     message = commit_message(mask(change.title, secrets), mask(body, secrets), trailers)
-    return Diff(repo, onto, repo.commit(merged.tree, [onto], message, sign=True))
+    parents = [onto, change.merges] if change.merges else [onto]
+    return Diff(repo, onto, repo.commit(merged.tree, parents, message, sign=True))
 
 
 def batch_commit(repo: Repo, tip: str, batch: Sequence[Entry]) -> Diff:

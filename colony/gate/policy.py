@@ -54,7 +54,7 @@ class Policy:
 
     def _violations(self, diff: Diff) -> Iterator[str]:
         """Yields the violations that names and sizes show, and only then reads files."""
-        for path in filter(self._is_protected, diff.paths):
+        for path in filter(self.is_protected, diff.paths):
             yield f"{path} is protected: leave it as it was."
         yield from replaced_ignored(diff)
         if too_large := list(islice(self._too_large(diff), LISTED)):
@@ -83,10 +83,10 @@ class Policy:
         for link in (file.path for file in diff.present if file.mode == SYMLINK):
             written = posixpath.join(posixpath.dirname(link), links.targets[link])
             places = posixpath.normpath(written), links.destination(link).path
-            if target := next(filter(self._is_protected, places), None):
+            if target := next(filter(self.is_protected, places), None):
                 yield f"{link} is a link to {target}, which is protected."
 
-    def _is_protected(self, path: str) -> bool:
+    def is_protected(self, path: str) -> bool:
         """Whether a path is protected, or would replace the folder of one that is."""
         path = fold(path)
         return self._globs.match_file(path) or any(

@@ -215,10 +215,11 @@ class BackgroundSensors:
         score = total(evidence)
         landing = landing_of(self.state.journal, suspect)
         change = landing.change if landing and landing.change.kind != ChangeKind.REVERT else None
+        revertible = change is not None and not change.merges  # That would undo the base's work.
         return Regressed(
             sensors=sensors,
             detail=detail,
-            action=action(score, self.settings.gate, revertible=change is not None),
+            action=action(score, self.settings.gate, revertible=revertible),
             score=score,
             evidence=evidence,
             commit=suspect,

@@ -71,6 +71,14 @@ class Tip:
             self._measure(commit, self._proven_at(commit, starting=fresh), fresh=fresh)
         return commit
 
+    def proof_for(self, commit: str) -> ProvenSensors:
+        """Returns the proof that a commit would have as the tip. Nothing is saved."""
+        return self._proven_at(commit, starting=False)
+
+    def adopt(self, proven: ProvenSensors) -> None:
+        """Puts a proof's sensors in force on the tip, and no others."""
+        self._measure(self.state.now.saved.tip, proven, fresh=False)
+
     def measure_again(self) -> None:
         """Runs afresh the sensors whose tests began to fail with no change to the code."""
         now = self.state.now

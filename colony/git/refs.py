@@ -66,6 +66,11 @@ def left_out_ref(attempt: str) -> str:
     return f"{attempt}-left-out"
 
 
+def merge_ref(plan: Plan, commit: str) -> str:
+    """Returns the ref that keeps a commit which a task is to merge in."""
+    return f"refs/colony/{plan.id}/merges/{commit[:12]}"
+
+
 def tip_ref(plan: Plan) -> str:
     """Returns Colony's own ref for what has landed."""
     return f"refs/colony/{plan.id}/tip"

@@ -6,6 +6,7 @@ import subprocess
 from urllib.parse import urlsplit
 
 from colony.errors import ColonyError
+from colony.git.history import shared_point
 from colony.git.repo import Repo
 from colony.git.run import GitError
 from colony.text import join_first
@@ -38,8 +39,10 @@ def hosted_name(repo: Repo, remote: str) -> str | None:
     return host and f"{host}/{address.path.strip('/').removesuffix('.git')}"
 
 
-def checked_base(repo: Repo, remote: str, name: str, tip: str, base: str | None) -> str:
-    """The branch to merge into: `base`, or the remote's default.
+def checked_base(
+    repo: Repo, remote: str, name: str, tip: str, base: str | None
+) -> tuple[str, bool]:
+    """The branch to merge into, `base` or the remote's default, and whether the tip is behind it.
 
     Raises if the remote lacks it, if it is the branch to push, or if it has the tip already.
     """
@@ -60,9 +63,10 @@ def checked_base(repo: Repo, remote: str, name: str, tip: str, base: str | None)
             f"{remote} has no branch {base or 'to merge into'}.",
             "Push that branch first, or choose another with --base.",
         )
-    if repo.resolve(heads[base]) and repo.is_ancestor(tip, heads[base]):
+    fetched = repo.resolve(heads[base])
+    if fetched and shared_point(repo, tip, fetched) == tip:
         raise ColonyError(f"Everything that landed is already in {base} on {remote}.")
-    return base
+    return base, not (fetched and repo.is_ancestor(fetched, tip))
 
 
 def push_branch(repo: Repo, remote: str, tip: str, name: str) -> None:

@@ -191,6 +191,7 @@ def _end_task(plan: Plan, turn: Turn, task: Task, end: TurnEnded, limits: Limits
     """Keeps an implementer's work with its task, and queues it if the task is called done."""
     if task.status == "dropped":  # If it was split, the first part goes on with the work.
         first = next((part for part in plan.tasks if part.split_from == task.id), task)
+        first.merges = task.merges
         pass_on_comments(task, first)
         if end.files or turn.left_out:
             _keep(first, turn, end)
@@ -310,17 +311,19 @@ def _change(end: TurnEnded, title: str, task: Task | None = None) -> Change:
     latest = split_footers(end.summary)[0]
     is_taken_in = latest in message or split_footers(message)[0] in latest
     note = (message or end.summary) if is_taken_in else f"{latest}\n\n{message}"
+    is_repair = task and (task.kind == TaskKind.REPAIR or task.merges)
     return Change(
         iteration=end.iteration,
         role=end.role,
         task=task.id if task else None,
         title=title,
-        kind=ChangeKind.REPAIR if task and task.kind == TaskKind.REPAIR else ChangeKind.WORK,
+        kind=ChangeKind.REPAIR if is_repair else ChangeKind.WORK,
         commit=end.commit,
         agent=end.agent,
         note=shorten(note, NOTE_BYTES),
         message=message,
         must_pass=task.must_pass if task else [],
+        merges=task.merges if task else None,
         holds=earlier.holds if earlier else [],
         approval=earlier and earlier.approval,
         approved_earlier=earlier is not None,

@@ -142,6 +142,11 @@ class Revert(TaskDecision):
         task = tasks.find(plan, self.id)
         if task.done is None or task.done.commit is None:
             raise ColonyError(f"Colony has landed no commit for {task.id}, so none can be undone.")
+        if task.merges:
+            raise ColonyError(
+                f"{task.id} merged the base branch, and its revert would undo other people's work.",
+                "Say what is wrong in a new task: `colony plan create --title ...`.",
+            )
         if any(
             change.kind == ChangeKind.REVERT and change.task == task.id for change in plan.queue
         ):

@@ -232,6 +232,8 @@ class Task(Model):
     """What was approved of its last change, which then did not land."""
     must_pass: Sparse[list[str]] = Field(default_factory=list)
     """Watch sensors that its next change must pass before it lands."""
+    merges: Sparse[str | None] = None
+    """The commit of the base branch that it merges in, and that its landing has as a parent."""
     signals: Sparse[list[str]] = Field(default_factory=list)
     """The signals that it was made from."""
     imported_votes: Sparse[int] = 0
@@ -317,6 +319,8 @@ class Change(Model):
     message: Sparse[str] = ""
     """The body and footers of its commit, if they are not the note."""
     must_pass: list[str] = []
+    merges: Sparse[str | None] = None
+    """The commit whose merge it resolves."""
     holds: list[Hold] = []
     approval: Approval | None = None
     """Covers the listed holds and no others."""

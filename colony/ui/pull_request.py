@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from colony.paths import ProjectPaths
 from colony.plan.models import Plan
 from colony.project.goal import read_goal
 from colony.project.run_goal import saved_goal
-from colony.reports.base import read_plan, short
+from colony.reports.base import command, read_plan, short
 from colony.reports.report import report
 from colony.text import clip, one_line, strip_controls
 from colony.ui.markdown import body
@@ -46,11 +47,14 @@ def publish(
     target = base or (existing and existing["baseRefName"]) or plan.base_branch
     tip = branch.tip()
     yield from branch.notices()
-    target = checked_base(repo, remote, name, tip, target)
+    target, behind = checked_base(repo, remote, name, tip, target)
     text = f"{START}\n\n{body(report(paths))}\n\n{END}"
 
     push_branch(repo, remote, tip, name)
     yield f"Pushed {name} ({short(tip)}) to {remote}."
+    if behind:
+        fix = shlex.join(["git", "fetch", remote]), command("sync", f"{remote}/{target}")
+        yield f"{name} is behind {target} on {remote}. To test what would merge: {' && '.join(fix)}"
     if branch.diverged():
         yield f"Your own commits on {name} are not merged with Colony's yet, and were not pushed."
     if existing is None:
