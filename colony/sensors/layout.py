@@ -16,7 +16,7 @@ from colony.sensors.project_files import (
     outwards,
     span,
 )
-from colony.sensors.testfiles import is_test_module
+from colony.sensors.testfiles import is_test_file, is_test_module
 from colony.sensors.toolchains import scripts
 from colony.sensors.toolchains.registry import TOOLCHAINS, matchers
 from colony.sensors.toolchains.toolchain import Found, Toolchain, in_test_folder
@@ -197,6 +197,13 @@ def in_scope(projects: list[ProjectFolder], scope: str) -> list[ProjectFolder]:
         return inside
     around = [project for project in projects if is_within(scope, project.folder)]
     return [project for project in around if project.folder == around[-1].folder]
+
+
+def is_product_code(path: str) -> bool:
+    """Returns whether a file is code other than tests, tools' settings, copies, docs or samples."""
+    if not matchers().is_code(path) or is_test_file(path) or matchers().is_tool_file(path):
+        return False
+    return not (_CARRIED.search(path) or _SUPPORTING.match(path))
 
 
 def can_move_projects(path: str) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from colony.sensors.formats import gotest
 from colony.sensors.normalize import normalize_code
 from colony.sensors.project_files import Files, name_of, text
+from colony.sensors.toolchains.go_functions import FUNCTIONS
 from colony.sensors.toolchains.launchers import NEW_REPORT, wrapper
 from colony.sensors.toolchains.members import member_folders
 from colony.sensors.toolchains.settings_files import blocks, settings_file
@@ -108,6 +109,10 @@ TOOLCHAIN = Toolchain(
     runner_environment=_runner_environment,
     report_formats=(gotest.FORMAT,),
     build_failure_output=(r"\[(?:build|setup) failed\]",),
+    selects_by_name=True,
+    functions=(FUNCTIONS,),
+    failed_assertion_output=(r"^\s*\w+_test\.go:\d+: ",),
+    missing_name_output=(r"\.go:\d+:\d+: .*\bundefined\b",),
     settings_files=(
         settings_file("go", "*_test.go", blocks(r"func TestMain \([^)]*\)"), "TestMain"),
         settings_file("golangci-lint", ".golangci.*"),

@@ -14,6 +14,7 @@ from colony.sensors.formats import jest, launched
 from colony.sensors.normalize import canonical, normalize_code
 from colony.sensors.project_files import Files, section, table
 from colony.sensors.toolchains import node_checks, node_commands
+from colony.sensors.toolchains.node_functions import JAVASCRIPT, TYPESCRIPT
 from colony.sensors.toolchains.node_packages import (
     FETCHED_MANAGER,
     LOCK_FILES,
@@ -291,6 +292,13 @@ TOOLCHAIN = Toolchain(
     is_unselected_file=lambda test: "::" not in test and node_checks.is_module(test),
     report_formats=(jest.FORMAT, launched.BUN),
     missing_command_output=(r"^npm (?:error|ERR!) Missing script.*",),
+    functions=(JAVASCRIPT, TYPESCRIPT),
+    failed_assertion_output=(r"\bAssertionError\b", r"^Error: expect\("),
+    missing_name_output=(
+        r" is not (?:a function|a constructor|defined)\b",
+        r"Cannot find (?:module|package)|does not provide an export|Failed to (?:load|resolve)",
+        r"[Pp]roperty .* (?:does not exist|is not defined)",
+    ),
     build_failure_output=(
         r"error TS\d+:",
         "Startup Error",

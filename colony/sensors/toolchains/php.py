@@ -77,6 +77,7 @@ TOOLCHAIN = Toolchain(
         for name in ("config", "auth")
     ),
     registry_variables="COMPOSER_AUTH",
+    missing_name_output=(r"Call to undefined (?:function|method)|Class .* not found",),
     package_caches=(PackageCache("COMPOSER_CACHE_DIR", "composer", downloads_only=True),),
     settings_files=(settings_file("phpunit pest paratest artisan", "phpunit.xml*"),),
     shared_settings=("composer.json",),

@@ -13,6 +13,7 @@ from colony.sensors.toolchains.python_environment import (
     launchers,
     runner_environment,
 )
+from colony.sensors.toolchains.python_functions import FUNCTIONS
 from colony.sensors.toolchains.python_settings import SETTINGS_FILES, normalize_python
 from colony.sensors.toolchains.python_setup import Dependencies, marks_src_layout
 from colony.sensors.toolchains.python_tasks import tasks
@@ -244,6 +245,13 @@ TOOLCHAIN = Toolchain(
     missing_package_output=(
         "No module named|could not import|PackageNotFoundError",
         r"unrecognized arguments|fixture '\w+' not found|Missing required plugins",
+    ),
+    functions=(FUNCTIONS,),
+    failed_assertion_output=(r"\bAssertionError\b", r"^E +(?:assert|Failed:) "),
+    missing_name_output=(
+        r"\b(?:Import|ModuleNotFound|Name)Error: ",
+        r"AttributeError: (?!'NoneType')",
+        r"TypeError: .*(?:unexpected keyword argument|positional argument)",
     ),
     build_failure_output=(
         "ImportError while loading conftest",

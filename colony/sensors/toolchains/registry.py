@@ -82,6 +82,10 @@ class Matchers:
         self.task_runners = dict(declared(lambda t: t.task_runners.items()))
         self.missing_command = _any_of(declared(lambda t: t.missing_command_output))
         self.build_failure = _any_of(declared(lambda t: t.build_failure_output))
+        self.is_tool_file = named(*declared(lambda t: t.tool_files))
+        self.functions = {e: each for each in declared(lambda t: t.functions) for e in each.endings}
+        self.failed_assertion = _any_of(declared(lambda t: t.failed_assertion_output))
+        self.missing_name = _any_of(declared(lambda t: t.missing_name_output))
         self.failure_margin = _any_of(declared(lambda t: t.failure_margins))
         frames = "|".join(declared(lambda t: t.stack_frames))
         self.stack_frame = re.compile(rf"^(?:{frames})$\n?", re.M)

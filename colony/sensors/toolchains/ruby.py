@@ -154,6 +154,7 @@ TOOLCHAIN = Toolchain(
     runner_environment=_runner_environment,
     missing_command_output=(r"^bundler: command not found.*", r"^Don't know how to build task.*"),
     build_failure_output=(r"\(SyntaxError\)|^SyntaxError:",),
+    missing_name_output=(r"uninitialized constant|undefined method .* for (?!nil)|LoadError",),
     settings_files=(
         settings_file("rspec rake", ".rspec"),
         settings_file("rubocop", ".rubocop.yml .rubocop_todo.yml"),

@@ -9,6 +9,7 @@ from colony.sensors.normalize import canonical, normalize_code
 from colony.sensors.project_files import Files, at, name_of, strings, table, text
 from colony.sensors.toolchains.launchers import NEW_REPORT, wrapper
 from colony.sensors.toolchains.members import member_folders
+from colony.sensors.toolchains.rust_functions import FUNCTIONS
 from colony.sensors.toolchains.settings_files import keys, lines_with, settings_file
 from colony.sensors.toolchains.toolchain import (
     Found,
@@ -156,6 +157,8 @@ TOOLCHAIN = Toolchain(
     report_formats=(cargo.FORMAT,),
     missing_command_output=(r"^error: no such command: .*", r"^error: rustup could not choose .*"),
     build_failure_output=("could not compile",),
+    functions=(FUNCTIONS,),
+    failed_assertion_output=(r"\bassertion\b.* failed",),
     settings_files=(
         settings_file("cargo", "Cargo.toml", _cargo_targets, "test targets"),
         settings_file(

@@ -11,6 +11,7 @@ from typing import Protocol
 
 from colony.sensors.formats.results import ReportFormat, unnumbered
 from colony.sensors.project_files import Files
+from colony.sensors.toolchains.function_syntax import FunctionSyntax
 from colony.sensors.toolchains.settings_files import Reader, SettingsFile
 from colony.settings import Sensor
 
@@ -272,6 +273,8 @@ class Toolchain:
     """Returns the variables that ask its runners for a full report and the selected tests."""
     select_tests: Callable[[str, RunRequest], str] = lambda command, request: command
     """Adds the selection to a command, for runners that take it only as arguments."""
+    selects_by_name: bool = False
+    """Its runner selects tests by their bare names, and cannot be given a file."""
     is_unselected_file: Callable[[str], bool] = lambda test: False
     """Whether a test id may be a file that the runner reports although it ran nothing in it."""
     report_formats: tuple[ReportFormat, ...] = ()
@@ -290,6 +293,14 @@ class Toolchain:
     """Regular expressions for the whole lines of a stack trace that say nothing of the cause."""
     failure_margins: tuple[str, ...] = ()
     """Regular expressions for the margin of the lines in which a runner repeats a failure."""
+
+    # Whether tests notice a change
+    functions: tuple[FunctionSyntax, ...] = ()
+    """How to find and empty the functions of its languages."""
+    failed_assertion_output: tuple[str, ...] = ()
+    """Regular expressions for a test that failed on an assertion, rather than crashed."""
+    missing_name_output: tuple[str, ...] = ()
+    """Regular expressions for a test that found no such module, function or parameter."""
 
     # What decides what a sensor runs
     settings_files: tuple[SettingsFile, ...] = ()
