@@ -105,12 +105,12 @@ class Candidate:
 
     @cached_property
     def tests_added(self) -> Counter[str | None]:
-        """How many new tests each file has."""
+        """How many new tests that pass each file has."""
         added: Counter[str | None] = Counter()
         for name, reading in self.readings.items():
             old = self.before[name].reading.tests if name in self.before else {}
             new = reading.tests.keys() - old.keys() - set(self.renamed.get(name, {}).values())
-            added.update(map(reading.files.get, new))
+            added.update(reading.files.get(test) for test in new if reading.tests[test] == "passed")
         return added
 
 
