@@ -199,6 +199,8 @@ class GateSettings(Table):
     """A sensor with a larger report could not run."""
     reruns: int = Field(20, ge=5)
     """The most times that a failed test is rerun, on the change and on its parent."""
+    noticing_runs: float = Field(6, ge=0)
+    """The time for seeing whether tests notice a change, in runs of the suite. 0 turns that off."""
     batch: int = Field(32, gt=0)
     """The most changes that are tested together."""
     revert_score: float = Field(0.9, gt=0)

@@ -14,7 +14,7 @@ from colony.plan.models import Change, Hold
 from colony.text import clip, escape_surrogates, one_line, strip_controls
 
 StepName = Literal["breaker", "policy", "oscillation", "merge", "sensors", "baseline", "land"]
-Result = Literal["landed", "empty", "held", "refused", "conflict", "deferred"]
+Result = Literal["landed", "empty", "held", "refused", "returned", "conflict", "deferred"]
 STEPS: tuple[StepName, ...] = (
     "breaker",
     "policy",

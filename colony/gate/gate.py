@@ -6,7 +6,7 @@ and moves the branch (landing).
 """
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from colony.gate import batching, breaker, landing, merging
 from colony.gate.approvals import covered
@@ -26,6 +26,7 @@ from colony.gate.candidate import (
 )
 from colony.gate.entry import Entry, Rejection, refusing_unreadable
 from colony.gate.merging import Resolving
+from colony.gate.noticing import check_noticing
 from colony.gate.policy import Policy
 from colony.gate.proven import ProvenSensors, no_test_sensor
 from colony.gate.regression import BackgroundSensors
@@ -37,14 +38,20 @@ from colony.git.diff import Diff
 from colony.git.repo import Repo
 from colony.holds.checks import DIFF_CHECKS, EMPTY_CHECKS, SENSOR_CHECKS, find_holds
 from colony.holds.diff_checks import why_empty
-from colony.holds.hold import bounded
+from colony.holds.edited_tests import background_sensors_edited
+from colony.holds.hold import HoldKind, bounded
 from colony.holds.inputs import DiffInput
+from colony.holds.unproven import request_for_test, unproven_holds
 from colony.holds.weakened_tests import Sources, compare
+from colony.jobs.context import Interrupted
+from colony.jobs.sensors import SensorJob
 from colony.journal.events import BreakerState, Decided, Measured, Noted, SensorState, TurnEnded
 from colony.journal.queries import landing_of
 from colony.journal.store import Journal
-from colony.plan.models import Change, ChangeKind, Hold
-from colony.sensors.baseline import starts_all_red
+from colony.plan.models import Change, ChangeKind, Hold, Noticing
+from colony.sensors.baseline import Baseline, starts_all_red
+from colony.sensors.reading import Reading
+from colony.sensors.toolchains.toolchain import Purpose
 from colony.settings import Sensor, Settings
 from colony.text import join_first, one_line
 
@@ -52,7 +59,8 @@ from colony.text import join_first, one_line
 class Gate:
     """Tests changes, and lands those that pass.
 
-    Safe to share between threads. Only `start`, `submit`, `watch` and `health` take time.
+    Safe to share between threads. Only `start`, `check_noticing`, `submit`, `watch` and `health`
+    take time.
     """
 
     def __init__(
@@ -68,7 +76,7 @@ class Gate:
         scope: str = "",
     ) -> None:
         self._repo, self._branch, self._journal, self._settings = repo, branch, journal, settings
-        self._secrets = secrets
+        self._secrets, self._measure = secrets, measure
         self._state = GateState(journal, settings)
         self._runner = SensorRunner(repo, measure, "gate", self._state)
         self._tip = Tip(repo, branch, self._state, self._runner, settings, scope)
@@ -96,6 +104,31 @@ class Gate:
             self._follow(fresh=True)
             self._tip.update_evidence()
         return self.proven
+
+    def check_noticing(
+        self, change: Change, slot: str, withdrawn: Callable[[], bool] = lambda: False
+    ) -> Noticing:
+        """Returns what the tests notice of a change, which `submit` then reads from the change.
+
+        It takes no lock, so changes are checked side by side, each in a slot of its own.
+        """
+
+        def measure_unless_withdrawn(job: SensorJob) -> dict[str, Reading]:
+            if withdrawn():
+                raise Interrupted
+            return self._measure(job)
+
+        diff, now = (
+            Diff(self._repo, self._repo.parent(change.commit), change.commit),
+            self._state.now,
+        )
+        runner = SensorRunner(self._repo, measure_unless_withdrawn, slot, self._state)
+        try:
+            if not self._policy.violations(diff):
+                return self._noticing(runner, diff, now.baselines, now.saved.proven)
+        except RecursionError:
+            pass
+        return Noticing(trouble="It breaks a rule of the gate, so nothing was run.")
 
     def submit(self, changes: Sequence[Change], ahead: Sequence[Resolving] = ()) -> list[Decided]:
         """Lands the changes that pass, and returns one decision for each, in their order.
@@ -354,14 +387,48 @@ class Gate:
         reason = f"{holds[0].detail} That needs a second opinion."
         return Rejection("merge", "held", reason, holds=holds)
 
+    def _noticing(
+        self,
+        runner: SensorRunner,
+        diff: Diff,
+        baselines: Mapping[str, Baseline],
+        proven: ProvenSensors,
+    ) -> Noticing:
+        """Checks a diff with the sensors that run tests; a background one if it edits its tests."""
+        tests = {proof.name for proof in proven.evidence.sensors if proof.purpose == Purpose.TESTS}
+        tests &= {*merge_baselines(baselines), *background_sensors_edited(diff, baselines)}
+        chosen = {name: old for name, old in baselines.items() if name in tests}
+        return check_noticing(runner, diff, chosen, self._state.now.flaky, self._settings.gate)
+
+    def _check_with_new_sensors(self, batch: Sequence[Entry], candidate: Candidate) -> None:
+        """Checks a change again that brings a project's first tests, which no sensor ran before."""
+        runner = SensorRunner(self._repo, self._measure, "gate", self._state)
+        proven = candidate.coverage.proven or self.proven
+        for entry in batch:
+            found = entry.change.noticing
+            is_settled = entry.change.approval and not entry.change.approved_earlier
+            if found and (found.unnoticed or found.untried) and not is_settled:
+                found = self._noticing(runner, entry.merged, candidate.baselines_after(), proven)
+                entry.change = entry.change.model_copy(update={"noticing": found})
+            others = [hold for hold in entry.holds if hold.kind != HoldKind.UNPROVEN]
+            entry.holds = others + unproven_holds(found, self._settings.gate)
+
     def _require_approval(self, batch: Sequence[Entry], candidate: Candidate) -> list[Hold]:
         """Returns a passing candidate's holds, and holds it unless all of them are approved."""
         given = hold_input(self._runner, self._state, self._settings, candidate, batch[0].undoes)
         found = find_holds(SENSOR_CHECKS, given)
-        holds = bounded([hold for entry in batch for hold in entry.holds] + found)
+        if candidate.new_sensors:
+            self._check_with_new_sensors(batch, candidate)
+        listed = [hold for entry in batch for hold in entry.holds]
+        if given.unseen:  # That hold says more, and no test could lift this one.
+            listed = [hold for hold in listed if hold.kind != HoldKind.UNPROVEN]
+        holds = bounded(listed + found)
+        is_unproven = any(hold.kind == HoldKind.UNPROVEN for hold in holds)
+        if is_unproven and (request := request_for_test(batch[0].change)):
+            raise Rejection("baseline", "returned", request)
         if not covered(holds, batch[0].change):
-            listed = join_first([f"{hold.kind} {one_line(hold.subject)}" for hold in holds], 10)
-            reason = f"It needs approval: {listed}."
+            names = join_first([f"{hold.kind} {one_line(hold.subject)}" for hold in holds], 10)
+            reason = f"It needs approval: {names}."
             raise Rejection("baseline" if found else "policy", "held", reason, holds=holds)
         return holds
 

@@ -7,7 +7,7 @@ list that function here. Then add its row to the table in docs/gate.md.
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from colony.holds import diff_checks, lost_tests, suppressions, uncollected_tests, unseen
+from colony.holds import diff_checks, lost_tests, suppressions, uncollected_tests, unproven, unseen
 from colony.holds.hold import FoundHold
 from colony.holds.inputs import DiffInput, SensorInput
 
@@ -22,6 +22,7 @@ DIFF_CHECKS: Checks[DiffInput] = [
     diff_checks.sensor_changed,
     diff_checks.sensor_dropped,
     suppressions.check_suppressed,
+    unproven.unproven,
 ]
 """Run before any sensor, on each change but a revert. What they hold is tested alone, and is
 offered for approval only if it passes."""

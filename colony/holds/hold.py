@@ -57,6 +57,7 @@ class HoldKind(StrEnum):
         "has more than `gate.max_diff_lines` lines, lock files aside, or is too large to read",
     )
     UNSEEN = "unseen", "edits the code of a project that no proven sensor sees"
+    UNPROVEN = "unproven", "adds or alters functions, and no test notices any of them"
     NO_CHANGE = "no-change", "calls a task done and changes nothing"
 
 

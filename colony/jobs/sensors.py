@@ -13,6 +13,7 @@ from colony.sandbox import denials
 from colony.sandbox.secrets import mask
 from colony.sandbox.shell import ShellResult
 from colony.sensors import runners
+from colony.sensors.baseline import file_id
 from colony.sensors.findings import read_findings
 from colony.sensors.formats.results import Results
 from colony.sensors.reading import Reading
@@ -82,7 +83,7 @@ def _measure(
         command = runners.with_selection(command, request)
         env |= runners.runner_environment(request)
     sandbox = environment.guard_packages(
-        slot.sandbox(env, sensor.folder), slot.installed().setup.command
+        slot.sandbox(env, sensor.folder, for_sensor=True), slot.installed().setup.command
     )
     started = time.time()
     finished = slot.run(command, sandbox, sensor.timeout_seconds, cancelled, sensor.folder)
@@ -168,7 +169,11 @@ def _add_results(reading: Reading, results: Results, request: RunRequest, known:
     if request.only and not reading.ignored_selection:
         # Runners report the tests that they passed over as skipped, or as empty files that passed.
         wanted = set(request.only)
-        tests = {test: r for test, r in tests.items() if test in wanted or r == "failed"}
+        tests = {
+            test: result
+            for test, result in tests.items()
+            if result == "failed" or not wanted.isdisjoint((test, file_id(test)))
+        }
         files = {test: file for test, file in files.items() if test in tests}
         failures = {test: message for test, message in failures.items() if test in tests}
     reading.tests, reading.files = tests, files

@@ -39,8 +39,13 @@ class Slot:
         self._record = self.folder / "installed.json"
         self._edited_copies = self.folder / "edited-copies"
 
-    def sandbox(self, env: Mapping[str, str] = {}, folder: str = "") -> Sandbox:
-        """Returns a job's sandbox, with `env` and the tools of the project in `folder`."""
+    def sandbox(
+        self, env: Mapping[str, str] = {}, folder: str = "", *, for_sensor: bool = False
+    ) -> Sandbox:
+        """Returns a job's sandbox, with `env` and the tools of the project in `folder`.
+
+        A sensor runs in a worker's slot as it does in the gate's.
+        """
         context, tree, ports = self.context, self.worktree.path, self._ports()
         own = {
             "COLONY_SLOT": self.name,
@@ -51,7 +56,8 @@ class Slot:
             # LFS stores each file that git compares, so `git diff` fails on a read-only store.
             own["GIT_CONFIG_PARAMETERS"] = config.parameter("lfs.storage", self.scratch / "lfs")
         cache = self.folder.parent / "cache" / ("gate" if self._is_gate else "agents")
-        place = JobPlace(context.checkout, tree, self.folder / "bin", self._is_gate, folder)
+        launchers = self.folder / ("sensor-bin" if for_sensor and not self._is_gate else "bin")
+        place = JobPlace(context.checkout, tree, launchers, self._is_gate or for_sensor, folder)
         return replace(
             context.sandbox(self.folder, cache),
             env={**environment.environment(place), **own, **env},

@@ -246,6 +246,7 @@ class Decided(Event):
         "empty",  # nothing to land, and no second opinion is owed
         "held",
         "refused",  # its author must fix it
+        "returned",  # no test notices it, and its author is asked for one
         "conflict",
         "deferred",  # not its fault: it stays in the queue
     ]

@@ -203,6 +203,7 @@ def _decided(event: Decided) -> EventText:
         "empty": ("plain", f"Nothing to land for {name}"),
         "held": ("warn", f"Held {name} for a second opinion"),
         "refused": ("bad", f"Refused {name}"),
+        "returned": ("warn", f"Asked for a test of {name}"),
         "conflict": ("warn", f"Could not merge {name}"),
         "deferred": ("plain", f"Put off {name}"),
     }

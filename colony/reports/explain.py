@@ -150,7 +150,7 @@ def _open(plan: Plan, task: Task, last: Decided | None, build: list[str]) -> Tas
         )
         why = f"It landed, was reverted and is open again. {last.change.note}{check}"
         return TaskState(state="reverted", why=why, commands=build)
-    if last and last.result in ("refused", "conflict", "held"):
+    if last and last.result in ("refused", "returned", "conflict", "held"):
         why = f"Its last change did not land, and it is open again.\n{task.feedback or last.reason}"
         return TaskState(state="refused", why=why, holds=last.holds, commands=build)
     done = {other.id for other in plan.tasks if other.status == "done"}

@@ -5,11 +5,12 @@ import json
 from colony.journal import queries
 from colony.journal.events import Decided, SensorState
 from colony.journal.store import Journal
-from colony.plan.models import Hold
+from colony.plan.models import Hold, Noticing
 from colony.reports import phrases, spend
 from colony.reports.base import Page, View, newest, short
 from colony.reports.document import Item, Quote, Section
 from colony.reports.event_text import reading, who
+from colony.reports.noticing import noticing_facts
 from colony.text import plural
 
 
@@ -26,6 +27,8 @@ class LandingView(View):
     added: int
     removed: int
     tests_added: int
+    """New tests that pass."""
+    noticing: Noticing | None = None
     sensor_changes: list[str]
     attempts: int
     """The turns that it took its authors, in any run, but none lost to a limit or an outage."""
@@ -128,6 +131,7 @@ class GateDecisions:
             added=event.added,
             removed=event.removed,
             tests_added=event.tests_added,
+            noticing=change.noticing,
             sensor_changes=sensor_changes(event.before, event.after),
             attempts=max(queries.count_attempts(self._journal, event), 1),
             spend=spend.of_landing(self._journal, event),
@@ -168,6 +172,7 @@ def _landing_item(one: LandingView) -> Item:
         *([] if one.task else [f"by the {one.role}"]),
         f"+{one.added:,} -{one.removed:,} in {plural(one.files, 'file')}",
         f"{plural(one.tests_added, 'test')} added",
+        *noticing_facts(one.noticing),
         *one.sensor_changes,
         plural(one.attempts, "attempt"),
         one.spend.text,

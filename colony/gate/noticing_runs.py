@@ -1,0 +1,209 @@
+"""Runs tests on an altered copy of a change, and tells a test that notices from any other failure.
+
+A build that fails, a sensor that cannot run, a flaky test, a test that is red anyway, and a test
+that asserts nothing and only crashes: none of these shows that the change was noticed.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from colony.gate.sensor_runner import SensorRunner
+from colony.git.diff import Diff
+from colony.holds.cases import Case, with_helpers
+from colony.holds.missing_tests import Names
+from colony.holds.weakened_tests import Sources
+from colony.sensors.baseline import WHOLE, Baseline, failing, file_id, was_hidden_by_load_error
+from colony.sensors.reading import Reading
+from colony.sensors.runners import does_not_build
+from colony.sensors.toolchains.registry import matchers
+from colony.text import one_line
+
+PATIENCE_SECONDS = 20
+PATIENCE_RUNS = 5
+"""An emptied function may loop. A run gets this many times the suite's time, and those seconds."""
+FEW = 2
+"""So few failures among tests that the change does not touch may be chance, and are tried again."""
+
+Selection = Mapping[str, Sequence[str]]
+"""By sensor, the ids of the tests or of their files. A sensor with none runs all its tests."""
+
+
+@dataclass
+class Outcome:
+    """What some tests made of one commit."""
+
+    failed: dict[str, list[str]] = field(default_factory=dict)
+    """By sensor, the tests that noticed. The list is empty if it failed as a whole."""
+    trouble: str = ""
+    """Why a sensor told nothing."""
+    does_not_build: bool = False
+    whole: set[str] = field(default_factory=set)
+    """The sensors that ran all their tests, whether or not they were asked to."""
+    new_passed: bool = False
+    """A test passed that the tip does not have."""
+
+
+@dataclass
+class Runs:
+    """The runs for one change."""
+
+    runner: SensorRunner
+    diff: Diff
+    sources: Sources
+    baselines: Mapping[str, Baseline]
+    """Those of the sensors that run tests."""
+    flaky: Callable[[str], Sequence[str]]
+
+    def __post_init__(self) -> None:
+        self._files = {
+            t: f for old in self.baselines.values() for t, f in old.reading.files.items()
+        }
+        self._seconds = {name: old.reading.seconds for name, old in self.baselines.items()}
+        self._passes: dict[tuple[str, str], bool] = {}
+
+    def with_emptied(self, commit: str, selection: Selection) -> Outcome:
+        """Runs tests on the change with some of its functions emptied."""
+        return self._run(commit, selection, self._notices_emptied)
+
+    def without_code(self, commit: str, selection: Selection) -> Outcome:
+        """Runs the change's own tests on the earlier code."""
+        return self._run(commit, selection, self._notices_old_code)
+
+    def _run(
+        self, commit: str, selection: Selection, notices: Callable[[str, Reading], bool | None]
+    ) -> Outcome:
+        """Runs each sensor until one notices. `notices` gives None for a failure that is moot."""
+        outcome = Outcome()
+        for name, tests in selection.items():
+            old, reading = self.baselines[name], self._read(commit, name, tests)
+            if self._ran_everything(old, reading):
+                outcome.whole.add(name)
+            outcome.new_passed |= any(
+                result == "passed" and test not in old.reading.tests
+                for test, result in reading.tests.items()
+            )
+            failed = [test for test in failing(reading) if test not in self.flaky(name)]
+            verdicts = {test: notices(test, reading) for test in failed}
+            found = [test for test, verdict in verdicts.items() if verdict]
+            if found := self._confirmed(commit, name, found):
+                outcome.failed[name] = [] if WHOLE in found else found
+                break
+            moot = [t for t, verdict in verdicts.items() if verdict is None and not _red(old, t)]
+            unexplained = not (reading.ok or failing(reading) or name in outcome.whole)
+            if not reading.ran or moot or unexplained:
+                said = (moot and reading.failures.get(moot[0])) or reading.output
+                outcome.trouble = f"Sensor {name}: {_gist(said)}"
+                outcome.does_not_build |= does_not_build(f"{said}\n{reading.output}")
+        return outcome
+
+    def _read(self, commit: str, name: str, tests: Sequence[str]) -> Reading:
+        """Runs a sensor. A hang, or a failure that names no test, is the failure of WHOLE."""
+        sensor = self.baselines[name].sensor
+        limit = min(PATIENCE_SECONDS + PATIENCE_RUNS * self._seconds[name], sensor.timeout_seconds)
+        reading = self._measure(commit, name, tests, limit)
+        if reading.ran or reading.seconds < limit:
+            return reading
+        # The slot may only be slow, as it is when its first build is a full one.
+        control = self._measure(self.diff.new, name, tests, sensor.timeout_seconds)
+        if not control.ran:
+            return reading
+        if control.seconds < limit / PATIENCE_RUNS:
+            return Reading(tests={WHOLE: "failed"})
+        self._seconds[name] = max(control.seconds, self._seconds[name])
+        limit = min(PATIENCE_SECONDS + PATIENCE_RUNS * self._seconds[name], sensor.timeout_seconds)
+        return self._measure(commit, name, tests, limit)
+
+    def _measure(self, commit: str, name: str, tests: Sequence[str], limit: float) -> Reading:
+        sensor = self.baselines[name].sensor
+        # Even a sensor that gives only an exit code may have a runner that can name its tests.
+        per_test = sensor.model_copy(update={"kind": "junit", "timeout_seconds": limit})
+        files = {test: self._files.get(test) or file_id(test) for test in tests}
+        reading = self.runner.rerun(commit, name, per_test, tests, Reading(files=files))
+        self._files |= reading.files
+        if reading.no_report and sensor.kind == "exit":
+            reading.ran, reading.output = True, reading.output.partition("\n")[2]
+            if not reading.ok:
+                reading.tests, reading.failures = {WHOLE: "failed"}, {WHOLE: reading.output}
+        return reading
+
+    def _ran_everything(self, old: Baseline, reading: Reading) -> bool:
+        if old.sensor.kind == "exit":
+            return reading.ran and reading.ok and not reading.tests
+        ran = {file_id(test) for test, result in reading.tests.items() if result != "skipped"}
+        before = {file_id(t): t for t, was in old.reading.tests.items() if was == "passed"}
+        missed = (old.reading.files.get(test) for file, test in before.items() if file not in ran)
+        # Runners that select by name report each file, so the count has to agree too.
+        return len(reading.tests) >= len(old.reading.tests) and not any(
+            file is None or file in self.diff.after for file in missed
+        )
+
+    def _notices_emptied(self, test: str, reading: Reading) -> bool | None:
+        message = reading.failures.get(test, "")
+        if "::" not in test:  # The sensor as a whole, or a file that failed as it loaded.
+            return None if does_not_build(message) else not self._all_hollow
+        case = self._names.find(test, reading.files.get(test))
+        return case not in self._hollow or bool(matchers().failed_assertion.search(message))
+
+    def _notices_old_code(self, test: str, reading: Reading) -> bool | None:
+        """A test that merely finds no such module or function there has shown nothing."""
+        message = reading.failures.get(test, "")
+        if test == WHOLE and does_not_build(message):
+            return None
+        is_test = test == WHOLE or "::" in test
+        return True if is_test and not matchers().missing_name.search(message) else None
+
+    def _confirmed(self, commit: str, name: str, tests: list[str]) -> list[str]:
+        """Returns those of the failed tests that pass with the whole change, and fail again.
+
+        The gate lands a change only if its own tests pass, and those that pass on the tip.
+        """
+        old = self.baselines[name]
+        own = [t for t in tests if self._files.get(t) in self.diff.path_set and not _red(old, t)]
+        if own:
+            return own
+        same_base = old.commit == self.diff.old
+        tests = [t for t in tests if same_base and not _red(old, t)] or self._passing(name, tests)
+        if 0 < len(tests) <= FEW:
+            again = failing(self._read(commit, name, [] if WHOLE in tests else tests))
+            tests = [test for test in tests if test in again]
+        return tests
+
+    def _passing(self, name: str, tests: Sequence[str]) -> list[str]:
+        """Returns those of the tests that pass with the whole change."""
+        if unknown := [test for test in tests if (name, test) not in self._passes]:
+            limit = self.baselines[name].sensor.timeout_seconds
+            reading = self._measure(self.diff.new, name, [] if WHOLE in unknown else unknown, limit)
+            for test in unknown:
+                usual = "passed" if reading.ran and "::" not in test else None
+                self._passes[name, test] = reading.tests.get(test, usual) == "passed"
+        return [test for test in tests if self._passes[name, test]]
+
+    @cached_property
+    def _names(self) -> Names:
+        return Names(self.sources.new)
+
+    @cached_property
+    def _added(self) -> list[Case]:
+        kept = set(self.sources.successors.values())
+        return [case for case in self.sources.new if case.is_test and case not in kept]
+
+    @cached_property
+    def _hollow(self) -> set[Case]:
+        """The tests that the change adds, and that have no assertion which can fail."""
+        helpers = {case.name: case for case in self.sources.new if not case.is_test}
+        checks = {case: with_helpers(case.body, helpers).checks for case in self._added}
+        return {case for case, found in checks.items() if all(check.caught for check in found)}
+
+    @property
+    def _all_hollow(self) -> bool:
+        return bool(self._added) and len(self._hollow) == len(self._added)
+
+
+def _red(old: Baseline, test: str) -> bool:
+    """Whether a test fails on the tip."""
+    return old.reading.tests.get(test) == "failed" or was_hidden_by_load_error(old, test)
+
+
+def _gist(output: str) -> str:
+    return one_line(output.strip() or "It failed, and no test did.", 300)
