@@ -47,7 +47,8 @@ def test_layout_comments_types_moves_and_renames_alter_no_function(changed):
     }
     new = {
         "a.py": "LIMIT = 3\n\nclass Empty:\n    size: int = 0\n\ndef f(x: int) -> str:\n"
-        '    """Doc."""\n    # Why.\n    return (\n        g("a", x,)\n    )\n\ndef new_name():\n    return 2\n',
+        '    """Doc."""\n    # Why.\n    return (\n        g("a", x,)\n    )\n\n'
+        "def new_name():\n    return 2\n",
         "b.py": "def moved():\n    return 1\n",
         "a.ts": 'export function f(x: number): string {\n  // Why.\n  return g("a", x);\n}\n',
     }
