@@ -20,6 +20,8 @@ from tests.support.colonies import FILES, Colony
 WORKERS = 32
 SHAPE = Shape()
 EMPTY = "".join(f"section {n}\n" + f"end of {n}\n" * 3 for n in range(SECTIONS))
+RESOLVE = r"s/^<{7}.*\n((?s:.*?))^={7}\n(?s:.*?)^>{7}.*\n/$1/mg"
+"""Takes the side that has landed, on which the task then makes its edit again."""
 AGENT = f"""
 if on implementer; then
     mkdir "$SHARED/working-$COLONY_TASK" || echo "$COLONY_TASK" >> "$SHARED/duplicates"
@@ -33,10 +35,10 @@ sleep {TURN}
 
 
 def script(id, job):
-    """On a second turn it keeps both sides of the conflict."""
+    """It rewrites a line, since Colony would merge insertions alone."""
     edits = [
-        f"grep -q {id} {file} || perl -pi -e 's/^section {section}$/$&\\n{id}/' {file}\n"
-        f"perl -ni -e 'print unless /^[<|=>]{{7}}/' {file}\n"
+        f"perl -0pi -e '{RESOLVE}' {file}\n"
+        f"grep -q {id} {file} || perl -pi -e 's/^section {section}.*/$& {id}/' {file}\n"
         for file, section in job.edits.items()
     ]
     return f"{''.join(edits)}sleep {job.seconds:.2f}\n"
@@ -73,7 +75,9 @@ def main():
         started, ended = colony.events(TurnStarted)[0].at, colony.events(TurnEnded)
         results = Counter(decided.result for decided in colony.events(Decided))
     roles = Counter(turn.role for turn in ended)
-    assert roles["implementer"] == results.total(), "every turn led to one decision"
+    assert roles["implementer"] == results.total() - results["deferred"], (
+        "every turn led to one decision"
+    )
     best = ideal(jobs, WORKERS, roles["reviewer"] + roles["simplifier"], gate=0)
     seconds = ended[-1].at - started
     extra = statistics.median(t.seconds - jobs[t.task].seconds for t in ended if t.task)

@@ -4,6 +4,7 @@ import random
 from collections import Counter
 from dataclasses import dataclass
 
+from colony.plan.conflicts import resolving
 from colony.plan.models import Plan, Task
 from colony.project.options import Options
 from tests.support.simulation import Simulation, World
@@ -11,7 +12,7 @@ from tests.support.simulation import Simulation, World
 TURN = 20
 """The mean length of a turn, in seconds."""
 SECTIONS = 4
-"""Two changes conflict if they edit the same section of a file, which no scheduler can foresee."""
+"""Two changes conflict if they rewrite the same section of a file, which nothing can foresee."""
 FILES_IN_A_FOLDER = 10
 
 
@@ -92,17 +93,30 @@ class Project(World):
         return super().act(plan, turn) | files
 
     def judge(self, plan, changes):
-        verdicts, merged = [], {}
+        verdicts, merged, ahead = [], {}, resolving(plan)
         for change in changes:
             sections, base = self.jobs[change.task].edits.items(), self.bases[change.iteration]
-            rivals = [merged[section] for section in sections if section in merged]
-            rivals += [id for s in sections for at, id in self.edited.get(s, ()) if at > base]
-            if not rivals:
+            rivals = [(s[0], merged[s]) for s in sections if s in merged]
+            rivals += [
+                (s[0], id) for s in sections for at, id in self.edited.get(s, ()) if at > base
+            ]
+            if rivals:
+                files, tasks = zip(*rivals, strict=True)
+                verdicts.append({"result": "conflict", "conflicts": files, "conflicts_with": tasks})
+            elif first := self.goes_first(ahead, change.task):
+                verdicts.append({"result": "deferred", "conflicts_with": [first]})
+            else:
                 merged |= dict.fromkeys(sections, change.task)
-            verdicts.append(
-                {"result": "conflict" if rivals else "landed", "conflicts_with": rivals}
-            )
+                verdicts.append({"result": "landed"})
         return self.gate if merged else 0, verdicts
+
+    def goes_first(self, ahead, id):
+        """The task, if any, that is resolving a conflict and would get another from this one."""
+        edits = self.jobs[id].edits
+        for task in ahead if id not in [task.id for task in ahead] else ():
+            if edits.keys() & task.contested or edits.items() & self.jobs[task.id].edits.items():
+                return task.id
+        return None
 
     def decided(self, plan, decided, now):
         self.counts[decided.result] += 1

@@ -3,14 +3,16 @@
 Each step returns a new value. Those named `require_…` raise a Rejection if the candidate fails.
 """
 
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from colony.gate.blame import points_at
 from colony.gate.coverage import Coverage
 from colony.gate.entry import Rejection
-from colony.gate.flaky import Reruns
+from colony.gate.flaky import Reruns, enough_reruns
 from colony.gate.sensor_runner import SensorRunner
 from colony.gate.setup_trials import cannot_run
 from colony.gate.state import GateState
@@ -36,10 +38,12 @@ from colony.sensors.baseline import (
     is_passing,
     new_failures,
     no_test_passes,
+    passes,
     starts_all_red,
     was_hidden_by_load_error,
     without_gain,
 )
+from colony.sensors.failure_line import failure_line
 from colony.sensors.reading import Reading
 from colony.settings import Sensor, Settings
 from colony.text import join_first
@@ -60,6 +64,8 @@ class Candidate:
     """By sensor: the new id of each test that has one."""
     flaky: Sequence[str] = ()
     """The tests that its reruns showed to be flaky for the first time."""
+    partial: bool = False
+    """Its last sensor failed, and the others have not run."""
 
     @property
     def new_sensors(self) -> Mapping[str, Sensor]:
@@ -157,15 +163,35 @@ def hides_new_faults(baseline: Baseline) -> bool:
     return fails_without_naming_tests(baseline.sensor, baseline.reading)
 
 
-def measure(tip: Tip, diff: Diff, sources: Sources, before: Mapping[str, Baseline]) -> Candidate:
-    """Runs on the new commit the sensors of these baselines, and any that the commit brings."""
-    readings = tip.runner.read(diff.new, {name: old.sensor for name, old in before.items()})
+def measure(
+    tip: Tip,
+    diff: Diff,
+    sources: Sources,
+    before: Mapping[str, Baseline],
+    *,
+    stop_at_failure: bool = False,
+) -> Candidate:
+    """Runs on the new commit the sensors of these baselines, and any that the commit brings.
+
+    It stops at a failure only if every sensor passes on the tip, since a red one may defer it.
+    """
+    sensors = {name: old.sensor for name, old in before.items()}
+    readings: dict[str, Reading] = {}
+    if stop_at_failure and all(map(is_passing, before.values())):
+        for name, old in before.items():
+            readings |= tip.runner.read(diff.new, {name: old.sensor})
+            if new_failures(old, readings[name]):
+                break
+    else:
+        readings = tip.runner.read(diff.new, sensors)
+    partial, before = len(readings) < len(sensors), {name: before[name] for name in readings}
     # A commit on which a sensor cannot run is refused, so there is nothing to prove about it.
-    coverage = tip.coverage_of(diff) if all(r.ran for r in readings.values()) else Coverage()
+    provable = not partial and all(reading.ran for reading in readings.values())
+    coverage = tip.coverage_of(diff) if provable else Coverage()
     readings |= tip.runner.read(diff.new, coverage.new_sensors)
     moves = Moves(diff)
     renamed = {n: new_ids(old.reading, readings[n], sources, moves) for n, old in before.items()}
-    return Candidate(diff, sources, before, readings, coverage, renamed)
+    return Candidate(diff, sources, before, readings, coverage, renamed, partial=partial)
 
 
 def require_sensors(tip: Tip, candidate: Candidate) -> None:
@@ -179,7 +205,7 @@ def require_sensors(tip: Tip, candidate: Candidate) -> None:
         if (old := candidate.before.get(name)) and old.sensor.when == "merge":
             _read_again(tip.runner, candidate.diff.old, name, old.sensor)
         reason = f"Sensor {name} could not run with this change:\n{clip_output(reading.output)}"
-        raise Rejection("sensors", "refused", reason)
+        raise Rejection("sensors", "refused", reason, failed=(name, [WHOLE]) if old else None)
     tip.require_passing_tests(candidate.coverage, candidate.readings, candidate.diff.old)
 
 
@@ -243,26 +269,45 @@ def require_new_tests_pass(candidate: Candidate) -> None:
         old, former = candidate.before[name], candidate.former_ids(name)
         if any(t != WHOLE and old.reading.tests.get(former.get(t, t)) != "passed" for t in tests):
             reason = describe_failure(name, old, candidate.readings[name], tests)
-            raise Rejection("baseline", "refused", reason)
+            raise Rejection("baseline", "refused", reason, failed=(name, tests))
 
 
 def rerun_failures(
-    runner: SensorRunner, state: GateState, settings: Settings, candidate: Candidate
+    runner: SensorRunner,
+    state: GateState,
+    settings: Settings,
+    candidate: Candidate,
+    own_commit: str | None = None,
 ) -> tuple[Candidate, Rejection | None]:
     """Reruns the new failures with and without the change, and saves those that are flaky.
 
     Returns the candidate with flaky failures counted as passed, and a rejection if any is real.
+    The first rerun of a whole sensor is on `own_commit`, where it also tells a break from a race.
     """
     tip, commit, failures = candidate.diff.old, candidate.diff.new, candidate.failures
     for name, tests in failures.items():
         old, reading = candidate.before[name], candidate.readings[name]
         reruns = _reruns(runner, state, settings, candidate, name, commit, reading)
-        result = reruns.against(tip, tests)
+        cause = tip, _failure_in_short(old, reading, tests)
+        enough = enough_reruns(
+            whole=WHOLE in tests,
+            points_at_change=points_at(candidate.diff, old, reading, tests),
+            refused_before=runner.last_refused.get(name) == cause,
+            record=runner.times_passed(old.sensor, tests),
+        )
+        failed_again = False
+        if own_commit and WHOLE in tests:
+            own = runner.read(own_commit, {name: old.sensor})[name]
+            failed_again = own.ran and not passes(old, own, WHOLE)
+        # A number is noisy whatever its command prints.
+        noisy = old.sensor.kind == "number"
+        result = reruns.against(tip, tests, None if noisy else enough, failed_again and not noisy)
         flaky = [*candidate.flaky, *state.add_flaky(name, result.flaky)]
         candidate = replace(candidate, flaky=flaky)
         if result.broken:
             reason = f"{describe_failure(name, old, reading, result.broken)}\n{result.counts}"
-            return candidate, Rejection("baseline", "refused", reason)
+            runner.last_refused[name] = cause
+            return candidate, Rejection("baseline", "refused", reason, failed=(name, result.broken))
         # It may be a disturbance, such as a port in use, which could hide a real break.
         if result.stale:
             if old.sensor.when == "merge":
@@ -274,6 +319,13 @@ def rerun_failures(
         runner.remember(commit, old.sensor, result.reading)
         candidate = replace(candidate, readings={**candidate.readings, name: result.reading})
     return candidate, None
+
+
+def _failure_in_short(old: Baseline, reading: Reading, tests: Sequence[str]) -> str:
+    """Returns words that are the same when the same failure comes again."""
+    if WHOLE not in tests:
+        return min(tests)
+    return re.sub(r"\d+", "", failure_line(reading.output, old.reading.output))
 
 
 def hold_input(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from colony.gate.state import GateState
 from colony.git.repo import Repo
+from colony.jobs.regenerate import Regeneration
 from colony.jobs.sensors import SensorJob
 from colony.sensors.baseline import WHOLE, is_linter
 from colony.sensors.findings import new_findings
@@ -15,6 +16,7 @@ Measure = Callable[[SensorJob], dict[str, Reading]]
 
 KEPT_READINGS = 200
 KEPT_TESTS = 150_000
+KEPT_REGENERATIONS = 8
 
 
 class SensorRunner:
@@ -24,6 +26,7 @@ class SensorRunner:
         self._repo, self._measure, self._slot, self._state = repo, measure, slot, state
         self._cache: dict[tuple[str, ...], Reading] = {}
         self._runs_everything: set[str] = set()
+        self._regenerated: dict[tuple[str, str], Reading] = {}
         self.last_refused: dict[str, tuple[str, str]] = {}
         """By sensor: the tip on which it last refused a change, and the failure in short."""
 
@@ -57,6 +60,19 @@ class SensorRunner:
         job = self._job(commit, {name: sensor}, setup)
         job.broken = list(paths)
         return self._run(job)[name]
+
+    def regenerate(self, commit: str, what: Regeneration) -> Reading:
+        """Runs the command of a lock file or generator. Splitting a batch does not repeat it."""
+        key = self._repo.tree(commit), what.model_dump_json()
+        if key not in self._regenerated:
+            job = self._job(commit, {})
+            job.regenerate = what
+            reading = self._measure(job).get(what.command, Reading(ran=False))
+            if not reading.ok:
+                return reading
+            self._regenerated = dict(list(self._regenerated.items())[1 - KEPT_REGENERATIONS :])
+            self._regenerated[key] = reading
+        return self._regenerated[key]
 
     def remember(
         self, commit: str, sensor: Sensor, reading: Reading, setup: SetupChoice | None = None

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from colony.jobs import environment
 from colony.jobs.context import JobContext
+from colony.jobs.regenerate import Regeneration, regenerate
 from colony.jobs.slot import Slot
 from colony.journal.events import Record
 from colony.sandbox import denials
@@ -42,6 +43,8 @@ class SensorJob(Record):
     setup: SetupChoice = SetupChoice()
     broken: list[str] = []
     """Files to give a syntax error after set-up, to see whether the sensors notice."""
+    regenerate: Regeneration | None = None
+    """A command to run in place of sensors. The one reading has the files that it wrote."""
 
 
 def run_sensors(
@@ -49,6 +52,8 @@ def run_sensors(
 ) -> dict[str, Reading]:
     """Runs a job's sensors and returns their readings. Raises Interrupted if it is cancelled."""
     slot = Slot(context, job.slot, job.setup)
+    if job.regenerate:
+        return {job.regenerate.command: regenerate(slot, job.commit, job.regenerate, cancelled)}
     readings = {}
     problems: dict[str, str] = {}
     for name, sensor in job.sensors.items():

@@ -15,6 +15,7 @@ from colony.loop.schedule import (
 )
 from colony.loop.stop import RunResult
 from colony.loop.turn_effects import BeginTurn, apply_verdict, end_turn, verdict_events
+from colony.plan.conflicts import resolving
 from colony.plan.lifecycle import block_dependents
 from colony.plan.models import SELF, Plan, Verdict
 from colony.project.options import Options
@@ -64,6 +65,8 @@ class Simulation:
     now: float = 0
     tip: str = "0"
     gate_busy: bool = False
+    behind: dict = field(default_factory=dict)
+    """By a deferred change's commit: the task that is resolving a conflict, and goes first."""
 
     def run(self):
         self.agenda, self.order = [], count()
@@ -91,7 +94,10 @@ class Simulation:
         return used < self.options.max_iterations
 
     def _situation(self):
-        return SchedulerInput(self.options, self.options.workers, self.tip)
+        if self.behind:
+            ahead = {task.id for task in resolving(self.plan)}
+            self.behind = {commit: task for commit, task in self.behind.items() if task in ahead}
+        return SchedulerInput(self.options, self.options.workers, self.tip, deferred=self.behind)
 
     def _after(self, seconds, happen):
         heapq.heappush(self.agenda, (self.now + seconds, next(self.order), happen))
@@ -125,6 +131,8 @@ class Simulation:
                 self.tip = str(int(parent) + 1)
             fields = {"to_read": self.world.lines} | verdict
             decided = Decided(change=change, commit=self.tip, parent=parent, tip=self.tip, **fields)
+            if decided.result == "deferred":
+                self.behind[change.commit] = decided.conflicts_with[0]
             if attempt := apply_decision(self.plan, decided, self.limits):
                 self.world.attempted(attempt)
             self.world.decided(self.plan, decided, self.now)
