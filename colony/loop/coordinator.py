@@ -154,7 +154,7 @@ class Coordinator:
         if not self.stop.everything:
             plan = self.store.read()
             batch = waiting(plan, self._scheduler_input())[: self.settings.gate.batch]
-            self.gate_runner.feed(batch, plan.queue)
+            self.gate_runner.feed(batch, plan)
 
     def _dispatch(self) -> RunResult | None:
         """Launches what can be launched, or says why the run is over."""
@@ -234,7 +234,7 @@ class Coordinator:
             tip=self.gate.tip,
             goal=self.goal.read().digest,
             repairs_only=self.gate.repairs_only,
-            deferred=self.gate_runner.deferred(),
+            deferred=self.gate_runner.deferred(self.store.read()),
             changing={number: turn.files for number, turn in self.turns.running.items()},
             available=lambda role, task: self.turns.available(role, task, now),
             review_by_author=self.picker.other_cli_reviews,

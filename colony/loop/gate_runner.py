@@ -5,13 +5,15 @@ from enum import Enum
 from functools import partial
 
 from colony.gate.gate import Gate
+from colony.gate.merging import Resolving
 from colony.git.branch import Branch
 from colony.jobs.context import Interrupted
 from colony.journal.events import Decided, TurnEnded
 from colony.journal.store import Journal
 from colony.loop.mailbox import Mailbox
 from colony.loop.stop import StopFlags
-from colony.plan.models import Change
+from colony.plan.conflicts import resolving
+from colony.plan.models import Change, Plan
 
 
 class GateJob(Enum):
@@ -38,6 +40,8 @@ class GateRunner:
         self.checked = False
         """Every sensor has seen the branch as it is, and nothing has happened since."""
         self._deferred: dict[str, object] = {}
+        self._behind: dict[str, str] = {}
+        """By a deferred change's commit: the task that is resolving a conflict, and goes first."""
         self._batch: list[Change] = []
         self._submitted = 0
         """The journal's last event when that batch went to the gate."""
@@ -66,19 +70,20 @@ class GateRunner:
         """Has the gate prove what a `setup` turn proposed."""
         self._begin(GateJob.PROVING, lambda: self._gate.take_proposal(turn))
 
-    def feed(self, waiting: list[Change], queue: list[Change]) -> None:
-        """Gives a free gate the `waiting` changes; ends a test of one that has left the `queue`."""
+    def feed(self, waiting: list[Change], plan: Plan) -> None:
+        """Gives a free gate the `waiting` changes; ends a test of one that has left the queue."""
         if not self.in_background and not self._stop.reason and self._gate.watch_due():
             self.in_background, self.checked = True, False
             self._mailbox.start(self._gate.watch, self._background_ended)
         if self.job:
-            if self._was_withdrawn(queue):
+            if self._was_withdrawn(plan.queue):
                 self._stop.cancel_batch(True)
         elif waiting:
             batch = self._batch = [change.model_copy(deep=True) for change in waiting]
             self.job, self.checked, self._submitted = GateJob.TESTING, False, self._journal.last
             then = partial(self._decided, self._gate.circumstances)
-            self._mailbox.start(lambda: self._submit(batch), then)
+            ahead = [Resolving(task.id, task.work, task.contested[:]) for task in resolving(plan)]
+            self._mailbox.start(lambda: self._submit(batch, ahead), then)
 
     def ready_for_launch(self, *, dependent: bool) -> bool:
         """Whether a turn may start from the gate's tip, or must wait for a person's commits.
@@ -111,18 +116,24 @@ class GateRunner:
             self.checked = True
             self._begin(GateJob.CHECKING, self._gate.health)
 
-    def deferred(self) -> set[str]:
-        """The commits of the deferred changes, until the tip or the breaker has moved."""
+    def deferred(self, plan: Plan) -> set[str]:
+        """The commits of the deferred changes.
+
+        Each waits for the task that is ahead of it, or else until the tip or the breaker has moved.
+        """
+        if self._behind:
+            ahead = {task.id for task in resolving(plan)}
+            self._behind = {commit: task for commit, task in self._behind.items() if task in ahead}
         now = self._gate.circumstances
-        return {commit for commit, then in self._deferred.items() if then == now}
+        return {*self._behind, *(commit for commit, then in self._deferred.items() if then == now)}
 
     def _begin(self, job: GateJob, work: Callable[[], object]) -> None:
         self.job = job
         self._mailbox.start(work, self._ended)
 
-    def _submit(self, batch: list[Change]) -> list[Decided]:
+    def _submit(self, batch: list[Change], ahead: list[Resolving]) -> list[Decided]:
         try:
-            return self._gate.submit(batch)
+            return self._gate.submit(batch, ahead)
         except Interrupted:
             if self._stop.everything or not self._stop.batch:
                 raise
@@ -135,9 +146,10 @@ class GateRunner:
         return not all(any(ours.same_as(each.change) for each in decisions) for ours in gone)
 
     def _decided(self, then: object, decisions: list[Decided]) -> None:
-        deferred = [decided.change for decided in decisions if decided.result == "deferred"]
+        deferred = [decided for decided in decisions if decided.result == "deferred"]
+        self._behind |= {d.change.commit: task for d in deferred for task in d.conflicts_with}
         if len(deferred) == len(decisions) and then == self._gate.circumstances:
-            self._deferred |= {change.commit: then for change in deferred}
+            self._deferred |= {d.change.commit: then for d in deferred if not d.conflicts_with}
         self._ended()
 
     def _ended(self, *_: object) -> None:
