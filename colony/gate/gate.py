@@ -25,6 +25,7 @@ from colony.gate.candidate import (
     rerun_failures,
 )
 from colony.gate.entry import Entry, Rejection, refusing_unreadable
+from colony.gate.incoming import Incoming, MergeTest
 from colony.gate.merging import Resolving
 from colony.gate.noticing import check_noticing
 from colony.gate.policy import Policy
@@ -38,12 +39,14 @@ from colony.git.diff import Diff
 from colony.git.repo import Repo
 from colony.holds.checks import DIFF_CHECKS, EMPTY_CHECKS, SENSOR_CHECKS, find_holds
 from colony.holds.diff_checks import why_empty
+from colony.holds.dropped_side import dropped_sides
 from colony.holds.edited_tests import background_sensors_edited
 from colony.holds.hold import HoldKind, bounded
 from colony.holds.inputs import DiffInput
 from colony.holds.unproven import request_for_test, unproven_holds
-from colony.holds.weakened_tests import Sources, compare
+from colony.holds.weakened_tests import compare
 from colony.jobs.context import Interrupted
+from colony.jobs.merge import Regenerate
 from colony.jobs.sensors import SensorJob
 from colony.journal.events import BreakerState, Decided, Measured, Noted, SensorState, TurnEnded
 from colony.journal.queries import landing_of
@@ -85,6 +88,7 @@ class Gate:
             repo, self._state, SensorRunner(repo, measure, "watch", self._state), settings
         )
         self._gate_lock, self._background_lock = threading.Lock(), threading.Lock()
+        self._regenerate: Regenerate | None = None
         self._ahead: Sequence[Resolving] = ()
         self._unmergeable: tuple[str, str] | None = None
         """The tip and a person's commit that last failed to merge, so as not to try them again."""
@@ -144,6 +148,16 @@ class Gate:
             while waiting:
                 waiting[:1] = self._test_and_land(waiting[0])
         return [entry.decided for entry in entries if entry.decided]
+
+    def merge(self, commit: str, title: str) -> None:
+        """Lands the merge of a commit of the base branch, or raises the Rejection that stops it."""
+        with self._gate_lock:
+            while not self._repo.is_ancestor(commit, tip := self._follow()):
+                self._land_incoming(tip, commit, title, excuses=True)
+
+    def protects(self, path: str) -> bool:
+        """Whether agents may not change this file."""
+        return self._policy.is_protected(path)
 
     def watch(self) -> None:
         """Runs the background sensors that have not seen the tip, and journals regressions."""
@@ -239,6 +253,8 @@ class Gate:
 
     def _test_and_land(self, group: list[Entry]) -> Groups:
         """Merges, measures, compares and lands a group. Returns what is still to be decided."""
+        if commit := group[0].change.merges:
+            return self._land_resolution(group[0], commit)
         runner, state, settings = self._runner, self._state, self._settings
         tip = self._follow()
         batch, later = self._stack(tip, group)
@@ -290,6 +306,8 @@ class Gate:
                 change, backwards, backwards, undoes=landing_of(self._state.journal, commit)
             )
         diff = Diff(self._repo, parent, commit)
+        if change.merges:
+            diff = Incoming.of(self._repo, parent, change.merges).own_edits(commit, self._settings)
         return Entry(change, diff, diff)
 
     def _passes(self, entry: Entry, step: Callable[[Entry], None]) -> bool:
@@ -362,7 +380,7 @@ class Gate:
     def _merge(self, entry: Entry, onto: str) -> None:
         """Makes the change a commit on `onto`, and screens it again as it would land."""
         repo, settings = self._repo, self._settings
-        merged = merging.merge(repo, entry, onto, self._secrets, settings, None)
+        merged = merging.merge(repo, entry, onto, self._secrets, settings, self._regenerate)
         if merged is None:
             raise self._nothing_to_land(entry)
         entry.merged = merged
@@ -439,7 +457,8 @@ class Gate:
         if head is None or (tip, head) == self._unmergeable:
             return tip
         try:
-            self._land_user_commits(tip, head)
+            title = "Merge the commits that were added to the branch"
+            self._land_incoming(tip, head, title, excuses=False)
         except Rejection as rejection:
             if self._unmergeable is None or self._unmergeable[1] != head:
                 text = f"Your commits on {self._branch.name} are not merged yet. {rejection.reason}"
@@ -447,13 +466,39 @@ class Gate:
             self._unmergeable = tip, head
         return self._tip.follow()
 
-    def _land_user_commits(self, tip: str, head: str) -> None:
-        """Lands the merge of a person's commits if it passes the sensors. Nothing holds it."""
-        diff = merging.merge_user_commits(self._repo, tip, head)
-        candidate = measure(self._tip, diff, Sources(), merge_baselines(self._state.now.baselines))
-        require_sensors(self._tip, candidate)
-        require_new_tests_pass(candidate)
-        candidate, failed = rerun_failures(self._runner, self._state, self._settings, candidate)
-        if failed:
-            raise failed
-        landing.land(self._branch, self._state, [], candidate, [])
+    def _land_incoming(self, tip: str, commit: str, title: str, *, excuses: bool) -> None:
+        """Lands the merge of other people's commits if it passes the sensors. Nothing holds it."""
+        incoming = Incoming.of(self._repo, tip, commit)
+        diff = incoming.merge(title, self._settings, self._regenerate)
+        self._land_merge([], MergeTest(self._tip, incoming, excuses).passed(diff), [])
+
+    def _land_resolution(self, entry: Entry, commit: str) -> Groups:
+        """Decides on a task's merge of `commit`. Returns the task's change if it must go again."""
+        repo, settings, tip = self._repo, self._settings, self._follow()
+        candidate = None
+        try:
+            with refusing_unreadable("baseline"):
+                diff = merging.merge(repo, entry, tip, self._secrets, settings, self._regenerate)
+                assert diff
+                incoming = Incoming.of(repo, tip, commit)
+                entry.merged = incoming.own_edits(diff.new, settings)
+                self._check_policy(entry, entry.merged)
+                entry.holds += dropped_sides(repo, incoming.fork, tip, commit, diff.new)
+                test = MergeTest(self._tip, incoming, excuses=True)
+                candidate = test.passed(diff)
+                holds = self._require_approval([entry], test.as_resolved(candidate, entry.merged))
+        except Rejection as rejection:
+            if self._branch.tip() != tip:
+                return [[entry]]
+            if rejection.result == "deferred" and rejection.step == "sensors":
+                rejection.result = "refused"  # The commit to merge will not mend itself.
+            landing.reject(self._state, entry, rejection, candidate)
+            return []
+        return [] if self._land_merge([entry], candidate, holds) else [[entry]]
+
+    def _land_merge(self, batch: list[Entry], candidate: Candidate, holds: list[Hold]) -> bool:
+        """Lands a merge, after which the sensors are those that it calls for."""
+        landed = landing.land(self._branch, self._state, batch, candidate, holds)
+        if landed and candidate.coverage.proven:
+            self._tip.adopt(candidate.coverage.proven)
+        return landed

@@ -76,19 +76,6 @@ def batch_commit(repo: Repo, tip: str, batch: Sequence[Entry]) -> Diff:
     return Diff(repo, tip, repo.commit(repo.tree(last), [tip, last], message, sign=True))
 
 
-def merge_user_commits(repo: Repo, tip: str, head: str) -> Diff:
-    """Merges into the tip the commits that a person made while Colony was landing aside."""
-    merged = repo.replay(head, tip, base=repo.parent(repo.first_parents(tip, head)[0]))
-    if merged.conflicts:
-        raise Rejection(
-            "merge",
-            "conflict",
-            f"They conflict with landed work in {join_first(merged.conflicts)}.",
-        )
-    message = commit_message("Merge the commits that were added to the branch", "", {})
-    return Diff(repo, tip, repo.commit(merged.tree, [tip, head], message, sign=True))
-
-
 def require_no_one_ahead(
     repo: Repo, settings: Settings, entry: Entry, ahead: Sequence[Resolving]
 ) -> None:

@@ -58,6 +58,7 @@ class HoldKind(StrEnum):
     )
     UNSEEN = "unseen", "edits the code of a project that no proven sensor sees"
     UNPROVEN = "unproven", "adds or alters functions, and no test notices any of them"
+    SIDE_DROPPED = "side-dropped", "resolves a merge by dropping one side's change to a file"
     NO_CHANGE = "no-change", "calls a task done and changes nothing"
 
 

@@ -195,7 +195,9 @@ class TurnRunner:
             handover=None if turn.role == Role.SETUP else self._handover(plan, turn, task),
             setup=self.gate.proven.setup,
             plan_file=str(self.paths.plan),
-            linked_files=linked_files(self.paths.checkout / plan.goal_file, self.paths.checkout),
+            linked_files=linked_files(
+                self.paths.checkout / plan.goal_file, self.paths.checkout, goal.text
+            ),
             report_files=self.options.workers > 1,
         )
 

@@ -34,14 +34,15 @@ _SECRET_FOLDERS = {"secrets", "keys", "credentials"}
 _OUTPUT_FOLDERS = {"build", "dist", "out", "target", "venv"}
 
 
-def linked_files(goal_path: Path, checkout: Path) -> dict[str, bytes]:
+def linked_files(goal_path: Path, checkout: Path, text: str | None = None) -> dict[str, bytes]:
     """Returns the untracked files that the goal links to or names, by their path in the checkout.
 
     Secrets, installed packages, build output and whatever is past the limits are left out. So is
     an ignored file, such as a local settings file, that is no document and is only mentioned.
+    `text` is the goal in force, where its file may hold another.
     """
     top = checkout.resolve()
-    references = list(islice(_referred_to(goal_path, top), 10 * MOST_FILES))
+    references = list(islice(_referred_to(goal_path, top, text), 10 * MOST_FILES))
     paths = [path for path, _ in references]
     if not paths:
         return {}
@@ -68,10 +69,10 @@ def linked_files(goal_path: Path, checkout: Path) -> dict[str, bytes]:
     return found
 
 
-def _referred_to(goal_path: Path, top: Path) -> Iterator[tuple[str, bool]]:
+def _referred_to(goal_path: Path, top: Path, text: str | None) -> Iterator[tuple[str, bool]]:
     """Yields each path that the goal names, from its folder or the top, and if it is a link."""
     try:
-        text = goal_path.read_text(errors="replace")
+        text = text or goal_path.read_text(errors="replace")
     except OSError:
         return
     references = (("".join(m.groups("")), not m["mention"]) for m in _REFERENCE.finditer(text))
