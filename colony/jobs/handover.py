@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 
 from colony.git.repo import Repo
@@ -13,6 +14,7 @@ from colony.plan.areas import TOP, covers, tidy
 from colony.plan.models import Signal
 from colony.sensors.start_commands import start_commands
 from colony.sensors.subprojects import is_code
+from colony.sensors.toolchains.registry import declared
 from colony.signals import lessons
 from colony.text import bullets_within, join_first, one_line, plural
 
@@ -71,7 +73,8 @@ def _describe(files: Snapshot, path: str) -> str:
     if path == TOP or files.has_folder(path):
         below = (each.removeprefix(f"{path}/").partition("/") for each in inside)
         names = list(dict.fromkeys(name + slash for name, slash, _ in below))
-        return f"{path}/: {join_first(sorted(names, key=lambda name: name[0] == '.'), 12)}"
+        names.sort(key=lambda name: (name.startswith("."), not name.endswith("/")))
+        return f"{path}/: {join_first(names, 12)}"
     return f"{path}: {join_first(inside, 6) or 'does not exist yet'}"
 
 
@@ -98,14 +101,17 @@ def _is_outdated(repo: Repo, tip: str, lesson: Lesson) -> bool:
 
 def _lost(repo: Repo, then: str, now: str, names: Sequence[str]) -> Iterator[str]:
     """Yields those of the files, folders and words in code that `then` has and `now` lacks."""
-    before, after, git = repo.snapshot(then), repo.snapshot(now), repo.store
+    before, after = repo.snapshot(then), repo.snapshot(now)
+    run = partial(repo.store.using(GIT_LITERAL_PATHSPECS="0").run, ok=(0, 1), seconds=5)
+    # Only in code, since a changelog goes on naming what was removed.
+    code = ["--", *declared(lambda toolchain: toolchain.source_files)]
     for name in names:
         if name in before or before.has_folder(name):
             if not (name in after or after.has_folder(name)):
                 yield name
         # The first search reads only the files that differ, and mostly spares the second.
         elif (
-            git.run("diff-tree", "-r", "--name-only", f"-S{name}", then, now, seconds=5).out
-            and git.run("grep", "-qIF", "-e", name, now, "--", ok=(0, 1), seconds=5).code
+            run("diff-tree", "-r", "--name-only", f"-S{name}", then, now, *code).out
+            and run("grep", "-qIF", "-e", name, now, *code).code
         ):
             yield name

@@ -33,7 +33,7 @@ def test_the_map_says_what_each_path_holds(tmp_path):
         "- src/: cart.py, old.py",
         "- src/o*.py: src/old.py",
         "- src/tax.py: does not exist yet",
-        "- ./: package.json, src/, web/",
+        "- ./: src/, web/, package.json",
     ]
     assert setup_note(repo.snapshot(tip), "", "npm ci").strip() == (
         "Set-up (`npm ci`) has already run here. "
@@ -50,6 +50,7 @@ def test_the_map_says_what_each_path_holds(tmp_path):
         ({"package.json": '{"bin": {"todo": "cli.js"}}'}, ["node cli.js"]),
         ({"go.mod": "", "main.go": "", "cmd/a/main.go": ""}, ["go run ./cmd/a", "go run ."]),
         ({"Cargo.toml": "", "src/main.rs": "", "Makefile": "run:\n\tx"}, ["make run", "cargo run"]),
+        ({"Makefile": '$(warning "To install it, run: make tools")\nall:\n'}, []),
         ({"package.json": "not JSON", "pyproject.toml": "project = 1"}, []),
     ],
 )
@@ -63,6 +64,8 @@ def test_a_lesson_goes_once_the_code_has_lost_what_it_names(tmp_path):
     repo, then = opened(path)
     git(path, "rm", "-q", "src/old.py")
     (path / "src/cart.py").write_text("class Cart: ...\n\ndef sum_up(cart: Cart): ...\n")
+    (path / "CHANGES.md").write_text("total_of is now sum_up.\n")
+    git(path, "add", ".")
     git(path, "commit", "-qam", "Rename")
     tip = opened(path)[1]
 

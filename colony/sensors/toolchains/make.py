@@ -11,6 +11,7 @@ MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 
 _VARIABLE = re.compile(r"((?:(?:export|override)\s+)*)([\w.-]+)\s*[:+?!]*=")
 _RULE = re.compile(r"([^:]+)::?([^;]*)(?:;(.*))?")
+_MESSAGE = re.compile(r"\$[({](info|warning|error) ")
 _CONDITION = re.compile(r"(ifn?eq|ifn?def|else|endif)\b")
 _GUARDS = re.compile(r"^(\[(?:if|else)[^\]]*\] )+")
 _MAKE_SETTINGS = ("SHELL", ".SHELLFLAGS", "MAKEFLAGS", ".RECIPEPREFIX", ".DEFAULT_GOAL", "PATH")
@@ -64,7 +65,7 @@ def read_makefile(files: Files, candidates: tuple[str, ...]) -> Makefile:
             elif variable := _VARIABLE.match(line):
                 assignment = re.sub(r"\s*([:+?!]*=)\s*", r" \1 ", line, count=1)
                 makefile.variables.setdefault(variable[2], []).append(guard + assignment)
-            elif head := _RULE.match(line):
+            elif not _MESSAGE.match(line) and (head := _RULE.match(line)):
                 current = [makefile.rules.setdefault(name, Rule()) for name in head[1].split()]
                 for rule in current:
                     rule.needs += head[2].split()
