@@ -26,10 +26,12 @@ from colony.loop.mailbox import Mailbox
 from colony.loop.notify import Notifier, undeliverable
 from colony.loop.progress_log import append_progress
 from colony.loop.recovery import end_lost_turns, resume
+from colony.loop.replanning import AdoptGoal
 from colony.loop.schedule import SchedulerInput, waiting
 from colony.loop.stop import RunResult, StopFlags
 from colony.loop.throttle import Throttle
 from colony.loop.turn_runner import TurnRunner
+from colony.plan.models import SELF
 from colony.plan.roles import Role
 from colony.project.disk import check_disk, full_disk
 from colony.project.open import Project
@@ -136,7 +138,7 @@ def gate_outside_run(project: Project, *, sandboxed: bool) -> Iterator[Gate]:
 def roles(project: Project, options: Options) -> list[Role]:
     """The roles that this run may come to fill."""
     planning = [] if project.settings.sensors else [Role.SETUP]
-    planning += [] if project.store.read().tasks else [Role.BOOTSTRAP]
+    planning.append(Role.BOOTSTRAP)  # even with a plan, since the goal may change
     if options.scope == "plan":
         return planning
     optional = {Role.SIMPLIFIER: options.simplify_every != 0, Role.SCOUT: options.evolve}
@@ -192,6 +194,7 @@ def _coordinator(
     first_answer = FirstAnswer(options.ready_fd, picker, stop)
     picker.affords = billing.affords
     goal = GoalFile(project.paths, store.read(), project.repo, journal)
+    store.apply([AdoptGoal(digest=goal.read().digest)], SELF)
     journal.wake = mailbox.wake
     journal.listeners += [throttle.on_event, billing.on_event, first_answer.on_event]
     turns = TurnRunner(

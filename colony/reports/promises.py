@@ -1,10 +1,8 @@
 """The table that opens the report: what the goal promises, and what shows each promise."""
 
 from collections import Counter
-from contextlib import suppress
 from typing import Literal
 
-from colony.errors import ColonyError
 from colony.journal import queries
 from colony.journal.store import Journal
 from colony.paths import ProjectPaths
@@ -57,7 +55,7 @@ def promises(paths: ProjectPaths, plan: Plan, journal: Journal) -> Promises:
     # Only a plan with promises pays for these imports.
     from colony.gate.promises import TipTests
     from colony.gate.state import load_snapshot
-    from colony.project.goal import read_goal
+    from colony.project.run_goal import saved_goal
 
     gate, last = load_snapshot(journal), queries.last_validation(journal, journal.run)
     tip = TipTests(gate)
@@ -72,9 +70,9 @@ def promises(paths: ProjectPaths, plan: Plan, journal: Journal) -> Promises:
             )
         )
     view.commit = gate.saved.tip if any(promise.tests for promise in listed) else None
-    with suppress(ColonyError):
-        digest = read_goal(paths.checkout / plan.goal_file).digest
-        view.outdated = plan.cadence.planned_goal not in (None, digest)
+    # The run's own copy, since the checkout may be on another branch.
+    if goal := saved_goal(paths):
+        view.outdated = plan.cadence.planned_goal not in (None, goal.digest)
     return view
 
 

@@ -116,7 +116,9 @@ def test_pause_a_vote_and_a_new_goal_take_effect_at_the_next_dispatch(colony):
     colony.run("resume")
 
     assert build.wait(60) == 0
-    assert colony.landed() == ["T-001", "T-003", "T-002"]
+    assert colony.turns()[:2] == ["T-001", "bootstrap"]
+    assert colony.landed() == ["T-001", "T-003", "T-002", "T-004"]
+    assert "-# A small goal\n+# A larger goal" in colony.prompt(0)
     assert "A larger goal" in colony.prompt(2)
 
 
@@ -129,7 +131,7 @@ def test_a_goal_that_changes_during_validation_is_validated_afresh(colony):
     colony.release("go")
 
     assert build.wait(60) == 0
-    assert colony.turns() == ["T-001", "validator", "validator"]
+    assert colony.turns() == ["T-001", "validator", "bootstrap", "T-002", "validator"]
 
 
 def test_an_answer_reopens_a_task_during_the_run(colony):

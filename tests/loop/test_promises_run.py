@@ -60,7 +60,6 @@ def test_the_report_shows_each_promise_and_an_addition_plans_only_what_is_new(co
 
     goal = colony.path / "goal.md"
     goal.write_text(goal.read_text() + "\nIt waves.\n")
-    assert report()[0]["promises"]["outdated"]
     colony.build()
     view, promises = report()
     assert colony.turns()[3:] == ["bootstrap", "T-002", "validator"]

@@ -4,6 +4,8 @@ import pytest
 
 from colony.gate.state import KEY, SavedGate
 from colony.plan.models import Promise
+from colony.project.goal import Goal
+from colony.project.run_goal import keep_goal
 from colony.reports.report import report, report_document
 from colony.sensors.baseline import first_baseline
 from colony.sensors.reading import Reading
@@ -69,6 +71,7 @@ def test_an_exit_code_does_not_show_that_a_test_ran(night, ok, state):
 
 def test_every_form_opens_with_the_promises_and_then_the_assumptions(night):
     measured(night, tests=PER_TEST)
+    keep_goal(night.journal, Goal("A larger goal"))
     night.plan.cadence.planned_goal = "of an earlier goal"
     night.plan.promises = [
         Promise(index=0, text="Times are in UTC", assumed=True),
