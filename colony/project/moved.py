@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from colony.agents import conversations
 from colony.errors import ColonyError
 from colony.files import write_atomic
 from colony.git import folders
@@ -137,4 +138,5 @@ def _remove_folder(work: Path) -> None:
         for entry in work.iterdir():
             if entry.name in ("cache", "bin", "trial", _OWNER, _CHECKOUT, "build.log"):
                 folders.delete(entry)
+        folders.delete(conversations.store_in(work))
         work.rmdir()
