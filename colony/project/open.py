@@ -5,13 +5,12 @@ import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from colony.control import only_run
 from colony.errors import ColonyError
 from colony.git.branch import Branch
-from colony.git.history import merge_base
 from colony.git.refs import tip_ref
 from colony.git.repo import Repo
 from colony.jobs.context import JobContext
@@ -39,11 +38,12 @@ from colony.project.branches import (
     require_base,
     require_free,
 )
-from colony.project.goal import Goal, check_new, choose_goal, find_goal, read_goal
+from colony.project.checkouts import choose_checkout
+from colony.project.goal import check_new, choose_goal, read_goal
 from colony.project.moved import check_not_moved, mark_owner
 from colony.project.next_goal import GoalIs, another_goal_text, carry_over, judge_goal, unfinished
 from colony.project.options import Options
-from colony.project.run_goal import committed_goal, keep_goal, saved_goal
+from colony.project.run_goal import goal_now, keep_goal, saved_goal
 from colony.project.standing import ReopenRemoved, Standing, standing
 from colony.sandbox.cluster_keys import hiding_keys
 from colony.settings import Settings, load_settings
@@ -93,9 +93,15 @@ class Project:
 
         tell("what is not committed", repo.uncommitted())
         head = repo.resolve("HEAD")
-        if head and (tip := repo.resolve(f"refs/heads/{plan.branch_name}")):
+        on_base = plan.base_branch is not None and repo.current_branch() == plan.base_branch
+        tip = repo.resolve(f"refs/heads/{plan.branch_name}")
+        if head and tip and not (on_base and self.settings.branch.follow_base):
             later = f"your commits that {plan.branch_name} lacks, which change"
-            tell(later, repo.touched(tip, head), "Merge them into it if they should.")
+            tell(
+                later,
+                repo.touched(tip, head),
+                f"`colony sync{'' if on_base else ' HEAD'}` merges them in.",
+            )
         if head and ".gitmodules" in (files := repo.snapshot(head)):
             empty = [p for p in files.submodules if not (repo.checkout / p / ".git").exists()]
             tell("submodules that you lack", empty, "`git submodule update --init` gets them.")
@@ -143,7 +149,7 @@ def open_project(options: Options, *, planning: bool = False) -> Iterator[Projec
     """
     if options.fresh and options.keep_plan:
         raise ColonyError("--fresh and --keep-plan contradict each other.", "Give one of them.")
-    paths, options = _choose_checkout(options)
+    paths, options = choose_checkout(options)
     settings = load_settings(paths.settings)
     notes = []
     if paths.git is None:  # checked first, so that a wrong folder is left as it was
@@ -172,32 +178,6 @@ def open_project(options: Options, *, planning: bool = False) -> Iterator[Projec
         except Exception:  # of any kind, since everything that it had open is gone
             check_not_moved(paths)
             raise
-
-
-def _choose_checkout(options: Options) -> tuple[ProjectPaths, Options]:
-    """Takes the plan that `find` does, unless this checkout means to have a colony of its own."""
-    shared = ProjectPaths.find()
-    own = shared.here()
-    if own == shared or own.git is None or options.scope == "gate":
-        return shared, options
-    theirs = saved_plan(shared.plan)
-    if not (options.fresh or options.goal):
-        if theirs is None or Repo(own.checkout, own.git).current_branch() == theirs.branch_name:
-            return shared, options
-        goal = _goal_if_any(own, theirs.goal_file)
-        if goal in (None, _goal_if_any(shared, theirs.goal_file), saved_goal(shared)):
-            return shared, options
-    copy = saved_plan(own.plan)  # as git checks out a tracked one
-    is_theirs = bool(copy and theirs and copy.id and copy.id == theirs.id)
-    return own, replace(options, fresh=options.fresh or is_theirs)
-
-
-def _goal_if_any(paths: ProjectPaths, planned: str) -> Goal | None:
-    with suppress(ColonyError):
-        return read_goal(paths.checkout / planned)
-    with suppress(ColonyError):
-        return read_goal(find_goal(paths.checkout))
-    return None
 
 
 def _choose_plan(project: Project, options: Options) -> Plan:
@@ -229,7 +209,10 @@ def _choose_plan(project: Project, options: Options) -> Plan:
             case GoalIs.THE_SAME:
                 return plan
             case GoalIs.ANOTHER:
-                goal, branch = _goal(project, plan, options)[1], standing(paths, plan)
+                goal, branch = (
+                    goal_now(project.paths, project.repo, plan, options.goal)[1],
+                    standing(paths, plan),
+                )
                 command = _command(options, options.goal)
                 text = another_goal_text(project.repo, plan, goal, branch, command)
                 planning = options.scope == "plan"
@@ -345,27 +328,8 @@ def _adopted(project: Project, options: Options) -> Plan:
 def _judge(project: Project, plan: Plan, options: Options) -> GoalIs:
     if options.keep_plan:
         return GoalIs.THE_SAME
-    goal = _goal(project, plan, options)[1]
+    goal = goal_now(project.paths, project.repo, plan, options.goal)[1]
     return judge_goal(project.paths, project.repo, plan, goal, standing(project.paths, plan))
-
-
-def _goal(project: Project, plan: Plan, options: Options) -> tuple[str, Goal]:
-    """The goal's file and its text. The plan's own copy stands in for what git has taken away."""
-    paths, repo = project.paths, project.repo
-    saved = None if options.goal else saved_goal(paths)
-    try:
-        goal_file = choose_goal(paths, options.goal, plan.goal_file)
-    except ColonyError:
-        if saved is None or (paths.checkout / plan.goal_file).exists():
-            raise
-        return plan.goal_file, saved
-    goal = read_goal(paths.checkout / goal_file)
-    if saved and plan.base_branch and repo.current_branch() in (plan.branch_name, None):
-        base, head = repo.resolve(f"refs/heads/{plan.base_branch}"), repo.resolve("HEAD")
-        older = committed_goal(repo, plan, base and head and merge_base(repo, base, head))
-        if goal == older and head != base:
-            return goal_file, saved
-    return goal_file, goal
 
 
 def _follow_goal(project: Project, options: Options) -> None:
@@ -373,7 +337,7 @@ def _follow_goal(project: Project, options: Options) -> None:
     paths, plan = project.paths, project.store.read()
     if options.scope == "gate":
         return
-    goal_file, goal = _goal(project, plan, options)
+    goal_file, goal = goal_now(project.paths, project.repo, plan, options.goal)
     if goal_file != plan.goal_file:
         project.store.apply([SetGoal(goal_file=goal_file)], SELF)
         if options.goal and plan.tasks:

@@ -8,12 +8,13 @@ from itertools import pairwise
 from pathlib import Path
 
 from colony.errors import ColonyError
+from colony.git.history import merge_base
 from colony.git.repo import Repo
 from colony.journal.events import Noted, Record
 from colony.journal.store import Journal
 from colony.paths import ProjectPaths, file_signature
 from colony.plan.models import Plan
-from colony.project.goal import Goal, read_goal
+from colony.project.goal import Goal, choose_goal, read_goal
 
 MOST = 0.75
 """The share of a goal's wording that another must keep, to be taken for an edit of it."""
@@ -51,6 +52,24 @@ def committed_goal(repo: Repo, plan: Plan, revision: str | None) -> Goal | None:
     commit = repo.resolve(revision) if revision else None
     text = repo.snapshot(commit).read(plan.goal_file) if commit else None
     return Goal(text.removeprefix("\ufeff").replace("\r\n", "\n").strip()) if text else None
+
+
+def goal_now(paths: ProjectPaths, repo: Repo, plan: Plan, asked: Path | None) -> tuple[str, Goal]:
+    """The goal's file and its text. The plan's own copy stands in for what git has taken away."""
+    saved = None if asked else saved_goal(paths)
+    try:
+        goal_file = choose_goal(paths, asked, plan.goal_file)
+    except ColonyError:
+        if saved is None or (paths.checkout / plan.goal_file).exists():
+            raise
+        return plan.goal_file, saved
+    goal = read_goal(paths.checkout / goal_file)
+    if saved and plan.base_branch and repo.current_branch() in (plan.branch_name, None):
+        base, head = repo.resolve(f"refs/heads/{plan.base_branch}"), repo.resolve("HEAD")
+        older = committed_goal(repo, plan, base and head and merge_base(repo, base, head))
+        if goal == older and head != base:
+            return goal_file, saved
+    return goal_file, goal
 
 
 def same_title(old: Goal, new: Goal) -> bool:

@@ -1,14 +1,23 @@
 """Merging the base branch through the gate, alone and as a task's resolution."""
 
+import random
+from contextlib import suppress
+from itertools import pairwise
+
 import pytest
 
 from colony.gate.entry import Rejection
 from colony.gate.incoming import Incoming
 from colony.jobs.merge import carry
 from colony.plan.models import ChangeKind
-from tests.support.gates import BRANCH
+from colony.sensors.baseline import failing
+from colony.sensors.reading import Reading
+from tests.support.gates import BRANCH, Rig
 from tests.support.merges import merge
-from tests.support.repos import commit, git
+from tests.support.repos import commit, git, make_repo
+
+PYTHON = {"calc.py": "ONE = 1\n", "test_calc.py": "def test_it(): ...\n"}
+NODE = {"package.json": '{"scripts": {"test": "node --test"}}', "a.test.js": ""}
 
 
 def team(rig, files):
@@ -128,3 +137,49 @@ def test_a_squash_of_the_first_landings_does_not_conflict_with_them(project):
     rig.submit({"c": "second"})
     sync(rig)
     assert (rig.read("b"), rig.read("c")) == ("edited since\n", "second")
+
+
+def test_the_sensors_follow_a_base_that_changes_its_toolchain(tmp_path):
+    def measure(repo, job):
+        files = repo.snapshot(job.commit)
+
+        def read(command):
+            test = "test_calc.py" if "pytest" in command else "a.test.js"
+            ok = not job.broken and not (test == "a.test.js" and "clash.txt" in files)
+            result = {"t": "passed" if ok else "failed"}
+            return Reading(ran=test in files, ok=ok, tests=result, files={"t": test})
+
+        return {name: read(sensor.command) for name, sensor in job.sensors.items()}
+
+    rig = Rig(make_repo(tmp_path / "project", PYTHON), measure=measure)
+    rig.gate.start()
+    landed = rig.submit({"clash.txt": "ours"})
+    team(rig, dict.fromkeys(PYTHON) | NODE)
+    assert stopped(rig).result in ("refused", "deferred")
+
+    rig.revert(landed)
+    sync(rig)
+    assert ["pytest" in sensor.command for sensor in rig.gate.sensors.values()] == [False]
+    assert rig.submit({"clash.txt": "again"}).result == "refused"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_merge_lands_a_failure_that_neither_side_has(project, toy, seed):
+    names, chance = "wxyz", random.Random(seed)
+    pairs = [
+        f"{a}{b}: not (f('{a}') == 'ours' and f('{b}') == 'theirs')" for a, b in pairwise(names)
+    ]
+    rig = project({"checks/tests.pairs": "\n".join(pairs)})
+
+    def red(commit):
+        return set(failing(toy.read(rig.repo.snapshot(commit), "tests", "junit", None)))
+
+    for step in range(5):
+        rig.submit({chance.choice(names): "ours"})
+        base = team(rig, {chance.choice([*names, "a"]): "theirs", "step": str(step)})
+        tip = rig.tip
+        with suppress(Rejection):
+            sync(rig)
+            assert rig.repo.is_ancestor(base, rig.tip) and rig.repo.is_ancestor(tip, rig.tip)
+        assert red(rig.tip) <= red(tip) | red(base)
+        assert rig.gate.repairs_needed() == []

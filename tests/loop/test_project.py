@@ -202,7 +202,10 @@ def test_a_fix_for_a_failed_start_takes_effect_and_later_commits_are_named(colon
 
     tip = colony.git("rev-parse", BRANCH)
     commit(colony.path, {"later.txt": "", "goal.md": "# A small goal\n\nAnd more.\n"})
-    assert "lacks, which change: later.txt." in colony.run("init")
+    colony.paths.settings.write_text(
+        f"{colony.paths.settings.read_text()}[branch]\nfollow_base = false\n"
+    )
+    assert "lacks, which change: later.txt. `colony sync`" in colony.run("init")
     assert colony.git("rev-parse", BRANCH) == tip
 
 
