@@ -185,7 +185,8 @@ class Luck(World):
         if decided.result == "landed" and decided.change.task:
             self.landed.append(decided.change.task)
         only_tests = decided.change.role == "validator" and not decided.to_read
-        if decided.result == "landed" and not decided.change.approval and not only_tests:
+        judged = decided.change.approval and not decided.change.approved_earlier
+        if decided.result == "landed" and not judged and not only_tests:
             self.owed.add(decided.commit)
 
 

@@ -216,7 +216,8 @@ def simulate(seed, without=None, iterations=100, talk=1):
     """
     world = Noisy(seed, without, int(GOAL_TASKS * iterations), talk)
     plan = world.plan()
-    Simulation(plan, Options(max_iterations=iterations, evolve=True), world).run()
+    options = Options(max_iterations=iterations, evolve=True, review_every=3, simplify_every=7)
+    Simulation(plan, options, world).run()
     return world.figures(plan)
 
 
