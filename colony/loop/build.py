@@ -8,6 +8,7 @@ from functools import partial
 
 from colony.errors import ColonyError
 from colony.gate.gate import Gate
+from colony.gate.noticing import awaits_check
 from colony.git.branch import Branch
 from colony.jobs.context import Interrupted, JobContext
 from colony.jobs.pool import LocalPool, Pool, empty_sandbox
@@ -23,6 +24,7 @@ from colony.loop.first_answer import FirstAnswer
 from colony.loop.gate_runner import GateRunner
 from colony.loop.live import LiveState
 from colony.loop.mailbox import Mailbox
+from colony.loop.noticing_runner import NoteNoticing, NoticingRunner
 from colony.loop.notify import Notifier, undeliverable
 from colony.loop.progress_log import append_progress
 from colony.loop.recovery import end_lost_turns, resume
@@ -107,6 +109,10 @@ def land_queue(project: Project, options: Options, follow: Follow) -> RunEnded:
             facts = SchedulerInput(repairs_only=gate.repairs_only, deferred=offered)
             if not (changes := waiting(store.read(), facts)):
                 break
+            if unchecked := [c for c in changes if awaits_check(c, project.settings.gate)]:
+                found = gate.check_noticing(unchecked[0], "gate")
+                store.apply([NoteNoticing(change=unchecked[0], found=found)], SELF)
+                continue
             offered |= {change.commit for change in changes}
             gate.submit(changes)
         done = RunResult("stopped", "The gate has decided.", "Go on with `colony build`.")
@@ -220,6 +226,7 @@ def _coordinator(
         goal=goal,
         gate=gate,
         gate_runner=GateRunner(gate, branch, journal, mailbox, stop),
+        noticing=NoticingRunner(gate, store, journal, mailbox, project.settings.gate),
         turns=turns,
         picker=picker,
         budget=budget,

@@ -17,6 +17,7 @@ from colony.loop.gate_effects import MatchRepairs
 from colony.loop.gate_runner import GateRunner
 from colony.loop.live import LiveState, RunState
 from colony.loop.mailbox import Mailbox
+from colony.loop.noticing_runner import NoticingRunner
 from colony.loop.notify import Notifier
 from colony.loop.schedule import (
     Assignment,
@@ -51,6 +52,7 @@ class Coordinator:
     goal: GoalFile
     gate: Gate
     gate_runner: GateRunner
+    noticing: NoticingRunner
     turns: TurnRunner
     picker: AgentPicker
     budget: Budget
@@ -115,7 +117,8 @@ class Coordinator:
         self._launched = False
         delay = self.picker.waiting(time.time()) or self.turns.waiting() or self.throttle.state
         workers, slots = self.turns.workers(), self.options.workers
-        self.live.save(Live(workers=workers, slots=slots, gate=self.gate_runner.activity), delay)
+        activity = "; ".join(filter(None, [self.gate_runner.activity, self.noticing.activity]))
+        self.live.save(Live(workers=workers, slots=slots, gate=activity), delay)
         self.first_answer.update(workers, time.time(), idle=not (self.mailbox.jobs or self._busy()))
         self.mailbox.deliver(TICK)
         self.journal.announce()
@@ -153,8 +156,13 @@ class Coordinator:
     def _feed_gate(self) -> None:
         if not self.stop.everything:
             plan = self.store.read()
-            batch = waiting(plan, self._scheduler_input())[: self.settings.gate.batch]
-            self.gate_runner.feed(batch, plan)
+            checked = self.noticing.feed(waiting(plan, self._scheduler_input()), self._free_slots())
+            self.gate_runner.feed(checked[: self.settings.gate.batch], plan)
+
+    def _free_slots(self) -> list[int]:
+        """The workers' slots that neither a turn nor the check of a change is using."""
+        taken = {*(worker.slot for worker in self.turns.workers()), *self.noticing.running}
+        return [slot for slot in range(self.options.workers) if slot not in taken]
 
     def _dispatch(self) -> RunResult | None:
         """Launches what can be launched, or says why the run is over."""
@@ -241,7 +249,7 @@ class Coordinator:
         )
 
     def _busy(self) -> bool:
-        return bool(self.turns.running) or self.gate_runner.busy
+        return bool(self.turns.running or self.noticing.running) or self.gate_runner.busy
 
     def _may_launch(self) -> bool:
         budget = self.budget
@@ -250,13 +258,13 @@ class Coordinator:
     def _launch(self, turn: Assignment) -> bool:
         """Launches the turn, or returns False if it must wait."""
         choice = self.picker.choose(turn.role, turn.task, time.time(), turn.author)
-        if choice is None or self.throttle.delays(turn, time.time()):
+        if choice is None or not self._free_slots() or self.throttle.delays(turn, time.time()):
             return False
         dependent = bool(turn.task and turn.task.depends_on)
         if not self.gate_runner.ready_for_launch(dependent=dependent):
             return False
         self._launched = True
-        self.turns.launch(turn, choice, self.goal.read())
+        self.turns.launch(turn, choice, self.goal.read(), self._free_slots())
         return True
 
     def _match_repairs(self, *, finishing: bool = False) -> bool:

@@ -48,7 +48,7 @@ def apply_decision(plan: Plan, decided: Decided, limits: Limits) -> AttemptOutco
     # What landed is a fact, even if a person withdrew the change while it was being tested.
     if decided.result == "landed" or (queued and decided.result == "empty"):
         _accept(plan, decided)
-    elif queued and decided.result in ("refused", "conflict"):
+    elif queued and decided.result in ("refused", "returned", "conflict"):
         _send_back(plan, queued, decided, limits)
     if attempt and attempt.failed:
         change = queued or decided.change
@@ -120,6 +120,7 @@ class MatchRepairs(Operation):
 def _hold(plan: Plan, change: Change, decided: Decided) -> None:
     change.holds, change.approval, change.approved_earlier = decided.holds, None, False
     change.held_after = plan.metadata.last_iteration
+    change.noticing = decided.change.noticing
     # Past the goal, nothing calls for a weaker test or check, so no agent may allow one.
     change.needs_person = plan.cadence.evolving and any(
         hold.kind != HoldKind.NO_CHANGE for hold in change.holds
@@ -180,6 +181,8 @@ def _send_back(plan: Plan, change: Change, decided: Decided, limits: Limits) -> 
         lifecycle.leave_unfinished(task, decided.reason, limits.turns)
     else:
         lifecycle.release(task)
+    if decided.result == "returned":
+        task.feedback, task.asked_for_test = decided.reason, True
 
 
 def _task_for(plan: Plan, change: Change) -> Task:

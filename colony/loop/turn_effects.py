@@ -31,6 +31,7 @@ from colony.plan.models import (
     ChangeKind,
     LeftOut,
     LogEntry,
+    Noticing,
     Plan,
     Task,
     TaskKind,
@@ -41,6 +42,7 @@ from colony.plan.permissions import judged_by
 from colony.plan.roles import Role, rules
 from colony.plan.store import PlanStore
 from colony.plan.tasks import comment, find, lookup
+from colony.sensors.layout import is_product_code
 from colony.settings import Limits
 from colony.text import join_first
 
@@ -323,6 +325,8 @@ def _change(end: TurnEnded, title: str, task: Task | None = None) -> Change:
         note=shorten(note, NOTE_BYTES),
         message=message,
         must_pass=task.must_pass if task else [],
+        noticing=None if any(map(is_product_code, end.files)) else Noticing(),
+        asked_for_test=bool(task and task.asked_for_test),
         merges=task.merges if task else None,
         holds=earlier.holds if earlier else [],
         approval=earlier and earlier.approval,

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import chain, count
 from pathlib import Path
 
 from colony.agents.adapter import TurnSpec
@@ -112,13 +111,14 @@ class TurnRunner:
         id = task.id if task else None
         return choice is not None and not self._outages.should_skip(choice.agent, role, id)
 
-    def launch(self, assignment: Assignment, choice: Choice, goal: Goal) -> None:
-        """Records the turn in the plan and the journal, and starts its job."""
+    def launch(self, assignment: Assignment, choice: Choice, goal: Goal, free: list[int]) -> None:
+        """Records the turn in the plan and the journal, and starts its job in a `free` slot."""
         check_disk(self.paths)
         task = assignment.task
         own = task if assignment.role == Role.IMPLEMENTER else None
         earlier = conversation_to_continue(own, choice, goal.digest) if own else None
-        turn = self._new_turn(assignment, choice, earlier.slot if earlier else 0)
+        slot = earlier.slot if earlier and earlier.slot in free else free[0]
+        turn = self._new_turn(assignment, choice, slot)
         try:
             self.store.apply([begin := BeginTurn(turn=turn)], SELF)
         except TakenMeanwhile:
@@ -149,16 +149,12 @@ class TurnRunner:
             lambda: self.pool.run_turn(job, running), lambda end: self._end(running, end)
         )
 
-    def _new_turn(self, assignment: Assignment, choice: Choice, preferred_slot: int) -> Turn:
+    def _new_turn(self, assignment: Assignment, choice: Choice, slot: int) -> Turn:
         numbers = self.store.read().metadata
         number = max(numbers.last_iteration, numbers.total_iterations) + 1
-        taken = {running.worker.slot for running in self.running.values()}
-        slots = chain(
-            [preferred_slot] if preferred_slot in range(self.options.workers) else [], count()
-        )
         return assignment.turn(
             iteration=number if rules(assignment.role).counted else 0,
-            slot=next(slot for slot in slots if slot not in taken),
+            slot=slot,
             agent=choice.agent,
             base=self.gate.tip,
         )
