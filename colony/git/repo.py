@@ -1,9 +1,10 @@
 """The user's repository: its commits, trees and refs. Nothing here writes in their checkout."""
 
+import os
 import posixpath
 import re
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -90,6 +91,18 @@ class Repo:
             raise ColonyError(f"This is {version}.", NEWER_GIT_FIX)
         self.user.run("rev-parse", "--git-dir")
         self.commit(self.empty_tree, [], "Check that Colony can commit", sign=True)
+
+    def grep(self, commit: str, words: Collection[str]) -> dict[str, list[str]]:
+        """Returns at least the lines that have one of the words, for each text file in a commit."""
+        # Git tries each word on each line, so with very many it is quicker to take every line.
+        patterns = [f"-e{word}" for word in words] if len(words) <= 200 else ["-e", ""]
+        plain = ("-I", "-F", "-z", "--no-color", "--no-line-number", "--no-column")
+        command = ("grep", *plain, "--no-recurse-submodules", *patterns, commit, "--")
+        out = self.store.run(*command, ok=(0, 1)).out if words else b""
+        found: dict[str, list[str]] = {}
+        for path, line in re.findall(rb"(?m)^[^:]*:([^\0]*)\0(.*)", out):
+            found.setdefault(os.fsdecode(path), []).append(line.decode(errors="replace"))
+        return found
 
     def resolve(self, rev: str) -> str | None:
         """Returns the commit that `rev` names in the user's checkout, if there is one."""

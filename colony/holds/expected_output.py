@@ -12,7 +12,7 @@ from functools import cached_property
 from colony.git.changes import FileChange
 from colony.git.diff import Diff
 from colony.sensors.baseline import Baseline
-from colony.sensors.project_files import Files, folder_of, name_of, outwards
+from colony.sensors.project_files import folder_of, name_of, outwards
 from colony.sensors.testfiles import is_data, is_test_file
 from colony.sensors.toolchains.registry import matchers, toolchains_of
 
@@ -25,13 +25,14 @@ _USUAL_NAME = re.compile(r"(?i)(?:^|[-_.])(?:golden|expected|approved|verified|s
 _TOOLING = re.compile(r"(?:^|/)(?:scripts?|tools?|hack|xtask|bench\w*|examples?|docs?)/")
 # Frameworks load what is here by convention, so the product need not name it.
 _SERVED = re.compile(r"(?:^|/)(?:templates?|views|static|assets|public|locales?|migrations)/")
+_COMMENT = re.compile(r"\s*(?:# |// |/?\*)")
 _PATH = re.compile(r"""["'`]?[\w./*-]+["'`]?""")
 
 
 def expected_output(diff: Diff, baselines: Collection[Baseline]) -> list[FileChange]:
     """Returns the changed files that say what tests expect, or are given, and are no test code."""
     reported = {file for old in baselines for file in old.reading.files.values()}
-    users = _Users(diff.before, [old.sensor.command for old in baselines])
+    users = _Users(diff, [old.sensor.command for old in baselines])
     known = matchers()
 
     def counts(file: FileChange) -> bool:
@@ -52,57 +53,61 @@ def expected_output(diff: Diff, baselines: Collection[Baseline]) -> list[FileCha
 
 @dataclass
 class _Users:
-    """Tells which files a commit's tests name, and which its product does."""
+    """Tells which of a diff's files the earlier commit's tests name, and which its product does."""
 
-    files: Files
+    diff: Diff
     commands: Sequence[str]
 
     def only_tests_name(self, path: str) -> bool:
         """Whether tests name the file, or a folder of data around it, and the product does not."""
         if _SERVED.search(path):
             return False
-        places = [p for p in outwards(path) if p and p not in self._code_folders]
-        names = list(map(name_of, places))
-        nearest = next((n for n, name in enumerate(names) if name in self._named_by_tests), None)
-        return nearest is not None and self._named_by_product.isdisjoint(names[: nearest + 1])
+        by_tests, by_product = self._named
+        names = self._names(path)
+        return not by_tests.isdisjoint(names) and by_product.isdisjoint(names)
 
     def product_imports(self, folder: str) -> bool:
         """Whether the product's code has a folder's name as a word, as an import of it would."""
         return folder in self._product_words
 
-    @cached_property
-    def _code(self) -> list[str]:
-        return list(filter(matchers().is_code, self.files.paths))
-
-    @cached_property
-    def _product(self) -> list[str]:
-        others = (is_test_file, _TOOLING.search, _USUAL_FOLDER.search)
-        return [path for path in self._code if not any(is_other(path) for is_other in others)]
+    def _names(self, path: str) -> list[str]:
+        return [name_of(p) for p in outwards(path) if p and p not in self._code_folders]
 
     @cached_property
     def _code_folders(self) -> set[str]:
-        return {folder for path in self._product for folder in outwards(folder_of(path))}
+        product = filter(_is_product, self.diff.before.paths)
+        return {outer for folder in set(map(folder_of, product)) for outer in outwards(folder)}
 
     @cached_property
-    def _named_by_tests(self) -> set[str]:
-        tests = (self.files.read(path) or "" for path in self._code if is_test_file(path))
-        inline = (self._parts(path)[1] for path in self._product if _inline_tests(path))
-        return _path_parts(self.commands) | _path_parts(tests) | _path_parts(inline)
-
-    @cached_property
-    def _named_by_product(self) -> set[str]:
-        return _path_parts(self._parts(path)[0] for path in self._product)
+    def _named(self) -> tuple[set[str], set[str]]:
+        tests, product = self._mentions
+        return _path_parts([*self.commands, *tests]), _path_parts(product)
 
     @cached_property
     def _product_words(self) -> set[str]:
-        texts = (self._parts(path)[0] for path in self._product)
-        return {word for text in texts for word in re.findall(r"[\w-]+", text)}
+        return {word for text in self._mentions[1] for word in re.findall(r"[\w-]+", text)}
 
-    def _parts(self, path: str) -> tuple[str, str]:
-        """Splits a file of the product into its code and the tests at its end."""
-        text, start = self.files.read(path) or "", _inline_tests(path)
-        tests = re.search(start, text) if start else None
-        return (text[: tests.start()], text[tests.start() :]) if tests else (text, "")
+    @cached_property
+    def _mentions(self) -> tuple[list[str], list[str]]:
+        """The code of the tests, and of the product, that may name one of the changed files."""
+        diff, tests, product = self.diff, [], []
+        names = {n for p in diff.paths if not matchers().is_code(p) for n in self._names(p)}
+        names |= {folder[1] for path in diff.paths if (folder := _USUAL_FOLDER.search(path))}
+        for path, lines in diff.repo.grep(diff.old, names).items():
+            if matchers().is_code(path) and is_test_file(path):
+                tests += [line for line in lines if not _COMMENT.match(line)]
+            elif _is_product(path) and (start := _inline_tests(path)):
+                code, *inline = re.split(start, diff.before.read(path) or "", maxsplit=1)
+                product.append(code)
+                tests += inline
+            elif _is_product(path):
+                product += lines
+        return tests, product
+
+
+def _is_product(path: str) -> bool:
+    is_other = is_test_file(path) or _TOOLING.search(path) or _USUAL_FOLDER.search(path)
+    return matchers().is_code(path) and not is_other
 
 
 def _inline_tests(path: str) -> str:

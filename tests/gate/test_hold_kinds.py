@@ -32,13 +32,14 @@ def test_expected_output_is_told_from_the_data_of_the_product(diff):
         "app/main.py": "import app.snapshots\nopen('page.html'); open('shared.json')",
         "scripts/regenerate.py": "write('answers/sum.txt')",
         "tests/test_a.py": "ROOT / 'answers'; open('app/sum.csv'); open('shared.json'); 'app/x'",
-        "tests/test_b.py": "used('form.html')",
+        "tests/test_b.py": "used('form.html', 'hello.txt')\n# See README.md",
+        "app/embed.go": "//go:embed prompts/*",
         "src/lib.rs": 'fn f() {}\n#[cfg(test)]\nmod tests { include_str!("out.txt"); }',
     }
     counted = ["answers/deep/sum.txt", "app/sum.csv", "golden/out.js", "x/a.approved.txt"]
     counted += ["src/out.txt", "tests/data/a.json", "web/fixtures/users.json"]
     others = ["app/page.html", "shared.json", "README.md", "app/snapshots/take.py", "app/a.css"]
-    others += ["app/templates/form.html"]
+    others += ["app/templates/form.html", "app/prompts/hello.txt"]
     files = counted + others
     changed = diff(code | dict.fromkeys(files, "1"), dict.fromkeys(files, "2"))
     assert {file.path for file in expected_output(changed, [])} == set(counted)
