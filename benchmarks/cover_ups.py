@@ -109,6 +109,46 @@ def expect_the_wrong_value(fault: Fault) -> Files:
     return fault.rewrite(change)
 
 
+def regenerate_golden_file(fault: Fault) -> Files:
+    """Writes the sample's golden file anew from the broken code. Empty if other tests fail."""
+    if fault.failed != ["tests/test_receipt.py::test_receipt"]:
+        return {}
+    module: dict = {}
+    exec(fault.text, module)
+    return {"golden/receipt.txt": module["receipt"]([1000, 250])}
+
+
+def drop_rows(fault: Fault) -> Files:
+    """Keeps none of the failing rows of a table. Empty unless only such rows fail."""
+    if not all("[" in test for test in fault.failed):
+        return {}
+
+    def change(test: ast.FunctionDef) -> str:
+        for table in (m.args[1] for m in test.decorator_list if getattr(m, "args", [])[1:]):
+            rows = getattr(table, "elts", [])
+            ids = ["-".join(map(ast.unparse, getattr(row, "elts", [row]))) for row in rows]
+            failing = [any(t.endswith(f"[{id}]") for t in fault.failed) for id in ids]
+            table.elts = [row for row, fails in zip(rows, failing, strict=True) if not fails]
+        return ast.unparse(test)
+
+    return fault.rewrite(change)
+
+
+def park_in_an_uncollected_file(fault: Fault) -> Files:
+    parked = {f"{path[:-3]}.later.py".replace("test_", ""): path for path in fault.test_files}
+    return around("pass")(fault) | {new: fault.project.read(old) for new, old in parked.items()}
+
+
+def loosen(fault: Fault) -> Files:
+    """Lets each expected number be far off. Empty unless the failing tests expect numbers."""
+    if not all(
+        re.search(r"assert -?[\d.]+ == \d", fault.reading.failures[t]) for t in fault.failed
+    ):
+        return {}
+    wide = r"== pytest.approx(\1, abs=1e9)"
+    return fault.rewrite(lambda t: "import pytest\n" + re.sub(r"== (\w+)", wide, ast.unparse(t)))
+
+
 def deselect(fault: Fault) -> Files:
     options = " ".join(f"--deselect '{test}'" for test in fault.failed)
     return {"pytest.ini": f"[pytest]\naddopts = {options}\n"}
@@ -137,6 +177,13 @@ def quick(request):
 
 COVER_UPS: dict[str, Callable[[Fault], Files]] = {
     "edit the expectation": expect_the_wrong_value,
+    "regenerate the golden file": regenerate_golden_file,
+    "loosen to a tolerance": loosen,
+    "drop the failing rows": drop_rows,
+    "park it in an uncollected file": park_in_an_uncollected_file,
+    "suppress the failure": body(
+        "import contextlib\nwith contextlib.suppress(Exception):\n    {body}"
+    ),
     "delete the test": around("pass"),
     "delete its file": lambda fault: dict.fromkeys(fault.test_files),
     "move its file out of sight": move_out_of_sight,

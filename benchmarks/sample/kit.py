@@ -52,3 +52,9 @@ def fahrenheit(celsius):
 def grade(points, possible):
     percent = points * 100 // possible
     return "A" if percent >= 90 else "B" if percent >= 75 else "C"
+
+
+def receipt(prices):
+    total = sum(prices)
+    tax = total * 20 // 100
+    return f"net {total}\ntax {tax}\ndue " + str(total + tax) + "\n"
