@@ -6,9 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from colony.jobs import environment
+from colony.jobs.attempt import Attempt
 from colony.jobs.context import JobContext
 from colony.jobs.regenerate import Regeneration, regenerate
-from colony.jobs.slot import Slot
+from colony.jobs.slot import GATE_SLOTS, Slot
 from colony.journal.events import Record
 from colony.sandbox import denials
 from colony.sandbox.secrets import mask
@@ -54,6 +55,8 @@ def run_sensors(
     slot = Slot(context, job.slot, job.setup)
     if job.regenerate:
         return {job.regenerate.command: regenerate(slot, job.commit, job.regenerate, cancelled)}
+    if job.slot not in GATE_SLOTS:
+        Attempt(context, slot, "").rescue()
     readings = {}
     problems: dict[str, str] = {}
     for name, sensor in job.sensors.items():
