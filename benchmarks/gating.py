@@ -1,5 +1,6 @@
 """What the gate's benchmarks share: a real Gate, with sandboxed sensors, on a private clone."""
 
+import os
 import subprocess
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from colony.git.branch import Branch
 from colony.git.repo import Repo
 from colony.jobs.context import JobContext
 from colony.jobs.sensors import SensorJob, run_sensors
+from colony.jobs.slot import Slot
 from colony.journal.events import Decided
 from colony.journal.store import Journal
 from colony.plan.models import Change
@@ -19,6 +21,11 @@ BRANCH = "colony/benchmark"
 
 def git(folder: Path, *arguments: str) -> str:
     return subprocess.check_output(["git", "-C", str(folder), *arguments], text=True).strip()
+
+
+def processor_seconds() -> float:
+    """The processor time of this process, and of the others that it has waited for."""
+    return sum(os.times()[:4])
 
 
 class Project:
@@ -39,9 +46,25 @@ class Project:
             self.repo, self.branch, journal, settings, self.measure, protected=[], secrets=[]
         )
         self.submitted = 0
+        self.costs: list[tuple[SensorJob, float]] = []
+        """Each job so far, with its processor time."""
 
     def measure(self, job: SensorJob) -> dict[str, Reading]:
-        return run_sensors(job, self.context, lambda: False)
+        started = processor_seconds()
+        readings = run_sensors(job, self.context, lambda: False)
+        self.costs.append((job, processor_seconds() - started))
+        return readings
+
+    def checked(self, change: Change) -> tuple[Change, float]:
+        """Returns the change with what the tests notice of it, and the processor time for that.
+
+        The slot is set up beforehand, as the slot of a change's author is.
+        """
+        slot = Slot(self.context, "gate", self.gate.proven.setup)
+        slot.prepare(change.commit, clean=True, cancelled=lambda: False)
+        started = processor_seconds()
+        found = self.gate.check_noticing(change, slot.name)
+        return change.model_copy(update={"noticing": found}), processor_seconds() - started
 
     def change(self, tree: str, title: str) -> Change:
         """Returns an implementer's change that turns the tip into this tree."""
