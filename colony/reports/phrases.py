@@ -11,7 +11,7 @@ from colony.text import clip, join_first, one_line
 
 STATE_TONES: dict[str, Tone] = {
     **dict.fromkeys(("landed", "approved", "done", "closed", "rising"), "good"),
-    **dict.fromkeys(("held", "shelved", "half-open", "falling"), "warn"),
+    **dict.fromkeys(("held", "returned", "shelved", "half-open", "falling"), "warn"),
     **dict.fromkeys(("blocked", "refused", "reverted"), "bad"),
 }
 HOLDS = 5

@@ -6,7 +6,7 @@ import pytest
 
 from colony.errors import ColonyError
 from colony.jobs.sensors import SensorJob
-from colony.journal.events import Live, TurnEnded
+from colony.journal.events import Decided, Live, TurnEnded
 from colony.journal.store import Journal
 from tests.cluster.support import (
     LEASE,
@@ -45,6 +45,16 @@ def cluster(colony, dask, monkeypatch):
 def activities(colony):
     with Journal(colony.paths.state) as journal:
         return [worker.activity for worker in journal.load("live", Live).workers]
+
+
+def test_a_worker_sees_whether_the_tests_notice_a_change(colony, cluster):
+    test = "python -Sc 'import calc; assert calc.one() == 1'\n"
+    commit(colony.path, {"calc.py": "def one():\n    return 1\n", "tests/one.sh": test})
+    colony.tasks("One")
+    colony.agent("on T-001 && printf 'def one():\\n    return 2 - 1\\n' > calc.py")
+    colony.build(*cluster)
+    assert colony.events(Decided)[0].change.noticing.noticed == ["calc.py::one"]
+    assert not (colony.paths.work / "0").exists()
 
 
 def test_the_gate_works_while_turns_fill_every_thread(colony, cluster, dask):

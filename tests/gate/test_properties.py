@@ -5,6 +5,7 @@ import random
 import pytest
 
 from colony.journal.events import Decided
+from colony.plan.models import Noticing
 
 
 def edits(name):
@@ -18,6 +19,7 @@ def edits(name):
             {name: "new", "exit-1": ""},
             {name: "new", "goal.md": "Less."},
         ],
+        "returned": [{name: "new"}],
         "held": [{name: "new", "checks/tests": "steady: True"}, {}],
     }
 
@@ -27,9 +29,13 @@ def test_only_good_changes_land_and_only_on_commits_that_passed(project, toy, mo
     dice = random.Random(seed)
     toy.selects = seed % 2 == 0
     rig = project(settings={"gate": {"batch": dice.randint(2, 6)}})
-    expected = {f"f{n}": dice.choice(["landed", "landed", "refused", "held"]) for n in range(9)}
+    expected = {f"f{n}": dice.choice(["landed", *edits("")]) for n in range(9)}
     changes = [rig.change(dice.choice(edits(name)[result])) for name, result in expected.items()]
     results = {c.task: result for c, result in zip(changes, expected.values(), strict=True)}
+    for change in changes:
+        # An unnoticed change that also breaks something is refused, not asked for a test.
+        if results[change.task] in ("returned", dice.choice(["refused", None])):
+            change.noticing = Noticing(unnoticed=["a.py::f"])
 
     advance, moves = rig.branch.advance, []
 
