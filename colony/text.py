@@ -13,6 +13,11 @@ def strip_controls(text: str) -> str:
     return _CONTROLS.sub("", _ESCAPES.sub("", text))
 
 
+def show_controls(text: str) -> str:
+    """Returns the text with each control character spelled out, for a reader who must see all."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
 def escape_surrogates(name: str) -> str:
     """Returns a file name that JSON can hold: bytes that are not UTF-8 become escapes."""
     return name.encode(errors="backslashreplace").decode()

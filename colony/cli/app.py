@@ -22,6 +22,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
     },
     "See how it went": {
         "report": ("inspect:report", "the whole night"),
+        "diff": ("inspect:diff", "what a task changed"),
         "status": ("inspect:status", "what is happening now"),
         "watch": ("live:watch", "live, in the terminal"),
         "serve": ("live:serve", "live, in a browser"),

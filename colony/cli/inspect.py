@@ -1,5 +1,6 @@
-"""The commands that only read: status, log, explain and report."""
+"""The commands that only read: status, log, explain, diff and report."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,8 @@ from colony.cli.output import Json, console, echo, emit
 from colony.cli.plan_call import from_top
 from colony.paths import ProjectPaths
 from colony.reports.area import Area, area_document
+from colony.reports.base import command
+from colony.reports.diff_view import DEFAULT, EVERYTHING
 from colony.reports.document import Document
 from colony.reports.explain import Explanation, explain_name, explanation_document, is_signal
 from colony.reports.log import iteration_document, iteration_log, log_document
@@ -76,6 +79,27 @@ def explain(
         show(area_document(view, everything))
 
 
+def diff(
+    name: Annotated[
+        str,
+        typer.Argument(
+            metavar="[ID]", help="A task, or the commit of a landing.", show_default=False
+        ),
+    ] = "",
+    stat: Annotated[bool, typer.Option("--stat", help="List only the files.")] = False,
+    everything: All = False,
+    json: Json = False,
+) -> None:
+    """Show what a task changed, landed or not. With no ID, the whole branch against its base."""
+    from colony.reports.diff import diff as read_diff  # only this command needs git
+    from colony.ui.terminal_diff import TerminalDiff
+
+    limits = EVERYTHING if everything else DEFAULT
+    view = read_diff(ProjectPaths.find(), name, replace(limits, total=0) if stat else limits)
+    more = "" if everything else command("diff", *filter(None, [name]), "--all")
+    emit(view) if json else console().print(TerminalDiff(view, more), crop=False)
+
+
 def report(
     html: Annotated[
         Path | None, typer.Option(metavar="PATH", dir_okay=False, help="Write one HTML file.")
@@ -92,9 +116,11 @@ def report(
         raise typer.BadParameter("Choose one of --markdown and --json.")
     view = read_report(ProjectPaths.find(), run, **limit_of(everything))
     if html:
-        from colony.ui.html import save  # only this option needs Jinja, which is slow to load
+        # Only this option needs git and Jinja, which are slow to load.
+        from colony.reports.page_details import page_details
+        from colony.ui.html import save
 
-        save(view, html, everything)
+        save(view, html, everything, page_details(ProjectPaths.find(), view))
     if json:
         emit(view)
     elif markdown:

@@ -151,7 +151,7 @@ class Outline:
         else:
             self.places.add((block.text, *block.decorators, text))
             block.decorators, block.statement = [], text
-        for name in _names(text):
+        for name in defined_names(text):
             self._define(block, name)
 
     def _define(self, block: _Block, name: str) -> None:
@@ -163,7 +163,7 @@ class Outline:
         block.names.add(name)
 
 
-def _names(text: str) -> Iterator[str]:
+def defined_names(text: str) -> Iterator[str]:
     """Yields what a stripped line of code defines: a function, a key, a test, a number."""
     text = text[:300]
     if imported := _PYTHON_IMPORT.match(text):

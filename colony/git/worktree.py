@@ -10,18 +10,20 @@ import os
 import secrets
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from colony.errors import ColonyError
-from colony.files import write_atomic
+from colony.files import MB, write_atomic
 from colony.git import config, folders, index, private, worktree_admin
 from colony.git.index import literal
 from colony.git.repo import Repo
 from colony.git.run import Git, GitError, join, split
 from colony.git.snapshot import Snapshot
+
+LARGEST_PEEKED = 10 * MB
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,17 @@ class IgnoreRule:
 
     source: str = ""
     pattern: str = ""
+
+
+@dataclass(frozen=True)
+class Peeked:
+    """A worktree's files at one moment."""
+
+    commit: str
+    """What the worktree was reset to."""
+    tree: str
+    too_large: list[str]
+    """New files that the tree leaves out."""
 
 
 class Worktree:
@@ -196,6 +209,23 @@ class Worktree:
         finally:
             copy.unlink(missing_ok=True)
         return sorted(set(split(edited + new)))
+
+    def peek(self, exclude: Sequence[str], objects: Path) -> Peeked | None:
+        """Stores in `objects` what `capture` would, and disturbs nothing. None during a reset."""
+        state = self._state()
+        if not (state and state.ready and folders.is_folder(self.path) and self._index.exists()):
+            return None
+        copy, large = objects / "index", []
+        git = self._git.using(
+            {"core.fsync": "none"}, GIT_INDEX_FILE=copy, GIT_OBJECT_DIRECTORY=objects
+        )
+        folders.link(self._index, copy)
+        for path in index.others(git, "--exclude-standard", *index.excluding(exclude)):
+            with suppress(OSError):
+                large += [path] if (self.path / path).lstat().st_size > LARGEST_PEEKED else []
+        index.add_all(git, [*exclude, *map(literal, large)], self._empty_blob)
+        tree = git.text("write-tree")
+        return Peeked(state.commit, tree, large) if self._state() == state else None
 
     def copy_in(self, globs: Sequence[str]) -> list[str]:
         """Copies untracked files that match from the user's checkout, and returns their paths."""

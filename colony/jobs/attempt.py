@@ -12,6 +12,7 @@ from posixpath import dirname
 from colony.errors import ColonyError
 from colony.files import MB, write_atomic
 from colony.git.refs import left_out_ref, plan_id_of
+from colony.git.worktree import Peeked
 from colony.jobs import left_out
 from colony.jobs.context import JobContext
 from colony.jobs.handwritten import Typed
@@ -148,6 +149,12 @@ class Attempt:
             return []
         handed = list(left_out.saved(self._repo, given.left_out))
         return left_out.find(self._slot, Typed.read(self._transcript), handed)
+
+    def peek(self, objects: Path) -> Peeked | None:
+        """Stores the turn's files so far in `objects`. None if the slot does not have them."""
+        if self._recorded_start() is None:
+            return None
+        return self._slot.worktree.peek(self._slot.not_work(), objects)
 
     def save(self) -> Work:
         """Commits the worktree, saves it under the ref if it has changes, and returns it."""

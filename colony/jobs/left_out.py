@@ -25,7 +25,7 @@ from colony.jobs import ignored_files
 from colony.jobs.handwritten import Handwritten, Typed, is_source, read_file
 from colony.jobs.slot import Slot
 from colony.plan.models import LeftOut
-from colony.sandbox.secrets import mask
+from colony.sandbox.secrets import mask_with_keys
 from colony.text import escape_surrogates, one_line
 
 MOST_FILES = 1000
@@ -125,9 +125,7 @@ def store(slot: Slot, found: Sequence[Found]) -> str | None:
 
 
 def _masked(content: bytes, secrets: list[str]) -> bytes:
-    text = os.fsdecode(content)
-    keys = [key for shape in KEY_SHAPES.values() for key in re.findall(shape, text)]
-    return os.fsencode(mask(text, [*secrets, *keys]))
+    return os.fsencode(mask_with_keys(os.fsdecode(content), secrets))
 
 
 def _sources_first(path: str) -> tuple[bool, str]:

@@ -44,6 +44,19 @@ def regeneration_of(
 
     `marked` says that it has the attribute `linguist-generated`.
     """
+    if found := _by_name(path, settings):
+        return found
+    if marked or _GENERATED_HEADER.search((files.read(path) or "")[:500]):
+        return _generating_task(folder_of(path), files)
+    return None
+
+
+def is_generated(path: str, text: str, settings: Settings) -> bool:
+    """Whether a tool writes the file, going by its name, the settings and its first lines."""
+    return bool(_by_name(path, settings) or _GENERATED_HEADER.search(text[:500]))
+
+
+def _by_name(path: str, settings: Settings) -> Regeneration | None:
     for generator in settings.generators.values():
         if GitIgnoreSpec.from_lines(generator.files).match_file(path):
             return Regeneration(command=generator.command, folder=generator.folder)
@@ -52,11 +65,7 @@ def regeneration_of(
         for lock in toolchain.lock_files:
             if lock.name == name:
                 return Regeneration(command=lock.command, folder=folder, lock_of=toolchain.name)
-    if _LOCK_NAME.fullmatch(name):
-        return Regeneration(command="")
-    if marked or _GENERATED_HEADER.search((files.read(path) or "")[:500]):
-        return _generating_task(folder, files)
-    return None
+    return Regeneration(command="") if _LOCK_NAME.fullmatch(name) else None
 
 
 def _generating_task(start: str, files: Snapshot) -> Regeneration:

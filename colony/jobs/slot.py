@@ -156,9 +156,13 @@ class Slot:
 
     def capture(self) -> str:
         """Returns the tree of the job's work, without copied files, caches or set-up's output."""
+        return self.worktree.capture(self.not_work())
+
+    def not_work(self) -> list[str]:
+        """Returns the gitignore patterns of copied files, caches and set-up's output."""
         root, installed = self.worktree.path, self.installed()
         unwanted = [*installed.copied, *installed.linked, *installed.still_as_generated(root)]
-        return self.worktree.capture([*ignored_files.patterns(root), *map(literal, unwanted)])
+        return [*ignored_files.patterns(root), *map(literal, unwanted)]
 
     def installed(self) -> Installed:
         """Returns the stored record of the slot's set-up."""

@@ -18,6 +18,7 @@ from colony.journal.events import (
     TurnStarted,
 )
 from colony.journal.store import Journal
+from colony.plan.models import Noticing
 
 E = TypeVar("E", bound=Event)
 
@@ -269,6 +270,15 @@ def landed_commits(journal: Journal) -> list[str]:
         f"SELECT {_field('commit')} FROM events WHERE kind = 'Decided' AND {_LANDED} ORDER BY seq"
     )
     return [commit for (commit,) in rows if commit]
+
+
+def noticing_of_landings(journal: Journal) -> list[tuple[str, Noticing]]:
+    """The commit of each landing that was checked, and what tests noticed of it, oldest first."""
+    rows = journal.query(
+        f"""SELECT {_field("commit")}, {_field("change.noticing")} FROM events
+        WHERE kind = 'Decided' AND instr(body, 'noticed"') AND {_LANDED} ORDER BY seq"""
+    )
+    return [(commit, Noticing.model_validate_json(found)) for commit, found in rows if found]
 
 
 def has_landed(journal: Journal) -> bool:

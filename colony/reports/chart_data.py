@@ -1,6 +1,7 @@
 """The data behind the report's charts, bounded whatever the length of the run."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Collection, Sequence
 
 from colony.journal import queries
 from colony.journal.events import UNCOUNTED, Waited
@@ -11,7 +12,7 @@ from colony.reports.health import HealthPoint
 from colony.reports.runs import RunView
 
 TURNS = 300
-POINTS = 200
+POINTS = 100
 NODES = 30
 
 
@@ -25,6 +26,8 @@ class Span(View):
     role: str = ""
     label: str
     failed: bool = False
+    running: bool = False
+    """It had not ended when this was read."""
 
 
 class Mark(View):
@@ -55,12 +58,14 @@ class Node(View):
 
 
 def timeline(journal: Journal, run: RunView, decisions: Sequence[queries.DecidedRow]) -> Timeline:
-    total = queries.count_turns(journal, run.number)
+    total, running = queries.count_turns(journal, run.number), run.state == "running"
+    now = time.time() if running else run.ended
     spans = [
         Span(
             start=start.at,
             # A later run may have closed it, long after it died with its own.
-            end=min(end.at, run.ended) if end else run.ended,
+            end=min(end.at, now) if end else now,
+            running=running and end is None,
             slot=start.slot,
             role=start.role,
             label=f"Iteration {start.iteration}, {start.role} {start.task or ''} {start.title}",
@@ -71,7 +76,12 @@ def timeline(journal: Journal, run: RunView, decisions: Sequence[queries.Decided
     since = spans[0].start if total > len(spans) else run.started
     seqs = newest(queries.seqs_of(journal, Waited, run.number), TURNS)
     waits = [
-        Span(start=max(wait.at, since), end=min(wait.until, run.ended), label=wait.reason)
+        Span(
+            start=max(wait.at, since),
+            end=min(wait.until, now),
+            label=wait.reason,
+            running=running and wait.until > now,
+        )
         for wait in queries.load(journal, seqs, Waited)
         if wait.until > since
     ]
@@ -85,29 +95,37 @@ def timeline(journal: Journal, run: RunView, decisions: Sequence[queries.Decided
         if one.at >= since and one.result not in ("empty", "deferred")
     ]
     shown = Page[Span](items=spans, total=total)
-    return Timeline(start=since, end=run.ended, turns=shown, waits=waits, marks=marks)
+    return Timeline(start=since, end=now, turns=shown, waits=waits, marks=marks)
 
 
 def health_curve(journal: Journal, run: int) -> list[HealthPoint]:
     """The health scores of a run. A long series keeps its lowest points, so no dip is lost."""
     rows = queries.scores_of_run(journal, run)
-    if len(rows) > POINTS:
-        step = len(rows) // POINTS + 1
-        groups = (rows[start : start + step] for start in range(1, len(rows) - 1, step))
-        rows = [rows[0], *(min(group, key=lambda row: row[1]) for group in groups), rows[-1]]
-    return [HealthPoint(at=at, score=score) for at, score in rows]
+    # The last ones are thinned apart, since they alone are under a long run's timeline.
+    kept = [*_thinned(rows[:-TURNS]), *_thinned(rows[-TURNS:])]
+    return [HealthPoint(at=at, score=score) for at, score in kept]
 
 
-def graph(plan: Plan, task_states: dict[str, str]) -> Page[Node]:
+def _thinned(rows: list[tuple[float, float]]) -> list[tuple[float, float]]:
+    if len(rows) <= POINTS:
+        return rows
+    step = len(rows) // (POINTS - 2) + 1
+    groups = (rows[start : start + step] for start in range(1, len(rows) - 1, step))
+    return [rows[0], *(min(group, key=lambda row: row[1]) for group in groups), rows[-1]]
+
+
+def graph(plan: Plan, task_states: dict[str, str], also: Collection[str] = ()) -> Page[Node]:
     """The tasks to draw. Of a large plan: those stuck or under way, the open, then the newest."""
+    wanted = set(also)
     rank = {"blocked": 0, "in-progress": 0, "open": 1}
     tasks = plan.tasks
     chosen = sorted(
         range(len(tasks)),
         key=lambda i: (rank[tasks[i].status], i) if tasks[i].status in rank else (2, -i),
     )
+    drawn = chosen[:NODES] + [i for i in chosen[NODES:] if wanted and tasks[i].id in wanted]
     nodes = [
         Node(id=task.id, title=task.title, status=task_states[task.id], depends_on=task.depends_on)
-        for task in (tasks[i] for i in sorted(chosen[:NODES]))
+        for task in (tasks[i] for i in sorted(drawn))
     ]
     return Page[Node](items=nodes, total=len(tasks))

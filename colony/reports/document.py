@@ -31,6 +31,8 @@ class Item:
     text: str = ""
     quotes: list[Quote] = field(default_factory=list)
     commands: list[str] = field(default_factory=list)
+    diff: str = ""
+    """The commit of the landing, or the task of the held change, that it opens to on the page."""
 
 
 @dataclass
@@ -59,6 +61,8 @@ class Figure:
     label: str
     value: str
     note: str = ""
+    meaning: str = ""
+    """What the number is, for the page, whose reader may never have run Colony."""
 
 
 @dataclass

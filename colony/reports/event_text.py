@@ -242,13 +242,16 @@ def _person_decided(event: PersonDecided) -> EventText:
 def _regressed(event: Regressed) -> EventText:
     action = {"revert": "reverting it", "repair": "a repair is filed", "note": "noted"}
     suspect = event.task or short(event.commit)
-    blame = f"{suspect} is suspected ({event.score:.2f})" if suspect else "no landing is suspected"
+    blame = f"{suspect} is suspected" if suspect else "no landing is suspected"
     return EventText(
         kind="regression",
         tone="warn" if event.action == "note" else "bad",
         text=f"Regression in {join_first(event.sensors)}: {blame}; {action[event.action]}",
         detail=event.detail,
-        evidence=[f"{piece.name} {piece.points:+.2f}" for piece in event.evidence],
+        evidence=[
+            *([f"the evidence against it adds up to {event.score:.2f} of 1"] if suspect else []),
+            *(f"{piece.name} {piece.points:+.2f}" for piece in event.evidence),
+        ],
     )
 
 

@@ -179,8 +179,8 @@ def _landing_item(one: LandingView) -> Item:
     ]
     title = phrases.named(one.task, one.title)
     if one.reverted:
-        return Item(title, "reverted", "bad", facts)
-    return Item(title, short(one.commit), "good", facts)
+        return Item(title, "reverted", "bad", facts, diff=one.commit or "")
+    return Item(title, short(one.commit), "good", facts, diff=one.commit or "")
 
 
 def approvals_section(

@@ -9,14 +9,23 @@ from colony.journal.events import BreakerState, Live
 from colony.journal.store import Journal
 from colony.paths import ProjectPaths
 from colony.plan.models import Model
+from colony.reports.diff_view import DEFAULT, EVERYTHING
 from colony.reports.explain import explain_name
 from colony.reports.status import status
 from colony.reports.triage import triage
+
+
+def _diff(paths: ProjectPaths, name: str, limit: int | None) -> Model:
+    from colony.reports.diff import diff  # only this report needs git, which is slow to load
+
+    return diff(paths, name, EVERYTHING if limit is None else DEFAULT)
+
 
 JSON_REPORTS: dict[str, Callable[[ProjectPaths, str, int | None], Model]] = {
     "status": lambda paths, _, limit: status(paths, limit),
     "triage": lambda paths, _, limit: triage(paths, limit),
     "explain": explain_name,
+    "diff": _diff,
 }
 """The reports that HTTP and MCP give out, as `--json` prints them."""
 
@@ -42,4 +51,4 @@ def change_token(paths: ProjectPaths) -> ChangeToken:
     with Journal(paths.state) as journal:
         breaker = journal.load("breaker", BreakerState)
         live = journal.load("live", Live) if running else None
-        return ChangeToken((plan, running, journal.last, breaker), live)
+        return ChangeToken((plan, running, journal.last, breaker, live and live.state), live)

@@ -271,6 +271,7 @@ def need_item(need: Need, whole: bool = False) -> Item:
         text=phrases.cut(need.why, whole),
         quotes=phrases.hold_quotes(need.holds, need.author_reason, whole),
         commands=[*look, *need.commands],
+        diff=need.task if need.task and need.kind == "held" else "",
     )
 
 

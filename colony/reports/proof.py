@@ -130,8 +130,10 @@ def health_figure(proof: ProofView) -> Figure:
         return Figure("Health", "not measured")
     was, now = proof.first_score, f"{proof.score:.2f}"
     if was is None:
-        return Figure("Health", now, "no sensors at the start")
-    return Figure("Health", now, "unchanged" if f"{was:.2f}" == now else f"from {was:.2f}")
+        note = "no sensors at the start"
+    else:
+        note = "unchanged" if f"{was:.2f}" == now else f"from {was:.2f}"
+    return Figure("Health", now, note, "1 is every check passing and every target met")
 
 
 def proof_section(proof: ProofView, whole: bool) -> Section:

@@ -42,7 +42,13 @@ from colony.reports.promises import Promises, assumptions_section, promises, pro
 from colony.reports.proof import ProofView, doubts_section, health_figure, proof, proof_section
 from colony.reports.runs import RunView, find_run, main_run, run_facts, run_outcome, run_reason
 from colony.reports.spend import Spend, of_run, spend_figure, total
-from colony.reports.status import counted_states, resume_commands, task_counts, tasks_figure
+from colony.reports.status import (
+    counted_states,
+    held_tasks,
+    resume_commands,
+    task_counts,
+    tasks_figure,
+)
 from colony.text import one_line, plural
 
 APPROVALS = 100
@@ -61,6 +67,8 @@ class Report(View):
     """Like `findings`, `tasks`, `shelved` and `graph`, as things stand now, whichever the run."""
     findings: Page[Need]
     tasks: dict[str, int]
+    held: int = 0
+    """How many of the tasks in progress wait for a second opinion."""
     shelved: Page[Need]
     proof: ProofView
     landings: Page[LandingView]
@@ -108,6 +116,7 @@ def report(
             needs=needs(plan, find_run(paths, journal), breaker_in(journal), limit),
             findings=findings(plan, limit),
             tasks=tasks,
+            held=len(held_tasks(plan)),
             shelved=shelved_page(shelved, limit),
             proof=proof(plan, journal, number, decisions.flaky(), limit),
             landings=decisions.landings(limit),
@@ -223,7 +232,7 @@ def _with_heading(view: Report, sections: list[Section]) -> Document:
     lost = [f"{totals.reverted:,} of them reverted"] if totals.reverted else []
     figures = [
         Figure("Landed", plural(totals.landed, "change"), "; ".join([*lost, size])),
-        *([tasks_figure(view.tasks)] if any(view.tasks.values()) else []),
+        *([tasks_figure(view.tasks, view.held)] if any(view.tasks.values()) else []),
         health_figure(view.proof),
         spend_figure(view.spend),
     ]

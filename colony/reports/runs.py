@@ -6,7 +6,7 @@ from typing import Literal
 from colony.control import running_build
 from colony.errors import ColonyError
 from colony.journal import queries
-from colony.journal.events import Outcome, RunEnded, RunStarted
+from colony.journal.events import Live, Outcome, RunEnded, RunStarted
 from colony.journal.store import Journal
 from colony.paths import ProjectPaths
 from colony.project.standing import standing_at_rest
@@ -52,6 +52,8 @@ class RunView(View):
     again: str
     """The command that goes on with the same options."""
     catch_up: str = ""
+    live_state: str = ""
+    """While it is running: running, or why nothing new starts, such as paused or stopping."""
     base_branch: str | None = None
     """Like `behind`, `merged` and `removed`, as things stand now. Unset while a run is going."""
     behind: int = 0
@@ -88,6 +90,8 @@ def find_run(paths: ProjectPaths, journal: Journal, number: int | None = None) -
         run.reason, run.fix, run.catch_up = end.reason, end.fix, end.catch_up
     elif not alive:
         run.reason = "The run was killed before it could end. What landed is on the branch."
+    else:
+        run.live_state = (journal.load("live", Live) or Live()).state
     plan = plan_store(paths).read() if run.latest and plan_store(paths).exists() else None
     if plan and (branch := standing_at_rest(paths, plan)):
         run.branch, run.base_branch = plan.branch_name, branch.base
@@ -110,6 +114,8 @@ def run_outcome(run: RunView | None) -> tuple[Tone, str]:
     """The tone and the headline for a run's state."""
     if run and run.state == "complete" and run.scope != "build":
         return "plain", "Planned" if run.scope == "plan" else "The gate has finished"
+    if run and run.live_state in ("paused", "stopping"):
+        return "warn", run.live_state.capitalize()
     if run and run.state == "complete" and run.removed:
         return "warn", "No longer complete"
     return OUTCOMES[run.state] if run else ("plain", "No run yet")

@@ -9,6 +9,7 @@ from colony.journal.store import Journal
 from colony.paths import ProjectPaths
 from colony.plan.models import FINISHED, Plan
 from colony.plan.summary import states
+from colony.plan.tasks import lookup
 from colony.reports import phrases, spend
 from colony.reports.base import LIMIT, Page, View, command, read_plan
 from colony.reports.document import Document, Figure, Item, Section
@@ -40,6 +41,8 @@ class Status(View):
     live: Live | None
     tasks: dict[str, int]
     """How many there are of each status, with shelved ones apart from open ones."""
+    held: int = 0
+    """How many of those in progress wait for a second opinion."""
     queued: int
     health: Health
     breaker: BreakerView
@@ -65,6 +68,7 @@ def status(paths: ProjectPaths, limit: int | None = LIMIT) -> Status:
             run=run,
             live=journal.load("live", Live) if running else None,
             tasks=tasks,
+            held=len(held_tasks(plan)),
             queued=len(plan.queue),
             health=health_in(journal),
             breaker=breaker,
@@ -81,6 +85,17 @@ def counted_states(plan: Plan) -> dict[str, str]:
         for state, tasks in states(plan).items()
         for task in tasks
     }
+
+
+def shown_states(plan: Plan) -> dict[str, str]:
+    """The counted states, with a task whose change is held apart from those in progress."""
+    return counted_states(plan) | dict.fromkeys(held_tasks(plan), "held")
+
+
+def held_tasks(plan: Plan) -> list[str]:
+    """The tasks that count as in progress, though nothing happens until a second opinion."""
+    tasks = (lookup(plan, change.task) for change in plan.queue if change.held and change.task)
+    return [task.id for task in tasks if task and task.status == "in-progress"]
 
 
 def task_counts(task_states: dict[str, str]) -> dict[str, int]:
@@ -102,7 +117,7 @@ def status_document(view: Status, whole: bool = False) -> Document:
     tone, title = run_outcome(run)
     if view.runner and not (run and run.state == "running"):
         tone, title, run = "plain", "Starting", None
-    figures = [tasks_figure(view.tasks)] if any(view.tasks.values()) else []
+    figures = [tasks_figure(view.tasks, view.held)] if any(view.tasks.values()) else []
     if view.queued:
         figures.append(Figure("At the gate", plural(view.queued, "change")))
     if view.health.score is not None:
@@ -120,7 +135,8 @@ def status_document(view: Status, whole: bool = False) -> Document:
     return Document(title, tone, facts, run_reason(run), figures, sections)
 
 
-def tasks_figure(counts: dict[str, int]) -> Figure:
+def tasks_figure(counts: dict[str, int], held: int = 0) -> Figure:
+    counts = {"held": held, **counts, "in-progress": counts["in-progress"] - held}
     wanted = sum(counts.values()) - counts["dropped"]
     left = {name: n for name, n in counts.items() if n and name not in FINISHED}
     rest = (f"{n:,} {name.replace('-', ' ')}" for name, n in left.items())

@@ -5,16 +5,20 @@ its text keeps its size.
 """
 
 import time
+from collections import defaultdict
 from dataclasses import dataclass
 
 from colony.reports import phrases
-from colony.reports.chart_data import Node, Span
+from colony.reports.base import Page
+from colony.reports.chart_data import Mark, Node, Span
 from colony.reports.report import Report
-from colony.text import one_line, plural
+from colony.text import join_first, one_line, plural
 
 STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400)
-ROW = 28
-"""The height of a task in the graph."""
+COLUMNS = 48
+"""The gate's decisions within one such part of the width share a mark, so that none overlap."""
+THINNEST = 0.5
+"""The least width of a bar: over a pixel on a phone."""
 
 
 @dataclass
@@ -39,58 +43,86 @@ class Axis:
         return min(max(100 * (at - self.start) / max(self.end - self.start, 1e-3), 0.0), 100.0)
 
     def bar(self, span: Span, kind: str) -> ChartElement:
-        label = f"{one_line(span.label)}, {phrases.duration(span.end - span.start)}"
-        left = min(self.x(span.start), 99.8)
-        return ChartElement(left, kind, label, max(self.x(span.end) - left, 0.2))
+        end = self.end if span.running else min(span.end, self.end)
+        length = phrases.duration(end - span.start) + (" so far" if span.running else "")
+        left = min(self.x(span.start), 100 - THINNEST)
+        width = max(self.x(end) - left - 0.2, THINNEST)  # A gap tells neighbours apart.
+        return ChartElement(left, kind, f"{one_line(span.label)}, {length}", width)
+
+    def marks(self, marks: list[Mark]) -> dict[str, list[ChartElement]]:
+        """Lays out a row for each result. A mark is the taller, the more decisions it is for."""
+        columns: dict[tuple[str, int], list[str]] = defaultdict(list)
+        for mark in marks:
+            column = min(int(self.x(mark.at) * COLUMNS / 100), COLUMNS - 1)
+            columns[mark.result, column].append(str(mark.iteration))
+        most, width = max(map(len, columns.values()), default=1), 100 / COLUMNS
+        rows: dict[str, list[ChartElement]] = {}
+        for (result, column), iterations in columns.items():
+            count = len(iterations)
+            label = f"{count:,} {result}: iteration{'s' * (count > 1)} {join_first(iterations)}"
+            height = 12.0 if most == 1 else 6 + 9 * (count - 1) / (most - 1)
+            mark_at = ChartElement((column + 0.2) * width, result, label, 0.6 * width, height)
+            rows.setdefault(result, []).append(mark_at)
+        return dict(sorted(rows.items(), key=lambda row: (row[0] != "landed", row[0])))
 
     def ticks(self) -> list[ChartElement]:
-        """The ticks of the axis: round times of day, few enough for a phone."""
+        """The ticks of the axis: round times of day. A phone leaves out the minor ones."""
         length = self.end - self.start
         step = next(
             (step for step in STEPS if length <= 5 * step), int(length // 345600 + 1) * 86400
         )
-        form = "%H:%M:%S" if step < 60 else "%H:%M" if step < 86400 else "%d %b"
+        form = "%H:%M:%S" if step < 60 else "%H:%M" if length < 86400 else "%a %H:%M"
+        form = "%d %b" if step >= 86400 else form
         first = int(self.start - (self.start + time.localtime(self.start).tm_gmtoff) % step)
         ticks = (
             ChartElement(self.x(at), label=phrases.clock(at, form))
             for at in range(first, int(self.end) + 1, step)
         )
-        return [tick for tick in ticks if 3 < tick.x < 95]
+        shown = [tick for tick in ticks if 3 < tick.x < 95]
+        for tick in shown[1::2] if len(shown) > 3 else ():
+            tick.kind = "minor"
+        return shown
+
+
+def time_axis(report: Report) -> Axis | None:
+    """The one axis of the timeline and of the health below it. A live run's reaches until now."""
+    if report.run is None or report.timeline is None:
+        return None
+    end = time.time() if report.run.state == "running" else report.timeline.end
+    return Axis(report.timeline.start, end)
 
 
 @dataclass
 class TimelineChart:
     lanes: dict[str, list[ChartElement]]
     lane_height: int
-    marks: list[ChartElement]
+    marks: dict[str, list[ChartElement]]
     ticks: list[ChartElement]
     legend: list[str]
     note: str
 
 
-def timeline(report: Report) -> TimelineChart | None:
+def timeline(report: Report, axis: Axis) -> TimelineChart | None:
     """Lays out a lane for each worker, the waits and the gate's decisions."""
     data = report.timeline
     if data is None or not data.turns.items:
         return None
-    axis, lanes = Axis(data.start, data.end), dict[str, list[ChartElement]]()
-    for span in sorted(data.turns.items, key=lambda span: span.slot or 0):
+    lanes: dict[str, list[ChartElement]] = {}
+    # Failed turns are drawn last, so that their neighbours do not cover them.
+    for span in sorted(data.turns.items, key=lambda span: (span.slot or 0, span.failed)):
         kind = "failed" if span.failed else span.role
         lanes.setdefault(f"worker {(span.slot or 0) + 1}", []).append(axis.bar(span, kind))
     if data.waits:
         lanes["waits"] = [axis.bar(wait, "wait") for wait in data.waits]
-    marks = [
-        ChartElement(axis.x(mark.at), mark.result, f"Iteration {mark.iteration}: {mark.result}")
-        for mark in data.marks
-    ]
-    legend = dict.fromkeys(
-        element.kind for elements in (*lanes.values(), marks) for element in elements
-    )
-    shown = f"The last {len(data.turns.items):,} of {plural(data.turns.total, 'turn')}."
+    legend = dict.fromkeys(bar.kind for bars in lanes.values() for bar in bars)
+    marks = axis.marks(data.marks)
+    notes = []
+    if data.turns.left_out:
+        notes.append(f"The last {len(data.turns.items):,} of {plural(data.turns.total, 'turn')}.")
+    if sum(map(len, marks.values())) < len(data.marks):
+        notes.append("A taller mark is for more decisions of the gate.")
     height = 26 if len(lanes) < 10 else 14
-    return TimelineChart(
-        lanes, height, marks, axis.ticks(), list(legend), shown if data.turns.left_out else ""
-    )
+    return TimelineChart(lanes, height, marks, axis.ticks(), list(legend), " ".join(notes))
 
 
 @dataclass
@@ -104,23 +136,37 @@ class Curve:
     summary: str
 
 
-def health(report: Report) -> Curve | None:
+def health(report: Report, axis: Axis) -> Curve | None:
     """Lays out the health of a run over time; None with fewer than two measurements."""
-    if report.run is None or len(report.health) < 2:
+    if len(report.health) < 2:
         return None
-    axis, scores = Axis(report.run.started, report.run.ended), [p.score for p in report.health]
+    scores = [p.score for p in report.health]
     floor = next(floor for floor in (0.8, 0.5, 0.0) if floor < min(scores) or not floor)
 
     def y(score: float) -> float:
         return 100 * (1 - score) / (1 - floor)
 
-    steps = "".join(f"H{axis.x(p.at):.2f}V{y(p.score):.2f}" for p in report.health[1:])
+    earlier = sum(point.at < axis.start for point in report.health)
+    first, *rest = report.health[max(earlier - 1, 0) :]
+    steps = "".join(f"H{axis.x(p.at):.2f}V{y(p.score):.2f}" for p in rest)
     levels = [
         ChartElement(0, label=f"{level:.2f}", y=y(level)) for level in (1, (1 + floor) / 2, floor)
     ]
-    summary = f"From {scores[0]:.2f} to {scores[-1]:.2f}; the lowest was {min(scores):.2f}."
-    path = f"M{axis.x(report.health[0].at):.2f} {y(scores[0]):.2f}{steps}H100"
+    summary = (
+        f"Over the whole run, from {scores[0]:.2f} to {scores[-1]:.2f} out of 1; "
+        f"the lowest was {min(scores):.2f}."
+    )
+    path = f"M{axis.x(first.at):.2f} {y(first.score):.2f}{steps}H100"
     return Curve(path, levels, axis.ticks(), summary)
+
+
+@dataclass
+class Arc:
+    """A line between two rows of the graph, which count from 1. A row is as tall as its text."""
+
+    first: int
+    last: int
+    width: int
 
 
 @dataclass
@@ -128,31 +174,25 @@ class Graph:
     """The chart of tasks and their dependencies."""
 
     nodes: list[Node]
-    arcs: list[str]
+    arcs: list[Arc]
     width: int
     note: str
-    row: int = ROW
 
 
-def graph(report: Report) -> Graph | None:
+def graph(tasks: Page[Node]) -> Graph | None:
     """Lays out tasks in a column, each joined by an arc to those that it depends on."""
-    nodes = report.graph.items
+    nodes = tasks.items
     if not nodes:
         return None
-    rows = {node.id: ROW * index + ROW // 2 for index, node in enumerate(nodes)}
-    edges = [(rows[other], rows[n.id]) for n in nodes for other in n.depends_on if other in rows]
-    bulges = [min(10 + 7 * abs(end - start) // ROW, 60) for start, end in edges]
-    x = 8 + max(bulges, default=0) * 3 // 4
-    arcs = [
-        f"M{x} {start}C{x - bulge} {start} {x - bulge} {end} {x} {end}"
-        for (start, end), bulge in zip(edges, bulges, strict=True)
-    ]
-    notes = ["A line joins a task to one that it depends on."] if arcs else []
-    if report.graph.left_out:
-        notes.append(
-            f"{len(nodes)} of {report.graph.total:,} tasks, unfinished ones before the rest."
-        )
-    return Graph(nodes, arcs, x + 8, " ".join(notes))
+    rows = {node.id: row for row, node in enumerate(nodes, 1)}
+    edges = [sorted((rows[id], rows[n.id])) for n in nodes for id in n.depends_on if id in rows]
+    arcs = [Arc(first, last, min(6 + 4 * (last - first), 34)) for first, last in edges]
+    notes = ["A task opens to its attempts."]
+    if arcs:
+        notes.append("A line joins it to one that it depends on.")
+    if tasks.left_out:
+        notes.append(f"These are {len(nodes)} of {tasks.total:,}: the unfinished and the newest.")
+    return Graph(nodes, arcs, max((arc.width for arc in arcs), default=4), " ".join(notes))
 
 
 def spend(report: Report) -> dict[str, ChartElement]:

@@ -1,31 +1,83 @@
-"""Draws the report as one HTML file that needs nothing else: no script, and no request."""
+"""Draws the report as one HTML file that needs nothing else, and the pages of `colony serve`."""
 
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from colony.errors import ColonyError
+from colony.reports.base import command, short
+from colony.reports.diff_view import ChangeDiff, FileDiff
+from colony.reports.document import Document, Item, Section
+from colony.reports.page_details import PageDetails
 from colony.reports.report import Report, report_document
-from colony.text import strip_controls
+from colony.text import plural, strip_controls
 from colony.ui import charts
 
+_COMMAND = re.compile(r"`((?:colony|git|gh) [^`\n]*)`")
+_WORD = re.compile(r"(\w(?:[\w.-]*\w)?)")
+_HUNK = re.compile(r"@@ -\S+ \+(\d+)")
+_LINE_TAGS = {"+": "ins", "-": "del", " ": "span"}
 
-def page(report: Report, whole: bool = False) -> str:
-    """The report as a whole HTML page, with its charts."""
-    return _template().render(
-        document=report_document(report, whole),
+
+@dataclass(frozen=True)
+class _Links:
+    """Where tasks lead: to pages of their own if served, and otherwise to their place below."""
+
+    tasks: Collection[str]
+    served: bool
+
+    def to(self, task: str) -> str:
+        return ("/task?name=" if self.served else "#task-") + quote(task, errors="replace")
+
+    def within(self, text: str) -> list[tuple[str, str]]:
+        """Splits a text into parts, each with its address if it is the id of a task."""
+        parts = _WORD.split(strip_controls(text))
+        return [(part, self.to(part) if part in self.tasks else "") for part in parts]
+
+
+def page(
+    report: Report,
+    whole: bool = False,
+    details: PageDetails | None = None,
+    now: Sequence[Item] | None = None,
+) -> str:
+    """The report as a whole HTML page. `now` is what the workers do, and only if it is served."""
+    details, served = details or PageDetails(graph=report.graph), now is not None
+    tasks = {id for id, _, _ in details.index} if served else details.histories.keys()
+    axis = charts.time_axis(report)
+    return _render(
+        report_document(report, whole),
+        _Links(tasks, served),
         project=report.project,
-        timeline=charts.timeline(report),
-        health=charts.health(report),
-        graph=charts.graph(report),
+        details=details,
+        now=Section("Now", list(now or ()), name="now"),
+        timeline=axis and charts.timeline(report, axis),
+        health=axis and charts.health(report, axis),
+        graph=charts.graph(details.graph),
         spend=charts.spend(report),
     )
 
 
-def save(report: Report, path: Path, whole: bool = False) -> None:
+def served_page(
+    document: Document,
+    tasks: Collection[str] = (),
+    changes: Sequence[ChangeDiff] = (),
+    search: str | None = None,
+) -> str:
+    """Any other document as a page of `colony serve`, with these changes and a search field."""
+    return _render(document, _Links(tasks, True), changes=changes, search=search)
+
+
+def save(
+    report: Report, path: Path, whole: bool = False, details: PageDetails | None = None
+) -> None:
     """Writes the report's HTML page to a file."""
-    text = page(report, whole)
+    text = page(report, whole, details)
     try:
         path.write_text(text, encoding="utf-8")
     except OSError as error:
@@ -34,16 +86,38 @@ def save(report: Report, path: Path, whole: bool = False) -> None:
         ) from error
 
 
+def _render(document: Document, links: _Links, **parts: object) -> str:
+    absent = dict.fromkeys(("project", "now", "timeline", "health", "graph", "spend", "search"))
+    given = {**absent, "details": PageDetails(), "changes": (), **parts}
+    return _template().render(document=document, links=links, **given)
+
+
 @cache
 def _template() -> Template:
-    return Environment(
+    templates = Environment(
         loader=PackageLoader("colony.ui"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         finalize=_shown,
-    ).get_template("report.html")
+    )
+    templates.globals |= {"command": command, "plural": plural, "short": short}
+    templates.globals |= {"patch_lines": _patch_lines, "around_commands": _around_commands}
+    return templates.get_template("report.html")
+
+
+def _around_commands(text: str) -> list[str]:
+    """Splits a text so that every second part is a command that stood between backticks."""
+    return _COMMAND.split(strip_controls(text))
+
+
+def _patch_lines(file: FileDiff) -> Iterator[tuple[str, str, int | None, bool]]:
+    """Yields each line's tag and text, the number before a hunk's first, and if it is marked."""
+    for number, line in enumerate(file.patch.split("\n")):
+        hunk = _HUNK.match(line)
+        before = int(hunk[1]) - 1 if hunk else None
+        yield _LINE_TAGS.get(line[:1], "b"), line, before, number in file.marked
 
 
 def _shown(value: object) -> object:

@@ -1,17 +1,16 @@
-"""Serves the report as a live page, and other reports as JSON. Read-only, on loopback alone."""
+"""Serves the report and its tasks as live pages, and reports as JSON. Read-only, on loopback."""
 
 import base64
 import errno
 import hashlib
-import re
 import socket
 import threading
 import time
 from collections.abc import Callable
+from functools import lru_cache
 from importlib.resources import files
 
 import uvicorn
-from jinja2 import Environment, PackageLoader
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
@@ -21,8 +20,12 @@ from starlette.routing import Route
 
 from colony.errors import ColonyError
 from colony.paths import ProjectPaths
-from colony.reports.base import LIMIT
+from colony.reports.base import LIMIT, read_plan
+from colony.reports.diff import diff
+from colony.reports.document import Document
+from colony.reports.explain import explain, explanation_document
 from colony.reports.live import JSON_REPORTS, ChangeToken, change_token
+from colony.reports.page_details import PageDetails, found_tasks, page_details
 from colony.reports.report import Report, report
 from colony.reports.status import live_items
 from colony.text import strip_controls
@@ -34,7 +37,7 @@ HOSTS = [ADDRESS, "localhost"]
 CLOCK_SECONDS = 10
 """How often the durations on the page of a running build are brought up to date."""
 
-_POLICY = "default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+_POLICY = "default-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 _HEADERS = {
     "Content-Security-Policy": _POLICY,
     "Cache-Control": "no-store",
@@ -64,11 +67,12 @@ def serve(paths: ProjectPaths, listener: socket.socket) -> None:
 
 
 def application(paths: ProjectPaths) -> Starlette:
-    """The web application: the page, its script and the JSON routes."""
+    """The web application: the pages, their script and the JSON routes."""
     script = files("colony.ui").joinpath("templates/live.js").read_text("utf-8")
+    pages = _Pages(paths)
     return Starlette(
         routes=[
-            Route("/", _Page(paths).respond),
+            *(Route(path, pages.respond) for path in ("/", "/task", "/tasks", "/diff")),
             Route("/live.js", lambda _: Response(script, 200, _HEADERS, "text/javascript")),
             *(Route(f"/api/{name}", _answering(paths, name)) for name in JSON_REPORTS),
         ],
@@ -95,39 +99,57 @@ def _refusal(_: Request, error: Exception) -> Response:
     )
 
 
-class _Page:
-    """The live page, cached because every open tab asks for it every two seconds."""
+class _Pages:
+    """The live pages, cached because every open tab asks for its own every two seconds."""
 
     def __init__(self, paths: ProjectPaths) -> None:
         self._paths = paths
         self._lock = threading.Lock()
-        self._report: tuple[object, Report] | None = None
-        self._drawn: tuple[object, str, dict[str, str]] = (None, "", {})
-        templates = Environment(loader=PackageLoader("colony.ui"), autoescape=True)
-        self._now = templates.get_template("now.html")
+        self._now = ChangeToken((), None)
+        self._drawn = lru_cache(maxsize=8)(self._draw)
+        self._report = lru_cache(maxsize=1)(self._read_report)
 
     def respond(self, request: Request) -> Response:
-        with self._lock:
-            now = change_token(self._paths)
-            key = (now, now.live and time.time() // CLOCK_SECONDS)
-            if self._drawn[0] != key:
-                page = self._draw(now)
-                self._drawn = (key, page, _headers(page))
-            _, page, headers = self._drawn
+        asked = request.query_params
+        name = asked.get("name") or asked.get("find", "")
+        try:
+            with self._lock:
+                now = self._now = change_token(self._paths)
+                live = now.live and (now.live.model_dump_json(), time.time() // CLOCK_SECONDS)
+                page, headers = self._drawn(request.url.path, name, (repr(now.stamp), live))
+        except ColonyError as error:
+            # A page like the others, so that it turns into the right one once the cause is gone.
+            page = html.served_page(Document("Cannot show this page", "bad", text=str(error)))
+            return HTMLResponse(page, 400, _headers(page))
         if request.headers.get("If-None-Match") == headers["ETag"]:
             return Response(None, 304, headers)
         return HTMLResponse(page, 200, headers)
 
-    def _draw(self, now: ChangeToken) -> str:
-        if self._report is None or self._report[0] != now.stamp:
-            self._report = (now.stamp, report(self._paths))
-        page = html.page(self._report[1])
-        # A saved report forbids every script. Here the header's policy takes the place of its own.
-        script = '<script src="/live.js" defer></script>'
-        page = re.sub('<meta http-equiv="Content-Security-Policy"[^>]*>', script, page, count=1)
-        if now.live and (items := live_items(now.live)):
-            page = page.replace("</dl>", "</dl>" + self._now.render(items=items), 1)
-        return page
+    def _draw(self, path: str, name: str, _version: object) -> tuple[str, dict[str, str]]:
+        page = self._report_page() if path == "/" else self._other_page(path, name)
+        return page, _headers(page)
+
+    def _report_page(self) -> str:
+        view, details = self._report(repr(self._now.stamp))
+        live = self._now.live
+        return html.page(view, details=details, now=live_items(live) if live else [])
+
+    def _read_report(self, _version: object) -> tuple[Report, PageDetails]:
+        view = report(self._paths)
+        return view, page_details(self._paths, view)
+
+    def _other_page(self, path: str, name: str) -> str:
+        paths = self._paths
+        tasks = {task.id for task in read_plan(paths).tasks}
+        if path == "/tasks":
+            return html.served_page(found_tasks(paths, name), tasks, search=name)
+        if path == "/task":
+            document = explanation_document(explain(paths, name))
+            return html.served_page(document, tasks, diff(paths, name).changes)
+        view = diff(paths, name)
+        text = "" if view.changes else "It has no change to show."
+        document = Document(view.name, facts=[view.title], text=text)
+        return html.served_page(document, tasks, view.changes)
 
 
 def _headers(page: str) -> dict[str, str]:

@@ -15,10 +15,11 @@ PROBE = """({
   width: innerWidth,
   background: getComputedStyle(document.body).backgroundColor,
   heading: document.querySelector("h1").innerText,
-  active: document.querySelectorAll("script, img, a").length,
-  shapes: ["#timeline rect", "#timeline circle", "#health path", "#graph circle", "#graph path",
+  active: document.querySelectorAll("script, img, form, a:not([href^='#'])").length,
+  shapes: ["#timeline .bar", "#timeline .mark", "#health path", "#graph .task", "#graph .arc",
            "#spend .implementer"]
-    .map(shapes => [...document.querySelectorAll(shapes)].filter(s => s.getBBox().width).length),
+    .map(shapes => [...document.querySelectorAll(shapes)].map(s => s.getBoundingClientRect()))
+    .map(boxes => boxes.filter(box => box.width > 1).length),
 })"""
 
 

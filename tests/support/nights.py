@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import subprocess
 import time
+from itertools import pairwise
 
 from colony.journal.events import (
     BreakerMoved,
@@ -25,8 +27,9 @@ from colony.journal.store import Journal
 from colony.paths import PLAN, ProjectPaths
 from colony.plan import models as m
 from colony.plan.store import PlanStore
-from tests.support.repos import make_repo
+from tests.support.repos import git, make_repo
 
+BRANCH = "colony/ledger"
 GATE = ("breaker", "policy", "oscillation", "merge", "sensors", "baseline", "land")
 TITLES = (
     "Parse bank statements from CSV",
@@ -42,19 +45,46 @@ def digest(name):
     return hashlib.sha1(str(name).encode()).hexdigest()
 
 
+def with_commits(checkout, count):
+    """Makes a repository whose branch has a real commit for each landing of the night to come."""
+    make_repo(checkout, {"goal.md": "Keep a household ledger.\n"})
+    stream = [f"reset refs/heads/{BRANCH}\nfrom refs/heads/main\n"]
+    for n in range(count):
+        stream.append(f"commit refs/heads/{BRANCH}\ncommitter T <t@t.invalid> {n} +0000\ndata 0\n")
+        files = {
+            f"ledger/{n // 100}/part_{n}.py": "def total_{0}(rows):\n    return sum(rows) + {1}\n",
+            f"tests/{n // 100}/test_{n}.py": "def test_{0}():\n    assert total_{0}([]) == {1}\n",
+        }
+        for path, form in files.items():
+            text = "\n\n".join(form.format(part, n) for part in range(12))
+            stream.append(f"M 644 inline {path}\ndata {len(text)}\n{text}\n")
+    importing = ["git", "fast-import", "--quiet"]
+    subprocess.run(importing, cwd=checkout, input="".join(stream), text=True, check=True)
+    git(checkout, "update-ref", "refs/colony/p1/tip", BRANCH)
+    return checkout
+
+
 class Night:
-    """Writes events with a clock of its own; `save` then writes the plan."""
+    """Writes events with a clock of its own; `save` then writes the plan.
+
+    Its commits are made up, unless the checkout was made by `with_commits`.
+    """
 
     def __init__(self, checkout, workers=1, agent="claude"):
         if not (checkout / ".git").exists():
             make_repo(checkout, {"goal.md": "Keep a household ledger.\n"})
         self.paths = ProjectPaths(checkout, checkout / ".git", checkout / PLAN)
         self.journal = Journal(self.paths.state, create=True)
-        self.plan = m.Plan(project="ledger", branch_name="colony/ledger", id="p1", tasks=[])
+        self.plan = m.Plan(project="ledger", branch_name=BRANCH, id="p1", tasks=[])
         self.workers, self.agent = workers, agent
         self.now = time.mktime((2026, 3, 9, 23, 0, 0, 0, 0, -1))
         self.iteration, self.passed, self.coverage, self.tip = 0, 40, 71.0, digest("start")
         self.red, self.flaky, self.slow = [], [], False
+        self.following = {}
+        if (checkout / ".git/refs/heads" / BRANCH).exists():
+            commits = git(checkout, "rev-list", "--reverse", BRANCH).split()
+            self.following = dict(pairwise(commits))
+            self.tip, self.plan.base_branch = commits[0], "main"
 
     def add(self, event, at=None):
         event.at = self.now if at is None else at
@@ -136,7 +166,7 @@ class Night:
     def land(self, task, change=None, tests=6):
         before, parent = self.sensors(), self.tip
         self.passed, self.coverage = self.passed + tests, min(self.coverage + 2.5, 93)
-        self.tip = digest(self.tip)
+        self.tip = self.following.get(self.tip) or digest(self.tip)
         self.decide(
             change or self.change(task),
             "landed",

@@ -18,6 +18,7 @@ from tests.support.colonies import COLONY
 from tests.ui.clients import mcp_tools, served
 
 JSON_REPORTS = [("status",), ("triage",), *(("explain", n) for n in ("T-006", "S-001", "ledger"))]
+JSON_REPORTS.append(("diff", "T-006"))
 
 
 def test_json_http_and_mcp_return_the_same_read_models(odd):

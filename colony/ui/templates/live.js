@@ -2,6 +2,7 @@
 "use strict";
 
 const SECONDS = 2;
+const PATIENCE_SECONDS = 6;
 const main = document.querySelector("main");
 const warning = document.createElement("p");
 warning.id = "stale";
@@ -40,11 +41,18 @@ function patch(parent, fresh) {
   });
 }
 
-function show(text) {
-  const page = new DOMParser().parseFromString(text, "text/html");
+// What the reader has opened or closed stays so.
+function keepOpen(page) {
+  const all = root => [...root.querySelectorAll("details[data-key]")];
+  const open = new Map(all(main).map(one => [one.dataset.key, one.open]));
+  all(page).forEach(one => { one.open = open.get(one.dataset.key) ?? one.open; });
+}
+
+function show(page) {
   const places = [...landmarks()].map(([name, node]) => [name, node.getBoundingClientRect().top]);
   const atTheTop = scrollY === 0;
   document.title = page.title;
+  keepOpen(page);
   patch(main, page.querySelector("main"));
   const now = landmarks();
   const nearestFirst = places.sort((a, b) => Math.abs(a[1]) - Math.abs(b[1]));
@@ -52,14 +60,20 @@ function show(text) {
   if (name && !atTheTop) scrollBy(0, now.get(name).getBoundingClientRect().top - top);
 }
 
+// Returns what is wrong, if the page could not be brought up to date.
 async function refresh() {
-  const response = await fetch("/", { headers: { "If-None-Match": version } });
-  if (response.ok) {
-    show(await response.text());
-    version = response.headers.get("ETag");
-  } else if (response.status !== 304) {
-    return (await response.json()).cause;
+  const response = await fetch(location.href, {
+    headers: { "If-None-Match": version },
+    signal: AbortSignal.timeout(PATIENCE_SECONDS * 1000),
+  });
+  if (response.status === 304) return;
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  // An error replaces only another error, which has no sections.
+  if (!response.ok && main.querySelector("section")) {
+    return page.querySelector(".lead")?.textContent ?? "colony serve has failed; see its terminal.";
   }
+  show(page);
+  version = response.headers.get("ETag");
 }
 
 async function follow() {
