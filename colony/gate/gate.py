@@ -7,6 +7,7 @@ and moves the branch (landing).
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from colony.gate import batching, breaker, landing, merging
 from colony.gate.approvals import covered
@@ -30,6 +31,7 @@ from colony.gate.merging import Resolving
 from colony.gate.noticing import check_noticing
 from colony.gate.policy import Policy
 from colony.gate.proven import ProvenSensors, no_test_sensor
+from colony.gate.races import as_conflict
 from colony.gate.regression import BackgroundSensors
 from colony.gate.sensor_runner import Measure, SensorRunner
 from colony.gate.state import GateState
@@ -46,7 +48,6 @@ from colony.holds.inputs import DiffInput
 from colony.holds.unproven import request_for_test, unproven_holds
 from colony.holds.weakened_tests import compare
 from colony.jobs.context import Interrupted
-from colony.jobs.merge import Regenerate
 from colony.jobs.sensors import SensorJob
 from colony.journal.events import BreakerState, Decided, Measured, Noted, SensorState, TurnEnded
 from colony.journal.queries import landing_of
@@ -88,7 +89,6 @@ class Gate:
             repo, self._state, SensorRunner(repo, measure, "watch", self._state), settings
         )
         self._gate_lock, self._background_lock = threading.Lock(), threading.Lock()
-        self._regenerate: Regenerate | None = None
         self._ahead: Sequence[Resolving] = ()
         self._unmergeable: tuple[str, str] | None = None
         """The tip and a person's commit that last failed to merge, so as not to try them again."""
@@ -270,16 +270,23 @@ class Gate:
                 before = choose_baselines(
                     runner, state.now.baselines, diff, must_pass, first.undoes
                 )
-                candidate = measure(self._tip, diff, sources, before)
-                require_sensors(self._tip, candidate)
-                require_repairs_first(candidate, first.change)
-                if not alone and (parts := batching.split_on_failure(runner, candidate, batch)):
-                    return parts + later
-                require_some_green(candidate, first.change)
-                require_new_tests_pass(candidate)
-                candidate, failed = rerun_failures(runner, state, settings, candidate)
-                if failed:
-                    raise failed
+                own = first.own_commit if alone else None
+                flaky: Sequence[str] = ()
+                # The sensors after one that fails run only if that turns out to be a flake.
+                while candidate is None or candidate.partial:
+                    stop = candidate is None
+                    candidate = measure(self._tip, diff, sources, before, stop_at_failure=stop)
+                    candidate = replace(candidate, flaky=flaky)
+                    require_sensors(self._tip, candidate)
+                    require_repairs_first(candidate, first.change)
+                    if not alone and (parts := batching.split_on_failure(runner, candidate, batch)):
+                        return parts + later
+                    require_some_green(candidate, first.change)
+                    require_new_tests_pass(candidate)
+                    candidate, failed = rerun_failures(runner, state, settings, candidate, own)
+                    if failed:
+                        raise failed
+                    flaky = candidate.flaky
                 if not alone:
                     if parts := batching.split_on_lost_tests(candidate, batch):
                         return parts + later
@@ -292,8 +299,9 @@ class Gate:
                 return [batch, *later]
             if not alone and rejection.result != "deferred":
                 return batching.split_on_rejection(rejection, batch) + later
+            verdict = as_conflict(runner, first, candidate, rejection) if candidate else rejection
             for entry in batch:
-                landing.reject(state, entry, rejection, candidate)
+                landing.reject(state, entry, verdict, candidate)
             return later
         landed = landing.land(self._branch, state, batch, candidate, holds)
         return later if landed else [batch, *later]
@@ -380,7 +388,7 @@ class Gate:
     def _merge(self, entry: Entry, onto: str) -> None:
         """Makes the change a commit on `onto`, and screens it again as it would land."""
         repo, settings = self._repo, self._settings
-        merged = merging.merge(repo, entry, onto, self._secrets, settings, self._regenerate)
+        merged = merging.merge(repo, entry, onto, self._secrets, settings, self._runner.regenerate)
         if merged is None:
             raise self._nothing_to_land(entry)
         entry.merged = merged
@@ -469,7 +477,7 @@ class Gate:
     def _land_incoming(self, tip: str, commit: str, title: str, *, excuses: bool) -> None:
         """Lands the merge of other people's commits if it passes the sensors. Nothing holds it."""
         incoming = Incoming.of(self._repo, tip, commit)
-        diff = incoming.merge(title, self._settings, self._regenerate)
+        diff = incoming.merge(title, self._settings, self._runner.regenerate)
         self._land_merge([], MergeTest(self._tip, incoming, excuses).passed(diff), [])
 
     def _land_resolution(self, entry: Entry, commit: str) -> Groups:
@@ -478,7 +486,9 @@ class Gate:
         candidate = None
         try:
             with refusing_unreadable("baseline"):
-                diff = merging.merge(repo, entry, tip, self._secrets, settings, self._regenerate)
+                diff = merging.merge(
+                    repo, entry, tip, self._secrets, settings, self._runner.regenerate
+                )
                 assert diff
                 incoming = Incoming.of(repo, tip, commit)
                 entry.merged = incoming.own_edits(diff.new, settings)

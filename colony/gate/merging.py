@@ -31,7 +31,7 @@ def merge(
     onto: str,
     secrets: Sequence[str],
     settings: Settings,
-    regenerate: Regenerate | None,
+    regenerate: Regenerate,
 ) -> Diff | None:
     """Makes the change one commit on `onto`. None if it adds nothing there."""
     change = entry.change

@@ -1,11 +1,13 @@
 """Which tasks are resolving a conflict, and which must wait so as not to cause one. Pure."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 from colony.plan.models import Change, Plan, Task
 from colony.plan.roles import Role
 
 REMEMBERED = 50
+CROWD = 5
 
 
 def resolving(plan: Plan) -> list[Task]:
@@ -20,7 +22,8 @@ def must_wait(plan: Plan, landing: Sequence[Change]) -> Callable[[Task], bool]:
 
     A task waits for one of the `landing` changes that shares a file with it, and for a conflict in
     one of its files. Tasks that have a conflict themselves go one at a time if they share any.
-    Files that Colony can merge alone, such as a changelog, do not count.
+    Files that Colony can merge alone, such as a changelog, do not count. Nor is a landing awaited
+    for a file that a `CROWD` of open tasks names, since those would then overlap with each other.
     """
     harmless = set(plan.cadence.merged_alone)
 
@@ -29,10 +32,13 @@ def must_wait(plan: Plan, landing: Sequence[Change]) -> Callable[[Task], bool]:
 
     ids, resolvers = {change.task for change in landing}, resolving(plan)
     queued = [task for task in plan.tasks if task.id in ids] if ids else []
-    soon = {path for task in queued for path in task.touched}
+    named = Counter(p for t in plan.tasks if t.status == "open" for p in t.paths) if ids else {}
+    soon = {path for task in queued for path in task.touched if named.get(path, 0) < CROWD}
     soon |= {path for task in resolvers for path in task.contested}
-    taken = soon.union(*map(files, resolvers))
-    return lambda task: bool(soon) and not files(task).isdisjoint(taken if task.contested else soon)
+    taken = soon.union(*map(files, resolvers), *(task.touched for task in queued))
+    return lambda task: (
+        bool(taken) and not files(task).isdisjoint(taken if task.contested else soon)
+    )
 
 
 def remember_merges(plan: Plan, merged: Sequence[str], conflicting: Sequence[str]) -> None:

@@ -53,7 +53,7 @@ def test_the_changes_on_either_side_of_a_bad_one_share_a_run(project):
 
 def test_two_changes_that_fail_only_together_never_both_land(project):
     rig = project({"checks/tests.both": "both: not (f('b') and f('c'))"})
-    assert results(rig, {"b": "1"}, {"c": "1"}) == ["landed", "refused"]
+    assert results(rig, {"b": "1"}, {"c": "1"}) == ["landed", "conflict"]
     assert rig.read("c") is None
 
 

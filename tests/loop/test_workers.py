@@ -67,6 +67,9 @@ def test_changes_that_pass_alone_and_fail_together_never_both_land(colony):
     colony.build("--workers", "2", code=4)
 
     assert sorted(colony.statuses()) == ["blocked", "done"]
+    # Losing the race costs no attempt. Failing again on the newer tip does.
+    results = [decided.result for decided in colony.events(Decided)]
+    assert results == ["landed", "conflict", "refused"]
 
 
 def test_a_task_starts_from_a_tip_that_holds_its_dependencies(colony):
