@@ -47,6 +47,7 @@ def test_a_space_in_the_projects_name_stays_out_of_it(home, tmp_path):
 
 
 def test_a_run_that_the_release_left_on_macos_goes_on_and_then_moves(macos, colony, home):
+    colony.forked = False  # A forked command would not take itself for one on macOS.
     stored.restore(colony)
     old = stored.work_folder(colony)
     assert "Application Support" in str(old) and (old / "0/tree/draft.txt").exists()
