@@ -99,6 +99,7 @@ def test_runs_the_main_job_once_installed_outside_the_checkout(home, tmp_path, m
     (context,) = venv.glob("lib/*/site-packages")
     (context / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     monkeypatch.setattr(colonies, "COLONY", [venv / "bin/colony"])
+    colony.forked = False
     colony.agent(f'grep -qF {venv} "$(command -v colony)" || exit 1')
     colony.build()
 

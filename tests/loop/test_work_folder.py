@@ -24,6 +24,7 @@ def macos(monkeypatch):
     monkeypatch.setattr(platformdirs, "PlatformDirs", MacOS)
     monkeypatch.setattr("colony.paths.sys", type("sys", (), {"platform": "darwin"}))
     monkeypatch.setattr("tests.support.colonies.COLONY", [sys.executable, "-c", AS_MACOS])
+    monkeypatch.setattr("tests.support.colonies.Colony.forked", False)
 
 
 def paths_of(checkout):
