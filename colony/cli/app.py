@@ -46,6 +46,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "resume": ("decide:resume", "go on after a pause"),
         "stop": ("decide:stop", "end the run"),
         "breaker": ("decide:breaker", "show or reset it"),
+        "sync": ("sync:sync", "merge the base branch in"),
         "pr": ("share:pr", "open a pull request"),
         "mcp": ("live:mcp", "steer from your agent"),
         "patterns": ("priorities:patterns", "carry lessons elsewhere"),

@@ -31,11 +31,13 @@ from colony.loop.recovery import end_lost_turns, resume
 from colony.loop.replanning import AdoptGoal
 from colony.loop.schedule import SchedulerInput, waiting
 from colony.loop.stop import RunResult, StopFlags
+from colony.loop.syncing import Syncer, nothing_to_sync
 from colony.loop.throttle import Throttle
 from colony.loop.turn_runner import TurnRunner
 from colony.plan.models import SELF
 from colony.plan.roles import Role
 from colony.project.disk import check_disk, full_disk
+from colony.project.next_goal import unfinished
 from colony.project.open import Project
 from colony.project.options import Options
 from colony.project.run_goal import GoalFile
@@ -95,12 +97,9 @@ def build(project: Project, options: Options, follow: Follow) -> RunEnded:
 
 def land_queue(project: Project, options: Options, follow: Follow) -> RunEnded:
     """Takes the changes that are waiting through the gate, with no agent."""
-    store, stop = project.store, StopFlags(project.paths)
-    pool, branch = LocalPool(project.context(sandboxed=options.sandboxed)), project.branch()
-    check_disk(project.paths)
+    store = project.store
 
-    def work() -> RunResult:
-        gate = gate_for(project, branch, journal, pool, stop)
+    def work(gate: Gate, journal: Journal, stop: StopFlags) -> RunResult:
         gate.start()
         gate.require_test_sensor()
         offered: set[str] = set()
@@ -118,6 +117,42 @@ def land_queue(project: Project, options: Options, follow: Follow) -> RunEnded:
         done = RunResult("stopped", "The gate has decided.", "Go on with `colony build`.")
         return stop.reason or done
 
+    return _gate_run(project, options, follow, work)
+
+
+def sync_branch(
+    project: Project, options: Options, revision: str | None, follow: Follow
+) -> RunEnded:
+    """Merges the base branch, or else `revision`, through the gate, with no agent."""
+    if result := nothing_to_sync(project, revision):
+        return RunEnded(outcome=result.outcome, reason=result.reason)
+
+    def work(gate: Gate, journal: Journal, stop: StopFlags) -> RunResult:
+        gate.start()
+        syncer = Syncer(project, gate, journal)
+        found = syncer.look(merge=True, revision=revision)
+        text = syncer.record(found, say=False)
+        if found.behind:
+            has_task = any(task.merges for task in unfinished(project.store.read()))
+            return RunResult("needs-person", text, "Go on with `colony build`." if has_task else "")
+        validated = project.store.read().cadence.validated_tip in (None, gate.tip)
+        return RunResult(
+            "complete", text, "" if validated else "`colony build` validates the result."
+        )
+
+    return _gate_run(project, options, follow, work)
+
+
+def _gate_run(
+    project: Project,
+    options: Options,
+    follow: Follow,
+    work: Callable[[Gate, Journal, StopFlags], RunResult],
+) -> RunEnded:
+    """Runs `work` on the gate, as a run of its own that has no agent."""
+    store, stop = project.store, StopFlags(project.paths)
+    pool, branch = LocalPool(project.context(sandboxed=options.sandboxed)), project.branch()
+    check_disk(project.paths)
     with (
         stop.on_signals(),
         store.guard(options.sandboxed),
@@ -127,7 +162,8 @@ def land_queue(project: Project, options: Options, follow: Follow) -> RunEnded:
         pool.check([])
         branch.ensure()
         _begin_run(project, options, journal, branch, {}, "")
-        result = _result_of(work, project, options, stop)
+        gate = gate_for(project, branch, journal, pool, stop)
+        result = _result_of(lambda: work(gate, journal, stop), project, options, stop)
         apply_events(store, journal, project.settings.limits)
         return _end_run(result, options, journal, branch)
 
@@ -225,7 +261,9 @@ def _coordinator(
         journal=journal,
         goal=goal,
         gate=gate,
-        gate_runner=GateRunner(gate, branch, journal, mailbox, stop),
+        gate_runner=GateRunner(
+            gate, branch, Syncer(project, gate, journal), journal, mailbox, stop
+        ),
         noticing=NoticingRunner(gate, store, journal, mailbox, project.settings.gate),
         turns=turns,
         picker=picker,

@@ -69,6 +69,9 @@ class Coordinator:
         """Runs until the goal is met, a limit is reached, or nothing can go on."""
         self.gate_runner.start()
         self._await_gate()
+        if self._follows_base() and not self.stop.reason:
+            self.gate_runner.sync()
+            self._await_gate()
         if result := self._settle_sensors():
             return result
         while True:
@@ -155,6 +158,8 @@ class Coordinator:
 
     def _feed_gate(self) -> None:
         if not self.stop.everything:
+            if not (self.gate_runner.job or self.stop.reason) and self.stop.take_sync_request():
+                self.gate_runner.sync(asked=True)
             plan = self.store.read()
             checked = self.noticing.feed(waiting(plan, self._scheduler_input()), self._free_slots())
             self.gate_runner.feed(checked[: self.settings.gate.batch], plan)
@@ -187,7 +192,7 @@ class Coordinator:
         """Checks the branch and launches the validator, without waiting for the last reviews."""
         if turn := validator_beside_reviews(self.store.read(), self._scheduler_input()):
             if not self.gate_runner.checked:
-                self.gate_runner.check()
+                self._check_branch()
             elif not self._match_repairs(finishing=True) and not self._stuck():
                 self._launch(turn)
 
@@ -199,7 +204,7 @@ class Coordinator:
         turn: Assignment | RunResult | None = next_turn(plan, facts)
         if turn is None:
             if not self.gate_runner.checked:
-                self.gate_runner.check()
+                self._check_branch()
                 return None
             if self._match_repairs(finishing=True):
                 return self._when_idle()
@@ -210,6 +215,16 @@ class Coordinator:
             return result
         self._launch(turn)
         return None
+
+    def _follows_base(self) -> bool:
+        return self.settings.branch.follow_base and self.options.scope == "build"
+
+    def _check_branch(self) -> None:
+        """Merges the base only before a validation, so that a busy one cannot keep a run going."""
+        cadence = self.store.read().cadence
+        now = (self.gate.tip, self.goal.read().digest)
+        validated = (cadence.validated_tip, cadence.validated_goal) == now
+        self.gate_runner.check(merge=self._follows_base() and not validated)
 
     def _out_of_budget(self, turn: Assignment) -> RunResult | None:
         """Why this turn can never be launched in this run, if that is so."""

@@ -12,6 +12,7 @@ from colony.journal.events import Decided, TurnEnded
 from colony.journal.store import Journal
 from colony.loop.mailbox import Mailbox
 from colony.loop.stop import StopFlags
+from colony.loop.syncing import Sync, Syncer
 from colony.plan.conflicts import resolving
 from colony.plan.models import Change, Plan
 
@@ -23,6 +24,7 @@ class GateJob(Enum):
     PROVING = "proving what the setup turn proposed"
     TESTING = "testing"
     FOLLOWING = "measuring your commits"
+    SYNCING = "looking at the base branch"
     CHECKING = "checking the branch"
 
 
@@ -30,8 +32,15 @@ class GateRunner:
     """Starts the gate's jobs and keeps track of them. Only the coordinator's thread calls it."""
 
     def __init__(
-        self, gate: Gate, branch: Branch, journal: Journal, mailbox: Mailbox, stop: StopFlags
+        self,
+        gate: Gate,
+        branch: Branch,
+        syncer: Syncer,
+        journal: Journal,
+        mailbox: Mailbox,
+        stop: StopFlags,
     ) -> None:
+        self._syncer = syncer
         self._gate, self._branch, self._journal = gate, branch, journal
         self._mailbox, self._stop = mailbox, stop
         self.job: GateJob | None = None
@@ -91,7 +100,7 @@ class GateRunner:
         While the gate is busy only a task with dependencies waits, as they may be in those
         commits. Git is asked in a thread, whose answer wakes the coordinator to ask again.
         """
-        if self.job == GateJob.FOLLOWING:
+        if self.job in (GateJob.FOLLOWING, GateJob.SYNCING):
             return False
         if self.job and not dependent:
             return True
@@ -110,11 +119,31 @@ class GateRunner:
         self._branch_tip = None
         self.checked = self.checked and not launched
 
-    def check(self) -> None:
-        """Has every sensor look at the branch, with whatever a person has added to it."""
+    def sync(self, *, asked: bool = False) -> None:
+        """Has a free gate merge the base branch in. A person who `asked` is always answered."""
+
+        def look() -> Sync:
+            found = self._syncer.look(merge=True)
+            found.news |= asked and bool(found.text)
+            return found
+
+        self.job, self.checked = GateJob.SYNCING, False
+        self._mailbox.start(look, self._synced)
+
+    def check(self, *, merge: bool) -> None:
+        """Has every sensor look at the branch, with whatever a person has done to it.
+
+        With `merge`, the base branch is merged in first.
+        """
+
+        def look() -> Sync:
+            found = self._syncer.look(merge=merge)
+            self._gate.health()
+            return found
+
         if not self.job and not self.in_background:
-            self.checked = True
-            self._begin(GateJob.CHECKING, self._gate.health)
+            self.job, self.checked = GateJob.CHECKING, True
+            self._mailbox.start(look, self._synced)
 
     def deferred(self, plan: Plan) -> set[str]:
         """The commits of the deferred changes.
@@ -155,6 +184,10 @@ class GateRunner:
     def _ended(self, *_: object) -> None:
         self.job, self._batch = None, []
         self._stop.cancel_batch(False)
+
+    def _synced(self, found: Sync) -> None:
+        self._syncer.record(found)
+        self._ended()
 
     def _background_ended(self, _: object) -> None:
         self.in_background = False

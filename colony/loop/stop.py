@@ -73,6 +73,10 @@ class StopFlags:
             self.now(self._stopped)
         return self.everything or (self.batch and slot == "gate")
 
+    def take_sync_request(self) -> bool:
+        """Whether a person has run `colony sync` since the last call."""
+        return control.take(self._paths, "sync")
+
     def read_requests(self) -> None:
         """Takes in `colony pause`, `resume` and `stop`."""
         self.paused = control.asked(self._paths, "pause")
