@@ -56,6 +56,9 @@ def shared_point(repo: Repo, tip: str, other: str) -> str | None:
     later = line[line.index(by_message) + 1 :] if by_message in line else line
     for point, commit in islice(_possible_squashes(repo, fork, later, theirs), MOST_TRIALS):
         merged = repo.replay(point, commit, base=fork)
+        # The very squash can conflict, where the other side had edited the lines nearby.
+        if merged.conflicts and repo.parents(commit):
+            merged = repo.replay(point, repo.parent(commit), base=fork)
         if not merged.conflicts and merged.tree == repo.tree(commit):
             return point
     return by_message
