@@ -66,9 +66,7 @@ def _passes(
         some = runner.probe(commit, name, old.sensor, tests[:SAMPLE], failed)
         if any(some.tests.get(test) == "failed" for test in tests):
             return False
-        if some.ran and some.ok and len(tests) <= SAMPLE:
-            return True
-    # A runner that is asked for a test which does not exist may run none.
+    # A test may fail only among the others, or not exist there.
     return not new_failures(old, runner.read(commit, {name: old.sensor})[name])
 
 

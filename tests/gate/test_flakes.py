@@ -2,8 +2,10 @@ import random
 
 import pytest
 
+from benchmarks.flakes import RATES, at_the_gate, with_both_sides_rerun
 from colony.gate.flaky import Reruns, chance
 from colony.sensors.baseline import first_baseline
+from colony.sensors.failure_line import failure_line
 from colony.sensors.reading import Reading
 from colony.settings import Sensor
 
@@ -55,6 +57,65 @@ def test_a_steady_test_made_clearly_flaky_is_refused(rate, least):
 @pytest.mark.parametrize("rate", [0.1, 0.3, 0.5])
 def test_a_known_flake_that_now_always_fails_is_refused(rate):
     assert simulate(1, rate, known=["t"])[0] > 0.98
+
+
+@pytest.mark.parametrize("whole", [True, False])
+def test_fewer_reruns_of_plain_breaks_refuse_no_more_flakes(whole):
+    """For flakes that fail less than half the time, and name a changed file one time in four."""
+    for rate in RATES[:-1]:
+        assert at_the_gate(rate, whole, pointing=0.25) <= with_both_sides_rerun(rate, whole)
+
+
+def test_a_plain_break_costs_an_exit_sensor_three_runs_and_later_sensors_none(project):
+    files = {"lint.cfg": "ok", "checks/lint": "x: f('lint.cfg') == 'ok'", "checks/slow": "x: True"}
+    rig = project(files, {"lint": {}, "slow": {}})
+    changes = [rig.change({"lint.cfg": f"bad {n}"}) for n in range(2)]
+    rig.submit({"b": "moves the tip"})
+    for change, on_parent in zip(changes, (0, 1), strict=True):
+        rig.jobs.clear()
+        assert rig.gate.submit([change])[0].result == "refused"
+        assert [list(job.sensors) for job in rig.jobs] == [["tests"]] + [["lint"]] * 3
+        assert [job.commit for job in rig.jobs].count(rig.tip) == on_parent
+
+
+def test_a_failure_that_only_seems_to_come_from_the_change_costs_one_refusal(project, toy):
+    rig = project({"lint.cfg": "", "checks/lint": "date: not world"}, {"lint": {}})
+    toy.world["year"] = 2100
+    assert [rig.submit({"lint.cfg": n}).result for n in "12"] == ["refused", "deferred"]
+
+
+def test_a_test_that_has_long_passed_is_not_rerun_on_the_parent(project):
+    rig = project()
+    for name in "bcde":
+        rig.submit({name: "new"})
+    rig.jobs.clear()
+    assert rig.submit({"a": "bad"}).result == "refused"
+    assert [job.only for job in rig.jobs] == [{}] + [{"tests": ["a"]}] * 4
+
+
+def test_the_sensors_after_a_flake_still_judge(project, toy):
+    files = {"checks/tests.x": "x: world.pop('ok', True)", "checks/lint": "x: not f('b')"}
+    rig = project(files, {"lint": {}})
+    toy.world["ok"] = False
+    decided = rig.submit({"b": "new"})
+    assert (decided.result, decided.flaky) == ("refused", ["x"])
+    assert decided.reason.startswith("Sensor lint")
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "npm warn config old\n> test\n*not ok 1 - adds\n  error: 'x'\n# fail 1",
+        "a.py:1: DeprecationWarning: error ahead\nTraceback (most recent call last):\n"
+        "*AssertionError\nmake: *** [Makefile:2: test] Error 1",
+        "warning: unused variable: `error`\n*error[E0308]: mismatched types\nerror: gave up",
+        "==== FAILURES ====\nE  assert 1 == 2\n*FAILED test_a.py::test_a\n==== 1 failed ====",
+        "0 errors in the settings\n*3 is not 4\nmake[1]: Leaving directory",
+    ],
+)
+def test_a_refusal_starts_with_the_failure_and_not_a_warning(output):
+    (expected,) = (line[1:] for line in output.splitlines() if line.startswith("*"))
+    assert failure_line(output.replace("\n*", "\n"), "0 errors in the settings") == expected
 
 
 def test_a_flake_costs_no_task_and_is_remembered(project):

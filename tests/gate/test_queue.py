@@ -81,7 +81,7 @@ def test_a_conflict_with_a_batch_mate_that_fails_is_none(project):
 @pytest.mark.parametrize(("selects", "share"), [(True, 0.4), (False, 0.75)])
 def test_batches_save_suite_runs_with_one_change_in_ten_bad(project, toy, selects, share):
     toy.selects = selects
-    rig = project({"checks/tests.all": "\n".join(f"t{n}: f('f{n}') != 'bad'" for n in range(32))})
+    rig = project({"checks/tests.all": "\n".join(f"t{n}: f('f{n}') != 'bad'" for n in range(33))})
     bad = set(random.Random(0).sample(range(32), 3))
     for numbers in (range(16), range(16, 32)):
         found = results(rig, *({f"f{n}": "bad" if n in bad else "ok"} for n in numbers))
@@ -92,7 +92,8 @@ def test_batches_save_suite_runs_with_one_change_in_ten_bad(project, toy, select
 
     batched = suite_runs()
     rig.jobs.clear()
-    assert results(rig, {"a": "bad"}) == ["refused"]
+    alone = rig.change({"f32": "bad"}, on=rig.repo.resolve("main"))
+    assert rig.gate.submit([alone])[0].result == "refused"
     assert batched <= share * (29 + 3 * suite_runs())
 
 
