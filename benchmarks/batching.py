@@ -3,7 +3,8 @@
 Real runs with 16 workers, turns of 10 to 30 s and a suite of 10 s. A bad change breaks an existing
 test, and its task's next turn mends it. Every start of the test command is counted: the first
 measurement, probes and reruns too. pytest can run chosen tests; the shell suite cannot, so there
-each probe and rerun takes the whole 10 s. The runs mostly sleep, so they all go at once.
+each probe and rerun takes the whole 10 s. A break here does not point at its change, and so
+gets all its reruns, and one run on its own base. The runs mostly sleep, so they all go at once.
 """
 
 import os

@@ -1,7 +1,8 @@
 """The real scheduler against the ideal, in virtual time: python -m benchmarks.schedule [SEED]
 
 Each shape is drawn 20 times, from SEED on. The share is the ideal time over the time taken; see
-`workload.ideal`. The turns that conflicts cost count against the scheduler.
+`workload.ideal`. The turns that conflicts cost count against the scheduler. Every overlap of a
+section is a real conflict here: none is of the kind that Colony merges alone.
 """
 
 import statistics

@@ -133,7 +133,7 @@ def test_a_change_is_tested_again_if_the_tip_moves_meanwhile(project, toy):
     rig = project({"checks/tests.both": "both: not (f('b') and f('c'))"})
     theirs = []
     toy.before_run = lambda job: theirs or theirs.append(rig.person_commits({"c": "theirs"}))
-    assert rig.submit({"b": "ours"}).result == "refused"
+    assert rig.submit({"b": "ours"}).result == "conflict"
     assert rig.tip == theirs[0]
 
 
