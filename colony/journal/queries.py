@@ -21,6 +21,8 @@ from colony.journal.store import Journal
 from colony.plan.models import Noticing
 
 E = TypeVar("E", bound=Event)
+Runs = int | range
+"""The number of one run, or those of several in a row."""
 
 
 def _field(path: str) -> str:
@@ -28,10 +30,21 @@ def _field(path: str) -> str:
     return f"json_extract(events.body, '$.{path}')"
 
 
-def _during(run: int) -> str:
-    """SQL for a run's events. Those of a later `colony health` have its number, but are not its."""
-    end = f"SELECT min(seq) FROM events WHERE kind = 'RunEnded' AND run = {run:d}"
-    return f"run = {run:d} AND seq <= coalesce(({end}), 1 << 62)"
+def _among(runs: Runs) -> str:
+    """SQL for the events that have the number of one of these runs."""
+    if isinstance(runs, int):
+        return f"run = {runs:d}"
+    return f"run BETWEEN {runs[0]:d} AND {runs[-1]:d}"
+
+
+def last_of(runs: Runs) -> int:
+    return runs if isinstance(runs, int) else runs[-1]
+
+
+def _during(runs: Runs) -> str:
+    """SQL for the runs' events. Those of a later `colony health` have the last one's number."""
+    end = f"SELECT min(seq) FROM events WHERE kind = 'RunEnded' AND run = {last_of(runs):d}"
+    return f"{_among(runs)} AND seq <= coalesce(({end}), 1 << 62)"
 
 
 def _seqs(journal: Journal, where: str, *values: object) -> list[int]:
@@ -53,9 +66,9 @@ _END_OF_TURN = """FROM events AS ended INDEXED BY by_iteration
     AND ended.seq > events.seq"""
 
 
-def seqs_of(journal: Journal, kind: type[Event], run: int) -> list[int]:
-    """The sequence numbers of a run's events of one kind."""
-    return _seqs(journal, f"kind = ? AND {_during(run)}", kind.KIND)
+def seqs_of(journal: Journal, kind: type[Event], runs: Runs) -> list[int]:
+    """The sequence numbers of the runs' events of one kind."""
+    return _seqs(journal, f"kind = ? AND {_during(runs)}", kind.KIND)
 
 
 def load(journal: Journal, seqs: Sequence[int], *kinds: type[E]) -> list[E]:
@@ -74,6 +87,11 @@ def load(journal: Journal, seqs: Sequence[int], *kinds: type[E]) -> list[E]:
 def last_run_with_agents(journal: Journal) -> int:
     """The number of the latest run that did more than land a person's decision; 0 if none did."""
     return journal.query(f"SELECT max(run) FROM events WHERE {_RUN_WITH_AGENTS}")[0][0] or 0
+
+
+def starts_with_agents(journal: Journal, runs: Runs) -> list[int]:
+    """The sequence numbers of the starts of those runs that did more than land a decision."""
+    return _seqs(journal, f"{_RUN_WITH_AGENTS} AND {_among(runs)}")
 
 
 def last_activity(journal: Journal, run: int) -> float:
@@ -142,6 +160,13 @@ def unfinished_turns(journal: Journal, run: int) -> list[int]:
     )
 
 
+def goal_turns(journal: Journal) -> list[TurnEnded]:
+    """The first turn and the planner's, which between them were given every version of the goal."""
+    first = journal.query("SELECT min(seq) FROM events WHERE kind = 'TurnEnded'")[0]
+    planners = _seqs(journal, "iteration = 0 AND +kind = 'TurnEnded'")
+    return load(journal, [*filter(None, first), *planners], TurnEnded)
+
+
 def last_validation(journal: Journal, run: int) -> TurnEnded | None:
     """The last validator's turn in this run or an earlier one."""
     rows = journal.query(
@@ -183,8 +208,8 @@ class RoleUsage(NamedTuple):
     estimated: bool
 
 
-def usage_of_run(journal: Journal, run: int) -> list[RoleUsage]:
-    return _usage(journal, "kind IN ('TurnStarted', 'TurnEnded') AND run = ?", (run,))
+def usage_of_run(journal: Journal, runs: Runs) -> list[RoleUsage]:
+    return _usage(journal, f"kind IN ('TurnStarted', 'TurnEnded') AND {_among(runs)}", ())
 
 
 def usage_of_task(journal: Journal, task: str) -> list[RoleUsage]:
@@ -221,6 +246,7 @@ class DecidedRow(NamedTuple):
     """The few fields of a Decided that totals need; a run can have thousands."""
 
     seq: int
+    run: int
     iteration: int
     at: float
     result: str
@@ -235,15 +261,14 @@ class DecidedRow(NamedTuple):
     tests_added: int
 
 
-def decided_rows(journal: Journal, run: int) -> list[DecidedRow]:
-    """What the gate decided in a run, in brief and oldest first."""
+def decided_rows(journal: Journal, runs: Runs) -> list[DecidedRow]:
+    """What the gate decided in these runs, in brief and oldest first."""
     sizes = ", ".join(f"ifnull({_field(n)}, 0)" for n in ("added", "removed", "tests_added"))
     rows = journal.query(
-        f"""SELECT seq, iteration, {_field("at")}, {_field("result")},
+        f"""SELECT seq, run, iteration, {_field("at")}, {_field("result")},
             CASE WHEN {_IS_REVERT} THEN {_field("change.commit")} END,
             {_field("commit")}, {_field("change.approval")} IS NOT NULL, {_field("flaky")}, {sizes}
-        FROM events WHERE kind = 'Decided' AND run = ? ORDER BY seq""",
-        (run,),
+        FROM events WHERE kind = 'Decided' AND {_among(runs)} ORDER BY seq"""
     )
     return [DecidedRow(*row) for row in rows]
 
@@ -329,28 +354,27 @@ def second_opinion(journal: Journal, held: Decided) -> PersonDecided | TurnEnded
     return load(journal, [seq], TurnEnded)[0]
 
 
-def refused_holds(journal: Journal, run: int) -> list[int]:
-    """The sequence numbers of the refusals of held changes, by a run's reviewers or a person."""
+def refused_holds(journal: Journal, runs: Runs) -> list[int]:
+    """The sequence numbers of the refusals of held changes, by the runs' reviewers or a person."""
     refused = f"(kind = 'Judged' OR {_FINISHED_REVIEW}) AND NOT {_field('verdict.passed')}"
-    where = f"kind IN ('TurnEnded', 'Judged') AND run = ? AND {refused}"
-    by_reviewers = _seqs(journal, where, run)
-    return [*by_reviewers, *_person_decided(journal, run, "=")]
+    where = f"kind IN ('TurnEnded', 'Judged') AND {_among(runs)} AND {refused}"
+    return [*_seqs(journal, where), *_person_decided(journal, runs, "=")]
 
 
-def other_person_decisions(journal: Journal, run: int) -> list[int]:
-    """The sequence numbers of a person's decisions in or after a run, apart from rejections."""
-    return _person_decided(journal, run, "!=")
+def other_person_decisions(journal: Journal, runs: Runs) -> list[int]:
+    """The sequence numbers of a person's decisions in or after the runs, apart from rejections."""
+    return _person_decided(journal, runs, "!=")
 
 
-def _person_decided(journal: Journal, run: int, to_reject: Literal["=", "!="]) -> list[int]:
+def _person_decided(journal: Journal, runs: Runs, to_reject: Literal["=", "!="]) -> list[int]:
     """A run's share ends with the next run of agents, not the brief one of `colony approve`."""
     following = f"SELECT min(run) FROM events WHERE {_RUN_WITH_AGENTS} AND run > ?"
     return _seqs(
         journal,
         f"""kind = 'PersonDecided' AND run >= ? AND run < coalesce(({following}), 1 << 62)
         AND {_field("action")} {to_reject} 'reject'""",
-        run,
-        run,
+        runs if isinstance(runs, int) else runs[0],
+        last_of(runs),
     )
 
 

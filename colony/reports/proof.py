@@ -70,11 +70,13 @@ class ProofView(View):
 
 
 def proof(
-    plan: Plan, journal: Journal, run: int, found_flaky: set[str], limit: int | None
+    plan: Plan, journal: Journal, runs: queries.Runs, found_flaky: set[str], limit: int | None
 ) -> ProofView:
-    """Collects the evidence for the result of a run."""
-    view = ProofView(validation=_validation(journal, run), trust=journal.latest(Proved, run))
-    if seqs := queries.seqs_of(journal, Measured, run):
+    """Collects the evidence for the result of a run, or of several."""
+    proved = queries.load(journal, queries.seqs_of(journal, Proved, runs)[-1:], Proved)
+    validation = _validation(journal, queries.last_of(runs))
+    view = ProofView(validation=validation, trust=proved[0] if proved else None)
+    if seqs := queries.seqs_of(journal, Measured, runs):
         measured = queries.load(journal, [seqs[0], seqs[-1]], Measured)
         first, last = measured[0], measured[-1]
         view.commit = last.commit

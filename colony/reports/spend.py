@@ -94,9 +94,9 @@ def _by_role(usages: list[queries.RoleUsage]) -> dict[str, Spend]:
     }
 
 
-def of_run(journal: Journal, run: int) -> dict[str, Spend]:
-    """The spend of each role in a run."""
-    return _by_role(queries.usage_of_run(journal, run))
+def of_run(journal: Journal, runs: queries.Runs) -> dict[str, Spend]:
+    """The spend of each role in a run, or in several."""
+    return _by_role(queries.usage_of_run(journal, runs))
 
 
 def of_task(journal: Journal, task: str) -> Spend:
