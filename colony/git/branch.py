@@ -132,8 +132,8 @@ class Branch:
             merge = ["merge", "--ff-only"] if self.repo.is_ancestor(head, own) else ["merge"]
             checked_out = self._checked_out_in()
             git = ["git", "-C", str(checked_out[0].folder if checked_out else self.repo.checkout)]
-            switch = "" if checked_out else f"{shlex.join([*git, 'switch', self.name])} && "
-            return switch + shlex.join([*git, *merge, self.own_ref])
+            steps = [["switch", self.name], [*merge, self.own_ref]]
+            return " && ".join(shlex.join([*git, *step]) for step in steps)
 
     def notices(self) -> list[str]:
         """Returns the new notices of where commits went that a person took off the branch."""
