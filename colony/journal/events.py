@@ -23,7 +23,17 @@ Ending = Literal[
 UNCOUNTED: tuple[Ending, ...] = ("usage-limit", "outage", "fatal", "budget", "interrupted", "lost")
 
 DecisionAction = Literal[
-    "approve", "reject", "retry", "revert", "accept", "dismiss", "pause", "resume", "status"
+    "approve",
+    "overrule",  # approved what a reviewer had refused
+    "reject",
+    "retry",
+    "change",  # asked for a change to a task that is done
+    "revert",
+    "accept",
+    "dismiss",
+    "pause",
+    "resume",
+    "status",
 ]
 Outcome = Literal["complete", "failed", "stopped", "needs-person", "interrupted"]
 EXIT_CODES: dict[Outcome, int] = {
@@ -456,11 +466,23 @@ class Worker(Record):
     activity: str = ""
 
 
+class IdleReason(Record):
+    """One thing that keeps a free worker from starting a turn."""
+
+    reason: str
+    """What is waited for, as the object of "waiting for"."""
+    tasks: list[str] = []
+    """The first of the tasks that it holds up. None are named if it holds up all alike."""
+    total: int = 0
+
+
 class Live(Record):
     """What the coordinator is doing now. It means nothing once the run has ended."""
 
     workers: list[Worker] = []
     slots: int = 1
+    idle: list[IdleReason] = []
+    """Why the other slots have no turn, the most direct reason first."""
     gate: str = ""
     state: str = "running"
     """Or why nothing new is launched: paused, stopping, waiting for a reset."""

@@ -65,6 +65,7 @@ class Choice:
 @dataclass
 class _Availability:
     until: float = 0
+    cause: str = ""
     strikes: int = 0
     down_since: float | None = None
     launches: int = 0
@@ -100,14 +101,29 @@ class AgentPicker:
 
         `author` is the agent whose work a reviewer is given.
         """
+        choice = self._preferred(role, task, now, author)
+        return None if self._obstacle(choice.agent, now) else choice
+
+    def obstacle(self, role: str, task: Task | None, now: float, author: str = "") -> str:
+        """What a turn must wait for when `choose` has no agent for it."""
+        return self._obstacle(self._preferred(role, task, now, author).agent, now)
+
+    def _preferred(self, role: str, task: Task | None, now: float, author: str) -> Choice:
         choice = self._usual(role, task)
         if role == Role.REVIEWER and self.other_cli_reviews and choice.agent == author:
             choice = self._other_cli(author, now) or choice
         if self._records[choice.agent].until > now and (fallback := self._fallback(choice.agent)):
             choice = Choice(fallback)
-        record = self._records[choice.agent]
-        on_trial = record.launches >= TRIAL_LAUNCHES and now < record.trial_ends
-        return None if record.until > now or on_trial or not self.affords(choice.agent) else choice
+        return choice
+
+    def _obstacle(self, agent: str, now: float) -> str:
+        record = self._records[agent]
+        if record.until > now:
+            until = time.strftime("%H:%M", time.localtime(record.until))
+            return f"{agent} until {until}, after {record.cause}"
+        if record.launches >= TRIAL_LAUNCHES and now < record.trial_ends:
+            return f"a first answer from {agent}"
+        return "" if self.affords(agent) else f"room under the cap on what {agent} may bill"
 
     def launched(self, agent: str, now: float) -> None:
         record = self._records[agent]
@@ -174,7 +190,7 @@ class AgentPicker:
             return RunResult("failed", f"{agent} cannot run: {outcome.detail}", outcome.fix)
         until = now + backoff(self._settings.limits, record.refusals)
         record.refusals += 1
-        return self._wait(agent, until, outcome.detail)
+        return self._wait(agent, until, outcome.detail, "a refused login")
 
     def _after_full_window(self, agent: str, quotas: list[Quota], now: float) -> Waited | None:
         """Keeps the agent waiting until each short window that is at its cap has reset."""
@@ -190,7 +206,7 @@ class AgentPicker:
         if until <= max(now, self._records[agent].until):
             return None
         reason = f"It has used {resets[until]:.0%} of a short window of its quota"
-        return self._wait(agent, until, f"{reason} (limit {cap:.0%}).")
+        return self._wait(agent, until, f"{reason} (limit {cap:.0%}).", "a usage limit")
 
     def _after_failure(
         self, agent: str, outcome: TurnOutcome, now: float, edited: bool
@@ -209,12 +225,13 @@ class AgentPicker:
         stated, later = outcome.resets_at or 0, now + backoff(limits, record.strikes)
         believed = stated > now and record.strikes < BELIEVED_RESETS
         record.strikes += 1
-        wait = self._wait(agent, stated if believed else max(stated, later), outcome.detail)
+        cause = "an outage" if outcome.ending == "outage" else "a usage limit"
+        wait = self._wait(agent, stated if believed else max(stated, later), outcome.detail, cause)
         return self._after_full_window(agent, outcome.quotas, now) or wait
 
-    def _wait(self, agent: str, until: float, reason: str) -> Waited:
+    def _wait(self, agent: str, until: float, reason: str, cause: str) -> Waited:
         record = self._records[agent]
-        record.until, record.launches = until, 0
+        record.until, record.launches, record.cause = until, 0, cause
         return Waited(agent=agent, until=until, reason=reason)
 
     def _covered(self, agent: str) -> bool:

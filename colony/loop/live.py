@@ -4,13 +4,17 @@ import time
 from collections.abc import Callable, Sequence
 from enum import StrEnum
 
-from colony.journal.events import Live, Noted
+from colony.journal.events import IdleReason, Live, Noted
 from colony.journal.store import Journal
 from colony.loop.notify import Notifier
+from colony.loop.schedule import Wait
 from colony.plan.models import Plan
 from colony.text import one_line
 
 SAVE_SECONDS = 0.15
+REASONS = 20
+TASKS = 50
+"""How many of the tasks that one reason holds up are named."""
 
 
 class RunState(StrEnum):
@@ -26,6 +30,17 @@ _ANNOUNCEMENTS = {
         "Stopping after the current work. Ctrl-C again, or `colony stop --now`, ends it."
     ),
 }
+
+
+def idle_reasons(waits: Sequence[Wait]) -> list[IdleReason]:
+    """Groups the scheduler's waits by their reason, and bounds them."""
+    groups: dict[str, list[str]] = {}
+    for wait in waits:
+        if wait.reason in groups or len(groups) < REASONS:
+            groups.setdefault(wait.reason, []).extend(filter(None, [wait.task]))
+    return [
+        IdleReason(reason=why, tasks=ids[:TASKS], total=len(ids)) for why, ids in groups.items()
+    ]
 
 
 class LiveState:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import filterfalse, islice, takewhile
+from itertools import islice, takewhile
+from typing import NamedTuple
 
 from colony.loop import reviews
 from colony.loop.replanning import needs_planner
@@ -11,7 +12,7 @@ from colony.plan.areas import PathsInFlight
 from colony.plan.conflicts import must_wait
 from colony.plan.dependencies import chains
 from colony.plan.models import FINISHED, Change, ChangeKind, Plan, Task, TaskKind, Turn, Unread
-from colony.plan.ranking import rank_tier, ready, shelved
+from colony.plan.ranking import paused, rank_tier, ready, shelved
 from colony.plan.roles import Role, rules
 from colony.project.options import Options
 from colony.text import join_first, plural
@@ -36,14 +37,19 @@ class SchedulerInput:
     goal: str = ""
     """A digest of the goal as it reads now."""
     repairs_only: bool = False
+    breaker_open: bool = False
     deferred: Container[str] = ()
     """The commits of the changes that the gate cannot take as things stand."""
     changing: Mapping[int, Sequence[str]] = field(default_factory=dict)
     """The files that each iteration in flight has changed so far."""
     available: Callable[[str, Task | None], bool] = lambda role, task: True
     """Whether the agent for this role and task can be launched now."""
+    obstacle: Callable[[str, Task | None], str] = lambda role, task: "its agent"
+    """What it must wait for, if it cannot."""
     review_by_author: bool = False
     """Each review is of one agent's work, so that another agent can take it."""
+    why_fewer: str = ""
+    """What the other workers wait for, if `workers` is fewer than the run has."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +92,14 @@ class Assignment:
         )
 
 
+class Wait(NamedTuple):
+    """Why a free worker starts nothing, or why one task does not start."""
+
+    reason: str
+    """What is waited for, as the object of "waiting for"."""
+    task: str | None = None
+
+
 def waiting(plan: Plan, facts: SchedulerInput) -> list[Change]:
     """The changes that the gate may take now."""
     return [change for change in _admitted(plan, facts) if not change.held]
@@ -93,18 +107,34 @@ def waiting(plan: Plan, facts: SchedulerInput) -> list[Change]:
 
 def next_turn(plan: Plan, facts: SchedulerInput) -> Assignment | None:
     """The next turn on the work itself. `closing_turn` says what follows when there is none."""
+    found = next_turn_or_waits(plan, facts)
+    return found if isinstance(found, Assignment) else None
+
+
+def next_turn_or_waits(plan: Plan, facts: SchedulerInput) -> Assignment | list[Wait]:
+    """The next turn, or else the reasons that there is none, which people are shown."""
     roles = {turn.role for turn in plan.turns}
-    if len(plan.turns) >= facts.workers or any(rules(role).runs_alone for role in roles):
-        return None
-    wanted = _wanted(plan, facts, roles)
-    return next((turn for turn in wanted if facts.available(turn.role, turn.task)), None)
+    if alone := next((role for role in roles if rules(role).runs_alone), None):
+        return [Wait(f"the {alone} turn, which runs alone")]
+    if len(plan.turns) >= facts.workers:
+        return [Wait(facts.why_fewer)] if facts.why_fewer else []
+    waits = []
+    for each in _wanted(plan, facts, roles):
+        if isinstance(each, Wait):
+            waits.append(each)
+        elif facts.available(each.role, each.task):
+            return each
+        else:
+            task = each.task
+            waits.append(Wait(facts.obstacle(each.role, task), task.id if task else None))
+    return waits or [Wait("more work: no other task is left to start")]
 
 
 def validator_beside_reviews(plan: Plan, facts: SchedulerInput) -> Assignment | None:
     """The validator's turn, if all that is left beside it is the reviews in flight."""
     if not (0 < len(plan.turns) < facts.workers and _only_reading(plan, facts)):
         return None
-    if next(_wanted(plan, facts, {Role.REVIEWER}), None):
+    if any(isinstance(each, Assignment) for each in _wanted(plan, facts, {Role.REVIEWER})):
         return None
     turn = closing_turn(plan, facts)
     return turn if isinstance(turn, Assignment) and turn.role == Role.VALIDATOR else None
@@ -144,24 +174,48 @@ def closing_turn(plan: Plan, facts: SchedulerInput) -> Assignment | RunResult:
     )
 
 
-def _wanted(plan: Plan, facts: SchedulerInput, roles: set[str]) -> Iterator[Assignment]:
-    """Possible turns, the most urgent first."""
+def _wanted(plan: Plan, facts: SchedulerInput, roles: set[str]) -> Iterator[Assignment | Wait]:
+    """Possible turns, the most urgent first, and what keeps other work from being one."""
     if needs_planner(plan, facts.goal):
         yield Assignment(Role.BOOTSTRAP)
         return
     yield from _review_of_holds(plan, facts)
     # With one worker this makes each task start from the last one's landing.
-    if len(waiting(plan, facts)) >= facts.workers:
+    if (queued := len(waiting(plan, facts))) >= facts.workers:
+        yield Wait(f"the gate, which has {plural(queued, 'change')} to test")
         return
-    tasks, unread = _workable(plan, facts), _to_read(plan, facts)
+    if facts.repairs_only:
+        cause = "the breaker is open" if facts.breaker_open else "a sensor fails on the branch"
+        yield Wait(f"a repair, since {cause}")
+    could_start = ready(plan)
+    tasks, unread = _workable(plan, facts, could_start), _to_read(plan, facts)
     if tasks and tasks[0].kind != TaskKind.REPAIR:
         yield from _before_tasks(plan, facts, roles, unread)
-    for task in _least_overlap_first(plan, facts, tasks):
+    conflicts = _conflict_waits(plan, facts, tasks)
+    for task in _least_overlap_first(plan, facts, [t for t in tasks if t.id not in conflicts]):
         yield Assignment(Role.IMPLEMENTER, task)
     if tasks or not _only_reading(plan, facts):
         yield from _for_idle_worker(plan, facts, roles, unread)
     elif reviews.portion(unread, reviews.BESIDE_VALIDATION) != unread:
         yield _review(unread, facts)
+    yield from (Wait(reason, id) for id, reason in conflicts.items())
+    yield from _not_ready(plan, could_start)
+
+
+def _not_ready(plan: Plan, could_start: list[Task]) -> Iterator[Wait]:
+    """What each open or blocked task that is not among those that could start waits for."""
+    passed = {task.id for task in could_start}
+    left = [t for t in plan.tasks if t.status in ("open", "blocked") and t.id not in passed]
+    done = {task.id for task in plan.tasks if task.status == "done"} if left else set()
+    for task in left:
+        if task.blocked and task.blocked.cause != "dependency":
+            yield Wait("a person", task.id)
+        elif needed := [id for id in task.depends_on if id not in done]:
+            yield Wait(f"{join_first(needed)} to land", task.id)
+        elif pause := paused(task, plan):
+            yield Wait(f"the pause of {pause.kind or pause.path} to end", task.id)
+        elif not shelved(task):
+            yield Wait("a turn or a revert that changes where it starts", task.id)
 
 
 def _review_of_holds(plan: Plan, facts: SchedulerInput) -> Iterator[Assignment]:
@@ -248,9 +302,8 @@ def _blocks_completion(task: Task) -> bool:
     return task.status not in ("done", "dropped") and not task.housekeeping and not shelved(task)
 
 
-def _workable(plan: Plan, facts: SchedulerInput) -> list[Task]:
-    """The ready tasks that this run may start, best first."""
-    tasks = ready(plan)
+def _workable(plan: Plan, facts: SchedulerInput, tasks: list[Task]) -> list[Task]:
+    """Those of the ready tasks that this run may start, best first."""
     if facts.repairs_only:
         return [task for task in tasks if task.kind == TaskKind.REPAIR]
     if (facts.options.evolve and plan.cadence.evolving) or not any(
@@ -270,22 +323,38 @@ def _workable(plan: Plan, facts: SchedulerInput) -> list[Task]:
     ]
 
 
-def _least_overlap_first(plan: Plan, facts: SchedulerInput, tasks: list[Task]) -> list[Task]:
-    """Orders equally ranked tasks by their overlap with the work in flight.
+def _in_flight(plan: Plan) -> list[Task]:
+    """The tasks that a turn or the gate has."""
+    ids = {turn.task for turn in plan.turns} | {change.task for change in plan.queue}
+    return [task for task in plan.tasks if task.id in ids] if ids else []
 
-    Overlap with a running turn only reorders, so no worker idles for it. A task does wait for an
-    overlapping change that is about to land, and tasks that have conflicted take turns.
+
+def _conflict_waits(plan: Plan, facts: SchedulerInput, tasks: list[Task]) -> dict[str, str]:
+    """What those of the tasks wait for that would conflict if they started now, by id.
+
+    A task waits for an overlapping change that is about to land, and tasks that have conflicted
+    take turns.
     """
-    in_flight = {turn.task for turn in plan.turns} | {change.task for change in plan.queue}
-    busy = [task for task in plan.tasks if task.id in in_flight] if in_flight else []
-    if not busy:
+    if not (busy := _in_flight(plan)):
+        return {}
+    ids = {task.id for task in busy}
+    rivals = {id: task.id for task in busy for id in task.conflicts_with}
+    overlaps = must_wait(plan, waiting(plan, facts))
+    waits = {}
+    for task in tasks:
+        if rival := rivals.get(task.id) or next(
+            (id for id in task.conflicts_with if id in ids), ""
+        ):
+            waits[task.id] = f"a turn after {rival}, since they have conflicted"
+        elif overlaps(task):
+            waits[task.id] = "a change to the same files to land"
+    return waits
+
+
+def _least_overlap_first(plan: Plan, facts: SchedulerInput, tasks: list[Task]) -> list[Task]:
+    """Orders equally ranked tasks by their overlap with the work in flight. None is held back."""
+    if not (tasks and (busy := _in_flight(plan))):
         return tasks
-    conflicting = {id for task in busy for id in task.conflicts_with}
-    tasks = [t for t in tasks if t.id not in conflicting and in_flight.isdisjoint(t.conflicts_with)]
-    landing = [change for change in _admitted(plan, facts) if not change.held]
-    tasks = list(filterfalse(must_wait(plan, landing), tasks))
-    if not tasks:
-        return []
     taken = PathsInFlight(
         [path for task in busy for path in (*task.paths, *task.touched)]
         + [path for paths in facts.changing.values() for path in paths]

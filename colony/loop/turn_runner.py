@@ -43,6 +43,7 @@ from colony.text import clip, one_line
 
 SUMMARY_BYTES = 4000
 PRUNE_SECONDS = 300
+WITHDRAWN = "Its task was dropped or taken back. Its work is saved."
 
 
 @dataclass
@@ -61,6 +62,8 @@ class RunningTurn:
     planned: bool = False
     comments_shown: tuple[str, int] | None = None
     """The task that it last called done, and how many new comments it was then shown."""
+    withdrawn: bool = False
+    """Its task has been taken from it, so its agent is to end."""
 
     def report_activity(self, activity: str) -> None:
         self.worker.activity = one_line(activity)
@@ -107,9 +110,21 @@ class TurnRunner:
 
     def available(self, role: str, task: Task | None, now: float) -> bool:
         """Whether the agent for this role and task can be launched now."""
+        return not self.obstacle(role, task, now)
+
+    def obstacle(self, role: str, task: Task | None, now: float) -> str:
+        """What the agent for this role and task must wait for; empty if it can be launched now."""
         choice = self.picker.choose(role, task, now)
-        id = task.id if task else None
-        return choice is not None and not self._outages.should_skip(choice.agent, role, id)
+        if choice is None:
+            return self.picker.obstacle(role, task, now)
+        skip = self._outages.should_skip(choice.agent, role, task.id if task else None)
+        return f"other work to show whether {choice.agent} is down" if skip else ""
+
+    def end_withdrawn(self) -> None:
+        """Ends the agent of each turn that has lost its task, and has nothing else to do."""
+        for running in self.running.values():
+            if running.worker.task and (turn := self._turn(running)):
+                running.withdrawn |= not (turn.task or turn.reads or turn.judges)
 
     def launch(self, assignment: Assignment, choice: Choice, goal: Goal, free: list[int]) -> None:
         """Records the turn in the plan and the journal, and starts its job in a `free` slot."""
@@ -142,7 +157,7 @@ class TurnRunner:
             goal=goal.digest,
             transcript=self.paths.transcript(turn.iteration),
             ask=lambda id, request: self.mailbox.call(lambda: self._answer(running, id, request)),
-            cancelled=lambda: self.stop.agents,
+            cancelled=lambda: self.stop.agents or running.withdrawn,
             answered=lambda: self.picker.answered(choice.agent),
         )
         self.mailbox.start(
@@ -289,6 +304,8 @@ class TurnRunner:
             continued=result.continued,
             conversation=result.conversation,
         )
+        if running.withdrawn and ended.ending == "interrupted":
+            ended.detail = WITHDRAWN
         delivered = ended.ending == "finished" and turn is not None and turn.claims_done
         if (
             ended.ending not in UNCOUNTED

@@ -28,6 +28,7 @@ from colony.reports.spend import spend_figure
 from colony.text import one_line, plural
 
 ORDER = ("done", "in-progress", "open", "blocked", "shelved", "dropped")
+IDLE_REASONS = 4
 
 
 class Status(View):
@@ -143,6 +144,16 @@ def tasks_figure(counts: dict[str, int], held: int = 0) -> Figure:
     return Figure("Tasks done", f"{counts['done']:,} of {wanted:,}", ", ".join(rest))
 
 
+def idle_lines(live: Live) -> list[str]:
+    """Why workers are idle: a line for each of the first few reasons."""
+    lines = []
+    for each in live.idle[:IDLE_REASONS]:
+        more = f" and {each.total - 3:,} more" if each.total > 3 else ""
+        subject = f"{', '.join(each.tasks[:3])}{more} {'waits' if each.total == 1 else 'wait'}"
+        lines.append(one_line(f"{subject if each.total else 'waiting'} for {each.reason}", 300))
+    return lines
+
+
 def live_items(live: Live) -> list[Item]:
     """One item for each worker and for the gate, saying what it is doing."""
     items = [
@@ -153,6 +164,9 @@ def live_items(live: Live) -> list[Item]:
         )
         for worker in live.workers
     ]
+    if reasons := idle_lines(live):
+        idle = plural(live.slots - len(live.workers), "worker")
+        items.append(Item(f"{idle}: {reasons[0]}", "idle", text="\n".join(reasons[1:])))
     if live.gate:
         items.append(Item(one_line(live.gate), "gate"))
     if live.state != "running":

@@ -15,7 +15,7 @@ from colony.reports.document import Tone
 from colony.reports.log import Iteration, Log
 from colony.reports.needs import Need, need_item
 from colony.reports.runs import run_facts, run_reason
-from colony.reports.status import Status, status_document, tasks_figure
+from colony.reports.status import Status, idle_lines, status_document, tasks_figure
 from colony.reports.triage import Triage
 from colony.reports.zones import Zone
 from colony.text import one_line, plural
@@ -85,8 +85,9 @@ def now(view: Status, live: Live | None, iterations: Log) -> list[Row]:
 def _workers(live: Live) -> list[Row]:
     rows = [row for worker in live.workers for row in _worker(worker)]
     if (idle := live.slots - len(live.workers)) > 0:
-        why = "" if live.state == "running" else live.state
+        why, *more = idle_lines(live) or ["" if live.state == "running" else live.state]
         rows.append(Row(f"{plural(idle, 'worker')}{why and ': '}{why}", "idle", style="dim"))
+        rows += [Row(line, " ", style="dim") for line in more]
     return [*rows, Row(live.gate or "idle", "gate", style="" if live.gate else "dim")]
 
 
