@@ -36,7 +36,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "zones": ("priorities:zones", "where the trouble is"),
         "approve": ("decide:approve", "let a held change land"),
         "reject": ("decide:reject", "send a held change back"),
-        "retry": ("decide:retry", "reopen a blocked task"),
+        "retry": ("decide:retry", "ask for a change"),
         "revert": ("decide:revert", "undo a landing"),
         "accept": ("priorities:accept", "make a signal a task"),
         "dismiss": ("priorities:dismiss", "set a signal aside"),

@@ -19,6 +19,7 @@ from colony.plan.store import PlanStore
 from colony.plan.tasks import find
 from colony.project.options import Options
 from colony.reports import health
+from colony.reports.runs import build_command, main_run
 from colony.settings import load_settings
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="A task, such as T-003.")]
@@ -30,7 +31,7 @@ breaker = typer.Typer(help="Show or reset the circuit breaker.")
 
 
 def approve(id: Id, reason: Reason = "", no_sandbox: NoSandbox = False) -> None:
-    """Let a held change land."""
+    """Let a held change land, even if a reviewer has refused it."""
 
     _rule(Approve(id=id, reason=reason))
     _land(id, sandboxed=not no_sandbox)
@@ -43,16 +44,29 @@ def reject(id: Id, reason: Reason = "") -> None:
     _rule(Reject(id=id, reason=reason, attempts_limit=limit))
 
 
-def retry(id: Id) -> None:
-    """Reopen a blocked, dropped or shelved task."""
+def retry(
+    id: Id,
+    change: Annotated[
+        str, typer.Argument(help="What to do differently. A task that is done needs it.")
+    ] = "",
+) -> None:
+    """Ask for a change to a landed task, or reopen a blocked, dropped or shelved one."""
 
-    _rule(Retry(id=id))
+    _rule(Retry(id=id, reason=change))
+    if not control.running_build(paths := ProjectPaths.find()):
+        with Journal(paths.state) as journal:
+            echo(f"Go on with `{build_command(main_run(paths, journal))}`.")
 
 
-def revert(id: Id, reason: Reason = "", no_sandbox: NoSandbox = False) -> None:
-    """Undo a task's landing, through the gate, and reopen the task."""
+def revert(
+    id: Id,
+    reason: Reason = "",
+    drop: Annotated[bool, typer.Option("--drop", help="Give the task up as well.")] = False,
+    no_sandbox: NoSandbox = False,
+) -> None:
+    """Undo a task's landing, through the gate, and reopen or drop the task."""
 
-    _rule(Revert(id=id, reason=reason))
+    _rule(Revert(id=id, reason=reason, drop=drop))
     _land(id, sandboxed=not no_sandbox)
 
 

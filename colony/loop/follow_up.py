@@ -10,7 +10,7 @@ from colony.journal.events import TurnEnded
 from colony.loop.agent_picker import Choice
 from colony.plan.models import SELF, Actor, Conversation, Plan, Task
 from colony.plan.operation import Operation
-from colony.plan.tasks import add_task, comment, find
+from colony.plan.tasks import add_follow_up, comment, find
 from colony.text import clip, strip_controls
 
 COMMENTS_BYTES = 3000
@@ -78,14 +78,8 @@ def pass_on_comments(task: Task, heir: Task) -> None:
 
 def file_late_comments(plan: Plan, task: Task) -> None:
     """Makes a task, for the same author, of the comments that came while a change was gated."""
-    heir = add_task(
-        plan,
-        SELF,
-        f"Follow up: {task.title}",
-        f"A person commented on {task.id} too late for its change. Do what the comment asks.",
-        depends_on=[task.id],
-        paths=task.paths[:],
-    )
+    text = f"A person commented on {task.id} too late for its change. Do what the comment asks."
+    heir = add_follow_up(plan, SELF, task, text)
     heir.feedback = f"{task.id} was accepted before a person's comment reached its author."
     if last := task.conversation:
         heir.conversation = last.model_copy(update={"wording": _wording(heir)})

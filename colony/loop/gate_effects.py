@@ -146,6 +146,8 @@ def _accept(plan: Plan, decided: Decided) -> None:
         return
     task = find(plan, change.task)
     if change.kind == ChangeKind.REVERT:
+        if change.drops_task and task.status == "done":
+            lifecycle.drop(task)
         lifecycle.undo(task)
         return
     task.touched = task.touched or decided.files[:20]
@@ -165,6 +167,9 @@ def _send_back(plan: Plan, change: Change, decided: Decided, limits: Limits) -> 
         sensors = find(plan, change.task).must_pass if change.task else []
         verb = "Undo" if change.role == PERSON else "Repair"
         _file_repair(plan, f"{verb}: {change.title}", clip(reason, EVIDENCE_BYTES), sensors)
+        if change.drops_task and change.task:  # the run cannot complete without that repair
+            lifecycle.take_back(plan, task := find(plan, change.task))
+            lifecycle.drop(task)
         return
     if change.role == Role.VALIDATOR:
         plan.cadence.validated_tip = None

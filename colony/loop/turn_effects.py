@@ -253,8 +253,8 @@ def _settle(plan: Plan, event: TurnEnded | Judged) -> None:
         if (verdict := verdict_of(event)).passed:
             reason = verdict.evidence
             change.approval = Approval(iteration=event.iteration, role=event.role, reason=reason)
-        else:
-            send_back(plan, change)
+        elif task := send_back(plan, change):
+            task.refused = change
 
 
 def _end_scouting(plan: Plan, end: TurnEnded) -> None:

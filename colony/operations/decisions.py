@@ -41,6 +41,12 @@ def held_change(plan: Plan, id: str) -> Change:
     )
 
 
+def overruled(plan: Plan, task: Task) -> Change | None:
+    """The refused change that approving the task would land. None once a later one is queued."""
+    superseded = task.refused and any(change.task == task.id for change in plan.queue)
+    return None if superseded else task.refused
+
+
 def send_back(plan: Plan, change: Change) -> Task | None:
     """Takes a refused, held change out of the queue, and returns the task that goes on from it.
 
@@ -50,7 +56,7 @@ def send_back(plan: Plan, change: Change) -> Task | None:
     if change.task is None or change.kind == ChangeKind.REVERT:
         return None
     task = tasks.find(plan, change.task)
-    task.work = change.commit
+    task.work, task.refused = change.commit, None
     lifecycle.release(task)
     learn(plan, task, landed=False)
     setback(plan, "refusal", change, task.touched)
@@ -80,7 +86,7 @@ class TaskDecision(Decision):
 
 
 class Approve(TaskDecision):
-    """Lets a held change land."""
+    """Lets a held change land, or one that a reviewer has refused."""
 
     action = "approve"
 
@@ -88,11 +94,22 @@ class Approve(TaskDecision):
 
     def apply(self, plan: Plan, actor: Actor) -> str:
         require_person(actor, "approve a change this way")
-        change = held_change(plan, self.id)
+        task = tasks.find(plan, self.id)
         reason = checked(self.reason, "reason", required=False)
+        if refused := overruled(plan, task):
+            change = refused.model_copy(deep=True)
+            lifecycle.take_back(plan, task)
+            status_changes.reopen(task, actor)
+            lifecycle.carry(task, change)
+            plan.queue.append(change)
+            task.refused, task.feedback = None, ""
+            which = f"that a reviewer refused, from iteration {change.iteration}"
+        else:
+            change, which = held_change(plan, task.id), ""
         change.approval = Approval(iteration=actor.iteration, role=actor.role, reason=reason)
-        tasks.find(plan, self.id).new_comments = []  # They approve of it as it is.
-        return f"Approved the change of {change.task}. It lands once it has passed the gate."
+        task.new_comments = []  # They approve of it as it is.
+        approved = f"Approved the change of {task.id} {which}".rstrip()
+        return f"{approved}. It lands once it has passed the gate."
 
 
 class Reject(TaskDecision):
@@ -114,20 +131,46 @@ class Reject(TaskDecision):
 
 
 class Retry(TaskDecision):
-    """Opens a blocked, dropped or shelved task again."""
+    """Opens a blocked, dropped or shelved task again, or asks for a change to one that is done."""
 
     action = "retry"
+
+    reason: str = ""
+    """What to change."""
 
     def apply(self, plan: Plan, actor: Actor) -> str:
         require_person(actor, "retry a task")
         task = tasks.find(plan, self.id)
+        request = checked(self.reason, "request", required=False).strip()
+        if task.status == "done":
+            return _ask_for_change(plan, task, actor, request)
         if task.status not in ("blocked", "dropped") and not shelved(task):
+            held = any(change.held and change.task == task.id for change in plan.queue)
+            verb = "reject" if held else "plan comment"
             raise ColonyError(
-                f"{task.id} is {task.status}.",
-                "Only a blocked, dropped or shelved task can be retried.",
+                f"{task.id} is {'held' if held else task.status}, so there is nothing to retry.",
+                f'Tell its author what to change with `colony {verb} {task.id} "..."`.',
             )
         lifecycle.take_back(plan, task)
+        if request:
+            tasks.comment(task, actor, request)
         return status_changes.reopen(task, actor)
+
+
+def _ask_for_change(plan: Plan, task: Task, actor: Actor, request: str) -> str:
+    """Files the request as a task of its own, so that each landing can be reverted alone."""
+    if not request:
+        raise ColonyError(
+            f"{task.id} is done.",
+            f'Say what to change: `colony retry {task.id} "..."`. `colony revert` undoes a task.',
+        )
+    _check_not_reverting(plan, task)
+    text = (
+        f"A person has read the work of {task.id}, which is on the branch, and asks for this "
+        f"change to it:\n\n{request}\n\nChange that, with its tests, and keep the rest."
+    )
+    new = tasks.add_follow_up(plan, actor, task, text)
+    return f"Created {new.id} for that change. {task.id} stays on the branch."
 
 
 class Revert(TaskDecision):
@@ -136,6 +179,7 @@ class Revert(TaskDecision):
     action = "revert"
 
     reason: str = ""
+    drop: bool = False
 
     def apply(self, plan: Plan, actor: Actor) -> str:
         require_person(actor, "revert a task")
@@ -147,10 +191,7 @@ class Revert(TaskDecision):
                 f"{task.id} merged the base branch, and its revert would undo other people's work.",
                 "Say what is wrong in a new task: `colony plan create --title ...`.",
             )
-        if any(
-            change.kind == ChangeKind.REVERT and change.task == task.id for change in plan.queue
-        ):
-            raise ColonyError(f"A revert of {task.id} is already waiting for the gate.")
+        _check_not_reverting(plan, task)
         plan.queue.append(
             Change(
                 iteration=task.done.iteration,
@@ -160,9 +201,16 @@ class Revert(TaskDecision):
                 kind=ChangeKind.REVERT,
                 commit=task.done.commit,
                 note=checked(self.reason, "reason", required=False) or "A person asked for it.",
+                drops_task=self.drop,
             )
         )
-        return f"Queued a revert of {task.id}. It lands once it has passed the gate."
+        then = f"{task.id} is then {'dropped' if self.drop else 'open again'}"
+        return f"Queued a revert of {task.id}. It lands once it has passed the gate, and {then}."
+
+
+def _check_not_reverting(plan: Plan, task: Task) -> None:
+    if any(change.kind == ChangeKind.REVERT and change.task == task.id for change in plan.queue):
+        raise ColonyError(f"A revert of {task.id} is already waiting for the gate.")
 
 
 class Accept(Decision):

@@ -52,7 +52,12 @@ def _event_for(plan: Plan, operation: Operation) -> PersonDecided | None:
     if isinstance(operation, decisions.TaskDecision | Update):
         task = find(plan, operation.id)
         event.task, event.title = task.id, task.title
-        event.iteration = _author(plan, task, operation)
+        if isinstance(operation, decisions.Approve) and (old := decisions.overruled(plan, task)):
+            event.action, event.iteration = "overrule", old.iteration
+        elif isinstance(operation, decisions.Retry) and task.status == "done":
+            event.action = "change"
+        else:
+            event.iteration = _author(plan, task, operation)
     return event
 
 

@@ -49,19 +49,19 @@ def release(task: Task) -> None:
 
 
 def carry(task: Task, change: Change) -> None:
-    """Makes a new task stand for a queued change that had none, so that it can be reviewed."""
+    """Makes a task stand for a change that joins the queue without a turn of that task."""
     change.task = task.id
     if change.kind == ChangeKind.REVERT:
         finish(task, Done(by="landing", commit=change.commit, iteration=change.iteration))
     else:
         task.status, task.work = "in-progress", change.commit
-        task.message = Message(text=change.note, complete=True)
+        task.message = Message(text=change.message or change.note, complete=True)
 
 
 def finish(task: Task, done: Done) -> None:
     """Marks the task as done, for the reason in `done`."""
     task.status, task.blocked, task.done = "done", None, done
-    task.conversation, task.new_comments = None, []
+    task.conversation, task.new_comments, task.refused = None, [], None
 
 
 def land(task: Task, done: Done) -> None:
@@ -85,6 +85,7 @@ def block(task: Task, cause: Literal["attempts", "question", "dependency"], reas
 def drop(task: Task) -> None:
     """Gives the task up."""
     task.status, task.claimed_by, task.blocked, task.done = "dropped", None, None, None
+    task.refused = None
 
 
 def reopen(task: Task) -> None:

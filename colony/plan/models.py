@@ -230,6 +230,8 @@ class Task(Model):
     """The files and folders of its conflict, until the gate has judged the resolved change."""
     approved: Sparse[Approved | None] = None
     """What was approved of its last change, which then did not land."""
+    refused: Sparse["Change | None"] = None
+    """The last change that a reviewer refused, which a person may still approve. Never edited."""
     must_pass: Sparse[list[str]] = Field(default_factory=list)
     """Watch sensors that its next change must pass before it lands."""
     merges: Sparse[str | None] = None
@@ -321,6 +323,8 @@ class Change(Model):
     must_pass: list[str] = []
     merges: Sparse[str | None] = None
     """The commit whose merge it resolves."""
+    drops_task: Sparse[bool] = False
+    """It is a revert whose task is to be given up, and not done again."""
     holds: list[Hold] = []
     approval: Approval | None = None
     """Covers the listed holds and no others."""

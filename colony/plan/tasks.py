@@ -18,6 +18,8 @@ from colony.plan.models import (
 )
 from colony.text import one_line
 
+FOLLOW_UP = "Follow up: "
+
 
 def new_plan(project: str, branch: str, goal_file: str) -> Plan:
     """An empty plan, not yet adopted."""
@@ -77,6 +79,12 @@ def add_task(plan: Plan, actor: Actor, title: str, description: str = "", **fiel
     )
     plan.tasks.append(task)
     return task
+
+
+def add_follow_up(plan: Plan, actor: Actor, task: Task, description: str) -> Task:
+    """Appends a task that changes what another has landed."""
+    title = f"{FOLLOW_UP}{task.title.removeprefix(FOLLOW_UP)}"
+    return add_task(plan, actor, title, description, depends_on=[task.id], paths=task.paths[:])
 
 
 def stamp(actor: Actor) -> Actor:

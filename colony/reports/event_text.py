@@ -230,6 +230,8 @@ def _person_decided(event: PersonDecided) -> EventText:
     name = f'{event.task} "{one_line(event.title, 100)}"'
     phrasings: dict[str, tuple[str, Tone, str]] = {
         "approve": ("decision", "good", f"A person approved the held change of {name}"),
+        "overrule": ("decision", "warn", f"A person overruled the reviewer, and approved {name}"),
+        "change": ("decision", "plain", f"A person asked for a change to {name}"),
         "reject": ("refused", "bad", f"A person refused the held change of {name}"),
         "revert": ("decision", "warn", f"A person asked to revert {name}"),
         "retry": ("decision", "plain", f"A person reopened {name}"),

@@ -2,11 +2,13 @@
 
 import re
 
+from colony.control import running_build
 from colony.errors import ColonyError
 from colony.journal.events import (
     Decided,
     Event,
     Judged,
+    Live,
     Noted,
     PersonDecided,
     Regressed,
@@ -16,6 +18,7 @@ from colony.journal.events import (
 from colony.journal.store import Journal
 from colony.paths import ProjectPaths
 from colony.plan.models import Actor, ChangeKind, Comment, Hold, Plan, Task
+from colony.plan.ranking import shelved
 from colony.plan.summary import states
 from colony.plan.tasks import find, lookup, number
 from colony.reports import needs, phrases
@@ -29,12 +32,14 @@ from colony.reports.spend import Spend, of_task
 from colony.signals.listing import SignalList, listing
 from colony.text import join_first, one_line, plural
 
+ITS_TURN = "It waits its turn."
+
 
 class TaskState(View):
     """A task's state as a person sees it, the reason, and what to do next."""
 
     state: str
-    """landed, done, held, queued, blocked, shelved, reverted, refused, or the task's status."""
+    """landed, done, held, queued, blocked, shelved, reverted, refused, conflict, or its status."""
     why: str
     holds: list[Hold] = []
     """What a held change loses, or an approved one lost."""
@@ -63,10 +68,21 @@ def explain(paths: ProjectPaths, name: str, limit: int | None = LIMIT) -> Explan
         kinds = (TurnEnded, Judged, Decided, PersonDecided, Regressed, Noted)
         events: list[Event] = journal.events(*kinds, task=task.id)
         spend = of_task(journal, task.id)
-        build = build_command(main_run(paths, journal))
+        live = (journal.load("live", Live) or Live()) if running_build(paths) else None
+        build = [] if live else [build_command(main_run(paths, journal))]
     passes = [event for event in events if isinstance(event, Decided)]
     last = passes[-1] if passes else None
     task_state = _task_state(plan, task, passes, build)
+    if live and task.status == "open" and (wait := _wait(live, task, plan)):
+        task_state.why = f"{task_state.why.removeprefix(ITS_TURN)}\n{wait}".strip()
+    if task.refused and task_state.state not in ("held", "queued"):
+        if not task.blocked:  # whose need says so
+            task_state.why += f"\n{needs.OVERRULE}"
+            task_state.commands += needs.overrule_commands(task)
+    elif task.work or (task.done and task.done.commit):
+        task_state.commands.insert(
+            0 if task.done else len(task_state.commands), command("diff", task.id)
+        )
     if turns := [event.iteration for event in events if isinstance(event, TurnEnded)]:
         own = last and last.change.kind != ChangeKind.REVERT and last.change.iteration
         look = command("log", own or turns[-1])
@@ -90,7 +106,7 @@ def explain(paths: ProjectPaths, name: str, limit: int | None = LIMIT) -> Explan
     )
 
 
-def _task_state(plan: Plan, task: Task, passes: list[Decided], build: str) -> TaskState:
+def _task_state(plan: Plan, task: Task, passes: list[Decided], build: list[str]) -> TaskState:
     """The task's state, told apart further by its passes through the gate."""
     last = passes[-1] if passes else None
     # The queue comes first, because a task stays done while its revert waits there.
@@ -118,7 +134,7 @@ def _task_state(plan: Plan, task: Task, passes: list[Decided], build: str) -> Ta
     if state == "in-progress":
         claimant = who(task.claimed_by) if task.claimed_by else "nobody"
         return TaskState(state="in-progress", why=f"It is claimed by {claimant}.")
-    return _open(plan, task, last, [build])
+    return _open(plan, task, last, build)
 
 
 def _from_need(state: str, need: needs.Need, lead: str = "") -> TaskState:
@@ -136,7 +152,10 @@ def _done(task: Task, last: Decided | None) -> TaskState:
     }
     task_state = TaskState(state="landed" if by == "landing" else "done", why=why[by])
     if by == "landing":
-        task_state.commands = [command("revert", task.id)]
+        task_state.commands = [
+            command("retry", task.id, "what to change"),
+            command("revert", task.id),
+        ]
     if by in ("landing", "review") and last and (approval := last.change.approval):
         task_state.why += f"\nIt was held, and approved by {who(approval)}: {approval.reason}"
         task_state.holds, task_state.author_reason = last.change.holds, last.change.note
@@ -150,7 +169,15 @@ def _open(plan: Plan, task: Task, last: Decided | None, build: list[str]) -> Tas
         )
         why = f"It landed, was reverted and is open again. {last.change.note}{check}"
         return TaskState(state="reverted", why=why, commands=build)
-    if last and last.result in ("refused", "returned", "conflict", "held"):
+    if last and last.result == "conflict":
+        other = join_first(last.conflicts_with) or "what landed meanwhile"
+        files = f" in {join_first(last.conflicts)}" if last.conflicts else ""
+        why = (
+            f"Its last change conflicts with {other}{files}. That costs no attempt: its work is "
+            "kept, and its next turn resolves the conflict."
+        )
+        return TaskState(state="conflict", why=why, commands=build)
+    if last and last.result in ("refused", "returned", "held"):
         why = f"Its last change did not land, and it is open again.\n{task.feedback or last.reason}"
         return TaskState(state="refused", why=why, holds=last.holds, commands=build)
     done = {other.id for other in plan.tasks if other.status == "done"}
@@ -159,9 +186,19 @@ def _open(plan: Plan, task: Task, last: Decided | None, build: list[str]) -> Tas
         return TaskState(
             state="open", why=f"It waits for {join_first(waiting)}.", commands=commands
         )
-    return TaskState(
-        state="open", why=f"It waits its turn.\n{task.feedback}".strip(), commands=build
-    )
+    return TaskState(state="open", why=f"{ITS_TURN}\n{task.feedback}".strip(), commands=build)
+
+
+def _wait(live: Live, task: Task, plan: Plan) -> str:
+    """What keeps a running build from starting an open task, beyond its dependencies."""
+    if shelved(task) or any(find(plan, id).status != "done" for id in task.depends_on):
+        return ""
+    own = [each for each in live.idle if task.id in each.tasks]
+    if reasons := own or [each for each in live.idle if not each.tasks]:
+        return f"It waits for {reasons[0].reason}."
+    if live.state != "running":
+        return f"The run is {live.state}."
+    return "It waits for a free worker." if len(live.workers) >= live.slots else ""
 
 
 def is_signal(name: str) -> bool:

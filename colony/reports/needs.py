@@ -13,7 +13,7 @@ from colony.plan.ranking import pause_for, ready
 from colony.plan.tasks import lookup
 from colony.project.standing import behind_text
 from colony.reports import phrases
-from colony.reports.base import Page, View, command
+from colony.reports.base import Page, View, command, short
 from colony.reports.document import Item, Section, Tone
 from colony.reports.health import BreakerView
 from colony.reports.runs import RunView
@@ -33,6 +33,7 @@ _NEEDS: dict[str, tuple[Tone, str]] = {
     "left-out": ("warn", "left out"),
     "shelved": ("plain", "shelved"),
 }
+OVERRULE = "To land the change that the reviewer refused, read it and approve it."
 
 
 class Need(View):
@@ -142,7 +143,19 @@ def blocked(task: Task) -> Need:
         "attempts": [command("retry", task.id)],
         "dependency": [command("explain", name) for name in named_first[:1]],
     }
-    return Need(kind=cause, task=task.id, title=task.title, why=why, commands=commands[cause])
+    need = Need(kind=cause, task=task.id, title=task.title, why=why, commands=commands[cause])
+    if task.refused and cause != "dependency":
+        need.why += f"\n{OVERRULE}"
+        need.commands += overrule_commands(task)
+    return need
+
+
+def overrule_commands(task: Task) -> list[str]:
+    """The commands to read and to land the change of a task that a reviewer refused."""
+    assert task.refused
+    commit = task.refused.commit
+    look = command("diff", task.id) if commit == task.work else f"git show {short(commit)}"
+    return [look, command("approve", task.id)]
 
 
 def has_left_out(task: Task) -> bool:
