@@ -11,8 +11,10 @@ from colony.git.run import join, split
 
 MOST_COMMITS = 5000
 """How far back a history is read."""
-MOST_TRIALS = 60
-"""How many merges one search may try."""
+MOST_TRIALS = 30
+"""How many commits are tried in a search for a squash."""
+MOST_REPLAYS = 200
+"""How many rewritten commits are looked for by their changes. Any more count as gone."""
 _ITERATION = re.compile(r"^\W*Colony-Iteration: (\d+)\s*$", re.MULTILINE)
 _REVERTS = re.compile(r"^This reverts commit ([0-9a-f]{40,64})", re.MULTILINE)
 
@@ -88,7 +90,7 @@ def find_commits(repo: Repo, commits: Sequence[str], head: str) -> dict[str, str
     for commit in unmatched:
         if commit.hash in taken:
             found[commit.hash] = head
-        elif commit.paths <= touched and commit.parents and (trials := trials + 1) <= MOST_TRIALS:
+        elif commit.paths <= touched and commit.parents and (trials := trials + 1) <= MOST_REPLAYS:
             merged = repo.replay(commit.hash, onto)
             if merged.conflicts or merged.tree == repo.tree(onto):
                 found[commit.hash] = head  # Perhaps edited since.
@@ -157,7 +159,8 @@ def _possible_squashes(
 ) -> Iterator[tuple[str, str]]:
     """Yields each point of the line, newest first, with the commits that may have its changes.
 
-    Those are the first by which every file that it changes has been touched, and the last of all.
+    Those are the ones that touch every file that it changes, the first by which all of those files
+    have been touched, and the last of all.
     """
     touched = _touched(theirs)
 
@@ -173,8 +176,9 @@ def _possible_squashes(
             left -= commit.paths
             if not left and not paths.isdisjoint(commit.paths):
                 commits.append(commit.hash)
-        first = commits[: MOST_TRIALS // 2 if point == line[-1] else 3]
-        yield from ((point, commit) for commit in dict.fromkeys([*first, theirs[-1].hash]))
+        whole = [commit.hash for commit in theirs if paths <= commit.paths]
+        likely = [*whole[: MOST_TRIALS // 2 if point == line[-1] else 2], *commits[:2]]
+        yield from ((point, commit) for commit in dict.fromkeys([*likely, theirs[-1].hash]))
 
 
 def _touched(commits: Sequence[Commit]) -> set[str]:

@@ -136,7 +136,8 @@ def _git_commands(run: RunView | None) -> list[str]:
     if run is None or run.tip == run.base:
         return []
     log = shlex.join(["git", "log", "--stat", f"{short(run.base)}..{short(run.tip)}"])
-    finished = run.state == "complete" and run.latest and not run.catch_up
+    in_doubt = run.catch_up or run.removed
+    finished = run.state == "complete" and run.latest and not (run.merged or in_doubt)
     return [log, shlex.join(["git", "merge", run.branch])] if finished else [log]
 
 

@@ -232,3 +232,16 @@ def test_the_real_gh_opens_and_updates(night, monkeypatch):
     assert request["body"] == f"Mine.\n\n{created['body']}" and request["isDraft"]
     assert request["baseRefName"] == "next"
     assert pushed(night) == night.commit
+
+
+def test_it_says_when_the_remotes_base_is_ahead_and_knows_a_squash(night, gh):
+    assert "behind" not in pr(night)
+    commit(night.path, {"other.py": ""})
+    git(night.path, "push", "-q", "origin", "main")
+    assert "git fetch origin && colony sync origin/main" in pr(night)
+
+    git(night.path, "merge", "--squash", BRANCH)
+    git(night.path, "commit", "-qm", "All of it")
+    git(night.path, "push", "-q", "origin", "main")
+    with pytest.raises(ColonyError, match="already in main"):
+        pr(night)

@@ -62,7 +62,7 @@ def test_an_empty_folder_with_no_identity_works(tmp_path, home, name):
 
 @pytest.mark.parametrize("name", ["main/x", "a..b", "-x"])
 def test_an_impossible_name_is_explained(repo, name):
-    with pytest.raises(ColonyError, match="branchName"):
+    with pytest.raises(ColonyError, match="--branch NAME"):
         open_branch(repo, name)
 
 
