@@ -154,6 +154,8 @@ class RolesSettings(Table):
 class Escalation(RoleSettings):
     after: int = Field(1, gt=0)
     """Failed attempts after which a task goes to this agent, model or effort."""
+    fan_out: int = Field(1, gt=0)
+    """How many turns then try it side by side, each with a different approach."""
 
 
 class AgentSettings(Table):

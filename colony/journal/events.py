@@ -196,6 +196,8 @@ class TurnStarted(Event):
     model: str | None = None
     reads: list[str] = []
     """The commits of the landings that it is to read."""
+    approach: int = 0
+    """Its number, from 1, among the turns that try its task side by side."""
 
 
 class TurnEnded(Event):
@@ -232,6 +234,13 @@ class TurnEnded(Event):
     """It went on with the conversation of the task's last turn, and did not start fresh."""
     conversation: str | None = None
     """The id under which its conversation is stored, if that can be continued."""
+    superseded: bool = False
+    """It was one approach of a fan-out, and was stopped because that was over."""
+
+    @property
+    def costs_iteration(self) -> bool:
+        """Whether it counts towards the run's limit, if its role does."""
+        return self.ending not in UNCOUNTED or self.superseded
 
 
 class Judged(Event):

@@ -112,6 +112,11 @@ class AgentPicker:
         choice = self._usual(role, task)
         if role == Role.REVIEWER and self.other_cli_reviews and choice.agent == author:
             choice = self._other_cli(author, now) or choice
+        if role == Role.IMPLEMENTER and task and len(task.approaches) % 2:
+            # Every other approach of a fan-out goes to the agent from before the escalation.
+            first = self.choose(role, None, now)
+            if first and first.agent != choice.agent:
+                return first
         if self._records[choice.agent].until > now and (fallback := self._fallback(choice.agent)):
             choice = Choice(fallback)
         return choice

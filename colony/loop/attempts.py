@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 from colony.journal.events import UNCOUNTED, Decided, Event, Judged, PersonDecided, TurnEnded
 from colony.operations.decisions import refusal_text
+from colony.plan.approaches import own_copy
 from colony.plan.models import Change, ChangeKind, Plan, Task, Verdict
 from colony.plan.permissions import judged_by
 from colony.plan.ranking import shelved
 from colony.plan.roles import Role
 from colony.plan.tasks import find, lookup
+from colony.text import one_line
 
 FAILURES = {
     "finished": "The turn changed nothing and did not mark the task done.",
@@ -38,6 +40,7 @@ def attempt_outcome(plan: Plan, event: Event) -> AttemptOutcome | None:
     when the gate, a reviewer or a person refuses its change, and when its landing is reverted.
     A hold, a conflict, partial work, a usage limit or an outage ends no attempt, and gives None.
     Nor does a follow-up that comes to nothing: a fresh turn takes its place.
+    For one approach of a fan-out this is only its own outcome; `fan_out_outcome` is the attempt's.
     """
     match event:
         case TurnEnded() if event.ending in UNCOUNTED:
@@ -51,6 +54,20 @@ def attempt_outcome(plan: Plan, event: Event) -> AttemptOutcome | None:
         case PersonDecided(action="reject", task=str(task), iteration=int(iteration)):
             return AttemptOutcome(task, iteration, failed=True, reason=event.reason)
     return None
+
+
+def fan_out_outcome(task: Task) -> AttemptOutcome | None:
+    """The failure of an attempt whose approaches have all ended, if none left a way to go on."""
+    tried = [each for each in task.approaches if each.result != "nothing"]
+    if not tried or any(each.result != "failed" for each in tried):
+        return None
+    first, *others = tried
+    also = [
+        f"Another approach, in iteration {each.iteration}: {one_line(each.failure, 200)}"
+        for each in others
+    ]
+    reason = "\n".join([first.failure, *also])
+    return AttemptOutcome(task.id, first.iteration, failed=True, reason=reason)
 
 
 def reviewed_change(plan: Plan, event: TurnEnded | Judged) -> Change | None:
@@ -83,11 +100,13 @@ def is_returned(plan: Plan, end: TurnEnded) -> bool:
     task = lookup(plan, end.task) if end.task else None
     if not (left and task and submits(plan, end)):
         return False
-    return not left.confirmed and not (task.left_out and task.left_out.returned)
+    earlier = own_copy(task, end.iteration).left_out
+    return not left.confirmed and not (earlier and earlier.returned)
 
 
 def is_claimed_by(task: Task, end: TurnEnded) -> bool:
     """Whether the task is still that turn's, rather than blocked, split or taken back."""
+    task = own_copy(task, end.iteration)
     claimant = task.claimed_by
     return task.status == "in-progress" and bool(claimant and claimant.iteration == end.iteration)
 

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, field
 
 from colony.agents.registry import reports
-from colony.journal.events import UNCOUNTED, Quota, TurnEnded
+from colony.journal.events import Quota, TurnEnded
 from colony.loop.stop import RunResult
 from colony.plan.roles import rules
 from colony.project.options import DEFAULT_SECONDS, Options
@@ -76,7 +76,7 @@ class Budget:
 
     def record(self, turn: TurnEnded, quotas: list[Quota]) -> None:
         """Counts what a turn has spent."""
-        if turn.ending not in UNCOUNTED and rules(turn.role).counted:
+        if turn.costs_iteration and rules(turn.role).counted:
             self._iterations += 1
         figures = () if turned_away(turn) else reports(turn.agent, self._settings)
         self.cost.settle(turn.iteration, turn.usage.cost if "cost" in figures else 0)

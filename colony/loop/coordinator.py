@@ -147,6 +147,7 @@ class Coordinator:
             if self.throttle.pace.share < 0.5:
                 self.notifier.send("slowed", text)
         self.live.note_blocked(self.store.read())
+        self.turns.end_withdrawn()
 
     def _count(self, attempt: AttemptOutcome) -> None:
         limits, workers = self.settings.breaker, self.options.workers
@@ -261,6 +262,7 @@ class Coordinator:
             changing={number: turn.files for number, turn in self.turns.running.items()},
             available=lambda role, task: self.turns.available(role, task, now),
             review_by_author=self.picker.other_cli_reviews,
+            escalation=self.settings.escalation,
         )
 
     def _busy(self) -> bool:

@@ -8,6 +8,7 @@ import hashlib
 
 from colony.journal.events import TurnEnded
 from colony.loop.agent_picker import Choice
+from colony.plan.approaches import own_copy
 from colony.plan.models import SELF, Actor, Conversation, Plan, Task
 from colony.plan.operation import Operation
 from colony.plan.tasks import add_follow_up, comment, find
@@ -62,10 +63,11 @@ class HeedComments(Operation):
     """Records that a task's author was shown its first new comments, and called it done again."""
 
     task: str
+    iteration: int
     count: int
 
     def apply(self, plan: Plan, actor: Actor) -> str:
-        del find(plan, self.task).new_comments[: self.count]
+        del own_copy(find(plan, self.task), self.iteration).new_comments[: self.count]
         return ""
 
 

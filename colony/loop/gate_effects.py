@@ -6,8 +6,10 @@ from colony.holds.hold import HoldKind
 from colony.journal.events import Decided, Regressed, SensorState
 from colony.loop import unread
 from colony.loop.attempts import AttemptOutcome, attempt_outcome
+from colony.loop.fan_out import end_approach
 from colony.loop.follow_up import file_late_comments
 from colony.plan import lifecycle
+from colony.plan.approaches import own_copy
 from colony.plan.conflicts import remember_merges
 from colony.plan.models import (
     COLONY,
@@ -39,7 +41,7 @@ def apply_decision(plan: Plan, decided: Decided, limits: Limits) -> AttemptOutco
     attempt = attempt_outcome(plan, decided)
     queued = next((change for change in plan.queue if change.same_as(decided.change)), None)
     if queued and queued.task and decided.result != "deferred":
-        task = find(plan, queued.task)
+        task = own_copy(find(plan, queued.task), queued.iteration)
         task.contested, task.approved = [], None
     if queued and decided.result == "held":
         _hold(plan, queued, decided)
@@ -50,6 +52,8 @@ def apply_decision(plan: Plan, decided: Decided, limits: Limits) -> AttemptOutco
         _accept(plan, decided)
     elif queued and decided.result in ("refused", "returned", "conflict"):
         _send_back(plan, queued, decided, limits)
+    if queued and queued.task and queued.kind != ChangeKind.REVERT and decided.result != "deferred":
+        attempt = end_approach(plan, find(plan, queued.task), queued.iteration, "returned", attempt)
     if attempt and attempt.failed:
         change = queued or decided.change
         limit = None if change.role == PERSON else limits.attempts
@@ -150,6 +154,7 @@ def _accept(plan: Plan, decided: Decided) -> None:
             lifecycle.drop(task)
         lifecycle.undo(task)
         return
+    lifecycle.end_fan_out(plan, task, change.iteration)
     task.touched = task.touched or decided.files[:20]
     by_landing = decided.result == "landed"
     done = Done(
@@ -175,7 +180,7 @@ def _send_back(plan: Plan, change: Change, decided: Decided, limits: Limits) -> 
         plan.cadence.validated_tip = None
     if change.task is None and change.role == Role.SIMPLIFIER and decided.result == "refused":
         return  # nobody asked for it, and it stays under its ref
-    task = _task_for(plan, change)
+    task = own_copy(_task_for(plan, change), change.iteration)
     if change.approval:
         task.approved = Approved(holds=change.holds, approval=change.approval)
     if decided.result == "conflict":

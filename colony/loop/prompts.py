@@ -55,6 +55,7 @@ class Prompts:
         self._patterns = _patterns(patterns) if patterns.exists() else ""
         self._assignment = _template(folder, "assignment")
         self._follow_up = _template(folder, "follow-up")
+        self._fan_out = _template(folder, "fan-out")
 
     def render(
         self,
@@ -75,11 +76,12 @@ class Prompts:
         since = plan.cadence.simplified_tip if turn.role == Role.SIMPLIFIER else None
         checks = [f"    {sensor.shell}" for sensor in sensors.values() if sensor.when == "merge"]
         review = review_section(plan, turn)
-        taken = len(review.encode())
+        approach = self._fan_out.render(approach=turn.approach).strip() if turn.approach else ""
+        taken = len((review + approach).encode())
         losses = _losses(held.holds, turn.task, LOSSES - taken) if held else ""
         note = one_line(held.note, NOTE) if held else ""
         own = task if turn.role == Role.IMPLEMENTER else None
-        message = clip(_message(own), MESSAGE) if own else ""
+        message = clip(_message(own), MESSAGE) if own and turn.approach < 2 else ""
         assignment = self._assignment.render(
             iteration=turn.iteration,
             role=turn.role,
@@ -94,6 +96,7 @@ class Prompts:
             if task
             else "",
             task_id=turn.task,
+            approach=turn.approach,
             verdict=clip(verdict, FINDINGS),
             gaps=clip(gaps, FINDINGS),
             message=message.replace("\n", "\n  "),
@@ -102,7 +105,7 @@ class Prompts:
             memory="",  # A project's own template may have it. The job adds the lessons.
             leads=unconfirmed_paths(plan, LEADS) if turn.role == Role.SCOUT else "",
         )
-        assignment = "\n".join(filter(None, [assignment, review]))
+        assignment = "\n".join(filter(None, [assignment, review, approach]))
         part = "gap" if turn.role == Role.IMPLEMENTER and task is None else turn.role
         parts = [self._parts["common"], self._parts[part], f"# The goal\n\n{goal.text}"]
         return "\n\n".join(filter(None, [*parts, self._patterns, strip_controls(assignment)]))

@@ -6,6 +6,7 @@ from itertools import islice, takewhile
 from typing import NamedTuple
 
 from colony.loop import reviews
+from colony.loop.fan_out import next_approach
 from colony.loop.replanning import needs_planner
 from colony.loop.stop import RunResult
 from colony.plan.areas import PathsInFlight
@@ -14,7 +15,9 @@ from colony.plan.dependencies import chains
 from colony.plan.models import FINISHED, Change, ChangeKind, Plan, Task, TaskKind, Turn, Unread
 from colony.plan.ranking import paused, rank_tier, ready, shelved
 from colony.plan.roles import Role, rules
+from colony.plan.tasks import find
 from colony.project.options import Options
+from colony.settings import Escalation
 from colony.text import join_first, plural
 
 VALIDATIONS = 3
@@ -48,6 +51,7 @@ class SchedulerInput:
     """What it must wait for, if it cannot."""
     review_by_author: bool = False
     """Each review is of one agent's work, so that another agent can take it."""
+    escalation: Escalation | None = None
     why_fewer: str = ""
     """What the other workers wait for, if `workers` is fewer than the run has."""
 
@@ -62,6 +66,8 @@ class Assignment:
     """The landings that a reviewer or a validator is to read."""
     judges: Sequence[Change] = ()
     """The held changes that a reviewer is to judge. The first is `task`'s."""
+    approach: int = 0
+    """Its number, from 1, among the turns that try the task side by side."""
 
     @property
     def author(self) -> str:
@@ -87,6 +93,7 @@ class Assignment:
             agent=agent,
             task=self.task.id if self.task else None,
             base=base,
+            approach=self.approach,
             reads=[each.commit for each in self.reads],
             judges=[str(change.task) for change in self.judges] if len(self.judges) > 1 else [],
         )
@@ -189,11 +196,13 @@ def _wanted(plan: Plan, facts: SchedulerInput, roles: set[str]) -> Iterator[Assi
         yield Wait(f"a repair, since {cause}")
     could_start = ready(plan)
     tasks, unread = _workable(plan, facts, could_start), _to_read(plan, facts)
+    yield from _further_approaches(plan, facts, tasks)
     if tasks and tasks[0].kind != TaskKind.REPAIR:
         yield from _before_tasks(plan, facts, roles, unread)
     conflicts = _conflict_waits(plan, facts, tasks)
     for task in _least_overlap_first(plan, facts, [t for t in tasks if t.id not in conflicts]):
-        yield Assignment(Role.IMPLEMENTER, task)
+        approach = next_approach(task, facts.escalation) if facts.workers > 1 else 0
+        yield Assignment(Role.IMPLEMENTER, task, approach=approach)
     if tasks or not _only_reading(plan, facts):
         yield from _for_idle_worker(plan, facts, roles, unread)
     elif reviews.portion(unread, reviews.BESIDE_VALIDATION) != unread:
@@ -216,6 +225,19 @@ def _not_ready(plan: Plan, could_start: list[Task]) -> Iterator[Wait]:
             yield Wait(f"the pause of {pause.kind or pause.path} to end", task.id)
         elif not shelved(task):
             yield Wait("a turn or a revert that changes where it starts", task.id)
+
+
+def _further_approaches(
+    plan: Plan, facts: SchedulerInput, workable: list[Task]
+) -> Iterator[Assignment]:
+    """More turns for the tasks that have fanned out. Of other tasks, only a repair goes first."""
+    repairs_only = facts.repairs_only or bool(workable and workable[0].kind == TaskKind.REPAIR)
+    for id in dict.fromkeys(turn.task for turn in plan.turns if turn.approach and turn.task):
+        task = find(plan, id)
+        is_wanted = not (shelved(task) or paused(task, plan))
+        approach = next_approach(task, facts.escalation)
+        if approach and is_wanted and (task.kind == TaskKind.REPAIR or not repairs_only):
+            yield Assignment(Role.IMPLEMENTER, task, approach=approach)
 
 
 def _review_of_holds(plan: Plan, facts: SchedulerInput) -> Iterator[Assignment]:

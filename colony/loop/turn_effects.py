@@ -16,16 +16,19 @@ from colony.loop.attempts import (
     submits,
     verdict_of,
 )
+from colony.loop.fan_out import end_approach
 from colony.loop.follow_up import COMMENTED, conversation_left_by, pass_on_comments
 from colony.loop.replanning import end_planning
 from colony.loop.reviews import SIMPLIFY_FIRST
 from colony.loop.unread import end_reading
 from colony.operations.decisions import send_back
 from colony.plan import lifecycle
+from colony.plan.approaches import is_superseded, own_copy
 from colony.plan.left_out import left_out_text, restore_command
 from colony.plan.models import (
     SELF,
     Actor,
+    ApproachResult,
     Approval,
     Change,
     ChangeKind,
@@ -73,17 +76,23 @@ class BeginTurn(Operation):
 
     def apply(self, plan: Plan, actor: Actor) -> str:
         turn, cadence = self.turn, plan.cadence
-        if turn.role == Role.IMPLEMENTER and turn.task:
-            task = lookup(plan, turn.task)
+        author = Actor(iteration=turn.iteration, role=turn.role)
+        task = lookup(plan, turn.task) if turn.task else None
+        if turn.approach > 1:
+            if task is None or not task.approaches:
+                raise TakenMeanwhile(f"{turn.task} has been taken back.")
+        elif turn.role == Role.IMPLEMENTER and turn.task:
             if task is None or task.status != "open":
                 raise TakenMeanwhile(f"{turn.task} is no longer open.")
-            lifecycle.claim(task, Actor(iteration=turn.iteration, role=turn.role))
+            lifecycle.claim(task, author)
             self.comments, task.new_comments, task.conversation = task.new_comments, [], None
             cadence.housekeeping_turns = cadence.housekeeping_turns + 1 if task.housekeeping else 0
         elif turn.role == Role.SIMPLIFIER:
             cadence.unsimplified = cadence.unsimplified_lines = 0
         elif turn.role == Role.SCOUT:
             cadence.evolving = True
+        if task and turn.approach:
+            lifecycle.add_approach(task, author)
         cadence.simplified_tip = cadence.simplified_tip or turn.base
         plan.turns.append(turn)
         plan.metadata.last_iteration = max(plan.metadata.last_iteration, turn.iteration)
@@ -150,7 +159,18 @@ def end_turn(plan: Plan, end: TurnEnded, limits: Limits) -> AttemptOutcome | Non
     elif end.role == Role.BOOTSTRAP:
         end_planning(plan, end)
     plan.turns.remove(turn)
+    if turn.approach and turn.task:
+        task = find(plan, turn.task)
+        result = _approach_result(own_copy(task, turn.iteration), end)
+        attempt = end_approach(plan, task, turn.iteration, result, attempt)
     return _fail(plan, attempt, limits)
+
+
+def _approach_result(own: Task, end: TurnEnded) -> ApproachResult:
+    """How far an approach has got whose turn has neither failed nor submitted a change."""
+    if own.blocked and own.blocked.cause == "question":
+        return "asked"
+    return "unfinished" if end.edited or end.ending == "finished" else "nothing"
 
 
 def _fail(plan: Plan, attempt: AttemptOutcome | None, limits: Limits) -> AttemptOutcome | None:
@@ -161,8 +181,10 @@ def _fail(plan: Plan, attempt: AttemptOutcome | None, limits: Limits) -> Attempt
 
 
 def _end_by_role(plan: Plan, turn: Turn, end: TurnEnded, limits: Limits) -> None:
-    if end.ending not in UNCOUNTED:
+    if end.costs_iteration:
         _log(plan, end)
+    if is_superseded(turn):  # Its work stays under its ref.
+        return
     end_reading(plan, turn, end)
     if end.role == Role.REVIEWER:
         _end_review(plan, turn, end)
@@ -171,7 +193,7 @@ def _end_by_role(plan: Plan, turn: Turn, end: TurnEnded, limits: Limits) -> None
     elif end.task is None and end.role != Role.SETUP:
         _end_without_task(plan, turn, end)
     elif end.task and (task := lookup(plan, end.task)):  # unless deleted by hand
-        _end_task(plan, turn, task, end, limits)
+        _end_task(plan, turn, own_copy(task, end.iteration), end, limits)
 
 
 def _log(plan: Plan, end: TurnEnded) -> None:

@@ -28,6 +28,7 @@ from colony.loop.stop import RunResult, StopFlags
 from colony.loop.turn_effects import BeginTurn, TakenMeanwhile, record_end
 from colony.operations.requests import marks_done, respond, with_note
 from colony.paths import ProjectPaths
+from colony.plan.approaches import own_copy
 from colony.plan.models import SELF, Actor, Plan, Task, Turn
 from colony.plan.roles import Role, rules
 from colony.plan.store import PlanStore
@@ -43,6 +44,7 @@ from colony.text import clip, one_line
 
 SUMMARY_BYTES = 4000
 PRUNE_SECONDS = 300
+SUPERSEDED = "Another approach landed first, or a person took the task. Its work is saved."
 WITHDRAWN = "Its task was dropped or taken back. Its work is saved."
 
 
@@ -130,7 +132,7 @@ class TurnRunner:
         """Records the turn in the plan and the journal, and starts its job in a `free` slot."""
         check_disk(self.paths)
         task = assignment.task
-        own = task if assignment.role == Role.IMPLEMENTER else None
+        own = task if assignment.role == Role.IMPLEMENTER and not assignment.approach else None
         earlier = conversation_to_continue(own, choice, goal.digest) if own else None
         slot = earlier.slot if earlier and earlier.slot in free else free[0]
         turn = self._new_turn(assignment, choice, slot)
@@ -146,6 +148,7 @@ class TurnRunner:
             job.follow_up = FollowUp(conversation=earlier.id, slot=earlier.slot, message=message)
         started = TurnStarted(
             **turn.model_dump(include={"iteration", "role", "task", "slot", "agent", "reads"}),
+            approach=turn.approach,
             title=assignment.title,
             model=choice.model,
         )
@@ -277,9 +280,10 @@ class TurnRunner:
 
     def _new_comments(self, running: RunningTurn, id: str) -> str:
         """Shows an author that calls its task done the comments that it has not been shown."""
+        iteration = running.worker.iteration
         if (shown := running.comments_shown) and shown[0] == id:
-            self.store.apply([HeedComments(task=id, count=shown[1])], SELF)
-        task = find(self.store.read(), id)
+            self.store.apply([HeedComments(task=id, iteration=iteration, count=shown[1])], SELF)
+        task = own_copy(find(self.store.read(), id), iteration)
         running.comments_shown = (id, len(task.new_comments)) if task.new_comments else None
         return comments_objection(task) if task.new_comments else ""
 
@@ -305,7 +309,8 @@ class TurnRunner:
             conversation=result.conversation,
         )
         if running.withdrawn and ended.ending == "interrupted":
-            ended.detail = WITHDRAWN
+            ended.superseded = bool(turn and turn.approach)
+            ended.detail = SUPERSEDED if ended.superseded else WITHDRAWN
         delivered = ended.ending == "finished" and turn is not None and turn.claims_done
         if (
             ended.ending not in UNCOUNTED

@@ -5,6 +5,7 @@ from typing import Literal
 from colony.errors import ColonyError
 from colony.operations import status_changes
 from colony.plan import lifecycle, tasks
+from colony.plan.approaches import own_copy
 from colony.plan.lifecycle import block_dependents
 from colony.plan.limits import (
     DESCRIPTION_BYTES,
@@ -28,7 +29,13 @@ from colony.plan.models import (
     TaskKind,
 )
 from colony.plan.operation import Operation
-from colony.plan.permissions import check_may_rewrite, is_agent, require_person, turn_of
+from colony.plan.permissions import (
+    check_may_rewrite,
+    has_claimed,
+    is_agent,
+    require_person,
+    turn_of,
+)
 from colony.plan.roles import rules
 from colony.plan.votes import tally
 from colony.text import clip, join_first, plural
@@ -200,7 +207,11 @@ class EditSubtask(TaskOperation):
     text: str = ""
 
     def change(self, plan: Plan, task: Task, actor: Actor) -> str:
-        check_may_rewrite(plan, task, actor)
+        turn = turn_of(plan, actor)
+        if self.action == "done" and turn and turn.approach and has_claimed(turn, task):
+            task = own_copy(task, turn.iteration)
+        else:
+            check_may_rewrite(plan, task, actor)
         subtasks = task.subtasks
         if self.action == "add":
             check_count(len(subtasks) + 1, "subtasks")

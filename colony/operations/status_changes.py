@@ -2,6 +2,7 @@
 
 from colony.errors import ColonyError
 from colony.plan import lifecycle, tasks
+from colony.plan.approaches import own_copy
 from colony.plan.models import Actor, Done, Plan, Status, Task, TaskKind, Turn
 from colony.plan.permissions import (
     check_free,
@@ -9,6 +10,7 @@ from colony.plan.permissions import (
     has_claimed,
     is_agent,
     require_person,
+    require_sole_turn,
     turn_of,
 )
 from colony.plan.ranking import paused, ready
@@ -38,6 +40,7 @@ def claim(plan: Plan, task: Task, actor: Actor) -> str:
 def _check_may_swap(plan: Plan, task: Task, turn: Turn) -> None:
     if turn.role != Role.IMPLEMENTER:
         raise ColonyError(f"Only an implementer can claim a task, and you are the {turn.role}.")
+    require_sole_turn(turn, "claim another task")
     author = task.created_by
     if author and (author.iteration, author.role) == (turn.iteration, turn.role):
         raise ColonyError(
@@ -66,7 +69,7 @@ def set_status(plan: Plan, task: Task, actor: Actor, status: Status, reason: str
     if reason.strip():
         tasks.comment(task, actor, reason)
     if turn and has_claimed(turn, task):
-        return _set_own(task, actor, turn, status, reason)
+        return _set_own(own_copy(task, turn.iteration), actor, turn, status, reason)
     if status == "in-progress":
         return claim(plan, task, actor)
     if turn and not (status == "dropped" or (status == "blocked" and _is_own_new(task, actor))):

@@ -4,6 +4,7 @@
     in-progress -> open                release, leave_unfinished, fail_attempt, take_back
     open, in-progress -> blocked       block: a question, too many attempts, or a dependency
     done -> open                       undo: its landing was reverted
+    open -> in-progress -> any         add_approach, then end_fan_out: as its best approach left it
     any -> open, done, dropped         reopen, finish, drop: somebody's decision
 
 A change that is held keeps its task's status: in-progress for work, done for a revert.
@@ -12,6 +13,7 @@ A change that is held keeps its task's status: in-progress for work, done for a 
 from collections import defaultdict, deque
 from typing import Literal
 
+from colony.plan.approaches import approach_of
 from colony.plan.limits import TEXT_BYTES
 from colony.plan.models import (
     COLONY,
@@ -19,6 +21,7 @@ from colony.plan.models import (
     PERSON,
     SELF,
     Actor,
+    Approach,
     Blocked,
     Change,
     ChangeKind,
@@ -34,6 +37,12 @@ from colony.text import clip, one_line, plural, strip_controls
 FAILED = "Attempt failed: "
 FRESH_AFTER = 2
 """From this many failed attempts on, the next one starts without its author's conversation."""
+_TAKEN_FROM_APPROACH = (
+    *("status", "claimed_by", "blocked", "turns", "feedback", "new_comments", "conversation"),
+    *("work", "left_out", "message", "touched", "asked_for_test", "approved"),
+    *("conflicts", "conflicts_with", "contested"),
+)
+"""What a turn and the gate may change in a task, apart from its count of attempts."""
 
 
 def claim(task: Task, actor: Actor) -> None:
@@ -46,6 +55,35 @@ def release(task: Task) -> None:
     task.claimed_by = None
     if task.status == "in-progress":
         task.status = "open"
+
+
+def add_approach(task: Task, actor: Actor) -> None:
+    """Gives one more turn of a fan-out its own copy of the claimed task."""
+    empty: dict[str, object] = {"approaches": [], "votes": [], "comments": [], "new_comments": []}
+    own = task.model_copy(update=empty).model_copy(deep=True)
+    claim(own, actor)
+    if task.approaches:  # Only the first goes on with the design that the message describes.
+        own.message = None
+    task.approaches.append(Approach(iteration=actor.iteration, task=own))
+
+
+def end_fan_out(plan: Plan, task: Task, iteration: int | None = None) -> None:
+    """Makes the task what this iteration's approach left it, and takes it from the others."""
+    if not task.approaches:
+        return
+    if iteration is not None and (kept := approach_of(task, iteration)):
+        for name in _TAKEN_FROM_APPROACH:
+            setattr(task, name, getattr(kept.task, name))
+        ticked = {each.description: each for each in kept.task.subtasks if each.done}
+        task.subtasks = [ticked.get(each.description, each) for each in task.subtasks]
+    others = {each.iteration for each in task.approaches} - {iteration}
+    for change in plan.queue[:]:
+        if change.task == task.id and change.iteration in others:
+            plan.queue.remove(change)
+    for turn in plan.turns:
+        if turn.iteration in others:
+            turn.task, turn.claims_done = None, False
+    task.approaches = []
 
 
 def carry(task: Task, change: Change) -> None:
@@ -91,7 +129,7 @@ def drop(task: Task) -> None:
 def reopen(task: Task) -> None:
     """Opens the task with a fresh set of attempts. Its feedback and unlanded work stay."""
     task.status, task.claimed_by, task.blocked, task.done = "open", None, None, None
-    task.attempts = task.turns = task.conflicts = 0
+    task.attempts = task.turns = task.conflicts = task.fanned_out_after = 0
     task.failed_at = None
 
 
@@ -99,8 +137,11 @@ def take_back(plan: Plan, task: Task) -> None:
     """Takes the task from its turn and from the gate, keeping a queued change as its work."""
     for change in plan.queue[:]:
         if change.task == task.id and change.kind != ChangeKind.REVERT:
+            if task.status == "in-progress":  # else a person has edited the status by hand
+                end_fan_out(plan, task, change.iteration)
             task.work = change.commit
             plan.queue.remove(change)
+    end_fan_out(plan, task)
     for turn in plan.turns:
         if turn.task == task.id:
             turn.task, turn.claims_done, turn.verdict = None, False, None
@@ -145,6 +186,7 @@ def release_stale_claims(plan: Plan) -> None:
         by_person = task.claimed_by is not None and task.claimed_by.role == PERSON
         keeps_claim = task.status == "in-progress" and (by_person or task.id in at_gate)
         if task.status != "done" and not keeps_claim:
+            end_fan_out(plan, task)
             release(task)
 
 
@@ -191,6 +233,8 @@ def inconsistent(plan: Plan) -> list[Task]:
     def agrees(task: Task) -> bool:
         status = task.status
         if (status == "blocked") != (task.blocked is not None):
+            return False
+        if task.approaches and status != "in-progress":
             return False
         if status == "done":
             return task.done is not None or not adopted

@@ -19,6 +19,18 @@ OPEN_PROPOSALS = 10
 Status = Literal["open", "in-progress", "done", "blocked", "dropped"]
 FINISHED = ("done", "dropped")
 
+ApproachResult = Literal[
+    "submitted",  # its change is at the gate, or next for it
+    "running",
+    "returned",  # the gate found a conflict, or that no test notices it
+    "held",
+    "unfinished",
+    "asked",  # it has a question for a person
+    "failed",
+    "nothing",  # it was cut short before it changed anything
+]
+"""How far one approach of a fan-out has got. The most promising comes first."""
+
 SignalKind = Literal["bug", "test-gap", "duplication", "performance", "docs", "dead-end", "pattern"]
 
 PROBLEMS = ("bug", "test-gap", "duplication", "performance", "docs")
@@ -209,6 +221,10 @@ class Task(Model):
     """Turns that ended in partial work or a conflict, likewise."""
     failed_at: Sparse[int | None] = None
     """The iteration of the last failed attempt."""
+    approaches: Sparse[list["Approach"]] = Field(default_factory=list)
+    """The turns that try it side by side, until one lands or all have ended."""
+    fanned_out_after: Sparse[int] = 0
+    """How many attempts had failed when it last fanned out. It does so once for each."""
     feedback: Sparse[str] = ""
     """Why the last attempt did not land; it goes into the next prompt."""
     work: Sparse[str | None] = None
@@ -266,6 +282,8 @@ class Turn(Model):
     """The task that an implementer holds, or whose held change is in a reviewer's worktree."""
     base: str = ""
     """The tip that its worktree started from."""
+    approach: Sparse[int] = 0
+    """Its number, from 1, among the turns that try its task side by side."""
     claims_done: bool = False
     verdict: Verdict | None = None
     reads: Sparse[list[str]] = []
@@ -355,6 +373,19 @@ class Change(Model):
             other.kind,
             other.commit,
         )
+
+
+class Approach(Model):
+    """One of the turns that try a task side by side, and how far it has got."""
+
+    iteration: int
+    task: Task
+    """Its own copy of the task, without the votes and comments."""
+    result: ApproachResult = "running"
+    change: Sparse[Change | None] = None
+    """Its change while that waits outside the queue: behind another approach's, or held."""
+    failure: Sparse[str] = ""
+    """Why it failed."""
 
 
 class Unread(Fixed):

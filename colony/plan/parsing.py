@@ -153,6 +153,8 @@ def _copy(task: Task) -> Task:
     draft = copy.copy(task)
     fields = vars(draft)
     fields.update({name: value[:] for name, value in fields.items() if type(value) is list})
+    if task.approaches:
+        draft.approaches = copy.deepcopy(task.approaches)
     return draft
 
 

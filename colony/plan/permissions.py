@@ -1,6 +1,7 @@
 """Who may do what to a task."""
 
 from colony.errors import ColonyError
+from colony.plan.approaches import is_superseded
 from colony.plan.models import COLONY, FINISHED, PERSON, Actor, Change, Outsider, Plan, Task, Turn
 from colony.plan.roles import Role
 
@@ -15,7 +16,7 @@ def turn_of(plan: Plan, actor: Actor) -> Turn | None:
     if not is_agent(actor) or isinstance(actor, Outsider):
         return None
     for turn in plan.turns:
-        if (turn.iteration, turn.role) == (actor.iteration, actor.role):
+        if (turn.iteration, turn.role) == (actor.iteration, actor.role) and not is_superseded(turn):
             return turn
     raise ColonyError(f"Iteration {actor.iteration} has ended, so it cannot change the plan.")
 
@@ -77,7 +78,18 @@ def check_may_rewrite(plan: Plan, task: Task, actor: Actor) -> None:
             return
     elif task.status in FINISHED:
         raise ColonyError(f"{task.id} is {task.status}.", "Create a task for what is left.")
+    if (turn := turn_of(plan, actor)) and has_claimed(turn, task):
+        require_sole_turn(turn, "split or rewrite it")
     check_free(plan, task, actor)
+
+
+def require_sole_turn(turn: Turn, action: str) -> None:
+    """Raises if the turn is one of several that may be trying its task side by side."""
+    if turn.approach:
+        raise ColonyError(
+            f"Other agents may be trying {turn.task} beside you, so you cannot {action}.",
+            f'Leave that out, and say what is needed with `comment {turn.task} "..."`.',
+        )
 
 
 def require_person(actor: Actor, action: str) -> None:

@@ -99,7 +99,8 @@ def comment(task: Task, actor: Actor, text: str) -> None:
     if actor.role == PERSON and (
         task.conversation or (task.status == "in-progress" and not by_hand)
     ):
-        task.new_comments.append(text)
+        for each in (task, *(approach.task for approach in task.approaches)):
+            each.new_comments.append(text)
 
 
 def vote(task: Task, actor: Actor, value: int, reason: str) -> None:

@@ -154,7 +154,8 @@ def _turn_name(event: TurnStarted | TurnEnded | Judged) -> str:
     if event.iteration == 0:
         return "Bootstrap"
     continued = "follow-up" if isinstance(event, TurnEnded) and event.continued else ""
-    facts = ", ".join(filter(None, (event.role, event.task, continued)))
+    approach = isinstance(event, TurnStarted) and event.approach and f"approach {event.approach}"
+    facts = ", ".join(filter(None, (event.role, event.task, continued, approach or "")))
     return f"Iteration {event.iteration} ({facts})"
 
 
@@ -172,7 +173,9 @@ def _turn_ended(event: TurnEnded) -> EventText:
     entry = EventText(
         kind="ended", text=f"{_turn_name(event)} {ENDINGS[event.ending]}", detail=event.detail
     )
-    if event.ending != "finished":
+    if event.superseded:
+        entry.text = f"{_turn_name(event)} was stopped"
+    elif event.ending != "finished":
         entry.tone = "warn" if event.ending in UNCOUNTED else "bad"
     elif event.verdict and event.role == Role.REVIEWER:
         entry = _judged(event, event.verdict)

@@ -131,6 +131,12 @@ def _task_state(plan: Plan, task: Task, passes: list[Decided], build: list[str])
         parts = [other.id for other in plan.tasks if other.split_from == task.id]
         why = f"It was split into {join_first(parts)}." if parts else "A person gave it up."
         return TaskState(state="dropped", why=why, commands=[command("explain", p) for p in parts])
+    if task.approaches:
+        each = (f"Iteration {one.iteration}: {one.result}" for one in task.approaches)
+        why = "\n".join(
+            ["It has fanned out, and the first approach to pass the gate lands.", *each]
+        )
+        return TaskState(state="in-progress", why=why)
     if state == "in-progress":
         claimant = who(task.claimed_by) if task.claimed_by else "nobody"
         return TaskState(state="in-progress", why=f"It is claimed by {claimant}.")

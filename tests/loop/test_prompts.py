@@ -31,14 +31,17 @@ def plan():
     return plan
 
 
-@pytest.mark.parametrize("role", PARTS[1:])
-def test_the_prompt_budget_holds_and_what_is_stable_comes_first(tmp_path, plan, role):
+@pytest.mark.parametrize(
+    ("role", "approach"),
+    [*((role, 0) for role in PARTS[1:]), ("implementer", 1), ("implementer", 3)],
+)
+def test_the_prompt_budget_holds_and_what_is_stable_comes_first(tmp_path, plan, role, approach):
     task = plan.tasks[0] if role in ("implementer", "reviewer") else None
     sensors = {f"check-{n}": Sensor(command="x" * 90) for n in range(20)}
     first, second = (
         Prompts(tmp_path).render(
             plan,
-            Turn(iteration=number, role=role, task=task and task.id),
+            Turn(iteration=number, role=role, task=task and task.id, approach=approach),
             task,
             Goal("The goal."),
             sensors=sensors,

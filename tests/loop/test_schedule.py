@@ -6,10 +6,12 @@ import pytest
 
 from colony.loop import reviews
 from colony.loop.schedule import SchedulerInput, next_turn, waiting
+from colony.plan.lifecycle import inconsistent
 from colony.plan.models import Actor, Change, Hold, Plan, Task, Turn, Verdict, Vote
 from colony.plan.permissions import judged_by
 from colony.plan.tasks import add_task
 from colony.project.options import Options
+from colony.settings import Escalation
 from tests.support.simulation import Simulation, World
 
 
@@ -124,7 +126,8 @@ def test_housekeeping_that_fails_does_not_hold_up_completion():
 
 
 class Luck(World):
-    def __init__(self, seed, workers):
+    def __init__(self, seed, workers, fan_out):
+        self.fan_out = fan_out
         self.random, self.workers, self.landed = random.Random(seed), workers, []
         self.owed, self.assigned, self.read = set(), set(), set()
         """The landings that somebody must be given, that somebody was, and that were read."""
@@ -135,6 +138,7 @@ class Luck(World):
     def launched(self, plan, turn, now):
         others = plan.turns
         assert len(others) < self.workers
+        assert not inconsistent(plan)
         assert self.read.union(*(other.reads for other in others)).isdisjoint(turn.reads)
         assert len(turn.reads) <= reviews.REVIEW.landings
         self.assigned.update(turn.reads)
@@ -150,10 +154,14 @@ class Luck(World):
         elif turn.role != "implementer":
             assert turn.role not in [other.role for other in others]
         elif turn.task:
-            assert turn.task not in [busy.task for busy in (*others, *plan.queue)]
+            assert turn.task not in [change.task for change in plan.queue]
+            beside = [other.approach for other in others if other.task == turn.task]
+            assert bool(beside) == (turn.approach > 1)
+            assert all(0 < approach < turn.approach <= self.fan_out for approach in beside)
             assert turn.task not in self.landed
             task = next(task for task in plan.tasks if task.id == turn.task)
             assert set(task.depends_on) <= set(self.landed)
+            assert not turn.approach or (task.attempts and self.workers > 1)
 
     def act(self, plan, turn):
         fields = super().act(plan, turn)
@@ -200,14 +208,14 @@ def test_any_run_ends_with_every_landing_assigned_and_done_means_landed_once(see
         )
     )
     workers, every = chance.choice([1, 2, 3, 8, 32]), chance.choice([None, None, 3, 50])
-    world = Luck(seed, workers)
+    world = Luck(seed, workers, fan_out := chance.choice([1, 1, 2, 5]))
     options = Options(
         workers=workers, max_iterations=1000, review_every=every, simplify_every=every
     )
-    stop = Simulation(plan, options, world).run()
+    stop = Simulation(plan, options, world, escalation=Escalation(fan_out=fan_out)).run()
 
     assert sorted(world.landed) == [task.id for task in plan.tasks if task.status == "done"]
-    assert not plan.turns and not plan.queue
+    assert not plan.turns and not plan.queue and not any(task.approaches for task in plan.tasks)
     left = [task for task in plan.tasks if task.status != "done" and not task.housekeeping]
     assert all(task.status == "blocked" for task in left)
     assert stop.outcome == "needs-person" or (stop.outcome == "complete" and not left)

@@ -10,16 +10,17 @@ from colony.errors import ColonyError
 from colony.journal.events import Decided, Regressed, TurnEnded
 from colony.loop.apply_events import ApplyEvent
 from colony.loop.attempts import AttemptOutcome
+from colony.loop.fan_out import next_approach
 from colony.loop.turn_effects import BeginTurn
 from colony.operations import commands
 from colony.operations.decisions import Approve, Reject, Retry, Revert
 from colony.plan import summary
 from colony.plan.lifecycle import release
-from colony.plan.models import SELF, Hold, Turn, Verdict
+from colony.plan.models import SELF, Actor, Hold, Turn, Verdict
 from colony.plan.parsing import dump, parse
 from colony.plan.ranking import rank_tier, ready, shelved
 from colony.plan.tasks import find
-from colony.settings import Limits
+from colony.settings import Escalation, Limits
 from tests.plan.support import PERSON, begin, edit
 
 
@@ -107,7 +108,8 @@ def test_random_operations_keep_the_plan_sound(store, seed):
 class Night:
     """Random turns, gate decisions and a person's decisions, as the coordinator applies them."""
 
-    def __init__(self, store, rng):
+    def __init__(self, store, rng, fan_out):
+        self.escalation = Escalation(fan_out=fan_out)
         self.store, self.rng, self.iterations = store, rng, count(1)
 
     def apply(self, event):
@@ -119,9 +121,13 @@ class Night:
         held = [change.task for change in plan.queue if change.held]
         busy = {turn.task for turn in plan.turns}
         wanted = [("implementer", task.id) for task in ready(plan)[:2]]
+        fanned_out = [t for t in plan.tasks if t.approaches and next_approach(t, self.escalation)]
+        wanted += [("implementer", task.id) for task in fanned_out] * 5
         wanted += [("reviewer", task) for task in held if task not in busy]
         role, task = self.rng.choice([*wanted, ("simplifier", None), ("validator", None)])
         turn = Turn(iteration=next(self.iterations), role=role, task=task)
+        if role == "implementer":
+            turn.approach = next_approach(find(plan, task), self.escalation)
         turn.claims_done = self.rng.random() < 0.8
         self.store.apply([BeginTurn(turn=turn)], SELF)
 
@@ -149,6 +155,12 @@ class Night:
         facts = {"task": task.id, "commit": task.done.commit} if task else {"commit": "tidying"}
         self.apply(Regressed(sensors=["slow"], detail="", action="revert", score=1, **facts))
 
+    def ask_approach(self, plan):
+        turn = self.rng.choice([turn for turn in plan.turns if turn.approach])
+        with suppress(ColonyError):
+            actor = Actor(iteration=turn.iteration, role=turn.role)
+            self.store.apply([random_operation(self.rng, plan)], actor)
+
     def ask_person(self, plan):
         id = self.rng.choice([task.id for task in plan.tasks] + [c.task or "" for c in plan.queue])
         choices = [Approve(id=id), Reject(id=id), Revert(id=id), random_operation(self.rng, plan)]
@@ -158,17 +170,31 @@ class Night:
         return operation
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_the_gate_and_a_person_keep_each_task_s_record_whole(store, seed):
-    night = Night(store, random.Random(seed))
+def check_fan_outs(plan):
+    for task in plan.tasks:
+        running = [turn.iteration for turn in plan.turns if turn.approach and turn.task == task.id]
+        assert running == [each.iteration for each in task.approaches if each.result == "running"]
+        if task.approaches:
+            queued = [change for change in plan.queue if change.task == task.id]
+            assert running or queued, "something will end it"
+            assert len(queued) <= 1 and not any(change.held for change in queued)
+            assert bool(queued) == any(each.result == "submitted" for each in task.approaches)
+
+
+@pytest.mark.parametrize(("seed", "fan_out"), [(n, 1 if n < 6 else 3) for n in range(12)])
+def test_the_gate_and_a_person_keep_each_task_s_record_whole(store, seed, fan_out):
+    night = Night(store, random.Random(seed), fan_out)
     for _ in range(250):
-        before = store.read()
+        before, data = store.read(), store.path.read_bytes()
         steps = [night.ask_person, night.ask_person]
         steps += [night.begin_turn] * (len(before.turns) < 3) + [night.end_turn] * len(before.turns)
         steps += [night.decide] * 3 * any(not change.held for change in before.queue)
+        steps += [night.ask_approach] * any(turn.approach for turn in before.turns)
         step = night.regress if night.rng.random() < 0.02 else night.rng.choice(steps)
         result, plan = step(before), store.read()
         assert dump(parse(store.path.read_bytes(), store.path)) == dump(plan), "nothing to repair"
+        assert dump(before) == data, "a plan that was read never changes"
+        check_fan_outs(plan)
         failed = result.task if isinstance(result, AttemptOutcome) and result.failed else None
         for old, new in zip(before.tasks, plan.tasks, strict=False):
             assert (new.status == "blocked") == (new.blocked is not None)

@@ -19,7 +19,7 @@ from colony.plan.conflicts import resolving
 from colony.plan.lifecycle import block_dependents
 from colony.plan.models import SELF, Plan, Verdict
 from colony.project.options import Options
-from colony.settings import Limits
+from colony.settings import Escalation, Limits
 
 
 class World:
@@ -61,6 +61,7 @@ class Simulation:
     options: Options
     world: World = field(default_factory=World)
     limits: Limits = field(default_factory=Limits)
+    escalation: Escalation | None = None
     batch: int = 32
     now: float = 0
     tip: str = "0"
@@ -97,7 +98,13 @@ class Simulation:
         if self.behind:
             ahead = {task.id for task in resolving(self.plan)}
             self.behind = {commit: task for commit, task in self.behind.items() if task in ahead}
-        return SchedulerInput(self.options, self.options.workers, self.tip, deferred=self.behind)
+        return SchedulerInput(
+            self.options,
+            self.options.workers,
+            self.tip,
+            deferred=self.behind,
+            escalation=self.escalation,
+        )
 
     def _after(self, seconds, happen):
         heapq.heappush(self.agenda, (self.now + seconds, next(self.order), happen))
