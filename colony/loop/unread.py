@@ -29,7 +29,8 @@ def remarks_on_tests(change: Change) -> Iterator[Remark]:
     if seen.unnoticed:
         yield Remark(doubt, f"No test notices {join_first(seen.unnoticed, 4)}.")
     elif seen.extent == "some":
-        yield Remark(1, "Only some of its functions were tried against the tests.")
+        untried = join_first(seen.untried, 3) or "all of its functions"
+        yield Remark(1, f"There was no time to see whether tests notice {untried}.")
     else:
         yield Remark(doubt, "No test was seen to notice it.")
 
