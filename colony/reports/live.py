@@ -1,13 +1,15 @@
 """What `watch`, `serve` and `mcp` share: the JSON reports by name, and a check for changes."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from colony.control import running_build
 from colony.journal.events import BreakerState, Live
 from colony.journal.store import Journal
-from colony.paths import ProjectPaths
+from colony.paths import ProjectPaths, file_signature
 from colony.plan.models import Model
 from colony.reports.diff_view import DEFAULT, EVERYTHING
 from colony.reports.explain import explain_name
@@ -51,4 +53,14 @@ def change_token(paths: ProjectPaths) -> ChangeToken:
     with Journal(paths.state) as journal:
         breaker = journal.load("breaker", BreakerState)
         live = journal.load("live", Live) if running else None
-        return ChangeToken((plan, running, journal.last, breaker, live and live.state), live)
+        stamp = (plan, running, journal.last, breaker, live and live.state, _branches(paths))
+        return ChangeToken(stamp, live)
+
+
+def _branches(paths: ProjectPaths) -> tuple[object, ...]:
+    """Figures that change when any branch moves, since git renames a file into its folder."""
+    if paths.git is None:
+        return ()
+    folders = [Path(folder) for folder, _, _ in os.walk(paths.git / "refs" / "heads")]
+    stores = [paths.git / "packed-refs", paths.git / "reftable" / "tables.list"]
+    return tuple(map(file_signature, [*folders, *stores]))

@@ -156,6 +156,8 @@ def health(report: Report, axis: Axis) -> Curve | None:
         f"Over the whole run, from {scores[0]:.2f} to {scores[-1]:.2f} out of 1; "
         f"the lowest was {min(scores):.2f}."
     )
+    if f"{min(scores):.2f}" == f"{max(scores):.2f}":
+        summary = f"{scores[0]:.2f} out of 1 throughout."
     path = f"M{axis.x(first.at):.2f} {y(first.score):.2f}{steps}H100"
     return Curve(path, levels, axis.ticks(), summary)
 

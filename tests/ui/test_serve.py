@@ -16,6 +16,7 @@ from colony.plan.store import PlanStore
 from tests.support import nights
 from tests.support.browser import browser
 from tests.support.colonies import COLONY, until
+from tests.support.repos import git
 from tests.ui.clients import served
 from tests.ui.conftest import ODD
 
@@ -112,3 +113,38 @@ def test_the_live_page_keeps_the_readers_place_and_text_stays_text(odd, tmp_path
         site.process.terminate()
         until(lambda: "does not answer" in tab.value("document.body.innerText"))
         assert abs(tab.value(where) - top) < 1.5
+
+
+@pytest.mark.browser
+def test_a_review_in_the_browser_outlasts_a_broken_plan_and_a_hung_server(tmp_path):
+    def has(words):
+        return until(lambda: words in (tab.value("document.body?.innerText") or ""))
+
+    paths = nights.calm(nights.with_commits(tmp_path / "calm", 6))
+    whole = paths.plan.read_text()
+    paths.plan.write_text("{")
+    with served(paths) as site, browser(tmp_path / "profile") as tab:
+        tab.open(f"http://127.0.0.1:{site.port}/")
+        assert tab.value("document.querySelector('h1').innerText") == "Cannot show this page"
+        paths.plan.write_text(whole)
+        has("What landed (6)")
+        assert "def total_0" not in tab.value("main.innerText")
+        tab.value("document.querySelector('#landed summary').click()")
+        PlanStore(paths).apply([Create(title="A late idea")], Actor())
+        has("A late idea")
+        assert "+def total_0" in tab.value("main.innerText")
+
+        tab.value("document.forms[0].find.value = 'SQLITE'; document.forms[0].submit()")
+        has("with SQLITE")
+        tab.value("document.querySelector('#found a').click()")
+        has("T-002: landed")
+        has("+def test_0")
+        site.process.send_signal(signal.SIGSTOP)
+        try:
+            has("may be out of date")
+        finally:
+            site.process.send_signal(signal.SIGCONT)
+        until(lambda: not tab.value("document.querySelector('#stale') !== null"))
+        assert "in 12 files" in site.ask("/diff").text
+        git(paths.checkout, "merge", "-q", f"{nights.BRANCH}~2")
+        assert "in 4 files" in site.ask("/diff").text
