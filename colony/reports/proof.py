@@ -135,7 +135,7 @@ def health_figure(proof: ProofView) -> Figure:
         note = "no sensors at the start"
     else:
         note = "unchanged" if f"{was:.2f}" == now else f"from {was:.2f}"
-    return Figure("Health", now, note, "1 is every check passing and every target met")
+    return Figure("Health", now, note, "the checks' score, out of 1")
 
 
 def proof_section(proof: ProofView, whole: bool) -> Section:
