@@ -58,10 +58,6 @@ _WITH_ITSELF = re.compile(
     r"|(?:[Ee]quals?|_eq !) \( (?:t , )?(.+) , \2 [,)]"
 )
 _LITERAL = re.compile(r"""["'\d\W].*|true|false|null|nil|t""", re.DOTALL)
-_WITH_ITSELF = re.compile(
-    r"expect \( (.+) \) \. to(?:Be|Equal|StrictEqual) \( \1 \)"
-    r"|(?:assert|require)(?![\w. ]*[nN]ot)[\w. ]*(?:[eE]quals?|_eq !) \( (?:t , )?(.+) , \2 \)"
-)
 _KEYWORDS = {"if", "for", "while", "switch", "catch", "function", "async", "return", "func"}
 _CATCHING = {"catch_unwind", "runCatching", "allSettled"}
 
@@ -335,12 +331,10 @@ def _is_empty(found: Sequence[str]) -> bool:
 
 
 def _cannot_fail(found: Sequence[str], called: Sequence[str]) -> bool:
-    """Whether an assertion compares only literals, as `expect(1).toBe(1)`, or a value to itself."""
+    """Whether an assertion compares only literals, as `expect(1).toBe(1)` does."""
     if "(" not in found or not found[0].startswith(("assert", "expect", "require")):
         return False
     given = found[found.index("(") :]
-    if len(found) < 200 and _WITH_ITSELF.fullmatch(" ".join(found)):
-        return True
     if found[2:3] and found[2].lower().startswith(("fail", "assertions", "hasassertions")):
         return False
     return all(_LITERAL.fullmatch(w) or (w in called and _is_matcher(w)) for w in given)

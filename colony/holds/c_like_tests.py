@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -29,6 +29,8 @@ _GROUPS = {"describe", "suite", "context", "xdescribe", "fdescribe"}
 _OFF = {"skip", "todo", "fixme", "failing", "fails", "xit", "xtest", "xdescribe"}
 _ONLY = {"only", "fit", "fdescribe"}
 _NOT_TESTS = re.compile(r"step|extend|use|(before|after)\w*")
+_VARIANT = re.compile(r"(\w+)(?:\.(\w+))?(?:[<(].*\))?", re.DOTALL)
+_VARIANTS = _OFF | _ONLY | {"concurrent", "serial", "skipIf", "runIf", "extend"}
 _IMPORTED_TYPE = re.compile(r"""(?<=typeof )import\(\s*['"][^'"\n]*['"]\s*\)""")
 _GENERIC_FUNCTION_TYPE = re.compile(r"(?<=\w)<(?=<[A-Z]\w*(?: extends |>\())")
 _GO_TEST = re.compile(r"(?!TestMain$)(Test|Fuzz)(?![a-z])")
@@ -52,7 +54,7 @@ def read(path: str, text: str, *, inline: bool) -> ParsedFile:
         root = typed if typed and not typed.has_error else root
     if root is None:
         return ParsedFile([], [text])
-    finder, place = _Finder(path, ending), Place(Scope.of_file(text))
+    finder, place = _Finder(path, ending, {}), Place(Scope.of_file(text))
     if ending in _DECLARED:
         found = list(finder.declared(root, place, test_code=not inline))
     else:
@@ -72,6 +74,8 @@ class _Finder:
 
     path: str
     ending: str
+    aliases: dict[str, set[str]]
+    """For each of the file's own names for `test` or `describe`, the names that it stands for."""
     focused: bool = False
     """Whether it has come across a test or group that asks to be the only one."""
 
@@ -145,12 +149,14 @@ class _Finder:
                 place = replace(place, reached=False)
             elif table := looped_over(node):
                 place, around = place.for_each(table), _with_table(around, table, place)
+            elif node.type == "variable_declarator" and (meant := _aliased(field(node, "value"))):
+                self.aliases[text_of(field(node, "name"))] = meant
             elif helpers and (helper := _helper(node)):
                 name, body = helper
                 yield self.case("", name, False, text_of(node), [body], Place(place.scope))
                 yield from self.registered(body, place, group, around, helpers=False)
                 continue
-            elif call := _registration(node):
+            elif call := _registration(node, self.aliases):
                 names, table, title, rest = call
                 options = " ".join(w for n in rest if n.type == "object" for w in words(n)[0])
                 if _OFF & names or re.search(r'\b(skip|todo) : (true|")', options):
@@ -198,7 +204,21 @@ def _helper(node: Node) -> tuple[str, Node] | None:
     return (text_of(field(node, "name")), body) if body else None
 
 
-def _registration(node: Node) -> tuple[set[str], Node | None, str, list[Node]] | None:
+def _aliased(value: Node | None) -> set[str]:
+    """Returns the names in `test.extend(...)`, or in what runs of `on ? test : test.skip`."""
+    if value and value.type == "ternary_expression":
+        sides = [_aliased(field(value, side)) for side in ("consequence", "alternative")]
+        return min(filter(None, sides), key=lambda names: len(names & _OFF), default=set())
+    found = _VARIANT.fullmatch(text_of(value))
+    if not found or found[1] not in _TESTS | _GROUPS:
+        return set()
+    is_variant = found[2] in _VARIANTS or found[0] == found[1]
+    return set(filter(None, found.groups())) if is_variant else set()
+
+
+def _registration(
+    node: Node, aliases: Mapping[str, set[str]]
+) -> tuple[set[str], Node | None, str, list[Node]] | None:
     """Returns the names, table, title and other arguments of `it.each(table)(title, ...)`."""
     arguments = field(node, "arguments") if node.type == "call_expression" else None
     if not arguments or arguments.type != "arguments" or not (given := parts(arguments)):
@@ -215,7 +235,8 @@ def _registration(node: Node) -> tuple[set[str], Node | None, str, list[Node]] |
         elif function.type in ("member_expression", "identifier"):
             names.append(text_of(field(function, "property") or function))
         function = inner
-    if (_TESTS | _GROUPS).isdisjoint(names) or _NOT_TESTS.fullmatch(names[0]):
+    every = {*names, *aliases.get(names[-1], ())} if names else set()
+    if (_TESTS | _GROUPS).isdisjoint(every) or _NOT_TESTS.fullmatch(names[0]):
         return None
     title, *rest = given
     if title.type in ("string", "template_string"):
@@ -224,4 +245,4 @@ def _registration(node: Node) -> tuple[set[str], Node | None, str, list[Node]] |
         name, rest = text_of(field(title, "name")) or "<anonymous>", given
     else:
         name = "${" + " ".join(words(title)[0]) + "}"
-    return (set(names), table, name, rest) if rest else None
+    return (every, table, name, rest) if rest else None

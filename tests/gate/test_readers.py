@@ -69,6 +69,8 @@ def short(value):
         "test.skipIf(onWindows)('doubles',",
         "t.test('doubles', { timeout: 5 },",
         "Deno.test('doubles',",
+        "const unix = onWindows ? test.skip : test;\nunix('doubles',",
+        "const withDb = test.extend<Db>({\n db: 1 });\nwithDb.each([1])('doubles',",
     ],
 )
 def test_a_test_is_read_however_it_is_registered(head):
@@ -250,6 +252,18 @@ def test_what_cannot_be_read_does_not_hide_or_hold_the_rest_of_its_file():
     text = "def test_new():\n    assert f() ¤ 1\ndef test_a():\n    f()\n    assert f() == 1\n"
     assert not edited(PY, text, "== 1\n", "== 1\n    assert g()\n")
     assert "went from 1 to 0" in edited(PY, text, "    assert f() == 1\n", "")
+
+
+@pytest.mark.parametrize(
+    ("path", "check"),
+    [
+        (GO, "s.Equal(want, got)"),
+        (RS, 'assert_eq!(want, got, "why");'),
+        (JS, "t.deepEqual(want, got);"),
+    ],
+)
+def test_a_value_that_is_compared_with_itself_checks_nothing(path, check):
+    assert "went from 1 to 0" in in_a_test(path, check, check.replace("want", "got"))
 
 
 def test_code_that_is_nested_too_deeply_is_held():
