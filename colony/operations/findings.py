@@ -47,7 +47,4 @@ class JudgeMatch(Operation):
         other = next((b for a, b in matches.possible_matches(plan) if a.id == signal.id), None)
         if other is None:  # No error, since it may have been settled while the turn ran.
             return f"{signal.id} has no possible match to settle. Give the later id of a pair."
-        if self.same:
-            return matches.merge(plan, signal, other, actor)
-        matches.keep_apart(plan, signal)
-        return f"{signal.id} and {other.id} stay apart."
+        return (matches.merge if self.same else matches.keep_apart)(plan, signal, other, actor)

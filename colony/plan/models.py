@@ -446,6 +446,8 @@ class Signal(Fixed):
     """The task that it became, or that already covered it."""
     resembles: Sparse[str] = ""
     """Another source's report that may be of the same thing, but could not be merged with it."""
+    differs_from: Sparse[list[str]] = Field(default_factory=list)
+    """The signals that it resembled, and that were judged to be of something else."""
     dismissed: Sparse[str] = ""
     """A person's reason."""
     not_reproduced: Sparse[str] = ""

@@ -100,7 +100,7 @@ def _delays(plan: Plan, signal: Signal) -> Iterator[tuple[str, str, None]]:
     for revert in _Reverts.of(plan, plan.signals).recent(plan):
         if signal.path and revert.path and overlap(signal.path, revert.path):
             yield "reverted", f"A change to {revert.path} was reverted recently.", None
-    if task := _similar_proposal(plan, signal):
+    if task := similar_proposal(plan, signal):
         yield (
             "lookalike",
             f"It may be {task.id} in other words, unless seen after that lands.",
@@ -110,7 +110,7 @@ def _delays(plan: Plan, signal: Signal) -> Iterator[tuple[str, str, None]]:
         yield "cap", f"The cap on open proposals is {plan.signal_settings.open_proposals}.", None
 
 
-def _similar_proposal(plan: Plan, signal: Signal) -> Task | None:
+def similar_proposal(plan: Plan, signal: Signal) -> Task | None:
     """Finds a proposal that may be this signal in other words.
 
     One that had landed before the signal was last seen does not count, since it did not fix this.
@@ -118,6 +118,8 @@ def _similar_proposal(plan: Plan, signal: Signal) -> Task | None:
     last_seen = max(signal.at, signal.seen_by[-1].iteration)
     for task in tasks_like(plan, signal.text, signal.paths):
         if not task.signals or (task.kind, task.paths) != (signal.kind, [signal.path]):
+            continue
+        if task.signals[0] in signal.differs_from:
             continue
         coming = task.status in ("open", "in-progress") and not shelved(task)
         since = task.done and task.done.by == "landing" and task.done.iteration > last_seen

@@ -1,27 +1,44 @@
 """Finds the pairs of reports that text similarity cannot tell apart, and settles one."""
 
+from collections.abc import Mapping
+
 from colony.plan.models import Actor, Plan, Signal
-from colony.signals.consensus import consider
+from colony.signals.consensus import consider, similar_proposal
 from colony.signals.recording import SIGHTINGS
-from colony.signals.signals import SIGHTING, live, now, revise, state, strength
+from colony.signals.signals import OWED, SIGHTING, live, now, revise, state, strength
 
 
 def possible_matches(plan: Plan) -> list[tuple[Signal, Signal]]:
-    """Returns each unconfirmed signal with the earlier report that it may repeat, bugs first."""
-    unsure = [s for s in live(plan) if s.resembles and state(plan, s) == "open"]
-    known = {signal.id: signal for signal in (*plan.faded, *plan.signals)} if unsure else {}
-    pairs = [
-        (signal, other)
-        for signal in unsure
-        if (other := known.get(_resembled_id(signal)))
-        if state(plan, other) in ("open", "suppressed", "taken")
-    ]
+    """Returns each signal that waits as the possible repeat of another, with that one, bugs first.
+
+    An unconfirmed one may repeat an earlier report, and a confirmed one the source of a proposal.
+    """
+    known = {signal.id: signal for signal in (*plan.faded, *plan.signals)}
+    pairs = [(signal, other) for signal in live(plan) if (other := _match(plan, signal, known))]
     return sorted(pairs, key=lambda pair: all(signal.kind != "bug" for signal in pair))
 
 
-def keep_apart(plan: Plan, signal: Signal) -> None:
-    """Records that the signal is not the report that it resembles."""
-    revise(plan, signal, resembles="", strength=round(strength(plan, signal), 3), at=now(plan))
+def _match(plan: Plan, signal: Signal, known: Mapping[str, Signal]) -> Signal | None:
+    if signal.refusals and signal.refusals[-1].check == "lookalike":
+        task = similar_proposal(plan, signal) if state(plan, signal) == "suppressed" else None
+        return known.get(task.signals[0]) if task else None
+    other = known.get(_resembled_id(signal))
+    if other and state(plan, signal) == "open" and state(plan, other) in ("open", *OWED):
+        return other
+    return None
+
+
+def keep_apart(plan: Plan, signal: Signal, other: Signal, actor: Actor) -> str:
+    """Records that the two are different, which may make a task, and returns a line of reply."""
+    signal = revise(
+        plan,
+        signal,
+        resembles="",
+        differs_from=[*signal.differs_from, other.id],
+        strength=round(strength(plan, signal), 3),
+        at=now(plan),
+    )
+    return f"{signal.id} and {other.id} stay apart. {consider(plan, signal, actor)}".strip()
 
 
 def merge(plan: Plan, signal: Signal, other: Signal, actor: Actor) -> str:
@@ -49,7 +66,8 @@ def merge(plan: Plan, signal: Signal, other: Signal, actor: Actor) -> str:
         resembles="" if kept is signal else kept.resembles,
         not_reproduced=kept.not_reproduced if gone.not_reproduced else "",
     )
-    return f"{gone.id} is now part of {kept.id}. {consider(plan, kept, actor)}".strip()
+    outcome = "" if state(plan, kept) == "resolved" else consider(plan, kept, actor)
+    return f"{gone.id} is now part of {kept.id}. {outcome}".strip()
 
 
 def _resembled_id(signal: Signal) -> str:

@@ -98,6 +98,22 @@ def test_reports_that_a_reviewer_keeps_apart_are_not_asked_about_again(plan):
     assert (possible_matches(plan), len(open_bugs(plan)), len(plan.tasks)) == ([], 2, 1)
 
 
+@pytest.mark.parametrize("landed", [False, True])
+@pytest.mark.parametrize("same", [False, True])
+def test_a_reviewer_settles_a_confirmed_signal_that_resembles_a_proposal(plan, notes, same, landed):
+    confirm(plan, LOGGED)
+    confirm(plan, SHOWN)
+    if landed:
+        wait(plan, 5)
+        gate(plan, "T-002", "landed")
+    assert LOGGED in notes("reviewer") and SHOWN in notes("reviewer")
+
+    do(plan, turn(plan, "reviewer"), JudgeMatch(id="S-002", same=same))
+    made = [task.signals for task in plan.tasks[1:]]
+    assert made == ([["S-001"]] if same else [["S-001"], ["S-002"]])
+    assert (len(plan.signals), notes("reviewer")) == (len(made), "")
+
+
 @pytest.mark.parametrize("seed", range(25))
 def test_report_triage_and_status_agree_and_list_every_unsettled_signal(plan, paths, seed):
     chance, validator = random.Random(seed), turn(plan, "validator", 999)
