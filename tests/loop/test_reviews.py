@@ -7,12 +7,14 @@ import pytest
 
 from colony.agents.turn import TurnOutcome
 from colony.errors import ColonyError
+from colony.jobs.handover import SETUP
 from colony.journal.events import Decided, Judged, TurnEnded, TurnStarted
 from colony.loop import reviews
 from colony.loop.agent_picker import AgentPicker, Choice
 from colony.loop.gate_effects import apply_decision
 from colony.loop.prompts import Prompts
 from colony.loop.review_prompt import review_section
+from colony.loop.role_notes import role_notes
 from colony.loop.schedule import SchedulerInput, closing_turn, next_turn
 from colony.loop.turn_effects import BeginTurn, apply_verdict, end_turn, verdict_events
 from colony.loop.unread import ListOldLandings, record_landing
@@ -25,6 +27,7 @@ from colony.plan.models import (
     Hold,
     Noticing,
     Plan,
+    Promise,
     Sighting,
     Signal,
     Task,
@@ -34,6 +37,7 @@ from colony.plan.summary import agent_summary
 from colony.project.goal import Goal
 from colony.project.options import Options
 from colony.settings import Limits, Sensor, Settings
+from colony.signals.lessons import MEMORY
 from tests.support.clis import cli_environment
 from tests.support.colonies import Colony
 from tests.support.model import Model, say, shell
@@ -192,6 +196,9 @@ def test_a_full_assignment_keeps_to_the_prompt_budget(tmp_path, role, holds, rem
     plan.queue = [change(n + 1, holds=losses, note=long, noticing=untested) for n in range(holds)]
     lesson = {"kind": "pattern", "text": long[:900], "strength": 1, "at": 0}
     plan.signals = [Signal(id=f"S-{n}", seen_by=[Sighting()], **lesson) for n in range(9)]
+    bug = lesson | {"kind": "bug", "path": long, "resembles": "S-9: it", "seen_by": [Sighting()]}
+    plan.signals += [Signal(id=f"S-{n}", **bug) for n in range(9, 99)]
+    plan.promises = [Promise(index=n, text=long[:remarks]) for n in range(200)]
     plan.unread = [
         Unread(commit=f"{n:x<40}", task="T-100", remarks=long[:remarks]) for n in range(50)
     ]
@@ -201,6 +208,8 @@ def test_a_full_assignment_keeps_to_the_prompt_budget(tmp_path, role, holds, rem
     prompt = Prompts(tmp_path).render(plan, turn, assignment.task, Goal(""), sensors=sensors)
 
     assert turn.role == role and len((prompt + summary).encode()) <= 8000
+    notes = role_notes(plan, role, Goal(""), journal=None)
+    assert notes and len((prompt + notes + summary).encode()) + SETUP + MEMORY <= 10_000
     assert all(f"- {commit[:10]} T-100" in prompt for commit in turn.reads)
     assert all(f"{each.task}: " in prompt for each in assignment.judges)
 
