@@ -254,8 +254,8 @@ def _regressed(event: Regressed) -> EventText:
         text=f"Regression in {join_first(event.sensors)}: {blame}; {action[event.action]}",
         detail=event.detail,
         evidence=[
-            *([f"the evidence against it adds up to {event.score:.2f} of 1"] if suspect else []),
             *(f"{piece.name} {piece.points:+.2f}" for piece in event.evidence),
+            *([f"the evidence against it adds up to {event.score:.2f} of 1"] if suspect else []),
         ],
     )
 
