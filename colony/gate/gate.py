@@ -28,6 +28,7 @@ from colony.gate.candidate import (
 from colony.gate.entry import Entry, Rejection, refusing_unreadable
 from colony.gate.incoming import Incoming, MergeTest
 from colony.gate.merging import Resolving
+from colony.gate.messages.writer import MessageWriter
 from colony.gate.noticing import check_noticing
 from colony.gate.policy import Policy
 from colony.gate.proven import ProvenSensors, no_test_sensor
@@ -80,10 +81,11 @@ class Gate:
         scope: str = "",
     ) -> None:
         self._repo, self._branch, self._journal, self._settings = repo, branch, journal, settings
-        self._secrets, self._measure = secrets, measure
+        self._measure = measure
         self._state = GateState(journal, settings)
         self._runner = SensorRunner(repo, measure, "gate", self._state)
         self._tip = Tip(repo, branch, self._state, self._runner, settings, scope)
+        self._messages = MessageWriter(branch, self._state, measure, secrets)
         self._policy = Policy(settings.gate, repo.checkout, protected, secrets)
         self._background = BackgroundSensors(
             repo, self._state, SensorRunner(repo, measure, "watch", self._state), settings
@@ -100,6 +102,7 @@ class Gate:
             breaker.move(self._journal, breaker.restarted)
             self._follow(fresh=True)
             self._tip.update_evidence()
+            self._messages.learn()
         return self._state.now.health()
 
     def prove(self) -> ProvenSensors:
@@ -261,7 +264,7 @@ class Gate:
         if not batch:
             return later
         first, alone = batch[0], len(batch) == 1
-        diff = merging.batch_commit(self._repo, tip, batch)
+        diff = merging.batch_commit(self._repo, tip, batch, self._messages)
         candidate = None
         try:
             with refusing_unreadable("baseline"):
@@ -303,8 +306,12 @@ class Gate:
             for entry in batch:
                 landing.reject(state, entry, verdict, candidate)
             return later
-        landed = landing.land(self._branch, state, batch, candidate, holds)
-        return later if landed else [batch, *later]
+        return later if self._land(batch, candidate, holds) else [batch, *later]
+
+    def _land(self, batch: list[Entry], candidate: Candidate, holds: list[Hold]) -> bool:
+        if landed := landing.land(self._branch, self._state, batch, candidate, holds):
+            self._messages.warn_of_refusals(candidate.diff.new)
+        return landed
 
     def _enter(self, change: Change) -> Entry:
         commit, parent = change.commit, next(iter(self._repo.parents(change.commit)), change.commit)
@@ -388,7 +395,7 @@ class Gate:
     def _merge(self, entry: Entry, onto: str) -> None:
         """Makes the change a commit on `onto`, and screens it again as it would land."""
         repo, settings = self._repo, self._settings
-        merged = merging.merge(repo, entry, onto, self._secrets, settings, self._runner.regenerate)
+        merged = merging.merge(repo, entry, onto, self._messages, settings, self._runner.regenerate)
         if merged is None:
             raise self._nothing_to_land(entry)
         entry.merged = merged
@@ -477,7 +484,7 @@ class Gate:
     def _land_incoming(self, tip: str, commit: str, title: str, *, excuses: bool) -> None:
         """Lands the merge of other people's commits if it passes the sensors. Nothing holds it."""
         incoming = Incoming.of(self._repo, tip, commit)
-        diff = incoming.merge(title, self._settings, self._runner.regenerate)
+        diff = incoming.merge(title, self._messages, self._settings, self._runner.regenerate)
         self._land_merge([], MergeTest(self._tip, incoming, excuses).passed(diff), [])
 
     def _land_resolution(self, entry: Entry, commit: str) -> Groups:
@@ -487,7 +494,7 @@ class Gate:
         try:
             with refusing_unreadable("baseline"):
                 diff = merging.merge(
-                    repo, entry, tip, self._secrets, settings, self._runner.regenerate
+                    repo, entry, tip, self._messages, settings, self._runner.regenerate
                 )
                 assert diff
                 incoming = Incoming.of(repo, tip, commit)
@@ -508,7 +515,7 @@ class Gate:
 
     def _land_merge(self, batch: list[Entry], candidate: Candidate, holds: list[Hold]) -> bool:
         """Lands a merge, after which the sensors are those that it calls for."""
-        landed = landing.land(self._branch, self._state, batch, candidate, holds)
+        landed = self._land(batch, candidate, holds)
         if landed and candidate.coverage.proven:
             self._tip.adopt(candidate.coverage.proven)
         return landed

@@ -16,11 +16,12 @@ from colony.gate.candidate import (
 )
 from colony.gate.coverage import Coverage
 from colony.gate.entry import Rejection
+from colony.gate.messages.subjects import Draft
+from colony.gate.messages.writer import MessageWriter
 from colony.gate.proven import ProvenSensors
 from colony.gate.tip import Tip
 from colony.git.diff import Diff
 from colony.git.history import shared_point
-from colony.git.message import commit_message
 from colony.git.repo import Repo
 from colony.holds.missing_tests import Moves, new_ids
 from colony.holds.weakened_tests import Sources, compare
@@ -59,7 +60,9 @@ class Incoming:
         """Returns all that it brings as one commit, which is carried to a tip as any change is."""
         return self.repo.commit(self.commit, [self.fork], "What the merge brings")
 
-    def merge(self, title: str, settings: Settings, regenerate: Regenerate | None) -> Diff:
+    def merge(
+        self, title: str, messages: MessageWriter, settings: Settings, regenerate: Regenerate | None
+    ) -> Diff:
         """Returns the way from the tip to the merge, which is a fast-forward where it can be."""
         repo, parents = self.repo, [self.tip, self.commit]
         if repo.is_ancestor(self.tip, self.commit):
@@ -68,8 +71,8 @@ class Incoming:
         if merged.conflicts:
             reason = f"They conflict with landed work in {join_first(merged.conflicts)}."
             raise Rejection("merge", "conflict", reason, conflicts=merged.conflicts)
-        message = commit_message(title, "", {})
-        return Diff(repo, self.tip, repo.commit(merged.tree, parents, message, sign=True))
+        draft = Draft(title, is_merge=True)
+        return Diff(repo, self.tip, messages.commit(merged.tree, parents, draft, {}))
 
     def own_edits(self, resolved: str, settings: Settings) -> Diff:
         """Returns what a resolution changes in the plain merge, whose conflicts are the tip's."""

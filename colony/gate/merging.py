@@ -1,17 +1,17 @@
 """Puts changes on the tip: a commit for each, and for several a merge commit over them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from posixpath import dirname
 
 from colony.gate.entry import Entry, Rejection
+from colony.gate.messages.subjects import Draft
+from colony.gate.messages.writer import MessageWriter
 from colony.git.diff import Diff
 from colony.git.merge import landed_since
-from colony.git.message import commit_message
 from colony.git.repo import Repo
 from colony.jobs.merge import Carried, Regenerate, carry, merge_note
 from colony.plan.models import ChangeKind
-from colony.sandbox.secrets import mask
 from colony.settings import Settings
 from colony.text import join_first
 
@@ -29,7 +29,7 @@ def merge(
     repo: Repo,
     entry: Entry,
     onto: str,
-    secrets: Sequence[str],
+    messages: MessageWriter,
     settings: Settings,
     regenerate: Regenerate,
 ) -> Diff | None:
@@ -54,26 +54,31 @@ def merge(
         return None
     trailers = {"Colony-Task": change.task} if change.task else {}
     trailers |= {"Colony-Role": change.role, "Colony-Iteration": str(change.iteration)}
+    draft = Draft(
+        change.title, entry.written.paths, change.message or change.note, bool(change.merges)
+    )
     if entry.undoes:
         trailers["Colony-Reverts"] = change.commit
-    body = change.message or change.note
-    message = commit_message(mask(change.title, secrets), mask(body, secrets), trailers)
+        draft = replace(draft, title=_subject(repo, change.commit), reverts=change.commit)
     parents = [onto, change.merges] if change.merges else [onto]
-    return Diff(repo, onto, repo.commit(merged.tree, parents, message, sign=True))
+    return Diff(repo, onto, messages.commit(merged.tree, parents, draft, trailers))
 
 
-def batch_commit(repo: Repo, tip: str, batch: Sequence[Entry]) -> Diff:
+def batch_commit(repo: Repo, tip: str, batch: Sequence[Entry], messages: MessageWriter) -> Diff:
     """Makes the one commit that is tested for a batch, and that lands if it passes."""
     if len(batch) == 1:
         return batch[0].merged
     last = batch[-1].merged.new
     names = [entry.change.task or entry.change.role for entry in batch]
-    subjects = [repo.message(entry.merged.new).partition("\n")[0] for entry in batch]
-    body = "\n".join(f"{name}: {subject}" for name, subject in zip(names, subjects, strict=True))
-    message = commit_message(
-        f"Land {join_first(names, 6)}", body, {"Colony-Batch": str(len(batch))}
-    )
-    return Diff(repo, tip, repo.commit(repo.tree(last), [tip, last], message, sign=True))
+    subjects = [_subject(repo, entry.merged.new) for entry in batch]
+    body = "\n".join(f"- {subject} ({name})" for name, subject in zip(names, subjects, strict=True))
+    draft = Draft(f"Land {join_first(names, 6)}", body=body, is_merge=True)
+    trailers = {"Colony-Batch": str(len(batch))}
+    return Diff(repo, tip, messages.commit(repo.tree(last), [tip, last], draft, trailers))
+
+
+def _subject(repo: Repo, commit: str) -> str:
+    return repo.message(commit).partition("\n")[0]
 
 
 def require_no_one_ahead(

@@ -29,6 +29,7 @@ _REFERENCE = re.compile(
 )
 _NOTE = re.compile(r"(?:[-*] )?\**(BREAKING[ -]CHANGE|DEPRECATED)S?\**:\** *(.*)")
 _NEW_BODY = re.compile(r"^[#*`_ ]*commit message[*`_]*:[*`_]*", re.IGNORECASE | re.MULTILINE)
+_SUBJECT = re.compile(r"^```(?s:.*?)^```|^[*_]*Subject[*_]*:[*_]* *(`?)(.+?)\1 *$\n*", re.MULTILINE)
 _FENCED = re.compile(r"\A```\w*\n(.*)\n```\Z", re.DOTALL)
 
 
@@ -52,15 +53,30 @@ def revise(earlier: Message | None, said: str, *, edited: bool, done: bool) -> M
     return Message(text=text, complete=earlier.complete or done)
 
 
-def commit_message(title: str, body: str, trailers: Mapping[str, str]) -> str:
-    """Builds a message in which only the body's footers and `trailers` are trailers."""
+def split_subject(text: str) -> tuple[str, str]:
+    """Returns the last subject that a message offers after "Subject:", and the rest of it."""
+    offered = [found[2] for found in _SUBJECT.finditer(text) if found[2]]
+    rest = _SUBJECT.sub(lambda found: "" if found[2] else found[0], text)
+    return "".join(offered[-1:]), rest.strip()
+
+
+def commit_message(
+    title: str, body: str, trailers: Mapping[str, str], width: int = 72, limit: int | None = None
+) -> str:
+    """Builds a message in which only the body's footers and `trailers` are trailers.
+
+    Prose is wrapped at `width`. A line of code or a long word is broken only to keep to `limit`.
+    """
     subject = _SPECIAL_SUBJECT.sub("> ", one_line(title, TITLE_BYTES)) or "Untitled change"
     prose, footers = split_footers(body)
-    text = _SPECIAL.sub("> ", "\n".join(map(_wrapped, clip(prose, BODY_BYTES).splitlines())))
+    room = limit - 2 if limit else None  # Any line may yet be quoted.
+    width = min(width, room or width)
+    rows = [_wrapped(row, width, room) for row in clip(prose, BODY_BYTES).splitlines()]
+    text = _SPECIAL.sub("> ", "\n".join(rows))
     # Release tools look for this spelling. Git allows no space in a trailer's name, and would take
     # none of the paragraph for trailers.
-    breaking = [_folded(footer) for footer in footers if footer.startswith(BREAKING)]
-    last = [_folded(footer) for footer in footers if not footer.startswith(BREAKING)]
+    breaking = [_folded(footer, width) for footer in footers if footer.startswith(BREAKING)]
+    last = [_folded(footer, width) for footer in footers if not footer.startswith(BREAKING)]
     last += [f"{name}: {one_line(value)}" for name, value in trailers.items()]
     if not last:  # Git reads trailers from the last paragraph, which is then the agent's.
         text = _LAST_PARAGRAPH_TRAILER.sub("> ", text)
@@ -111,20 +127,26 @@ def _first_of(footers: Iterable[str]) -> list[str]:
     return sorted(dict.fromkeys(footers), key=lambda footer: not _NOTE.match(footer))[:FOOTERS]
 
 
-def _folded(footer: str) -> str:
+def _folded(footer: str, width: int) -> str:
     """Wraps a footer. Git joins an indented line to the one before, and takes it for no trailer."""
     if not _NOTE.match(footer):
         return footer
     return textwrap.fill(
-        footer, 72, subsequent_indent=" ", break_long_words=False, break_on_hyphens=False
+        footer, width, subsequent_indent=" ", break_long_words=False, break_on_hyphens=False
     )
 
 
-def _wrapped(row: str) -> str:
-    """Wraps prose at git's usual width. An indented line is code, and stays whole."""
-    if row[:1].isspace():
-        return row.rstrip()
-    indent = "  " if row.startswith(("- ", "* ")) else ""
-    return textwrap.fill(
-        row, 72, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+def _wrapped(row: str, width: int, limit: int | None) -> str:
+    """Wraps prose. An indented line is code, and stays whole unless it is over the limit."""
+    rows = [row.rstrip()]
+    if not row[:1].isspace():
+        indent = "  " if row.startswith(("- ", "* ")) else ""
+        rows = textwrap.wrap(
+            row, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+        )
+    return "\n".join(
+        textwrap.fill(each, limit, subsequent_indent="    ", break_on_hyphens=False)
+        if limit and len(each) > limit
+        else each
+        for each in rows
     )

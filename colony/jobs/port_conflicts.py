@@ -30,7 +30,7 @@ def run_sensors_despite_conflicts(
     """Runs a job's sensors, and each that found a port in use again with that port to itself."""
     readings = run_sensors(job, context, cancelled)
     for name, reading in readings.items():
-        if lines := _complaints(reading, _IN_USE):
+        if name in job.sensors and (lines := _complaints(reading, _IN_USE)):
             alone = job.model_copy(update={"sensors": {name: job.sensors[name]}})
             readings[name] = _run_again(alone, lines, context, cancelled)[name]
     return readings

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from colony.jobs import environment
 from colony.jobs.attempt import Attempt
+from colony.jobs.commit_hook import HookTrial, try_messages
 from colony.jobs.context import JobContext
 from colony.jobs.regenerate import Regeneration, regenerate
 from colony.jobs.slot import GATE_SLOTS, Slot
@@ -46,6 +47,8 @@ class SensorJob(Record):
     """Files to give a syntax error after set-up, to see whether the sensors notice."""
     regenerate: Regeneration | None = None
     """A command to run in place of sensors. The one reading has the files that it wrote."""
+    hook: HookTrial | None = None
+    """Commit messages to try on the project's hook, in place of sensors."""
 
 
 def run_sensors(
@@ -55,6 +58,8 @@ def run_sensors(
     slot = Slot(context, job.slot, job.setup)
     if job.regenerate:
         return {job.regenerate.command: regenerate(slot, job.commit, job.regenerate, cancelled)}
+    if job.hook:
+        return try_messages(slot, job.commit, job.hook, cancelled)
     if job.slot not in GATE_SLOTS:
         Attempt(context, slot, "").rescue()
     readings = {}

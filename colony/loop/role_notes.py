@@ -1,12 +1,14 @@
-"""Tells the planner, the validator and the reviewer of promises, bugs and possible matches."""
+"""Tells each role what it needs of promises, bugs, possible matches and commit subjects."""
 
 from collections.abc import Sequence
 
+from colony.gate.messages.convention import KEY, Convention
+from colony.gate.messages.subjects import needs_subject
 from colony.gate.promises import TipTests
 from colony.gate.state import load_snapshot
 from colony.journal.store import Journal
 from colony.loop.replanning import goal_diff
-from colony.plan.models import Plan, Signal
+from colony.plan.models import Plan, Signal, Task
 from colony.plan.promises import promise_line, promised
 from colony.plan.roles import Role
 from colony.project.goal import Goal
@@ -44,9 +46,15 @@ MATCHES_ASK = (
     "Is each pair one problem in other words? Answer in your batch with `same ID yes` or `same ID "
     "no`, giving the pair's first id."
 )
+TITLES_ASK = "Write each task's title that way."
+SUBJECT_ASK = (
+    "If you change files, begin your last message with a line `Subject: ...` in that form."
+)
 
 
-def role_notes(plan: Plan, role: str, goal: Goal, journal: Journal) -> str:
+def role_notes(
+    plan: Plan, role: str, goal: Goal, journal: Journal, task: Task | None = None
+) -> str:
     """Returns the paragraphs that end this role's assignment, each after a blank line."""
     parts = []
     if role == Role.BOOTSTRAP and plan.tasks:
@@ -58,6 +66,7 @@ def role_notes(plan: Plan, role: str, goal: Goal, journal: Journal) -> str:
     elif role == Role.REVIEWER and (pairs := possible_matches(plan)[:MATCHES]):
         lines = [f"- {_report(one, 140)}\n  {_report(other, 140)}" for one, other in pairs]
         parts = ["\n".join([MATCHES_ASK, *lines])]
+    parts.append(_convention(journal.load(KEY, Convention) or Convention(), role, task))
     return "".join(f"\n\n{part}" for part in parts if part)
 
 
@@ -84,6 +93,17 @@ def named_tests_note(before: Plan, after: Plan, journal: Journal) -> str:
             "promise's tests again.",
         )
     return clip("\n".join(lines), 8000)
+
+
+def _convention(convention: Convention, role: str, task: Task | None) -> str:
+    """Tells the planner how to write titles, and an author whose title will not do as a subject."""
+    if not (described := convention.describe()):
+        return ""
+    if role == Role.BOOTSTRAP:
+        return f"{described} {TITLES_ASK}"
+    is_author = role in (Role.IMPLEMENTER, Role.SIMPLIFIER, Role.VALIDATOR)
+    is_asked = is_author and needs_subject(convention, task.title if task else "")
+    return f"{described} {SUBJECT_ASK}" if is_asked else ""
 
 
 def _for_replanning(plan: Plan, diff: str) -> list[str]:

@@ -229,7 +229,7 @@ class TurnRunner:
             verdict=self._failed_verdict() if turn.role == Role.IMPLEMENTER and not task else "",
             gaps=self._gaps() if turn.role == Role.SCOUT else "",
         )
-        return prompt.rstrip("\n") + role_notes(plan, turn.role, goal, self.journal) + "\n"
+        return prompt.rstrip("\n") + role_notes(plan, turn.role, goal, self.journal, task) + "\n"
 
     def _handover(self, plan: Plan, turn: Turn, task: Task | None) -> Handover:
         """The task's paths and the lessons, which the job checks against the code."""

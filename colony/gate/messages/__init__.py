@@ -1,0 +1,1 @@
+"""The messages of the commits that land, in the project's own convention."""
