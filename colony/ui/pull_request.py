@@ -1,4 +1,4 @@
-"""Pushes the plan's branch, and keeps the report in its pull request."""
+"""Pushes the plan's branch, and keeps the description in its pull request up to date."""
 
 import json
 import os
@@ -10,6 +10,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from colony.errors import ColonyError
+from colony.gate.messages.convention import KEY, Convention
+from colony.gate.messages.subjects import Draft, write_subject
 from colony.git.branch import Branch
 from colony.git.refs import tip_ref
 from colony.git.remote import checked_base, choose_remote, hosted_name, push_branch
@@ -18,12 +20,12 @@ from colony.journal import queries
 from colony.journal.store import Journal
 from colony.paths import ProjectPaths
 from colony.plan.models import Plan
-from colony.project.goal import read_goal
+from colony.project.goal import Goal, read_goal
 from colony.project.run_goal import saved_goal
 from colony.reports.base import command, read_plan, short
-from colony.reports.report import report
+from colony.reports.pull_request import Brought, brought, pull_request_document
 from colony.text import clip, one_line, strip_controls
-from colony.ui.markdown import body
+from colony.ui.markdown import render
 
 START, END = "<!-- colony report -->", "<!-- end of colony report -->"
 SECONDS = 120
@@ -48,7 +50,10 @@ def publish(
     tip = branch.tip()
     yield from branch.notices()
     target, behind = checked_base(repo, remote, name, tip, target)
-    text = f"{START}\n\n{body(report(paths))}\n\n{END}"
+    goal = _goal(paths, plan)
+    changes = brought(paths, plan, repo, tip, repo.resolve(f"refs/remotes/{remote}/{target}"))
+    text = f"{START}\n\n{render(pull_request_document(paths, plan, goal, changes))}\n\n{END}"
+    title = _title(paths, plan, goal, changes)
 
     push_branch(repo, remote, tip, name)
     yield f"Pushed {name} ({short(tip)}) to {remote}."
@@ -58,7 +63,7 @@ def publish(
     if branch.diverged():
         yield f"Your own commits on {name} are not merged with Colony's yet, and were not pushed."
     if existing is None:
-        options = [f"--head={name}", f"--base={target}", f"--title={_title(paths, plan)}"]
+        options = [f"--head={name}", f"--base={target}", f"--title={title}"]
         flags = ["--draft"] if draft else []
         url = gh.pr("create", *options, "--body-file=-", *flags, stdin=text)
         yield f"Opened {url.strip()}"
@@ -83,14 +88,22 @@ def _landed(paths: ProjectPaths, plan: Plan) -> Branch:
     return branch
 
 
-def _title(paths: ProjectPaths, plan: Plan) -> str:
+def _goal(paths: ProjectPaths, plan: Plan) -> Goal | None:
     file = paths.checkout / plan.goal_file
-    goal = saved_goal(paths) or (read_goal(file) if file.is_file() else None)
-    return (goal and goal.title) or one_line(plan.branch_name)
+    return saved_goal(paths) or (read_goal(file) if file.is_file() else None)
+
+
+def _title(paths: ProjectPaths, plan: Plan, goal: Goal | None, changes: Brought) -> str:
+    """The goal's title in the project's convention, since a squash makes it a commit's subject."""
+    with Journal(paths.state) as journal:
+        convention = journal.load(KEY, Convention) or Convention()
+    title = (goal and goal.title) or one_line(plan.branch_name)
+    draft = Draft(title, changes.paths, goal.text if goal else "")
+    return write_subject(convention, draft, plan.branch_name)[0]
 
 
 def _replaced(old: str, new: str) -> str:
-    """A pull request's body with the report replaced. What a person wrote around it stays."""
+    """A pull request's body with Colony's part replaced. What a person wrote around it stays."""
     before, _, rest = old.partition(START)
     after = rest.rpartition(END)[2] if END in rest else ""
     return f"{before.rstrip()}\n\n{new}{after}".strip()

@@ -11,9 +11,12 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from colony.errors import ColonyError
+from colony.gate.messages.convention import KEY, learn
+from colony.journal.store import Journal
 from colony.paths import ProjectPaths
+from colony.plan import models as m
 from colony.ui.pull_request import publish
-from tests.support.nights import Night
+from tests.support.nights import Night, with_commits
 from tests.support.repos import commit, git
 
 BRANCH, OWN = "colony/ledger", "refs/colony/p1/tip"
@@ -41,6 +44,7 @@ def night(tmp_path):
     night.commit = commit(night.path, {"ledger.py": "pass\n"})
     git(night.path, "update-ref", OWN, night.commit)
     git(night.path, "switch", "-q", "main")
+    night.following = {night.tip: night.commit}
     night.start()
     task = night.task("Add $(touch x) and @someone")
     night.turn("implementer", task)
@@ -79,7 +83,7 @@ def refused(night, message, **options):
     assert not pushed(night)
 
 
-def test_it_pushes_and_opens_with_the_report_as_body(night, gh):
+def test_it_pushes_and_opens_with_a_description(night, gh):
     (gh / "open").write_text(json.dumps([OPEN | {"isCrossRepository": True}]))
     assert pr(night, draft=True).endswith("Opened the-address")
     arguments, body = calls(gh)[-1]
@@ -90,6 +94,56 @@ def test_it_pushes_and_opens_with_the_report_as_body(night, gh):
     assert "touch x" in body and "@someone" not in body
     assert pushed(night) == night.commit
     assert git(night.path, "branch", "--show-current") == "main"
+
+
+def test_the_title_follows_the_convention(night, gh):
+    with Journal(night.paths.state, create=True) as journal:
+        journal.save(KEY, learn(["feat: add a", "fix: mend b"]))
+    pr(night)
+    assert "--title=feat: keep a household ledger" in calls(gh)[-1][0]
+
+
+def test_the_body_covers_every_run_and_stays_short(tmp_path, gh):
+    night = Night(with_commits(tmp_path / "ledger", 204))
+    night.plan.promises = [m.Promise(index=n, text=f"Promise {n} | holds") for n in range(1, 41)]
+    hold = m.Hold(kind="test-gone", subject="tests/test_old.py::test_it")
+    landed = []
+    for n in range(203):
+        if n % 100 == 0:
+            night.start()
+        task = night.task(f"Task {n} <b>")
+        night.turn("implementer", task)
+        said = f"Subject: feat: x\n\nReason {n}, closes #1 for @me. {'word ' * 200}\n\nDetails."
+        noticing = m.Noticing(unnoticed=[f"a.py::f{n}"], noticed=[f"a.py::f{n - 1}"] * (n % 2))
+        change = night.change(task, message=said, noticing=noticing)
+        if n % 10 == 5:
+            change.holds, change.approval = [hold], m.Approval(reason=f"Obsolete {n}.")
+        night.land(task, change, tests=50 if n in (0, 1, 2, 3) else 1)
+        landed.append(night.tip)
+    revert = night.change(night.plan.tasks[2], kind="revert", commit=landed[2])
+    night.decide(revert, "landed", commit=night.following[night.tip])
+    night.plan.unread = [m.Unread(commit=commit, lines=9) for commit in landed[:5]]
+    night.task("Never begun")
+    night.end("stopped", "Out of turns.")
+    night.save()
+    checkout, remote = night.paths.checkout, tmp_path / "remote.git"
+    git(tmp_path, "init", "-q", "--bare", remote)
+    git(checkout, "remote", "add", "origin", remote)
+    git(checkout, "push", "-q", "origin", f"{landed[1]}:refs/heads/main")
+
+    pr(night)
+    body = calls(gh)[-1][1]
+
+    assert len(body) < 7000 and len(body.splitlines()) < 100
+    assert "Not validated" in body and "What changed, and why (200)" in body
+    assert "Reason 3," in body and "And 192 smaller changes" in body
+    assert not any(f"Task {n} " in body for n in (0, 1, 2)), "merged already, or reverted"
+    assert "Approved exceptions (20)" in body and "Obsolete 195." in body
+    assert "And 15 earlier" in body and "test gone (15)" in body
+    assert "40 not shown" in body and "| Promise 1 \\| holds | not shown |" in body
+    assert "101 functions that no test notices: a.py::f3, a.py::f5," in body
+    assert "2 landings that no reviewer read" in body and "1 task not done: T-204" in body
+    assert not any(text in body for text in ("<b>", "@me", "#1", "Subject:", "Details"))
 
 
 def test_an_update_keeps_what_a_person_wrote(night, gh):

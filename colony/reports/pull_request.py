@@ -1,0 +1,233 @@
+"""What a colleague needs to know of the branch, in a screen or two however much has landed."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from colony.git.history import shared_point
+from colony.git.message import split_footers, split_subject
+from colony.git.repo import Repo
+from colony.journal.events import Decided, Proved
+from colony.journal.store import Journal
+from colony.paths import ProjectPaths
+from colony.plan.models import ChangeKind, Plan
+from colony.project.goal import Goal
+from colony.project.standing import standing
+from colony.reports import phrases
+from colony.reports.base import plan_store, short
+from colony.reports.document import Document, Item, Section
+from colony.reports.event_text import reading, who
+from colony.reports.promises import Promises, promises, promises_section
+from colony.reports.proof import ProofView, doubts_section, proof
+from colony.text import join_first, one_line, plural
+
+CHANGES = 8
+PROMISES = 10
+EXCEPTIONS = 5
+NAMES = 5
+SENTENCE = 200
+"""In bytes, like the two below."""
+PARAGRAPH = 400
+NAME = 80
+
+
+@dataclass(frozen=True)
+class Brought:
+    """What a merge of the branch would bring."""
+
+    landings: dict[str, Decided]
+    """By the commit that each landed as, oldest first. Without those that were reverted."""
+    commits: dict[str, str]
+    """The commit that has each of them now."""
+    others: int
+    """How many commits are no landing of this plan's."""
+    lost_work: bool
+    """A person has taken off the branch a commit by which a task counts as done."""
+    paths: Sequence[str]
+    added: int
+    removed: int
+
+
+def brought(paths: ProjectPaths, plan: Plan, repo: Repo, tip: str, base: str | None) -> Brought:
+    """Returns what `tip` has and the commit `base` lacks, over every run."""
+    branch = standing(paths, plan)
+    fork = shared_point(repo, tip, base) if base else branch and branch.fork
+    span = (tip, f"^{fork}") if fork else (tip,)
+    ahead = set(repo.store.text("rev-list", "--no-merges", *span, "--").split())
+    with Journal(paths.state) as journal:
+        landed = {one.commit: one for one in journal.events(Decided) if one.result == "landed"}
+    moved, gone = (branch.rewritten, branch.removed) if branch else ({}, set())
+    commits = {commit: moved.get(commit, commit) for commit in landed if commit}
+    others = len(ahead.difference(commits.values()))
+    kept: dict[str, Decided] = {}
+    for commit, now in commits.items():
+        change = landed[commit].change
+        is_merged_in = change.merges and not (fork and repo.is_ancestor(now, fork))
+        if commit in gone or not (now in ahead or is_merged_in):
+            continue
+        if change.kind == ChangeKind.REVERT and change.commit in kept:
+            del kept[change.commit]
+        else:
+            kept[commit] = landed[commit]
+    files = repo.changes(fork or repo.empty_tree, tip)
+    lines = sum(file.added for file in files), sum(file.removed for file in files)
+    lost = bool(branch and branch.removed_tasks(plan_store(paths).read()))
+    return Brought(kept, commits, others, lost, [file.path for file in files], *lines)
+
+
+def pull_request_document(
+    paths: ProjectPaths, plan: Plan, goal: Goal | None, branch: Brought
+) -> Document:
+    """Says what changed and why, what shows it, what was excused, and what is not proven."""
+    unread = [one for one in plan.unread if one.commit in branch.landings]
+    with Journal(paths.state) as journal:
+        evidence = proof(plan.model_copy(update={"unread": unread}), journal, journal.run, set(), 5)
+        evidence.trust = journal.latest(Proved)
+        promised = promises(paths, plan, journal)
+    changes = {c: one for c, one in branch.landings.items() if not one.change.merges}
+    tests = sum(one.tests_added for one in changes.values())
+    facts = [
+        f"+{branch.added:,} -{branch.removed:,} in {plural(len(branch.paths), 'file')}",
+        f"{plural(tests, 'test')} added",
+        "written by agents, through Colony's gate",
+    ]
+    sections = [
+        _changes_section(changes, branch),
+        _promises_section(promised, evidence),
+        _exceptions_section(list(branch.landings.values())),
+        _doubts_section(plan, evidence, branch),
+    ]
+    headline = _headline(evidence, is_removed=branch.lost_work)
+    return Document(headline, "plain", facts, _purpose(goal), [], sections)
+
+
+def _headline(evidence: ProofView, *, is_removed: bool) -> str:
+    found = evidence.validation
+    if found is None or found.passed is None:
+        return "Not validated against the goal"
+    if not found.passed:
+        return "The validator found the goal not met"
+    if found.landings_since or is_removed:
+        return "Changed since the validator found the goal met"
+    return "The validator found the goal met"
+
+
+def _purpose(goal: Goal | None) -> str:
+    """Returns the goal's first paragraph of prose."""
+    text = re.sub(r"(?s)\A---\n.*?\n---\n", "", goal.text) if goal else ""
+    return _first_paragraph(re.sub(r"(?m)^#.*", "", text), PARAGRAPH)
+
+
+def _first_paragraph(text: str, limit: int) -> str:
+    return one_line(text.strip().partition("\n\n")[0], limit)
+
+
+def _changes_section(changes: dict[str, Decided], branch: Brought) -> Section:
+    """Lists the largest changes in the order in which they landed, and says where the rest are."""
+    by_size = sorted(changes, key=lambda commit: -changes[commit].added - changes[commit].removed)
+    shown, rest = set(by_size[:CHANGES]), by_size[CHANGES:]
+    items = [_change_item(one, branch.commits[c]) for c, one in changes.items() if c in shown]
+    if rest:
+        places = Counter(
+            place
+            for commit in rest
+            for place in {"".join(path.partition("/")[:2]) for path in changes[commit].files}
+        )
+        where = _names([f"{place} ({count:,})" for place, count in places.most_common()])
+        title = f"And {plural(len(rest), 'smaller change')}, each with its reason in its commit"
+        items.append(Item(title, text=where and f"In {where}"))
+    if branch.others:
+        items.append(Item(f"And {plural(branch.others, 'commit')} that Colony did not land here"))
+    return Section(f"What changed, and why ({len(changes):,})", items)
+
+
+def _change_item(landing: Decided, commit: str) -> Item:
+    change = landing.change
+    title = f'Revert "{change.title}"' if change.kind == ChangeKind.REVERT else change.title
+    prose, footers = split_footers(split_subject(change.message or change.note)[1])
+    breaking = [one_line(each, SENTENCE) for each in footers if each.startswith("BREAKING")]
+    why = "\n".join([_first_paragraph(prose, SENTENCE), *breaking[:1]])
+    return Item(one_line(title, 120), short(commit), text=why)
+
+
+def _promises_section(promised: Promises, evidence: ProofView) -> Section:
+    """Tabulates the promises, with those that no test shows first, under the sensors' readings."""
+    full = promises_section(promised)
+    pairs = sorted(zip(promised.items, full.items, strict=True), key=lambda p: p[1].tone == "good")
+    rows = [
+        [
+            one_line(promise.text, 140),
+            item.label,
+            _names([test.name for test in promise.tests], 2) or one_line(promise.tried, NAME),
+        ]
+        for promise, item in pairs[:PROMISES]
+    ]
+    checks = [f"{one_line(sensor.name, 40)} ({reading(sensor)})" for sensor in evidence.sensors]
+    lines = [full.text]
+    if checks:
+        lines.append(f"Checks on {short(evidence.commit)}: {_names(checks)}.")
+    if promised.assumptions:
+        lines.append(f"The planner assumed: {_names(promised.assumptions, 3, 140)}")
+    return Section(
+        full.title,
+        text="\n".join(lines),
+        table=[["Promise", "State", "Tests"], *rows] if rows else [],
+        more=f"And {len(pairs) - PROMISES:,} more." if len(pairs) > PROMISES else "",
+    )
+
+
+def _exceptions_section(landings: Sequence[Decided]) -> Section:
+    """Lists the latest approvals, and counts the rest by what they allowed."""
+    approved = [
+        (one.change, one.change.approval, holds)
+        for one in landings
+        if one.change.approval and (holds := one.holds or one.change.holds)
+    ]
+    items = [
+        Item(
+            one_line(phrases.named(change.task, change.title), 120),
+            facts=[one_line(phrases.hold_names(holds), SENTENCE), f"approved by {who(approval)}"],
+            text=one_line(approval.reason, SENTENCE),
+        )
+        for change, approval, holds in approved[-EXCEPTIONS:]
+    ]
+    if earlier := approved[:-EXCEPTIONS]:
+        kinds = Counter(hold.kind.replace("-", " ") for *_, holds in earlier for hold in holds)
+        tasks = _names([change.task or change.role for change, *_ in earlier], 10)
+        counts = _names([f"{kind} ({count:,})" for kind, count in kinds.most_common()], 10)
+        items.append(Item(f"And {len(earlier):,} earlier: {tasks}", text=counts))
+    return Section(f"Approved exceptions ({len(approved):,})", items)
+
+
+def _doubts_section(plan: Plan, evidence: ProofView, branch: Brought) -> Section:
+    unnoticed: dict[str, None] = {}
+    unknown = []
+    for landing in branch.landings.values():
+        if found := landing.change.noticing:
+            unnoticed |= dict.fromkeys(found.unnoticed)
+            for name in found.noticed:
+                unnoticed.pop(name, None)
+            if found.extent == "unknown" or (found.extent == "none" and not found.unnoticed):
+                unknown.append(landing.change.task or landing.change.role)
+    failing = [sensor.name for sensor in evidence.sensors if not sensor.passing]
+    lists = [
+        ("check", "failing", failing),
+        ("task", "not done", [t.id for t in plan.tasks if t.status not in ("done", "dropped")]),
+        ("function", "that no test notices", list(unnoticed)),
+        ("change", "that no test was seen to notice", unknown),
+    ]
+    items = [Item(f"{plural(len(n), noun)} {what}: {_names(n)}") for noun, what, n in lists if n]
+    if (validation := evidence.validation) and validation.passed is False:
+        items.insert(0, Item(f"The validator says: {one_line(validation.evidence, PARAGRAPH)}"))
+    if validation and validation.landings_since:
+        items.append(Item(f"{plural(validation.landings_since, 'change')} landed after validation"))
+    for item in doubts_section(evidence).items[:CHANGES]:
+        # The text before a command is advice for the person who runs Colony.
+        details = "; ".join(filter(None, [*item.facts, "" if item.commands else item.text]))
+        items.append(Item(f"{item.title}: {one_line(details, PARAGRAPH)}"))
+    return Section("What is not proven", items, "" if items else "Colony knows of nothing.")
+
+
+def _names(names: Sequence[str], limit: int = NAMES, size: int = NAME) -> str:
+    return join_first([one_line(name, size) for name in names], limit)
