@@ -1,13 +1,11 @@
 """Sends a goal to the planner: a first one, and any that has changed since it was planned."""
 
-from difflib import unified_diff
-
 from colony.journal.events import UNCOUNTED, TurnEnded
 from colony.journal.store import Journal
 from colony.plan.models import Actor, Plan
 from colony.plan.operation import Operation
 from colony.project.goal import Goal
-from colony.project.run_goal import earlier_goal
+from colony.project.run_goal import changed_lines, earlier_goal
 
 
 def needs_planner(plan: Plan, goal: str) -> bool:
@@ -45,7 +43,4 @@ def end_planning(plan: Plan, end: TurnEnded) -> None:
 def goal_diff(journal: Journal, plan: Plan, goal: Goal) -> str:
     """Returns the lines in which the goal differs from the planned one, if that was kept."""
     old = earlier_goal(journal, plan.cadence.planned_goal or "")
-    if old is None:
-        return ""
-    lines = list(unified_diff(old.text.splitlines(), goal.text.splitlines(), n=0, lineterm=""))
-    return "\n".join(line for line in lines[2:] if line[0] != "@" and line[1:].strip())
+    return changed_lines(old, goal) if old else ""

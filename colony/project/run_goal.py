@@ -4,6 +4,7 @@ import re
 import time
 from collections import Counter
 from contextlib import suppress
+from difflib import unified_diff
 from itertools import pairwise
 from pathlib import Path
 
@@ -81,6 +82,12 @@ def keeps_most(old: Goal, new: Goal) -> bool:
     """Whether the new goal has most of the old one's wording, counted in pairs of words."""
     before, after = (Counter(pairwise(_words(goal.text))) for goal in (old, new))
     return bool(before) and (before & after).total() >= MOST * before.total()
+
+
+def changed_lines(old: Goal, new: Goal) -> str:
+    """The lines in which two goals differ, each after + or -."""
+    lines = list(unified_diff(old.text.splitlines(), new.text.splitlines(), n=0, lineterm=""))
+    return "\n".join(line for line in lines[2:] if line[0] != "@" and line[1:].strip())
 
 
 def _words(text: str) -> list[str]:

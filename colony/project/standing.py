@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from colony.git.repo import Repo
 
 CACHE = "standing.json"
+OTHERS = 100
 REMOVED = "A person took its commit off the branch."
 
 
@@ -48,6 +49,11 @@ class Standing(Record):
     """Those that a person has taken off the branch, or reverted by hand."""
     rewritten: dict[str, str] = {}
     """Those that a person has rebased or squashed, each with the commit that has it now."""
+    others: dict[str, str] = {}
+    """The subjects of the newest commits that a merge would bring and that are no landing."""
+    other_count: int = 0
+    catch_up: list[str] = []
+    """The arguments to git that bring the branch up to the tip, if it could not follow."""
 
     def commit_of(self, landed: str) -> str | None:
         """Returns the commit in which a merge would bring this landing; None if it would not."""
@@ -143,8 +149,25 @@ def _read(repo: "Repo", plan: Plan, landings: list[str]) -> Standing | None:
         found.base, found.base_commit = plan.base_branch, base
         found.fork = history.shared_point(repo, tip, base)
         found.behind = history.count_lacking(repo, tip, base)
-    if not landings:
-        return found
+    if head and head != tip:
+        found.catch_up = ["merge", *["--ff-only"] * repo.is_ancestor(head, tip), branch.own_ref]
+    if landings:
+        _place_landings(repo, found, landings)
+    if found.fork and not found.merged:
+        ours = {*landings, *found.rewritten.values()}
+        form = ("--no-merges", "--no-commit-header", "--format=%H %s")
+        log = repo.store.text("rev-list", *form, tip, f"^{found.fork}", f"^{base}", "--")
+        commits = (line.partition(" ") for line in log.split("\n") if line)
+        others = [(commit, subject[:200]) for commit, _, subject in commits if commit not in ours]
+        found.others, found.other_count = dict(others[:OTHERS]), len(others)
+    return found
+
+
+def _place_landings(repo: "Repo", found: Standing, landings: list[str]) -> None:
+    """Finds which landings the branch still has, and which the base has already."""
+    from colony.git import history
+
+    tip, base = found.tip, found.base_commit
     places = history.find_commits(repo, landings, tip)
     found.rewritten = {landed: now for landed, now in places.items() if now}
     found.removed = places.keys() - found.rewritten.keys()
@@ -160,4 +183,3 @@ def _read(repo: "Repo", plan: Plan, landings: list[str]) -> Standing | None:
     if found.deleted and not found.merged and (restart := base or repo.resolve("HEAD")):
         left = history.find_commits(repo, [c for c in now if c not in found.in_base], restart)
         found.removed |= {landed for landed, commit in left.items() if commit is None}
-    return found

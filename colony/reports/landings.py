@@ -1,17 +1,19 @@
-"""The report's part on what went through the gate in one run: landings and approvals."""
+"""The report's part on what went through the gate: landings and approvals."""
 
 import json
+from collections import Counter
 
 from colony.journal import queries
 from colony.journal.events import Decided, SensorState
 from colony.journal.store import Journal
 from colony.plan.models import Hold, Noticing
+from colony.project.standing import Standing
 from colony.reports import phrases, spend
 from colony.reports.base import Page, View, newest, short
-from colony.reports.document import Item, Quote, Section
+from colony.reports.document import Item, Quote, Section, Tone
 from colony.reports.event_text import reading, who
 from colony.reports.noticing import noticing_facts
-from colony.text import plural
+from colony.text import one_line, plural
 
 
 class LandingView(View):
@@ -35,6 +37,10 @@ class LandingView(View):
     spend: spend.Spend
     """Of those turns and their reviews."""
     reverted: bool
+    removed_by_hand: bool = False
+    """A person has taken it off the branch."""
+    rewritten_as: str | None = None
+    """The commit that has it now, if a person has rebased or squashed the branch."""
 
 
 class ApprovalView(View):
@@ -52,43 +58,78 @@ class ApprovalView(View):
     """What the gate then made of it."""
 
 
+class OtherCommit(View):
+    """A commit on the branch that Colony did not land, such as a person's."""
+
+    commit: str
+    subject: str
+
+
 class Totals(View):
-    """The counts of a run. Lines and tests are those of landings that are not reverted."""
+    """The report's counts. Lines and tests are those of the landings that the branch still has."""
 
     landed: int
     reverted: int
+    removed_by_hand: int = 0
     refused: int
+    conflicts: int = 0
     added: int
     removed: int
     tests_added: int
 
 
 class GateDecisions:
-    """What the gate decided in one run, sorted by result."""
+    """What the gate decided in one run or on the whole branch, sorted by result."""
 
-    def __init__(self, journal: Journal, run: int) -> None:
+    def __init__(self, journal: Journal, run: int | None, branch: Standing | None) -> None:
+        """With no `run`, it leaves out what the base has already, unless that is everything."""
         self._journal = journal
-        self.all = queries.decided_rows(journal, run)
+        every = range(min(journal.run, 1), journal.run + 1)
+        self.runs: queries.Runs = every if run is None else run
+        self.all = queries.decided_rows(journal, self.runs)
+        if run is None and branch and branch.in_base:
+            self._leave_out(branch)
         self.landed = [one for one in self.all if one.result == "landed" and not one.undoes]
         self.reverts = [one for one in self.all if one.result == "landed" and one.undoes]
-        by_gate = [one.seq for one in self.all if one.result in ("refused", "conflict")]
-        self.refusals = [*by_gate, *queries.refused_holds(journal, run)]
+        self.conflicts = [one.seq for one in self.all if one.result == "conflict"]
+        by_gate = [one.seq for one in self.all if one.result == "refused"]
+        self.refusals = [*by_gate, *queries.refused_holds(journal, self.runs)]
         """The sequence numbers of the refusals by the gate, a reviewer or a person."""
-        self._undone = {one.undoes for one in self.reverts} | queries.reverted_after(journal, run)
+        later = queries.reverted_after(journal, queries.last_of(self.runs))
+        self._undone = {one.undoes for one in self.reverts} | later
+        self._removed = branch.removed - self._undone if branch else set()
+        self._rewritten = branch.rewritten if branch else {}
+
+    def _leave_out(self, branch: Standing) -> None:
+        """Forgets the merged landings, and the runs before all that is left to merge."""
+        merged = branch.in_base
+        landings = [one for one in self.all if one.result == "landed"]
+        done = [one.run for one in landings if one.commit in merged]
+        to_merge = [one.run for one in landings if branch.commit_of(one.commit or "")]
+        if to_merge and done:
+            first = min(to_merge[0], done[-1] + 1)
+            self.runs = range(first, self._journal.run + 1)
+            self.all = [one for one in self.all if one.run >= first and one.commit not in merged]
+
+    def landed_by_run(self) -> Counter[int]:
+        return Counter(one.run for one in self.landed)
 
     def totals(self) -> Totals:
-        kept = [one for one in self.landed if one.commit not in self._undone]
+        standing = [one for one in self.landed if one.commit not in self._undone]
+        kept = [one for one in standing if one.commit not in self._removed]
         return Totals(
             landed=len(self.landed),
-            reverted=len(self.landed) - len(kept),
+            reverted=len(self.landed) - len(standing),
+            removed_by_hand=len(standing) - len(kept),
             refused=len(self.refusals),
+            conflicts=len(self.conflicts),
             added=sum(one.added for one in kept),
             removed=sum(one.removed for one in kept),
             tests_added=sum(one.tests_added for one in kept),
         )
 
     def flaky(self) -> set[str]:
-        """The tests that the run found to be flaky."""
+        """The tests that the runs found to be flaky."""
         return {name for one in self.all if one.flaky for name in json.loads(one.flaky)}
 
     def landings(self, limit: int | None) -> Page[LandingView]:
@@ -136,6 +177,8 @@ class GateDecisions:
             attempts=max(queries.count_attempts(self._journal, event), 1),
             spend=spend.of_landing(self._journal, event),
             reverted=event.commit in self._undone,
+            removed_by_hand=event.commit in self._removed,
+            rewritten_as=self._rewritten.get(event.commit or ""),
         )
 
 
@@ -166,9 +209,17 @@ def landings_section(landings: Page[LandingView], how: str) -> Section:
     return Section(title, items, more=phrases.more(landings, how), name="landed")
 
 
+def landing_label(one: LandingView) -> tuple[str, Tone]:
+    """The commit that has a landing now, or the word for what became of it."""
+    if one.reverted or one.removed_by_hand:
+        return "reverted" if one.reverted else "removed", "bad"
+    return short(one.rewritten_as or one.commit), "good"
+
+
 def _landing_item(one: LandingView) -> Item:
+    moved = one.reverted or one.removed_by_hand or one.rewritten_as
     facts = [
-        *([f"landed as {short(one.commit)}"] if one.reverted else []),
+        *([f"landed as {short(one.commit)}"] if moved else []),
         *([] if one.task else [f"by the {one.role}"]),
         f"+{one.added:,} -{one.removed:,} in {plural(one.files, 'file')}",
         f"{plural(one.tests_added, 'test')} added",
@@ -178,9 +229,23 @@ def _landing_item(one: LandingView) -> Item:
         one.spend.text,
     ]
     title = phrases.named(one.task, one.title)
-    if one.reverted:
-        return Item(title, "reverted", "bad", facts, diff=one.commit or "")
-    return Item(title, short(one.commit), "good", facts, diff=one.commit or "")
+    return Item(title, *landing_label(one), facts, diff=one.commit or "")
+
+
+def other_commits(branch: Standing | None, limit: int | None) -> Page[OtherCommit]:
+    """The commits that a merge would bring besides the landings, oldest first."""
+    if branch is None:
+        return Page[OtherCommit]()
+    shown = [*branch.others.items()][:limit][::-1]
+    items = [OtherCommit(commit=commit, subject=subject) for commit, subject in shown]
+    return Page[OtherCommit](items=items, total=branch.other_count)
+
+
+def other_commits_section(commits: Page[OtherCommit]) -> Section:
+    items = [Item(one_line(one.subject), short(one.commit), "warn") for one in commits.items]
+    text = "A merge brings these too. Colony did not land them."
+    title, more = f"Other commits ({commits.total:,})", phrases.more(commits, "git log")
+    return Section(title, items, text if items else "", more=more)
 
 
 def approvals_section(

@@ -95,7 +95,7 @@ def _of_run(run: RunView | None, breaker: BreakerView) -> list[Need]:
     if run and run.state == "failed":
         title = "Fix what stopped the run"
         why = run.fix or run.reason
-        found.append(Need(kind="failure", title=title, why=why, commands=[run.again]))
+        found.append(Need(kind="failure", title=title, why=why, commands=[run.resume]))
     if breaker.state == "open":
         title, why = "The circuit breaker is open", f"{breaker.reason}\n{breaker.meaning}"
         found.append(Need(kind="breaker", title=title, why=why, commands=breaker.commands))
@@ -107,7 +107,7 @@ def _of_run(run: RunView | None, breaker: BreakerView) -> list[Need]:
         title = f"{run.branch} no longer has the work of {join_first(run.removed)}"
         why = "The next run does that work again, unless you drop its task."
         drop = command("plan", "update", run.removed[0], "--status", "dropped")
-        found.append(Need(kind="removed", title=title, why=why, commands=[run.again, drop]))
+        found.append(Need(kind="removed", title=title, why=why, commands=[run.resume, drop]))
     if run and run.behind:
         title = behind_text(run.branch, run.behind, run.base_branch)
         why = "What was tested is not what would merge. This merges them in, through the gate."

@@ -1,4 +1,4 @@
-"""`colony report`, and the summary that ends a build: what one run did."""
+"""`colony report`, and the summary that ends a build: what the branch has, or what one run did."""
 
 import shlex
 
@@ -11,23 +11,33 @@ from colony.journal.events import (
     Noted,
     PersonDecided,
     Regressed,
+    RunStarted,
     TurnEnded,
     Waited,
 )
 from colony.journal.store import Journal
 from colony.paths import ProjectPaths
+from colony.plan.models import Plan
+from colony.project.standing import Standing, standing_at_rest
 from colony.reports import chart_data, phrases
 from colony.reports.base import LIMIT, Page, View, command, newest, read_plan, short
 from colony.reports.document import Document, Figure, Item, Section
 from colony.reports.event_text import EventText, describe_events, event_items
+from colony.reports.git_commands import on_branch
+from colony.reports.goal_changes import GoalChange, goal_changes, goal_changes_section
+from colony.reports.headline import Headline, as_it_ended, headline
 from colony.reports.health import HealthPoint, breaker_in
 from colony.reports.landings import (
     ApprovalView,
     GateDecisions,
     LandingView,
+    OtherCommit,
     Totals,
     approvals_section,
+    landing_label,
     landings_section,
+    other_commits,
+    other_commits_section,
 )
 from colony.reports.needs import (
     Need,
@@ -40,7 +50,15 @@ from colony.reports.needs import (
 )
 from colony.reports.promises import Promises, assumptions_section, promises, promises_section
 from colony.reports.proof import ProofView, doubts_section, health_figure, proof, proof_section
-from colony.reports.runs import RunView, find_run, main_run, run_facts, run_outcome, run_reason
+from colony.reports.runs import (
+    RunBrief,
+    RunView,
+    find_run,
+    main_run,
+    run_briefs,
+    run_facts,
+    runs_section,
+)
 from colony.reports.spend import Spend, of_run, spend_figure, total
 from colony.reports.status import (
     counted_states,
@@ -60,7 +78,13 @@ class Report(View):
 
     project: str
     run: RunView | None
-    """None if there has been no run; then only the plan has anything to tell."""
+    """The latest, or the one asked for. With none, only the plan has anything to tell."""
+    whole_branch: bool = True
+    """It covers every run that has work to merge, and not `run` alone."""
+    now: Headline
+    """How things stand; for a single run, how that ended."""
+    runs: Page[RunBrief]
+    goal_changes: Page[GoalChange]
     promises: Promises
     totals: Totals
     needs: Page[Need]
@@ -72,19 +96,23 @@ class Report(View):
     shelved: Page[Need]
     proof: ProofView
     landings: Page[LandingView]
+    other_commits: Page[OtherCommit]
     approvals: Page[ApprovalView]
     since: Page[EventText]
     """What `colony approve` and `colony revert` have landed after the latest run."""
     decisions: Page[EventText]
-    """A person's, in this run or before the next. Rejections are among the refusals."""
+    """A person's, in these runs or before the next. Rejections are among the refusals."""
     reverts: Page[EventText]
     """With the regressions that were found, reverted or not."""
     refusals: Page[EventText]
     """By the gate; or, of a held change, by a reviewer or a person."""
+    conflicts: Page[EventText]
     waits: Page[EventText]
+    """Like `incidents`, `timeline` and `health`, of `run` alone."""
     incidents: Page[EventText]
     """Turns that did not finish, moves of the breaker and warnings, if not a wait or a need."""
     spend: Spend
+    spend_of_run: Spend
     spend_by_role: dict[str, Spend]
     timeline: chart_data.Timeline | None
     health: list[HealthPoint]
@@ -98,7 +126,7 @@ def report(
     limit: int | None = LIMIT,
     approvals: int | None = APPROVALS,
 ) -> Report:
-    """Reports on the run with that number, or on the latest that launched agents."""
+    """Reports on the branch, or on the run with that number."""
     plan = read_plan(paths)
     task_states = counted_states(plan)
     tasks = task_counts(task_states)
@@ -107,10 +135,24 @@ def report(
     with Journal(paths.state) as journal:
         chosen = main_run(paths, journal) if run is None else find_run(paths, journal, run)
         number = chosen.number if chosen else 0
-        decisions, roles = GateDecisions(journal, number), of_run(journal, number)
+        branch, whole = standing_at_rest(paths, plan), run is None
+        now = headline(paths, plan, journal, chosen) if whole else as_it_ended(chosen)
+        decisions = GateDecisions(journal, run, branch)
+        runs, own = decisions.runs, [one for one in decisions.all if one.run == number]
+        briefs = chosen and run_briefs(journal, runs, chosen, decisions.landed_by_run(), limit)
+        roles = of_run(journal, runs)
+        roles_of_run = of_run(journal, number) if briefs and briefs.total > 1 else roles
+        if whole:
+            reading = _branch_commands(paths, plan, journal, branch, chosen, now)
+        else:
+            reading = [*_log_command(chosen.base, chosen.tip), command("report")] if chosen else []
         return Report(
             project=plan.project or paths.checkout.name,
             run=chosen,
+            whole_branch=whole,
+            now=now,
+            runs=briefs or Page[RunBrief](),
+            goal_changes=goal_changes(journal, runs, limit),
             promises=promises(paths, plan, journal),
             totals=decisions.totals(),
             needs=needs(plan, find_run(paths, journal), breaker_in(journal), limit),
@@ -118,27 +160,48 @@ def report(
             tasks=tasks,
             held=len(held_tasks(plan)),
             shelved=shelved_page(shelved, limit),
-            proof=proof(plan, journal, number, decisions.flaky(), limit),
+            proof=proof(plan, journal, runs, decisions.flaky(), limit),
             landings=decisions.landings(limit),
+            other_commits=other_commits(branch if whole else None, limit),
             approvals=decisions.approvals(limit and approvals),
             **_event_pages(journal, chosen, decisions, blocked, limit),
             spend=total(roles.values()),
+            spend_of_run=total(roles_of_run.values()),
             spend_by_role=roles,
-            timeline=chosen and chart_data.timeline(journal, chosen, decisions.all),
+            timeline=chosen and chart_data.timeline(journal, chosen, own),
             health=chart_data.health_curve(journal, number),
             graph=chart_data.graph(plan, task_states),
-            commands=[*_git_commands(chosen), *resume_commands(chosen, tasks)],
+            commands=[*reading, *resume_commands(chosen, now, tasks)],
         )
 
 
-def _git_commands(run: RunView | None) -> list[str]:
-    """The git commands to read what a run landed, and to merge it if the run is complete."""
-    if run is None or run.tip == run.base:
+def _branch_commands(
+    paths: ProjectPaths,
+    plan: Plan,
+    journal: Journal,
+    branch: Standing | None,
+    run: RunView | None,
+    now: Headline,
+) -> list[str]:
+    """The commands to read what a merge would bring, and to merge it if no task is left."""
+    if run is None or (branch and (branch.merged or branch.deleted)):
         return []
-    log = shlex.join(["git", "log", "--stat", f"{short(run.base)}..{short(run.tip)}"])
-    in_doubt = run.catch_up or run.removed
-    finished = run.state == "complete" and run.latest and not (run.merged or in_doubt)
-    return [log, shlex.join(["git", "merge", run.branch])] if finished else [log]
+    first = journal.latest(RunStarted, 1)
+    start = (branch and branch.fork) or (first.tip if first else run.base)
+    if not (log := _log_command(start, branch.tip if branch else run.tip)):
+        return []
+    commands = [command("diff"), *log]
+    if now.state in ("complete", "unvalidated") and run.scope == "build" and not run.catch_up:
+        merge = ["merge", plan.branch_name]
+        if branch and branch.base:
+            commands.append(on_branch(paths, branch.base, *merge))
+        else:
+            commands.append(f"git switch YOUR-BRANCH && {shlex.join(['git', *merge])}")
+    return commands
+
+
+def _log_command(old: str, new: str) -> list[str]:
+    return [] if old == new else [f"git log --stat {short(old)}..{short(new)}"]
 
 
 def _event_pages(
@@ -147,8 +210,8 @@ def _event_pages(
     """The report's lists of events, by the name of their field."""
     number = run.number if run else 0
 
-    def of_kind(kind: type[Event]) -> list[int]:
-        return queries.seqs_of(journal, kind, number)
+    def of_kind(kind: type[Event], runs: queries.Runs = number) -> list[int]:
+        return queries.seqs_of(journal, kind, runs)
 
     def page(*seqs: int) -> Page[EventText]:
         kinds = (Decided, PersonDecided, TurnEnded, Judged, Regressed, Waited, BreakerMoved, Noted)
@@ -160,9 +223,10 @@ def _event_pages(
     warnings = [seq for seq, task in queries.warnings(journal, number) if task not in blocked]
     return {
         "since": page(*later),
-        "decisions": page(*queries.other_person_decisions(journal, number)),
-        "reverts": page(*of_kind(Regressed), *(one.seq for one in gate.reverts)),
+        "decisions": page(*queries.other_person_decisions(journal, gate.runs)),
+        "reverts": page(*of_kind(Regressed, gate.runs), *(one.seq for one in gate.reverts)),
         "refusals": page(*gate.refusals),
+        "conflicts": page(*gate.conflicts),
         "waits": page(*of_kind(Waited)),
         "incidents": page(*unfinished, *of_kind(BreakerMoved), *warnings),
     }
@@ -171,6 +235,8 @@ def _event_pages(
 def report_document(view: Report, whole: bool = False) -> Document:
     """The full report for a person. With `whole`, no text is cut short."""
     how = _show_all(view)
+    of_last = f" in run {view.run.number}" if view.run and view.runs.total > 1 else ""
+    since = Page[EventText]() if view.whole_branch else view.since  # The branch's lists have them.
 
     def events_section(title: str, events: Page[EventText]) -> Section:
         items = event_items(events.items, whole)
@@ -179,18 +245,22 @@ def report_document(view: Report, whole: bool = False) -> Document:
     sections = [
         *_promises_sections(view, whole),
         _needs_section(view, whole),
-        events_section("Approved or reverted since the run", view.since),
+        goal_changes_section(view.goal_changes, how, whole),
+        events_section("Approved or reverted since the run", since),
         proof_section(view.proof, whole) if view.run else Section(""),
         doubts_section(view.proof),
         landings_section(view.landings, how),
+        other_commits_section(view.other_commits),
         approvals_section(view.approvals, how, view.approvals.total if whole else LIMIT, whole),
         events_section("Regressions and reverts", view.reverts),
         events_section("Refused", view.refusals),
+        events_section("Conflicts", view.conflicts),
         events_section("Your decisions", view.decisions),
         _shelved_section(view),
         findings_section(view.findings, how, whole),
-        events_section("Waits", view.waits),
-        events_section("Other trouble", view.incidents),
+        events_section(f"Waits{of_last}", view.waits),
+        events_section(f"Other trouble{of_last}", view.incidents),
+        runs_section(view.runs, how),
         _spend_section(view),
         Section("Next", commands=view.commands, name="next"),
     ]
@@ -200,14 +270,12 @@ def report_document(view: Report, whole: bool = False) -> Document:
 def closing_document(view: Report) -> Document:
     """The short summary that ends a build."""
     landed = [
-        Item(phrases.named(one.task, one.title), short(one.commit), "good")
-        if not one.reverted
-        else Item(phrases.named(one.task, one.title), "reverted", "bad")
-        for one in view.landings.items
+        Item(phrases.named(one.task, one.title), *landing_label(one)) for one in view.landings.items
     ]
     sections = [
         *(_promises_sections(view, brief=True) if view.promises.items else []),
         Section("What landed", landed, more=phrases.more(view.landings, _show_all(view))),
+        other_commits_section(view.other_commits),
         approvals_section(view.approvals, _show_all(view), detailed=0),
         _shelved_section(view),
         doubts_section(view.proof),
@@ -219,30 +287,35 @@ def closing_document(view: Report) -> Document:
 
 def _show_all(view: Report) -> str:
     """The command that shows this report with nothing left out."""
-    earlier = ("--run", view.run.number) if view.run and not view.run.latest else ()
+    earlier = ("--run", view.run.number) if view.run and not view.whole_branch else ()
     return command("report", *earlier, "--all")
 
 
 def _with_heading(view: Report, sections: list[Section]) -> Document:
-    """A document of these sections, under the run's outcome and its figures."""
+    """A document of these sections, under the headline and the figures."""
     run, totals = view.run, view.totals
-    tone, title = run_outcome(run)
     size = (
         f"+{totals.added:,} -{totals.removed:,} lines, {plural(totals.tests_added, 'test')} added"
     )
     lost = [f"{totals.reverted:,} of them reverted"] if totals.reverted else []
+    lost += [f"{totals.removed_by_hand:,} removed by hand"] if totals.removed_by_hand else []
+    cost = spend_figure(view.spend)
+    if view.runs.total > 1 and view.spend_of_run.cost is not None:
+        last = f"the last run {view.spend_of_run.cost_text}"
+        cost.note = "; ".join(filter(None, [last, cost.note]))
     figures = [
         Figure("Landed", plural(totals.landed, "change"), "; ".join([*lost, size])),
         *([tasks_figure(view.tasks, view.held)] if any(view.tasks.values()) else []),
         health_figure(view.proof),
-        spend_figure(view.spend),
+        cost,
     ]
     if not totals.landed:
         figures[0] = Figure(
             "Landed", "nothing", f"{totals.refused:,} refused" if totals.refused else ""
         )
-    facts = [one_line(view.project), *run_facts(run)]
-    return Document(title, tone, facts, run_reason(run), figures if run else [], sections)
+    facts = [one_line(view.project), *run_facts(run, view.runs.total)]
+    now = view.now
+    return Document(now.title, now.tone, facts, now.reason, figures if run else [], sections)
 
 
 def _promises_sections(view: Report, whole: bool = False, *, brief: bool = False) -> list[Section]:
@@ -257,7 +330,7 @@ def _needs_section(view: Report, whole: bool) -> Section:
     if view.run and not view.run.latest:
         later = "There has been a later run. This, and the tasks, are as they stand now."
         section.text = later if section else f"Nothing. {later}"
-    elif view.run and view.run.state == "complete" and not section:
+    elif view.run and view.now.state in ("complete", "merged") and not section:
         section.text = "Nothing."
     if not view.needs.total:
         section.title = "What needs you"

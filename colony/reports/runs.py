@@ -1,6 +1,7 @@
 """One run of `colony build`: its state or its outcome, as JSON and in words."""
 
 import time
+from collections import Counter
 from typing import Literal
 
 from colony.control import running_build
@@ -11,8 +12,9 @@ from colony.journal.store import Journal
 from colony.paths import ProjectPaths
 from colony.project.standing import standing_at_rest
 from colony.reports import phrases
-from colony.reports.base import View, command, plan_store
-from colony.reports.document import Tone
+from colony.reports.base import Page, View, command, newest, plan_store
+from colony.reports.document import Item, Section, Tone
+from colony.reports.git_commands import from_own_branch, on_branch
 from colony.text import clip, one_line, plural
 
 State = Outcome | Literal["running", "killed"]
@@ -51,6 +53,8 @@ class RunView(View):
     sandboxed: bool
     again: str
     """The command that goes on with the same options."""
+    resume: str = ""
+    """The same, after a switch of branch if it needs one."""
     catch_up: str = ""
     live_state: str = ""
     """While it is running: running, or why nothing new starts, such as paused or stopping."""
@@ -62,6 +66,16 @@ class RunView(View):
     """The base branch has all that has landed."""
     removed: list[str] = []
     """The tasks whose commits a person has taken off the branch since the last run."""
+
+
+class RunBrief(View):
+    """One of the runs that built the branch."""
+
+    number: int
+    state: State
+    started: float
+    ended: float
+    landed: int
 
 
 def find_run(paths: ProjectPaths, journal: Journal, number: int | None = None) -> RunView | None:
@@ -83,6 +97,7 @@ def find_run(paths: ProjectPaths, journal: Journal, number: int | None = None) -
         ended=end.at if end else queries.last_activity(journal, start.run),
         base=start.tip,
         again=start.again,
+        resume=start.again,
         tip=(end and end.tip) or queries.last_tip(journal, start.run) or start.tip,
         **start.model_dump(include={"scope", "branch", "goal", "agent", "workers", "sandboxed"}),
     )
@@ -97,6 +112,8 @@ def find_run(paths: ProjectPaths, journal: Journal, number: int | None = None) -
         run.branch, run.base_branch = plan.branch_name, branch.base
         run.behind, run.merged = branch.behind, branch.merged
         run.removed = [task.id for task in branch.removed_tasks(plan)]
+        run.catch_up = on_branch(paths, run.branch, *branch.catch_up) if branch.catch_up else ""
+        run.resume = from_own_branch(paths, plan, run.again) if branch.base else run.again
     return run
 
 
@@ -105,9 +122,45 @@ def main_run(paths: ProjectPaths, journal: Journal) -> RunView | None:
     return find_run(paths, journal, queries.last_run_with_agents(journal) or None)
 
 
+def run_briefs(
+    journal: Journal, runs: queries.Runs, last: RunView, landed: Counter[int], limit: int | None
+) -> Page[RunBrief]:
+    """The runs with agents among these, oldest first. `landed` counts the landings of each."""
+    seqs, items = queries.starts_with_agents(journal, runs), []
+    for start in queries.load(journal, newest(seqs, limit), RunStarted):
+        end = journal.latest(RunEnded, start.run)
+        unended = last.state if start.run == last.number else "killed"
+        brief = RunBrief(
+            number=start.run,
+            state=end.outcome if end else unended,
+            started=start.at,
+            ended=end.at if end else queries.last_activity(journal, start.run),
+            landed=landed[start.run],
+        )
+        items.append(brief)
+    return Page[RunBrief](items=items, total=len(seqs))
+
+
+def runs_section(runs: Page[RunBrief], how: str) -> Section:
+    """Lists the runs, if there are several."""
+    if runs.total < 2:
+        return Section("")
+    items = [
+        Item(title, f"run {one.number}", tone, [_when(one.started, one.ended), landed])
+        for one in runs.items
+        for tone, title, landed in [(*OUTCOMES[one.state], f"{one.landed:,} landed")]
+    ]
+    text = f"`{command('report', '--run')} N` has one alone, with its waits and other trouble."
+    return Section(f"Runs ({runs.total:,})", items, text, more=phrases.more(runs, how))
+
+
+def _when(started: float, ended: float) -> str:
+    return f"{phrases.clock(started, '%a %d %b %H:%M')}, {phrases.duration(ended - started)}"
+
+
 def build_command(run: RunView | None) -> str:
     """The command that goes on with a run's options."""
-    return run.again if run else command("build")
+    return run.resume if run else command("build")
 
 
 def run_outcome(run: RunView | None) -> tuple[Tone, str]:
@@ -116,8 +169,6 @@ def run_outcome(run: RunView | None) -> tuple[Tone, str]:
         return "plain", "Planned" if run.scope == "plan" else "The gate has finished"
     if run and run.live_state in ("paused", "stopping"):
         return "warn", run.live_state.capitalize()
-    if run and run.state == "complete" and run.removed:
-        return "warn", "No longer complete"
     return OUTCOMES[run.state] if run else ("plain", "No run yet")
 
 
@@ -127,17 +178,18 @@ def run_reason(run: RunView | None) -> str:
         return ""
     # The fix of the latest failure stands under what needs a person.
     fix = "" if run.state == "failed" and run.latest else run.fix
+    fix = fix.replace(f"`{run.again}`", f"`{run.resume}`")
     return f"{clip(run.reason, 2000)}\n{clip(fix, 2000)}".strip()
 
 
-def run_facts(run: RunView | None) -> list[str]:
-    """The short facts under a headline: the branch, the time and the agents."""
+def run_facts(run: RunView | None, runs: int = 1) -> list[str]:
+    """The short facts under a headline: the branch, and the time and agents of the last run."""
     if run is None:
         return []
     ended = time.time() if run.state == "running" else run.ended
     return [
-        f"run {run.number} on {one_line(run.branch)}",
-        f"{phrases.clock(run.started, '%a %d %b %H:%M')}, {phrases.duration(ended - run.started)}",
+        f"{plural(runs, 'run') if runs > 1 else f'run {run.number}'} on {one_line(run.branch)}",
+        f"{'the last ' if runs > 1 else ''}{_when(run.started, ended)}",
         run.agent and f"{one_line(run.agent)}, {plural(run.workers, 'worker')}",
         *([f"merged into {one_line(run.base_branch or '')}"] if run.merged else []),
         *([] if run.sandboxed else ["no sandbox"]),

@@ -13,6 +13,7 @@ from colony.plan.tasks import lookup
 from colony.reports import phrases, spend
 from colony.reports.base import LIMIT, Page, View, command, read_plan
 from colony.reports.document import Document, Figure, Item, Section
+from colony.reports.headline import Headline, headline
 from colony.reports.health import BreakerView, Health, breaker_in, health_in
 from colony.reports.needs import Need, needs, needs_section
 from colony.reports.runs import (
@@ -21,8 +22,6 @@ from colony.reports.runs import (
     find_run,
     main_run,
     run_facts,
-    run_outcome,
-    run_reason,
 )
 from colony.reports.spend import spend_figure
 from colony.text import one_line, plural
@@ -39,6 +38,7 @@ class Status(View):
     runner: str | None
     """The process that is running the plan, if one is."""
     run: RunView | None
+    now: Headline
     live: Live | None
     tasks: dict[str, int]
     """How many there are of each status, with shelved ones apart from open ones."""
@@ -62,11 +62,13 @@ def status(paths: ProjectPaths, limit: int | None = LIMIT) -> Status:
         breaker = breaker_in(journal)
         running = last is not None and last.state == "running"
         run = last if running else run
+        now = headline(paths, plan, journal, run)
         return Status(
             project=plan.project or paths.checkout.name,
             branch=plan.branch_name,
             runner=running_build(paths),
             run=run,
+            now=now,
             live=journal.load("live", Live) if running else None,
             tasks=tasks,
             held=len(held_tasks(plan)),
@@ -75,7 +77,7 @@ def status(paths: ProjectPaths, limit: int | None = LIMIT) -> Status:
             breaker=breaker,
             spend=spend.total(spend.of_run(journal, run.number if run else 0).values()),
             needs=needs(plan, last, breaker, limit),
-            commands=[*([command("report")] if run else []), *resume_commands(run, tasks)],
+            commands=[*([command("report")] if run else []), *resume_commands(run, now, tasks)],
         )
 
 
@@ -105,19 +107,20 @@ def task_counts(task_states: dict[str, str]) -> dict[str, int]:
     return {name: counts[name] for name in ORDER}
 
 
-def resume_commands(run: RunView | None, tasks: dict[str, int]) -> list[str]:
+def resume_commands(run: RunView | None, now: Headline, tasks: dict[str, int]) -> list[str]:
     """The command that starts or resumes the work, if there is any to do."""
     if run and (run.state == "running" or not run.latest):
         return []
-    met = run and (run.state, run.scope) == ("complete", "build")
+    finished = now.state in ("complete", "merged") and not now.goal_edited
+    met = run and run.scope == "build" and finished
     return [] if met and not (tasks["open"] or tasks["in-progress"]) else [build_command(run)]
 
 
 def status_document(view: Status, whole: bool = False) -> Document:
     run = view.run
-    tone, title = run_outcome(run)
+    tone, title, reason = view.now.tone, view.now.title, view.now.reason
     if view.runner and not (run and run.state == "running"):
-        tone, title, run = "plain", "Starting", None
+        tone, title, reason, run = "plain", "Starting", "", None
     figures = [tasks_figure(view.tasks, view.held)] if any(view.tasks.values()) else []
     if view.queued:
         figures.append(Figure("At the gate", plural(view.queued, "change")))
@@ -133,7 +136,7 @@ def status_document(view: Status, whole: bool = False) -> Document:
         Section("Next", commands=[] if title == "Starting" else view.commands),
     ]
     facts = [view.project, *run_facts(run), view.runner or ""]
-    return Document(title, tone, facts, run_reason(run), figures, sections)
+    return Document(title, tone, facts, reason, figures, sections)
 
 
 def tasks_figure(counts: dict[str, int], held: int = 0) -> Figure:

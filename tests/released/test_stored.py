@@ -8,6 +8,7 @@ import json
 
 import pytest
 
+from colony.journal.events import RunEnded
 from tests.released import stored
 from tests.released.interface import answers, outputs
 from tests.support.colonies import BRANCH
@@ -182,14 +183,21 @@ def test_the_archived_run_comes_back_on_its_branch(released):
 
 def test_every_kind_of_event_and_state_is_read(released):
     stored.add_samples(released)
-    found = answers(released, ["report --all", "log 90", "breaker"])
-    report, turn = found["report --all"], found["log 90"]
+    found = answers(released, ["report --all --run 6", "log 90", "breaker"])
+    report, turn = found["report --all --run 6"], found["log 90"]
 
     # RunStarted and RunEnded
     started = ("Sample goal", "claude", 4, False, "colony build --workers 4")
     assert pick(report["run"], "goal agent workers sandboxed again") == started
-    ended = ("needs-person", "Sample ending", "Sample fix", TIP, "git merge sample")
+    ended = (
+        "needs-person",
+        "Sample ending",
+        "Sample fix",
+        TIP,
+        "",
+    )  # The branch is up to date now.
     assert pick(report["run"], "state reason fix tip catchUp") == ended
+    assert released.events(RunEnded)[-1].catch_up == "git merge sample"
     # TurnStarted and TurnEnded
     assert pick(turn, "task title model seconds") == ("T-010", "Sample turn", "sample-model", 42)
     assert pick(turn, "detail summary compacted") == ("Sample detail", "Sample summary", True)
@@ -200,8 +208,9 @@ def test_every_kind_of_event_and_state_is_read(released):
     results = [passage["outcome"]["kind"] for passage in turn["gate"]]
     assert results == ["deferred", "conflict", "refused", "held", "empty", "landed"]
     assert rows(turn["gate"][0]["steps"], "name passed detail") == [("policy", True, "Sample step")]
-    assert rows(report["refusals"], "detail") == [("Sample conflict",), ("Sample refused",)]
-    assert "clash.txt" in str(report["refusals"]["items"][0]["evidence"])
+    assert rows(report["refusals"], "detail") == [("Sample refused",)]
+    assert rows(report["conflicts"], "detail") == [("Sample conflict",)]
+    assert "clash.txt" in str(report["conflicts"]["items"][0]["evidence"])
     assert rows(report["landings"], "commit files added removed testsAdded") == [(TIP, 1, 11, 5, 3)]
     (approval,) = report["approvals"]["items"]
     assert pick(approval, "reason authorReason") == ("Sample approval", "Sample note")

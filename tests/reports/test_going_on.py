@@ -89,4 +89,6 @@ def test_the_report_tells_what_a_person_reverted_after_the_run(colony):
     assert [(one.kind, one.task) for one in report(colony.paths).since.items] == [
         ("reverted", "T-001")
     ]
-    assert "## Approved or reverted since the run (1)" in colony.run("report", "--markdown")
+    assert "## Regressions and reverts (1)" in colony.run("report", "--markdown")
+    night = colony.run("report", "--run", "1", "--markdown")
+    assert "## Approved or reverted since the run (1)" in night

@@ -49,7 +49,9 @@ def test_landings_a_refusal_and_each_decision_of_a_person_are_reported(colony):
     colony.run("approve", "T-003", "It is obsolete")
     colony.run("revert", "T-001", "Wrong file")
     colony.run("plan", "update", "T-001", "--status", "dropped")
-    report = as_json(colony, "report")
+    totals = as_json(colony, "report")["totals"]
+    assert (totals["landed"], totals["reverted"], totals["refused"]) == (3, 1, 2)
+    report = as_json(colony, "report", "--run", "2")
     assert (report["run"]["number"], report["totals"]["refused"]) == (2, 0)
     assert [(one["text"], one["detail"]) for one in report["decisions"]["items"]] == [
         ('A person approved the held change of T-003 "Deletes"', "It is obsolete"),

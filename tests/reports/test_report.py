@@ -29,7 +29,7 @@ def test_a_calm_night(calm):
 def test_a_troubled_night(troubled):
     view = report(troubled)
     totals = {"landed": 3, "reverted": 1, "refused": 1, "added": 448, "removed": 28}
-    assert dict(view.totals) == totals | {"tests_added": 14}
+    assert dict(view.totals) == totals | {"tests_added": 14, "removed_by_hand": 0, "conflicts": 0}
     assert [one.reverted for one in view.landings.items] == [False, False, True]
     assert [one.kind for one in view.reverts.items] == ["regression", "reverted"]
     assert [(one.task, one.by) for one in view.approvals.items] == [
@@ -121,7 +121,7 @@ def test_what_a_person_does_in_the_morning_does_not_hide_the_night(night):
     view = report(paths)
     assert (view.run.number, status(paths).run.state) == (1, "stopped")
     assert view.landings.items[0].reverted
-    assert view.proof.score == view.health[-1].score > 0.9
+    assert report(paths, 1).proof.score == view.health[-1].score > 0.9 > view.proof.score
 
 
 def test_making_a_plan_is_not_meeting_the_goal(tmp_path):

@@ -14,7 +14,7 @@ from colony.reports.base import Page, command
 from colony.reports.document import Tone
 from colony.reports.log import Iteration, Log
 from colony.reports.needs import Need, need_item
-from colony.reports.runs import run_facts, run_reason
+from colony.reports.runs import run_facts
 from colony.reports.status import Status, idle_lines, status_document, tasks_figure
 from colony.reports.triage import Triage
 from colony.reports.zones import Zone
@@ -68,7 +68,7 @@ def _dim(text: str) -> Row:
 
 def now(view: Status, live: Live | None, iterations: Log) -> list[Row]:
     """The rows of the first tab: the workers, what needs a person and the latest iterations."""
-    why = run_reason(view.run)
+    why = view.now.reason
     needs = [row for need in view.needs.items[:NEEDS] for row in _need(need)]
     if view.needs.total > NEEDS:
         needs.append(_dim(f"and {view.needs.total - NEEDS:,} more, under Triage"))
