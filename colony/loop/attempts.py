@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from colony.journal.events import UNCOUNTED, Decided, Event, Judged, PersonDecided, TurnEnded
 from colony.operations.decisions import refusal_text
 from colony.plan.approaches import own_copy
-from colony.plan.models import Change, ChangeKind, Plan, Task, Verdict
+from colony.plan.models import Approach, Change, ChangeKind, Plan, Task, Verdict
 from colony.plan.permissions import judged_by
 from colony.plan.ranking import shelved
 from colony.plan.roles import Role
@@ -56,18 +56,17 @@ def attempt_outcome(plan: Plan, event: Event) -> AttemptOutcome | None:
     return None
 
 
-def fan_out_outcome(task: Task) -> AttemptOutcome | None:
-    """The failure of an attempt whose approaches have all ended, if none left a way to go on."""
-    tried = [each for each in task.approaches if each.result != "nothing"]
-    if not tried or any(each.result != "failed" for each in tried):
+def fan_out_outcome(task: Task, furthest: Approach) -> AttemptOutcome | None:
+    """The failure of an attempt whose approaches have all ended, if even the furthest failed."""
+    if furthest.result not in ("refused", "failed"):
         return None
-    first, *others = tried
-    also = [
+    others = [
         f"Another approach, in iteration {each.iteration}: {one_line(each.failure, 200)}"
-        for each in others
+        for each in task.approaches
+        if each.failure and each is not furthest
     ]
-    reason = "\n".join([first.failure, *also])
-    return AttemptOutcome(task.id, first.iteration, failed=True, reason=reason)
+    reason = "\n".join([furthest.failure, *others])
+    return AttemptOutcome(task.id, furthest.iteration, failed=True, reason=reason)
 
 
 def reviewed_change(plan: Plan, event: TurnEnded | Judged) -> Change | None:

@@ -42,7 +42,7 @@ def end_approach(
         return attempt
     queued = [c for c in plan.queue if c.task == task.id and c.kind != ChangeKind.REVERT]
     approach.change = next((change for change in queued if change.iteration == iteration), None)
-    approach.result, approach.failure = ("failed", attempt.reason) if attempt else (result, "")
+    approach.result, approach.failure = result, attempt.reason if attempt else ""
     if approach.change:
         plan.queue.remove(approach.change)
         queued.remove(approach.change)
@@ -57,7 +57,7 @@ def end_approach(
         best.change, task.touched = None, best.task.touched[:]
     if best.result == "submitted":
         return None
-    failed = fan_out_outcome(task)
+    failed = fan_out_outcome(task, best)
     if best.result != "nothing":
         task.fanned_out_after = task.attempts
     lifecycle.end_fan_out(plan, task, best.iteration)

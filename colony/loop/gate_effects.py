@@ -17,6 +17,7 @@ from colony.plan.models import (
     PERSON,
     SELF,
     Actor,
+    ApproachResult,
     Approved,
     Change,
     ChangeKind,
@@ -53,7 +54,8 @@ def apply_decision(plan: Plan, decided: Decided, limits: Limits) -> AttemptOutco
     elif queued and decided.result in ("refused", "returned", "conflict"):
         _send_back(plan, queued, decided, limits)
     if queued and queued.task and queued.kind != ChangeKind.REVERT and decided.result != "deferred":
-        attempt = end_approach(plan, find(plan, queued.task), queued.iteration, "returned", attempt)
+        result: ApproachResult = "refused" if attempt else "returned"
+        attempt = end_approach(plan, find(plan, queued.task), queued.iteration, result, attempt)
     if attempt and attempt.failed:
         change = queued or decided.change
         limit = None if change.role == PERSON else limits.attempts

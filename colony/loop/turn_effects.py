@@ -161,7 +161,7 @@ def end_turn(plan: Plan, end: TurnEnded, limits: Limits) -> AttemptOutcome | Non
     plan.turns.remove(turn)
     if turn.approach and turn.task:
         task = find(plan, turn.task)
-        result = _approach_result(own_copy(task, turn.iteration), end)
+        result = "failed" if attempt else _approach_result(own_copy(task, turn.iteration), end)
         attempt = end_approach(plan, task, turn.iteration, result, attempt)
     return _fail(plan, attempt, limits)
 

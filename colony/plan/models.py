@@ -26,7 +26,8 @@ ApproachResult = Literal[
     "held",
     "unfinished",
     "asked",  # it has a question for a person
-    "failed",
+    "refused",
+    "failed",  # its turn broke down, or brought nothing
     "nothing",  # it was cut short before it changed anything
 ]
 """How far one approach of a fan-out has got. The most promising comes first."""
@@ -385,7 +386,7 @@ class Approach(Model):
     change: Sparse[Change | None] = None
     """Its change while that waits outside the queue: behind another approach's, or held."""
     failure: Sparse[str] = ""
-    """Why it failed."""
+    """Why it was refused, or failed."""
 
 
 class Unread(Fixed):

@@ -16,7 +16,9 @@ from colony.plan.models import SELF, Actor, Hold, Plan, Subtask, Task
 from colony.project.goal import Goal
 from colony.project.options import Options
 from colony.settings import Escalation, Limits, Settings
+from tests.support.clis import cli_environment
 from tests.support.colonies import until
+from tests.support.model import Model, say, shell
 
 
 class FanOut:
@@ -96,7 +98,7 @@ def test_one_approach_lands_whatever_became_of_another_and_the_last_is_shut_out(
 @pytest.mark.parametrize(
     ("results", "kept", "status", "failed", "then"),
     [
-        ("refused crashed refused", 1, "open", True, [1, 2, 3]),
+        ("crashed refused refused", 2, "open", True, [1, 2, 3]),
         ("outage refused outage", 2, "open", True, [1, 2, 3]),
         ("outage outage outage", 1, "open", False, [1, 2, 3]),
         ("refused interrupted outage", 2, "open", False, [0]),
@@ -114,6 +116,7 @@ def test_if_none_lands_the_task_goes_on_from_the_furthest(fan, results, kept, st
     assert (fan.task.work, fan.task.status) == (f"work-{kept}", status)
     assert (fan.attempts, fan.task.attempts) == ([True] * failed, 1 + failed)
     assert fan.task.asked_for_test == ("returned" in results)
+    assert fan.task.feedback.count("Another approach") == failed * (2 - results.count("outage"))
     assert fan.launch() == then
 
 
@@ -220,3 +223,28 @@ def test_a_killed_fan_out_goes_on_from_the_approach_that_had_work(colony):
 
     assert colony.turns() == ["T-001"] * 4 + ["validator"]
     assert (colony.read("half.txt"), colony.task("T-001").attempts) == ("half", 1)
+
+
+@pytest.mark.real_cli
+def test_approaches_start_fresh_and_the_furthest_gets_the_follow_up(colony, tmp_path):
+    colony.tasks("Greet")
+    colony.configure("[escalation]\nfan_out = 2")
+    done = "colony plan update T-001 --status done"
+
+    def script(request):
+        if request.follow_up:
+            command = done
+        elif "Your approach" not in request.prompt:
+            command = f"echo bonjour > greeting.txt; {done}"
+        else:  # The first changes nothing. The second forgets to call the task done.
+            command = "true" if "mend that" in request.prompt else "echo hello >> greeting.txt"
+        return request.play([shell(command), say("Greet in two languages.")])
+
+    with Model(script) as model:
+        env = cli_environment(tmp_path / "home", model.url)
+        colony.run("build", "4", "--workers", "2", "--agent", "codex", code=3, env=env)
+
+    ends = colony.events(TurnEnded)
+    assert [end.iteration for end in ends if end.continued] == [4]
+    assert "design was wrong" in model.requests[-1].prompt
+    assert (colony.read("greeting.txt"), colony.task("T-001").attempts) == ("bonjour\nhello", 1)
