@@ -69,4 +69,5 @@ def test_a_landing_counts_attempts_of_earlier_runs_and_a_run_only_its_own(night)
     night.land(task)
     view = report(night.save())
     (landing,) = view.landings.items
-    assert (landing.attempts, landing.spend.cost, view.spend.cost) == (2, 2.5, 1.25)
+    assert (landing.attempts, landing.spend.cost, view.spend.cost) == (2, 2.5, 2.5)
+    assert view.spend_of_run.cost == report(night.paths, 2).spend.cost == 1.25
