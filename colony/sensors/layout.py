@@ -203,7 +203,8 @@ def is_product_code(path: str) -> bool:
     """Returns whether a file is code other than tests, tools' settings, copies, docs or samples."""
     if not matchers().is_code(path) or is_test_file(path) or matchers().is_tool_file(path):
         return False
-    return not (_CARRIED.search(path) or _SUPPORTING.match(path))
+    # Below a JVM source root the folders are a package's name, such as `com/example`.
+    return not (_CARRIED.search(path.partition("src/main/")[0]) or _SUPPORTING.match(path))
 
 
 def can_move_projects(path: str) -> bool:
