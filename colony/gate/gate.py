@@ -29,7 +29,7 @@ from colony.gate.entry import Entry, Rejection, refusing_unreadable
 from colony.gate.incoming import Incoming, MergeTest
 from colony.gate.merging import Resolving
 from colony.gate.messages.writer import MessageWriter
-from colony.gate.noticing import check_noticing
+from colony.gate.noticing import awaits_check, check_noticing, told_nothing
 from colony.gate.policy import Policy
 from colony.gate.proven import ProvenSensors, no_test_sensor
 from colony.gate.races import as_conflict
@@ -92,6 +92,9 @@ class Gate:
         )
         self._gate_lock, self._background_lock = threading.Lock(), threading.Lock()
         self._ahead: Sequence[Resolving] = ()
+        self._only_checked = False
+        self._passed_unchecked: dict[str, Sequence[str]] = {}
+        """For the last change that passed before its check: its commit, and the flakes it met."""
         self._unmergeable: tuple[str, str] | None = None
         """The tip and a person's commit that last failed to merge, so as not to try them again."""
 
@@ -137,13 +140,24 @@ class Gate:
             pass
         return Noticing(trouble="It breaks a rule of the gate, so nothing was run.")
 
-    def submit(self, changes: Sequence[Change], ahead: Sequence[Resolving] = ()) -> list[Decided]:
+    def awaits_first_run(self, change: Change) -> bool:
+        """Whether the sensors could still refuse a change, and so spare it its check."""
+        return not self.needs_tests and change.commit not in self._passed_unchecked
+
+    def submit(
+        self,
+        changes: Sequence[Change],
+        ahead: Sequence[Resolving] = (),
+        *,
+        only_checked: bool = False,
+    ) -> list[Decided]:
         """Lands the changes that pass, and returns one decision for each, in their order.
 
-        A change that would conflict with one of the tasks that are `ahead` is deferred.
+        A change that would conflict with one of the tasks that are `ahead` is deferred. With
+        `only_checked`, a change that passes and awaits its check gets no decision yet.
         """
         with self._gate_lock:
-            self._ahead = ahead
+            self._ahead, self._only_checked = ahead, only_checked
             self._follow()
             entries = [self._enter(change) for change in changes]
             admitted = [entry for entry in entries if self._passes(entry, self._screen)]
@@ -274,7 +288,7 @@ class Gate:
                     runner, state.now.baselines, diff, must_pass, first.undoes
                 )
                 own = first.own_commit if alone else None
-                flaky: Sequence[str] = ()
+                flaky = self._passed_unchecked.get(first.change.commit, ())
                 # The sensors after one that fails run only if that turns out to be a flake.
                 while candidate is None or candidate.partial:
                     stop = candidate is None
@@ -296,6 +310,9 @@ class Gate:
                     candidate, parts = batching.follow_numbers(runner, candidate, batch)
                     if parts:
                         return parts + later
+                if self._only_checked and awaits_check(first.change, settings.gate):
+                    self._passed_unchecked = {first.change.commit: flaky}
+                    return later
                 holds = self._require_approval(batch, candidate)
         except Rejection as rejection:
             if self._branch.tip() != tip:
@@ -433,16 +450,22 @@ class Gate:
         chosen = {name: old for name, old in baselines.items() if name in tests}
         return check_noticing(runner, diff, chosen, self._state.now.flaky, self._settings.gate)
 
-    def _check_with_new_sensors(self, batch: Sequence[Entry], candidate: Candidate) -> None:
-        """Checks a change again that brings a project's first tests, which no sensor ran before."""
+    def _check_again(self, batch: Sequence[Entry], candidate: Candidate) -> None:
+        """Repeats a check that told nothing, or that lacked the sensors which the batch brings."""
         runner = SensorRunner(self._repo, self._measure, "gate", self._state)
         proven = candidate.coverage.proven or self.proven
         for entry in batch:
             found = entry.change.noticing
             is_settled = entry.change.approval and not entry.change.approved_earlier
-            if found and (found.unnoticed or found.untried) and not is_settled:
+            if found is None or is_settled:
+                continue
+            if candidate.new_sensors and (found.unnoticed or found.untried or found.trouble):
                 found = self._noticing(runner, entry.merged, candidate.baselines_after(), proven)
-                entry.change = entry.change.model_copy(update={"noticing": found})
+            elif told_nothing(found) and candidate.before:
+                found = self._noticing(runner, entry.merged, candidate.before, proven)
+            else:
+                continue
+            entry.change = entry.change.model_copy(update={"noticing": found})
             others = [hold for hold in entry.holds if hold.kind != HoldKind.UNPROVEN]
             entry.holds = others + unproven_holds(found, self._settings.gate)
 
@@ -450,8 +473,7 @@ class Gate:
         """Returns a passing candidate's holds, and holds it unless all of them are approved."""
         given = hold_input(self._runner, self._state, self._settings, candidate, batch[0].undoes)
         found = find_holds(SENSOR_CHECKS, given)
-        if candidate.new_sensors:
-            self._check_with_new_sensors(batch, candidate)
+        self._check_again(batch, candidate)
         listed = [hold for entry in batch for hold in entry.holds]
         if given.unseen:  # That hold says more, and no test could lift this one.
             listed = [hold for hold in listed if hold.kind != HoldKind.UNPROVEN]

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from colony.gate.changed_functions import ChangedCode, Function
-from colony.gate.noticing_runs import Outcome, Runs, Selection
+from colony.gate.noticing_runs import FailsAnyway, Outcome, Runs, Selection
 from colony.gate.sensor_runner import SensorRunner
 from colony.git.diff import Diff
 from colony.holds.weakened_tests import compare
@@ -36,6 +36,12 @@ def awaits_check(change: Change, settings: GateSettings) -> bool:
     """Whether a change must be checked first. A sensor is what shows a repair or a revert."""
     is_due = change.kind == ChangeKind.WORK and change.noticing is None
     return is_due and settings.noticing_runs > 0
+
+
+def told_nothing(found: Noticing) -> bool:
+    """Whether trouble kept a check from a verdict, which it may reach in the gate's slot."""
+    is_noticed = found.noticed or found.fails_without
+    return bool(found.trouble and not is_noticed and (found.untried or not found.unnoticed))
 
 
 def check_noticing(
@@ -69,12 +75,19 @@ class _Check:
 
     def result(self) -> Noticing:
         self.unnoticed += [function for function in self.code.functions if function.is_stub]
-        fails_without = None
-        if self.runs.baselines:
-            self._try_functions()
-            fails_without = self._fails_without()
-        else:
-            self.trouble = "No sensor runs tests."
+        fails_without, trouble = None, ""
+        try:
+            if self.runs.baselines:
+                self._try_functions()
+                fails_without = self._fails_without()
+            else:
+                self.trouble = "No sensor runs tests."
+        except FailsAnyway as failure:
+            trouble = str(failure)
+        if self._left:
+            trouble = trouble or self.trouble
+        elif self.unnoticed and not (self.noticed or fails_without):
+            trouble = self.runs.still_failing()
         lists = [[f.label for f in found] for found in (self.noticed, self.unnoticed, self._left)]
         endings = {escape_surrogates(PurePosixPath(path).suffix) for path in self.code.unread}
         return Noticing(
@@ -84,7 +97,7 @@ class _Check:
             unlisted=sum(len(labels[LISTED:]) for labels in lists),
             fails_without=fails_without,
             other_languages=sorted(endings)[:LISTED],
-            trouble=self.trouble if self._left else "",
+            trouble=trouble,
         )
 
     @property

@@ -17,7 +17,7 @@ from colony.sensors.baseline import WHOLE, Baseline, failing, file_id, was_hidde
 from colony.sensors.reading import Reading
 from colony.sensors.runners import does_not_build
 from colony.sensors.toolchains.registry import matchers
-from colony.text import one_line
+from colony.text import join_first, one_line
 
 PATIENCE_SECONDS = 20
 PATIENCE_RUNS = 5
@@ -27,6 +27,10 @@ FEW = 2
 
 Selection = Mapping[str, Sequence[str]]
 """By sensor, the ids of the tests or of their files. A sensor with none runs all its tests."""
+
+
+class FailsAnyway(Exception):
+    """Tests that the gate requires fail with the whole change, so taking it apart shows nothing."""
 
 
 @dataclass
@@ -177,7 +181,21 @@ class Runs:
             for test in unknown:
                 usual = "passed" if reading.ran and "::" not in test else None
                 self._passes[name, test] = reading.tests.get(test, usual) == "passed"
-        return [test for test in tests if self._passes[name, test]]
+        passing = [test for test in tests if self._passes[name, test]]
+        required = [test or name for test in tests if not _red(self.baselines[name], test)]
+        if required and not passing:
+            raise FailsAnyway(f"With the whole change, {_listed(required)} failed.")
+        return passing
+
+    def still_failing(self) -> str:
+        """Names the tests that were seen to fail with the whole change, for its author."""
+        tests = [test or name for (name, test), passes in self._passes.items() if not passes]
+        if not tests:
+            return ""
+        return (
+            f"These tests fail with the change too: {_listed(tests)}. If one of them is about "
+            "this task, the code is what needs work."
+        )
 
     @cached_property
     def _names(self) -> Names:
@@ -203,6 +221,10 @@ class Runs:
 def _red(old: Baseline, test: str) -> bool:
     """Whether a test fails on the tip."""
     return old.reading.tests.get(test) == "failed" or was_hidden_by_load_error(old, test)
+
+
+def _listed(tests: Sequence[str]) -> str:
+    return one_line(join_first(tests), 500)
 
 
 def _gist(output: str) -> str:

@@ -37,11 +37,11 @@ def _finding(found: Noticing) -> str:
         return ""
     if functions := found.unnoticed:
         return (
-            f"No test notices this change. Every test still passes when "
+            f"No test notices this change. Every test that passes with it still passes when "
             f"{join_first(functions, LISTED)} {'does' if len(functions) == 1 else 'do'} nothing. "
             "A test does not count if it is skipped, asserts nothing, mocks what it tests, or only "
-            "expects a stub's error."
-        )
+            f"expects a stub's error. {found.trouble}"
+        ).strip()
     if functions := found.untried:
         return (
             f"Colony could not tell whether any test notices {join_first(functions, LISTED)}, so "

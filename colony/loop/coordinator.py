@@ -168,6 +168,7 @@ class Coordinator:
     def _free_slots(self) -> list[int]:
         """The workers' slots that neither a turn nor the check of a change is using."""
         taken = {*(worker.slot for worker in self.turns.workers()), *self.noticing.running}
+        taken.update(self.noticing.kept)
         return [slot for slot in range(self.options.workers) if slot not in taken]
 
     def _dispatch(self) -> RunResult | None:

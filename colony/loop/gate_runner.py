@@ -162,7 +162,7 @@ class GateRunner:
 
     def _submit(self, batch: list[Change], ahead: list[Resolving]) -> list[Decided]:
         try:
-            return self._gate.submit(batch, ahead)
+            return self._gate.submit(batch, ahead, only_checked=True)
         except Interrupted:
             if self._stop.everything or not self._stop.batch:
                 raise

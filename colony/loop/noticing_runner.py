@@ -45,6 +45,8 @@ class NoticingRunner:
         self._mailbox, self._settings = mailbox, settings
         self.running: dict[int, Change] = {}
         """By slot."""
+        self.kept: list[int] = []
+        """The slot that is kept for the check of a change which the gate runs first."""
         self._withdrawn: set[int] = set()
 
     @property
@@ -54,7 +56,12 @@ class NoticingRunner:
         return f"seeing whether tests notice {names}" if names else ""
 
     def feed(self, waiting: list[Change], idle_slots: Collection[int]) -> list[Change]:
-        """Starts the checks for which there is a slot. Returns the changes that need none."""
+        """Starts the checks for which there is a slot. Returns the changes for the gate.
+
+        A change that waits alone goes to the gate first. If it fails there it needs no check, and
+        if it passes, that run still counts when it comes back.
+        """
+        idle_slots, self.kept = [*idle_slots, *self.kept], []
         for slot, change in self.running.items():
             if not any(map(change.same_as, self._store.read().queue)):
                 self._withdrawn.add(slot)
@@ -63,6 +70,9 @@ class NoticingRunner:
             if free and not any(map(change.same_as, self.running.values())):
                 own = self._slot_of_author(change)
                 slot = own if own in free else free[0]
+                if len(waiting) == 1 and self._gate.awaits_first_run(change):
+                    self.kept = [slot]
+                    return waiting
                 self.running[slot] = change.model_copy(deep=True)
                 work = partial(self._check, self.running[slot], slot)
                 self._mailbox.start(work, partial(self._ended, slot))

@@ -7,6 +7,7 @@ import pytest
 from colony.gate import noticing, noticing_runs
 from colony.plan.models import Noticing
 from colony.reports.noticing import noticing_facts
+from colony.sensors.layout import is_product_code
 from tests.support.gates import Rig
 from tests.support.repos import make_repo
 
@@ -101,14 +102,44 @@ def test_one_noticed_function_is_found_among_many_with_no_time_left(toy_project,
 def test_red_tests_count_only_if_the_change_turns_them_green(toy_project):
     rig = toy_project(check("double", "double(2) == 4"), check("never", "False"))
     assert found(rig, {"calc.py": CALC + DOUBLE}).extent == "all"
-    assert found(rig, {"calc.py": CALC + DOUBLE.replace("2 *", "3 *")}).extent == "none"
+    (wrong,) = rig.gate.submit([checked(rig, {"calc.py": CALC + DOUBLE.replace("2 *", "3 *")})])
+    assert wrong.result == "returned"
+    assert "These tests fail with the change too: t::double, t::never." in wrong.reason
 
 
-def test_a_test_that_was_red_where_the_change_began_notices_nothing(toy_project):
+@pytest.mark.parametrize(
+    ("code", "result"),
+    [
+        (CALC + DOUBLE, "returned"),
+        (CALC.replace("a + b", "b + a"), "landed"),
+        (CALC.replace("a + b", "a - b") + DOUBLE, "refused"),
+    ],
+)
+def test_a_test_that_was_red_where_the_change_began_decides_nothing(toy_project, code, result):
     rig = toy_project("t::later: f('later') == 'ok'")
-    change = rig.change({"calc.py": CALC + DOUBLE})
+    change = rig.change({"calc.py": code})
     assert rig.submit({"later": "ok"}).result == "landed"
-    assert rig.gate.check_noticing(change, "0").extent == "none"
+    rig.jobs.clear()
+    change.noticing = rig.gate.check_noticing(change, "0")
+    assert (len(rig.jobs), result == "landed") in ((2, False), (3, True))
+    assert rig.gate.submit([change])[0].result == result
+
+
+def test_an_unchecked_change_can_be_refused_and_lands_on_the_same_run_once_checked(
+    toy_project, toy
+):
+    toy.world["results"] = []
+    rig = toy_project("t::shaky: world['results'].pop() if world['results'] else True")
+    red, green = (rig.change({"calc.py": CALC.replace("a + b", c)}) for c in ("a - b", "b + a"))
+    assert [each.result for each in rig.gate.submit([red], only_checked=True)] == ["refused"]
+    tip, toy.world["results"] = rig.tip, [False]
+    assert rig.gate.awaits_first_run(green)
+    assert (rig.gate.submit([green], only_checked=True), rig.tip) == ([], tip)
+    assert not rig.gate.awaits_first_run(green)
+    green.noticing = rig.gate.check_noticing(green, "0")
+    rig.jobs.clear()
+    (landed,) = rig.gate.submit([green], only_checked=True)
+    assert (landed.result, landed.flaky, rig.jobs) == ("landed", ["t::shaky"], [])
 
 
 def test_a_test_that_fails_by_chance_notices_nothing(toy_project, toy):
@@ -124,6 +155,8 @@ def test_a_sensor_that_cannot_run_neither_approves_nor_accuses(toy_project, toy)
     change = checked(rig, {"calc.py": CALC + DOUBLE})
     toy.world["cannot-run"] = False
     assert (change.noticing.untried, change.noticing.unnoticed) == (["calc.py::double"], [])
+    assert rig.gate.submit([change])[0].result == "returned"  # The gate's own check could tell.
+    toy.world["cannot-run"] = True
     (held,) = rig.gate.submit([change])
     assert held.result == "held"
     assert "could not tell" in held.holds[0].detail and "toy: not found" in held.holds[0].detail
@@ -133,6 +166,17 @@ def test_a_change_that_breaks_policy_is_not_run(toy_project):
     rig = toy_project()
     change = checked(rig, {"calc.py": CALC + DOUBLE, "goal.md": "Less."})
     assert (rig.jobs, rig.gate.submit([change])[0].result) == ([], "refused")
+
+
+def test_a_change_that_policy_allows_only_later_does_not_land_unchecked(toy_project):
+    rig = toy_project()
+    change = rig.change({"calc.py": CALC + DOUBLE}, noticing=Noticing(trouble="It breaks a rule."))
+    assert rig.gate.submit([change])[0].result == "returned"
+
+
+def test_a_package_that_is_named_example_is_product_code():
+    assert is_product_code("app/src/main/java/com/example/Cart.java")
+    assert not is_product_code("examples/shop/src/main/java/com/example/Cart.java")
 
 
 @pytest.fixture

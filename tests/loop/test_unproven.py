@@ -43,6 +43,23 @@ def test_the_author_is_asked_once_and_then_a_reviewer_decides(calculator):
     assert "tests notice 1 function" in report and "no test notices two.py::two" in report
 
 
+def test_a_change_that_waits_alone_and_fails_costs_no_check(calculator):
+    calculator.tasks("Commute")
+    calculator.agent("""
+        on implementer || { colony plan verdict pass "It works. Not checked: nothing"; exit; }
+        told 'did not land' && sum='b + a' || sum='a - b'
+        printf 'def add(a, b):\\n    return %s\\n' "$sum" > calc.py
+        echo "echo \\$COLONY_SLOT $sum >> $SHARED/runs" > tests/count.sh
+        finish; exit
+    """)
+    calculator.build()
+    refused, landed = calculator.events(Decided)
+    assert (refused.result, refused.change.noticing) == ("refused", None)
+    assert (landed.result, landed.change.noticing.noticed) == ("landed", ["calc.py::add"])
+    runs = (calculator.shared / "runs").read_text().splitlines()
+    assert "0 a - b" not in runs and runs.count("gate b + a") == 1
+
+
 def test_changes_are_checked_side_by_side_and_again_after_a_crash(calculator):
     calculator.tasks("One", "Two")
     calculator.agent("""
