@@ -195,6 +195,19 @@ class Approved(Fixed):
     approval: Approval
 
 
+class Approach(Model):
+    """One of the turns that try a task side by side, and how far it has got."""
+
+    iteration: int
+    task: "Task"
+    """Its own copy of the task, without the votes and comments."""
+    result: ApproachResult = "running"
+    change: Sparse["Change | None"] = None
+    """Its change while that waits outside the queue: behind another approach's, or held."""
+    failure: Sparse[str] = ""
+    """Why it was refused, or failed."""
+
+
 class Task(Model):
     """One piece of work, with its votes, comments and state."""
 
@@ -222,7 +235,7 @@ class Task(Model):
     """Turns that ended in partial work or a conflict, likewise."""
     failed_at: Sparse[int | None] = None
     """The iteration of the last failed attempt."""
-    approaches: Sparse[list["Approach"]] = Field(default_factory=list)
+    approaches: Sparse[list[Approach]] = Field(default_factory=list)
     """The turns that try it side by side, until one lands or all have ended."""
     fanned_out_after: Sparse[int] = 0
     """How many attempts had failed when it last fanned out. It does so once for each."""
@@ -374,19 +387,6 @@ class Change(Model):
             other.kind,
             other.commit,
         )
-
-
-class Approach(Model):
-    """One of the turns that try a task side by side, and how far it has got."""
-
-    iteration: int
-    task: Task
-    """Its own copy of the task, without the votes and comments."""
-    result: ApproachResult = "running"
-    change: Sparse[Change | None] = None
-    """Its change while that waits outside the queue: behind another approach's, or held."""
-    failure: Sparse[str] = ""
-    """Why it was refused, or failed."""
 
 
 class Unread(Fixed):

@@ -8,7 +8,6 @@ from colony.plan.models import (
     FINISHED,
     PERSON,
     Actor,
-    Approach,  # noqa: F401  (pydantic looks here for what TaskDetails inherits)
     Change,
     Hold,
     Model,

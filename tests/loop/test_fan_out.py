@@ -11,6 +11,7 @@ from colony.loop.prompts import Prompts
 from colony.loop.schedule import SchedulerInput, next_turn
 from colony.loop.turn_effects import BeginTurn, end_turn
 from colony.operations import commands
+from colony.plan import summary
 from colony.plan.lifecycle import inconsistent, release_stale_claims
 from colony.plan.models import SELF, Actor, Hold, Plan, Subtask, Task
 from colony.project.goal import Goal
@@ -126,6 +127,8 @@ def test_changes_go_to_the_gate_one_at_a_time_and_outlast_a_crash(fan):
     fan.end(1, "interrupted")
     fan.plan = Plan.model_validate_json(fan.plan.model_dump_json())
     release_stale_claims(fan.plan)
+    shown = summary.show(fan.plan, "T-001").model_dump()["approaches"]
+    assert [each["result"] for each in shown] == ["unfinished", "submitted", "submitted"]
     fan.decide("refused")
     fan.decide("landed")
     assert fan.plan.tasks[0].done.iteration == 3 and fan.attempts == [False]
