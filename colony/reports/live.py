@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from colony.control import running_build
-from colony.journal.events import BreakerState, Live
+from colony.journal.events import BreakerState, Live, RunStarted
 from colony.journal.store import Journal
 from colony.paths import ProjectPaths, file_signature
 from colony.plan.models import Model
 from colony.reports.diff_view import DEFAULT, EVERYTHING
 from colony.reports.explain import explain_name
+from colony.reports.git_commands import checked_out
 from colony.reports.status import status
 from colony.reports.triage import triage
 
@@ -54,7 +55,9 @@ def change_token(paths: ProjectPaths) -> ChangeToken:
         breaker = journal.load("breaker", BreakerState)
         live = journal.load("live", Live) if running else None
         stamp = (plan, running, journal.last, breaker, live and live.state, _branches(paths))
-        return ChangeToken(stamp, live)
+        start = journal.latest(RunStarted, journal.run)
+        goal = start and file_signature(paths.checkout / start.goal)
+        return ChangeToken((*stamp, goal, checked_out(paths)), live)
 
 
 def _branches(paths: ProjectPaths) -> tuple[object, ...]:
