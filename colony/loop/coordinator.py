@@ -15,15 +15,17 @@ from colony.loop.budget import Budget
 from colony.loop.first_answer import FirstAnswer
 from colony.loop.gate_effects import MatchRepairs
 from colony.loop.gate_runner import GateRunner
-from colony.loop.live import LiveState, RunState
+from colony.loop.live import LiveState, RunState, idle_reasons
 from colony.loop.mailbox import Mailbox
 from colony.loop.noticing_runner import NoticingRunner
 from colony.loop.notify import Notifier
 from colony.loop.schedule import (
     Assignment,
     SchedulerInput,
+    Wait,
     closing_turn,
     next_turn,
+    next_turn_or_waits,
     validator_beside_reviews,
     waiting,
 )
@@ -39,6 +41,9 @@ from colony.settings import Settings
 
 TICK = 0.2
 """How often the loop looks up when nothing wakes it: for the clock, the goal and `colony stop`."""
+ONE_AT_A_TIME = (
+    "each change to land before the next begins, while no test passes or the breaker is half-open"
+)
 
 
 @dataclass
@@ -64,6 +69,8 @@ class Coordinator:
     mailbox: Mailbox
     stop: StopFlags
     _launched: bool = field(default=False, init=False)
+    _waits: list[Wait] = field(default_factory=list, init=False)
+    """Why the last round of launches left workers idle."""
 
     def work(self) -> RunResult:
         """Runs until the goal is met, a limit is reached, or nothing can go on."""
@@ -121,7 +128,8 @@ class Coordinator:
         delay = self.picker.waiting(time.time()) or self.turns.waiting() or self.throttle.state
         workers, slots = self.turns.workers(), self.options.workers
         activity = "; ".join(filter(None, [self.gate_runner.activity, self.noticing.activity]))
-        self.live.save(Live(workers=workers, slots=slots, gate=activity), delay)
+        idle, self._waits = idle_reasons(self._waits) if len(workers) < slots else [], []
+        self.live.save(Live(workers=workers, slots=slots, gate=activity, idle=idle), delay)
         self.first_answer.update(workers, time.time(), idle=not (self.mailbox.jobs or self._busy()))
         self.mailbox.deliver(TICK)
         self.journal.announce()
@@ -180,15 +188,23 @@ class Coordinator:
             return None if self._busy() else self.stop.reason
         if self.stop.paused:
             return None
-        while self._may_launch():
-            turn = next_turn(self.store.read(), self._scheduler_input())
-            if turn is None or not self._launch(turn):
-                break
+        self._launch_all()
         if not self._busy():
             return self._when_idle()
         if not self.gate_runner.busy and self._may_launch():
             self._validate_beside_reviews()
         return None
+
+    def _launch_all(self) -> None:
+        """Launches turns for as long as it can, and notes why it can launch no more."""
+        while self._may_launch():
+            turn = next_turn_or_waits(self.store.read(), self._scheduler_input())
+            if not isinstance(turn, Assignment):
+                self._waits = turn
+                return
+            if not self._launch(turn):
+                return
+        self._waits = [Wait("the work in flight, since the budget has no room for another turn")]
 
     def _validate_beside_reviews(self) -> None:
         """Checks the branch and launches the validator, without waiting for the last reviews."""
@@ -202,7 +218,7 @@ class Coordinator:
         """With nothing in flight: checks the branch, launches a closing turn, or ends the run."""
         plan = self.store.read()
         # An agent that must wait is no reason to end the run.
-        facts = replace(self._scheduler_input(), available=lambda role, task: True)
+        facts = replace(self._scheduler_input(), obstacle=lambda role, task: "")
         turn: Assignment | RunResult | None = next_turn(plan, facts)
         if turn is None:
             if not self.gate_runner.checked:
@@ -252,19 +268,24 @@ class Coordinator:
         return None
 
     def _scheduler_input(self) -> SchedulerInput:
-        now = time.time()
+        now, singly = time.time(), self.gate.one_at_a_time
         return SchedulerInput(
             options=self.options,
-            workers=1 if self.gate.one_at_a_time else self.throttle.pace.workers,
+            workers=1 if singly else self.throttle.pace.workers,
+            why_fewer=ONE_AT_A_TIME if singly else self._throttled(),
             tip=self.gate.tip,
             goal=self.goal.read().digest,
             repairs_only=self.gate.repairs_only,
+            breaker_open=self.gate.breaker.state == "open",
             deferred=self.gate_runner.deferred(self.store.read()),
             changing={number: turn.files for number, turn in self.turns.running.items()},
-            available=lambda role, task: self.turns.available(role, task, now),
+            obstacle=lambda role, task: self.turns.obstacle(role, task, now),
             review_by_author=self.picker.other_cli_reviews,
             escalation=self.settings.escalation,
         )
+
+    def _throttled(self) -> str:
+        return self.throttle.state and f"the throttle: the run is {self.throttle.state}"
 
     def _busy(self) -> bool:
         return bool(self.turns.running or self.noticing.running) or self.gate_runner.busy
@@ -274,16 +295,24 @@ class Coordinator:
         return not budget.spent(time.time()) and budget.affords_turn(len(self.turns.running))
 
     def _launch(self, turn: Assignment) -> bool:
-        """Launches the turn, or returns False if it must wait."""
-        choice = self.picker.choose(turn.role, turn.task, time.time(), turn.author)
-        if choice is None or not self._free_slots() or self.throttle.delays(turn, time.time()):
-            return False
+        """Launches the turn; or notes what it must wait for, and returns False."""
+        now = time.time()
+        if (choice := self.picker.choose(turn.role, turn.task, now, turn.author)) is None:
+            return self._hold_back(self.picker.obstacle(turn.role, turn.task, now, turn.author))
+        if not self._free_slots():
+            return self._hold_back("a slot: each is checking whether tests notice a change")
+        if self.throttle.delays(turn, now):
+            return self._hold_back(self._throttled())
         dependent = bool(turn.task and turn.task.depends_on)
         if not self.gate_runner.ready_for_launch(dependent=dependent):
-            return False
+            return self._hold_back("the gate to read the branch")
         self._launched = True
         self.turns.launch(turn, choice, self.goal.read(), self._free_slots())
         return True
+
+    def _hold_back(self, reason: str) -> bool:
+        self._waits = [Wait(reason)]
+        return False
 
     def _match_repairs(self, *, finishing: bool = False) -> bool:
         """Files a repair task for each failing sensor, and says whether the plan changed.

@@ -45,10 +45,8 @@ class SchedulerInput:
     """The commits of the changes that the gate cannot take as things stand."""
     changing: Mapping[int, Sequence[str]] = field(default_factory=dict)
     """The files that each iteration in flight has changed so far."""
-    available: Callable[[str, Task | None], bool] = lambda role, task: True
-    """Whether the agent for this role and task can be launched now."""
-    obstacle: Callable[[str, Task | None], str] = lambda role, task: "its agent"
-    """What it must wait for, if it cannot."""
+    obstacle: Callable[[str, Task | None], str] = lambda role, task: ""
+    """What the agent for this role and task must wait for; empty if it can be launched now."""
     review_by_author: bool = False
     """Each review is of one agent's work, so that another agent can take it."""
     escalation: Escalation | None = None
@@ -129,11 +127,10 @@ def next_turn_or_waits(plan: Plan, facts: SchedulerInput) -> Assignment | list[W
     for each in _wanted(plan, facts, roles):
         if isinstance(each, Wait):
             waits.append(each)
-        elif facts.available(each.role, each.task):
-            return each
+        elif obstacle := facts.obstacle(each.role, each.task):
+            waits.append(Wait(obstacle, each.task.id if each.task else None))
         else:
-            task = each.task
-            waits.append(Wait(facts.obstacle(each.role, task), task.id if task else None))
+            return each
     return waits or [Wait("more work: no other task is left to start")]
 
 

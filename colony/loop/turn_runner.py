@@ -110,10 +110,6 @@ class TurnRunner:
         """Why no turn can start now, if that is so."""
         return self.pool.waiting()
 
-    def available(self, role: str, task: Task | None, now: float) -> bool:
-        """Whether the agent for this role and task can be launched now."""
-        return not self.obstacle(role, task, now)
-
     def obstacle(self, role: str, task: Task | None, now: float) -> str:
         """What the agent for this role and task must wait for; empty if it can be launched now."""
         choice = self.picker.choose(role, task, now)

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from colony.loop import reviews
-from colony.loop.schedule import SchedulerInput, next_turn, waiting
+from colony.loop.schedule import SchedulerInput, next_turn, next_turn_or_waits, waiting
 from colony.plan.lifecycle import inconsistent
 from colony.plan.models import Actor, Change, Hold, Plan, Task, Turn, Verdict, Vote
 from colony.plan.permissions import judged_by
@@ -164,6 +164,10 @@ class Luck(World):
             assert not turn.approach or (task.attempts and self.workers > 1)
 
     def act(self, plan, turn):
+        waits = next_turn_or_waits(plan, SchedulerInput(workers=self.workers + 1))
+        if isinstance(waits, list) and all(wait.task for wait in waits):
+            left = {t.id for t in plan.tasks if t.status == "open" and not t.housekeeping}
+            assert left <= {wait.task for wait in waits}, "an idle worker accounts for every task"
         fields = super().act(plan, turn)
         roll = self.random.random()
         if roll < 0.2:

@@ -39,7 +39,7 @@ def random_operation(rng, plan):
             commands.AddComment(id=id, text="Note."),
             commands.EditSubtask(id=id, action=rng.choice(["add", "done", "remove"]), text="b"),
             commands.Split(id=id, titles=["Left", "Right"]),
-            Retry(id=id),
+            Retry(id=id, reason=rng.choice(["", "Otherwise."])),
         ]
     )
 
@@ -163,7 +163,8 @@ class Night:
 
     def ask_person(self, plan):
         id = self.rng.choice([task.id for task in plan.tasks] + [c.task or "" for c in plan.queue])
-        choices = [Approve(id=id), Reject(id=id), Revert(id=id), random_operation(self.rng, plan)]
+        revert = Revert(id=id, drop=self.rng.random() < 0.5)
+        choices = [Approve(id=id), Reject(id=id), revert, random_operation(self.rng, plan)]
         operation = self.rng.choice(choices)
         with suppress(ColonyError):
             self.store.apply([operation], PERSON)
@@ -201,5 +202,9 @@ def test_the_gate_and_a_person_keep_each_task_s_record_whole(store, seed, fan_ou
             assert (new.status == "done") == (new.done is not None)
             if step != night.ask_person:
                 assert new.attempts == old.attempts + (new.id == failed)
-            if old.done and new.id != failed and not isinstance(result, commands.Update):
+            dropping = any(one.drops_task and one.task == new.id for one in before.queue)
+            by_person = isinstance(result, commands.Update) or (
+                dropping and new.status == "dropped"
+            )
+            if old.done and new.id != failed and not by_person:
                 assert new.done, "only a revert that lands, or a person, undoes a task"
