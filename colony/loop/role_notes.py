@@ -44,7 +44,7 @@ BUGS_ASK = (
 )
 MATCHES_ASK = (
     "Is each pair one problem in other words? Answer in your batch with `same ID yes` or `same ID "
-    "no`, giving the pair's first id."
+    "no`, giving the pair's first id. `colony plan show ID` has a report's whole text."
 )
 TITLES_ASK = "Write each task's title that way."
 SUBJECT_ASK = (

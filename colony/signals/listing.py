@@ -50,20 +50,29 @@ def listing(plan: Plan, actor: Actor, id: str = "") -> SignalList:
     """Returns the live signals, strongest first, or only the one with this id.
 
     An agent is not shown what awaits a second source, because an echo would confirm nothing.
-    The validator is shown the open bugs, which it must answer.
+    The validator is shown the open bugs, and a reviewer the possible matches, which they answer.
     """
     signals = [find_signal(plan, id)] if id else live(plan)
     signals.sort(key=lambda signal: -strength(plan, signal))
     if is_agent(actor):
-        validates = actor.role == Role.VALIDATOR
-        bugs = [s for s in signals if validates and is_open_bug(plan, s)][:BUG_ROWS]
+        asked = _asked_about(plan, actor.role, signals)[:BUG_ROWS]
         rest = [s for s in signals if s.task or (s.kind in LESSONS and not s.dismissed)]
-        signals = bugs + [s for s in rest[:AGENT_ROWS] if s not in bugs]
+        signals = asked + [s for s in rest[:AGENT_ROWS] if s not in asked]
         if id and not signals:
             raise ColonyError(
                 f"{one_line(id)} is not shown to agents.", "Report what you see yourself."
             )
     return SignalList(signals=[_row(plan, signal) for signal in signals])
+
+
+def _asked_about(plan: Plan, role: str, signals: list[Signal]) -> list[Signal]:
+    """Returns those of the signals that this role's prompt puts a question about."""
+    if role == Role.REVIEWER:
+        from colony.signals.matches import possible_matches  # most calls compare no text
+
+        paired = {signal.id for pair in possible_matches(plan) for signal in pair}
+        return [signal for signal in signals if signal.id in paired]
+    return [signal for signal in signals if role == Role.VALIDATOR and is_open_bug(plan, signal)]
 
 
 def _row(plan: Plan, signal: Signal) -> SignalRow:

@@ -85,6 +85,10 @@ def test_a_reviewer_says_that_two_reports_are_one(plan, notes, faded):
     assert all(words in notes("reviewer") for words in (LOGGED, SHOWN, "same ID yes"))
     with pytest.raises(ColonyError, match="reviewer or a person"):
         do(plan, turn(plan, "implementer", 49), JudgeMatch(id="S-002", same=True))
+    for id, text in (("S-001", LOGGED), ("S-002", SHOWN))[faded:]:
+        assert text in do(plan, turn(plan, "reviewer"), Query(view="show", id=id))
+        with pytest.raises(ColonyError, match="not shown to agents"):
+            do(plan, turn(plan, "implementer", 49), Query(view="show", id=id))
 
     assert "now task T-002" in do(plan, turn(plan, "reviewer"), JudgeMatch(id="S-002", same=True))
     assert LOGGED in plan.tasks[1].description and SHOWN in plan.tasks[1].description
