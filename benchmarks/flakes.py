@@ -1,12 +1,13 @@
 """How often a flake's first failure refuses a harmless change: python -m benchmarks.flakes
 
-The figures are exact. A failure that names a changed file is rerun less, so they depend on how
-often a flake does that by chance.
+The figures are exact. A sensor that has long passed is rerun less, so they depend on when it
+became flaky.
 """
 
 from functools import cache
 
 from colony.gate.flaky import (
+    STEADY,
     Enough,
     RerunCount,
     RerunLimits,
@@ -43,16 +44,12 @@ def with_both_sides_rerun(rate, whole):
     return refused(rate, whole, Enough(2, 2) if whole else None)
 
 
-def at_the_gate(rate, whole, pointing):
-    """Under the gate's rule, if a share `pointing` of failures name a changed file by chance."""
+def at_the_gate(rate, whole, before=0):
+    """Under the gate's rule, for a flake that came after the sensor had passed `before` times."""
     total = 0
-    for record in range(1, 6):  # It has passed once, and then some more before it first fails.
-        weight = (1 - rate) ** (record - 1) * (rate if record < 5 else 1)
-        for points, share in ((True, pointing), (False, 1 - pointing)):
-            enough = enough_reruns(
-                whole=whole, points_at_change=points, refused_before=False, record=record
-            )
-            total += weight * share * refused(rate, whole, enough)
+    for passes in range(1, STEADY + 1):  # It passes once, and then some more before it first fails.
+        weight = (1 - rate) ** (passes - 1) * (rate if passes < STEADY else 1)
+        total += weight * refused(rate, whole, enough_reruns(whole=whole, passes=before + passes))
     return total
 
 
@@ -64,9 +61,8 @@ def main():
     for whole in (True, False):
         row("Exit sensor, failing" if whole else "Single test, failing", RATES)
         row("  both sides rerun", [with_both_sides_rerun(rate, whole) for rate in RATES])
-        for pointing in (0, 0.25, 1):
-            rates = [at_the_gate(rate, whole, pointing) for rate in RATES]
-            row(f"  {pointing:.0%} name a changed file", rates)
+        row("  flaky from the start", [at_the_gate(rate, whole) for rate in RATES])
+        row("  made flaky later", [at_the_gate(rate, whole, STEADY) for rate in RATES])
 
 
 if __name__ == "__main__":

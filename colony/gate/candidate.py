@@ -3,13 +3,11 @@
 Each step returns a new value. Those named `require_…` raise a Rejection if the candidate fails.
 """
 
-import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from colony.gate.blame import points_at
 from colony.gate.coverage import Coverage
 from colony.gate.entry import Rejection
 from colony.gate.flaky import Reruns, enough_reruns
@@ -43,7 +41,6 @@ from colony.sensors.baseline import (
     was_hidden_by_load_error,
     without_gain,
 )
-from colony.sensors.failure_line import failure_line
 from colony.sensors.reading import Reading
 from colony.settings import Sensor, Settings
 from colony.text import join_first
@@ -288,15 +285,14 @@ def rerun_failures(
     for name, tests in failures.items():
         old, reading = candidate.before[name], candidate.readings[name]
         reruns = _reruns(runner, state, settings, candidate, name, commit, reading)
-        cause = tip, _failure_in_short(old, reading, tests)
+        whole = WHOLE in tests
         enough = enough_reruns(
-            whole=WHOLE in tests,
-            points_at_change=points_at(candidate.diff, old, reading, tests),
-            refused_before=runner.last_refused.get(name) == cause,
-            record=runner.times_passed(old.sensor, tests),
+            whole=whole,
+            passes=old.passes if whole else runner.times_passed(old.sensor, tests),
+            refused_before=runner.last_refused.get(name) == tip,
         )
         failed_again = False
-        if own_commit and WHOLE in tests:
+        if own_commit and whole:
             own = runner.read(own_commit, {name: old.sensor})[name]
             failed_again = own.ran and not passes(old, own, WHOLE)
         # A number is noisy whatever its command prints.
@@ -306,7 +302,9 @@ def rerun_failures(
         candidate = replace(candidate, flaky=flaky)
         if result.broken:
             reason = f"{describe_failure(name, old, reading, result.broken)}\n{result.counts}"
-            runner.last_refused[name] = cause
+            runner.last_refused[name] = tip
+            if whole and result.parent_passes and old.sensor.when == "merge":
+                state.add_passes(name, result.parent_passes)
             return candidate, Rejection("baseline", "refused", reason, failed=(name, result.broken))
         # It may be a disturbance, such as a port in use, which could hide a real break.
         if result.stale:
@@ -319,13 +317,6 @@ def rerun_failures(
         runner.remember(commit, old.sensor, result.reading)
         candidate = replace(candidate, readings={**candidate.readings, name: result.reading})
     return candidate, None
-
-
-def _failure_in_short(old: Baseline, reading: Reading, tests: Sequence[str]) -> str:
-    """Returns words that are the same when the same failure comes again."""
-    if WHOLE not in tests:
-        return min(tests)
-    return re.sub(r"\d+", "", failure_line(reading.output, old.reading.output))
 
 
 def hold_input(

@@ -24,9 +24,11 @@ Finding = Literal[
 
 # The counts are looked at after every rerun, so the level is well below the usual 5%.
 SIGNIFICANT = 0.005
-SIGNIFICANT_IF_ELSEWHERE = 0.004
+SIGNIFICANT_AT_GATE = 0.004
 SIGNIFICANT_IF_KNOWN = 0.001
 SIGNIFICANT_IF_NEVER_PASSED = 0.05
+STEADY = 4
+"""The passes, with no failure between, after which they stand for the parent's reruns."""
 
 
 @dataclass(frozen=True)
@@ -41,21 +43,18 @@ class Enough:
     """The exact test's, for any other results."""
 
 
-def enough_reruns(
-    *, whole: bool, points_at_change: bool, refused_before: bool, record: int
-) -> Enough:
+def enough_reruns(*, whole: bool, passes: int, refused_before: bool = False) -> Enough:
     """Returns the reruns that show a change to break a `whole` sensor, or some of its tests.
 
-    A flake points at the change only by chance, so such a failure needs fewer reruns, and other
-    failures need a little more evidence to make up for that. Remembered passes, the `record`,
-    stand for the parent's reruns. But a failure that was `refused_before` on this parent may have
-    begun there too, which only a fresh run shows.
+    What often fails seldom has `STEADY` earlier `passes`. But only a fresh run shows a failure that
+    has begun on the parent too. A few tests can afford one always, and a whole sensor gets one if
+    it has `refused_before` on this parent.
     """
-    if not points_at_change:
-        return Enough(*((3, 1) if whole else (4, 4)), level=SIGNIFICANT_IF_ELSEWHERE)
-    if whole:
-        return Enough(1, 1) if refused_before else Enough(2, 0)
-    return Enough(4, max(5 - record, int(refused_before)))
+    if passes < STEADY:
+        failures, on_parent = (3, 2) if whole else (4, 4)
+    else:
+        failures, on_parent = (2, int(refused_before)) if whole else (4, 1)
+    return Enough(failures, on_parent, SIGNIFICANT_AT_GATE)
 
 
 @dataclass(frozen=True)
@@ -144,6 +143,8 @@ class RerunResult:
     """How often the broken one failed, in words."""
     always: bool = False
     """It failed every time on the commit, and never on the parent."""
+    parent_passes: int = 0
+    """How often the broken one passed on the parent, if it never failed there."""
 
 
 @dataclass
@@ -233,6 +234,7 @@ class Reruns:
                     del counts[test]
                 if what == "broken":
                     out.always = ours.failed == ours.runs and not theirs.failed
+                    out.parent_passes = 0 if theirs.failed else theirs.runs
                     without = f"{theirs.failed} of {theirs.runs}" if theirs.runs else "last passed"
                     out.counts = (
                         f"{test or self.name} failed {ours.failed} of {ours.runs} reruns with "

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
 from typing import Literal
 
 from colony.gate.bisection import Bisection
-from colony.gate.blame import mentioned
 from colony.gate.flaky import SAMPLE, RerunResult, Reruns
 from colony.gate.sensor_runner import SensorRunner
 from colony.gate.state import GateState
@@ -21,6 +21,7 @@ from colony.settings import GateSettings, Settings
 from colony.text import clip, escape_surrogates
 
 Repeat = Literal["always", "often", "no"]
+_BREAKS = str.maketrans(dict.fromkeys("_/.:,;-'\"()[]{}<>", " "))
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,14 @@ def weigh(facts: Facts) -> list[Evidence]:
 
 def _touches(facts: Facts) -> bool:
     """Whether the failing tests are in the suspect's files, or mention one by name."""
-    return bool(set(facts.files) & set(facts.test_files) or mentioned(facts.files, facts.text))
+    return bool(set(facts.files) & set(facts.test_files) or _mentioned(facts.files, facts.text))
+
+
+def _mentioned(paths: Sequence[str], text: str) -> list[str]:
+    """Returns the paths of which the text has every word of the name, without its ending."""
+    words = set(text.translate(_BREAKS).split())
+    stems = {path: PurePosixPath(path).stem.translate(_BREAKS).split() for path in paths}
+    return [path for path, stem in stems.items() if stem and words.issuperset(stem)]
 
 
 def total(evidence: Sequence[Evidence]) -> float:

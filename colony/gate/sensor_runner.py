@@ -27,8 +27,8 @@ class SensorRunner:
         self._cache: dict[tuple[str, ...], Reading] = {}
         self._runs_everything: set[str] = set()
         self._regenerated: dict[tuple[str, str], Reading] = {}
-        self.last_refused: dict[str, tuple[str, str]] = {}
-        """By sensor: the tip on which it last refused a change, and the failure in short."""
+        self.last_refused: dict[str, str] = {}
+        """By sensor: the tip on which it last refused a change."""
 
     def read(
         self,

@@ -162,3 +162,10 @@ class GateState:
             with self.update() as update:
                 update.add_flaky(name, unknown)
         return [test or name for test in unknown]
+
+    def add_passes(self, name: str, passes: int) -> None:
+        """Saves that a sensor has passed on the tip this many more times."""
+        with self.update() as update:
+            if old := update.draft.baselines.get(name):
+                new = old.model_copy(update={"passes": old.passes + passes})
+                update.save_baselines({name: new})

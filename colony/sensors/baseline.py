@@ -35,6 +35,8 @@ class Baseline(Record):
     """Why it could not run on `commit`."""
     unexplained: bool = False
     """Tests began to fail with no change to the code, so they could hide a change's own fault."""
+    passes: int = 0
+    """How many runs in a row have passed as a whole, on this commit and those before it."""
 
 
 def failing(reading: Reading) -> list[str]:
@@ -157,7 +159,8 @@ def mark_flaky_passed(reading: Reading, tests: Sequence[str]) -> Reading:
 
 def first_baseline(sensor: Sensor, commit: str, reading: Reading) -> Baseline:
     """Returns a sensor's first baseline, in which failing tests do not count as broken."""
-    return Baseline(sensor=sensor, commit=commit, reading=reading, best=reading.value)
+    best, passes = reading.value, int(reading.ok)
+    return Baseline(sensor=sensor, commit=commit, reading=reading, best=best, passes=passes)
 
 
 def advance(old: Baseline, commit: str, reading: Reading, blamed: Sequence[str] = ()) -> Baseline:
@@ -168,6 +171,7 @@ def advance(old: Baseline, commit: str, reading: Reading, blamed: Sequence[str] 
     if not reading.ran:
         return old.model_copy(update={"commit": commit, "trouble": reading.output or "No output."})
     new = first_baseline(old.sensor, commit, reading)
+    new.passes = old.passes + 1 if reading.ok else 0
     expected = {*old.broken, *blamed}
     if red := failing(reading):
         passed = {test for test, was in old.reading.tests.items() if was == "passed"}

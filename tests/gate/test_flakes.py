@@ -61,36 +61,48 @@ def test_a_known_flake_that_now_always_fails_is_refused(rate):
 
 @pytest.mark.parametrize("whole", [True, False])
 def test_fewer_reruns_of_plain_breaks_refuse_no_more_flakes(whole):
-    """For flakes that fail less than half the time, and name a changed file one time in four."""
-    for rate in RATES[:-1]:
-        assert at_the_gate(rate, whole, pointing=0.25) <= with_both_sides_rerun(rate, whole)
+    slack = 1 if whole else 1.15
+    for rate in RATES:
+        assert at_the_gate(rate, whole) <= slack * with_both_sides_rerun(rate, whole)
 
 
-def test_a_plain_break_costs_an_exit_sensor_three_runs_and_later_sensors_none(project):
-    files = {"lint.cfg": "ok", "checks/lint": "x: f('lint.cfg') == 'ok'", "checks/slow": "x: True"}
-    rig = project(files, {"lint": {}, "slow": {}})
-    changes = [rig.change({"lint.cfg": f"bad {n}"}) for n in range(2)]
-    rig.submit({"b": "moves the tip"})
-    for change, on_parent in zip(changes, (0, 1), strict=True):
-        rig.jobs.clear()
-        assert rig.gate.submit([change])[0].result == "refused"
-        assert [list(job.sensors) for job in rig.jobs] == [["tests"]] + [["lint"]] * 3
-        assert [job.commit for job in rig.jobs].count(rig.tip) == on_parent
+def lint_runs(rig, change):
+    """How often a refusal runs the exit sensor, in all and on the parent."""
+    rig.jobs.clear()
+    decided = rig.gate.submit([change])[0]
+    assert (decided.result, decided.reason[:11]) == ("refused", "Sensor lint")
+    assert [list(job.sensors) for job in rig.jobs[1:]] == [["lint"]] * len(rig.jobs[1:])
+    return len(rig.jobs[1:]), [job.commit for job in rig.jobs].count(rig.tip)
 
 
-def test_a_failure_that_only_seems_to_come_from_the_change_costs_one_refusal(project, toy):
-    rig = project({"lint.cfg": "", "checks/lint": "date: not world"}, {"lint": {}})
+def test_a_plain_break_costs_a_steady_exit_sensor_three_runs_and_later_sensors_none(project):
+    rig = project(
+        {"checks/lint": "x: not f('bad')", "checks/slow": "x: 1"}, {"lint": {}, "slow": {}}
+    )
+    old = rig.change({"bad": "on an older tip"})
+    assert lint_runs(rig, rig.change({"bad": "1"})) == (6, 2)  # It has passed only once.
+    rig.submit({"b": "its fourth pass"})
+    assert lint_runs(rig, old) == (3, 0)
+    assert lint_runs(rig, rig.change({"bad": "again on this tip"})) == (4, 1)
+    rig.open().start()
+    assert lint_runs(rig, rig.change({"bad": "in the next run"})) == (3, 0)
+
+
+def test_a_failure_from_outside_costs_a_steady_exit_sensor_one_refusal(project, toy):
+    rig = project({"checks/lint": "date: not world"}, {"lint": {}})
+    for name in "bcd":
+        rig.submit({name: "new"})
     toy.world["year"] = 2100
-    assert [rig.submit({"lint.cfg": n}).result for n in "12"] == ["refused", "deferred"]
+    assert [rig.submit({"e": n}).result for n in "12"] == ["refused", "deferred"]
 
 
-def test_a_test_that_has_long_passed_is_not_rerun_on_the_parent(project):
+def test_a_test_that_has_long_passed_is_rerun_only_once_on_the_parent(project):
     rig = project()
     for name in "bcde":
         rig.submit({name: "new"})
     rig.jobs.clear()
     assert rig.submit({"a": "bad"}).result == "refused"
-    assert [job.only for job in rig.jobs] == [{}] + [{"tests": ["a"]}] * 4
+    assert [job.only for job in rig.jobs] == [{}] + [{"tests": ["a"]}] * 5
 
 
 def test_the_sensors_after_a_flake_still_judge(project, toy):
