@@ -8,6 +8,8 @@ from colony.plan.models import Change, Hold
 
 _NAMED_BY_SUBJECT = (HoldKind.TEST_GONE, HoldKind.TEST_SKIPPED)
 _PLACES = re.compile(r"(?<=\.)([a-z]+)(?::\d+)+|\bline \d+|(?<= at )0x[0-9a-f]+")
+_CUT = re.compile(r"^[-+ ].*…$|…\Z", re.MULTILINE)
+_UNLISTED = re.compile(r"[\d,]+ more \(\w+\)")
 GROWTH = 1.1
 """How much a change that was approved for its size may grow."""
 
@@ -31,7 +33,9 @@ def _same_loss(old: Hold, new: Hold) -> bool:
     if new.kind == HoldKind.LARGE_DIFF and all(sizes):
         was, now = (int(size[1].replace(",", "")) for size in sizes if size)
         return now <= was * GROWTH
-    return _loss(old.detail) == _loss(new.detail)
+    # What a hold leaves out may have grown.
+    shows_all = not (_CUT.search(new.detail) or _UNLISTED.fullmatch(new.subject))
+    return shows_all and _loss(old.detail) == _loss(new.detail)
 
 
 def _loss(detail: str) -> str:

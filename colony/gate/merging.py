@@ -8,9 +8,8 @@ from colony.gate.entry import Entry, Rejection
 from colony.gate.messages.subjects import Draft
 from colony.gate.messages.writer import MessageWriter
 from colony.git.diff import Diff
-from colony.git.merge import landed_since
 from colony.git.repo import Repo
-from colony.jobs.merge import Carried, Regenerate, carry, merge_note
+from colony.jobs.merge import Regenerate, carry, merge_note
 from colony.plan.models import ChangeKind
 from colony.settings import Settings
 from colony.text import join_first
@@ -36,13 +35,7 @@ def merge(
     """Makes the change one commit on `onto`. None if it adds nothing there."""
     change = entry.change
     entry.kept_both = entry.regenerated = ()
-    if entry.undoes:
-        undone = repo.undo(change.commit, onto)
-        merged = Carried(undone.tree, undone.conflicts)
-        if merged.conflicts:
-            merged.other_side = landed_since(repo, change.commit, onto, merged.conflicts)
-    else:
-        merged = carry(repo, settings, change.commit, onto, regenerate)
+    merged = carry(repo, settings, change.commit, onto, regenerate, undo=bool(entry.undoes))
     if merged.conflicts:
         rivals = join_first([commit.name for commit in merged.other_side], 3) or "later work"
         reason = f"It conflicts with {rivals} in {join_first(merged.conflicts)}."

@@ -1,10 +1,10 @@
-"""Resolves a file's conflicts by keeping both sides, where each only inserts and that is sound."""
+"""Resolves conflicts between insertions where that is sound: keeps both, or reverts one."""
 
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import dropwhile
+from itertools import dropwhile, takewhile
 from pathlib import Path
 
 from colony.git.outline import IMPORT, RULE, Layout, Outline, depths, is_comment, is_list, layout_of
@@ -34,24 +34,37 @@ class _Section:
     body: Lines
 
 
+_Resolve = Callable[[str, list[_Hunk], Sequence[Lines]], Lines | None]
+
+
 def keep_both(git: Git, path: str, base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     """Returns the merged file with both sides' insertions, ours first. None if that is unsound.
 
     It is unsound if a side also edits or removes a line there, if a line would belong to another
     block, decorator or heading than its author gave it, or if something would be defined twice.
     """
-    if any(b"\0" in version for version in (base, ours, theirs)):
+    return _merge_text(git, path, (base, ours, theirs), _resolve)
+
+
+def take_out(git: Git, path: str, landed: bytes, now: bytes, before: bytes) -> bytes | None:
+    """Returns the file as it is `now` without what a landing inserted. None if that is unsound.
+
+    It is sound if later lines stand only beside the landing's, and all belong where they did.
+    """
+    return _merge_text(git, path, (landed, now, before), _remove)
+
+
+def _merge_text(git: Git, path: str, files: Sequence[bytes], resolve: _Resolve) -> bytes | None:
+    """Merges base, ours and theirs, and has `resolve` settle the conflicts."""
+    if any(b"\0" in version for version in files):
         return None
-    texts = [version.decode(errors="surrogateescape") for version in (base, ours, theirs)]
+    texts = [version.decode(errors="surrogateescape") for version in files]
     newline = "\r\n" if "\r\n" in texts[1] + texts[2] else "\n"
     # Without a last newline, an insertion at the end would look like an edit of the last line.
     was_open, ours_open, theirs_open = ends = [text[-1:] not in "\n" for text in texts]
     texts = [text + newline * is_open for text, is_open in zip(texts, ends, strict=True)]
-    versions = [_lines(text) for text in texts]
-    if not base.strip() and not _is_list(path, versions[1] + versions[2]):
-        return None  # Each wrote a whole file.
-    merged = _resolve(path, _hunks(git, texts), versions)
-    if merged is None:
+    hunks = _hunks(git, texts)
+    if len(hunks) == 1 or (merged := resolve(path, hunks, [*map(_lines, texts)])) is None:
         return None
     text = "".join(merged)
     if theirs_open if ours_open == was_open else ours_open:
@@ -97,8 +110,10 @@ def _hunks(git: Git, texts: Sequence[str]) -> list[_Hunk]:
 
 def _resolve(path: str, hunks: list[_Hunk], versions: Sequence[Lines]) -> Lines | None:
     """Joins the sides of each hunk in the first order that disturbs neither."""
-    if len(hunks) == 1 or not all(not hunk.base or _appends_items(hunk) for hunk in hunks):
+    if not all(not hunk.base or _appends_items(hunk) for hunk in hunks):
         return None
+    if not any(map(str.strip, versions[0])) and not _is_list(path, versions[1] + versions[2]):
+        return None  # Each wrote a whole file.
     layout = layout_of(path)
     intended = Outline([line for h in hunks for line in h.before + h.ours], layout).places
     intended |= Outline([line for h in hunks for line in h.before + h.theirs], layout).places
@@ -118,6 +133,40 @@ def _resolve(path: str, hunks: list[_Hunk], versions: Sequence[Lines]) -> Lines 
         if outline.places <= intended and not outline.repeated - repeated:
             return merged
     return None
+
+
+def _remove(path: str, hunks: list[_Hunk], versions: Sequence[Lines]) -> Lines | None:
+    """Takes each hunk's base out of our side. A changelog may keep a heading that is now in use."""
+    if any(hunk.theirs for hunk in hunks):
+        return None
+    layout = layout_of(path)
+    intended = Outline(versions[1], layout).places | Outline(versions[2], layout).places
+    for keep_headings in (False, True) if is_list(path) else (False,):
+        merged: Lines = []
+        for hunk in hunks:
+            gone = _entries(hunk.base, layout) if keep_headings else hunk.base
+            if (rest := _without(hunk.ours, gone)) is None:
+                break
+            merged += hunk.before + rest
+        else:
+            if Outline(merged, layout).places <= intended:
+                return merged
+    return None
+
+
+def _entries(lines: Lines, layout: Layout) -> Lines:
+    """Returns the lines without the headings and blank lines around them."""
+    found = depths(lines, layout)
+    entries = [at for at, depth in enumerate(found) if depth is not None and depth >= 0]
+    return lines[entries[0] : entries[-1] + 1] if entries else lines
+
+
+def _without(lines: Lines, part: Lines) -> Lines | None:
+    """Returns the lines without a run of them, which must stand there just once."""
+    text, gone = "".join(["\n", *lines]), "".join(["\n", *part])
+    if (at := text.find(gone)) < 0 or (part and at != text.rfind(gone)):
+        return None
+    return _lines(text.replace(gone, "\n", 1)[1:])
 
 
 def _appends_items(hunk: _Hunk) -> bool:
@@ -146,12 +195,13 @@ def _join(path: str, first: Lines, second: Lines) -> Lines:
     layout = layout_of(path)
     top = min(filter(None, depths(first, layout) + depths(second, layout)), default=0)
     if top >= 0:
-        had = set(filter(str.strip, first))
+        had = set(filter(str.strip, _opening(path, first)))
+        opening = _opening(path, second)
         new = [
             line
-            for line, below in zip(second, [*second[1:], ""], strict=False)
+            for line, below in zip(opening, [*second[1:], ""], strict=False)
             if line not in had or not _may_stand_once(path, line, below)
-        ]
+        ] + second[len(opening) :]
         return first + (new if new == second or any(map(str.strip, new)) else [])
     sections, (start, *others) = _sections(first, layout, top), _sections(second, layout, top)
     sections[0].body = _join(path, sections[0].body, start.body)
@@ -168,6 +218,17 @@ def _join(path: str, first: Lines, second: Lines) -> Lines:
         joined += _from_text(section.above) if spaced else section.above
         joined += section.heading + section.body
     return joined
+
+
+def _opening(path: str, lines: Lines) -> Lines:
+    """Returns the first lines, up to one that could change what a repeated line means after it.
+
+    In code that is any but an import: a condition, an attribute, the start of a string. In an
+    ignore file it is an exception, which undoes only what stands above it.
+    """
+    if is_list(path):
+        return list(takewhile(lambda line: not line.startswith("!"), lines))
+    return list(takewhile(lambda line: _is_list(path, [line]), lines))
 
 
 def _may_stand_once(path: str, line: str, below: str) -> bool:

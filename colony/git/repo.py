@@ -194,10 +194,6 @@ class Repo:
         """Applies to `onto` what `commit` changed since `base`, or since its parent."""
         return self._merge(base or self.parent(commit), onto, commit)
 
-    def undo(self, commit: str, onto: str) -> Merged:
-        """Takes out of `onto` what `commit` changed."""
-        return self._merge(commit, onto, self.parent(commit))
-
     def changes(self, old: str, new: str) -> list[FileChange]:
         trees = self.tree(old), self.tree(new)
         return list(self._changes.get(trees, lambda: changes.changes(self.store, *trees)))

@@ -7,7 +7,7 @@ from collections import Counter
 from colony.files import MB
 from colony.git.changes import MOST_COUNTED
 from colony.git.diff import Diff
-from colony.holds.hold import FoundHold, HoldKind, few_lines
+from colony.holds.hold import FoundHold, HoldKind, few_lines, first_lines
 from colony.holds.inputs import DiffInput
 from colony.holds.parsing import unparsed
 from colony.plan.roles import Role
@@ -39,7 +39,7 @@ def runner_touched(given: DiffInput) -> list[FoundHold]:
         if file.status in "AR" and _STANDS_IN.fullmatch(file.path):
             found.append("Python would load this file in place of the test runner's own code.")
         if found:
-            detail = "It can see or steer the test run:\n" + "\n".join(found[:5])
+            detail = "It can see or steer the test run:\n" + first_lines(found)
             holds.append(FoundHold(HoldKind.RUNNER_TOUCHED, file.path, detail))
     return holds
 
@@ -52,9 +52,7 @@ def attributes_changed(given: DiffInput) -> list[FoundHold]:
             continue
         old = given.diff.texts(file)[0] if file.status == "M" else ""
         if added := _new_rewriting_rules(old, given.diff.new_text(file)):
-            detail = "Git would check out other text than was checked here:\n" + "\n".join(
-                added[:5]
-            )
+            detail = "Git would check out other text than was checked here:\n" + first_lines(added)
             holds.append(FoundHold(HoldKind.ATTRIBUTES_CHANGED, file.path, detail))
     return holds
 

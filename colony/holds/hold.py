@@ -73,14 +73,21 @@ class FoundHold:
 
 
 def few_lines(old: str, new: str, limit: int = 700) -> str:
-    """Returns the lines that differ between two texts, with one line of context."""
+    """Returns the lines that differ between two texts, in context. If cut, it ends in "…"."""
     before, after = old.splitlines(), new.splitlines()
     # difflib is quadratic, so it gets only the start of what differs.
     same = next((n for n, (a, b) in enumerate(zip(before, after, strict=False)) if a != b), None)
     start = max((min(len(before), len(after)) if same is None else same) - 1, 0)
     diff = difflib.unified_diff(before[start:][:300], after[start:][:300], n=1, lineterm="")
     lines = ["…" if line.startswith("@@") else line for line in list(diff)[3:]]
+    if before[start + 300 :] != after[start + 300 :]:
+        lines.append("…")
     return clip("\n".join(lines), limit)
+
+
+def first_lines(lines: Sequence[str]) -> str:
+    """Returns the first few lines, and then "…" if there are more."""
+    return "\n".join([*lines[:5], *["…"] * (len(lines) > 5)])
 
 
 def bounded(holds: Sequence[FoundHold]) -> list[Hold]:

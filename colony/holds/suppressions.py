@@ -3,7 +3,7 @@
 import re
 
 from colony.git.diff import Diff
-from colony.holds.hold import FoundHold, HoldKind
+from colony.holds.hold import FoundHold, HoldKind, first_lines
 from colony.holds.inputs import DiffInput
 from colony.holds.missing_tests import Moves
 from colony.sensors.toolchains.registry import toolchains_of
@@ -17,7 +17,7 @@ def check_suppressed(given: DiffInput) -> list[FoundHold]:
             HoldKind.CHECK_SUPPRESSED,
             path,
             "It turns a lint or type check off for the whole file:\n"
-            + "\n".join(f"+{one_line(line)}" for line in lines[:5]),
+            + first_lines([f"+{one_line(line)}" for line in lines]),
         )
         for path, lines in new_suppressions(given.diff).items()
     ]

@@ -59,7 +59,9 @@ def _compare(diff: Diff) -> Sources:
     for case, kind, detail in _findings(sources):
         sources.holds[case] = FoundHold(kind, case.label, detail)
     for path, lines in _unreadable_edits(versions, sources):
-        _hold_file(sources, path, f"The change touches lines that do not parse:\n{lines[:600]}")
+        _hold_file(
+            sources, path, f"The change touches lines that do not parse:\n{clip(lines, 600)}"
+        )
     return sources
 
 
@@ -186,14 +188,15 @@ def _findings(sources: Sources) -> Iterator[tuple[Case, HoldKind, str]]:
         if case.is_test or case.name in known:
             continue
         if case.name in tested.get(case.path, ()) and not case.scope:
-            yield case, HoldKind.TEST_WEAKENED, f"Earlier tests now call this:\n{case.source[:600]}"
+            shown = clip(case.source, 600)
+            yield case, HoldKind.TEST_WEAKENED, f"Earlier tests now call this:\n{shown}"
         elif "." in case.name or (
             _AUTOUSE_PATCH.search(case.source) and (case.path in tested or "conftest" in case.path)
         ):
             yield (
                 case,
                 HoldKind.TEST_WEAKENED,
-                f"It patches what other tests run:\n{case.source[:600]}",
+                f"It patches what other tests run:\n{clip(case.source, 600)}",
             )
 
 

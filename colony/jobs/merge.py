@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from colony.files import MB
 from colony.git import changes
-from colony.git.insertions import keep_both
+from colony.git.insertions import keep_both, take_out
 from colony.git.merge import Landed, attributes, describe_landed, label_markers, landed_since
 from colony.git.repo import Merged, Repo
 from colony.jobs.regenerate import Regeneration, regeneration_of
@@ -48,13 +48,18 @@ def carry(
     run: Regenerate | None = None,
     *,
     label: str = "",
+    undo: bool = False,
 ) -> Carried:
     """Applies a commit to `onto`, keeps both sides of insertions, and regenerates with `run`.
 
-    With a `label` for the commit's side, the conflict markers that remain name their sides.
+    With a `label` for the commit's side, the conflict markers that remain name their sides. With
+    `undo`, the commit is taken out of `onto`, also from between later insertions.
     """
-    merged = repo.replay(commit, onto)
-    carried, base = Carried(merged.tree, list(merged.conflicts)), repo.parent(commit)
+    base = repo.parent(commit)
+    if undo:
+        base, commit = commit, base
+    merged = repo.replay(commit, onto, base)
+    carried = Carried(merged.tree, list(merged.conflicts))
     if not merged.sides or len(merged.conflicts) > MOST_FILES:
         return carried
     landed = changes.entries(repo.store, repo.tree(base), repo.tree(onto))
@@ -72,9 +77,9 @@ def carry(
     for path, (driver, marked) in found.items():
         if what := regeneration_of(path, files, settings, marked=marked in ("set", "true")):
             generated[path] = what
-        elif driver in TEXT_DRIVERS and (content := _both_insertions(repo, path, merged)):
+        elif driver in TEXT_DRIVERS and (content := _merge_insertions(repo, path, merged, undo)):
             kept[path] = content
-    carried.kept_both = list(kept)
+    carried.kept_both = [] if undo else list(kept)
     _resolve(repo, carried, kept)
     if run:
         known = {path: what for path, what in generated.items() if what.command and path in shared}
@@ -120,7 +125,7 @@ def _resolve(repo: Repo, carried: Carried, contents: dict[str, bytes]) -> None:
     carried.conflicts = [path for path in carried.conflicts if path not in contents]
 
 
-def _both_insertions(repo: Repo, path: str, merged: Merged) -> bytes | None:
+def _merge_insertions(repo: Repo, path: str, merged: Merged, undo: bool) -> bytes | None:
     base, ours, theirs = merged.versions.get(path, [None] * 3)
     if not (ours and theirs and ours.is_file and theirs.is_file):
         return None
@@ -130,7 +135,8 @@ def _both_insertions(repo: Repo, path: str, merged: Merged) -> bytes | None:
     if max(repo.sizes(blobs).values()) > LARGEST:
         return None
     old = repo.content(base.blob) if base else b""
-    return keep_both(repo.store, path, old, repo.content(ours.blob), repo.content(theirs.blob))
+    resolve = take_out if undo else keep_both
+    return resolve(repo.store, path, old, repo.content(ours.blob), repo.content(theirs.blob))
 
 
 def _regenerate_all(
@@ -167,7 +173,8 @@ def _regenerate_all(
 def _keeps_pins(base: bytes, ours: bytes, theirs: bytes, result: bytes) -> bool:
     """Whether a regenerated lock file upgrades nothing else, and undoes neither side's upgrade.
 
-    Lines that both sides have must stay, and those that one side took out must not come back.
+    Lines that both sides have must stay, and those that one side took out must not come back. Of
+    what only theirs has, something must be there, or the tool has made nothing of that change.
     """
     old, left, right, new = (
         Counter(line.strip(b" \t,") for line in text.splitlines())
@@ -179,7 +186,9 @@ def _keeps_pins(base: bytes, ours: bytes, theirs: bytes, result: bytes) -> bool:
         for line in old.keys() - side.keys()
         if line in new and other[line] <= old[line]
     )
-    return left.keys() & right.keys() <= new.keys() and not any(undone)
+    added = right.keys() - old.keys() - left.keys()
+    is_dropped = bool(added) and added.isdisjoint(new)
+    return left.keys() & right.keys() <= new.keys() and not any(undone) and not is_dropped
 
 
 def _label(repo: Repo, carried: Carried, merged: Merged, span: Sequence[str], label: str) -> None:

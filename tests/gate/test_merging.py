@@ -4,8 +4,10 @@ import pytest
 
 from colony.gate.approvals import covered
 from colony.gate.merging import Resolving
+from colony.holds.hold import FoundHold, HoldKind, bounded, few_lines, first_lines
 from colony.jobs.merge import carry, merge_note
-from colony.plan.models import Approval, Change, Hold
+from colony.plan.models import Approval, Change, ChangeKind, Hold
+from colony.sensors.reading import Reading
 
 LOG = "# Log\n\n{}- old\n"
 LINES = "".join(f"line {n}\n" for n in range(20))
@@ -24,6 +26,30 @@ def test_a_batch_of_insertions_lands_in_order_with_one_run(project):
     assert rig.read("p/.gitignore") == "/c\n/a\n/b\n"
     assert [d.kept_both for d in decisions] == [[], *[["CHANGELOG.md", "p/.gitignore"]] * 2]
     assert (decisions[2].added, decisions[2].removed) == (2, 0)
+
+
+def test_a_revert_takes_its_line_from_between_later_ones(project):
+    rig = project({"CHANGELOG.md": LOG.format("")})
+    edits = [{"CHANGELOG.md": LOG.format(f"- {n}\n"), f"new/{n}": n} for n in "abc"]
+    middle = rig.gate.submit([rig.change(edit) for edit in edits])[1]
+    revert = middle.change.model_copy(update={"kind": ChangeKind.REVERT, "commit": middle.commit})
+    decided = rig.gate.submit([revert])[0]
+    assert (decided.result, decided.kept_both) == ("landed", [])
+    assert rig.read("CHANGELOG.md") == LOG.format("- a\n- c\n")
+    assert decided.files == ["CHANGELOG.md", "new/b"]
+
+
+def test_a_lock_file_that_its_tool_leaves_alone_does_not_lose_a_side(project):
+    rig = project({"samples/Gemfile.lock": "PLATFORMS\n"})
+    mine = rig.change({"samples/Gemfile.lock": "PLATFORMS\n  java\n"})
+    rig.submit({"samples/Gemfile.lock": "PLATFORMS\n  ruby\n"})
+
+    def conflicts(written):
+        reading = Reading(ok=True, written={"samples/Gemfile.lock": written})
+        return carry(rig.repo, rig.settings, mine.commit, rig.tip, lambda *_: reading).conflicts
+
+    assert conflicts(b"PLATFORMS\n  ruby\n") == ["samples/Gemfile.lock"]
+    assert conflicts(b"PLATFORMS\n  java\n  ruby\n") == []
 
 
 def test_insertions_follow_a_rename_and_keep_the_mode(project):
@@ -115,7 +141,7 @@ def test_an_approval_survives_a_merge_of_insertions(project):
     ("kind", "before", "after", "same"),
     [
         ("test-gone", "It was in a.py.", "It was in b.py.", True),
-        ("test-weakened", " x = 1\n-assert x", " x = 2\n-assert x\n…", True),
+        ("test-weakened", " x = 1\n-assert x", " x = 2\n-assert x\n y = 3", True),
         ("test-weakened", " x = 1\n-assert x", " x = 1\n-assert x\n-assert y", False),
         ("expectation-changed", "a.py:3: 1 != 2", "a.py:9: 1 != 2", True),
         ("expectation-changed", "a.py:3: 1 != 2", "a.py:3: 1 != 3", False),
@@ -128,3 +154,28 @@ def test_an_earlier_approval_covers_only_the_same_loss(kind, before, after, same
     change.holds, change.approved_earlier = [Hold(kind=kind, subject="t", detail=before)], True
     assert covered([Hold(kind=kind, subject="t", detail=after)], change) == same
     assert not covered([Hold(kind=kind, subject="u", detail=before)], change)
+
+
+ASSERTS = "".join(f"assert total({n}) == {n}\n" for n in range(400))
+
+
+@pytest.mark.parametrize(
+    "details",
+    [
+        lambda more: [few_lines(ASSERTS, "".join(ASSERTS.splitlines(True)[100 + more :]))],
+        lambda more: [few_lines(ASSERTS, ASSERTS.replace("== 0", "").replace("== 399", "", more))],
+        lambda more: [first_lines(["import _pytest"] * (5 + more))],
+        lambda more: ["-assert x"] * 12 + ["-assert x" + "\n-assert y" * more],
+    ],
+    ids=["long", "far down", "sixth line", "thirteenth test"],
+)
+def test_an_earlier_approval_does_not_cover_a_loss_that_grew_where_the_hold_is_cut(details):
+    before, after = (
+        bounded(
+            [FoundHold(HoldKind.TEST_WEAKENED, f"t{n:02}", d) for n, d in enumerate(details(more))]
+        )
+        for more in (0, 1)
+    )
+    change = Change(iteration=2, role="implementer", title="t", commit="c", approval=Approval())
+    change.holds, change.approved_earlier = before, True
+    assert not covered(after, change)

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from colony.git.insertions import keep_both
+from colony.git.insertions import keep_both, take_out
 from colony.git.run import Git
 
 
@@ -106,6 +106,40 @@ def test_a_name_counts_wherever_the_other_side_defines_it(merge):
 )
 def test_the_later_goes_first_where_only_that_is_right(insert, path, file, ours, theirs):
     assert insert(path, file, ours, theirs) == theirs + ours
+
+
+@pytest.mark.parametrize(
+    ("path", "entry"),
+    [
+        ("a.c", "#ifdef {0}\n#include <stdio.h>\n#endif\n"),
+        ("a.py", '{0} = """\nimport os\n"""\n'),
+        (".gitignore", "*.{0}\n!keep.*\n"),
+    ],
+)
+def test_a_repeated_line_stays_where_the_lines_above_give_it_its_meaning(insert, path, entry):
+    ours, theirs = entry.format("A"), entry.format("B")
+    assert insert(path, "x\n^", ours, theirs) == ours + theirs
+
+
+@pytest.mark.parametrize(
+    ("path", "inserted", "now", "left"),
+    [
+        ("a.py", "import b\n", "import a\nimport b\nimport c\n", "import a\nimport c\n"),
+        ("a.js", JS.format("a"), JS.format("a") + JS.format("b"), JS.format("b")),
+        ("NEWS.md", "## New\n\n- a\n", "## New\n\n- a\n- b\n", "## New\n\n- b\n"),
+        ("NEWS.md", "## New\n\n- a\n\n", "## New\n\n- b\n- a\n\n", "## New\n\n- b\n\n"),
+        ("NEWS.md", "- a\n", "- a\n  and more of it\n", None),
+        ("NEWS.md", "- a\n", "- a, reworded\n- b\n", None),
+        ("a.py", "def f():\n    a()\n", "def f():\n    a()\n    b()\n", None),
+        ("a.py", "a()\n", "a()\nb()\na()\n", None),
+    ],
+)
+def test_a_revert_leaves_only_what_stands_without_it(tmp_path, path, inserted, now, left):
+    def file(text):
+        return f"first\n\n{text}".encode()
+
+    result = take_out(Git(tmp_path), path, file(inserted), file(now), file(""))
+    assert result == (left and file(left))
 
 
 def test_what_both_add_stands_once(insert):

@@ -77,7 +77,7 @@ def test_replay_and_undo_merge_without_a_worktree(repo, store, awkward):
     text = store.snapshot(merged.tree).read("g")
     assert not merged.conflicts and "mine" in text and "theirs" in text
     landed = store.commit(merged.tree, [tip], "Land")
-    assert store.undo(change, landed).tree == store.tree(tip)
+    assert store.replay(store.parent(change), landed, change).tree == store.tree(tip)
     conflicted = store.replay(change, clash)
     text = store.snapshot(conflicted.tree).read("g")
     assert conflicted.conflicts == ["g"] and "<<<<<<<" in text and "|||||||" not in text
