@@ -30,7 +30,10 @@ def must_wait(plan: Plan, landing: Sequence[Change]) -> Callable[[Task], bool]:
     def files(task: Task) -> set[str]:
         return {*task.paths, *task.touched}.difference(harmless).union(task.contested)
 
-    ids, resolvers = {change.task for change in landing}, resolving(plan)
+    ids = {change.task for change in landing}
+    # A resolution that the gate defers may itself be waiting for one of these tasks, a repair.
+    moving = ids | {turn.task for turn in plan.turns}
+    resolvers = [task for task in resolving(plan) if task.id in moving]
     queued = [task for task in plan.tasks if task.id in ids] if ids else []
     named = Counter(p for t in plan.tasks if t.status == "open" for p in t.paths) if ids else {}
     soon = {path for task in queued for path in task.touched if named.get(path, 0) < CROWD}

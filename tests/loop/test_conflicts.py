@@ -48,6 +48,15 @@ def test_tasks_whose_conflicts_overlap_go_back_one_at_a_time():
     assert starts(first, {"touched": ["c", "log"], "contested": ["c"]}, harmless=["log"])
 
 
+def test_a_repair_does_not_wait_for_a_resolution_that_waits_for_the_repair():
+    resolved = Task(id="T-001", title="t", status="in-progress", touched=["a"], contested=["a"])
+    repair = Task(id="T-002", title="t", kind="repair", paths=["a"])
+    change = Change(iteration=1, role="implementer", task="T-001", title="t", commit="c")
+    plan = Plan(tasks=[resolved, repair], queue=[change])
+    assert next_turn(plan, SchedulerInput(workers=3)) is None
+    assert next_turn(plan, SchedulerInput(workers=3, repairs_only=True)).task == repair
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_no_task_has_a_second_conflict_however_much_they_overlap(seed):
     shape = Shape(tasks=30, needs=seed % 2, files=5, declared=seed < 3)
