@@ -4,10 +4,12 @@ Each conversation has a folder, with the record to continue from at its top. No 
 since unlike transcripts they are not masked.
 """
 
+import fcntl
 import os
 import shutil
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from colony.files import MB
@@ -42,6 +44,17 @@ def close(folder: Path) -> str | None:
         return folder.name
     folders.delete(folder)
     return None
+
+
+@contextmanager
+def locked(folder: Path | None) -> Iterator[None]:
+    """Keeps any other turn from going on with a conversation until the block has ended."""
+    with ExitStack() as stack:
+        if folder:
+            with suppress(OSError):  # It has been pruned, or the file system has no locks.
+                stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
 
 
 def record(folder: Path | None) -> Path | None:

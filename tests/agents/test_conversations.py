@@ -1,7 +1,9 @@
 """Conversations of the real CLIs: continued in another slot, stored privately, and bounded."""
 
 import os
+import sqlite3
 import stat
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -51,7 +53,11 @@ def test_a_conversation_goes_on_in_another_slot_under_that_slots_rules(bench, se
     (record,) = folder.glob("*.jsonl")
     modes = [stat.S_IMODE(path.stat().st_mode) for path in (store, folder, record)]
     assert modes == [0o700, 0o700, 0o600] and "Mended." in record.read_text()
-    assert list(home.glob(".c*/**/*.jsonl")) == [users]
+    with conversations.locked(folder):  # Codex forgets the thread after the turn has ended.
+        assert list(home.glob(".c*/**/*.jsonl")) == [users]
+    for database in home.glob(".codex/*.sqlite"):
+        with closing(sqlite3.connect(database)) as connection:
+            assert "Choose a fruit" not in "".join(connection.iterdump())
 
 
 def test_the_oldest_conversations_go_when_there_are_too_many_or_too_large(tmp_path, monkeypatch):

@@ -139,20 +139,23 @@ class Codex(Adapter):
             }
         )
         others = map(str, launcher.settings.get("project_doc_fallback_filenames", []))
-        preface = ""
-        if stored := conversations.record(spec.conversation):
-            self._session = Session.restore(config.codex_home(), stored)
-            # Without --cd it goes on in the worktree where it began, which may be another turn's.
-            options += ["--cd", str(sandbox.worktree), "resume", self._session.thread]
-        else:
-            preface = self._preface(sandbox.worktree, ["AGENTS.override.md", "AGENTS.md", *others])
-        with launcher.starting("exec", "--json", "--skip-git-repo-check", *options, "-") as argv:
-            try:
-                yield Launch(argv, launcher.env, preface=preface)
-            finally:
-                if self._session and spec.conversation:
-                    self._session.store(spec.conversation)
-                    launcher.delete_thread(self._session.thread)
+        with ExitStack() as lock:
+            lock.enter_context(conversations.locked(spec.conversation))
+            preface, names = "", ["AGENTS.override.md", "AGENTS.md", *others]
+            if stored := conversations.record(spec.conversation):
+                self._session = Session.restore(config.codex_home(), stored)
+                # Without --cd it goes on where it began, which may be another turn's worktree.
+                options += ["--cd", str(sandbox.worktree), "resume", self._session.thread]
+            else:
+                preface = self._preface(sandbox.worktree, names)
+            arguments = ("--json", "--skip-git-repo-check", *options, "-")
+            with launcher.starting("exec", *arguments) as argv:
+                try:
+                    yield Launch(argv, launcher.env, preface=preface)
+                finally:
+                    if self._session and spec.conversation:
+                        self._session.store(spec.conversation)
+                        launcher.delete_thread(self._session.thread, lock.pop_all())
 
     def read(self, lines: str) -> Entries:
         progress = self.progress

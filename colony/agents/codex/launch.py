@@ -3,8 +3,9 @@
 import secrets
 import shutil
 import tempfile
+import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -84,11 +85,21 @@ class Launcher:
             with placeholders.sharing(sandbox, CODEX_PLACEHOLDERS):
                 yield cli_sandbox.with_private_tmp(argv, sandbox, self.env, codex_home(), around)
 
-    def delete_thread(self, thread: str) -> None:
-        """Has Codex forget a thread, of which its databases keep copies beside the session file."""
+    def delete_thread(self, thread: str, lock: ExitStack) -> None:
+        """Has Codex forget a thread, of which its databases keep copies beside the session file.
+
+        The turn does not wait for that. A follow-up does, until the conversation's `lock` is
+        released, since its restored session would be deleted too.
+        """
         options = config_options(dict.fromkeys(_TURNED_OFF.split(), False))
-        with suppress(ColonyError):
-            probe([*self._command, "delete", *options, "--force", thread], Path("/"), self.env)
+        argv = [*self._command, "delete", *options, "--force", thread]
+        env = {name: value for name, value in self.env.items() if name != "TMPDIR"}  # the turn's
+
+        def delete() -> None:
+            with lock, suppress(ColonyError):
+                probe(argv, Path("/"), env)
+
+        threading.Thread(target=delete, name="codex delete", daemon=False).start()
 
     @contextmanager
     def _own_folder(self) -> Iterator[None]:
