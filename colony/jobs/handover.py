@@ -57,11 +57,17 @@ def setup_note(files: Snapshot, folder: str, command: str) -> str:
 
 def map_note(files: Snapshot, paths: Sequence[str]) -> str:
     """Lists what the task's paths hold, so that a turn need not search for its place."""
-    lines = (_describe(files, path) for path in dict.fromkeys(map(tidy, paths)))
+    known = {path: _describe(files, path) for path in map(tidy, paths)}
+    new = [path for path, line in known.items() if not line]
+    lines = [
+        *filter(None, known.values()),
+        *[f"Not on the branch yet: {join_first(new)}"] * bool(new),
+    ]
     return f"\nWhere to start:\n{bullets_within(lines, MAP)}\n" if files.paths else ""
 
 
 def _describe(files: Snapshot, path: str) -> str:
+    """Says what a file, a folder or a glob holds. Empty if there is no such thing."""
     if path in files:
         if not is_code(path):
             return f"{path}: exists"
@@ -70,12 +76,14 @@ def _describe(files: Snapshot, path: str) -> str:
         defines = f"; defines {join_first(names, 8)}" if names else ""
         return f"{path}: {plural(len(text.splitlines()), 'line')}{defines}"
     inside = [each for each in files.paths if covers(path, each)]
+    if not inside:
+        return ""
     if path == TOP or files.has_folder(path):
         below = (each.removeprefix(f"{path}/").partition("/") for each in inside)
         names = list(dict.fromkeys(name + slash for name, slash, _ in below))
         names.sort(key=lambda name: (name.startswith("."), not name.endswith("/")))
         return f"{path}/: {join_first(names, 12)}"
-    return f"{path}: {join_first(inside, 6) or 'does not exist yet'}"
+    return f"{path}: {join_first(inside, 6)}"
 
 
 def lessons_note(repo: Repo, tip: str, known: Sequence[Lesson]) -> str:

@@ -15,7 +15,10 @@ from colony.text import bullets_within, one_line, plural
 
 MEMORY = 400
 """The bytes of lessons in a prompt."""
+LINE = 200
+"""The bytes of one of them."""
 RECALLED = 10
+_LAST_WORD = re.compile(r"( \S{0,30})?…$")
 HEADINGS = {"pattern": "Patterns", "dead-end": "Dead ends"}
 _DEAD_END = re.compile(r"dead.?end", re.IGNORECASE)
 _WORD = re.compile(r"`([\w./-]{3,})(?:\(\))?`|([\w./-]*\w)(\(?)")
@@ -49,8 +52,16 @@ def recall(plan: Plan, task: Task | None) -> list[Signal]:
 
 def describe(recalled: Iterable[Signal]) -> str:
     """Lists as many of the lessons as a prompt has room for."""
-    lines = (f"{s.kind}{s.path and f' in {s.path}'}: {s.text}" for s in recalled)
-    return bullets_within(lines, MEMORY)
+    return bullets_within(map(_line, recalled), MEMORY)
+
+
+def _line(lesson: Signal) -> str:
+    """Returns a lesson on one line. A long one ends between words, with the way to the rest."""
+    text = f"{lesson.kind}{lesson.path and f' in {lesson.path}'}: {lesson.text}"
+    if not (shown := one_line(text, LINE)).endswith("…"):
+        return shown
+    rest = f"… (`colony plan show {lesson.id}`)"
+    return _LAST_WORD.sub("", one_line(text, LINE - len(rest.encode()))) + rest
 
 
 def names(lesson: Signal) -> Iterator[str]:

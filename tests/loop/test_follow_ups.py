@@ -1,6 +1,7 @@
 """A change that is sent back returns to its author, and its commit describes the whole task."""
 
 import shlex
+import threading
 
 import pytest
 
@@ -16,6 +17,7 @@ from colony.plan.models import SELF, Actor, Hold, Plan, Task, Turn
 from colony.settings import Limits
 from tests.support.clis import CLIS, cli_environment
 from tests.support.model import Model, say, shell
+from tests.support.repos import commit, git
 
 DONE = 'colony plan update "$COLONY_TASK" --status done'
 ID = "0" * 36
@@ -161,7 +163,7 @@ def test_a_custom_agent_starts_fresh_with_the_earlier_message_and_hears_of_comme
     first, second = ((colony.shared / name).read_text() for name in ("first", "second"))
     assert first.startswith("T-001 is not ready") and "- Keep the accents" in first
     assert "will be done" not in first and second.startswith("T-001 will be done")
-    for told in ("  Greet in French too.", "- T-002 Later", "- greeting.txt: ", ": Keep it short"):
+    for told in ("  Greet in French too.", "- T-002 Later", "yet: greeting.txt", ": Keep it short"):
         assert told in colony.prompt(2)
     assert "It builds on:\n- T-001 Greet (`git show" in colony.prompt(3)
     assert not any(end.continued or end.conversation for end in colony.events(TurnEnded))
@@ -200,3 +202,38 @@ def test_a_real_cli_gets_a_follow_up_and_starts_fresh_if_that_fails(colony, tmp_
     assert colony.task("T-001").attempts == 1
     assert_describes_the_task(colony)
     assert colony.run("log").count("implementer, follow-up") == 1
+
+
+@pytest.mark.real_cli
+@pytest.mark.parametrize("cli", CLIS)
+def test_a_real_cli_resolves_a_conflict_in_its_own_conversation(colony, tmp_path, cli):
+    commit(colony.path, {"list": "all:\n"})
+    colony.tasks("one", "two")
+    both_began = threading.Barrier(2)
+
+    def script(request):
+        if "as implementer" not in request.prompt:
+            return say("Nothing to add.")
+        if request.follow_up:
+            resolve = f"cat list; echo 'all: both' > list; {DONE}"
+            return request.play([shell(resolve), say("Resolved the conflict.")])
+        if not request.results:
+            both_began.wait(120)
+        name = "one" if "T-001: one" in request.prompt else "two"
+        return request.play([shell(f"echo all: {name} > list; {DONE}"), say(f"I listed {name}.")])
+
+    with Model(script) as model:
+        env = cli_environment(tmp_path / "home", model.url)
+        colony.run("build", "3", "--workers", "2", "--agent", cli, code=3, env=env)
+
+    first, second = colony.landed()
+    names = {"T-001": "one", "T-002": "two"}
+    last = [request for request in model.requests if request.follow_up][-1]
+    assert [end.continued for end in colony.events(TurnEnded)] == [False, False, True]
+    assert f'conflicts with {first} "{names[first]}" in list' in last.follow_up
+    assert f"I listed {names[first]}." in last.follow_up
+    assert f"I listed {names[second]}." in last.everything.replace(last.follow_up, "")
+    assert f"<<<<<<< landed: {first}" in last.outputs[0]
+    assert (colony.read("list").strip(), colony.task(second).attempts) == ("all: both", 0)
+    message = git(colony.path, "log", "-1", "--format=%B", colony.task(second).done.commit)
+    assert f"I listed {names[second]}." in message and "Resolved" not in message

@@ -1,6 +1,7 @@
 """What a prompt says of the code and the plan, so that a turn need not find it out."""
 
 import json
+import re
 
 import pytest
 
@@ -9,6 +10,7 @@ from colony.jobs.handover import Lesson, lessons_note, map_note, setup_note
 from colony.loop.plan_notes import landed_dependencies, other_tasks
 from colony.plan.models import Done, Plan, Sighting, Signal, Task, Vote
 from colony.sensors.start_commands import start_commands
+from colony.signals.lessons import describe
 from tests.support.repos import git, make_repo
 
 FILES = {
@@ -25,15 +27,15 @@ def opened(path):
 
 def test_the_map_says_what_each_path_holds(tmp_path):
     repo, tip = opened(make_repo(tmp_path / "shop", FILES))
-    paths = ["./src/cart.py:3", "web/app.ts", "src", "src/o*.py", "src/tax.py", "."]
+    paths = ["./src/cart.py:3", "web/app.ts", "src", "src/o*.py", "src/tax.py", ".", "doc"]
 
     assert map_note(repo.snapshot(tip), paths).split("\n")[2:-1] == [
         "- src/cart.py: 4 lines; defines Cart, total_of",
         "- web/app.ts: 3 lines; defines port, serve",
         "- src/: cart.py, old.py",
         "- src/o*.py: src/old.py",
-        "- src/tax.py: does not exist yet",
         "- ./: src/, web/, package.json",
+        "- Not on the branch yet: src/tax.py, doc",
     ]
     assert setup_note(repo.snapshot(tip), "", "npm ci").strip() == (
         "Set-up (`npm ci`) has already run here. "
@@ -82,6 +84,16 @@ def test_a_lesson_goes_once_the_code_has_lost_what_it_names(tmp_path):
     assert not holds("Prices are integers", "src/old.py")
     assert not holds("Helpers live in src/old.py.")
     assert not holds("A cart cannot be summed yet", "src")
+
+
+def test_a_long_lesson_is_cut_between_words_and_says_where_the_rest_is():
+    fields = {"kind": "pattern", "strength": 1, "at": 0, "seen_by": [Sighting()]}
+    texts = ["Rounding happens everywhere. " * 20, "Prices are cents.", "価格" * 200]
+    long, short, unspaced = (Signal(id=f"S-00{n}", text=t, **fields) for n, t in enumerate(texts))
+    cut, whole = describe([long, short]).split("\n")
+    assert re.search(r" (Rounding|happens|everywhere\.)… \(`colony plan show S-000`\)$", cut)
+    assert whole == "- pattern: Prices are cents."
+    assert describe([unspaced]).count("価格") > 20
 
 
 def test_the_other_tasks_show_no_votes_and_dependencies_show_their_files():
