@@ -9,6 +9,7 @@ from colony.agents.turn import TurnOutcome
 from colony.errors import ColonyError
 from colony.jobs.handover import SETUP
 from colony.journal.events import Decided, Judged, TurnEnded, TurnStarted
+from colony.journal.store import Journal
 from colony.loop import reviews
 from colony.loop.agent_picker import AgentPicker, Choice
 from colony.loop.gate_effects import apply_decision
@@ -208,7 +209,8 @@ def test_a_full_assignment_keeps_to_the_prompt_budget(tmp_path, role, holds, rem
     prompt = Prompts(tmp_path).render(plan, turn, assignment.task, Goal(""), sensors=sensors)
 
     assert turn.role == role and len((prompt + summary).encode()) <= 8000
-    notes = role_notes(plan, role, Goal(""), journal=None)
+    with Journal(tmp_path / "state") as journal:
+        notes = role_notes(plan, role, Goal(""), journal)
     assert notes and len((prompt + notes + summary).encode()) + SETUP + MEMORY <= 10_000
     assert all(f"- {commit[:10]} T-100" in prompt for commit in turn.reads)
     assert all(f"{each.task}: " in prompt for each in assignment.judges)
