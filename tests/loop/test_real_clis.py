@@ -43,7 +43,8 @@ def put(files):
 
 
 def role_of(request):
-    return re.search(r"Iteration \d+, as (\w+)", request.prompt)[1]
+    named = re.search(r"Iteration \d+, as (\w+)", request.prompt)[1]
+    return "bootstrap" if named == "planner" else named
 
 
 def builder(files, check):
