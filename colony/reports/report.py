@@ -59,7 +59,7 @@ from colony.reports.runs import (
     run_facts,
     runs_section,
 )
-from colony.reports.spend import Spend, of_run, spend_figure, total
+from colony.reports.spend import Spend, of_run, spend_figure, together, total
 from colony.reports.status import (
     counted_states,
     held_tasks,
@@ -140,8 +140,9 @@ def report(
         decisions = GateDecisions(journal, run, branch)
         runs, own = decisions.runs, [one for one in decisions.all if one.run == number]
         briefs = chosen and run_briefs(journal, runs, chosen, decisions.landed_by_run(), limit)
-        roles = of_run(journal, runs)
-        roles_of_run = of_run(journal, number) if briefs and briefs.total > 1 else roles
+        roles_of_run = of_run(journal, number)
+        earlier = range(runs[0], number) if isinstance(runs, range) else None
+        roles = together(of_run(journal, earlier) if earlier else {}, roles_of_run)
         if whole:
             reading = _branch_commands(paths, plan, journal, branch, chosen, now)
         else:

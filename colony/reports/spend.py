@@ -99,6 +99,12 @@ def of_run(journal: Journal, runs: queries.Runs) -> dict[str, Spend]:
     return _by_role(queries.usage_of_run(journal, runs))
 
 
+def together(*runs: dict[str, Spend]) -> dict[str, Spend]:
+    """The spend of each role, summed over several runs."""
+    roles = sorted({role for run in runs for role in run})
+    return {role: total(run[role] for run in runs if role in run) for role in roles}
+
+
 def of_task(journal: Journal, task: str) -> Spend:
     """The spend of every turn on a task, in any run."""
     return total(_by_role(queries.usage_of_task(journal, task)).values())

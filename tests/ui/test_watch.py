@@ -176,7 +176,7 @@ def test_it_reads_only_after_a_change_and_outlives_a_broken_plan(troubled, monke
         await person.sees("may be out of date", "T-006")
         troubled.plan.write_text(whole.replace("Export a year", "Export a month"))
         # The warning stood between the tabs' underline and the first line of the list.
-        await person.sees("Export a month", "━ 3 tasks are blocked")
+        await person.sees("Export a month", "━ 4 tasks cannot go on")
         assert "out of date" not in person.screen
 
 
