@@ -44,7 +44,8 @@ BUGS_ASK = (
 )
 MATCHES_ASK = (
     "Is each pair one problem in other words? Answer in your batch with `same ID yes` or `same ID "
-    "no`, giving the pair's first id. `colony plan show ID` has a report's whole text."
+    "no`, giving the pair's first id. `colony plan show ID` has a report's whole text. If "
+    "you `create` a task for a reported bug, add `--signal ID`."
 )
 TITLES_ASK = "Write each task's title that way."
 SUBJECT_ASK = (

@@ -26,8 +26,8 @@ def file_task(plan: Plan, actor: Actor, create: Create) -> tuple[Task, str]:
 
 def _reproduced(plan: Plan, actor: Actor, create: Create) -> list[str]:
     """The ids of the bugs that the new task names with `--signal`."""
-    if create.signals and is_agent(actor) and actor.role != Role.VALIDATOR:
-        raise ColonyError("Of the agents, only the validator gives --signal.", "Leave it out.")
+    if create.signals and is_agent(actor) and actor.role not in (Role.VALIDATOR, Role.REVIEWER):
+        raise ColonyError("Only the validator or a reviewer gives --signal.", "Leave it out.")
     check_count(len(create.signals), "signals")
     return list(dict.fromkeys(find_bug(plan, id).id for id in create.signals))
 

@@ -53,7 +53,7 @@ def test_the_validator_reproduces_a_bug_or_says_why_not_and_the_rest_stays_open(
     )
     for answer in answers:
         with pytest.raises(ColonyError, match="validator"):
-            do(plan, turn(plan, "reviewer", 49), answer)
+            do(plan, turn(plan, "implementer", 49), answer)
     do(plan, turn(plan, "validator"), *answers)
     assert [(t.status, t.housekeeping) for t in plan.tasks[1:]] == [
         ("dropped", True),
@@ -93,6 +93,12 @@ def test_a_reviewer_says_that_two_reports_are_one(plan, notes, faded):
     assert "now task T-002" in do(plan, turn(plan, "reviewer"), JudgeMatch(id="S-002", same=True))
     assert LOGGED in plan.tasks[1].description and SHOWN in plan.tasks[1].description
     assert (len(plan.signals), plan.faded, notes("reviewer")) == (1, [], "")
+
+
+def test_a_reviewers_task_can_stand_for_a_reported_bug(plan):
+    see(plan, 1, LOGGED)
+    do(plan, turn(plan, "reviewer"), Create(title="Log it once", signals=["S-001"]))
+    assert open_bugs(plan) == [] and plan.signals[0].task == plan.tasks[-1].id
 
 
 def test_reports_that_a_reviewer_keeps_apart_are_not_asked_about_again(plan):
