@@ -22,11 +22,15 @@ from colony.text import join_first, one_line
 PATIENCE_SECONDS = 20
 PATIENCE_RUNS = 5
 """An emptied function may loop. A run gets this many times the suite's time, and those seconds."""
+MOST_FAILURES = 20
+"""A run may stop after so many. Printing thousands takes pytest far longer than running them."""
 FEW = 2
 """So few failures among tests that the change does not touch may be chance, and are tried again."""
 
 Selection = Mapping[str, Sequence[str]]
 """By sensor, the ids of the tests or of their files. A sensor with none runs all its tests."""
+Notices = Callable[[str, Reading], bool | None]
+"""Says whether a test's failure shows that it notices; None if the failure is moot."""
 
 
 class FailsAnyway(Exception):
@@ -74,23 +78,22 @@ class Runs:
         """Runs the change's own tests on the earlier code."""
         return self._run(commit, selection, self._notices_old_code)
 
-    def _run(
-        self, commit: str, selection: Selection, notices: Callable[[str, Reading], bool | None]
-    ) -> Outcome:
-        """Runs each sensor until one notices. `notices` gives None for a failure that is moot."""
+    def _run(self, commit: str, selection: Selection, notices: Notices) -> Outcome:
+        """Runs each sensor until one notices."""
         outcome = Outcome()
         for name, tests in selection.items():
-            old, reading = self.baselines[name], self._read(commit, name, tests)
+            old, reading = self.baselines[name], self._read(commit, name, tests, MOST_FAILURES)
+            verdicts, found = self._judge(commit, name, reading, notices)
+            if not found and len(failing(reading)) >= MOST_FAILURES:
+                reading = self._read(commit, name, tests)
+                verdicts, found = self._judge(commit, name, reading, notices)
             if self._ran_everything(old, reading):
                 outcome.whole.add(name)
             outcome.new_passed |= any(
                 result == "passed" and test not in old.reading.tests
                 for test, result in reading.tests.items()
             )
-            failed = [test for test in failing(reading) if test not in self.flaky(name)]
-            verdicts = {test: notices(test, reading) for test in failed}
-            found = [test for test, verdict in verdicts.items() if verdict]
-            if found := self._confirmed(commit, name, found):
+            if found:
                 outcome.failed[name] = [] if WHOLE in found else found
                 break
             moot = [t for t, verdict in verdicts.items() if verdict is None and not _red(old, t)]
@@ -101,29 +104,40 @@ class Runs:
                 outcome.does_not_build |= does_not_build(f"{said}\n{reading.output}")
         return outcome
 
-    def _read(self, commit: str, name: str, tests: Sequence[str]) -> Reading:
-        """Runs a sensor. A hang, or a failure that names no test, is the failure of WHOLE."""
-        sensor = self.baselines[name].sensor
-        limit = min(PATIENCE_SECONDS + PATIENCE_RUNS * self._seconds[name], sensor.timeout_seconds)
-        reading = self._measure(commit, name, tests, limit)
-        if reading.ran or reading.seconds < limit:
-            return reading
-        # The slot may only be slow, as it is when its first build is a full one.
-        control = self._measure(self.diff.new, name, tests, sensor.timeout_seconds)
-        if not control.ran:
-            return reading
-        if control.seconds < limit / PATIENCE_RUNS:
-            return Reading(tests={WHOLE: "failed"})
-        self._seconds[name] = max(control.seconds, self._seconds[name])
-        limit = min(PATIENCE_SECONDS + PATIENCE_RUNS * self._seconds[name], sensor.timeout_seconds)
-        return self._measure(commit, name, tests, limit)
+    def _judge(
+        self, commit: str, name: str, reading: Reading, notices: Notices
+    ) -> tuple[dict[str, bool | None], list[str]]:
+        """Returns what each failure in the reading shows, and the tests that are sure to notice."""
+        failed = [test for test in failing(reading) if test not in self.flaky(name)]
+        verdicts = {test: notices(test, reading) for test in failed}
+        return verdicts, self._confirmed(commit, name, [t for t in failed if verdicts[t]])
 
-    def _measure(self, commit: str, name: str, tests: Sequence[str], limit: float) -> Reading:
+    def _read(self, commit: str, name: str, tests: Sequence[str], most: int = 0) -> Reading:
+        """Runs a sensor. A hang, or a failure that names no test, is the failure of WHOLE."""
+        timeout, control = self.baselines[name].sensor.timeout_seconds, None
+        for _ in range(2):
+            limit = min(PATIENCE_SECONDS + PATIENCE_RUNS * self._seconds[name], timeout)
+            reading = self._measure(commit, name, tests, limit, most)
+            if reading.ran or reading.seconds < limit:
+                break
+            # The slot may only be slow, as it is when its first build is a full one.
+            control = control or self._measure(self.diff.new, name, tests, timeout)
+            if not control.ran:
+                break
+            if control.seconds < limit / PATIENCE_RUNS:
+                return Reading(tests={WHOLE: "failed"})
+            self._seconds[name] = max(control.seconds, self._seconds[name])
+        return reading
+
+    def _measure(
+        self, commit: str, name: str, tests: Sequence[str], limit: float, most: int = 0
+    ) -> Reading:
         sensor = self.baselines[name].sensor
         # Even a sensor that gives only an exit code may have a runner that can name its tests.
         per_test = sensor.model_copy(update={"kind": "junit", "timeout_seconds": limit})
         files = {test: self._files.get(test) or file_id(test) for test in tests}
-        reading = self.runner.rerun(commit, name, per_test, tests, Reading(files=files))
+        known = Reading(files=files)
+        reading = self.runner.rerun(commit, name, per_test, tests, known, most_failures=most)
         self._files |= reading.files
         if reading.no_report and sensor.kind == "exit":
             reading.ran, reading.output = True, reading.output.partition("\n")[2]

@@ -91,10 +91,18 @@ class SensorRunner:
         self._cache.clear()
 
     def rerun(
-        self, commit: str, name: str, sensor: Sensor, tests: Sequence[str], full: Reading
+        self,
+        commit: str,
+        name: str,
+        sensor: Sensor,
+        tests: Sequence[str],
+        full: Reading,
+        *,
+        most_failures: int = 0,
     ) -> Reading:
         """Runs these tests of the `full` reading afresh; everything, if none is given."""
         job = self._job(commit, {name: sensor})
+        job.most_failures = most_failures
         if tests:
             job.only = {name: list(tests)}
             job.files = {test: full.files[test] for test in tests if test in full.files}

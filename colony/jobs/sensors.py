@@ -42,6 +42,8 @@ class SensorJob(Record):
     """By sensor, the ids of the tests to run. A runner that cannot select runs them all."""
     files: dict[str, str] = {}
     """The file of each of those tests, where it is known."""
+    most_failures: int = 0
+    """After so many failures a runner may stop. With 0 it must not."""
     setup: SetupChoice = SetupChoice()
     broken: list[str] = []
     """Files to give a syntax error after set-up, to see whether the sensors notice."""
@@ -75,7 +77,8 @@ def run_sensors(
         # No code of the candidate's has had a chance to put a report here.
         folder = slot.scratch / f"sensor-{secrets.token_hex(4)}"
         folder.mkdir()
-        request = RunRequest(folder, job.only.get(name, []), job.files, sensor.folder)
+        only = job.only.get(name, [])
+        request = RunRequest(folder, only, job.files, sensor.folder, job.most_failures)
         readings[name] = _measure(sensor, request, job.commit, slot, cancelled)
     return readings
 

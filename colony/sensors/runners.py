@@ -26,6 +26,7 @@ def runner_environment(request: RunRequest) -> dict[str, str]:
     env = {
         "COLONY_HOOK_REPORTS": str(request.hook_reports),
         "COLONY_ONLY": "",  # Colony may itself be the project under test.
+        "COLONY_MOST_FAILURES": str(request.most_failures),
     }
     if request.only:
         selection = request.folder / "only.json"

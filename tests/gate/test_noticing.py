@@ -8,6 +8,7 @@ from colony.gate import noticing, noticing_runs
 from colony.plan.models import Noticing
 from colony.reports.noticing import noticing_facts
 from colony.sensors.layout import is_product_code
+from colony.sensors.reading import Reading
 from tests.support.gates import Rig
 from tests.support.repos import make_repo
 
@@ -266,3 +267,27 @@ def test_rust_falls_back_on_a_panic_where_a_type_has_no_default(real_project):
     test = "#[test]\nfn b() { assert_eq!(super::used().0, 2); }\n"
     result = found(rig, {"src/lib.rs": code + tests % test})
     assert (result.noticed, result.unnoticed) == (["src/lib.rs::used"], ["src/lib.rs::unused"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("red", "runs"), [(0, [20]), (25, [20, 0, 0])])
+def test_pytest_stops_after_a_few_failures_if_one_of_them_counts(real_project, red, runs):
+    rows = "import calc, pytest\n\n@pytest.mark.parametrize('n', range({}))\ndef test_{}(n):\n"
+    tests = rows.format(red, "red") + "    assert False\n"
+    tests += rows.format(200, "add") + "    assert calc.add(n, 1) == n + 1\n"
+    rig = real_project({"calc.py": CALC, "test_calc.py": tests}, command="python -m pytest -q")
+    rig.jobs.clear()
+    assert found(rig, {"calc.py": CALC.replace("a + b", "b + a")}).noticed == ["calc.py::add"]
+    assert [job.most_failures for job in rig.jobs] == runs
+
+
+def test_a_hang_is_noticed_in_a_slot_that_is_slower_than_the_gates(toy_project, monkeypatch):
+    rig = toy_project()
+    change = rig.change({"calc.py": CALC.replace("a + b", "b + a")})
+
+    def measure(self, commit, name, tests, limit, most=0):
+        hangs = commit != change.commit
+        return Reading(ran=not hangs, seconds=limit if hangs else 10)
+
+    monkeypatch.setattr(noticing_runs.Runs, "_measure", measure)
+    assert rig.gate.check_noticing(change, "0").noticed == ["calc.py::add"]

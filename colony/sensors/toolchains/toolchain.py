@@ -136,6 +136,8 @@ class RunRequest:
     """The file of each of those tests, where it is known."""
     project_folder: str = ""
     """Where the command runs, from the top of the worktree."""
+    most_failures: int = 0
+    """After so many failures the runner may stop. With 0 it must not."""
 
     @property
     def report(self) -> Path:

@@ -1,4 +1,4 @@
-"""A pytest plugin that reports each test, never stops early, and runs only the selected tests.
+"""A pytest plugin that reports each test, runs only those selected, and stops early only if asked.
 
 It runs in the project's Python. pytest finds it through the entry point beside it, so a command
 that replaces PYTHONPATH loses the plugin and still works.
@@ -84,7 +84,7 @@ def pytest_configure(config: Any) -> None:
             config.pluginmanager.register(Reporter(str(root), report))
     if "COLONY_PYTEST_OPTIONS" not in os.environ:
         return
-    config.option.maxfail = 0
+    config.option.maxfail = int(os.environ.get("COLONY_MOST_FAILURES") or 0)
     if selected_ids() and hasattr(config, "stash"):  # `Selection` needs pytest 7
         config.pluginmanager.register(Selection(selected_ids()))
 
