@@ -40,7 +40,7 @@ NO_PROMISES = (
 )
 BUGS_ASK = (
     "Other turns reported these bugs. Try each. If it is real, `create` its task with `--signal "
-    'ID`; if not, say `not-reproduced ID "what you ran and saw"`. The report lists any other.'
+    'ID`. If it is not, or has been fixed, say `not-reproduced ID "what you ran and saw"`.'
 )
 MATCHES_ASK = (
     "Is each pair one problem in other words? Answer in your batch with `same ID yes` or `same ID "
@@ -83,7 +83,7 @@ def named_tests_note(before: Plan, after: Plan, journal: Journal) -> str:
         if test.result == "missing":
             unknown.append(one_line(name))
             if len(unknown) <= 20 and (near := tip.index.near(name)):
-                lines.append(f"{unknown[-1]} is near: {', '.join(map(one_line, near))}")
+                lines.append(f"Unless {unknown[-1]} is new, try: {', '.join(map(one_line, near))}")
         elif test.result != "passed":
             lines.append(f"{one_line(name)} will not count as things stand: {test.detail}.")
     if unknown:
@@ -119,9 +119,10 @@ def _for_replanning(plan: Plan, diff: str) -> list[str]:
 
 
 def _promises(plan: Plan) -> str:
-    lines = [promise_line(promise) for promise in plan.promises]
+    lines = [promise_line(promise) for promise in sorted(plan.promises, key=lambda p: p.assumed)]
     rest = "`colony plan promise list` has all of them."
-    return _listed("The promises, by index:", lines, PROMISES, rest)
+    note = " (what is assumed takes no evidence)" if any(p.assumed for p in plan.promises) else ""
+    return _listed(f"The promises, by index{note}:", lines, PROMISES, rest)
 
 
 def _report(signal: Signal, limit: int) -> str:

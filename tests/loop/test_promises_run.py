@@ -54,7 +54,9 @@ def test_the_report_shows_each_promise_and_an_addition_plans_only_what_is_new(co
     assert [state for _, state in promises] == ["shown", "shown", "tried"]
     assert view["promises"]["items"][1]["tests"][0]["ids"] == ["tests/name.sh"]
     assert view["promises"]["commit"] == colony.git("rev-parse", colony.plan().branch_name)
-    assert "tests/greting.sh is near: tests/greeting.sh" in (colony.shared / "reply").read_text()
+    assert (
+        "tests/greting.sh is new, try: tests/greeting.sh" in (colony.shared / "reply").read_text()
+    )
     assert [need["title"] for need in view["needs"]["items"]] == ["S-001 A long name is cut off"]
     assert "It exits with 1" in view["findings"]["items"][0]["why"]
 
