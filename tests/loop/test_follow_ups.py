@@ -163,7 +163,7 @@ def test_a_custom_agent_starts_fresh_with_the_earlier_message_and_hears_of_comme
     first, second = ((colony.shared / name).read_text() for name in ("first", "second"))
     assert first.startswith("T-001 is not ready") and "- Keep the accents" in first
     assert "will be done" not in first and second.startswith("T-001 will be done")
-    for told in ("  Greet in French too.", "- T-002 Later", "yet: greeting.txt", ": Keep it short"):
+    for told in ("  Greet in French too.", "- T-002 Later", "- greeting.txt: ", ": Keep it short"):
         assert told in colony.prompt(2)
     assert "It builds on:\n- T-001 Greet (`git show" in colony.prompt(3)
     assert not any(end.continued or end.conversation for end in colony.events(TurnEnded))
