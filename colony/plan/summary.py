@@ -222,7 +222,8 @@ def _unusual_kind(task: Task) -> str:
 def task_brief(task: Task, budget: int, held: Sequence[Change] = ()) -> str:
     """All that matters about one task and its `held` changes, in at most `budget` bytes."""
     votes = tally(task)
-    facts = [task.status, "shelved" if votes.shelved else "", _unusual_kind(task)]
+    status = f"{task.status}, its change is held" if held else task.status
+    facts = [status, "shelved" if votes.shelved else "", _unusual_kind(task)]
     facts += [f"net votes {votes.net:+}" if task.votes else ""]
     facts += [f"claimed by {_who(task.claimed_by)}" if task.claimed_by and not task.done else ""]
     facts += [f"after {join_first(task.depends_on)}" if task.depends_on else ""]
