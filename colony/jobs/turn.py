@@ -37,10 +37,11 @@ from colony.text import join_first, plural
 INBOX_SECONDS = 0.02
 FILES_SECONDS = 10
 PORTS_NOTE = (
-    "\nOther turns run beside you. If the project's tests or server need a fixed port, leave that "
-    "as it is, and start them as `with-ports 3000,8080 COMMAND`, which gives COMMAND those ports "
-    "to itself. Keep that out of the project's files, since the gate does not need it. Never stop "
-    "a process that you did not start.\n"
+    "\nOther turns run beside you, so the plan may be ahead of your worktree. If the project's "
+    "tests or server need a fixed port, leave that as it is, and start them as `with-ports "
+    "3000,8080 COMMAND`, which gives COMMAND those ports to itself. Keep that out of the "
+    "project's files, since the gate does not need it. Never stop a process that you did not "
+    "start.\n"
 )
 
 

@@ -80,6 +80,8 @@ class Prompts:
         taken = len((review + approach).encode())
         losses = _losses(held.holds, turn.task, LOSSES - taken) if held else ""
         note = one_line(held.note, NOTE) if held else ""
+        if task and held and held.asked_for_test:  # That request was for the author.
+            task = task.model_copy(update={"feedback": ""})
         own = task if turn.role == Role.IMPLEMENTER else None
         message = clip(_message(own), MESSAGE) if own and turn.approach < 2 else ""
         assignment = self._assignment.render(

@@ -1,5 +1,6 @@
 """The part of a prompt that names the landings to read, and the held changes to judge."""
 
+from colony.holds.hold import HoldKind
 from colony.loop.reviews import entry
 from colony.loop.unread import remarks_on_tests, remarks_text
 from colony.plan.models import Change, Plan, Turn
@@ -41,4 +42,6 @@ def _hold_entry(change: Change) -> str:
 
 
 def _untested(change: Change) -> str:
+    if any(hold.kind == HoldKind.UNPROVEN for hold in change.holds):  # which says so itself
+        return ""
     return remarks_text(list(remarks_on_tests(change)))

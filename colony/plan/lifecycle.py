@@ -35,6 +35,7 @@ from colony.plan.votes import tally
 from colony.text import clip, one_line, plural, strip_controls
 
 FAILED = "Attempt failed: "
+REASON_BYTES = 500
 FRESH_AFTER = 2
 """From this many failed attempts on, the next one starts without its author's conversation."""
 _TAKEN_FROM_APPROACH = (
@@ -168,7 +169,7 @@ def fail_attempt(task: Task, iteration: int, reason: str, limit: int | None) -> 
     if task.attempts >= FRESH_AFTER:
         task.conversation = None
     task.feedback = clip(strip_controls(reason), TEXT_BYTES)
-    comment(task, Actor(iteration=iteration, role=COLONY), FAILED + one_line(reason, 500))
+    comment(task, Actor(iteration=iteration, role=COLONY), FAILED + one_line(reason, REASON_BYTES))
     if limit is not None and task.attempts >= limit and task.status == "open":
         reasons = [
             f"Iteration {note.iteration}: {note.message.removeprefix(FAILED)}"

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from colony.plan.lifecycle import FAILED
+from colony.plan.lifecycle import FAILED, REASON_BYTES
 from colony.plan.models import (
     FINISHED,
     PERSON,
@@ -234,7 +234,8 @@ def task_brief(task: Task, budget: int, held: Sequence[Change] = ()) -> str:
     ]
     # A block's reason is made of comments and of the last feedback, which are not said again.
     blocked = task.blocked.reason if task.blocked else ""
-    said = [each for each in task.comments if not _in_reason(each.message, blocked)]
+    latest = FAILED + one_line(task.feedback, REASON_BYTES)
+    said = [c for c in task.comments if c.message != latest and not _in_reason(c.message, blocked)]
     feedback = "" if _in_reason(" ".join(task.feedback.split()), blocked) else task.feedback
     # Newest first, so that it is old remarks that get cut; a person's are never crowded out.
     remarks = [(each.role == PERSON, f"{_who(each)}: {each.message}") for each in said]

@@ -76,6 +76,8 @@ def test_a_batch_blocks_the_task_that_it_creates_and_the_reason_is_shown_once(st
         return perform(store, [(0, Query(view="show", id=id))], PERSON)
 
     assert shown("T-004").count("Which provider?") == shown("T-001").count("It broke") == 1
+    edit(store, lambda plan: fail_attempt(plan.tasks[1], 1, "It broke\ntest_b.", 3))
+    assert shown("T-002").count("It broke") == 1
     store.apply([Update(id="T-004", status="open")], PERSON)
     assert "Which provider?" in shown("T-004")
 
