@@ -120,7 +120,7 @@ class Prompts:
             title=one_line(task.title),
             feedback=clip(task.feedback, FEEDBACK),
             comments=quote_comments(task.id, comments),
-            message=_message(task),
+            message=one_line(_message(task), 120),
         )
         return strip_controls(text).strip()
 
