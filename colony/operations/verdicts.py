@@ -63,9 +63,8 @@ def _unanswered(plan: Plan, iteration: int) -> str:
         "The report will list these promises as not shown": [
             str(promise.index) for promise in without_evidence(plan, iteration)
         ],
-        "These reported bugs are still open (`colony plan signals`)": [
-            signal.id for signal in open_bugs(plan)
-        ],
+        "The report will list these open bugs, unless you `create --signal ID` their tasks "
+        "(`colony plan show ID`)": [signal.id for signal in open_bugs(plan)],
     }
     return "".join(f"\n{what}: {join_first(ids, 20)}." for what, ids in left.items() if ids)
 

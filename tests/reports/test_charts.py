@@ -49,7 +49,7 @@ def test_a_running_turn_reaches_until_now_and_a_paused_run_says_so(tmp_path):
 
 def test_headlines_have_no_backticks_or_bare_scores_and_a_held_task_is_called_held(tmp_path):
     paths = nights.troubled(tmp_path, lambda said: said.replace("3 tasks", "`colony stop`: 3"))
-    view = report(paths)
+    view = report(paths, 1)
     text = page(view, details=page_details(paths, view))
     assert '<p class="text lead"><code>colony stop</code>: 3' in text
     assert not [title for title in re.findall("<h3>.*", text) if re.search(r"`|\(0\.\d", title)]

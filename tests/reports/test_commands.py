@@ -35,7 +35,7 @@ def keys(data):
         ("log", log, "12 iterations"),
         ("log 2", lambda paths: iteration_log(paths, 2), "Rounding is fixed."),
         ("explain T-006", lambda paths: explain(paths, "T-006"), "T-006: held"),
-        ("report --run 1", report, "What landed (3)"),
+        ("report --run 1", lambda paths: report(paths, 1), "What landed (3)"),
     ],
 )
 def test_each_prints_text_or_its_read_model(troubled, call, view, words):

@@ -46,7 +46,7 @@ def test_evolving_lands_what_scouts_agree_on_and_cannot_loosen_a_guard(colony):
     """)
     colony.build("--evolve")
 
-    found = ["scout", "scout", "T-002", "T-003"]
+    found = ["scout", "scout", "T-002", "T-003", "T-003"]  # It is asked for a test, too.
     assert colony.turns() == ["T-001", "validator", *found, "validator", *["scout"] * 3]
     assert "parse_date" not in colony.prompt(4) and "- tests: at." in colony.prompt(4)
     assert colony.landed() == ["T-001", "T-002"] and "tests/greeting.sh" in colony.files()

@@ -40,7 +40,8 @@ class Tab:
         self.process.stdin.flush()
         while (message := self._next()).get("id") != request["id"]:
             self.events.append(message)
-        return message["result"]
+        # While the page is being replaced, Chromium answers with an error.
+        return message.get("result", {"result": {}})
 
     def _next(self):
         while b"\0" not in self._unread:
