@@ -5,13 +5,14 @@ names them on the tip. What the change itself says of a file cannot take it out 
 """
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from colony.git.changes import FileChange
 from colony.git.diff import Diff
-from colony.sensors.baseline import Baseline
+from colony.sensors.baseline import Baseline, is_passing
+from colony.sensors.detect import runs_tests
 from colony.sensors.project_files import folder_of, name_of, outwards
 from colony.sensors.testfiles import is_data, is_test_file
 from colony.sensors.toolchains.registry import matchers, toolchains_of
@@ -29,10 +30,16 @@ _COMMENT = re.compile(r"\s*(?:# |// |/?\*)")
 _PATH = re.compile(r"""["'`]?[\w./*-]+["'`]?""")
 
 
-def expected_output(diff: Diff, baselines: Collection[Baseline]) -> list[FileChange]:
+def expected_output(diff: Diff, baselines: Mapping[str, Baseline]) -> list[FileChange]:
     """Returns the changed files that say what tests expect, or are given, and are no test code."""
-    reported = {file for old in baselines for file in old.reading.files.values()}
-    users = _Users(diff, [old.sensor.command for old in baselines])
+    reported = {file for old in baselines.values() for file in old.reading.files.values()}
+    # A file that a failing linter's command names is what it finds fault with, and is to be mended.
+    commands = [
+        old.sensor.command
+        for name, old in baselines.items()
+        if runs_tests(name, old.sensor) or is_passing(old)
+    ]
+    users = _Users(diff, commands)
     known = matchers()
 
     def counts(file: FileChange) -> bool:

@@ -49,7 +49,7 @@ def _missing_from_reports(given: SensorInput) -> list[FoundHold]:
 
 
 def _show_edits(holds: Sequence[FoundHold], given: SensorInput) -> None:
-    """Adds the lines that changed in the test, or else in its file, to each listed hold."""
+    """Adds to each listed hold the lines that changed in the test, or else, once, in its file."""
     names, successors = Names(given.sources.old), given.sources.successors
     files = {file.old_path or file.path: file for file in given.diff.files}
     for kind in (HoldKind.TEST_GONE, HoldKind.TEST_SKIPPED):
@@ -60,5 +60,5 @@ def _show_edits(holds: Sequence[FoundHold], given: SensorInput) -> None:
                 continue  # It gets the detail of what its source shows.
             lines = few_lines(case.source, successors[case].source) if case in successors else ""
             if not lines and path in files:
-                lines = few_lines(*given.diff.texts(files[path]))
+                lines = few_lines(*given.diff.texts(files.pop(path)))
             hold.detail = f"{hold.detail}\n{lines}".rstrip()

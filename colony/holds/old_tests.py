@@ -35,7 +35,7 @@ def changed_expectations(given: SensorInput) -> list[FoundHold]:
     """Holds each test that fails on the new code once it and its expected output are put back."""
     diff, before = given.diff, given.before
     sensors = {name: old.sensor for name, old in before.items() if may_run_tests(name, given)}
-    expected = expected_output(diff, before.values()) if sensors else []
+    expected = expected_output(diff, before) if sensors else []
     paths = _paths_to_put_back(diff, expected)
     if not (sensors and paths and (expected or edits_tests(diff) or adds_shared_state(diff))):
         return []

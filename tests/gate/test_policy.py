@@ -124,7 +124,7 @@ def test_a_file_that_nests_too_deeply_stops_only_its_own_change(project):
         {"conftest.py": "def pytest_configure(config):\n    x = 1" + "+1" * 700},
     ]
     *decisions, harmless = rig.gate.submit([rig.change(each) for each in [*deep, {"b": "1"}]])
-    assert "nested too deeply" in decisions[0].reason
+    assert "deep" in decisions[0].holds[0].detail
     assert {decided.result for decided in decisions} <= {"refused", "held"}
     assert harmless.result == "landed"
 

@@ -118,7 +118,6 @@ def test_a_revert_that_later_work_depends_on_becomes_a_repair(colony):
         on T-001 && touch slow.txt
         on T-002 && echo "test -e T-001.txt" > tests/needs.sh
         on T-003 && rm slow.txt
-        on reviewer && told "expectation-changed" && colony plan verdict pass "It had to go."
     """)
     build = colony.start()
     until(lambda: colony.statuses() == ["done", "done"])

@@ -93,5 +93,5 @@ def _check(colony):
     for line in (colony.shared / "written").read_text().splitlines():
         task, word = line.split()
         assert landed[task].count(word) == 1, f"{line}: an attempt's work was lost"
-    assert colony.git("status", "--porcelain").split("\n") == ["?? agent-colony/", "?? colony.toml"]
+    assert colony.git("status", "--porcelain") == "?? colony.toml"
     colony.git("fsck", "--no-dangling")
