@@ -31,7 +31,8 @@ _CARRIED = re.compile(
 # These usually serve the product, but a product may have a part with such a name.
 _SUPPORTING = re.compile(
     r"(?:^|/)(?:docs?|documentation|website|demos?|playgrounds?|templates?|starters?|bench"
-    r"|benchmarks?|benches|fuzz|extern(?:al)?|deps|requirements|ci|docker|deploy|ansible)/",
+    r"|benchmarks?|benches|(?:oss-?)?fuzz(?:ing)?|extern(?:al)?|deps|requirements|ci|docker|deploy"
+    r"|ansible)/",
     re.I,
 )
 

@@ -175,7 +175,8 @@ def test_a_change_that_policy_allows_only_later_does_not_land_unchecked(toy_proj
     assert rig.gate.submit([change])[0].result == "returned"
 
 
-def test_a_package_that_is_named_example_is_product_code():
+def test_a_package_that_is_named_example_is_product_code_and_a_fuzz_target_is_not():
+    assert not is_product_code("ossfuzz/fuzz.go")
     assert is_product_code("app/src/main/java/com/example/Cart.java")
     assert not is_product_code("examples/shop/src/main/java/com/example/Cart.java")
 

@@ -78,7 +78,7 @@ def test_a_conflict_with_a_batch_mate_that_fails_is_none(project):
     assert rig.read("b") == "two\n"
 
 
-@pytest.mark.parametrize(("selects", "share"), [(True, 0.4), (False, 0.75)])
+@pytest.mark.parametrize(("selects", "share"), [(True, 0.4), (False, 0.8)])
 def test_batches_save_suite_runs_with_one_change_in_ten_bad(project, toy, selects, share):
     toy.selects = selects
     rig = project({"checks/tests.all": "\n".join(f"t{n}: f('f{n}') != 'bad'" for n in range(33))})
