@@ -57,7 +57,8 @@ def with_private_tmp(
     """Returns `argv` wrapped in a /tmp of its own, which its sandbox can open to commands."""
     if not (sandbox.enabled and (bwrap := _bubblewrap())):
         return list(argv)
-    in_tmp = sandbox.needed_in_tmp([*argv, *sandbox.env.values(), *map(str, sandbox.path)], env)
+    texts = [*_without_hidden_files(argv, sandbox), *sandbox.env.values(), *map(str, sandbox.path)]
+    in_tmp = sandbox.needed_in_tmp(texts, env)
     writable = [path for path in (*sandbox.writable_folders(), config) if path.is_relative_to(TMP)]
     rules: dict[Path, Access] = dict.fromkeys(writable, "write")
     return [
@@ -68,6 +69,18 @@ def with_private_tmp(
         *without_abstract_sockets(),
         *argv,
     ]
+
+
+def _without_hidden_files(argv: Sequence[str], sandbox: Sandbox) -> Sequence[str]:
+    """Returns `argv` less its mentions of the hidden files and sockets in /tmp.
+
+    A rule that hides one must not bring its folder into view. Once such a file has gone from a
+    read-only folder, Claude fails every command in trying to cover it.
+    """
+    for path, allowed in sandbox.access().items():
+        if allowed == "none" and TMP in path.parents and not path.is_dir():
+            argv = [word.replace(str(path), "") for word in argv]
+    return argv
 
 
 def version(command: Sequence[str], env: Mapping[str, str], fix: str) -> str:

@@ -4,6 +4,8 @@ import json
 import os
 import socket
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -189,3 +191,20 @@ def test_credentials_in_claudes_settings_stay_with_claude(
     bench.turn("claude")
     seen = model.requests[-1].outputs[0]
     assert [word for word in variables.values() if word in seen] == ["allowed-word", "plain-word"]
+
+
+@linux
+def test_a_hidden_socket_in_tmp_shows_no_folder_and_may_go_during_the_turn(bench, serve):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, socket.socket(socket.AF_UNIX) as server:
+        server.bind(f"{folder}/a.sock")
+        server.listen()
+        put(Path(folder, "beside"))
+
+        def script(request):
+            Path(folder, "a.sock").unlink(missing_ok=True)
+            return request.play([shell(f"cat {folder}/beside; touch ran"), say("Done.")])
+
+        model = serve(script)
+        assert bench.turn("claude").ending == "finished"
+    assert (bench.tree / "ran").exists()
+    assert not any("hidden-word" in request.everything for request in model.requests)
