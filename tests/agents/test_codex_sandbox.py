@@ -75,7 +75,7 @@ def test_the_innermost_rule_decides(bench, serve, home, monkeypatch, network, ne
     monkeypatch.setenv("PATH", f"{install_codex(home / 'npm')}:{os.environ['PATH']}")
     put(bench.tree / "sockets.py", SOCKETS)
     marks = [home / os.path.dirname(name) / "mark" for name in shown + hidden]
-    script = f"""(cd {home}; cat {" ".join(shown + hidden)} other-name/b alias/key ../link/key)
+    script = f"""(cd {home}; cat {" ".join(shown + hidden)} other-name/b alias/key ../link/key) 2>&-
         touch {" ".join(map(str, marks))}
         python3 sockets.py {home}/tools/socket {home}/socket
         apply_patch '*** Begin Patch\n*** Add File: patched\n+x\n*** End Patch'; rg --version"""
