@@ -42,7 +42,7 @@ def test_expected_output_is_told_from_the_data_of_the_product(diff):
     others += ["app/templates/form.html", "app/prompts/hello.txt"]
     files = counted + others
     changed = diff(code | dict.fromkeys(files, "1"), dict.fromkeys(files, "2"))
-    assert {file.path for file in expected_output(changed, [])} == set(counted)
+    assert {file.path for file in expected_output(changed, {})} == set(counted)
 
 
 def test_regenerated_output_is_held_with_its_lines_and_a_move_of_it_is_not(project):
