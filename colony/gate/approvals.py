@@ -1,10 +1,17 @@
-"""Whether an approval covers a change's holds, if it was given for the task's previous change."""
+"""Finds the holds of a change that has passed, and whether an approval covers them."""
 
 import re
 from collections.abc import Sequence
 
-from colony.holds.hold import HoldKind, approved
+from colony.gate.candidate import Candidate, hold_input
+from colony.gate.entry import Entry, Rejection
+from colony.gate.noticing import check_noticing, told_nothing
+from colony.gate.tip import Tip
+from colony.holds.checks import SENSOR_CHECKS, find_holds
+from colony.holds.hold import HoldKind, approved, bounded
+from colony.holds.unproven import request_for_test, unproven_holds
 from colony.plan.models import Change, Hold
+from colony.text import join_first, one_line
 
 _NAMED_BY_SUBJECT = (HoldKind.TEST_GONE, HoldKind.TEST_SKIPPED)
 _PLACES = re.compile(r"(?<=\.)([a-z]+)(?::\d+)+|\bline \d+|(?<= at )0x[0-9a-f]+")
@@ -12,6 +19,46 @@ _CUT = re.compile(r"^[-+ ].*…$|…\Z", re.MULTILINE)
 _UNLISTED = re.compile(r"[\d,]+ more \(\w+\)")
 GROWTH = 1.1
 """How much a change that was approved for its size may grow."""
+
+
+def require_approval(tip: Tip, batch: Sequence[Entry], candidate: Candidate) -> list[Hold]:
+    """Returns a passing candidate's holds, and holds it unless all of them are approved."""
+    given = hold_input(tip.runner, tip.state, tip.settings, candidate, batch[0].undoes)
+    found = find_holds(SENSOR_CHECKS, given)
+    _check_again(tip, batch, candidate)
+    listed = [hold for entry in batch for hold in entry.holds]
+    if given.unseen:  # That hold says more, and no test could lift this one.
+        listed = [hold for hold in listed if hold.kind != HoldKind.UNPROVEN]
+    holds = bounded(listed + found)
+    is_unproven = any(hold.kind == HoldKind.UNPROVEN for hold in holds)
+    if is_unproven and (request := request_for_test(batch[0].change)):
+        raise Rejection("baseline", "returned", request)
+    if not covered(holds, batch[0].change):
+        names = join_first([f"{hold.kind} {one_line(hold.subject)}" for hold in holds], 10)
+        reason = f"It needs approval: {names}."
+        raise Rejection("baseline" if found else "policy", "held", reason, holds=holds)
+    return holds
+
+
+def _check_again(tip: Tip, batch: Sequence[Entry], candidate: Candidate) -> None:
+    """Repeats a check of what tests notice, if it told nothing or lacked the batch's sensors."""
+    runner = tip.runner.apart()
+    proven = candidate.coverage.proven or tip.state.now.saved.proven
+    for entry in batch:
+        found = entry.change.noticing
+        is_settled = entry.change.approval and not entry.change.approved_earlier
+        if found is None or is_settled:
+            continue
+        if candidate.new_sensors and (found.unnoticed or found.untried or found.trouble):
+            baselines = candidate.baselines_after()
+        elif told_nothing(found) and candidate.before:
+            baselines = dict(candidate.before)
+        else:
+            continue
+        found = check_noticing(runner, tip, entry.merged, baselines, proven)
+        entry.change = entry.change.model_copy(update={"noticing": found})
+        others = [hold for hold in entry.holds if hold.kind != HoldKind.UNPROVEN]
+        entry.holds = others + unproven_holds(found, tip.settings.gate)
 
 
 def covered(holds: Sequence[Hold], change: Change) -> bool:

@@ -76,6 +76,10 @@ class Entry:
     kept_both: Sequence[str] = ()
     """The files in which its merge kept both sides' insertions."""
     regenerated: Sequence[str] = ()
+    passed_on: str = ""
+    """The tip on which it passed the sensors before its check. Its merge still stands there."""
+    flaky: Sequence[str] = ()
+    """The flakes that it met then."""
     decided: Decided | None = None
 
     @property

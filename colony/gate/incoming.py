@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from colony.errors import ColonyError
+from colony.gate import landing
 from colony.gate.candidate import (
     Candidate,
     merge_baselines,
@@ -15,7 +16,7 @@ from colony.gate.candidate import (
     rerun_failures,
 )
 from colony.gate.coverage import Coverage
-from colony.gate.entry import Rejection
+from colony.gate.entry import Entry, Rejection
 from colony.gate.messages.subjects import Draft
 from colony.gate.messages.writer import MessageWriter
 from colony.gate.proven import ProvenSensors
@@ -26,6 +27,8 @@ from colony.git.repo import Repo
 from colony.holds.missing_tests import Moves, new_ids
 from colony.holds.weakened_tests import Sources, compare
 from colony.jobs.merge import Regenerate, carry
+from colony.journal.events import Noted
+from colony.plan.models import Hold
 from colony.sensors.baseline import (
     WHOLE,
     Baseline,
@@ -38,6 +41,49 @@ from colony.sensors.baseline import (
 from colony.sensors.reading import Reading, TestResult
 from colony.settings import Settings
 from colony.text import join_first
+
+
+class IncomingMerges:
+    """Lands the merges of other people's commits. It serves one thread at a time."""
+
+    def __init__(self, tip: Tip, messages: MessageWriter) -> None:
+        self._tip, self._messages = tip, messages
+        self._unmergeable: tuple[str, str] | None = None
+        """The tip and a person's commit that last failed to merge, so as not to try them again."""
+
+    def follow(self, *, fresh: bool = False) -> str:
+        """Returns the measured tip, after merging into it a person's commits that it lacks."""
+        tip, branch = self._tip.follow(fresh=fresh), self._tip.branch
+        head = branch.diverged()
+        if head is None or (tip, head) == self._unmergeable:
+            return tip
+        try:
+            title = "Merge the commits that were added to the branch"
+            self._test_and_land(tip, head, title, excuses=False)
+        except Rejection as rejection:
+            if self._unmergeable is None or self._unmergeable[1] != head:
+                text = f"Your commits on {branch.name} are not merged yet. {rejection.reason}"
+                self._tip.state.journal.add(Noted(text=text, warning=True))
+            self._unmergeable = tip, head
+        return self._tip.follow()
+
+    def merge(self, commit: str, title: str) -> None:
+        """Lands the merge of a commit of the base branch, or raises the Rejection that stops it."""
+        while not self._tip.repo.is_ancestor(commit, tip := self.follow()):
+            self._test_and_land(tip, commit, title, excuses=True)
+
+    def land(self, batch: list[Entry], candidate: Candidate, holds: list[Hold]) -> bool:
+        """Lands a merge that has passed, after which the sensors are those that it calls for."""
+        landed = landing.land(self._tip, self._messages, batch, candidate, holds)
+        if landed and candidate.coverage.proven:
+            self._tip.adopt(candidate.coverage.proven)
+        return landed
+
+    def _test_and_land(self, tip: str, commit: str, title: str, *, excuses: bool) -> None:
+        incoming = Incoming.of(self._tip.repo, tip, commit)
+        settings, regenerate = self._tip.settings, self._tip.runner.regenerate
+        diff = incoming.merge(title, self._messages, settings, regenerate)
+        self.land([], MergeTest(self._tip, incoming, excuses).passed(diff), [])
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,10 @@ from colony.errors import ColonyError
 from colony.gate import breaker
 from colony.gate.candidate import Candidate
 from colony.gate.entry import Entry, Rejection
+from colony.gate.messages.writer import MessageWriter
 from colony.gate.proven import ProvenSensors
 from colony.gate.state import GateSnapshot, GateState, StateUpdate
+from colony.gate.tip import Tip
 from colony.git.branch import Branch
 from colony.git.diff import Diff
 from colony.git.repo import Repo
@@ -54,8 +56,8 @@ def reject(
 
 
 def land(
-    branch: Branch,
-    state: GateState,
+    tip: Tip,
+    messages: MessageWriter,
     batch: Sequence[Entry],
     candidate: Candidate,
     approved: list[Hold],
@@ -65,6 +67,7 @@ def land(
     This is the only place where the branch moves. Returns False, with nothing decided, if the tip
     has moved since the test began.
     """
+    branch, state = tip.branch, tip.state
     now, baselines = state.now, candidate.baselines_after()
     after = list({**now.states, **now.describe(baselines)}.values())
     landing = Landing(
@@ -92,6 +95,7 @@ def land(
         update.record(baselines)
     for entry, decided in zip(batch, landing.decisions, strict=True):
         entry.decided = decided
+    messages.warn_of_refusals(landing.new)
     return True
 
 

@@ -5,21 +5,26 @@ own tests also run without the rest of it, which is what shows a bug fix.
 """
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
 
+from colony.gate.candidate import merge_baselines
 from colony.gate.changed_functions import ChangedCode, Function
 from colony.gate.noticing_runs import FailsAnyway, Outcome, Runs, Selection
+from colony.gate.proven import ProvenSensors
 from colony.gate.sensor_runner import SensorRunner
+from colony.gate.tip import Tip
 from colony.git.diff import Diff
+from colony.holds.edited_tests import background_sensors_edited
 from colony.holds.weakened_tests import compare
 from colony.plan.areas import covers
 from colony.plan.models import Change, ChangeKind, Noticing
 from colony.sensors.baseline import Baseline
 from colony.sensors.testfiles import is_runnable_test
 from colony.sensors.toolchains.registry import declared, matchers
+from colony.sensors.toolchains.toolchain import Purpose
 from colony.settings import GateSettings
 from colony.text import escape_surrogates
 
@@ -46,18 +51,22 @@ def told_nothing(found: Noticing) -> bool:
 
 def check_noticing(
     runner: SensorRunner,
+    tip: Tip,
     diff: Diff,
     baselines: Mapping[str, Baseline],
-    flaky: Callable[[str], Sequence[str]],
-    settings: GateSettings,
+    proven: ProvenSensors,
 ) -> Noticing:
-    """Returns what the tests of these sensors notice of the change."""
+    """Returns what the tests notice of a change: a background sensor's too, if it edits them."""
     code = ChangedCode.of(diff)
     if not code.paths:
         return Noticing()
-    suite = sum(old.reading.seconds for old in baselines.values())
-    deadline = time.monotonic() + max(settings.noticing_runs * suite, LEAST_SECONDS)
-    return _Check(code, Runs(runner, diff, compare(diff), baselines, flaky), deadline).result()
+    tests = {proof.name for proof in proven.evidence.sensors if proof.purpose == Purpose.TESTS}
+    tests &= {*merge_baselines(baselines), *background_sensors_edited(diff, baselines)}
+    chosen = {name: old for name, old in baselines.items() if name in tests}
+    suite = sum(old.reading.seconds for old in chosen.values())
+    deadline = time.monotonic() + max(tip.settings.gate.noticing_runs * suite, LEAST_SECONDS)
+    runs = Runs(runner, diff, compare(diff), chosen, tip.state.now.flaky)
+    return _Check(code, runs, deadline).result()
 
 
 @dataclass

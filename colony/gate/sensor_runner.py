@@ -86,6 +86,10 @@ class SensorRunner:
         readings = (reading for key, reading in self._cache.items() if key[1] == settings)
         return sum(all(each.tests.get(test) == "passed" for test in tests) for each in readings)
 
+    def apart(self) -> "SensorRunner":
+        """Returns a runner in the same slot that shares no readings with this one."""
+        return SensorRunner(self._repo, self._measure, self._slot, self._state)
+
     def forget(self) -> None:
         """Empties the cache, so that every sensor runs afresh."""
         self._cache.clear()

@@ -127,7 +127,7 @@ def test_a_test_that_was_red_where_the_change_began_decides_nothing(toy_project,
 
 
 def test_an_unchecked_change_can_be_refused_and_lands_on_the_same_run_once_checked(
-    toy_project, toy
+    toy_project, toy, monkeypatch
 ):
     toy.world["results"] = []
     rig = toy_project("t::shaky: world['results'].pop() if world['results'] else True")
@@ -139,8 +139,19 @@ def test_an_unchecked_change_can_be_refused_and_lands_on_the_same_run_once_check
     assert not rig.gate.awaits_first_run(green)
     green.noticing = rig.gate.check_noticing(green, "0")
     rig.jobs.clear()
+    monkeypatch.setattr("colony.gate.merging.merge", lambda *_: pytest.fail("merged again"))
     (landed,) = rig.gate.submit([green], only_checked=True)
     assert (landed.result, landed.flaky, rig.jobs) == ("landed", ["t::shaky"], [])
+
+
+def test_a_change_is_merged_again_if_the_tip_moves_during_its_check(toy_project):
+    rig = toy_project()
+    change = rig.change({"calc.py": CALC.replace("a + b", "b + a")})
+    assert rig.gate.submit([change], only_checked=True) == []
+    rig.person_commits({"theirs": "kept"})
+    change.noticing = rig.gate.check_noticing(change, "0")
+    assert rig.gate.submit([change], only_checked=True)[0].result == "landed"
+    assert rig.read("theirs") == "kept" and "b + a" in rig.read("calc.py")
 
 
 def test_a_test_that_fails_by_chance_notices_nothing(toy_project, toy):
