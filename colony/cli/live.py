@@ -1,6 +1,7 @@
 """The commands that stay open: watch, serve and mcp."""
 
 import os
+import secrets
 import subprocess
 import sys
 from functools import partial
@@ -33,15 +34,17 @@ def watch() -> None:
 def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 7878,
 ) -> None:
-    """Show the report as a live page, on this machine only."""
+    """Show the report as a live page, to you on this machine only."""
     require("serve")
     from colony.ui import server
 
     with server.listen(port) as listener:
         address = f"http://{server.ADDRESS}:{listener.getsockname()[1]}/"
         echo(f"Serving {address} until Ctrl-C. It changes nothing, and leaves a run alone.")
+        password = secrets.token_hex(16)
+        echo(f"If you are asked to log in, give any name and the password {password}")
         sys.stdout.flush()
-        server.serve(ProjectPaths.find(), listener)
+        server.serve(ProjectPaths.find(), listener, password)
 
 
 def mcp() -> None:

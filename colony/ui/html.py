@@ -1,9 +1,10 @@
 """Draws the report as one HTML file that needs nothing else, and the pages of `colony serve`."""
 
+import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from urllib.parse import quote
 
@@ -76,10 +77,13 @@ def served_page(
 def save(
     report: Report, path: Path, whole: bool = False, details: PageDetails | None = None
 ) -> None:
-    """Writes the report's HTML page to a file."""
+    """Writes the report's HTML page to a file that only this user can read, as the journal is."""
     text = page(report, whole, details)
     try:
-        path.write_text(text, encoding="utf-8")
+        with open(path, "w", encoding="utf-8", opener=partial(os.open, mode=0o600)) as file:
+            if path.is_file():  # It may have been there before.
+                os.fchmod(file.fileno(), 0o600)
+            file.write(text)
     except OSError as error:
         raise ColonyError(
             f"Cannot write {path}: {error.strerror}.", "Choose another path."

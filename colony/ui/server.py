@@ -30,6 +30,7 @@ from colony.reports.report import Report, report
 from colony.reports.status import live_items
 from colony.text import strip_controls
 from colony.ui import html
+from colony.ui.login import Login
 
 ADDRESS = "127.0.0.1"
 HOSTS = [ADDRESS, "localhost"]
@@ -58,15 +59,17 @@ def listen(port: int) -> socket.socket:
         ) from error
 
 
-def serve(paths: ProjectPaths, listener: socket.socket) -> None:
+def serve(paths: ProjectPaths, listener: socket.socket, password: str) -> None:
     """Serves on an open socket until the process is interrupted."""
+    app = application(paths, password)
+    # With proxy headers, a client could say who it is.
     config = uvicorn.Config(
-        application(paths), log_level="warning", lifespan="off", ws="none", proxy_headers=False
+        app, log_level="warning", lifespan="off", ws="none", proxy_headers=False
     )
     uvicorn.Server(config).run([listener])
 
 
-def application(paths: ProjectPaths) -> Starlette:
+def application(paths: ProjectPaths, password: str) -> Starlette:
     """The web application: the pages, their script and the JSON routes."""
     script = files("colony.ui").joinpath("templates/live.js").read_text("utf-8")
     pages = _Pages(paths)
@@ -76,7 +79,10 @@ def application(paths: ProjectPaths) -> Starlette:
             Route("/live.js", lambda _: Response(script, 200, _HEADERS, "text/javascript")),
             *(Route(f"/api/{name}", _answering(paths, name)) for name in JSON_REPORTS),
         ],
-        middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=HOSTS, www_redirect=False)],
+        middleware=[
+            Middleware(TrustedHostMiddleware, allowed_hosts=HOSTS, www_redirect=False),
+            Middleware(Login, password=password),
+        ],
         exception_handlers={ColonyError: _refusal},
     )
 

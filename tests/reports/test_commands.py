@@ -46,7 +46,9 @@ def test_each_prints_text_or_its_read_model(troubled, call, view, words):
 
 
 def test_the_report_as_markdown_and_as_a_file(calm):
+    (calm.checkout / "night.html").touch(0o644)
     done = colony(calm, "report", "--markdown", "--html", "night.html")
+    assert (calm.checkout / "night.html").stat().st_mode & 0o777 == 0o600
     assert done.stdout.startswith("# Complete\n")
     assert "<h1>Complete</h1>" in (calm.checkout / "night.html").read_text()
     failed = colony(calm, "report", "--html", "missing/night.html")

@@ -18,6 +18,7 @@ from tests.support.colonies import COLONY
 class Site:
     process: subprocess.Popen
     port: int
+    password: str
 
     def ask(self, path, method="GET", **headers):
         connection = HTTPConnection("127.0.0.1", self.port, timeout=60)
@@ -34,11 +35,12 @@ class Site:
 
 
 @contextmanager
-def served(paths):
-    command = [*COLONY, "serve", "--port", "0"]
+def served(paths, colony=COLONY):
+    command = [*colony, "serve", "--port", "0"]
     with subprocess.Popen(command, cwd=paths.checkout, stdout=subprocess.PIPE, text=True) as run:
         try:
-            yield Site(run, int(re.search(r"127\.0\.0\.1:(\d+)", run.stdout.readline())[1]))
+            port = int(re.search(r"127\.0\.0\.1:(\d+)/ ", run.stdout.readline())[1])
+            yield Site(run, port, run.stdout.readline().split()[-1])
         finally:
             run.terminate()
 

@@ -1,8 +1,13 @@
 """`colony serve`, as a real process, and its page in a real Chromium."""
 
+import base64
 import json
+import os
 import signal
+import socket
 import subprocess
+import sys
+from unittest import mock
 
 import psutil
 import pytest
@@ -13,6 +18,7 @@ from colony.journal.store import Journal
 from colony.operations.commands import Create, Update
 from colony.plan.models import Actor
 from colony.plan.store import PlanStore
+from colony.ui import login
 from tests.support import nights
 from tests.support.browser import browser
 from tests.support.colonies import COLONY, until
@@ -40,6 +46,37 @@ def test_it_only_reads_and_only_for_this_machine(site, troubled):
     assert troubled.plan.read_bytes() == before
     site.process.send_signal(signal.SIGINT)
     assert site.process.wait(30) in (0, 130)
+
+
+def test_another_user_reads_nothing_without_the_password(troubled):
+    def basic(password):
+        return {"Authorization": f"Basic {base64.b64encode(f'any:{password}'.encode()).decode()}"}
+
+    # The server takes itself for another user than the one who runs this test.
+    start = f"import os; os.geteuid = lambda: {os.geteuid() + 1}; import colony.__main__"
+    with served(troubled, [sys.executable, "-c", start]) as site:
+        wrong = [{}, basic(""), basic(site.password[:-1]), {"Authorization": "Basic \xe9"}]
+        for path in ("/", "/task?name=T-006", "/tasks", "/api/status", "/api/diff?name=T-006"):
+            for refused in (site.ask(path, **headers) for headers in wrong):
+                assert refused.status == 401 and "password" in json.loads(refused.text)["fix"]
+                assert refused.headers["WWW-Authenticate"].startswith("Basic ")
+            allowed = site.ask(path, **basic(site.password))
+            assert allowed.status == 200 and "Set-Cookie" not in allowed.headers
+
+
+@pytest.mark.parametrize("is_own", [login.is_own, login._in_processes])
+def test_a_connection_is_the_users_own_only_while_their_program_has_it(is_own, monkeypatch):
+    monkeypatch.setattr(psutil, "process_iter", lambda: [psutil.Process()])  # All would be slow.
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        server = listener.getsockname()
+        with socket.create_connection(server) as connection:
+            client = connection.getsockname()
+            assert is_own(client, server)
+            assert not is_own(("127.0.0.2", client[1]), server)
+            assert not is_own(client, ("127.0.0.1", server[1] - 1))
+            with mock.patch("os.geteuid", return_value=os.geteuid() + 1):
+                assert not is_own(client, server)
+        assert not is_own(client, server)
 
 
 def test_a_busy_port_and_a_bad_question_name_their_fix(site, troubled):
