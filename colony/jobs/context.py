@@ -37,6 +37,8 @@ class JobContext:
     """The folder of the slots and their package caches."""
     settings: Settings
     sandboxed: bool
+    project: str = ""
+    """Tells apart the projects of a process that serves several, as a cluster's worker does."""
     private_ports: tuple[int, ...] | None = None
     """Ports that sensors must have to themselves, since something else has them."""
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from colony.jobs.context import JobContext
+from colony.jobs.ports import LAST_PORT
 from colony.jobs.sensors import SensorJob, run_sensors
-from colony.jobs.slot import LAST_PORT
 from colony.sandbox.private_ports import is_free, wait_until
 from colony.sensors.reading import Reading
 

@@ -6,12 +6,12 @@ import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from colony.errors import ColonyError
 from colony.git import config, folders
 from colony.git.index import literal
 from colony.git.worktree import Worktree
 from colony.jobs import environment, ignored_files, supplied_files
 from colony.jobs.context import Interrupted, JobContext
+from colony.jobs.ports import reserve_ports
 from colony.jobs.setup import Fingerprint, Installed, content_digest
 from colony.jobs.setup_run import SetupRun
 from colony.sandbox import denials
@@ -22,7 +22,6 @@ from colony.sensors.subprojects import SetupChoice
 from colony.sensors.toolchains.toolchain import JobPlace
 
 GATE_SLOTS = ("gate", "watch")
-LAST_PORT = 65535
 
 
 class Slot:
@@ -171,13 +170,8 @@ class Slot:
     def _ports(self) -> range:
         workspace = self.context.settings.workspace
         index = GATE_SLOTS.index(self.name) if self._is_gate else len(GATE_SLOTS) + int(self.name)
-        first = workspace.first_port + index * workspace.ports
-        if first + workspace.ports - 1 > LAST_PORT:
-            raise ColonyError(
-                f"The ports of slot {self.name} would go past {LAST_PORT}.",
-                "Lower first_port or ports in [workspace].",
-            )
-        return range(first, first + workspace.ports)
+        lowest = workspace.first_port + index * workspace.ports
+        return reserve_ports((self.context.project, self.name), lowest, workspace.ports)
 
     def _empty_scratch(self) -> None:
         folders.delete(self.scratch)

@@ -112,12 +112,9 @@ def test_a_commit_that_a_worker_would_get_only_in_part_is_refused(repo):
 
 def test_port_ranges_of_any_size_never_overlap_across_processes(tmp_path):
     code = """
-from colony.sandbox.cluster_keys import state_folder
-from colony.cluster.worker.project_folder import reserve_ports
-state_folder().mkdir(parents=True, exist_ok=True)
-for first, size in [(20000, 20), (20005, 7), (20000, 20)]:
-    start = reserve_ports(first, size)
-    print(*range(start, start + size), end=" ")
+from colony.jobs.ports import reserve_ports
+for slot, (first, size) in enumerate([(20000, 20), (20005, 7), (20000, 20)]):
+    print(*reserve_ports(slot, first, size), end=" ")
 print(flush=True)
 input()
 """

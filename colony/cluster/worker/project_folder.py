@@ -1,13 +1,9 @@
-"""A worker's share of its machine: a folder for each project, and ports for each slot."""
+"""A worker's share of its machine: a folder for each project."""
 
-import fcntl
-import os
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
-from functools import cache
 from itertools import count
 from pathlib import Path
 
@@ -15,20 +11,14 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from colony.cluster.contents import unpack_extras
 from colony.cluster.messages import TRANSFERS, RunConfig, WorkerInfo
-from colony.errors import ColonyError
 from colony.git import folders
 from colony.git.repo import Repo
 from colony.jobs.context import JobContext
 from colony.jobs.pool import LocalPool
-from colony.jobs.slot import LAST_PORT, Slot
 from colony.paths import work_home
-from colony.sandbox.cluster_keys import hiding_keys, state_folder
+from colony.sandbox.cluster_keys import hiding_keys
 
 RECEIVED = "refs/colony/received"
-
-_ports_guard = threading.Lock()
-_our_ports: set[int] = set()
-"""The kernel's locks keep out other processes, but not this one."""
 
 
 class ProjectFolder:
@@ -49,7 +39,6 @@ class ProjectFolder:
         (self.repo.git / "info/attributes").write_text("* -filter\n")
         self._guard = threading.Lock()
         self._slots: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
-        self._ports: dict[tuple[str, int, int], int] = {}
 
     def check_worker(self, config: RunConfig, agents: Sequence[str]) -> WorkerInfo:
         """Raises unless git, the sandbox and the agents work. Returns what earlier runs left."""
@@ -87,21 +76,12 @@ class ProjectFolder:
         with self._guard:
             lock = self._slots[name]
         with lock:
-            yield self._with_ports(self._context(config), name)
+            yield self._context(config)
 
     def _context(self, config: RunConfig) -> JobContext:
         repo, settings = self.repo, hiding_keys(config.settings)
-        return JobContext(repo, repo.checkout, repo.git, self._work, settings, config.sandboxed)
-
-    def _with_ports(self, context: JobContext, name: str) -> JobContext:
-        """Moves `first_port` so that this slot's range is one that nobody else here has."""
-        workspace = context.settings.workspace
-        key = name, workspace.first_port, workspace.ports
-        if key not in self._ports:
-            self._ports[key] = reserve_ports(workspace.first_port, workspace.ports)
-        shift = self._ports[key] - int(Slot(context, name).sandbox().env["COLONY_PORT"])
-        moved = workspace.model_copy(update={"first_port": workspace.first_port + shift})
-        return replace(context, settings=context.settings.model_copy(update={"workspace": moved}))
+        work, sandboxed = self._work, config.sandboxed
+        return JobContext(repo, repo.checkout, repo.git, work, settings, sandboxed, str(work))
 
 
 def _claim(parent: Path) -> tuple[Path, BaseFileLock]:
@@ -117,32 +97,3 @@ def _claim(parent: Path) -> tuple[Path, BaseFileLock]:
         with suppress(Timeout):
             lock.acquire(blocking=False)
             return folder, lock
-
-
-def reserve_ports(lowest: int, size: int) -> int:
-    """Reserves `size` ports for as long as this process lives, and returns the first.
-
-    No other worker or project of this user on this machine gets any of them.
-    """
-    with _ports_guard:
-        for first in range(lowest, LAST_PORT + 2 - size, size):
-            ports = range(first, first + size)
-            if _our_ports.isdisjoint(ports) and _lock_ports(ports):
-                _our_ports.update(ports)
-                return first
-    raise ColonyError("Its ports have run out.", "Lower first_port or ports in [workspace].")
-
-
-def _lock_ports(ports: range) -> bool:
-    """Tries to lock the ports against other processes. A port is one byte of a file."""
-    try:
-        fcntl.lockf(_ports_file(), fcntl.LOCK_EX | fcntl.LOCK_NB, len(ports), ports.start)
-    except (BlockingIOError, PermissionError):
-        return False
-    return True
-
-
-@cache
-def _ports_file() -> int:
-    state_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-    return os.open(state_folder() / "ports", os.O_RDWR | os.O_CREAT, 0o600)
