@@ -4,7 +4,7 @@ from colony.errors import ColonyError
 from colony.plan.limits import SIGNAL_BYTES, checked
 from colony.plan.models import Actor, Plan
 from colony.plan.operation import Operation
-from colony.plan.permissions import is_agent, turn_of
+from colony.plan.permissions import is_agent, turn_of, validators_turn
 from colony.plan.roles import Role
 from colony.text import one_line
 
@@ -18,12 +18,8 @@ class NotReproduced(Operation):
     def apply(self, plan: Plan, actor: Actor) -> str:
         from colony.signals.bugs import find_bug, mark_not_reproduced
 
-        turn = turn_of(plan, actor)
-        if not turn or turn.role != Role.VALIDATOR:
-            raise ColonyError(
-                "Only a running validator says that it could not reproduce a bug.",
-                "" if is_agent(actor) else "A person uses `colony dismiss`.",
-            )
+        action = "says that it could not reproduce a bug"
+        validators_turn(plan, actor, action, "A person uses `colony dismiss`.")
         signal = find_bug(plan, self.id)
         reason = one_line(checked(self.reason, "reason", SIGNAL_BYTES), SIGNAL_BYTES)
         mark_not_reproduced(plan, signal, reason)

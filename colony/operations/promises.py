@@ -13,7 +13,7 @@ from colony.plan.limits import (
 )
 from colony.plan.models import Actor, Model, Outsider, Plan, Promise
 from colony.plan.operation import Operation
-from colony.plan.permissions import is_agent, turn_of
+from colony.plan.permissions import is_agent, validators_turn
 from colony.plan.promises import find_promise, promise_line
 from colony.plan.roles import Role
 from colony.text import plural
@@ -105,9 +105,7 @@ class NoteTried(Operation):
     evidence: str
 
     def apply(self, plan: Plan, actor: Actor) -> str:
-        turn = turn_of(plan, actor)
-        if not turn or turn.role != Role.VALIDATOR:
-            raise ColonyError("Only a running validator says that it tried a promise.")
+        turn = validators_turn(plan, actor, "says that it tried a promise")
         promise = _to_show(plan, self.index)
         tried = checked(self.evidence, "evidence", SIGNAL_BYTES).strip()
         _replace(plan, promise, tried=tried, tried_in=turn.iteration)

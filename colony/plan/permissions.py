@@ -92,6 +92,15 @@ def require_sole_turn(turn: Turn, action: str) -> None:
         )
 
 
+def validators_turn(plan: Plan, actor: Actor, action: str, persons_way: str = "") -> Turn:
+    """The turn of the running validator that the actor must be."""
+    turn = turn_of(plan, actor)
+    if not turn or turn.role != Role.VALIDATOR:
+        fix = "" if is_agent(actor) else persons_way
+        raise ColonyError(f"Only a running validator {action}.", fix)
+    return turn
+
+
 def require_person(actor: Actor, action: str) -> None:
     """Raises if an agent tries what only a person may do."""
     if is_agent(actor):
