@@ -57,11 +57,7 @@ def shared_point(repo: Repo, tip: str, other: str) -> str | None:
     by_message = next((point for point in reversed(line) if point in copied), fork)
     later = line[line.index(by_message) + 1 :] if by_message in line else line
     for point, commit in islice(_possible_squashes(repo, fork, later, theirs), MOST_TRIALS):
-        merged = repo.replay(point, commit, base=fork)
-        # The very squash can conflict, where the other side had edited the lines nearby.
-        if merged.conflicts and repo.parents(commit):
-            merged = repo.replay(point, repo.parent(commit), base=fork)
-        if not merged.conflicts and merged.tree == repo.tree(commit):
+        if _has_changes(repo, commit, point, fork, line[: line.index(point)]):
             return point
     return by_message
 
@@ -152,6 +148,27 @@ def _line(commits: Sequence[Commit], fork: str) -> list[str]:
         line.append(point)
         point = parents[point][0]
     return line[::-1]
+
+
+def _has_changes(repo: Repo, commit: str, point: str, fork: str, earlier: Sequence[str]) -> bool:
+    """Whether `commit` has what `point` changed since `fork`, and nothing that it took back.
+
+    `earlier` is the line that leads to `point`.
+    """
+
+    def replayed(onto: str, since: str) -> str | None:
+        merged = repo.replay(point, onto, base=since)
+        return None if merged.conflicts else merged.tree
+
+    tree = repo.tree(commit)
+    if (on_itself := replayed(commit, fork)) not in (None, tree):
+        return False
+    # The very squash can conflict with itself, where the other side had edited the lines nearby.
+    if repo.parents(commit) and replayed(repo.parent(commit), fork) == tree:
+        return True
+    # Seen from the fork, a revert of work that was squashed is no change at all.
+    steps = reversed(earlier[-MOST_TRIALS:])
+    return on_itself == tree and all(replayed(commit, step) in (None, tree) for step in steps)
 
 
 def _possible_squashes(

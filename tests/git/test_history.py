@@ -61,6 +61,28 @@ def test_a_merge_of_any_kind_is_found_though_its_lines_are_edited_since(team, wa
     assert team.gone("main") == [4]
 
 
+@pytest.mark.parametrize("way", [*WAYS, "squash with more"])
+def test_what_takes_back_merged_work_is_not_merged(team, way):
+    merge(team.path, "work", "retitled squash" if way == "squash with more" else way)
+    if way == "squash with more":
+        commit(team.path, {"NEWS": "All of it\n"})
+        git(team.path, "reset", "-q", "--soft", "HEAD~2")
+        git(team.path, "commit", "-qm", "All of it")
+    git(team.path, "switch", "-q", "work")
+    for files in ({"two": None}, {"shared": LINES}, {"four": "4\n"}, {"four": None}):
+        team.land(files)
+        assert team.shared() == team.landed[2], files
+
+
+def test_a_squash_that_has_a_revert_is_merged(team):
+    git(team.path, "switch", "-q", "work")
+    team.land({"two": None})
+    git(team.path, "switch", "-q", "main")
+    merge(team.path, "work", "retitled squash")
+    commit(team.path, {"two": "2\n"})
+    assert team.shared() == team.landed[3]
+
+
 def test_a_persons_commit_on_top_and_another_plans_numbers_are_not_taken_for_merged(team):
     for number in (1, 2, 3):
         commit(team.path, {"other": str(number)}, f"Do part {number}\n\nColony-Iteration: {number}")
