@@ -59,6 +59,7 @@ def record_landing(plan: Plan, decided: Decided) -> None:
     """Lists a landing as unread, unless it has been in a reviewer's or a validator's hands.
 
     That is so for a change that landed just as a reviewer approved it, and for a validator's tests.
+    An unread landing and its revert leave nothing to read.
     """
     change, since = decided.change, list(remarks_on_landing(decided))
     approval = change.approval
@@ -66,12 +67,9 @@ def record_landing(plan: Plan, decided: Decided) -> None:
     only_tests = change.role == Role.VALIDATOR and not size(decided)
     if decided.commit is None or (judged and not since) or only_tests:
         return
-    if change.kind == ChangeKind.REVERT:
-        undone = {"lines": 0, "doubt": 0, "remarks": "It has been reverted."}
-        plan.unread = [
-            each.model_copy(update=undone) if each.commit == change.commit else each
-            for each in plan.unread
-        ]
+    if change.kind == ChangeKind.REVERT and any(e.commit == change.commit for e in plan.unread):
+        plan.unread = [each for each in plan.unread if each.commit != change.commit]
+        return
     remarks = [*since, *remarks_on_tests(change)]
     plan.unread.append(
         Unread(

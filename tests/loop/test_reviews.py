@@ -147,6 +147,7 @@ def test_the_least_proven_is_read_first_and_its_reader_is_told_why():
         landing(4),
         landing(5, lines=0, kind="revert", commit="c4", task="T-004"),
         landing(6, approval=approval),
+        landing(7, lines=0, kind="revert", commit="c6", task="T-006"),
         landing(8, approval=approval, approved_earlier=True),
         landing(9, approval=approval).model_copy(update={"kept_both": ["NEWS"]}),
     ):
@@ -158,8 +159,7 @@ def test_the_least_proven_is_read_first_and_its_reader_is_told_why():
         "- c2 T-002: No test notices a.py::g.",
         "- c9 T-009: Colony's merge kept both sides' insertions in NEWS.",
         "- c1 T-001",
-        "- c4 T-004: It has been reverted.",
-        "- c5 T-004: It only reverts c4.",
+        "- c7 T-006: It only reverts c6.",
         "- c8 T-008",
     ]
 
