@@ -68,6 +68,20 @@ class ProjectPaths:
         return self.checkout / SETTINGS
 
     @property
+    def settings_copy(self) -> Path:
+        """The settings as they were last read, while git does not track them."""
+        return self.state.with_suffix(".toml")
+
+    @property
+    def settings_in_force(self) -> Path:
+        """The checkout's settings. Failing those, its copy, or that of the main checkout.
+
+        `git clean` and `git stash -u` take an untracked file away, and a new worktree lacks it.
+        """
+        files = (self.settings, self.settings_copy, self.settings_copy.with_stem("current"))
+        return next(filter(Path.exists, files), self.settings)
+
+    @property
     def progress(self) -> Path:
         return self.folder / "progress.txt"
 

@@ -40,7 +40,7 @@ def approve(id: Id, reason: Reason = "", no_sandbox: NoSandbox = False) -> None:
 def reject(id: Id, reason: Reason = "") -> None:
     """Send a held change back to its author."""
 
-    limit = load_settings(ProjectPaths.find().settings).limits.attempts
+    limit = load_settings(ProjectPaths.find().settings_in_force).limits.attempts
     _rule(Reject(id=id, reason=reason, attempts_limit=limit))
 
 
@@ -134,10 +134,15 @@ def _land(id: str, *, sandboxed: bool) -> None:
         return
     from colony.cli.start import run  # the loop takes a while to load, and `stop` must be quick
 
+    known = {one.id for one in PlanStore(paths).read().tasks}
     if code := run(Options(scope="gate", sandboxed=sandboxed)):
         raise typer.Exit(code)
-    task = find(PlanStore(paths).read(), id).id
+    plan = PlanStore(paths).read()
+    task = find(plan, id).id
     with Journal(paths.state) as journal:
         decisions = journal.events(Decided, run=journal.run, task=task)
     if not any(decided.result in ("landed", "empty") for decided in decisions):
-        raise ColonyError(f"The change for {task} did not land.", f"See `colony explain {task}`.")
+        filed = [one.id for one in plan.tasks if one.id not in known]
+        fix = f"{filed[0]} gives it to an agent, in the next `colony build`. " if filed else ""
+        fix += f"See `colony explain {task}`."
+        raise ColonyError(f"The change for {task} did not land.", fix)

@@ -4,7 +4,6 @@ A change has landed once Colony's own ref has it; the branch follows when it saf
 ref records where the two last agreed, which tells "Colony is ahead" from "a person went back".
 """
 
-import shlex
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -123,17 +122,15 @@ class Branch:
             self._catch_up(head, new)
             return True
 
-    def catch_up(self) -> str:
-        """Brings the branch up to what has landed. Returns "", or the command that does it."""
+    def catch_up(self) -> list[str]:
+        """Brings the branch up to what has landed. If it cannot, returns `way_up`."""
         with self._locked():
             head, own = self._positions()
-            if self._catch_up(head, own):
-                return ""
-            merge = ["merge", "--ff-only"] if self.repo.is_ancestor(head, own) else ["merge"]
-            checked_out = self._checked_out_in()
-            git = ["git", "-C", str(checked_out[0].folder if checked_out else self.repo.checkout)]
-            steps = [["switch", self.name], [*merge, self.own_ref]]
-            return " && ".join(shlex.join([*git, *step]) for step in steps)
+            return [] if self._catch_up(head, own) else self.way_up(head, own)
+
+    def way_up(self, head: str, tip: str) -> list[str]:
+        """Returns the arguments to git with which a person brings the branch up to the tip."""
+        return ["merge", *["--ff-only"] * self.repo.is_ancestor(head, tip), self.own_ref]
 
     def notices(self) -> list[str]:
         """Returns the new notices of where commits went that a person took off the branch."""

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from colony import shutdown
 from colony.git import changes, config, folders
+from colony.git.head import branch_at
 from colony.git.repo import Repo
 from colony.git.run import Git, GitError, join
 from colony.git.snapshot import ABSENT, SUBMODULE
@@ -34,11 +35,8 @@ class Checkout:
 
     def is_on(self, ref: str) -> bool:
         """Whether the branch is checked out here, or a rebase or bisection will return to it."""
-        head = _read(self.admin / "HEAD").removeprefix("ref: ")
-        if head == "refs/heads/.invalid":  # Refs are in a reftable.
-            head = os.fsdecode(self.git.run("symbolic-ref", "-q", "HEAD", ok=(0, 1)).out).strip()
-        later = {_read(self.admin / name) for name in _RETURNS_TO}
-        return head == ref or not later.isdisjoint([ref, ref.removeprefix("refs/heads/")])
+        names = {branch_at(self.admin), *(_read(self.admin / name) for name in _RETURNS_TO)}
+        return not names.isdisjoint([ref, ref.removeprefix("refs/heads/")])
 
     def release(self) -> None:
         """Removes the index lock if it is Colony's. The caller holds Colony's own lock."""

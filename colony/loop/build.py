@@ -37,6 +37,7 @@ from colony.loop.turn_runner import TurnRunner
 from colony.plan.models import SELF
 from colony.plan.roles import Role
 from colony.project.disk import check_disk, full_disk
+from colony.project.git_commands import on_branch
 from colony.project.next_goal import unfinished
 from colony.project.open import Project
 from colony.project.options import Options
@@ -85,7 +86,7 @@ def build(project: Project, options: Options, follow: Follow) -> RunEnded:
                 result = _work(project, loop)
                 if result.outcome == "complete" and options.scope == "build":
                     loop.gate.completed()
-                return _end_run(result, options, journal, branch)
+                return _end_run(result, project, options, journal, branch)
             except Exception as error:  # the journal has no end to announce
                 notifier.send("failed", str(error))
                 raise
@@ -165,7 +166,7 @@ def _gate_run(
         gate = gate_for(project, branch, journal, pool, stop)
         result = _result_of(lambda: work(gate, journal, stop), project, options, stop)
         apply_events(store, journal, project.settings.limits)
-        return _end_run(result, options, journal, branch)
+        return _end_run(result, project, options, journal, branch)
 
 
 @contextmanager
@@ -343,11 +344,15 @@ def _result_of(
         return RunResult("failed", f"Cannot go on: {error}.", fix)
 
 
-def _end_run(result: RunResult, options: Options, journal: Journal, branch: Branch) -> RunEnded:
+def _end_run(
+    result: RunResult, project: Project, options: Options, journal: Journal, branch: Branch
+) -> RunEnded:
     """Brings the branch up to what has landed, and journals the run's end."""
     ended = RunEnded(outcome=result.outcome, reason=result.reason, fix=result.fix)
     try:
-        ended.catch_up, ended.tip = branch.catch_up(), branch.tip()
+        if way_up := branch.catch_up():
+            ended.catch_up = on_branch(project.paths, branch.name, *way_up)
+        ended.tip = branch.tip()
         journal.save("live", Live(slots=options.workers))
         return journal.add(ended)
     except EXPECTED as error:

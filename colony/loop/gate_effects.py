@@ -173,10 +173,14 @@ def _send_back(plan: Plan, change: Change, decided: Decided, limits: Limits) -> 
         reason = f"{change.note}\nA plain revert of {change.commit} failed: {decided.reason}"
         sensors = find(plan, change.task).must_pass if change.task else []
         verb = "Undo" if change.role == PERSON else "Repair"
-        _file_repair(plan, f"{verb}: {change.title}", clip(reason, EVIDENCE_BYTES), sensors)
+        undo = _file_repair(plan, f"{verb}: {change.title}", clip(reason, EVIDENCE_BYTES), sensors)
         if change.drops_task and change.task:  # the run cannot complete without that repair
             lifecycle.take_back(plan, task := find(plan, change.task))
             lifecycle.drop(task)
+        elif change.role == PERSON and change.task:
+            lifecycle.undo(task := find(plan, change.task))
+            task.depends_on = [*task.depends_on, undo.id]
+            task.feedback = f"A person had its first landing undone by {undo.id}. {change.note}"
         return
     if change.role == Role.VALIDATOR:
         plan.cadence.validated_tip = None

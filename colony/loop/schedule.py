@@ -13,7 +13,7 @@ from colony.plan.areas import PathsInFlight
 from colony.plan.conflicts import must_wait
 from colony.plan.dependencies import chains
 from colony.plan.models import FINISHED, Change, ChangeKind, Plan, Task, TaskKind, Turn, Unread
-from colony.plan.ranking import paused, rank_tier, ready, shelved
+from colony.plan.ranking import blocks_completion, paused, rank_tier, ready, shelved
 from colony.plan.roles import Role, rules
 from colony.plan.tasks import find
 from colony.project.options import Options
@@ -148,7 +148,7 @@ def closing_turn(plan: Plan, facts: SchedulerInput) -> Assignment | RunResult:
     """What follows when nothing is in flight and nothing can be dispatched."""
     cadence, unread = plan.cadence, _to_read(plan, facts)
     reverting = {change.task for change in plan.queue if change.kind == ChangeKind.REVERT}
-    if left := [task for task in plan.tasks if _blocks_completion(task) or task.id in reverting]:
+    if left := [task for task in plan.tasks if blocks_completion(task) or task.id in reverting]:
         names = join_first([task.id for task in left])
         return RunResult(
             "needs-person",
@@ -278,7 +278,7 @@ def _for_idle_worker(
     wanted = facts.options.simplify_every is None and not facts.repairs_only
     enough = plan.cadence.unsimplified_lines >= reviews.SIMPLIFY_IF_IDLE
     # With no task still to start, the validator would have to wait for it.
-    to_start = (task.status == "open" and _blocks_completion(task) for task in plan.tasks)
+    to_start = (task.status == "open" and blocks_completion(task) for task in plan.tasks)
     if wanted and enough and Role.SIMPLIFIER not in roles and any(to_start):
         yield Assignment(Role.SIMPLIFIER)
 
@@ -290,8 +290,7 @@ def _to_read(plan: Plan, facts: SchedulerInput) -> list[Unread]:
 
 def _review(unread: list[Unread], facts: SchedulerInput) -> Assignment:
     """A review of as many of the landings as one turn can read."""
-    author = next((each.agent for each in unread if each.agent), "")
-    landings = _by(author, unread, facts)
+    landings = _by(Assignment(Role.REVIEWER, reads=unread).author, unread, facts)
     return Assignment(Role.REVIEWER, reads=reviews.portion(landings, reviews.REVIEW))
 
 
@@ -316,11 +315,6 @@ def _admitted(plan: Plan, facts: SchedulerInput) -> list[Change]:
     ]
 
 
-def _blocks_completion(task: Task) -> bool:
-    """Whether the run cannot complete until this task is done."""
-    return task.status not in ("done", "dropped") and not task.housekeeping and not shelved(task)
-
-
 def _workable(plan: Plan, facts: SchedulerInput, tasks: list[Task]) -> list[Task]:
     """Those of the ready tasks that this run may start, best first."""
     if facts.repairs_only:
@@ -330,7 +324,7 @@ def _workable(plan: Plan, facts: SchedulerInput, tasks: list[Task]) -> list[Task
     ):
         return tasks
     # Housekeeping gets one attempt when the goal has nothing ready, and is then left over.
-    needed = {id for task in plan.tasks if _blocks_completion(task) for id in task.depends_on}
+    needed = {id for task in plan.tasks if blocks_completion(task) for id in task.depends_on}
     spare = plan.cadence.housekeeping_turns < HOUSEKEEPING_TURNS
     return [
         task

@@ -15,6 +15,7 @@ from colony.plan import lifecycle
 from colony.plan.models import FINISHED, SELF, Actor, Plan, Task, TaskKind
 from colony.plan.operation import Operation
 from colony.plan.tasks import add_task, comment
+from colony.project.git_commands import on_branch
 from colony.project.next_goal import unfinished
 from colony.project.open import Project
 from colony.project.standing import ReopenRemoved, standing
@@ -156,9 +157,11 @@ class Syncer:
         """Returns the task for a merge that conflicts or fails, if an agent may do it."""
         repo, conflicts = self.project.repo, rejection.conflicts
         if protected := list(filter(self.gate.protects, conflicts)):
+            theirs = name if name == plan.base_branch else commit[:12]  # It may be HEAD.
+            by_hand = on_branch(self.project.paths, plan.branch_name, "merge", theirs)
             text = (
                 f"{name} is not merged: it conflicts in {join_first(protected)}, which agents may "
-                f"not change. Merge it yourself: git switch {plan.branch_name} && git merge {name}"
+                f"not change. Merge it yourself: {by_hand}"
             )
             return Sync(text, behind=True, news=True)
         work = Incoming.of(repo, self.gate.tip, commit).as_work()

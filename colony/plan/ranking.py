@@ -16,6 +16,11 @@ def shelved(task: Task) -> bool:
     return tally(task).shelved
 
 
+def blocks_completion(task: Task) -> bool:
+    """Whether a run cannot complete until this task is done."""
+    return task.status not in FINISHED and not task.housekeeping and not shelved(task)
+
+
 def paused(task: Task, plan: Plan) -> Pause | None:
     """The pause that keeps the task from being dispatched."""
     return (

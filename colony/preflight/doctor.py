@@ -66,8 +66,8 @@ def examine(paths: ProjectPaths, options: Options) -> Findings:
     """Checks the settings, plan, goal, repository, set-up, sandbox and agents."""
     findings, settings, plan = Findings(), Settings(), None
     with findings.trying("settings"):
-        settings = load_settings(paths.settings)
-        findings.add("settings", str(paths.settings) if paths.settings.exists() else "defaults")
+        settings = load_settings(file := paths.settings_in_force)
+        findings.add("settings", str(file) if file.exists() else "defaults")
     for text in undeliverable(settings.notify):
         findings.add("notify", text, "note")
     with findings.trying("plan"):

@@ -74,7 +74,7 @@ def survey(project: Project, *, sandboxed: bool, write: bool) -> Survey:
     else:
         evidence = proven.evidence
         checks = _proof_rows(settings, proven) + [row for row in guessed if row[0] == "optional"]
-        notes += [write_settings(project.paths.settings, settings, proven)] if write else []
+        notes += [write_settings(project.paths, settings, proven)] if write else []
     rows = [
         ("goal", plan.goal_file),
         ("branch", plan.branch_name),

@@ -1,25 +1,25 @@
 """`colony init --write`: puts the proven set-up and sensors into colony.toml."""
 
-from pathlib import Path
-
 import tomlkit
 
 from colony.errors import ColonyError
 from colony.files import MB, read_text, write_atomic
 from colony.gate.proven import ProvenSensors
+from colony.paths import ProjectPaths
 from colony.settings import Settings
 from colony.text import join_first
 
 
-def write_settings(path: Path, settings: Settings, proven: ProvenSensors) -> str:
+def write_settings(paths: ProjectPaths, settings: Settings, proven: ProvenSensors) -> str:
     """Adds what the file does not set yet, keeping its comments, and says what it did."""
+    path, source = paths.settings, paths.settings_in_force
     if not proven.has_test_sensor:
         raise ColonyError(
             f"No test sensor is proven, so {path.name} was left as it is.",
             "`colony init` shows what was tried.",
         )
-    document = tomlkit.parse(read_text(path, MB) if path.exists() else "")
-    added = []
+    document = tomlkit.parse(read_text(source, MB) if source.exists() else "")
+    added = [] if source == path else ["its last settings"]
     if settings.workspace.setup is None and proven.evidence.setup:
         document.setdefault("workspace", tomlkit.table())["setup"] = proven.evidence.setup
         added.append("the set-up")

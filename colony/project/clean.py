@@ -24,7 +24,7 @@ DAY = 24 * 3600
 
 def clean(paths: ProjectPaths, days: float) -> str:
     """Removes worktrees, caches, transcripts older than `days` and bulk, and says what went."""
-    context = job_context(paths, load_settings(paths.settings), sandboxed=True)
+    context = job_context(paths, load_settings(paths.settings_in_force), sandboxed=True)
     with only_run(paths):
         store = PlanStore(paths)
         plan = store.read() if store.exists() else None

@@ -73,7 +73,7 @@ def another_goal_text(
             facts[-1] = f"work that is merged on the remote, and not in your {plan.base_branch}"
             first = "git pull"
         else:
-            first = shlex.join(["git", "merge", name])
+            first = shlex.join(["git", "merge", branch.catch_up[-1] if branch.catch_up else name])
         if not left and repo.current_branch() == plan.base_branch:
             choices.append((f"{first} && {command}", "start the new goal on top of that work"))
     choices += [

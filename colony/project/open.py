@@ -1,6 +1,7 @@
 """Gets a folder ready: a repository, the right plan for its branch, and a goal. Needs no model."""
 
 import posixpath
+import re
 import shlex
 import shutil
 from collections.abc import Iterator
@@ -10,13 +11,14 @@ from pathlib import Path
 
 from colony.control import only_run
 from colony.errors import ColonyError
+from colony.files import write_atomic
 from colony.git.branch import Branch
 from colony.git.refs import tip_ref
 from colony.git.repo import Repo
 from colony.jobs.context import JobContext
 from colony.journal.events import Outcome
 from colony.journal.store import Journal
-from colony.paths import FOLDER, ProjectPaths, last_good
+from colony.paths import FOLDER, SETTINGS, ProjectPaths, last_good
 from colony.plan.adoption import Adopt
 from colony.plan.models import SELF, Actor, Plan
 from colony.plan.operation import Operation
@@ -44,7 +46,7 @@ from colony.project.moved import check_not_moved, mark_owner
 from colony.project.next_goal import GoalIs, another_goal_text, carry_over, judge_goal, unfinished
 from colony.project.options import Options
 from colony.project.run_goal import goal_now, keep_goal, saved_goal
-from colony.project.standing import ReopenRemoved, Standing, standing
+from colony.project.standing import ReopenRemoved, Standing, remember_merged, standing
 from colony.sandbox.cluster_keys import hiding_keys
 from colony.settings import Settings, load_settings
 from colony.text import join_first
@@ -150,7 +152,7 @@ def open_project(options: Options, *, planning: bool = False) -> Iterator[Projec
     if options.fresh and options.keep_plan:
         raise ColonyError("--fresh and --keep-plan contradict each other.", "Give one of them.")
     paths, options = choose_checkout(options)
-    settings = load_settings(paths.settings)
+    settings = load_settings(paths.settings_in_force)
     notes = []
     if paths.git is None:  # checked first, so that a wrong folder is left as it was
         plan = saved_plan(paths.plan)
@@ -166,6 +168,7 @@ def open_project(options: Options, *, planning: bool = False) -> Iterator[Projec
         project = Project(paths, settings, Repo(paths.checkout, paths.git), PlanStore(paths))
         project.notes = notes
         project.repo.check()
+        _keep_settings(project)
         if _choose_plan(project, options).tasks and planning:
             raise ColonyError(
                 "\n".join([*notes, f"{paths.plan} already has tasks."]),
@@ -178,6 +181,20 @@ def open_project(options: Options, *, planning: bool = False) -> Iterator[Projec
         except Exception:  # of any kind, since everything that it had open is gone
             check_not_moved(paths)
             raise
+
+
+def _keep_settings(project: Project) -> None:
+    """Saves a copy of settings that git could not bring back, or says that a copy is in force."""
+    paths, repo = project.paths, project.repo
+    if (in_force := paths.settings_in_force) != paths.settings:
+        project.notes.append(
+            f"There is no {SETTINGS} here, so the last one stays in force: {in_force}. "
+            f"For the defaults, make an empty {SETTINGS}."
+        )
+    elif (head := repo.resolve("HEAD")) and SETTINGS in repo.snapshot(head):
+        paths.settings_copy.unlink(missing_ok=True)
+    elif in_force.exists():
+        write_atomic(paths.settings_copy, in_force.read_bytes(), durable=False, mode=0o600)
 
 
 def _choose_plan(project: Project, options: Options) -> Plan:
@@ -366,10 +383,11 @@ def _follow_branch(project: Project, options: Options) -> None:
     store.apply([SetBranches(branch=name, base=base)], SELF)
     if branch:
         project.notes += filter(None, store.apply([ReopenRemoved(standing=branch)], SELF))
-    if options.scope == "gate":
-        return
     if branch and branch.merged:
-        _after_merge(project, options, branch)
+        if options.scope != "gate" or unfinished(store.read()):
+            _after_merge(project, options, branch)
+    elif options.scope == "gate":
+        return
     elif here == base and project.branch().start_again():
         project.notes.append(f"Nothing has landed on {name} yet, so it now starts from HEAD.")
     elif base and branch and not branch.base and base != here:
@@ -382,19 +400,21 @@ def _after_merge(project: Project, options: Options, branch: Standing) -> None:
     """Ends at a goal that is met and merged, or has the rest of its work start from the base."""
     paths, repo, plan = project.paths, project.repo, project.store.read()
     name, goal, cadence = plan.branch_name, saved_goal(paths), plan.cadence
-    assert goal and branch.base_commit
-    met = cadence.validated_tip and cadence.validated_goal == goal.digest and not unfinished(plan)
-    if met and options.scope == "build" and not options.evolve:
+    assert branch.base_commit
+    met = goal and cadence.validated_tip and cadence.validated_goal == goal.digest
+    if met and not unfinished(plan) and options.scope == "build" and not options.evolve:
         text = (
             f"The goal is met, and {branch.base} has all the work of {name}. Nothing was spent.\n"
             f"Write the next goal in {plan.goal_file}, and run `colony build`."
         )
         raise NothingToRun(project, "complete", text)
     # After a squash or a rebase, a second pull request would list the merged commits again.
-    rewritten = not repo.is_ancestor(branch.tip, branch.base_commit)
     movable = project.settings.branch.follow_base and not project.branch().in_use()
-    if branch.deleted or (rewritten and movable):
-        names = SetBranches(branch=free_name(paths, repo, name), base=plan.base_branch)
+    if branch.deleted or (branch.squashed and movable):
+        usual = default_name(repo, project.settings.branch.name, goal) if goal else name
+        stem = usual if re.fullmatch(rf"{re.escape(usual)}-\d+", name) else name
+        names = SetBranches(branch=free_name(paths, repo, stem), base=plan.base_branch)
+        remember_merged(paths, branch)
         project.store.apply([names], SELF)
         project.branch().start_at(branch.base_commit)
         project.notes.append(

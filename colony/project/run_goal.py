@@ -9,6 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from colony.errors import ColonyError
+from colony.git.head import head_of
 from colony.git.history import merge_base
 from colony.git.repo import Repo
 from colony.journal.events import Noted, Record
@@ -96,7 +97,7 @@ def _words(text: str) -> list[str]:
 
 
 class GoalFile:
-    """The goal during a run, read again whenever a person edits it. Reading starts no git."""
+    """The goal during a run, read again whenever a person edits it."""
 
     def __init__(self, paths: ProjectPaths, plan: Plan, repo: Repo, journal: Journal) -> None:
         self._journal = journal
@@ -104,8 +105,8 @@ class GoalFile:
         self._signature = file_signature(self._path)
         self._goal = _load(journal, "goal") or read_goal(self._path)
         self._admin = Path(repo.user.text("rev-parse", "--absolute-git-dir"))
-        self._own_head = f"ref: refs/heads/{plan.branch_name}"
-        self._homes = {self._head(), self._own_head, f"ref: refs/heads/{plan.base_branch}"}
+        self._own_branch = plan.branch_name
+        self._homes = {self._head(), plan.branch_name, plan.base_branch}
         self._switchable = self._path.is_relative_to(paths.checkout)
         committed = (committed_goal(repo, plan, rev) for rev in ("HEAD", plan.branch_name))
         self._older = {goal.digest for goal in committed if goal} - {self._goal.digest}
@@ -133,7 +134,7 @@ class GoalFile:
         if found.digest == self._goal.digest:
             self._goal = found
         elif found.digest in self._older or (
-            head == self._own_head and found.digest in self._earlier
+            head == self._own_branch and found.digest in self._earlier
         ):
             self._warn(f"{self._path.name} has gone back to a version that git has.")
         else:
@@ -149,9 +150,7 @@ class GoalFile:
         self._journal.add(Noted(text=text, warning=True))
 
     def _head(self) -> str:
-        with suppress(OSError):
-            return (self._admin / "HEAD").read_text(errors="replace").strip()
-        return ""
+        return head_of(self._admin).removeprefix("refs/heads/")
 
     def _git_is_at_work(self) -> bool:
         """Whether git may be in mid-switch: it writes the files, then the index, and HEAD last."""

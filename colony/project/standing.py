@@ -15,7 +15,7 @@ from colony.journal.events import Record
 from colony.journal.store import Journal
 from colony.paths import ProjectPaths, file_signature
 from colony.plan import lifecycle
-from colony.plan.models import SELF, Actor, Plan, Task
+from colony.plan.models import SELF, Actor, ChangeKind, Plan, Task
 from colony.plan.operation import Operation
 from colony.plan.tasks import comment
 from colony.text import join_first, plural
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from colony.git.repo import Repo
 
 CACHE = "standing.json"
+MERGED = "merged-landings"
 OTHERS = 100
 REMOVED = "A person took its commit off the branch."
 
@@ -40,7 +41,9 @@ class Standing(Record):
     fork: str | None = None
     """The diff from this commit to the tip is what a merge would bring. None with no base."""
     behind: int = 0
-    """How many commits of the base the branch lacks. 0 once it is merged."""
+    """How many commits of the base the branch lacks. 0 once it is merged or deleted."""
+    squashed: bool = False
+    """The base has `fork` only as a squash or a rebase, of which `git merge` knows nothing."""
     merged: bool = False
     """Something has landed, and the base has all of it, by any kind of merge."""
     in_base: set[str] = set()
@@ -61,8 +64,14 @@ class Standing(Record):
         return None if gone else self.rewritten.get(landed, landed)
 
     def removed_tasks(self, plan: Plan) -> list[Task]:
-        """Returns the tasks that count as done by a commit that has been removed."""
-        return [t for t in plan.tasks if t.done and t.done.commit in self.removed]
+        """Returns the tasks that count as done by a removed commit, unless a revert is queued."""
+        gone = self.removed - {c.commit for c in plan.queue if c.kind == ChangeKind.REVERT}
+        return [t for t in plan.tasks if t.done and t.done.commit in gone]
+
+
+class _Merged(Record):
+    landings: dict[str, set[str]] = {}
+    """By a commit of the base: the landings that it was found to have."""
 
 
 class _Cached(Record):
@@ -83,9 +92,7 @@ def standing(paths: ProjectPaths, plan: Plan) -> Standing | None:
     with suppress(OSError, ValueError):
         if (cached := _Cached.model_validate_json(cache.read_bytes())).key == key:
             return cached.standing
-    from colony.git.repo import Repo
-
-    found = _read(Repo(paths.checkout, paths.git), plan, _landings(paths, plan))
+    found = standing_against(paths, plan, None)
     with suppress(OSError):
         write_atomic(
             cache, _Cached(key=key, standing=found).model_dump_json().encode(), durable=False
@@ -98,6 +105,18 @@ def standing_at_rest(paths: ProjectPaths, plan: Plan) -> Standing | None:
     with suppress(ColonyError):
         return None if running_build(paths) else standing(paths, plan)
     return None
+
+
+def remember_merged(paths: ProjectPaths, branch: Standing) -> None:
+    """Records which landings the base has, before work goes on from there without their commits.
+
+    The longer ago a squash was, and the more its lines have changed, the less a search can tell.
+    """
+    assert branch.base_commit
+    with Journal(paths.state, create=True) as journal:
+        known = (journal.load(MERGED, _Merged) or _Merged()).landings
+        found = {branch.base_commit: branch.in_base - branch.removed}
+        journal.save(MERGED, _Merged(landings=known | found))
 
 
 def behind_text(branch: str, commits: int, base: str | None) -> str:
@@ -125,33 +144,33 @@ class ReopenRemoved(Operation):
         )
 
 
-def _landings(paths: ProjectPaths, plan: Plan) -> list[str]:
-    """The commits that have landed, oldest first. A plan that came with a clone has no journal."""
-    with Journal(paths.state) as journal:
-        journalled = queries.landed_commits(journal) if paths.state_owner == plan.id else []
-    done = sorted((t.done.iteration, t.done.commit) for t in plan.tasks if t.done and t.done.commit)
-    known = set(journalled)
-    return [*(commit for _, commit in done if commit not in known), *journalled]
-
-
-def _read(repo: "Repo", plan: Plan, landings: list[str]) -> Standing | None:
+def standing_against(paths: ProjectPaths, plan: Plan, base: str | None) -> Standing | None:
+    """Asks git how the branch stands beside this commit of its base, or else the local one's."""
     from colony.git import history
     from colony.git.branch import Branch
     from colony.git.refs import tip_ref
+    from colony.git.repo import Repo
 
+    assert paths.git
+    repo = Repo(paths.checkout, paths.git)
     branch = Branch(repo, plan.branch_name, tip_ref(plan))
     head, tip = branch.peek()
     if tip is None:
         return None
     found = Standing(tip=tip, deleted=head is None)
-    base = repo.resolve(f"refs/heads/{plan.base_branch}") if plan.base_branch else None
+    base = base or (repo.resolve(f"refs/heads/{plan.base_branch}") if plan.base_branch else None)
     if base:
         found.base, found.base_commit = plan.base_branch, base
         found.fork = history.shared_point(repo, tip, base)
-        found.behind = history.count_lacking(repo, tip, base)
+        found.squashed = bool(found.fork) and found.fork != history.merge_base(repo, tip, base)
+        found.behind = history.count_lacking(repo, tip, base) if head else 0
     if head and head != tip:
-        found.catch_up = ["merge", *["--ff-only"] * repo.is_ancestor(head, tip), branch.own_ref]
+        found.catch_up = branch.way_up(head, tip)
+    landings, merged = _landings(paths, plan)
     if landings:
+        for commit, had in merged.landings.items():
+            if repo.resolve(commit) and repo.is_ancestor(commit, tip):
+                found.in_base |= had
         _place_landings(repo, found, landings)
     if found.fork and not found.merged:
         ours = {*landings, *found.rewritten.values()}
@@ -163,21 +182,36 @@ def _read(repo: "Repo", plan: Plan, landings: list[str]) -> Standing | None:
     return found
 
 
+def _landings(paths: ProjectPaths, plan: Plan) -> tuple[list[str], _Merged]:
+    """The commits that have landed, oldest first, and those that are known to be merged.
+
+    A plan that came with a clone has no journal.
+    """
+    with Journal(paths.state) as journal:
+        ours = paths.state_owner == plan.id
+        journalled = queries.landed_commits(journal) if ours else []
+        merged = (journal.load(MERGED, _Merged) if ours else None) or _Merged()
+    done = sorted((t.done.iteration, t.done.commit) for t in plan.tasks if t.done and t.done.commit)
+    known = set(journalled)
+    return [*(commit for _, commit in done if commit not in known), *journalled], merged
+
+
 def _place_landings(repo: "Repo", found: Standing, landings: list[str]) -> None:
-    """Finds which landings the branch still has, and which the base has already."""
+    """Finds which landings the branch still has, and which further ones the base has."""
     from colony.git import history
 
     tip, base = found.tip, found.base_commit
+    start = repo.parents(landings[0]) if repo.resolve(landings[0]) else []
+    landings = [commit for commit in landings if commit not in found.in_base]
     places = history.find_commits(repo, landings, tip)
     found.rewritten = {landed: now for landed, now in places.items() if now}
     found.removed = places.keys() - found.rewritten.keys()
-    start = repo.parents(landings[0]) if repo.resolve(landings[0]) else []
     reverted = history.reverted_by_hand(repo, tip, [*start, *filter(None, [base])])
     now = {c: found.rewritten.get(c, c) for c in landings if c not in found.removed}
     found.removed |= {landed for landed, commit in now.items() if commit in reverted}
     if found.fork:
         ahead = set(repo.store.text("rev-list", tip, f"^{found.fork}", "--").split())
-        found.in_base = {landed for landed, commit in now.items() if commit not in ahead}
+        found.in_base |= {landed for landed, commit in now.items() if commit not in ahead}
         if found.in_base and not ahead:
             found.merged, found.behind = True, 0
     if found.deleted and not found.merged and (restart := base or repo.resolve("HEAD")):

@@ -1,7 +1,7 @@
 """`colony diff`: what a task changed, landed or not, or the whole branch against its base."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from colony.paths import ProjectPaths
 from colony.plan.models import Change, ChangeKind, Plan, Task
 from colony.plan.roles import Role
 from colony.plan.tasks import find, lookup
-from colony.project.standing import standing, standing_at_rest
+from colony.project.standing import Standing, standing, standing_at_rest
 from colony.reports.base import read_plan, short
 from colony.reports.diff_view import DEFAULT, ChangeDiff, DiffReport, Limits
 from colony.reports.patches import PatchReader
@@ -35,7 +35,7 @@ def diff(paths: ProjectPaths, name: str = "", limits: Limits = DEFAULT) -> DiffR
         if not name:
             view = _of_branch(paths, plan, journal)
         elif re.fullmatch("[0-9a-f]{7,64}", name) and not lookup(plan, name):
-            view = _of_commit(context.repo, journal, name)
+            view = _of_commit(context.repo, journal, standing_at_rest(paths, plan), name)
         else:
             task = find(plan, name)
             unlanded = _in_flight(paths, plan, task, context, objects) or _saved(plan, task)
@@ -56,7 +56,7 @@ def _reading(paths: ProjectPaths) -> Iterator[tuple[JobContext, Path]]:
     """Yields what a job knows, such as the secrets, and a folder for temporary objects."""
     if paths.git is None:
         raise ColonyError(f"{paths.checkout} is not in a git repository.", "Run `colony init`.")
-    repo, settings = Repo(paths.checkout, paths.git), load_settings(paths.settings)
+    repo, settings = Repo(paths.checkout, paths.git), load_settings(paths.settings_in_force)
     with temporary_objects(repo) as objects:
         yield JobContext(repo, paths.checkout, paths.git, paths.work, settings, False), objects
 
@@ -107,17 +107,30 @@ def _of_branch(paths: ProjectPaths, plan: Plan, journal: Journal) -> DiffReport:
     return DiffReport(name=plan.branch_name, title=title, changes=[change])
 
 
-def _of_commit(repo: Repo, journal: Journal, name: str) -> DiffReport:
-    commit = repo.resolve(name)
-    if commit is None or (landing := queries.landing_of(journal, commit)) is None:
+def _of_commit(repo: Repo, journal: Journal, branch: Standing | None, name: str) -> DiffReport:
+    """The landing that was this commit, or else those that a person has rewritten as it."""
+    commit = repo.resolve(name) or name
+    rewritten = [old for old, now in branch.rewritten.items() if now == commit] if branch else []
+    landings = {c: one for c in (*rewritten, commit) if (one := queries.landing_of(journal, c))}
+    if not landings:
         raise ColonyError(
             f"{name} is neither a task nor a commit that Colony landed.",
             "`colony report` lists the landings, and `git show` shows any other commit.",
         )
-    change = landed_change(commit, landing.change)
-    if commit in queries.reverted_after(journal, 0):
-        change.state = "reverted"
-    return DiffReport(name=short(commit), title=landing.change.title, changes=[change])
+    changes = [landed_change(landed, one.change) for landed, one in landings.items()]
+    _mark_undone(changes, journal, branch)
+    title = join_first([one.change.title for one in landings.values()])
+    return DiffReport(name=short(commit), title=title, changes=changes)
+
+
+def _mark_undone(landings: Iterable[ChangeDiff], journal: Journal, branch: Standing | None) -> None:
+    """Gives their state to the landings that were reverted, or taken off the branch."""
+    reverted = queries.reverted_after(journal, 0)
+    for change in landings:
+        if change.commit in reverted:
+            change.state = "reverted"
+        elif branch and change.commit in branch.removed:
+            change.state = "removed"
 
 
 def _of_task(
@@ -125,7 +138,6 @@ def _of_task(
 ) -> list[ChangeDiff]:
     """The task's landings that stand, and its further work. Failing those, its last change."""
     accepted = [one for one in journal.events(Decided, task=task.id) if one.result == "landed"]
-    undone = {one.change.commit for one in accepted if one.change.kind == ChangeKind.REVERT}
     landings = {
         one.commit: landed_change(one.commit, one.change)
         for one in accepted
@@ -133,12 +145,7 @@ def _of_task(
     }
     if task.done and task.done.commit:  # A plan that came with a clone has no journal.
         landings.setdefault(task.done.commit, landed_change(task.done.commit))
-    branch = standing_at_rest(paths, plan)
-    for commit, change in landings.items():
-        if commit in undone:
-            change.state = "reverted"
-        elif branch and commit in branch.removed:
-            change.state = "removed"
+    _mark_undone(landings.values(), journal, standing_at_rest(paths, plan))
     current = [change for change in landings.values() if change.state == "landed"]
     if current or unlanded or landings:
         return [*current, *filter(None, [unlanded])] or [*landings.values()][-1:]

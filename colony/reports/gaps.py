@@ -24,7 +24,7 @@ def gaps(paths: ProjectPaths) -> Gaps:
     """Ranks the sensors by their latest measurement."""
     with Journal(paths.state) as journal:
         last = journal.latest(Measured)
-    ranked = rank(last.sensors if last else [], load_settings(paths.settings).sensors)
+    ranked = rank(last.sensors if last else [], load_settings(paths.settings_in_force).sensors)
     remedies = {"absent": command("health"), "behind": command("build", "--evolve")}
     standings = {gap.standing for gap in ranked}
     return Gaps(

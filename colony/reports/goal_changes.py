@@ -8,10 +8,10 @@ from colony.journal import queries
 from colony.journal.store import Journal
 from colony.paths import ProjectPaths
 from colony.plan.models import Plan
+from colony.project.git_commands import checked_out
 from colony.reports import phrases
 from colony.reports.base import Page, View, newest
 from colony.reports.document import Item, Quote, Section
-from colony.reports.git_commands import checked_out
 
 
 class GoalChange(View):

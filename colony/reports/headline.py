@@ -5,8 +5,10 @@ from typing import Literal
 from colony.journal.events import BreakerMoved, Event, PersonDecided, RunEnded
 from colony.journal.store import Journal
 from colony.paths import ProjectPaths
-from colony.plan.models import FINISHED, Plan, Task
-from colony.plan.ranking import ready, shelved
+from colony.plan.models import Plan
+from colony.plan.ranking import blocks_completion, ready
+from colony.project.archive import has_archived_run
+from colony.project.git_commands import checked_out
 from colony.project.standing import standing_at_rest
 from colony.reports.base import View, short
 from colony.reports.document import Tone
@@ -40,6 +42,9 @@ def as_it_ended(run: RunView | None) -> Headline:
 def headline(paths: ProjectPaths, plan: Plan, journal: Journal, run: RunView | None) -> Headline:
     """The headline for now. `run` is the latest with agents."""
     told = as_it_ended(run)
+    if run is None and not plan.tasks and _is_archived(paths):
+        told.title = "The run is archived"
+        told.reason = "A build on another branch put it away. `colony build` here restores it."
     if run is None or run.state == "running":
         return told
     edited = is_edited(paths, plan, run.started)
@@ -56,7 +61,7 @@ def _since_the_end(
     """What has become of a run that could do no more; None if it is as it ended."""
     held = {change.task for change in plan.queue if change.held}
     queued = {change.task for change in plan.queue}
-    left = [t for t in plan.tasks if (t.id in queued if t.done else _is_wanted(t))]
+    left = [t for t in plan.tasks if (t.id in queued if t.done else blocks_completion(t))]
     stuck = [task.id for task in left if task.id in held or task.status == "blocked"]
     movable = {*(queued - held), *(task.id for task in ready(plan))} if left else set()
     free = [task.id for task in left if task.id in movable]
@@ -80,8 +85,8 @@ def _since_the_end(
     return Headline(state="ready", tone="plain", title="Ready to go on", reason=reason)
 
 
-def _is_wanted(task: Task) -> bool:
-    return task.status not in FINISHED and not task.housekeeping and not shelved(task)
+def _is_archived(paths: ProjectPaths) -> bool:
+    return has_archived_run(paths, checked_out(paths).get(paths.checkout))
 
 
 def _finished(paths: ProjectPaths, plan: Plan, run: RunView, edited: bool) -> Headline | None:

@@ -87,6 +87,7 @@ class GateDecisions:
         every = range(min(journal.run, 1), journal.run + 1)
         self.runs: queries.Runs = every if run is None else run
         self.all = queries.decided_rows(journal, self.runs)
+        self.left_out: set[str] = set()
         if run is None and branch and branch.in_base:
             self._leave_out(branch)
         self.landed = [one for one in self.all if one.result == "landed" and not one.undoes]
@@ -108,7 +109,7 @@ class GateDecisions:
         to_merge = [one.run for one in landings if branch.commit_of(one.commit or "")]
         if to_merge and done:
             first = min(to_merge[0], done[-1] + 1)
-            self.runs = range(first, self._journal.run + 1)
+            self.runs, self.left_out = range(first, self._journal.run + 1), merged
             self.all = [one for one in self.all if one.run >= first and one.commit not in merged]
 
     def landed_by_run(self) -> Counter[int]:

@@ -11,9 +11,9 @@ from colony.journal.events import BreakerState, Live, RunStarted
 from colony.journal.store import Journal
 from colony.paths import ProjectPaths, file_signature
 from colony.plan.models import Model
+from colony.project.git_commands import checked_out
 from colony.reports.diff_view import DEFAULT, EVERYTHING
 from colony.reports.explain import explain_name
-from colony.reports.git_commands import checked_out
 from colony.reports.status import status
 from colony.reports.triage import triage
 

@@ -8,7 +8,7 @@ from colony.journal import queries
 from colony.journal.events import Measured, Proved, SensorState
 from colony.journal.store import Journal
 from colony.paths import SETTINGS
-from colony.plan.models import Plan
+from colony.plan.models import Unread
 from colony.reports import phrases
 from colony.reports.base import Page, View, command, short
 from colony.reports.document import Figure, Item, Section, Tone
@@ -70,7 +70,11 @@ class ProofView(View):
 
 
 def proof(
-    plan: Plan, journal: Journal, runs: queries.Runs, found_flaky: set[str], limit: int | None
+    unread: list[Unread],
+    journal: Journal,
+    runs: queries.Runs,
+    found_flaky: set[str],
+    limit: int | None,
 ) -> ProofView:
     """Collects the evidence for the result of a run, or of several."""
     proved = queries.load(journal, queries.seqs_of(journal, Proved, runs)[-1:], Proved)
@@ -86,11 +90,11 @@ def proof(
     view.already_red = [_already_failing(s, limit) for s in view.sensors if s.failed and s.passing]
     flaky = sorted(found_flaky.union(*(sensor.flaky for sensor in view.sensors)))
     view.flaky = Page[str](items=flaky[:limit], total=len(flaky))
-    unread = [
+    first_unread = [
         UnreadLanding(commit=one.commit, task=one.task, lines=one.lines, failed_reviews=one.misses)
-        for one in sorted(plan.unread, key=lambda one: -one.doubt)[:limit]
+        for one in sorted(unread, key=lambda one: -one.doubt)[:limit]
     ]
-    view.unread = Page[UnreadLanding](items=unread, total=len(plan.unread))
+    view.unread = Page[UnreadLanding](items=first_unread, total=len(unread))
     return view
 
 

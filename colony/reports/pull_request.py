@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from colony.git.history import shared_point
 from colony.git.message import split_footers, split_subject
 from colony.git.repo import Repo
 from colony.journal.events import Decided, Proved
@@ -13,7 +12,7 @@ from colony.journal.store import Journal
 from colony.paths import ProjectPaths
 from colony.plan.models import ChangeKind, Plan
 from colony.project.goal import Goal
-from colony.project.standing import standing
+from colony.project.standing import Standing, standing_against
 from colony.reports import phrases
 from colony.reports.base import plan_store, short
 from colony.reports.document import Document, Item, Section
@@ -38,10 +37,7 @@ class Brought:
 
     landings: dict[str, Decided]
     """By the commit that each landed as, oldest first. Without those that were reverted."""
-    commits: dict[str, str]
-    """The commit that has each of them now."""
-    others: int
-    """How many commits are no landing of this plan's."""
+    standing: Standing
     lost_work: bool
     """A person has taken off the branch a commit by which a task counts as done."""
     paths: Sequence[str]
@@ -49,31 +45,23 @@ class Brought:
     removed: int
 
 
-def brought(paths: ProjectPaths, plan: Plan, repo: Repo, tip: str, base: str | None) -> Brought:
-    """Returns what `tip` has and the commit `base` lacks, over every run."""
-    branch = standing(paths, plan)
-    fork = shared_point(repo, tip, base) if base else branch and branch.fork
-    span = (tip, f"^{fork}") if fork else (tip,)
-    ahead = set(repo.store.text("rev-list", "--no-merges", *span, "--").split())
-    with Journal(paths.state) as journal:
-        landed = {one.commit: one for one in journal.events(Decided) if one.result == "landed"}
-    moved, gone = (branch.rewritten, branch.removed) if branch else ({}, set())
-    commits = {commit: moved.get(commit, commit) for commit in landed if commit}
-    others = len(ahead.difference(commits.values()))
+def brought(paths: ProjectPaths, plan: Plan, repo: Repo, base: str | None) -> Brought:
+    """Returns what the branch has and the commit `base` lacks, over every run."""
+    branch = standing_against(paths, plan, base)
+    assert branch
     kept: dict[str, Decided] = {}
-    for commit, now in commits.items():
-        change = landed[commit].change
-        is_merged_in = change.merges and not (fork and repo.is_ancestor(now, fork))
-        if commit in gone or not (now in ahead or is_merged_in):
-            continue
-        if change.kind == ChangeKind.REVERT and change.commit in kept:
-            del kept[change.commit]
-        else:
-            kept[commit] = landed[commit]
-    files = repo.changes(fork or repo.empty_tree, tip)
+    with Journal(paths.state) as journal:
+        for one in journal.events(Decided):
+            if one.result != "landed" or not (one.commit and branch.commit_of(one.commit)):
+                continue
+            if one.change.kind == ChangeKind.REVERT and one.change.commit in kept:
+                del kept[one.change.commit]
+            else:
+                kept[one.commit] = one
+    files = repo.changes(branch.fork or repo.empty_tree, branch.tip)
     lines = sum(file.added for file in files), sum(file.removed for file in files)
-    lost = bool(branch and branch.removed_tasks(plan_store(paths).read()))
-    return Brought(kept, commits, others, lost, [file.path for file in files], *lines)
+    lost = bool(branch.removed_tasks(plan_store(paths).read()))
+    return Brought(kept, branch, lost, [file.path for file in files], *lines)
 
 
 def pull_request_document(
@@ -82,7 +70,7 @@ def pull_request_document(
     """Says what changed and why, what shows it, what was excused, and what is not proven."""
     unread = [one for one in plan.unread if one.commit in branch.landings]
     with Journal(paths.state) as journal:
-        evidence = proof(plan.model_copy(update={"unread": unread}), journal, journal.run, set(), 5)
+        evidence = proof(unread, journal, journal.run, set(), 5)
         evidence.trust = journal.latest(Proved)
         promised = promises(paths, plan, journal)
     changes = {c: one for c, one in branch.landings.items() if not one.change.merges}
@@ -127,7 +115,8 @@ def _changes_section(changes: dict[str, Decided], branch: Brought) -> Section:
     """Lists the largest changes in the order in which they landed, and says where the rest are."""
     by_size = sorted(changes, key=lambda commit: -changes[commit].added - changes[commit].removed)
     shown, rest = set(by_size[:CHANGES]), by_size[CHANGES:]
-    items = [_change_item(one, branch.commits[c]) for c, one in changes.items() if c in shown]
+    now = branch.standing.rewritten
+    items = [_change_item(one, now.get(c, c)) for c, one in changes.items() if c in shown]
     if rest:
         places = Counter(
             place
@@ -137,8 +126,8 @@ def _changes_section(changes: dict[str, Decided], branch: Brought) -> Section:
         where = _names([f"{place} ({count:,})" for place, count in places.most_common()])
         title = f"And {plural(len(rest), 'smaller change')}, each with its reason in its commit"
         items.append(Item(title, text=where and f"In {where}"))
-    if branch.others:
-        items.append(Item(f"And {plural(branch.others, 'commit')} that Colony did not land here"))
+    if others := branch.standing.other_count:
+        items.append(Item(f"And {plural(others, 'commit')} that Colony did not land here"))
     return Section(f"What changed, and why ({len(changes):,})", items)
 
 

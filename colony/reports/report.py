@@ -18,12 +18,12 @@ from colony.journal.events import (
 from colony.journal.store import Journal
 from colony.paths import ProjectPaths
 from colony.plan.models import Plan
+from colony.project.git_commands import on_branch
 from colony.project.standing import Standing, standing_at_rest
 from colony.reports import chart_data, phrases
 from colony.reports.base import LIMIT, Page, View, command, newest, read_plan, short
 from colony.reports.document import Document, Figure, Item, Section
 from colony.reports.event_text import EventText, describe_events, event_items
-from colony.reports.git_commands import on_branch
 from colony.reports.goal_changes import GoalChange, goal_changes, goal_changes_section
 from colony.reports.headline import Headline, as_it_ended, headline
 from colony.reports.health import HealthPoint, breaker_in
@@ -140,6 +140,7 @@ def report(
         decisions = GateDecisions(journal, run, branch)
         runs, own = decisions.runs, [one for one in decisions.all if one.run == number]
         briefs = chosen and run_briefs(journal, runs, chosen, decisions.landed_by_run(), limit)
+        unread = [one for one in plan.unread if one.commit not in decisions.left_out]
         roles_of_run = of_run(journal, number)
         earlier = range(runs[0], number) if isinstance(runs, range) else None
         roles = together(of_run(journal, earlier) if earlier else {}, roles_of_run)
@@ -161,7 +162,7 @@ def report(
             tasks=tasks,
             held=len(held_tasks(plan)),
             shelved=shelved_page(shelved, limit),
-            proof=proof(plan, journal, runs, decisions.flaky(), limit),
+            proof=proof(unread, journal, runs, decisions.flaky(), limit),
             landings=decisions.landings(limit),
             other_commits=other_commits(branch if whole else None, limit),
             approvals=decisions.approvals(limit and approvals),
@@ -195,7 +196,9 @@ def _branch_commands(
     if now.state in ("complete", "unvalidated") and run.scope == "build" and not run.catch_up:
         merge = ["merge", plan.branch_name]
         if branch and branch.base:
-            commands.append(on_branch(paths, branch.base, *merge))
+            # Until the branch has the squash, a merge would keep what has been reverted since.
+            sync = f"{command('sync')} && " if branch.squashed else ""
+            commands.append(sync + on_branch(paths, branch.base, *merge))
         else:
             commands.append(f"git switch YOUR-BRANCH && {shlex.join(['git', *merge])}")
     return commands

@@ -10,11 +10,11 @@ from colony.journal import queries
 from colony.journal.events import Live, Outcome, RunEnded, RunStarted
 from colony.journal.store import Journal
 from colony.paths import ProjectPaths
+from colony.project.git_commands import from_own_branch, on_branch
 from colony.project.standing import standing_at_rest
 from colony.reports import phrases
 from colony.reports.base import Page, View, command, newest, plan_store
 from colony.reports.document import Item, Section, Tone
-from colony.reports.git_commands import from_own_branch, on_branch
 from colony.text import clip, one_line, plural
 
 State = Outcome | Literal["running", "killed"]

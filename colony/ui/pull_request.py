@@ -51,7 +51,7 @@ def publish(
     yield from branch.notices()
     target, behind = checked_base(repo, remote, name, tip, target)
     goal = _goal(paths, plan)
-    changes = brought(paths, plan, repo, tip, repo.resolve(f"refs/remotes/{remote}/{target}"))
+    changes = brought(paths, plan, repo, repo.resolve(f"refs/remotes/{remote}/{target}"))
     text = f"{START}\n\n{render(pull_request_document(paths, plan, goal, changes))}\n\n{END}"
     title = _title(paths, plan, goal, changes)
 

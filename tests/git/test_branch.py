@@ -1,7 +1,6 @@
 import itertools
 import os
 import shutil
-import subprocess
 
 import pytest
 
@@ -45,7 +44,7 @@ def test_lands_only_on_the_expected_tip(repo):
     new = land(branch, {"a": ""})
     assert not branch.advance(old, late)
     assert head(repo) == head(repo, OWN) == new and head(repo, "main") == old
-    assert branch.catch_up() == "" and not (repo / "a").exists()
+    assert not branch.catch_up() and not (repo / "a").exists()
 
 
 @pytest.mark.parametrize("name", [NAME, "main"])
@@ -102,11 +101,11 @@ def test_lands_aside_when_local_work_is_in_the_way(repo, obstacle):
     new = land(branch, {"more": ""})
     assert head(repo, "main") == start and open_branch(repo, "main").tip() == new
     assert {name: (repo / name).read_text() for name in files} == files
-    command = branch.catch_up()
+    way_up = branch.catch_up()
     write(repo, dict.fromkeys(files))
     git(repo, "checkout", "-q", "README.md")
-    subprocess.run(command, shell=True, check=True, capture_output=True)
-    assert head(repo, "main") == new and branch.catch_up() == ""
+    git(repo, *way_up)
+    assert head(repo, "main") == new and not branch.catch_up()
 
 
 def test_a_branch_that_is_being_rebased_is_left_alone(repo):
@@ -116,7 +115,7 @@ def test_a_branch_that_is_being_rebased_is_left_alone(repo):
     new = land(branch, {"b": ""})
     assert head(repo, "main") == start
     git(repo, "rebase", "--continue")
-    assert branch.catch_up() == "" and head(repo, "HEAD") == new
+    assert not branch.catch_up() and head(repo, "HEAD") == new
 
 
 def test_a_persons_commits_are_picked_up_or_merged(repo):

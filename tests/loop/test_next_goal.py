@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 import time
 
 import pytest
@@ -16,7 +17,11 @@ from colony.project.goal import Goal
 from colony.project.open import NothingToRun, open_project
 from colony.project.options import Options
 from colony.project.run_goal import GoalFile, keeps_most, same_title
+from colony.project.standing import standing
+from colony.reports.diff import diff
+from colony.reports.report import report
 from colony.reports.status import status
+from colony.settings import Settings
 from tests.support.colonies import BRANCH, Colony
 from tests.support.merges import WAYS, merge
 from tests.support.repos import commit, git, write
@@ -114,6 +119,35 @@ def test_an_addition_keeps_the_plan_and_leaves_squashed_commits_behind(built, wa
     assert opened()[0] == plan
 
 
+def test_squashed_work_stays_merged_whatever_becomes_of_it(built):
+    built.git("switch", "-q", BRANCH)
+    commit(built.path, {"T-001.txt": None}, "Not needed after all")
+    built.git("switch", "-q", "main")
+    merge(built.path, BRANCH, "retitled squash")
+    commit(built.path, ADDED)
+    opened()
+    built.git("switch", "-q", f"{BRANCH}-2")
+    commit(built.path, {"more.txt": "mine\n"})
+    built.git("switch", "-q", "main")
+    now = standing(built.paths, built.plan())
+    assert (len(now.in_base), now.removed, now.rewritten, now.merged) == (2, set(), {}, False)
+
+    merge(built.path, f"{BRANCH}-2", "retitled squash")
+    assert (opened()[0].branch_name, built.statuses()) == (f"{BRANCH}-3", ["done", "done"])
+
+
+@pytest.mark.parametrize("checked_out", [False, True])
+def test_a_revert_after_a_squash_reaches_the_base_by_the_offered_command(built, checked_out):
+    merge(built.path, BRANCH, "squash")
+    built.git("switch", "-q", BRANCH if checked_out else "main")
+    built.run("revert", "T-002", "--drop")
+    told = report(built.paths)
+    assert (told.now.state, told.run.branch) == ("unvalidated", BRANCH + "-2" * (not checked_out))
+
+    subprocess.run(told.commands[2], shell=True, cwd=built.path, check=True, capture_output=True)
+    assert [name for name in built.files("main") if name.startswith("T-")] == ["T-001.txt"]
+
+
 def test_a_new_goal_beside_unmerged_or_unfinished_work_is_asked_about(built):
     write(built.path, NEXT)
     before = built.paths.plan.read_bytes()
@@ -172,6 +206,7 @@ def test_an_edit_is_told_from_another_goal(old, new, same):
 @pytest.mark.parametrize("how", ["reset", "revert", "delete"])
 def test_a_task_whose_commit_is_taken_off_the_branch_is_not_done(built, how):
     if how == "delete":
+        commit(built.path, {"team.txt": "theirs\n"})
         built.git("cherry-pick", f"{BRANCH}~")
         built.git("branch", "-D", BRANCH)
     else:
@@ -181,6 +216,11 @@ def test_a_task_whose_commit_is_taken_off_the_branch_is_not_done(built, how):
 
     now = status(built.paths)
     assert (now.tasks["done"], now.tasks["open"], now.run.removed) == (1, 1, ["T-002"])
+    assert [need.kind for need in now.needs.items] == ["removed"]
+    if how == "revert":
+        built.run("revert", "T-002", "--drop")
+        assert built.statuses() == ["done", "dropped"]
+        return
     assert "no longer has their work: T-002" in opened()[1]
     assert built.statuses() == ["done", "open"]
 
@@ -191,6 +231,8 @@ def test_a_rebase_by_hand_reopens_nothing(built):
     built.git("rebase", "-q", "main", BRANCH)
 
     assert status(built.paths).needs.items == []
+    shown = diff(built.paths, report(built.paths).landings.items[0].rewritten_as)
+    assert (shown.title, shown.changes[0].state) == ("one", "landed")
     opened()
     assert built.statuses() == ["done", "done"]
 
@@ -225,19 +267,29 @@ def test_the_branch_can_be_named(built):
     assert opened(fresh=True)[0].branch_name == "me/a-small-goal"
 
 
-def test_git_clean_and_stash_lose_neither_the_plan_nor_the_goal(built):
+def test_git_clean_and_stash_lose_neither_the_plan_nor_the_goal_nor_the_settings(built):
+    def settings():
+        with open_project(Options()) as project:
+            return project.settings
+
+    own = settings()
     built.git("rm", "-q", "--cached", "goal.md")
     built.git("commit", "-qm", "Keep the goal out of git")
     built.tasks("'added by hand'")
     built.git("stash", "-u")
-    assert "goal.md is gone" in opened()[1]
+    assert "goal.md is gone" in opened()[1] and settings() == own
     built.git("stash", "pop")
 
     built.git("clean", "-fdxq")
     assert status(built.paths).tasks["done"] == 2
     plan, said = opened()
     assert (plan.branch_name, plan.tasks[2].title) == (BRANCH, "added by hand")
-    assert "restored it" in said
+    assert "restored it" in said and "no colony.toml here" in said and settings() == own
+
+    commit(built.path, {"colony.toml": ""})
+    assert settings() == Settings()
+    commit(built.path, {"colony.toml": None})
+    assert "colony.toml" not in opened()[1]
 
 
 def test_a_run_that_waits_in_the_archive_outlives_git_clean(built):
@@ -245,6 +297,7 @@ def test_a_run_that_waits_in_the_archive_outlives_git_clean(built):
     assert "switching back restores it" in refused()
     built.git("clean", "-fdxq")
     built.git("switch", "-q", "main")
+    assert status(built.paths).now.title == "The run is archived"
     assert "Restored" in opened()[1]
     assert built.turns() == ["T-001", "T-002", "validator"]
 
@@ -293,14 +346,16 @@ def test_a_worktree_with_the_same_goal_shares_the_plan(built, tmp_path, monkeypa
 @pytest.mark.slow
 def test_two_worktrees_build_at_once(colony, tmp_path):
     colony.tasks("one")
-    colony.agent('on T-001 && first turn && { touch "$SHARED/begun"; await go; }')
+    colony.agent("""
+        on T-001 && echo "$COLONY_PORTS" >> "$SHARED/ports"
+        on T-001 && first turn && { touch "$SHARED/begun"; await go; }
+    """)
     first = colony.start()
     colony.reached("begun")
     second = Colony.__new__(Colony)
     vars(second).update(vars(colony), path=tmp_path / "second")
     git(colony.path, "worktree", "add", "-q", "-b", "exporter", str(second.path))
     write(second.path, NEXT)
-    second.configure()
     second.build()
     colony.release("go")
 
@@ -308,4 +363,5 @@ def test_two_worktrees_build_at_once(colony, tmp_path):
     assert json.loads(second.run("status", "--json"))["branch"] == "colony/export-to-csv"
     assert [task.title for task in colony.plan().tasks] == ["one"]
     assert colony.landed() == ["T-001"]
+    assert len(set((colony.shared / "ports").read_text().split())) == 2
     assert "T-001.txt" in colony.files("colony/export-to-csv")

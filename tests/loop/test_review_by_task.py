@@ -34,3 +34,8 @@ def test_a_person_overrules_a_reviewer_and_then_asks_for_a_change(colony):
     colony.build()
     assert (colony.landed(), colony.read("T-001.txt")) == (["T-001", "T-002"], "hello")
     assert [one.action for one in colony.events(PersonDecided)] == ["overrule", "change"]
+
+    assert "T-003 gives it to an agent" in colony.run("revert", "T-001", "Wrong approach", code=1)
+    again = colony.task("T-001")
+    assert (again.status, again.depends_on) == ("open", ["T-003"])
+    assert "Wrong approach" in again.feedback

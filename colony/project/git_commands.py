@@ -1,12 +1,9 @@
-"""The commands that depend on the branch that a person is on, made right from any branch.
-
-It reads git's files and starts no process.
-"""
+"""The commands that depend on the branch that a person is on, made right from any branch."""
 
 import shlex
-from contextlib import suppress
 from pathlib import Path
 
+from colony.git.head import branch_at
 from colony.paths import ProjectPaths, linked_worktrees
 from colony.plan.models import Plan
 
@@ -17,13 +14,8 @@ def checked_out(paths: ProjectPaths) -> dict[Path, str]:
         return {}
     admins = {one.folder: one.admin for one in linked_worktrees(paths.git) if not one.is_colonys}
     main = paths.git.parent if paths.checkout in admins else paths.checkout
-    branches = {}
-    for folder, admin in {main: paths.git, **admins}.items():
-        with suppress(OSError):
-            _, _, name = (admin / "HEAD").read_text(errors="replace").partition("ref: refs/heads/")
-            if name.strip() not in ("", ".invalid"):  # With a reftable, the file does not tell.
-                branches[folder] = name.strip()
-    return branches
+    admins = {main: paths.git, **admins}
+    return {folder: name for folder, admin in admins.items() if (name := branch_at(admin))}
 
 
 def on_branch(paths: ProjectPaths, branch: str, *arguments: str) -> str:
