@@ -7,19 +7,21 @@ from itertools import groupby
 
 from colony.errors import ColonyError
 from colony.importers.graph import wait_for
-from colony.importers.items import ImportedItem, ImportedList, key, paragraphs
+from colony.importers.items import ImportedItem, ImportedList, key, note, paragraphs
 from colony.importers.outline import Checkbox, Document, text_left_out
 from colony.plan.limits import check_count
 
 ID = r"T-?[0-9]{1,9}[a-zA-Z]?\b"
 _LABEL = re.compile(rf"(?:\*\*)?\[?({ID})(?![.-]\w)\]?:?(?:\*\*)?:? +(?:[-\u2013\u2014] )?(?=\S)")
 _PARALLEL = re.compile(r"^\[P\] +")
+_MARKS = re.compile(r"(?:\[(?:P|US[0-9][^\]]{0,20})\] *)*(?=\S)")
 _RANGE = re.compile(rf"({ID})(?: ?(?:[-\u2013\u2014]|\.\.|through|to) ?({ID}))?")
 _STATED = re.compile(
     r"(?i:\b(?<!not )(?:depends(?: on)?|blocked by|dependencies|requires)|\(after)"
     rf"((?:(?:[\s:*`,&+/.\u2013\u2014-]|and\b|through\b|to\b){{0,8}}+{ID})++)"
 )
 _PHASE = re.compile(r"\W*phase\b", re.IGNORECASE)
+_NUMBERED = re.compile(r"\W*(?:(?:phase|stage|step|layer|part) )?[0-9]{1,3}\b", re.IGNORECASE)
 _STORY = re.compile(r"\buser stor|\bUS[0-9]", re.IGNORECASE)
 
 
@@ -42,10 +44,15 @@ class Phase:
 def read(document: Document) -> ImportedList:
     """Returns an item for each outermost checkbox."""
     phases = read_phases(document)
+    items = [item for phase in phases for _, item in phase.tasks]
     if any(map(task_id, document.boxes)):
         order_phases([phase for phase in phases if phase.title])
-    items = [item for phase in phases for _, item in phase.tasks]
-    return ImportedList(items, notes=text_left_out(document.sections))
+    notes = text_left_out(document.sections)
+    if not any(item.after or item.implied for item in items):
+        above = (title for box in document.boxes if not box.ticked for title in box.headings)
+        if len(numbered := dict.fromkeys(filter(_NUMBERED.match, above))) > 1:
+            notes += note("Order left out, so these may run side by side", numbered)
+    return ImportedList(items, notes=notes)
 
 
 def read_phases(document: Document) -> list[Phase]:
@@ -95,11 +102,14 @@ def _item(box: Checkbox, label: str, document: Document) -> ImportedItem:
     keys = [key("section", *box.headings, words), key("document", title, words)]
     keys += [key("file", file, words)] if file else []
     keys += [key("label", title, file, label)] if label else []
+    # A title becomes a commit's subject, where "[US1]" means nothing.
+    marks = found[0] if task_id(box) and (found := _MARKS.match(words)) else ""
+    source = document.source(*box.headings, f"{label} {marks}")
     return ImportedItem(
         name=label or f"line {box.line}",
         keys=keys,
-        title=words,
-        description=paragraphs(box.detail, source=document.source(*box.headings, label)),
+        title=words.removeprefix(marks),
+        description=paragraphs(box.detail, source=source),
         subtasks=[one.as_subtask() for one in box.nested],
         state="done" if box.ticked else "open",
     )

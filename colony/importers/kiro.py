@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import replace
 
 from colony.importers.graph import in_order
-from colony.importers.items import ImportedItem, ImportedList, State, paragraphs
+from colony.importers.items import ImportedItem, ImportedList, State, note, paragraphs
 from colony.importers.outline import Checkbox, Document, text_left_out
 
 _NUMBER = re.compile(
@@ -45,7 +45,10 @@ def read(document: Document) -> ImportedList:
             )
         )
     in_order([item] for item in items)
-    return ImportedList(items, notes=text_left_out(document.sections))
+    # Waves order the parts and interleave their tasks, so they give whole tasks no order.
+    waves = [section.title for section in document.sections if '"waves"' in section.prose]
+    notes = note("Waves left out, so each task waits for the one before it", waves)
+    return ImportedList(items, notes=[*notes, *text_left_out(document.sections)])
 
 
 def _with_parts(boxes: list[Checkbox]) -> list[Checkbox]:

@@ -34,4 +34,6 @@ def _detect(document: Document) -> str:
         return "ralphex"
     if any(has_id):
         return "spec-kit" if speckit.recognises(document) else "markdown"
-    return "kiro" if kiro.recognises(document) else "markdown"
+    if kiro.recognises(document):
+        return "kiro"
+    return "ralphex" if ralphex.has_numbered_tasks(document) else "markdown"

@@ -104,6 +104,12 @@ def text_left_out(sections: list[Section]) -> list[str]:
     return note("Text left out, which is in no task", titles)
 
 
+def boxes_left_out(sections: list[Section]) -> list[str]:
+    """Returns a note of how many checkboxes each of the sections has."""
+    counts = (f"{len(it.boxes)} under {it.title or 'no heading'}" for it in sections if it.boxes)
+    return note("Boxes left out, which are in no task", counts)
+
+
 def parse(text: str, file: str) -> Document:
     """Finds the sections and their checkboxes, each with the lines of detail that belong to it."""
     outline = read_outline(_tidy(text))

@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from colony.errors import ColonyError
 from colony.importers.checklist import ID
 from colony.importers.graph import in_order
-from colony.importers.items import ImportedItem, ImportedList, note, paragraphs
-from colony.importers.outline import Checkbox, Document, Section, text_left_out
+from colony.importers.items import ImportedItem, ImportedList, paragraphs
+from colony.importers.outline import Checkbox, Document, Section, boxes_left_out, text_left_out
 
-_HEADING = re.compile(
-    rf"(?:\[[xX ]\])?\W*+((?i:task|iteration) +(?:[^\s:]{{1,12}}(?=\W{{0,2}}:)|[0-9][\w.]*+)|{ID})"
-    r"(?:\*\*)?[\s:.\u2013\u2014-]*(.*)"
-)
+_FORM = r"(?:\[[xX ]\])?\W*+({})(?:\*\*)?[\s:.\u2013\u2014-]*(.*)"
+# The label may be "A" or "2b", but "Task List:" heads no task.
+_LABEL = r"(?![A-Za-z][a-z]{2,}\W{0,2}:)[^\s:]{1,12}(?=\W{0,2}:)|[0-9][\w.]*+"
+_HEADING = re.compile(_FORM.format(rf"(?i:task|iteration) +(?:{_LABEL})|{ID}"))
+_NUMBERED = re.compile(_FORM.format(r"(?i:step) +[0-9][\w.]*+|[0-9]{1,4}\.[0-9.]*+(?= )"))
+_TASK_LIST = re.compile(r"\b(?:tasks|steps)\W*$", re.IGNORECASE)
 _TICKED = re.compile(r"\[[xX]\]|✅")
 _QUOTED_BOX = re.compile(r"\[\s*+[xX]?\s*\]")
 
@@ -39,9 +41,9 @@ class TaskSection:
 
 def recognises(document: Document) -> bool:
     """Returns whether task headings hold the work, or raises if they hold only some of it."""
-    tasks, others = _split(document)
-    inside = sum(len(section.boxes) for task in tasks for section in task.sections)
+    tasks, others = _split(document, _HEADING)
     outside = sum(len(section.boxes) for section in others)
+    inside = len(document.boxes) - outside
     if not inside:
         return len(tasks) > 1 and not outside
     if inside < outside:
@@ -52,9 +54,19 @@ def recognises(document: Document) -> bool:
     return True
 
 
+def has_numbered_tasks(document: Document) -> bool:
+    """Returns whether most boxes are in sections such as "### 1. ...", under "## Tasks"."""
+    tasks, others = _split(document, _NUMBERED)
+    above = ("".join(task.sections[0].heading.path[-2:-1]) for task in tasks)
+    outside = sum(len(section.boxes) for section in others)
+    return outside * 2 < len(document.boxes) and all(map(_TASK_LIST.search, above))
+
+
 def read(document: Document) -> ImportedList:
     """Returns an item for each task's section, waiting for the one before it."""
-    tasks, others = _split(document)
+    tasks, others = _split(document, _HEADING)
+    if not tasks:
+        tasks, others = _split(document, _NUMBERED)
     uses = Counter(task.label for task in tasks)
     opening = [task.words for task in tasks[:2]]
     items = []
@@ -73,12 +85,10 @@ def read(document: Document) -> ImportedList:
             )
         )
     in_order([item] for item in items)
-    stray = (f"{len(it.boxes)} under {it.title or 'no heading'}" for it in others if it.boxes)
-    notes = [*note("Boxes left out, which are in no task", stray), *text_left_out(others)]
-    return ImportedList(items, notes=notes)
+    return ImportedList(items, notes=[*boxes_left_out(others), *text_left_out(others)])
 
 
-def _split(document: Document) -> tuple[list[TaskSection], list[Section]]:
+def _split(document: Document, heading: re.Pattern[str]) -> tuple[list[TaskSection], list[Section]]:
     """Returns the tasks, and the sections that belong to none.
 
     As in ralphex, a third-level heading that names no task does not end the task before it.
@@ -87,7 +97,7 @@ def _split(document: Document) -> tuple[list[TaskSection], list[Section]]:
     others: list[Section] = []
     level = 0  # of the task that is being read
     for section in document.sections:
-        found = _HEADING.match(section.title) if section.heading.level > 1 else None
+        found = heading.match(section.title) if section.heading.level > 1 else None
         if level and section.heading.level >= (level + 1 if found else max(level, 3)):
             tasks[-1].sections.append(section)
         elif found:

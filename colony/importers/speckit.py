@@ -3,12 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 
-from colony.importers.checklist import Phase, order_phases, phase_title, read_phases
+from colony.importers.checklist import Phase, order_phases, phase_title, read_phases, task_id
 from colony.importers.graph import in_order
 from colony.importers.items import ImportedItem, ImportedList, note, paragraphs
-from colony.importers.outline import Checkbox, Document, text_left_out
+from colony.importers.outline import Checkbox, Document, Section, boxes_left_out, text_left_out
 from colony.importers.story_order import order_stories
 from colony.text import clip
 
@@ -27,18 +28,28 @@ def recognises(document: Document) -> bool:
 
 
 def read(document: Document) -> ImportedList:
-    """Returns an item for each outermost checkbox, waiting for what comes before it."""
-    phases = read_phases(document)
+    """Returns an item for each task's checkbox, waiting for what comes before it."""
+    checks = _checklists(document)
+    kept = [section for section in document.sections if section not in checks]
+    phases = read_phases(replace(document, sections=kept))
     order_phases(phases)
     for phase in phases:
         in_order(_steps(phase))
     order_stories(document, phases)
     cut = _add_context(document, phases)
-    outside = [section for section in document.sections if not phase_title(section.heading.path)]
-    return ImportedList(
-        [item for phase in phases for _, item in phase.tasks],
-        notes=[*text_left_out(outside), *note("Text of a phase, cut in its tasks", cut)],
-    )
+    titles = {phase.title for phase in phases if phase.title}
+    outside = [it for it in document.sections if phase_title(it.heading.path) not in titles]
+    notes = boxes_left_out([section for section in document.sections if section in checks])
+    notes += [*text_left_out(outside), *note("Text of a phase, cut in its tasks", cut)]
+    return ImportedList([item for phase in phases for _, item in phase.tasks], notes=notes)
+
+
+def _checklists(document: Document) -> set[Section]:
+    """Returns the sections such as "Before merging", which are in no phase and have no ids."""
+    if sum(bool(task_id(box)) for box in document.boxes) * 2 <= len(document.boxes):
+        return set()
+    outside = (it for it in document.sections if not phase_title(it.heading.path))
+    return {section for section in outside if not any(map(task_id, section.boxes))}
 
 
 def _tags(box: Checkbox) -> str:
@@ -59,7 +70,7 @@ def _add_context(document: Document, phases: list[Phase]) -> list[str]:
     texts = defaultdict(list)
     for section in document.sections:
         texts[phase_title(section.heading.path)].append(section.prose)
-    whole = {title: paragraphs(*prose) for title, prose in texts.items() if title}
+    whole = {phase.title: paragraphs(*texts[phase.title]) for phase in phases if phase.title}
     kept = {title: clip(text, _CONTEXT_BYTES) for title, text in whole.items()}
     for phase in phases:
         for box, item in phase.tasks:

@@ -54,7 +54,7 @@ def order_stories(document: Document, phases: list[Phase]) -> None:
 def _statements(document: Document) -> Iterator[tuple[str, str]]:
     """Yields each story or phase that the text says must wait, and the words that say for what."""
     for section in document.sections:
-        lines = [_ASIDE.sub("", line[:1000]) for line in section.lines]
+        lines = [_ASIDE.sub("", line[:1000].expandtabs()) for line in section.lines]
         for line in lines:
             yield from _in_sentence(line, phase_title(section.heading.path))
         # Elsewhere an arrow, or "before", gives an order of delivery.

@@ -128,7 +128,7 @@ def test_spec_kit_runs_in_order_but_for_parallel_neighbours(project):
         ("- US2 (Search) is a prerequisite for US4, and US3.", {9}),
         ("```mermaid\nUS2[Search] --> US3[Return]\n```", {9}),
         ("| Story | Depends on | Beside |\n|--|--|--|\n| US3 (Return) | US2 | US1 |", {9}),
-        ("```\nPhase 3: Search\n  ↓\nPhase 4: Return\n```", {9}),
+        ("```\nPhase 3: Search\n \t↓\nPhase 4: Return\n```", {9}),
         ("## Delivery\nUS2 → US3", set()),
         ("- **US3**: Does not depend on US2", set()),
         ("- **US3**: Depends on Phase 1, independent of US2", set()),
@@ -148,6 +148,14 @@ def test_a_stated_dependency_undoes_only_the_order_that_it_contradicts(project):
     assert "closing a cycle: T2 after T1, T7 after T6." in said
 
 
+def test_spec_kits_marks_and_checklists_are_no_titles_or_tasks(project):
+    rest = "### Phase Dependencies\nIn order.\n## Before merging\n- [ ] Deploy\n- [ ] Tell sales\n"
+    said = project.take(SPEC_KIT + rest)
+    assert [task.title for task in project.tasks[4:7]] == ["Contract", "Book", "Member"]
+    assert "T005 [US1]" in project.tasks[4].description and len(project.tasks) == 11
+    assert "no task: 2 under Before merging." in said and "no task: Phase Dependencies." in said
+
+
 def test_any_order_gives_way_to_stated_dependencies():
     chance = random.Random(15)
     for _ in range(200):
@@ -165,7 +173,8 @@ def test_any_order_gives_way_to_stated_dependencies():
 
 
 def test_kiro_parts_belong_to_their_number_indented_or_not(project):
-    assert "Read as kiro." in project.take(KIRO)
+    said = project.take(KIRO + '## Graph\n```json\n{"waves": [{"tasks": ["2.2", "5"]}]}\n```')
+    assert "Read as kiro." in said and "Waves left out, so each task waits" in said
     assert {it.title: it.origin.state for it in project.tasks} == {
         "Set up": "done",
         "Store books": "open",
@@ -198,6 +207,16 @@ def test_a_section_is_a_task_and_its_boxes_are_its_steps(project):
     ]
     assert "Three weeks at most." in lend.description and "not a step" in lend.description
     assert "no task: 1 under Success criteria." in said and "no task: Overview." in said
+
+
+def test_numbered_sections_are_tasks_only_in_a_list_of_tasks(project):
+    steps = "### 1. Store\nIn `loans`.\n- [ ] table\n- [ ] index\n### Step 2: Lend\n- [ ] route\n"
+    assert "Read as ralphex." in project.take(f"# Loans\n## Tasks\n{steps}")
+    assert project.after() == {"Store": set(), "Lend": {"Store"}}
+    said = project.take(f"# Maps\n{steps}", name="maps.md")
+    assert "Imported 3 tasks" in said and "side by side: 1. Store, Step 2: Lend." in said
+    assert "Imported 2 tasks" in project.take(f"# X\n{steps}x", "--format", "ralphex", name="x.md")
+    assert "Imported 2 tasks" in project.take("## Task List:\n- [ ] Sweep\n- [ ] Dust", name="y.md")
 
 
 def test_a_plan_that_is_partly_in_sections_needs_its_format_named(project):
