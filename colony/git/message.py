@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from colony.plan.models import Message
 from colony.text import clip, one_line, strip_controls
 
-TITLE_BYTES = 200
+TITLE_BYTES = 1000
 BODY_BYTES = 8000
 MESSAGE_BYTES = 4000
 """Of a task's message, which the plan holds."""
@@ -71,7 +71,11 @@ def commit_message(
     prose, footers = split_footers(body)
     room = limit - 2 if limit else None  # Any line may yet be quoted.
     width = min(width, room or width)
-    rows = [_wrapped(row, width, room) for row in clip(prose, BODY_BYTES).splitlines()]
+    rows, in_code = [], False
+    for row in clip(prose, BODY_BYTES).splitlines():
+        in_code ^= row.startswith("```")
+        is_laid_out = in_code or row.startswith((" ", "\t", "|"))
+        rows.append(_wrapped(row, None if is_laid_out else width, room))
     text = _SPECIAL.sub("> ", "\n".join(rows))
     # Release tools look for this spelling. Git allows no space in a trailer's name, and would take
     # none of the paragraph for trailers.
@@ -136,10 +140,10 @@ def _folded(footer: str, width: int) -> str:
     )
 
 
-def _wrapped(row: str, width: int, limit: int | None) -> str:
-    """Wraps prose. An indented line is code, and stays whole unless it is over the limit."""
+def _wrapped(row: str, width: int | None, limit: int | None) -> str:
+    """Wraps prose. Code and tables have no width, and stay whole unless they are over the limit."""
     rows = [row.rstrip()]
-    if not row[:1].isspace():
+    if width:
         indent = "  " if row.startswith(("- ", "* ")) else ""
         rows = textwrap.wrap(
             row, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False

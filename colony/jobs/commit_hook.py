@@ -25,6 +25,14 @@ _HUSKY = """\
 PATH="$PWD/node_modules/.bin:$PATH"
 [ -f "${hook%/*}/_/husky.sh" ] || { mkdir -p "${hook%/*}/_" && touch "${hook%/*}/_/husky.sh"; }
 sh -e "$hook" """
+# Hooks take a ticket from the branch's name. The worktree's own HEAD must stay detached, or nobody
+# else could check that branch out, so the hook gets a copy of the worktree's git directory.
+_ON_BRANCH = """\
+if git show-ref -q --verify "$ref" && cp -R "$(git rev-parse --git-dir)" "$own"; then
+git rev-parse --path-format=absolute --git-common-dir > "$own/commondir"
+export GIT_DIR="$own" GIT_WORK_TREE="$PWD"
+git symbolic-ref HEAD "$ref"
+fi"""
 
 
 class Hook(Record):
@@ -46,6 +54,8 @@ class HookTrial(Record):
 
     hook: Hook
     messages: list[str]
+    ref: str = ""
+    """The branch that the hook finds checked out."""
 
 
 def find_hook(repo: Repo, tip: str) -> Hook | None:
@@ -96,7 +106,8 @@ def try_messages(
     readings, deadline = {}, time.monotonic() + SECONDS
     for name in map(str, range(len(trial.messages))):
         file = shlex.quote(str(folder / name))
-        command = f"{start} {file} >&2 && cat {file}"
+        names = f"own={file}.git ref={shlex.quote(trial.ref)}"
+        command = f"{names}\n{_ON_BRANCH}\n{start} {file} >&2 && cat {file}"
         finished = slot.run(command, sandbox, deadline - time.monotonic(), cancelled)
         said = strip_controls(finished.stdout if finished.code == 0 else finished.output[-2000:])
         if finished.ending == "timeout":

@@ -98,13 +98,13 @@ def named_tests_note(before: Plan, after: Plan, journal: Journal) -> str:
 
 def _convention(convention: Convention, role: str, task: Task | None) -> str:
     """Tells the planner how to write titles, and an author whose title will not do as a subject."""
-    if not (described := convention.describe()):
-        return ""
     if role == Role.BOOTSTRAP:
-        return f"{described} {TITLES_ASK}"
+        return f"{described} {TITLES_ASK}" if (described := convention.describe()) else ""
     is_author = role in (Role.IMPLEMENTER, Role.SIMPLIFIER, Role.VALIDATOR)
-    is_asked = is_author and needs_subject(convention, task.title if task else "")
-    return f"{described} {SUBJECT_ASK}" if is_asked else ""
+    if not (is_author and needs_subject(convention, task.title if task else "")):
+        return ""
+    limited = convention.model_copy(update={"subject_limit": convention.longest_subject})
+    return f"{limited.describe()} {SUBJECT_ASK}"
 
 
 def _for_replanning(plan: Plan, diff: str) -> list[str]:

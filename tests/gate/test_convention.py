@@ -41,6 +41,7 @@ def subject(convention, title, paths=CODE, branch="", **fields):
         (AREAS, "Retry once", ["src/net/http/client.go"], "net/http: retry once"),
         (AREAS, "Retry once", ["mail/a.go", "mail/b.go"], "mail: retry once"),
         (AREAS, "Retry once", ["mail/a.go", "dns/b.go"], "all: retry once"),
+        (AREAS, "Fix: a retry is lost", ["mail/a.go"], "mail: fix: a retry is lost"),
         (AREAS, "feat(dns): retry once", CODE, "dns: retry once"),
         (["[cli] Add a flag", "[core] Fix it"] * 6, "add one", ["cli/a.py"], "[cli] Add one"),
         (["✨ Add a flag", "🐛 Fix it"] * 6, "Fix the sign", CODE, "🐛 Fix the sign"),
@@ -65,6 +66,16 @@ def test_a_ticket_is_taken_from_the_title_the_branch_or_the_body_and_never_made_
     assert subject(convention, "Add cash", branch="colony/pay-8-cash") == "[PAY-8] Add cash"
     assert subject(convention, "Add cash", body="Refs: PAY-9") == "[PAY-9] Add cash"
     assert subject(convention, "Read UTF-8") == "Read UTF-8"
+    assert subject(convention, "SHA-256 sums", branch="pay-8") == "[PAY-8] SHA-256 sums"
+    assert subject(convention, "OPS-2: add sums", branch="pay-8") == "[OPS-2] Add sums"
+
+
+def test_a_long_title_is_no_subject_whatever_the_history():
+    title = f"Fix: {'the sign is lost ' * 11}"
+    assert write_subject(Convention(), Draft(title)) == (f"{title[:98]}…", True)
+    assert needs_subject(Convention(), title) and needs_subject(learn(TYPED), title.lower()[:80])
+    assert subject(Convention(), f"Call `f({'a, ' * 40})`").endswith(" a…`")
+    assert commit_message("符" * 90, "", {}) == f"{'符' * 90}\n"
 
 
 @pytest.mark.parametrize(
@@ -117,7 +128,7 @@ SCRIPT = """export default {
 \t\t\t'new', // it's a feature
 \t\t\t'fix', 'chore',
 \t\t]],
-\t\t"scope-enum": [2, "always", ["core", "parser", ...packages]], 'scope-empty': [2, 'never'],
+\t\t"scope-enum": [2, "always", ["core", "parser"]], 'scope-empty': [2, 'never'],
 \t\t'header-max-length': [2, 'always', 40], 'body-max-line-length': [RuleConfigSeverity.Disabled],
 \t},
 }"""
@@ -137,7 +148,30 @@ def test_commitlint_outranks_the_history(files):
     assert subject(convention, "fix: a", ["b.py"], reverts=UNDONE) == 'chore(core): revert "fix: a"'
     long = "new(core): accept a sign before any number at all"
     assert write_subject(convention, Draft(long)) == ("new(core): accept a sign before any…", True)
-    assert convention.line_limit is None
+    assert convention.line_limit == 100, "the footer's, which may begin anywhere in the body"
+
+
+@pytest.mark.parametrize(
+    ("rule", "title", "expected"),
+    [
+        ("'type-enum': [2, 'always', [...usual, 'wip']]", "Add signs", "feat: add signs"),
+        ("'type-enum': [0]", "README: explain signs", "feat: `README`: explain signs"),
+        (
+            "'subject-case': [2, 'always', 'lower-case']",
+            "Add readList() to `Args` (Beta)",
+            "feat: add `readList()` to `Args` (beta)",
+        ),
+    ],
+)
+def test_a_changed_rule_spoils_no_type_and_no_name(rule, title, expected):
+    script = f"export default {{extends: ['@commitlint/config-conventional'], rules: {{{rule}}}}}"
+    convention = with_commitlint(Convention(), Files({"commitlint.config.js": script}))
+    assert subject(convention, title) == expected
+
+
+def test_fenced_code_and_tables_are_not_wrapped():
+    body = f"```\n{'call(a, b) ' * 8}end\n```\n\n{'| a cell ' * 9}|"
+    assert commit_message("Add a", body, {}) == f"Add a\n\n{body}\n"
 
 
 @pytest.mark.parametrize(

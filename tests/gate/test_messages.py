@@ -43,7 +43,7 @@ def test_the_hook_is_the_one_that_git_would_run(repo):
 def tried(repo, tmp_path, *messages, sandboxed=True):
     store = Repo(repo, repo / ".git")
     context = JobContext(store, repo, store.git, tmp_path / "work", Settings(), sandboxed)
-    trial = HookTrial(hook=found(repo), messages=messages)
+    trial = HookTrial(hook=found(repo), messages=messages, ref="refs/heads/pay-7")
     job = SensorJob(commit=git(repo, "rev-parse", "HEAD"), sensors={}, hook=trial)
     return list(run_sensors(job, context, lambda: False).values())
 
@@ -59,6 +59,15 @@ def test_a_hook_runs_in_the_sandbox_or_not_at_all(repo, tmp_path):
     assert not unconfined.ran and not (repo / "escaped").exists()
 
 
+def test_a_hook_finds_the_branch_checked_out_and_the_user_can_still_switch_to_it(repo, tmp_path):
+    script = '{ git rev-parse --abbrev-ref HEAD; git config team.prefix; git status -s; } > "$1"'
+    install(repo / ".git/hooks", script)
+    git(repo, "config", "team.prefix", "PAY")
+    git(repo, "branch", "pay-7")
+    assert tried(repo, tmp_path, "a\n")[0].output.split() == ["pay-7", "PAY"]
+    git(repo, "switch", "-q", "pay-7")
+
+
 def test_husky_needs_no_installation_and_a_missing_tool_is_no_refusal(repo, tmp_path):
     script = '. "$(dirname -- "$0")/_/husky.sh"\ngrep -q good "$1" || no-such-linter\n'
     commit(repo, {".husky/commit-msg": script})
@@ -71,7 +80,7 @@ def test_husky_needs_no_installation_and_a_missing_tool_is_no_refusal(repo, tmp_
 def hooked(tmp_path, toy):
     """Starts a gate whose hook is a function, which returns a reading for a message."""
 
-    def start(answer):
+    def start(answer, history=()):
         def measure(repo, job):
             if not job.hook:
                 return toy(repo, job)
@@ -84,7 +93,10 @@ def hooked(tmp_path, toy):
 
         files = {"checks/tests": "steady: True", ".husky/commit-msg": "lint"}
         sensors = {"tests": {"command": "tests", "kind": "junit"}}
-        rig = Rig(make_repo(tmp_path / "project", files), {"sensors": sensors}, measure=measure)
+        checkout = make_repo(tmp_path / "project", files)
+        for subject in history:
+            git(checkout, "commit", "--allow-empty", "-qm", subject)
+        rig = Rig(checkout, {"sensors": sensors}, measure=measure)
         rig.gate.start()
         return rig
 
@@ -115,6 +127,13 @@ def test_every_commit_takes_a_form_that_the_hook_accepts_before_it_is_tested(hoo
     assert f"\n\nThis reverts commit {first.commit}.\n" in message and message.endswith("I1\n")
     assert {first.tip, undone.tip, rig.tip} <= {job.commit for job in rig.jobs if job.sensors}
     assert not warnings(rig)
+
+
+def test_a_ticket_that_the_hook_adds_is_not_there_twice(hooked):
+    rig = hooked(lambda text: Reading(ok=True, output=f"PAY-7: {text}"), ["PAY-1: Add it"] * 2)
+    for name, title in (("a", "PAY-7: Add it"), ("b", "Add it")):
+        landed = rig.submit({name: ""}, title=title)
+        assert rig.repo.message(landed.commit).startswith("PAY-7: Add it\n")
 
 
 def test_work_that_the_hook_refuses_lands_with_a_warning(hooked):

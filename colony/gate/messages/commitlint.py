@@ -16,6 +16,7 @@ _FILES = (
 _SHARED: dict[str, list[Any]] = {
     "subject-case": ["2", "never", ["sentence-case"]],
     "subject-full-stop": ["2", "never"],
+    "type-empty": ["2", "never"],
 }
 _PRESETS: dict[str, dict[str, list[Any]]] = {
     "config-conventional": {
@@ -23,6 +24,8 @@ _PRESETS: dict[str, dict[str, list[Any]]] = {
         "type-enum": ["2", "always", list(TYPES)],
         "header-max-length": ["2", "always", "100"],
         "body-max-line-length": ["2", "always", "100"],
+        # To commitlint, a footer begins at the first line of the body that names an issue.
+        "footer-max-line-length": ["2", "always", "100"],
     },
     "config-angular": {
         **_SHARED,
@@ -46,6 +49,8 @@ def with_commitlint(learned: Convention, files: Files) -> Convention:
 
     def allowed(name: str, used: list[str]) -> list[str]:
         listed = value(name) if isinstance(value(name), list) else []
+        if any(str(each).startswith("...") for each in listed):
+            return []  # The rest is computed, so these are not all that it allows.
         names = [each for each in listed if re.fullmatch(r"[\w@][\w@./-]*", str(each))]
         return list(dict.fromkeys([*(each for each in used if each in names), *names]))
 

@@ -19,6 +19,8 @@ RECENT = 50
 """The latest commits decide the form. Older ones only add types and scopes."""
 ENOUGH = 10
 """Fewer commits than this say nothing about capitals and lengths."""
+LONGEST_SUBJECT = 100
+"""In characters, where the project shows no limit of its own."""
 
 TYPES = {
     "feat": ("feat", "feature", "features"),
@@ -106,6 +108,14 @@ class Convention(Record):
     @property
     def has_prefix(self) -> bool:
         return bool(self.label or self.emoji or self.ticket)
+
+    @property
+    def longest_subject(self) -> int:
+        return self.subject_limit or LONGEST_SUBJECT
+
+    def is_area(self, name: str) -> bool:
+        """Whether a label can be an area. In "Fix: ..." it is not, unless areas have capitals."""
+        return bool(name) and (not name.istitle() or any(map(str.istitle, self.scopes)))
 
     def describe(self) -> str:
         """Returns a line for an agent; an empty one if there is nothing to follow."""
@@ -200,7 +210,7 @@ def has_prefixes(convention: Convention, subject: Subject) -> bool:
     if convention.label == "type":
         is_usual = subject.label in TYPES and not convention.only_these_types
         return is_usual or subject.label in convention.types
-    return not convention.label or bool(subject.label or subject.bracketed)
+    return not convention.label or convention.is_area(subject.label or subject.bracketed)
 
 
 def examples(convention: Convention, messages: Sequence[str]) -> list[str]:

@@ -36,6 +36,7 @@ _GITMOJI = {
 }
 _DOCS = re.compile(r"(?:^|/)docs?/|\.(?:md|mdx|rst|adoc)$")
 _CI = re.compile(r"\.github/workflows/|\.circleci/|\.gitlab-ci|\.ci/")
+_WORD = re.compile(r"`[^`]*`|\w(?:[\w./'-]*\w)?(?:\(\))?")
 _CONTAINERS = ("src", "lib", "pkg", "internal", "packages", "crates", "apps")
 
 
@@ -47,6 +48,7 @@ class Draft:
     paths: Sequence[str] = ()
     body: str = ""
     is_merge: bool = False
+    is_breaking: bool = False
     reverts: str = ""
     """The commit that it undoes. The title is then that commit's subject."""
 
@@ -68,19 +70,22 @@ def write_subject(convention: Convention, draft: Draft, branch: str = "") -> tup
     prefix += _label(convention, given, kind, draft)
     # Release tools know a revert by git's own wording, capital included.
     subject = prefix + (text if draft.reverts and not prefix else _cased(convention, text))
-    limit = convention.subject_limit
-    if limit is None or len(subject.encode("utf-16-le")) <= 2 * limit:
+    limit = convention.longest_subject
+    if len(subject.encode("utf-16-le")) <= 2 * limit:
         return subject, False
     # Commitlint counts as JavaScript does, where an emoji is two characters.
-    cut = subject.encode("utf-16-le")[: 2 * (limit - 1)].decode("utf-16-le", errors="ignore")
-    words = cut.rpartition(" ")[0]
-    return f"{words.rstrip(',;:') if len(words) > len(prefix) + 10 else cut}…", True
+    room = limit - len("…`" if "`" in subject else "…")
+    cut = subject.encode("utf-16-le")[: 2 * room].decode("utf-16-le", errors="ignore")
+    if len(words := cut.rpartition(" ")[0]) > len(prefix) + 10:
+        cut = words.rstrip(",;:")
+    return f"{cut}…{'`' * (cut.count('`') % 2)}", True
 
 
 def needs_subject(convention: Convention, title: str) -> bool:
     """Whether a change's author is asked for a subject, since Colony could only guess at one."""
-    subject = Subject.parse(one_line(title))
-    return bool(convention.hook_says) or not has_prefixes(convention, subject)
+    if convention.hook_says or write_subject(convention, Draft(title))[1]:
+        return True
+    return not has_prefixes(convention, Subject.parse(one_line(title)))
 
 
 def find_ticket(convention: Convention, text: str) -> str:
@@ -98,11 +103,13 @@ def _parts(convention: Convention, title: str) -> Subject:
             given = replace(given, label="", scope=given.label)
         is_label = bool(given.usual_type) or given.label in convention.types
     else:
-        is_label = bool(convention.label)
+        is_label = bool(convention.label) and convention.is_area(given.label or given.bracketed)
     if (given.label or given.bracketed) and not is_label:
         start = title.index(given.label or f"[{given.bracketed}", len(given.emoji + given.ticket))
         given = replace(given, label="", scope="", breaking="", bracketed="", text=title[start:])
-    if given.ticket and not convention.ticket:
+    # "SHA-256 checksums" begins with no ticket.
+    is_word = given.ticket.rstrip()[-1:].isdigit() and given.key not in convention.ticket_keys
+    if given.ticket and (is_word or not convention.ticket):
         given = replace(given, ticket="", text=given.ticket + given.text)
     if given.emoji and not convention.emoji:
         given = replace(given, emoji="", text=f"{given.emoji} {given.text}")
@@ -161,7 +168,7 @@ def _label(convention: Convention, given: Subject, kind: str, draft: Draft) -> s
         scope = _known_scope(convention, draft.paths)
         scope = "" if scope in TYPES[kind] else scope
     scope = f"({scope})" if scope and convention.scope != "never" else ""
-    return f"{name}{scope}{given.breaking}: "
+    return f"{name}{scope}{given.breaking or '!' * draft.is_breaking}: "
 
 
 def _main_files(paths: Sequence[str]) -> Sequence[str]:
@@ -194,15 +201,19 @@ def _area(convention: Convention, paths: Sequence[str]) -> str:
 
 
 def _cased(convention: Convention, text: str) -> str:
-    if convention.no_full_stop:
-        text = text.rstrip(". ")
-    word, space, rest = (text or "Untitled change").partition(" ")
-    is_plain = bool(re.fullmatch(r"[^\W\d_]+(?:[-'][^\W\d_]+)*[:,]?", word))
-    is_plain &= word[1:] == word[1:].lower()
+    """Gives plain words the convention's case. A name, such as `readList`, keeps its own."""
+
+    def cased(found: re.Match[str]) -> str:
+        word = found[0]
+        is_plain = re.fullmatch(r"[^\W\d_]+(?:[-'][^\W\d_]+)*", word)
+        if is_plain and word[1:] == word[1:].lower():
+            return word.capitalize() if convention.case == "upper" else word.lower()
+        checked = {"all-lower": word, "never-upper": word[0]}.get(convention.case, "")
+        # Commitlint passes over what is quoted.
+        return f"`{word}`" if checked != checked.lower() and word[0] != "`" else word
+
+    text = (text.rstrip(". ") if convention.no_full_stop else text) or "Untitled change"
     if convention.case == "all-lower":
-        return f"{word}{space}{rest}".lower()
-    if is_plain and convention.case != "any":
-        word = word.capitalize() if convention.case == "upper" else word.lower()
-    elif convention.case == "never-upper" and word[0].isupper():
-        word = f"`{word}`"  # A name keeps its capitals, and commitlint passes over what is quoted.
-    return f"{word}{space}{rest}"
+        return _WORD.sub(cased, text)
+    first = _WORD.match(text)
+    return cased(first) + text[first.end() :] if first and convention.case != "any" else text

@@ -125,7 +125,8 @@ class MessageWriter:
             return 0, Reading(ran=False)
         if messages[0] in self._answers:  # A batch that is split makes its commits again.
             return self._answers[messages[0]]
-        saved, trial = self._state.now.saved, HookTrial(hook=self._hook, messages=messages)
+        saved = self._state.now.saved
+        trial = HookTrial(hook=self._hook, messages=messages, ref=self._branch.ref)
         job = SensorJob(commit=saved.tip, sensors={}, setup=saved.proven.setup, hook=trial)
         readings = list(self._measure(job).values()) or [Reading(ran=False)]
         answer = (len(readings) - 1, readings[-1]) if readings[-1].ok else (0, readings[0])
@@ -146,8 +147,13 @@ class MessageWriter:
         is_committed = self._hook is None or self._hook.is_committed
         guarded = [_OWN_TRAILER, *([_PERSON_TRAILER] if is_committed else [])]
         is_true = all(each.findall(edited) == each.findall(message) for each in guarded)
-        is_sound = edited.strip() and len(edited) <= len(message) + 2000
-        return edited if is_true and is_sound else message
+        if not (is_true and edited.strip() and len(edited) <= len(message) + 2000):
+            return message
+        subject, (new_subject, _, rest) = message.partition("\n")[0], edited.partition("\n")
+        # A hook may add the branch's ticket without looking whether it is there already.
+        ticket = find_ticket(self.learn(), subject).lower()
+        is_doubled = ticket and new_subject.lower().count(ticket) > subject.lower().count(ticket)
+        return f"{subject}\n{rest}" if is_doubled else edited
 
 
 def _variants(convention: Convention) -> Iterator[Convention]:
