@@ -37,7 +37,7 @@ def as_conflict(
     numbered = _numbers(landed), _numbers(entry.written)
     taken = [path for path, number in numbered[0].items() if number in numbered[1].values()]
     failing = [reading.files[test] for test in tests if test in reading.files]
-    suspects = [*taken, *shared, *landed.path_set.intersection(failing)]
+    suspects = list(dict.fromkeys([*taken, *shared, *landed.path_set.intersection(failing)]))
     rivals = landed_since(landed.repo, landed.old, landed.new, suspects)
     folders = [f"{split(path)[0]}/" for path in taken]
     places = dict.fromkeys([*folders, *shared] or entry.written.paths)
@@ -45,6 +45,7 @@ def as_conflict(
         [
             "It passed on its own base, and fails together with what has landed since:",
             describe_landed(rivals),
+            *([f"Their files that may bear on it: {join_first(suspects)}."] if suspects else []),
             *_merged_alone(entry),
             rejection.reason,
         ]

@@ -55,9 +55,13 @@ def setup_note(files: Snapshot, folder: str, command: str) -> str:
     return f"\n{one_line(' '.join(parts), SETUP)}\n" if parts else ""
 
 
-def map_note(files: Snapshot, paths: Sequence[str]) -> str:
-    """Lists what the task's paths hold, so that a turn need not search for its place."""
-    known = {path: _describe(files, path) for path in map(tidy, paths)}
+def map_note(files: Snapshot, paths: Sequence[str], prompt: str = "") -> str:
+    """Lists what the task's paths hold, so that a turn need not search for its place.
+
+    Of a file's definitions, those that the prompt names come first.
+    """
+    words = set(re.findall(r"\w+", prompt))
+    known = {path: _describe(files, path, words) for path in map(tidy, paths)}
     new = [path for path, line in known.items() if not line]
     lines = [
         *filter(None, known.values()),
@@ -66,13 +70,14 @@ def map_note(files: Snapshot, paths: Sequence[str]) -> str:
     return f"\nWhere to start:\n{bullets_within(lines, MAP)}\n" if files.paths else ""
 
 
-def _describe(files: Snapshot, path: str) -> str:
+def _describe(files: Snapshot, path: str, words: set[str]) -> str:
     """Says what a file, a folder or a glob holds. Empty if there is no such thing."""
     if path in files:
         if not is_code(path):
             return f"{path}: exists"
         text = files.read(path) or ""
         names = list(dict.fromkeys(_DEFINITION.findall(text[:LARGEST_MAPPED])))
+        names.sort(key=lambda name: name not in words)
         defines = f"; defines {join_first(names, 8)}" if names else ""
         return f"{path}: {plural(len(text.splitlines()), 'line')}{defines}"
     inside = [each for each in files.paths if covers(path, each)]

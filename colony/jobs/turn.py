@@ -188,7 +188,8 @@ def _start_fresh(
         setup = "" if prepared.broken_setup else slot.installed().setup.command
         notes += handover.setup_note(repo.snapshot(tip), job.setup.scope, setup)
         if known.paths is not None:
-            notes += handover.map_note(repo.snapshot(tip), known.paths or [job.setup.scope or "."])
+            paths = known.paths or [job.setup.scope or "."]
+            notes += handover.map_note(repo.snapshot(tip), paths, job.turn.prompt)
         notes += handover.lessons_note(repo, tip, known.lessons)
     folder = conversations.create(conversations.store_in(slot.context.work))
     outcome = run(job.turn.prompt + notes + (PORTS_NOTE if job.report_files else ""), folder)

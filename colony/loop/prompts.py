@@ -8,6 +8,7 @@ from jinja2 import Environment, StrictUndefined, Template, TemplateError
 from colony.errors import ColonyError
 from colony.files import MB, read_text, shipped
 from colony.gate.proven import ProvenSensors, describe_failures
+from colony.git.message import split_subject
 from colony.loop.follow_up import quote_comments
 from colony.loop.plan_notes import landed_dependencies, other_tasks
 from colony.loop.review_prompt import review_section
@@ -170,7 +171,7 @@ def _template(folder: Path, name: str) -> Template:
 
 
 def _message(task: Task) -> str:
-    return task.message.text if task.message and task.work else ""
+    return split_subject(task.message.text)[1] if task.message and task.work else ""
 
 
 def _patterns(path: Path) -> str:

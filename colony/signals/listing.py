@@ -62,6 +62,11 @@ def listing(plan: Plan, actor: Actor, id: str = "") -> SignalList:
             raise ColonyError(
                 f"{one_line(id)} is not shown to agents.", "Report what you see yourself."
             )
+        tasks = {task.id for task in plan.tasks}  # A related signal may be one of the hidden.
+        signals = [
+            signal.model_copy(update={"links": [id for id in signal.links if id in tasks]})
+            for signal in signals
+        ]
     return SignalList(signals=[_row(plan, signal) for signal in signals])
 
 

@@ -93,7 +93,7 @@ def test_a_lost_race_is_a_conflict_and_a_break_is_not(project, sensor):
     rig.submit({"c": "unrelated"})
     raced, refused = (rig.gate.submit([change])[0] for change in (late, broken))
     assert (raced.result, raced.conflicts, raced.conflicts_with) == ("conflict", ["db/"], ["T-003"])
-    assert '- T-003 "Add users"\nSensor' in raced.reason
+    assert '"Add users"\nTheir files that may bear on it: db/02_a.sql.\nSensor' in raced.reason
     assert refused.result == "refused"
 
 

@@ -37,6 +37,7 @@ def test_the_map_says_what_each_path_holds(tmp_path):
         "- ./: src/, web/, package.json",
         "- Not on the branch yet: src/tax.py, doc",
     ]
+    assert "defines total_of, Cart" in map_note(repo.snapshot(tip), paths, "Round `total_of`.")
     assert setup_note(repo.snapshot(tip), "", "npm ci").strip() == (
         "Set-up (`npm ci`) has already run here. "
         "To start the product: `npm run start` or `npm run dev`."

@@ -201,6 +201,8 @@ def test_a_persons_pip_install_goes_into_the_worktree(project):
 
 
 def test_a_failure_starts_with_its_cause_however_long_the_test(project):
-    made = project({"test_a.py": "def test_it():\n" + "    x = 1\n" * 60 + "    assert x == 2\n"})
+    test = "def test_it():\n" + "    x = [1]\n" * 60 + "    assert x == [2]\n"
+    made = project({"test_a.py": test})
     (message,) = made.measure().failures.values()
-    assert message.startswith(">       assert x == 2\nE       assert 1 == 2")
+    assert message.startswith(">       assert x == [2]\nE       assert [1] == [2]")
+    assert message.count("At index 0 diff") == 1

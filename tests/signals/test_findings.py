@@ -157,3 +157,11 @@ def test_report_triage_and_status_agree_and_list_every_unsettled_signal(plan, pa
     titles = [need.title.split()[0] for need in (*told.needs.items, *told.findings.items)]
     unsettled = [s.id for s in live(plan) if state(plan, s) in ("open", "suppressed")]
     assert all(titles.count(id) == 1 for id in unsettled)
+
+
+def test_an_agent_is_not_pointed_to_a_signal_that_it_may_not_see(plan):
+    see(plan, 1, "Imports are slow", kind="performance")
+    see(plan, 2, "Read the settings once", kind="pattern")
+    plan.signals[1] = plan.signals[1].model_copy(update={"links": ["S-001"]})
+    assert "Related: S-001" in do(plan, PERSON, Query(view="show", id="S-002"))
+    assert "S-001" not in do(plan, turn(plan, "reviewer"), Query(view="show", id="S-002"))
