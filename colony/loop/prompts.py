@@ -83,6 +83,8 @@ class Prompts:
         note = one_line(held.note, NOTE) if held else ""
         if task and held and held.asked_for_test:  # That request was for the author.
             task = task.model_copy(update={"feedback": ""})
+        if task and turn.approach:  # The claim may bear the number of another approach's turn.
+            task = task.model_copy(update={"claimed_by": None})
         own = task if turn.role == Role.IMPLEMENTER else None
         message = clip(_message(own), MESSAGE) if own and turn.approach < 2 else ""
         assignment = self._assignment.render(
