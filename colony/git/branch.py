@@ -145,7 +145,7 @@ class Branch:
 
     def _new_start(self) -> str:
         start = self.repo.resolve("HEAD") or self.repo.commit(
-            self.repo.empty_tree, [], "Start the repository", sign=True
+            self.repo.empty_tree, [], "Initial commit", sign=True
         )
         self.repo.save(self._start_ref, start)
         return start

@@ -32,9 +32,13 @@ class Goal:
         return hashlib.sha256(words.encode()).hexdigest()[:16]
 
     @property
+    def body(self) -> str:
+        """Its text without front matter."""
+        return re.sub(r"\A---\n.*?\n---\n", "", self.text, flags=re.DOTALL).strip()
+
+    @property
     def title(self) -> str:
-        body = re.sub(r"\A---\n.*?\n---\n", "", self.text, flags=re.DOTALL).strip()
-        first = body.partition("\n")[0].lstrip("# ")
+        first = self.body.partition("\n")[0].lstrip("# ")
         return one_line(re.sub(r"(?i)^goal\s*:\s*", "", first), 80)
 
     @property

@@ -1,22 +1,23 @@
 """What a colleague needs to know of the branch, in a screen or two however much has landed."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from colony.gate.messages.convention import Subject
 from colony.git.message import split_footers, split_subject
 from colony.git.repo import Repo
 from colony.journal.events import Decided, Proved
 from colony.journal.store import Journal
 from colony.paths import ProjectPaths
-from colony.plan.models import ChangeKind, Plan
+from colony.plan.models import FINISHED, Change, ChangeKind, Plan
 from colony.project.goal import Goal
 from colony.project.standing import Standing, standing_against
 from colony.reports import phrases
 from colony.reports.base import plan_store, short
 from colony.reports.document import Document, Item, Section
 from colony.reports.event_text import reading, who
+from colony.reports.opening import first_paragraph, shortened
 from colony.reports.promises import Promises, promises, promises_section
 from colony.reports.proof import ProofView, doubts_section, proof
 from colony.text import join_first, one_line, plural
@@ -43,6 +44,16 @@ class Brought:
     paths: Sequence[str]
     added: int
     removed: int
+
+    @property
+    def breaking(self) -> list[str]:
+        """What the authors say that their changes break, however small those are."""
+        notes = []
+        for landing in self.landings.values():
+            title, _, footers = _message(landing.change)
+            said = [each.partition(": ")[2] for each in footers if each.startswith("BREAKING")]
+            notes += said or [title] * bool(Subject.parse(title).breaking)
+        return list(dict.fromkeys(notes))
 
 
 def brought(paths: ProjectPaths, plan: Plan, repo: Repo, base: str | None) -> Brought:
@@ -77,17 +88,19 @@ def pull_request_document(
     tests = sum(one.tests_added for one in changes.values())
     facts = [
         f"+{branch.added:,} -{branch.removed:,} in {plural(len(branch.paths), 'file')}",
-        f"{plural(tests, 'test')} added",
+        f"{plural(tests, 'test')} added" if tests else "",  # Not every sensor counts them.
         "written by agents, through Colony's gate",
     ]
     sections = [
+        _breaking_section(branch.breaking),
         _changes_section(changes, branch),
         _promises_section(promised, evidence),
         _exceptions_section(list(branch.landings.values())),
         _doubts_section(plan, evidence, branch),
     ]
     headline = _headline(evidence, is_removed=branch.lost_work)
-    return Document(headline, "plain", facts, _purpose(goal), [], sections)
+    purpose = first_paragraph(goal.body, PARAGRAPH) if goal else ""
+    return Document(headline, "plain", facts, purpose, [], sections)
 
 
 def _headline(evidence: ProofView, *, is_removed: bool) -> str:
@@ -99,16 +112,6 @@ def _headline(evidence: ProofView, *, is_removed: bool) -> str:
     if found.landings_since or is_removed:
         return "Changed since the validator found the goal met"
     return "The validator found the goal met"
-
-
-def _purpose(goal: Goal | None) -> str:
-    """Returns the goal's first paragraph of prose."""
-    text = re.sub(r"(?s)\A---\n.*?\n---\n", "", goal.text) if goal else ""
-    return _first_paragraph(re.sub(r"(?m)^#.*", "", text), PARAGRAPH)
-
-
-def _first_paragraph(text: str, limit: int) -> str:
-    return one_line(text.strip().partition("\n\n")[0], limit)
 
 
 def _changes_section(changes: dict[str, Decided], branch: Brought) -> Section:
@@ -132,12 +135,23 @@ def _changes_section(changes: dict[str, Decided], branch: Brought) -> Section:
 
 
 def _change_item(landing: Decided, commit: str) -> Item:
-    change = landing.change
+    title, prose, _ = _message(landing.change)
+    return Item(shortened(title, 120), short(commit), text=first_paragraph(prose, SENTENCE))
+
+
+def _message(change: Change) -> tuple[str, str, list[str]]:
+    """Returns a change's subject, which its author may have given, its prose and its footers."""
+    offered, rest = split_subject(change.message or change.note)
     title = f'Revert "{change.title}"' if change.kind == ChangeKind.REVERT else change.title
-    prose, footers = split_footers(split_subject(change.message or change.note)[1])
-    breaking = [one_line(each, SENTENCE) for each in footers if each.startswith("BREAKING")]
-    why = "\n".join([_first_paragraph(prose, SENTENCE), *breaking[:1]])
-    return Item(one_line(title, 120), short(commit), text=why)
+    return offered or title, *split_footers(rest)
+
+
+def _breaking_section(notes: Sequence[str]) -> Section:
+    return Section(
+        f"Breaking changes ({len(notes):,})",
+        [Item(shortened(note, PARAGRAPH)) for note in notes[:CHANGES]],
+        more=f"And {len(notes) - CHANGES:,} more." if len(notes) > CHANGES else "",
+    )
 
 
 def _promises_section(promised: Promises, evidence: ProofView) -> Section:
@@ -200,9 +214,10 @@ def _doubts_section(plan: Plan, evidence: ProofView, branch: Brought) -> Section
             if found.extent == "unknown" or (found.extent == "none" and not found.unnoticed):
                 unknown.append(landing.change.task or landing.change.role)
     failing = [sensor.name for sensor in evidence.sensors if not sensor.passing]
+    left = [phrases.named(t.id, t.title) for t in plan.tasks if t.status not in FINISHED]
     lists = [
         ("check", "failing", failing),
-        ("task", "not done", [t.id for t in plan.tasks if t.status not in ("done", "dropped")]),
+        ("task", "not done", left),
         ("function", "that no test notices", list(unnoticed)),
         ("change", "that no test was seen to notice", unknown),
     ]
@@ -219,4 +234,4 @@ def _doubts_section(plan: Plan, evidence: ProofView, branch: Brought) -> Section
 
 
 def _names(names: Sequence[str], limit: int = NAMES, size: int = NAME) -> str:
-    return join_first([one_line(name, size) for name in names], limit)
+    return join_first([shortened(name, size) for name in names], limit)

@@ -23,8 +23,9 @@ from colony.plan.models import Plan
 from colony.project.goal import Goal, read_goal
 from colony.project.run_goal import saved_goal
 from colony.reports.base import command, read_plan, short
+from colony.reports.opening import title_of
 from colony.reports.pull_request import Brought, brought, pull_request_document
-from colony.text import clip, one_line, strip_controls
+from colony.text import clip, strip_controls
 from colony.ui.markdown import render
 
 START, END = "<!-- colony report -->", "<!-- end of colony report -->"
@@ -97,8 +98,9 @@ def _title(paths: ProjectPaths, plan: Plan, goal: Goal | None, changes: Brought)
     """The goal's title in the project's convention, since a squash makes it a commit's subject."""
     with Journal(paths.state) as journal:
         convention = journal.load(KEY, Convention) or Convention()
-    title = (goal and goal.title) or one_line(plan.branch_name)
-    draft = Draft(title, changes.paths, goal.text if goal else "")
+    text = goal.body if goal else ""
+    title = title_of(text) or plan.branch_name
+    draft = Draft(title, changes.paths, text, is_breaking=bool(changes.breaking))
     return write_subject(convention, draft, plan.branch_name)[0]
 
 

@@ -15,6 +15,7 @@ from colony.gate.messages.convention import KEY, learn
 from colony.journal.store import Journal
 from colony.paths import ProjectPaths
 from colony.plan import models as m
+from colony.reports.opening import first_paragraph, title_of
 from colony.ui.pull_request import publish
 from tests.support.nights import Night, with_commits
 from tests.support.repos import commit, git
@@ -113,7 +114,10 @@ def test_the_body_covers_every_run_and_stays_short(tmp_path, gh):
             night.start()
         task = night.task(f"Task {n} <b>")
         night.turn("implementer", task)
-        said = f"Subject: feat: x\n\nReason {n}, closes #1 for @me. {'word ' * 200}\n\nDetails."
+        said = (
+            f"Subject: feat: <b> {n}\n\nReason {n}, closes #1 for @me. {'word ' * 200}\n\nDetails."
+        )
+        said = f"## Summary\n{said}" + "\n\nBREAKING CHANGE: `f` is gone." * (n == 100)
         noticing = m.Noticing(unnoticed=[f"a.py::f{n}"], noticed=[f"a.py::f{n - 1}"] * (n % 2))
         change = night.change(task, message=said, noticing=noticing)
         if n % 10 == 5:
@@ -126,24 +130,45 @@ def test_the_body_covers_every_run_and_stays_short(tmp_path, gh):
     night.task("Never begun")
     night.end("stopped", "Out of turns.")
     night.save()
+    with Journal(night.paths.state, create=True) as journal:
+        journal.save(KEY, learn(["feat: add a", "fix: mend b"]))
     checkout, remote = night.paths.checkout, tmp_path / "remote.git"
     git(tmp_path, "init", "-q", "--bare", remote)
     git(checkout, "remote", "add", "origin", remote)
     git(checkout, "push", "-q", "origin", f"{landed[1]}:refs/heads/main")
 
     pr(night)
-    body = calls(gh)[-1][1]
+    arguments, body = calls(gh)[-1]
 
+    assert "--title=feat!: keep a household ledger" in arguments
+    assert "Breaking changes (1)\n\n- \\`f\\` is gone." in body and "\\> 3\\\n  Reason 3," in body
     assert len(body) < 7000 and len(body.splitlines()) < 100
     assert "Not validated" in body and "What changed, and why (200)" in body
     assert "Reason 3," in body and "And 192 smaller changes" in body
-    assert not any(f"Task {n} " in body for n in (0, 1, 2)), "merged already, or reverted"
+    assert not any(f"Reason {n}," in body for n in (0, 1, 2)), "merged already, or reverted"
     assert "Approved exceptions (20)" in body and "Obsolete 195." in body
     assert "And 15 earlier" in body and "test gone (15)" in body
     assert "40 not shown" in body and "| Promise 1 \\| holds | not shown |" in body
     assert "101 functions that no test notices: a.py::f3, a.py::f5," in body
-    assert "2 landings that no reviewer read" in body and "1 task not done: T-204" in body
-    assert not any(text in body for text in ("<b>", "@me", "#1", "Subject:", "Details"))
+    assert (
+        "2 landings that no reviewer read" in body and "1 task not done: T-204 Never begun" in body
+    )
+    assert not any(text in body for text in ("<b>", "@me", "#1", "Subject:", "Details", "Summary"))
+
+
+@pytest.mark.parametrize(
+    ("text", "title", "paragraph"),
+    [
+        ("# Goal\n\nKeep notes. Find\nthem.", "Keep notes.", "Keep notes. Find them."),
+        ("<!-- a -->\nGoal: Notes\n===\nAdd:\n\n- one.\n- two\n\nMore.", "Notes", "Add: one; two"),
+        ("**Summary**\n\n```\ncode\n```\n- One\n- Two", "One", "One; Two"),
+        ("# A\nIt was lost at sea. Now it is kept on land.", "A", "It was lost at sea."),
+        (f"# {'long ' * 30}end\n{'words ' * 9}", f"{'long ' * 30}end", "words words words words…"),
+        ("<!-- a -->", "", ""),
+    ],
+)
+def test_a_goal_or_a_message_is_summed_up_by_its_opening(text, title, paragraph):
+    assert (title_of(text), first_paragraph(text, 30)) == (title, paragraph)
 
 
 def test_an_update_keeps_what_a_person_wrote(night, gh):
