@@ -1,5 +1,6 @@
 """Carries a change onto a newer tip, for the gate or a turn, and resolves what needs no model."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -175,9 +176,10 @@ def _keeps_pins(base: bytes, ours: bytes, theirs: bytes, result: bytes) -> bool:
 
     Lines that both sides have must stay, and those that one side took out must not come back. Of
     what only theirs has, something must be there, or the tool has made nothing of that change.
+    A bracket ends a line too, since a tool may write a short list on one line and a longer on many.
     """
     old, left, right, new = (
-        Counter(line.strip(b" \t,") for line in text.splitlines())
+        Counter(line.strip(b" \t,") for line in re.split(rb"[][\r\n]", text))
         for text in (base, ours, theirs, result)
     )
     undone = (

@@ -38,6 +38,8 @@ def test_a_generated_file_is_made_again(tmp_path, files, settings):
     decisions = rig.gate.submit(parts(rig))
     assert [(d.result, d.regenerated) for d in decisions][1] == ("landed", ["all.txt"])
     assert rig.read("all.txt") == "abc"
+    assert rig.revert(decisions[0]).regenerated == ["all.txt"]
+    assert rig.read("all.txt") == "ab"
 
 
 @pytest.mark.parametrize("command", ["exit 1", "true"])
@@ -97,3 +99,7 @@ def test_uv_locks_both_new_packages_and_upgrades_nothing(tmp_path):
     lock = rig.read("uv.lock")
     assert 'name = "idna"\nversion = "3.4"' in lock
     assert '\nname = "six"' in lock and '\nname = "mdurl"' in lock
+    undone = rig.revert(decisions[0])
+    assert (undone.result, undone.regenerated) == ("landed", ["uv.lock"]), undone.reason
+    lock = rig.read("uv.lock")
+    assert "six" not in lock and "mdurl" in lock and 'name = "idna"\nversion = "3.4"' in lock
