@@ -196,6 +196,9 @@ class AddComment(TaskOperation):
         if actor.role == PERSON and task.status == "done" and task.left_out:
             ref, task.left_out = task.left_out.ref, None
             return f"Commented on {task.id}. Its left-out files stay under {ref}."
+        if actor.role == PERSON and task.status == "done":  # perhaps only a moment ago
+            ask = f'`colony retry {task.id} "..."` asks for a change'
+            return f"Commented on {task.id}. It is done, so no agent will act on that: {ask}."
         return f"Commented on {task.id}."
 
 

@@ -5,6 +5,7 @@ import pytest
 from colony.errors import ColonyError
 from colony.journal.events import Decided
 from colony.loop.gate_effects import apply_decision
+from colony.operations.commands import AddComment
 from colony.operations.decisions import Approve, Retry, Revert
 from colony.plan import lifecycle
 from colony.plan.models import Actor, Change, Done, Hold, Plan, Task, Turn
@@ -81,4 +82,10 @@ def test_a_retried_task_gets_the_request_as_a_persons_comment():
         "open",
         "person",
         "Use tabs.",
+    )
+
+
+def test_a_comment_that_comes_after_the_landing_is_not_left_to_seem_heard():
+    assert "colony retry T-001" in AddComment(id="t1", text="Keep the sign").apply(
+        landed(), Actor()
     )
