@@ -1,13 +1,16 @@
 import random
+import re
 
 import pytest
 
 from benchmarks.flakes import RATES, at_the_gate, with_both_sides_rerun
 from colony.gate.flaky import Reruns, chance
+from colony.journal.events import Decided
 from colony.sensors.baseline import first_baseline
 from colony.sensors.failure_line import failure_line
 from colony.sensors.reading import Reading
 from colony.settings import Sensor
+from tests.support.colonies import Colony
 
 
 class Coin:
@@ -86,6 +89,41 @@ def test_a_plain_break_costs_a_steady_exit_sensor_three_runs_and_later_sensors_n
     assert lint_runs(rig, rig.change({"bad": "again on this tip"})) == (4, 1)
     rig.open().start()
     assert lint_runs(rig, rig.change({"bad": "in the next run"})) == (3, 0)
+
+
+@pytest.mark.slow
+def test_a_plain_break_runs_a_real_suite_six_times_and_three_once_it_is_steady(tmp_path):
+    """Each run of `make test` notes the code that it saw, whichever slot it was in."""
+    seen = tmp_path / "shared" / "seen"
+    test = "import calc\ndef test_add():\n    assert calc.add(1, 2) == 3\ntest_add()\n"
+    files = {"calc.py": "def add(a, b): return a + b\n", "test_calc.py": test}
+    files["Makefile"] = f"test:\n\tcat calc.py >> {seen}; python -S -B test_calc.py\n"
+    colony = Colony(tmp_path, files)
+    colony.configure('[workspace]\nsetup = ""', sensors="")
+    colony.tasks("One", "Two --after T-001")
+    colony.agent("""
+        case $COLONY_ITERATION in
+          1) echo 'def add(a, b): return a - b' > calc.py ;;
+          2) git show HEAD:calc.py > calc.py ;;
+          3) echo 'def add(a, b): return a * b' > calc.py ;;
+        esac
+    """)
+    colony.build("3", code=3)
+
+    decisions = colony.events(Decided)
+    assert [each.result for each in decisions] == ["refused", "landed", "refused"]
+    assert "`make test`" in decisions[2].reason
+    runs = "".join(re.findall("return a (.) b", seen.read_text()))
+    assert runs[runs.index("-") :] == "----++" + "+" + "***"
+
+
+def test_a_flake_that_refused_a_change_is_known_once_that_change_passes(project, toy):
+    rig = project({"checks/lint": "x: world['runs'].pop() if world else True"}, {"lint": {}})
+    for name in "bcd":
+        rig.submit({name: "new"})
+    toy.world["runs"] = [True] * 4 + [False] * 3
+    first, again = (rig.submit({"e": "harmless"}) for _ in range(2))
+    assert (first.result, again.result, again.flaky) == ("refused", "landed", ["lint"])
 
 
 def test_a_failure_from_outside_costs_a_steady_exit_sensor_one_refusal(project, toy):
