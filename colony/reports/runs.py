@@ -76,6 +76,7 @@ class RunBrief(View):
     started: float
     ended: float
     landed: int
+    live_state: str = ""
 
 
 def find_run(paths: ProjectPaths, journal: Journal, number: int | None = None) -> RunView | None:
@@ -136,6 +137,7 @@ def run_briefs(
             started=start.at,
             ended=end.at if end else queries.last_activity(journal, start.run),
             landed=landed[start.run],
+            live_state=last.live_state if start.run == last.number else "",
         )
         items.append(brief)
     return Page[RunBrief](items=items, total=len(seqs))
@@ -148,7 +150,7 @@ def runs_section(runs: Page[RunBrief], how: str) -> Section:
     items = [
         Item(title, f"run {one.number}", tone, [_when(one.started, one.ended), landed])
         for one in runs.items
-        for tone, title, landed in [(*OUTCOMES[one.state], f"{one.landed:,} landed")]
+        for tone, title, landed in [(*_outcome(one), f"{one.landed:,} landed")]
     ]
     text = f"`{command('report', '--run')} N` has one alone, with its waits and other trouble."
     return Section(f"Runs ({runs.total:,})", items, text, more=phrases.more(runs, how))
@@ -167,9 +169,13 @@ def run_outcome(run: RunView | None) -> tuple[Tone, str]:
     """The tone and the headline for a run's state."""
     if run and run.state == "complete" and run.scope != "build":
         return "plain", "Planned" if run.scope == "plan" else "The gate has finished"
-    if run and run.live_state in ("paused", "stopping"):
+    return _outcome(run) if run else ("plain", "No run yet")
+
+
+def _outcome(run: RunView | RunBrief) -> tuple[Tone, str]:
+    if run.live_state in ("paused", "stopping"):
         return "warn", run.live_state.capitalize()
-    return OUTCOMES[run.state] if run else ("plain", "No run yet")
+    return OUTCOMES[run.state]
 
 
 def run_reason(run: RunView | None) -> str:

@@ -193,7 +193,7 @@ def graph(tasks: Page[Node]) -> Graph | None:
     if arcs:
         notes.append("A line joins it to one that it depends on.")
     if tasks.left_out:
-        notes.append(f"These are {len(nodes)} of {tasks.total:,}: the unfinished and the newest.")
+        notes.append(f"These are {len(nodes)} of {tasks.total:,}, mostly unfinished or new.")
     return Graph(nodes, arcs, max((arc.width for arc in arcs), default=4), " ".join(notes))
 
 

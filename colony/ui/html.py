@@ -19,7 +19,9 @@ from colony.reports.report import Report, report_document
 from colony.text import plural, strip_controls
 from colony.ui import charts
 
-_COMMAND = re.compile(r"`((?:colony|git|gh) [^`\n]*)`")
+_COMMAND = re.compile(r"`((?:colony|git|gh|claude|codex|dask|npm|pip|apt|brew|sudo) [^`\n]*)`")
+"""What Colony itself tells a person to run. Other backticks are an agent's, and stay."""
+_OPTION = re.compile(r"(?<= )(--[a-z][a-z-]{0,30})")
 _WORD = re.compile(r"(\w(?:[\w.-]*\w)?)")
 _HUNK = re.compile(r"@@ -\S+ \+(\d+)")
 _LINE_TAGS = {"+": "ins", "-": "del", " ": "span"}
@@ -55,6 +57,7 @@ def page(
         report_document(report, whole),
         _Links(tasks, served),
         project=report.project,
+        run=report.run,
         details=details,
         now=Section("Now", list(now or ()), name="now"),
         timeline=axis and charts.timeline(report, axis),
@@ -107,13 +110,19 @@ def _template() -> Template:
         finalize=_shown,
     )
     templates.globals |= {"command": command, "plural": plural, "short": short}
-    templates.globals |= {"patch_lines": _patch_lines, "around_commands": _around_commands}
+    templates.globals |= {"around_commands": _around_commands, "around_options": _around_options}
+    templates.globals["patch_lines"] = _patch_lines
     return templates.get_template("report.html")
 
 
 def _around_commands(text: str) -> list[str]:
     """Splits a text so that every second part is a command that stood between backticks."""
     return _COMMAND.split(strip_controls(text))
+
+
+def _around_options(command: str) -> list[str]:
+    """Splits a command so that every second part is a long option."""
+    return _OPTION.split(strip_controls(command))
 
 
 def _patch_lines(file: FileDiff) -> Iterator[tuple[str, str, int | None, bool]]:

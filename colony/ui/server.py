@@ -19,12 +19,14 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
 from colony.errors import ColonyError
-from colony.paths import ProjectPaths
+from colony.journal.events import Live
+from colony.paths import ProjectPaths, file_signature
+from colony.plan.tasks import find
 from colony.reports.base import LIMIT, read_plan
 from colony.reports.diff import diff
-from colony.reports.document import Document
+from colony.reports.document import Document, Item, Section
 from colony.reports.explain import explain, explanation_document
-from colony.reports.live import JSON_REPORTS, ChangeToken, change_token
+from colony.reports.live import JSON_REPORTS, change_token
 from colony.reports.page_details import PageDetails, found_tasks, page_details
 from colony.reports.report import Report, report
 from colony.reports.status import live_items
@@ -111,7 +113,8 @@ class _Pages:
     def __init__(self, paths: ProjectPaths) -> None:
         self._paths = paths
         self._lock = threading.Lock()
-        self._now = ChangeToken((), None)
+        self._stamp = ""
+        self._live: Live | None = None
         self._drawn = lru_cache(maxsize=8)(self._draw)
         self._report = lru_cache(maxsize=1)(self._read_report)
 
@@ -120,9 +123,11 @@ class _Pages:
         name = asked.get("name") or asked.get("find", "")
         try:
             with self._lock:
-                now = self._now = change_token(self._paths)
+                now = change_token(self._paths)
+                self._live = now.live
                 live = now.live and (now.live.model_dump_json(), time.time() // CLOCK_SECONDS)
-                page, headers = self._drawn(request.url.path, name, (repr(now.stamp), live))
+                self._stamp = repr((now.stamp, file_signature(self._paths.settings)))
+                page, headers = self._drawn(request.url.path, name, (self._stamp, live))
         except ColonyError as error:
             # A page like the others, so that it turns into the right one once the cause is gone.
             page = html.served_page(Document("Cannot show this page", "bad", text=str(error)))
@@ -136,8 +141,8 @@ class _Pages:
         return page, _headers(page)
 
     def _report_page(self) -> str:
-        view, details = self._report(repr(self._now.stamp))
-        live = self._now.live
+        view, details = self._report(self._stamp)
+        live = self._live
         return html.page(view, details=details, now=live_items(live) if live else [])
 
     def _read_report(self, _version: object) -> tuple[Report, PageDetails]:
@@ -145,13 +150,16 @@ class _Pages:
         return view, page_details(self._paths, view)
 
     def _other_page(self, path: str, name: str) -> str:
-        paths = self._paths
-        tasks = {task.id for task in read_plan(paths).tasks}
+        paths, plan = self._paths, read_plan(self._paths)
+        tasks = {task.id for task in plan.tasks}
         if path == "/tasks":
             return html.served_page(found_tasks(paths, name), tasks, search=name)
         if path == "/task":
-            document = explanation_document(explain(paths, name))
-            return html.served_page(document, tasks, diff(paths, name).changes)
+            task, document = find(plan, name), explanation_document(explain(paths, name))
+            if task.description:
+                asked = Section("What was asked", [Item("", text=task.description)], name="asked")
+                document.sections.insert(0, asked)
+            return html.served_page(document, tasks - {task.id}, diff(paths, name).changes)
         view = diff(paths, name)
         text = "" if view.changes else "It has no change to show."
         document = Document(view.name, facts=[view.title], text=text)

@@ -6,11 +6,12 @@ from itertools import pairwise
 
 from colony.control import only_run
 from colony.journal.events import Live, TurnStarted, Waited
+from colony.reports.document import Document, Item, Section
 from colony.reports.page_details import page_details
 from colony.reports.report import report
 from colony.reports.status import status, status_document
 from colony.ui import charts
-from colony.ui.html import page
+from colony.ui.html import page, served_page
 from tests.support import nights
 
 
@@ -32,6 +33,8 @@ def test_a_busy_night_has_one_time_axis_and_marks_that_do_not_touch(tmp_path):
 
 def test_a_running_turn_reaches_until_now_and_a_paused_run_says_so(tmp_path):
     night = nights.Night(tmp_path)
+    night.start()
+    night.end("stopped", "A limit was reached.")
     night.now = time.time() - 600
     night.start()
     night.add(TurnStarted(iteration=1, role="implementer", slot=0, agent="a"))
@@ -41,7 +44,8 @@ def test_a_running_turn_reaches_until_now_and_a_paused_run_says_so(tmp_path):
     with only_run(paths):
         view = report(paths)
         assert status_document(status(paths)).title == "Paused"
-    assert "<h1>Paused</h1>" in page(view)
+    assert "<h1>Paused</h1>" in page(view) and "Running" not in page(view)
+    assert "<h2>How run 2 went</h2>" in page(view)
     lanes = charts.timeline(view, charts.time_axis(view)).lanes
     for (bar,) in lanes["worker 1"], lanes["waits"]:
         assert bar.width > 99 and re.search(", 1[01] min so far$", bar.label)
@@ -55,3 +59,14 @@ def test_headlines_have_no_backticks_or_bare_scores_and_a_held_task_is_called_he
     assert not [title for title in re.findall("<h3>.*", text) if re.search(r"`|\(0\.\d", title)]
     assert "in progress" not in text and "1 held" in text and "<em>held</em>" in text
     assert status_document(status(paths)).figures[0].note.startswith("1 held, ")
+
+
+def test_any_text_links_its_tasks_and_output_keeps_its_layout():
+    items = [Item("Fix `parse`", facts=["T-1"], text="Run `codex login --device-auth` for T-1.")]
+    items.append(Item("Refused", text="assert 4 == 3\n  where 4 = total()"))
+    document = Document("", text="It waits for T-1.", sections=[Section("Needs", items)])
+    text = served_page(document, ["T-1"])
+    assert text.count('<a href="/task?name=T-1">T-1</a>') == 3
+    assert "<code>codex login <span>--device-auth</span></code>" in text
+    assert "<h3>Fix `parse`</h3>" in text
+    assert re.findall('<p class="text output">([^<]*)', text) == [items[1].text]

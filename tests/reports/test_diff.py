@@ -117,6 +117,11 @@ def test_what_cannot_be_read_is_named_and_the_rest_is_bounded(tmp_path):
     assert len(whole_page(paths)) < 3 * LIMITS.change
 
 
+def test_a_long_file_that_is_neither_code_nor_a_test_starts_closed(tmp_path):
+    paths = held(tmp_path, {"a.py": "a\n" * 60, "long.txt": "a\n" * 60, "short.txt": "a\n"})
+    assert re.findall(r'data-key="T-001 (\S+)" open', whole_page(paths)) == ["a.py", "short.txt"]
+
+
 def test_secrets_are_masked_and_none_of_the_users_programs_runs(tmp_path, monkeypatch):
     monkeypatch.setenv("SERVICE_TOKEN", token := "t0ken-Of-the-user-123")
     shaped, password = "ghp_" + "a1" * 18, "pa55-Word-in-a-file"
@@ -155,6 +160,7 @@ def test_a_long_night_makes_a_small_page_on_which_every_task_is_found(tmp_path):
     text = page(view, details=page_details(paths, view))
     assert text.count('<details class="change"') == 30
     assert text.count("<code>colony diff ") > 267
+    assert 'href="/tasks?find=done"' in page(report(paths), now=[])
     assert all(f"<b>T-{n:03}</b>" in text for n in range(1, 301))
     assert set(re.findall('href="#([^"]+)', text)) <= set(re.findall('id="([^"]+)', text))
     found = found_tasks(paths, "BLOCKED part 19").sections[0].items

@@ -95,7 +95,7 @@ def test_the_page_is_sent_again_only_after_a_change(site, troubled):
 
     first = site.ask("/")
     assert again(first).status == 304
-    PlanStore(troubled).apply([Create(title="A late idea")], Actor())
+    PlanStore(troubled).apply([Create(title="A late idea", description="Sum <all> rows.")], Actor())
     second = again(first)
     assert "A late idea" in second.text
     with Journal(troubled.state) as journal:
@@ -105,7 +105,11 @@ def test_the_page_is_sent_again_only_after_a_change(site, troubled):
     troubled.plan.write_text("{")
     assert again(second).status == 400
     troubled.plan.write_text(whole)
-    assert "A late idea" in site.ask("/").text
+    troubled.settings.write_text("not = [toml")
+    assert "not valid TOML" in site.ask("/").text
+    troubled.settings.unlink()
+    assert "A late idea" in site.ask("/").text and "TOML" not in site.ask("/").text
+    assert "Sum &lt;all&gt; rows." in site.ask("/task?name=T-009").text
 
 
 def test_the_page_shows_workers_while_the_run_lives(tmp_path):
