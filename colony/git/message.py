@@ -38,14 +38,15 @@ def revise(earlier: Message | None, said: str, *, edited: bool, done: bool) -> M
 
     Turns add to the message until the task is first called done. After that they mostly speak of
     their own repair, so they change it only by giving a new one after "Commit message:". Footers
-    are kept from every turn.
+    are kept from every turn, and the subject until a new body comes with another.
     """
     earlier = earlier or Message(text="")
     prose, footers = split_footers(earlier.text)
     *remarks, last = _NEW_BODY.split(said)
     words, new_footers = split_footers(_FENCED.sub(r"\1", last.strip()))
     if words and (remarks or not prose):
-        prose = words
+        subject = split_subject(said)[0] or split_subject(prose)[0]
+        prose = f"Subject: {subject}\n\n{split_subject(words)[1]}" if subject else words
     elif edited and not earlier.complete and words not in prose:
         prose = f"{prose}\n\n{words}"
     footers += [*split_footers("\n".join(remarks))[1], *new_footers]

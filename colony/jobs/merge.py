@@ -111,8 +111,8 @@ def merge_note(carried: Carried) -> str:
     for path, command in list(carried.generated.items())[:3]:
         tool = f"`{one_line(command)}`" if command else "its generator"
         lines.append(
-            f"{path} is generated. Resolve the rest, restore it from HEAD, run {tool}, and make "
-            "again any upgrade or other change that only this file had."
+            f"Do not merge {path} by hand, since it is generated. Once no other conflict is left, "
+            f"restore it from HEAD and run {tool}. Repeat any upgrade of a package."
         )
     if carried.kept_both:
         lines.append(f"Colony kept both sides' insertions in {join_first(carried.kept_both)}.")

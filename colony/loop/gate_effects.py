@@ -157,7 +157,7 @@ def _accept(plan: Plan, decided: Decided) -> None:
         lifecycle.undo(task)
         return
     lifecycle.end_fan_out(plan, task, change.iteration)
-    task.touched = task.touched or decided.files[:20]
+    task.touched = decided.files[:20] or task.touched
     by_landing = decided.result == "landed"
     done = Done(
         by="landing" if by_landing else "review", commit=decided.commit, iteration=change.iteration

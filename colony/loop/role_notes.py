@@ -25,8 +25,8 @@ MATCHES = 2
 """Pairs for one reviewer."""
 
 REPLAN = """\
-The goal has changed since it was planned. Plan only what is new or different: what has landed \
-stays, and `colony plan summary` lists the unfinished tasks.
+The goal has changed since it was planned, and your worktree's copy may be older. Plan only what \
+is new or different: what has landed stays, and `colony plan summary` lists the unfinished tasks.
 - `create` tasks for what is new, and to change or remove landed behaviour that the goal now \
 contradicts. If nothing is needed, create none.
 - `update ID --desc` an open task that must change, or `update ID --status dropped --reason \
@@ -109,11 +109,19 @@ def _convention(convention: Convention, role: str, task: Task | None) -> str:
 
 def _for_replanning(plan: Plan, diff: str) -> list[str]:
     changes = strip_controls(diff).splitlines()
-    done = [one_line(task.title, 80) for task in reversed(plan.tasks) if task.status == "done"]
+    done, begun = (
+        [
+            f"{task.id} {one_line(task.title, 70)}"
+            for task in plan.tasks[::-1]
+            if task.status == status
+        ]
+        for status in ("done", "in-progress")
+    )
     return [
         REPLAN,
         _listed("What changed in the goal:", changes, DIFF, "Compare the goal with the promises."),
         _listed("Done, the newest first:", done, DONE, "`git log` has them."),
+        _listed("In progress, so not in your worktree but about to land:", begun, DONE, ""),
         _promises(plan) or "The plan lists no promises yet, so add those of the whole goal.",
     ]
 

@@ -49,7 +49,7 @@ def test_a_generator_that_fails_or_does_nothing_leaves_a_conflict(tmp_path, comm
     _, late = rig.gate.submit(parts(rig))
     assert (late.result, late.conflicts) == ("conflict", ["all.txt"])
     note = merge_note(carry(rig.repo, rig.settings, late.change.commit, rig.tip))
-    assert f"all.txt is generated. Resolve the rest, restore it from HEAD, run `{command}`" in note
+    assert "Do not merge all.txt by hand" in note and f"from HEAD and run `{command}`" in note
 
 
 def made_by(rig, command):

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from colony.git.message import commit_message, revise, shorten
+from colony.git.message import commit_message, revise, shorten, split_subject
 
 FIRST = "Parse signs.\n\nBREAKING CHANGE: `parse` now\nreturns an int.\nCloses #12, #13"
 
@@ -35,6 +35,20 @@ def test_a_repair_keeps_the_body_and_adds_its_footers():
         "Closes: #12\nCloses: #13\nFixes: ABC-7\nColony-Task: T-001\n"
     )
     assert trailers(message) == ["Closes: #12", "Closes: #13", "Fixes: ABC-7", "Colony-Task: T-001"]
+
+
+@pytest.mark.parametrize(
+    ("said", "subject"),
+    [
+        ("Mended.\nCommit message:\nNew.", "feat: parse"),
+        ("Subject: feat: parse all\nMended.\nCommit message:\nNew.", "feat: parse all"),
+        ("Mended.\nCommit message:\nSubject: feat: parse all\n\nNew.", "feat: parse all"),
+    ],
+)
+def test_a_new_body_keeps_the_subject_unless_it_comes_with_one(said, subject):
+    first, repair = "Subject: feat: parse\n\nOld.", "Subject: fix: resolve a conflict"
+    text = after((first, True, True), (said, True, True), (repair, True, True))
+    assert split_subject(text) == (subject, "New.")
 
 
 @pytest.mark.parametrize(

@@ -117,6 +117,12 @@ class Convention(Record):
         """Whether a label can be an area. In "Fix: ..." it is not, unless areas have capitals."""
         return bool(name) and (not name.istitle() or any(map(str.istitle, self.scopes)))
 
+    def _offered_types(self) -> list[str]:
+        """Returns the types to list. A short history may lack one for a feature or a fix."""
+        used = {name.lower() for name in self.types}
+        lacking = [kind for kind in ("feat", "fix") if used.isdisjoint(TYPES[kind])]
+        return [*lacking * (not self.only_these_types), *self.types] if used else list(TYPES)
+
     def describe(self) -> str:
         """Returns a line for an agent; an empty one if there is nothing to follow."""
         scope = "" if self.scope == "never" else "(scope)"
@@ -125,7 +131,7 @@ class Convention(Record):
         form = f"{self.emoji and 'GITMOJI '}{self.ticket.format('TICKET')}{label[self.label]}"
         rules = [f"at most {self.subject_limit} characters"] if self.subject_limit else []
         if self.label == "type":
-            rules.append(f"types: {_some(self.types or TYPES, 110)}")
+            rules.append(f"types: {_some(self._offered_types(), 110)}")
             if self.scope == "optional":
                 rules.append("scope optional")
         if self.scopes and self.scope != "never":
