@@ -39,13 +39,14 @@ NO_PROMISES = (
     "their indexes."
 )
 BUGS_ASK = (
-    "Other turns reported these bugs. Try each. If it is real, `create` its task with `--signal "
-    'ID`. If it is not, or has been fixed, say `not-reproduced ID "what you ran and saw"`.'
+    "Other turns reported these bugs. Try each. If it is real, `create` its task with a `--signal "
+    "ID` for each report of it. If it is not, or has been fixed, say `not-reproduced ID "
+    '"what you ran and saw"`.'
 )
 MATCHES_ASK = (
-    "Is each pair one problem in other words? Answer in your batch with `same ID yes` or `same ID "
-    "no`, giving the pair's first id. `colony plan show ID` has a report's whole text. If "
-    "you `create` a task for a reported bug, add `--signal ID`."
+    "Is each pair one problem, which the code still has? Answer in your batch with `same ID yes`, "
+    "which makes its task, or `same ID no`, giving the pair's first id. `colony plan show ID` has "
+    "a report's whole text. If you `create` a task for a reported bug, add `--signal ID`."
 )
 TITLES_ASK = "Write each task's title that way."
 SUBJECT_ASK = (

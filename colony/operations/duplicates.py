@@ -21,7 +21,7 @@ def file_task(plan: Plan, actor: Actor, create: Create) -> tuple[Task, str]:
     task, reply = _file(plan, actor, create)
     for id in bugs:
         mark_reproduced(plan, find_bug(plan, id), task, actor)
-    return task, reply + (f" It stands for {join_first(bugs)}." if bugs else "")
+    return task, reply + (f"\nIt stands for {join_first(bugs)}." if bugs else "")
 
 
 def _reproduced(plan: Plan, actor: Actor, create: Create) -> list[str]:

@@ -16,7 +16,7 @@ from colony.text import bullets_within, one_line, plural
 MEMORY = 400
 """The bytes of lessons in a prompt."""
 LINE = 200
-"""The bytes of one of them."""
+"""The bytes of one of them, unless it is the only one."""
 RECALLED = 10
 _LAST_WORD = re.compile(r"( \S{0,30})?…$")
 HEADINGS = {"pattern": "Patterns", "dead-end": "Dead ends"}
@@ -52,16 +52,18 @@ def recall(plan: Plan, task: Task | None) -> list[Signal]:
 
 def describe(recalled: Iterable[Signal]) -> str:
     """Lists as many of the lessons as a prompt has room for."""
-    return bullets_within(map(_line, recalled), MEMORY)
+    found = list(recalled)
+    room = MEMORY - len("- \n") if len(found) == 1 else LINE
+    return bullets_within((_line(lesson, room) for lesson in found), MEMORY)
 
 
-def _line(lesson: Signal) -> str:
+def _line(lesson: Signal, room: int) -> str:
     """Returns a lesson on one line. A long one ends between words, with the way to the rest."""
     text = f"{lesson.kind}{lesson.path and f' in {lesson.path}'}: {lesson.text}"
-    if not (shown := one_line(text, LINE)).endswith("…"):
+    if not (shown := one_line(text, room)).endswith("…"):
         return shown
     rest = f"… (`colony plan show {lesson.id}`)"
-    return _LAST_WORD.sub("", one_line(text, LINE - len(rest.encode()))) + rest
+    return _LAST_WORD.sub("", one_line(text, room - len(rest.encode()))) + rest
 
 
 def names(lesson: Signal) -> Iterator[str]:

@@ -94,7 +94,7 @@ def test_a_long_lesson_is_cut_between_words_and_says_where_the_rest_is():
     cut, whole = describe([long, short]).split("\n")
     assert re.search(r" (Rounding|happens|everywhere\.)… \(`colony plan show S-000`\)$", cut)
     assert whole == "- pattern: Prices are cents."
-    assert describe([unspaced]).count("価格") > 20
+    assert describe([unspaced]).count("価格") > 50
 
 
 def test_the_other_tasks_show_no_votes_and_dependencies_show_their_files():
