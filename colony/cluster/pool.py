@@ -4,7 +4,6 @@ import hashlib
 import os
 import socket
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
@@ -93,7 +92,8 @@ class ClusterPool:
         self, workers: Workers, source: BundleSource, stopping: Callable[[], bool]
     ) -> None:
         self._workers, self._source, self._stopping = workers, source, stopping
-        self._losses: Counter[str] = Counter()
+        self._losses: dict[str, list[float]] = {}
+        """By job: when it was lost, since it last came to its end."""
 
     def check(self, agents: Sequence[str]) -> None:
         self._workers.open(agents)
@@ -128,19 +128,20 @@ class ClusterPool:
             # One change brought this in. If it ended the run, it would end every later one too.
             return {name: Reading(ran=False, output=refusal.cause) for name in job.sensors}
         while not cancelled():
+            sent = time.monotonic()
             with (
                 self._workers.place(job.slot, False, give_up) as worker,
                 closing(RemoteJob(job, worker, self._source, cancelled)) as remote_job,
             ):
                 end = self._follow(worker, remote_job.measure)
             if isinstance(end, SensorsDone):
-                self._count_losses(f"{job.slot}'s sensor run", lost=False)
+                self._losses.pop(f"{job.slot}'s sensor run", None)
                 return end.readings
             if remote_job.may_have_started and not cancelled():
                 self._workers.notices.append(
                     f"{_describe_loss(worker, end)} The sensors will run again."
                 )
-                self._count_losses(f"{job.slot}'s sensor run", lost=True)
+                self._count_loss(f"{job.slot}'s sensor run", sent)
             time.sleep(RETRY_SECONDS)
         raise Interrupted
 
@@ -155,6 +156,7 @@ class ClusterPool:
             return give_up() or self._workers.has_room_beside(worker)
 
         link.report_activity("waiting for a worker")
+        sent = time.monotonic()
         with (
             self._workers.place(str(job.slot), True, give_up) as worker,
             closing(RemoteJob(job, worker, self._source, link.cancelled)) as remote_job,
@@ -163,10 +165,10 @@ class ClusterPool:
             end = self._follow(worker, partial(remote_job.run_turn, link, partial(move_on, worker)))
         what = f"turn for {job.start.task}" if job.start.task else f"{job.role}'s turn"
         if isinstance(end, TurnDone):
-            self._count_losses(what, lost=False)
+            self._losses.pop(what, None)
             return self._handle_fatal(worker, end.result)
         if remote_job.may_have_started:
-            self._count_losses(what, lost=True)
+            self._count_loss(what, sent)
             return TurnResult(
                 outcome=TurnOutcome(ending="lost", detail=_describe_loss(worker, end))
             )
@@ -204,9 +206,12 @@ class ClusterPool:
             update["ending"] = "lost"
         return result.model_copy(update={"outcome": outcome.model_copy(update=update)})
 
-    def _count_losses(self, what: str, *, lost: bool) -> None:
-        self._losses[what] = self._losses[what] + 1 if lost else 0
-        if self._losses[what] >= MAX_LOSSES:
+    def _count_loss(self, what: str, sent: float) -> None:
+        """Ends the run if a job keeps being lost. Turns that are lost side by side count once."""
+        losses = self._losses.setdefault(what, [])
+        if not losses or losses[-1] <= sent:
+            losses.append(time.monotonic())
+        if len(losses) >= MAX_LOSSES:
             raise ColonyError(
                 f"The {what} was lost {MAX_LOSSES} times in a row.",
                 "Check the workers' logs, memory and network, or raise cluster.lease_seconds.",

@@ -283,6 +283,7 @@ class _Streak:
     proofs: int = 0
     successes: int = 0
     """How many turns its agent had finished when it last failed."""
+    failed_at: float = 0
 
 
 class Outages:
@@ -302,10 +303,12 @@ class Outages:
             return False
         successes = self._successes[turn.agent]
         streak = self._streaks.setdefault(key, _Streak(successes=successes))
+        if turn.at - turn.seconds < streak.failed_at:  # Turns side by side have met one outage.
+            return False
         proof = turn.ending == "outage" and not turn.edited and successes > streak.successes
         streak.failures += 1
         streak.proofs += proof
-        streak.successes = successes
+        streak.successes, streak.failed_at = successes, turn.at
         return proof and streak.proofs >= PROOFS
 
     def should_skip(self, agent: str, role: str, task: str | None) -> bool:

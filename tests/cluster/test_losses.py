@@ -1,6 +1,7 @@
 """Workers and schedulers that come, go and fail, on loopback."""
 
 import shutil
+import time
 
 import pytest
 
@@ -127,6 +128,16 @@ def test_a_worker_whose_agent_stops_working_gets_no_turns(colony, dask):
     validations = [turn.ending for turn in colony.events(TurnEnded) if turn.role == "validator"]
     assert validations == ["lost", "finished"]
     assert len(noted(colony, "No turns at")) == 1 and not noted(colony, "Not using the worker")
+
+
+def test_a_tasks_turns_that_are_lost_side_by_side_count_as_one_loss():
+    pool, sent = ClusterPool(None, None, None), time.monotonic()
+    for _ in range(8):
+        pool._count_loss("turn for T-001", sent)
+    for _ in range(3):
+        pool._count_loss("turn for T-001", time.monotonic())
+    with pytest.raises(ColonyError, match="lost 5 times in a row"):
+        pool._count_loss("turn for T-001", time.monotonic())
 
 
 def test_a_refused_worker_is_tried_again_before_it_is_set_aside():

@@ -154,6 +154,15 @@ def test_work_is_blamed_for_an_outage_only_if_other_work_keeps_succeeding():
     assert blamed == [False, False, True, True]
 
 
+def test_an_outage_that_ends_a_tasks_turns_side_by_side_counts_once():
+    outages = Outages()
+    for at in range(100, 105):
+        down = turn("outage").model_copy(update={"task": "T-001", "at": at, "seconds": 60})
+        assert not outages.is_task_specific_outage(down)
+        assert not outages.should_skip("claude", "implementer", "T-001")
+        outages.is_task_specific_outage(turn())
+
+
 def test_a_failed_task_escalates():
     roles = {"implementer": {"model": "small", "effort": "low"}}
     fresh, failed = Task(id="T-001", title="a"), Task(id="T-002", title="b", attempts=1)
