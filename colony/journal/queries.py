@@ -178,19 +178,36 @@ def last_validation(journal: Journal, run: int) -> TurnEnded | None:
 
 
 def count_attempts(journal: Journal, landing: Decided) -> int:
-    """How many turns a landing took its authors, without those lost to a limit or an outage."""
+    """How many turns a landing took its authors, without those lost to a limit or an outage.
+
+    The approaches of a fan-out count as one.
+    """
     where, values = _leading_to(landing)
-    counted = f"{_field('role')} = ? AND {_field('ending')} NOT IN {UNCOUNTED}"
-    return _count(
-        journal, f"{where} AND +kind = 'TurnEnded' AND {counted}", *values, landing.change.role
+    rows = journal.query(
+        f"""SELECT iteration, kind, {_field("approach")}, {_field("ending")} FROM events
+        WHERE {where} AND +kind IN ('TurnStarted', 'TurnEnded') AND {_field("role")} = ?
+        ORDER BY seq""",
+        (*values, landing.change.role),
     )
+    first, began_with, counted = 0, {}, []
+    for iteration, kind, approach, ending in rows:
+        if approach:
+            first = began_with[iteration] = iteration if approach == 1 else first
+        elif kind == TurnEnded.KIND and ending not in UNCOUNTED:
+            counted.append(began_with.get(iteration))
+    return counted.count(None) + len(set(counted) - {None})
 
 
 def _leading_to(landing: Decided) -> tuple[str, tuple[object, ...]]:
-    """SQL and values for the earlier events of a landing's task, or of its turn if it has none."""
+    """SQL and values for the earlier events of a landing's task, or of its turn if it has none.
+
+    With them go the ends of the approaches that the landing stopped.
+    """
     change = landing.change
     column, value = ("task", change.task) if change.task else ("iteration", change.iteration)
-    return f"{column} = ? AND seq < ?", (value, landing.seq)
+    beside = f"""SELECT iteration FROM events
+        WHERE {column} = ? AND seq < ? AND +kind = 'TurnStarted' AND {_field("approach")}"""
+    return f"{column} = ? AND (seq < ? OR +iteration IN ({beside}))", (value, landing.seq) * 2
 
 
 # Spend
@@ -335,10 +352,13 @@ def count_landings_since(journal: Journal, turn: TurnEnded, run: int) -> int:
 
 
 def second_opinion(journal: Journal, held: Decided) -> PersonDecided | TurnEnded | Judged | None:
-    """The approval or refusal, by a person or a reviewer, that settled a held change."""
+    """The approval or refusal, by a person or a reviewer, that settled a held change.
+
+    It has none if the task is held again first: the opinion is then of that change.
+    """
     rows = journal.query(
         f"""SELECT seq, kind FROM events WHERE task = ? AND seq > ? AND (
-            +kind IN ('Decided', 'Judged')
+            +kind = 'Judged' OR +kind = 'Decided' AND {_field("result")} = 'held'
             OR +kind = 'PersonDecided' AND {_field("action")} IN ('approve', 'reject')
             OR +kind = 'TurnEnded' AND {_FINISHED_REVIEW} AND {_field("verdict")} IS NOT NULL
         ) ORDER BY seq LIMIT 1""",

@@ -47,6 +47,8 @@ def end_approach(
         plan.queue.remove(approach.change)
         queued.remove(approach.change)
         approach.result = "held" if approach.change.held else "submitted"
+    if approach.result == "held":  # Of several, the last goes on: its holds are the most recent.
+        task.approaches.sort(key=lambda each: each is not approach)
     if queued:
         return None
     best = min(task.approaches, key=_rank)
@@ -64,5 +66,6 @@ def end_approach(
     return failed
 
 
-def _rank(approach: Approach) -> int:
-    return get_args(ApproachResult).index(approach.result)
+def _rank(approach: Approach) -> tuple[int, bool]:
+    """The furthest comes first, and among equals one that has changed anything."""
+    return get_args(ApproachResult).index(approach.result), approach.task.work is None

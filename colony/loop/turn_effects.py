@@ -170,7 +170,9 @@ def _approach_result(own: Task, end: TurnEnded) -> ApproachResult:
     """How far an approach has got whose turn has neither failed nor submitted a change."""
     if own.blocked and own.blocked.cause == "question":
         return "asked"
-    return "unfinished" if end.edited or end.ending == "finished" else "nothing"
+    # One that has only undone the earlier work, to begin anew, has got nowhere yet.
+    has_work = end.edited and (end.files or own.left_out)
+    return "unfinished" if has_work or end.ending == "finished" else "nothing"
 
 
 def _fail(plan: Plan, attempt: AttemptOutcome | None, limits: Limits) -> AttemptOutcome | None:

@@ -71,6 +71,9 @@ def explain(paths: ProjectPaths, name: str, limit: int | None = LIMIT) -> Explan
         live = (journal.load("live", Live) or Live()) if running_build(paths) else None
         build = [] if live else [build_command(main_run(paths, journal))]
     passes = [event for event in events if isinstance(event, Decided)]
+    # After a fan-out, the change that the task goes on from need not be the last one decided.
+    queued = [change.commit for change in plan.queue if change.task == task.id]
+    passes.sort(key=lambda one: one.change.commit in (queued or [task.work or ""]))
     last = passes[-1] if passes else None
     task_state = _task_state(plan, task, passes, build)
     if live and task.status == "open" and (wait := _wait(live, task, plan)):

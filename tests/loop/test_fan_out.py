@@ -4,7 +4,9 @@ import pytest
 
 from colony.errors import ColonyError
 from colony.git.refs import attempt_ref
+from colony.journal import queries
 from colony.journal.events import Decided, TurnEnded, TurnStarted
+from colony.journal.store import Journal
 from colony.loop.agent_picker import AgentPicker, Choice
 from colony.loop.gate_effects import apply_decision
 from colony.loop.prompts import Prompts
@@ -16,6 +18,7 @@ from colony.plan.lifecycle import inconsistent, release_stale_claims
 from colony.plan.models import SELF, Actor, Hold, Plan, Subtask, Task
 from colony.project.goal import Goal
 from colony.project.options import Options
+from colony.reports.explain import explain
 from colony.settings import Escalation, Limits, Settings
 from tests.support.clis import cli_environment
 from tests.support.colonies import until
@@ -43,11 +46,11 @@ class FanOut:
     def call(self, iteration, operation):
         return operation.apply(self.plan, Actor(iteration=iteration, role="implementer"))
 
-    def end(self, iteration, ending="finished", *, edited=True, status="done"):
+    def end(self, iteration, ending="finished", *, edited=True, status="done", files=("a.py",)):
         if ending == "finished":
             self.call(iteration, commands.Update(id="T-001", status=status, reason="Which?"))
         who = {"iteration": iteration, "role": "implementer", "task": "T-001", "agent": "a"}
-        work = {"commit": f"work-{iteration}", "files": ["a.py"], "edited": edited}
+        work = {"commit": f"work-{iteration}", "files": list(files), "edited": edited}
         self._note(end_turn(self.plan, TurnEnded(**who, **work, slot=0, ending=ending), Limits()))
 
     def decide(self, result):
@@ -61,6 +64,11 @@ class FanOut:
     def play(self, iteration, what):
         if what in ("crashed", "outage", "interrupted"):
             self.end(iteration, what, edited=what == "interrupted")
+        elif what == "undone":
+            self.end(iteration, "interrupted", files=())
+        elif what == "no-change":
+            self.end(iteration, files=())
+            self.decide("held")
         elif what in ("open", "blocked"):
             self.end(iteration, status=what)
         else:
@@ -103,6 +111,9 @@ def test_one_approach_lands_whatever_became_of_another_and_the_last_is_shut_out(
         ("outage refused outage", 2, "open", True, [1, 2, 3]),
         ("outage outage outage", 1, "open", False, [1, 2, 3]),
         ("refused interrupted outage", 2, "open", False, [0]),
+        ("outage undone outage", 1, "open", False, [1, 2, 3]),
+        ("held held refused", 2, "in-progress", False, ["reviewer"]),
+        ("held no-change refused", 1, "in-progress", False, ["reviewer"]),
         ("refused held open", 2, "in-progress", False, ["reviewer"]),
         ("held refused conflict", 3, "open", False, [0]),
         ("held returned refused", 2, "open", False, [0]),
@@ -205,6 +216,32 @@ def test_the_first_approach_to_pass_lands_and_the_others_stop_with_their_work_ke
     assert (colony.landed(), colony.task("T-001").attempts) == (["T-001"], 1)
     assert "slow.txt" not in colony.files() and colony.read("greeting.txt") == "hello"
     assert colony.git("show", f"{attempt_ref(colony.plan(), 2)}:slow.txt") == "slow"
+    with Journal(colony.paths.state) as journal:
+        landing = journal.latest(Decided)
+        assert queries.count_attempts(journal, landing) == 2
+        assert [role.turns for role in queries.usage_of_landing(journal, landing)] == [4]
+
+
+@pytest.mark.slow
+def test_the_reports_follow_the_approach_that_goes_on_and_not_the_last_one_decided(colony):
+    colony.tasks("hard")
+    colony.configure("[escalation]\nfan_out = 2")
+    colony.agent("""
+        case $COLONY_ITERATION in
+          1) exit 1 ;;
+          2) finish; exit ;;
+          3) await held; echo easier > goal.md; finish; exit ;;
+        esac
+    """)
+    run = colony.start("3", "--workers", "2")
+    until(lambda: colony.events(Decided))
+    colony.release("held")
+    assert run.wait(120) == 3
+
+    assert [each.result for each in colony.events(Decided)] == ["held", "refused"]
+    assert "colony log 2" in explain(colony.paths, "T-001").commands
+    colony.run("reject", "T-001")
+    assert "Iteration 2: refused" in colony.run("log", "2")
 
 
 @pytest.mark.slow
