@@ -206,5 +206,8 @@ def test_the_gate_and_a_person_keep_each_task_s_record_whole(store, seed, fan_ou
             by_person = isinstance(result, commands.Update) or (
                 dropping and new.status == "dropped"
             )
-            if old.done and new.id != failed and not by_person:
+            undoing = [task.id for task in plan.tasks[len(before.tasks) :] if "Undo:" in task.title]
+            if undoing and new.depends_on == [*old.depends_on, *undoing]:
+                assert not new.done, "a person's revert that needs an agent is done again after it"
+            elif old.done and new.id != failed and not by_person:
                 assert new.done, "only a revert that lands, or a person, undoes a task"
