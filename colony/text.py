@@ -36,11 +36,11 @@ def one_line(text: str, limit: int = 200) -> str:
     return clip(" ".join(strip_controls(text).split()), limit)
 
 
-def bullets_within(texts: Iterable[str], budget: int) -> str:
-    """Lists the first texts that fit in `budget` bytes, each on one line."""
+def bullets_within(texts: Iterable[str], budget: int, each: int = 200) -> str:
+    """Lists the first texts that fit in `budget` bytes, on a line of up to `each` bytes apiece."""
     kept = []
     for text in texts:
-        item = f"- {one_line(text)}"
+        item = f"- {one_line(text, each)}"
         if (budget := budget - len(item.encode()) - 1) < 0:
             break
         kept.append(item)

@@ -16,6 +16,7 @@ from colony.plan.models import FINISHED, Change, ChangeKind, Plan, Task, TaskKin
 from colony.plan.ranking import blocks_completion, paused, rank_tier, ready, shelved
 from colony.plan.roles import Role, rules
 from colony.plan.tasks import find
+from colony.plan.votes import tally
 from colony.project.options import Options
 from colony.settings import Escalation
 from colony.text import join_first, plural
@@ -331,7 +332,7 @@ def _workable(plan: Plan, facts: SchedulerInput, tasks: list[Task]) -> list[Task
         for task in tasks
         if not task.housekeeping
         or task.id in needed
-        or (spare and not task.attempts)
+        or (spare and not task.attempts and tally(task).net >= 0)
         or any(vote.role == "person" for vote in task.votes)
     ]
 

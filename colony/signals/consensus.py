@@ -55,7 +55,7 @@ def reconsider(plan: Plan) -> None:
 def make_task(plan: Plan, signal: Signal, actor: Actor) -> Task:
     """Adds a task that quotes the signal's sources, with no checks, and links the two."""
     cited = [f"- {quote}" for quote in quotes(signal)]
-    advice = "Check that it is so before you change anything."
+    advice = "Check that it is so. If it is not, change nothing, and mark the task done."
     task = add_task(
         plan,
         actor,

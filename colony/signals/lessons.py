@@ -54,7 +54,7 @@ def describe(recalled: Iterable[Signal]) -> str:
     """Lists as many of the lessons as a prompt has room for."""
     found = list(recalled)
     room = MEMORY - len("- \n") if len(found) == 1 else LINE
-    return bullets_within((_line(lesson, room) for lesson in found), MEMORY)
+    return bullets_within((_line(lesson, room) for lesson in found), MEMORY, room)
 
 
 def _line(lesson: Signal, room: int) -> str:

@@ -125,6 +125,13 @@ def test_housekeeping_that_fails_does_not_hold_up_completion():
     assert [entry.task_worked for entry in plan.metadata.iteration_log] == ["T-002", "T-001", None]
 
 
+def test_housekeeping_that_an_agent_has_voted_against_gets_no_spare_turn():
+    against = Vote(iteration=1, role="reviewer", value=-1, reason="Done already")
+    plan = plan_of({"kind": "docs", "votes": [against]}, {"kind": "docs"})
+    assert Simulation(plan, Options(review_every=0), World()).run().outcome == "complete"
+    assert [entry.task_worked for entry in plan.metadata.iteration_log] == ["T-002", None]
+
+
 class Luck(World):
     def __init__(self, seed, workers, fan_out):
         self.fan_out = fan_out
