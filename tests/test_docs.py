@@ -22,6 +22,11 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), flags=re.DOTALL)
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), flags=re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
 def test_what_is_generated_is_current():
     for path, text in runpy.run_path(str(ROOT / "docs/generate.py"))["pages"]():
         assert path.read_text() == text, "Run `python docs/generate.py`."
@@ -35,7 +40,8 @@ def test_the_readmes_commands_take_a_goal_to_a_report(tmp_path):
     files["test_double.py"] = f"from double import double{TEST}"
     with Model(builder(files, "python -m pytest -q")) as model:
         env = cli_environment(tmp_path / "home", model.url)
-        for line in blocks(ROOT / "README.md", "sh")[1].splitlines():
+        _, first_screen, building, *_ = blocks(ROOT / "README.md", "sh")
+        for line in (building + first_screen).splitlines():
             program, *arguments = shlex.split(line, comments=True)
             assert program == "colony"
             output = colony.run(*arguments, env=env)
@@ -47,8 +53,9 @@ def test_the_readmes_commands_take_a_goal_to_a_report(tmp_path):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere_and_example_settings_load(page, tmp_path):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", prose):
+        target = page.parent / name if name else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), f"{name}#{anchor}"
     for block in blocks(page, "toml"):
         if "mcp_servers" not in block:  # Codex's settings, not ours
             (tmp_path / "colony.toml").write_text(block)
