@@ -177,25 +177,15 @@ def last_validation(journal: Journal, run: int) -> TurnEnded | None:
     return TurnEnded.model_validate_json(rows[0][0]) if rows else None
 
 
-def count_attempts(journal: Journal, landing: Decided) -> int:
-    """How many turns a landing took its authors, without those lost to a limit or an outage.
-
-    The approaches of a fan-out count as one.
-    """
+def count_author_turns(journal: Journal, landing: Decided) -> int:
+    """Counts the turns that a landing's authors took, except those that a limit or a stop ended."""
     where, values = _leading_to(landing)
     rows = journal.query(
-        f"""SELECT iteration, kind, {_field("approach")}, {_field("ending")} FROM events
-        WHERE {where} AND +kind IN ('TurnStarted', 'TurnEnded') AND {_field("role")} = ?
-        ORDER BY seq""",
+        f"""SELECT {_field("ending")} FROM events
+        WHERE {where} AND +kind = 'TurnEnded' AND {_field("role")} = ?""",
         (*values, landing.change.role),
     )
-    first, began_with, counted = 0, {}, []
-    for iteration, kind, approach, ending in rows:
-        if approach:
-            first = began_with[iteration] = iteration if approach == 1 else first
-        elif kind == TurnEnded.KIND and ending not in UNCOUNTED:
-            counted.append(began_with.get(iteration))
-    return counted.count(None) + len(set(counted) - {None})
+    return sum(ending not in UNCOUNTED for (ending,) in rows)
 
 
 def _leading_to(landing: Decided) -> tuple[str, tuple[object, ...]]:

@@ -33,7 +33,7 @@ class LandingView(View):
     noticing: Noticing | None = None
     sensor_changes: list[str]
     attempts: int
-    """The turns that it took its authors, in any run, but none lost to a limit or an outage."""
+    """Its authors' turns in any run, follow-ups included, except those that were cut short."""
     spend: spend.Spend
     """Of those turns and their reviews."""
     reverted: bool
@@ -175,7 +175,7 @@ class GateDecisions:
             tests_added=event.tests_added,
             noticing=change.noticing,
             sensor_changes=sensor_changes(event.before, event.after),
-            attempts=max(queries.count_attempts(self._journal, event), 1),
+            attempts=max(queries.count_author_turns(self._journal, event), 1),
             spend=spend.of_landing(self._journal, event),
             reverted=event.commit in self._undone,
             removed_by_hand=event.commit in self._removed,
@@ -226,7 +226,7 @@ def _landing_item(one: LandingView) -> Item:
         f"{plural(one.tests_added, 'test')} added",
         *noticing_facts(one.noticing),
         *one.sensor_changes,
-        plural(one.attempts, "attempt"),
+        f"written in {plural(one.attempts, 'turn')}",
         one.spend.text,
     ]
     title = phrases.named(one.task, one.title)

@@ -218,7 +218,7 @@ def test_the_first_approach_to_pass_lands_and_the_others_stop_with_their_work_ke
     assert colony.git("show", f"{attempt_ref(colony.plan(), 2)}:slow.txt") == "slow"
     with Journal(colony.paths.state) as journal:
         landing = journal.latest(Decided)
-        assert queries.count_attempts(journal, landing) == 2
+        assert queries.count_author_turns(journal, landing) == 3
         assert [role.turns for role in queries.usage_of_landing(journal, landing)] == [4]
 
 
