@@ -204,8 +204,8 @@ def sensor_changes(before: list[SensorState], after: list[SensorState]) -> list[
     return changes
 
 
-def landings_section(landings: Page[LandingView], how: str) -> Section:
-    items = [_landing_item(landing) for landing in landings.items]
+def landings_section(landings: Page[LandingView], how: str, *, counts_tests: bool) -> Section:
+    items = [_landing_item(landing, counts_tests) for landing in landings.items]
     title = f"What landed ({landings.total:,})"
     return Section(title, items, more=phrases.more(landings, how), name="landed")
 
@@ -217,13 +217,18 @@ def landing_label(one: LandingView) -> tuple[str, Tone]:
     return short(one.rewritten_as or one.commit), "good"
 
 
-def _landing_item(one: LandingView) -> Item:
+def tests_added_facts(added: int, counts_tests: bool) -> list[str]:
+    """Returns a phrase such as "3 tests added"; nothing for none, unless a sensor counts tests."""
+    return [f"{plural(added, 'test')} added"] if added or counts_tests else []
+
+
+def _landing_item(one: LandingView, counts_tests: bool) -> Item:
     moved = one.reverted or one.removed_by_hand or one.rewritten_as
     facts = [
         *([f"landed as {short(one.commit)}"] if moved else []),
         *([] if one.task else [f"by the {one.role}"]),
         f"+{one.added:,} -{one.removed:,} in {plural(one.files, 'file')}",
-        f"{plural(one.tests_added, 'test')} added",
+        *tests_added_facts(one.tests_added, counts_tests),
         *noticing_facts(one.noticing),
         *one.sensor_changes,
         f"written in {plural(one.attempts, 'turn')}",

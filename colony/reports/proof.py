@@ -68,6 +68,11 @@ class ProofView(View):
     trust: Proved | None = None
     """Where each sensor came from, how it was proven, and what none of them checks."""
 
+    @property
+    def counts_tests(self) -> bool:
+        """Whether any sensor lists its tests, without which "0 tests added" would be a guess."""
+        return any(sensor.kind == "junit" for sensor in self.sensors)
+
 
 def proof(
     unread: list[Unread],

@@ -38,6 +38,7 @@ from colony.reports.landings import (
     landings_section,
     other_commits,
     other_commits_section,
+    tests_added_facts,
 )
 from colony.reports.needs import (
     Need,
@@ -253,7 +254,7 @@ def report_document(view: Report, whole: bool = False) -> Document:
         events_section("Approved or reverted since the run", since),
         proof_section(view.proof, whole) if view.run else Section(""),
         doubts_section(view.proof),
-        landings_section(view.landings, how),
+        landings_section(view.landings, how, counts_tests=view.proof.counts_tests),
         other_commits_section(view.other_commits),
         approvals_section(view.approvals, how, view.approvals.total if whole else LIMIT, whole),
         events_section("Regressions and reverts", view.reverts),
@@ -298,9 +299,8 @@ def _show_all(view: Report) -> str:
 def _with_heading(view: Report, sections: list[Section]) -> Document:
     """A document of these sections, under the headline and the figures."""
     run, totals = view.run, view.totals
-    size = (
-        f"+{totals.added:,} -{totals.removed:,} lines, {plural(totals.tests_added, 'test')} added"
-    )
+    tests = tests_added_facts(totals.tests_added, view.proof.counts_tests)
+    size = ", ".join([f"+{totals.added:,} -{totals.removed:,} lines", *tests])
     lost = [f"{totals.reverted:,} of them reverted"] if totals.reverted else []
     lost += [f"{totals.removed_by_hand:,} removed by hand"] if totals.removed_by_hand else []
     cost = spend_figure(view.spend)

@@ -4,7 +4,7 @@ import pytest
 
 from colony.errors import ColonyError
 from colony.plan.models import Hold, Verdict
-from colony.reports.report import report, report_document
+from colony.reports.report import closing_document, report, report_document
 from colony.reports.status import status
 from colony.ui import markdown, terminal
 from colony.ui.html import page
@@ -24,6 +24,18 @@ def test_a_calm_night(calm):
     assert "+104 -6 in 2 files · 3 tests added · tests: 40 → 43 passed · written in 1 turn" in shown
     assert "could not check statements in currencies other than euros." in shown
     assert "colony build" not in shown
+
+
+@pytest.mark.parametrize("counted", [True, False])
+def test_no_tests_added_is_said_only_where_a_sensor_counts_tests(night, counted):
+    sensors = [sensor for sensor in night.sensors() if counted or sensor.kind != "junit"]
+    night.sensors = lambda: sensors
+    task = night.task("Parse")
+    night.turn("implementer", task)
+    night.land(task, tests=0)
+    view = report(night.save())
+    for document, places in ((closing_document(view), 1), (report_document(view), 2)):
+        assert drawn(TerminalDocument(document)).count("0 tests added") == places * counted
 
 
 def test_a_troubled_night(troubled):
