@@ -54,6 +54,8 @@ class Explanation(TaskState):
     title: str
     steps: list[Step]
     """Of its last pass through the gate."""
+    steps_of_revert: bool = False
+    """That pass, and `sensor_changes`, are those of its revert."""
     sensor_changes: list[str]
     history: Page[EventText]
     comments: Page[Comment]
@@ -102,6 +104,7 @@ def explain(paths: ProjectPaths, name: str, limit: int | None = LIMIT) -> Explan
         task=task.id,
         title=task.title,
         steps=last.steps if last else [],
+        steps_of_revert=last is not None and last.change.kind == ChangeKind.REVERT,
         sensor_changes=sensor_changes(last.before, last.after) if last else [],
         history=Page[EventText](items=describe_events(newest(events, limit)), total=len(events)),
         comments=Page[Comment](items=list(newest(task.comments, limit)), total=len(task.comments)),
@@ -240,10 +243,12 @@ def explanation_document(view: Explanation, whole: bool = False) -> Document:
         for one in view.history.items
     ]
     comments = [Item(who(one), text=phrases.cut(one.message, whole)) for one in view.comments.items]
+    whose = "Its revert's" if view.steps_of_revert else "Its last"
+    sensors = "Sensors, before and after the revert" if view.steps_of_revert else "Sensors"
     sections = [
         Section("What the change gives up", [Item("", quotes=quotes)] if quotes else []),
-        Section("Its last pass through the gate", step_items(view.steps)),
-        Section("Sensors", text="\n".join(view.sensor_changes)),
+        Section(f"{whose} pass through the gate", step_items(view.steps)),
+        Section(sensors, text="\n".join(view.sensor_changes)),
         Section("History", event_items(history, whole), more=phrases.more(view.history, how)),
         Section("Comments", comments, more=phrases.more(view.comments, how)),
         Section("Next", commands=view.commands),

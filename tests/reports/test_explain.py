@@ -17,6 +17,8 @@ from tests.support.screens import drawn
         ("T-001", "landed", "assert 10.01 == 10.0", "colony revert T-001"),
         ("T-002", "landed", "approved by the reviewer of iteration 4: The goal", "colony log 3"),
         ("T-003", "reverted", "not on its parent +0.90", "colony build"),
+        ("T-003", "reverted", "Its revert's pass through the gate", "colony build"),
+        ("T-001", "landed", "Its last pass through the gate", "colony revert T-001"),
         ("T-004", "blocked", "Iteration 8 (implementer, T-004) crashed", "colony retry T-004"),
         ("T-005", "blocked", "or on pay day?", "colony plan comment T-005 'your answer'"),
         ("T-006", "held", "test gone: tests/test_export.py::test_empty", "colony reject T-006"),
