@@ -177,6 +177,18 @@ def last_validation(journal: Journal, run: int) -> TurnEnded | None:
     return TurnEnded.model_validate_json(rows[0][0]) if rows else None
 
 
+def has_landed_since_goal_passed(journal: Journal) -> bool:
+    """Returns whether a change landed after a validator last passed the goal, its own apart."""
+    rows = journal.query(
+        f"""SELECT body FROM events WHERE kind = 'TurnEnded' AND {_field("role")} = 'validator'
+        AND {_field("ending")} = 'finished' AND {_field("verdict.passed")}
+        ORDER BY seq DESC LIMIT 1"""
+    )
+    if not rows:
+        return False
+    return count_landings_since(journal, TurnEnded.model_validate_json(rows[0][0]), journal.run) > 0
+
+
 def count_author_turns(journal: Journal, landing: Decided) -> int:
     """Counts the turns that a landing's authors took, except those that a limit or a stop ended."""
     where, values = _leading_to(landing)

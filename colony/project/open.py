@@ -16,6 +16,7 @@ from colony.git.branch import Branch
 from colony.git.refs import tip_ref
 from colony.git.repo import Repo
 from colony.jobs.context import JobContext
+from colony.journal import queries
 from colony.journal.events import Outcome
 from colony.journal.store import Journal
 from colony.paths import FOLDER, SETTINGS, ProjectPaths, last_good
@@ -41,7 +42,7 @@ from colony.project.branches import (
     require_free,
 )
 from colony.project.checkouts import choose_checkout
-from colony.project.goal import check_new, choose_goal, read_goal
+from colony.project.goal import Goal, check_new, choose_goal, read_goal
 from colony.project.moved import check_not_moved, mark_owner
 from colony.project.next_goal import GoalIs, another_goal_text, carry_over, judge_goal, unfinished
 from colony.project.options import Options
@@ -399,10 +400,9 @@ def _follow_branch(project: Project, options: Options) -> None:
 def _after_merge(project: Project, options: Options, branch: Standing) -> None:
     """Ends at a goal that is met and merged, or has the rest of its work start from the base."""
     paths, repo, plan = project.paths, project.repo, project.store.read()
-    name, goal, cadence = plan.branch_name, saved_goal(paths), plan.cadence
+    name, goal = plan.branch_name, saved_goal(paths)
     assert branch.base_commit
-    met = goal and cadence.validated_tip and cadence.validated_goal == goal.digest
-    if met and not unfinished(plan) and options.scope == "build" and not options.evolve:
+    if options.scope == "build" and not options.evolve and goal and _is_met(paths, plan, goal):
         text = (
             f"The goal is met, and {branch.base} has all the work of {name}. Nothing was spent.\n"
             f"Write the next goal in {plan.goal_file}, and run `colony build`."
@@ -420,6 +420,15 @@ def _after_merge(project: Project, options: Options, branch: Standing) -> None:
         project.notes.append(
             f"{name} has been merged, so work goes on from {branch.base}, on {names.branch}."
         )
+
+
+def _is_met(paths: ProjectPaths, plan: Plan, goal: Goal) -> bool:
+    """Returns whether a validator passed this goal, no task is left, and none has landed since."""
+    cadence = plan.cadence
+    if not cadence.validated_tip or cadence.validated_goal != goal.digest or unfinished(plan):
+        return False
+    with Journal(paths.state) as journal:
+        return not queries.has_landed_since_goal_passed(journal)
 
 
 def _kept_goal(paths: ProjectPaths, earlier: Plan) -> str | None:

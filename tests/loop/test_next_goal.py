@@ -148,6 +148,17 @@ def test_a_revert_after_a_squash_reaches_the_base_by_the_offered_command(built, 
     assert [name for name in built.files("main") if name.startswith("T-")] == ["T-001.txt"]
 
 
+@pytest.mark.slow
+def test_a_merged_goal_is_not_called_met_until_its_last_landing_is_validated(built):
+    built.run("revert", "T-002", "--drop")
+    merge(built.path, BRANCH, "squash")
+    validations = built.turns().count("validator")
+
+    assert "The goal is met" not in built.build()
+    assert built.turns().count("validator") == validations + 1
+    assert "The goal is met" in refused("complete")
+
+
 def test_a_new_goal_beside_unmerged_or_unfinished_work_is_asked_about(built):
     write(built.path, NEXT)
     before = built.paths.plan.read_bytes()
