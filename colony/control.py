@@ -11,6 +11,7 @@ from colony.errors import ColonyError
 from colony.paths import ProjectPaths
 
 Request = Literal["pause", "stop", "stop-now", "sync"]
+_ACCEPTS_SYNC = "accepts-sync"
 
 
 @contextmanager
@@ -38,8 +39,8 @@ def only_run(paths: ProjectPaths) -> Iterator[None]:
         with suppress(OSError):  # `colony clean` must work on a full disk
             os.write(lock.fileno(), name.encode())
         paths.state.mkdir(mode=0o700, exist_ok=True)
-        for stale in paths.state.glob("asked-*"):
-            stale.unlink()
+        for stale in (*paths.state.glob("asked-*"), paths.state / _ACCEPTS_SYNC):
+            stale.unlink(missing_ok=True)
         yield
 
 
@@ -61,6 +62,21 @@ def ask(paths: ProjectPaths, request: Request) -> None:
     if running_build(paths) is None:
         raise ColonyError("No build is running here.", "Start one with `colony build`.")
     (paths.state / f"asked-{request}").touch()
+
+
+def accept_sync(paths: ProjectPaths, accepted: bool) -> None:
+    """Records whether the process that has the run lock will act on a request to sync."""
+    with suppress(OSError):  # Without the file, `colony sync` refuses, which is safe.
+        if accepted:
+            (paths.state / _ACCEPTS_SYNC).touch()
+        else:
+            (paths.state / _ACCEPTS_SYNC).unlink()
+
+
+def accepts_sync(paths: ProjectPaths) -> bool:
+    """Returns whether the process that has the run lock is a build that is not stopping."""
+    stopping = asked(paths, "stop") or asked(paths, "stop-now")
+    return (paths.state / _ACCEPTS_SYNC).exists() and not stopping
 
 
 def resume(paths: ProjectPaths) -> None:

@@ -32,7 +32,12 @@ def sync(
     paths = ProjectPaths.find()
     if PlanStore(paths).read().id is None:
         raise ColonyError("No run has made a branch yet.", "Run `colony build`.")
-    if control.running_build(paths) and not (revision or base):
+    if (runner := control.running_build(paths)) and not (revision or base):
+        if not control.accepts_sync(paths):
+            raise ColonyError(
+                f"Colony is running on this plan ({runner}), and cannot take a merge now.",
+                "Run `colony sync` again once that has ended; `colony status` shows it.",
+            )
         control.ask(paths, "sync")
         echo("A build is running, and will merge the base branch as soon as its gate is free.")
         return

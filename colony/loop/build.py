@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 
+from colony import control
 from colony.errors import ColonyError
 from colony.gate.gate import Gate
 from colony.gate.noticing import awaits_check
@@ -316,9 +317,11 @@ def _begin_run(
 
 def _work(project: Project, loop: Coordinator) -> RunResult:
     """Runs the loop. However it ends, every job ends with it and its work is saved."""
+    control.accept_sync(project.paths, loop.options.scope == "build")
     try:
         return _result_of(loop.work, project, loop.options, loop.stop)
     finally:
+        control.accept_sync(project.paths, False)
         loop.stop.now(loop.stop.interrupted)
         while loop.mailbox.jobs:
             with suppress(Interrupted, *EXPECTED):
@@ -326,6 +329,9 @@ def _work(project: Project, loop: Coordinator) -> RunResult:
         with suppress(*EXPECTED):  # what cannot be saved now, the next run saves
             end_lost_turns(project, loop.options, loop.journal)
             loop.live.note_warnings()
+            if loop.stop.take_sync_request():
+                text = "The run ended before it could merge the base. Run `colony sync` again."
+                loop.journal.add(Noted(text=text, warning=True))
 
 
 def _result_of(

@@ -84,6 +84,8 @@ class StopFlags:
             self.now(self._stopped)
         elif control.asked(self._paths, "stop"):
             self.soon(self._stopped)
+        if self.reason:
+            control.accept_sync(self._paths, False)
 
     @contextmanager
     def on_signals(self) -> Iterator[None]:

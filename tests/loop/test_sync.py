@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from colony import control
 from colony.journal.events import Noted
 from tests.support.colonies import BRANCH, until
 from tests.support.merges import merge
@@ -51,6 +52,25 @@ def test_the_cycle_from_one_goal_through_a_moving_main_to_the_next(colony):
     colony.build()
     assert colony.turns() == ["bootstrap", "T-001", "validator"]
     assert colony.git("rev-parse", "colony/export-to-csv~") == colony.git("rev-parse", "main")
+
+
+def test_sync_promises_no_merge_that_nothing_will_make(colony):
+    colony.tasks("one")
+    colony.agent('on T-001 && { touch "$SHARED/working"; await go; }')
+    build = colony.start()
+    colony.reached("working")
+    colony.run("stop")
+    assert "cannot take a merge now" in colony.run("sync", code=1)
+    until(lambda: any("Stopping" in note.text for note in colony.events(Noted)))
+    control.ask(colony.paths, "sync")  # as when it came just before the stop
+    colony.release("go")
+    assert build.wait(120) == 3
+    assert any("Run `colony sync` again" in note.text for note in colony.events(Noted))
+
+    control.accept_sync(colony.paths, True)  # as a killed build leaves it
+    with control.only_run(colony.paths):  # as `approve` and `init` do
+        assert "cannot take a merge now" in colony.run("sync", code=1)
+        assert not control.asked(colony.paths, "sync")
 
 
 def test_with_the_setting_off_only_a_person_brings_the_base_in(colony):
