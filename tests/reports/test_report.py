@@ -21,7 +21,8 @@ def test_a_calm_night(calm):
     shown = report_text(calm)
     assert shown.startswith("Complete ledger · run 1 on colony/ledger")
     assert "What needs you Nothing." in shown
-    assert "+104 -6 in 2 files · 3 tests added · tests: 40 → 43 passed · written in 1 turn" in shown
+    assert "+104 -6 in 2 files · 3 tests added · tests: 40 → 43 passed" in shown
+    assert "written in 1 turn ·" in shown
     assert "could not check statements in currencies other than euros." in shown
     assert "colony build" not in shown
 
