@@ -47,7 +47,7 @@ class BeadsIssue(JsonEntry):
 
 
 def recognises(values: list[Any]) -> bool:
-    """Returns whether the records have beads' own field, or else none but its states."""
+    """Returns whether the records have beads' `issue_type` field, or only beads' states."""
     records = [value for value in values if isinstance(value, dict) and "id" in value]
     states = {str(record.get("status")).strip().lower() for record in records}
     return any("issue_type" in it for it in records) or (bool(states) and states <= _STATES.keys())
@@ -76,7 +76,7 @@ def read(values: list[Any]) -> ImportedList:
 
 
 def _other_record(value: Any) -> bool:
-    """Returns whether the record is no work to import: a template, ephemeral or not an issue."""
+    """Returns whether a record is to be skipped: a template, ephemeral or not an issue."""
     return isinstance(value, dict) and bool(
         value.get("_type", "issue") != "issue" or value.get("ephemeral") or value.get("is_template")
     )

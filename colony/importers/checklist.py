@@ -27,7 +27,7 @@ _STORY = re.compile(r"\buser stor|\bUS[0-9]", re.IGNORECASE)
 
 @dataclass(eq=False)
 class Phase:
-    """A run of tasks under one heading "Phase ...", or under none."""
+    """Consecutive tasks under one heading "Phase ...", or under no such heading."""
 
     title: str
     tasks: list[tuple[Checkbox, ImportedItem]]
@@ -97,6 +97,7 @@ def task_id(box: Checkbox) -> str:
 
 
 def _item(box: Checkbox, label: str, document: Document) -> ImportedItem:
+    """Returns a checkbox as an item. `label` is its task id, if that is unique in the file."""
     title, file = document.title, document.file
     words = _PARALLEL.sub("", _LABEL.sub("", box.text, 1) if task_id(box) else box.text)
     keys = [key("section", *box.headings, words), key("document", title, words)]

@@ -39,7 +39,7 @@ def wait_for(items: list[ImportedItem], names: list[str]) -> None:
 
 
 def in_order(steps: Iterable[list[ImportedItem]]) -> None:
-    """Makes the open items of each step wait for those of the last step that has any."""
+    """Makes the open items of each step wait for those of the nearest earlier step that has any."""
     before: list[str] = []
     for step in steps:
         if members := [item for item in step if item.state == "open"]:
@@ -80,7 +80,7 @@ def _break_cycles(items: list[ImportedItem], graph: dict[str, list[str]]) -> Non
 
 
 def _add_parent_dependencies(items: dict[str, ImportedItem]) -> None:
-    """Makes a parent wait for its children, and them for whatever blocks the parent."""
+    """Makes a parent wait for its children, and the children for whatever blocks the parent."""
     children_of = defaultdict(list)
     for item in items.values():
         if item.parent in items:

@@ -25,7 +25,7 @@ class ImportedItem:
     name: str
     """What the file's other items, and messages, call it."""
     keys: list[str]
-    """The ways to know it in a later import, the surest first."""
+    """The hashes by which a later import recognises the item, the most reliable first."""
     title: str
     description: str = ""
     subtasks: list[Subtask] = field(default_factory=list)
@@ -33,6 +33,7 @@ class ImportedItem:
     reason: str = ""
     """Why it is blocked or shelved."""
     after: list[str] = field(default_factory=list)
+    """The names of the items that the file says it depends on."""
     implied: list[str] = field(default_factory=list)
     """Dependencies that follow from the file's structure. They give way to stated ones."""
     parent: str | None = None
@@ -48,7 +49,7 @@ class ImportedList:
 
     items: list[ImportedItem]
     elsewhere: dict[str, str] = field(default_factory=dict)
-    """The key of each name that an earlier import may have brought in."""
+    """By name, the key of each dependency that an earlier import may have brought in."""
     partial: bool = False
     """The tool leaves finished items out, so a dependency that is missing is no fault."""
     notes: list[str] = field(default_factory=list)
@@ -92,13 +93,13 @@ def note(what: str, names: Iterable[str]) -> list[str]:
 
 
 def unread_fields(found: Iterable[JsonEntry], *others: str) -> list[str]:
-    """Returns a note of the fields that hold something and that the format's model lacks."""
+    """Returns a note of the fields that have a value, and that the format's model does not read."""
     names = (name for entry in found for name, value in (entry.model_extra or {}).items() if value)
     return note("Fields left out", [*others, *names])
 
 
 def unknown_states(states: Iterable[str], known: Collection[str]) -> list[str]:
-    """Returns a note of the states that the format does not have."""
+    """Returns a note of the states that are not among the `known` ones."""
     return note("Unknown states, taken as open", (it for it in states if it and it not in known))
 
 
@@ -112,6 +113,6 @@ def key(*parts: str) -> str:
 
 
 def paragraphs(*texts: str, **labelled: str) -> str:
-    """Joins the texts that are not blank into paragraphs, a keyword's after its label."""
+    """Joins the texts that are not blank into paragraphs. `notes="x"` gives "Notes: x"."""
     more = [f"{label.capitalize()}: {text}" for label, text in labelled.items() if text.strip()]
     return "\n\n".join(filter(None, (text.strip() for text in (*texts, *more))))

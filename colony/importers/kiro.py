@@ -14,7 +14,7 @@ _NUMBER = re.compile(
 
 
 def recognises(document: Document) -> bool:
-    """Returns whether most boxes are numbered, and something else is as Kiro writes it."""
+    """Returns whether most boxes are numbered, and the path, title or parts look like Kiro's."""
     boxes = document.boxes
     every = [one for box in boxes for one in (box, *box.nested)]
     return sum(bool(_number(box)) for box in boxes) * 2 > len(boxes) and (
@@ -25,7 +25,7 @@ def recognises(document: Document) -> bool:
 
 
 def read(document: Document) -> ImportedList:
-    """Returns an item for each task that is no part of another, waiting for the one before it."""
+    """Returns an item for each top-level task, which waits for the task before it."""
     tasks = _with_parts(document.boxes)
     uses = Counter(map(_number, tasks))
     opening = [_words(box) for box in tasks[:2]]
@@ -68,7 +68,7 @@ def _with_parts(boxes: list[Checkbox]) -> list[Checkbox]:
 
 
 def _state(box: Checkbox) -> State:
-    """Returns the task's state. One that only heads its parts is done when they are."""
+    """Returns a task's state. A task with no text below it is done once its required parts are."""
     required = [one.ticked for one in box.nested if not one.optional]
     if box.ticked or (required and all(required) and not box.detail):
         return "done"
@@ -80,5 +80,6 @@ def _number(box: Checkbox) -> str:
 
 
 def _words(box: Checkbox) -> str:
+    """Returns a box's text without its number."""
     found = _NUMBER.match(box.text)
     return (found[1] or "") + box.text[found.end() :] if found else box.text

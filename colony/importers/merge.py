@@ -1,4 +1,4 @@
-"""Adds a listing's items to the plan, once."""
+"""Adds imported items to the plan, leaving out those that an earlier import added."""
 
 from collections import Counter, defaultdict, deque
 from itertools import product
@@ -17,6 +17,8 @@ from colony.text import clip, join_first, one_line, plural, strip_controls
 
 
 class Import(Operation):
+    """Adds a task for each new item, and finishes the tasks whose items have since finished."""
+
     listing: SkipValidation[ImportedList]
 
     def apply(self, plan: Plan, actor: Actor) -> str:
@@ -59,10 +61,10 @@ class Import(Operation):
 
 
 def _reading(plan: Plan, listing: ImportedList) -> ImportedList:
-    """Returns the file read as a plain checklist if the plan has it so, else the listing.
+    """Returns the plain-checklist form of the listing if the plan's tasks came from that form.
 
-    Reading it another way would add the same work again. A few items in common prove nothing,
-    since many lists have "Run the tests".
+    Otherwise it returns the listing. Reading a file in another way than last time would add the
+    same work again. Most items must match, since many lists have "Run the tests".
     """
     plain = listing.as_checklist
     imported = sum(task.origin is not None for task in plan.tasks)
@@ -74,6 +76,7 @@ def _reading(plan: Plan, listing: ImportedList) -> ImportedList:
 
 
 def _earlier(plan: Plan, listing: ImportedList) -> dict[str, Task]:
+    """Returns the tasks from earlier imports that the listing's items depend on, by name."""
     tasks = {key: task for task in plan.tasks if task.origin for key in task.origin.keys}
     return {name: tasks[key] for name, key in listing.elsewhere.items() if key in tasks}
 
@@ -88,7 +91,10 @@ def _by_name(listed: list[ImportedItem]) -> dict[str, ImportedItem]:
 
 
 def _recognise(plan: Plan, items: dict[str, ImportedItem]) -> dict[str, Task]:
-    """The task of each item that has one. Surer keys go first, and no task is taken twice."""
+    """Returns the existing task of each item that was imported before, by the item's name.
+
+    The more reliable keys are tried first, and no task is matched twice.
+    """
     index: dict[tuple[str, str | None], deque[Task]] = defaultdict(deque)
     for task in plan.tasks:
         if task.origin:
@@ -180,7 +186,10 @@ def _set_state(task: Task, item: ImportedItem, actor: Actor) -> None:
 
 
 def _follow(task: Task, item: ImportedItem, actor: Actor) -> bool:
-    """Finishes a task whose item was finished since the last import, unless work has begun."""
+    """Records an item's state on its task, and returns whether that finished the task.
+
+    The task is finished if its item was finished since the last import, unless work has begun.
+    """
     assert task.origin
     changed = task.origin.state != item.state
     task.origin = task.origin.model_copy(update={"state": item.state})
@@ -194,7 +203,10 @@ def _follow(task: Task, item: ImportedItem, actor: Actor) -> bool:
 def _link(
     plan: Plan, graph: dict[str, list[str]], added: dict[str, Task], tasks: dict[str, Task]
 ) -> list[str]:
-    """Gives the new tasks their dependencies, and returns those that could not be found."""
+    """Gives the new tasks their dependencies, and returns those that could not be found.
+
+    A dependency on a task that was split becomes one on each of its parts.
+    """
     parts = defaultdict(list)
     for task in plan.tasks:
         parts[task.split_from].append(task)

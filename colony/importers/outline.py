@@ -88,8 +88,9 @@ class Document:
     def step_keys(self, label: str, words: str, opening: list[str]) -> list[str]:
         """Returns the keys of a numbered step, in a plan whose first steps are `opening`.
 
-        Many plans have the title "Implementation Plan" or the step "Update the docs", and one
-        plan.md follows another, so it takes two of file, title and opening to know the plan.
+        Two of file, title and opening must match to identify the plan. One is not enough, since
+        many plans have the title "Implementation Plan" or the step "Update the docs", and a new
+        plan.md often replaces the last.
         """
         start = key(*opening)
         plans = [("", self.title, start)]
@@ -99,7 +100,7 @@ class Document:
 
 
 def text_left_out(sections: list[Section]) -> list[str]:
-    """Returns a note of those of the sections that have text outside their checkboxes."""
+    """Returns a note that names the sections with text outside their checkboxes."""
     titles = (section.title or "the top" for section in sections if section.prose)
     return note("Text left out, which is in no task", titles)
 
@@ -142,9 +143,9 @@ def parse(text: str, file: str) -> Document:
 
 
 def _find_boxes(outline: Outline) -> tuple[list[Checkbox], dict[int, Checkbox | None], set[int]]:
-    """Returns the outermost boxes, whose detail each of their lines is, and the lines understood.
+    """Returns the outermost boxes, the owner of each line, and the lines that were understood.
 
-    A line of a box's own text is the detail of none.
+    A line's owner is the box that has it as detail, or None if the line is a box's own text.
     """
     outermost: list[Checkbox] = []
     boxes: dict[ListItem, Checkbox] = {}

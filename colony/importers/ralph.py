@@ -52,7 +52,7 @@ class Story(JsonEntry):
 
     @property
     def rank(self) -> float:
-        """Its priority as a number, smallest first."""
+        """The story's priority as a number; the smallest comes first."""
         if not isinstance(self.priority, str):
             return self.priority
         word = self.priority.lower().removeprefix("p")
@@ -60,10 +60,10 @@ class Story(JsonEntry):
 
 
 def recognises(values: list[Any]) -> bool:
-    """Returns whether the values are stories for sure.
+    """Returns whether the values are certainly Ralph stories.
 
-    Many tools have a list of `tasks` or `features`, so such a list needs a field that is Ralph's
-    own, or else nothing that would be lost.
+    Many tools have a list of `tasks` or `features`, so such a list must have a field that only
+    Ralph uses, or else only fields that this reader understands.
     """
     names = {_list_name(value) for value in values}
     fields = {name for story in listed(values) if isinstance(story, dict) for name in story}
@@ -83,7 +83,7 @@ def listed(values: list[Any]) -> list[Any]:
 
 
 def beside_list(values: list[Any]) -> list[str]:
-    """Returns the fields that stand beside a list of stories and hold something."""
+    """Returns the names of the non-empty fields that stand beside a list of stories."""
     holders = [(value, name) for value in values if (name := _list_name(value))]
     return [field for value, name in holders for field in value if field != name and value[field]]
 
@@ -103,10 +103,10 @@ def read(values: list[Any]) -> ImportedList:
 
 
 def story_item(story: Story, number: int, scope: str = "") -> ImportedItem:
-    """Returns the item for the file's `number`th story. Its id holds only within `scope`."""
+    """Returns the item for the file's `number`th story. Its id is unique only in `scope`."""
     title, id = story.title or story.description, scope + story.id
     body = "\n".join([story.description, *story.criteria])
-    # Every prd.json starts again at US-001, so it takes two of id, title and body to know a story.
+    # Every prd.json starts again at US-001, so two of id, title and body must match.
     keys = [key("ralph", id, title, body), key("ralph", id, title)]
     if story.description:
         keys += [key("ralph", id, "", body), key("ralph", "", title, body)]

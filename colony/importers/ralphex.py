@@ -34,13 +34,16 @@ class TaskSection:
 
     @property
     def done(self) -> bool:
-        """Whether its boxes are ticked. As in ralphex, one that quotes a box is only an example."""
+        """Whether the task's boxes are all ticked, or else its heading is if it has none.
+
+        As in ralphex, an unticked box whose text quotes a box is only an example.
+        """
         steps = [box.ticked for box in self.boxes if box.ticked or not _QUOTED_BOX.search(box.text)]
         return all(steps) if steps else bool(_TICKED.search(self.sections[0].title))
 
 
 def recognises(document: Document) -> bool:
-    """Returns whether task headings hold the work, or raises if they hold only some of it."""
+    """Returns whether the work is under task headings. Raises if most boxes are outside them."""
     tasks, others = _split(document, _HEADING)
     outside = sum(len(section.boxes) for section in others)
     inside = len(document.boxes) - outside
@@ -63,7 +66,7 @@ def has_numbered_tasks(document: Document) -> bool:
 
 
 def read(document: Document) -> ImportedList:
-    """Returns an item for each task's section, waiting for the one before it."""
+    """Returns an item for each task's section, which waits for the item before it."""
     tasks, others = _split(document, _HEADING)
     if not tasks:
         tasks, others = _split(document, _NUMBERED)

@@ -58,7 +58,7 @@ def _tags(box: Checkbox) -> str:
 
 
 def _steps(phase: Phase) -> Iterator[list[ImportedItem]]:
-    """Yields each task alone, but neighbours under one heading together if they are marked [P]."""
+    """Yields a phase's steps: single tasks, or adjacent [P] tasks under one heading together."""
     runs = groupby(phase.tasks, lambda task: ("[P]" in _tags(task[0]), task[0].headings))
     for (parallel, _), tasks in runs:
         items = [item for _, item in tasks]

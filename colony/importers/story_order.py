@@ -65,7 +65,7 @@ def _statements(document: Document) -> Iterator[tuple[str, str]]:
 
 
 def _in_sentence(line: str, phase: str) -> Iterator[tuple[str, str]]:
-    """Reads "US2: depends on US1". A line that starts otherwise speaks of its own phase."""
+    """Reads "US2: depends on US1". A line that starts with no story or phase is about `phase`."""
     subjects = _subjects(line) or [phase]
     yield from product(subjects, _NEEDS.findall(line))
 

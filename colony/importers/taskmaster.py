@@ -23,18 +23,19 @@ _OWN_FIELDS = {"details", "testStrategy", "subtasks"}
 
 
 class Entry(ralph.Story):
-    """A task or a subtask. It is known by a story's keys, since version 0.1.0 read it as one."""
+    """A task or a subtask. It has a Ralph story's keys, since version 0.1.0 imported it as one."""
 
     title: str
     details: str = ""
     test_strategy: str = Field("", alias="testStrategy")
     priority: float | str = "medium"
     parent: Any = Field(None, validation_alias=AliasChoices("parentId", "parentTaskId"))
-    """Says no more than the subtask's place in the file does."""
+    """Unused, as nesting says the same. Declared so that it is not reported as left out."""
     acceptance: str | list[str] = Field("", alias="acceptanceCriteria")
     criteria: list[str] = Field([], alias="steps")
 
     def body(self, start: str) -> str:
+        """Returns `start`, followed by the entry's details, acceptance criteria and tests."""
         acceptance = [self.acceptance] if isinstance(self.acceptance, str) else self.acceptance
         return paragraphs(
             start, details=self.details, acceptance="\n".join(acceptance), tests=self.test_strategy
@@ -84,6 +85,7 @@ def _tags(values: list[Any]) -> dict[str, list[Any]]:
 
 
 def _choose(tags: dict[str, list[Any]], wanted: str) -> str:
+    """Returns the tag to import: the `wanted` one, or the only one with tasks. Else raises."""
     used = [name for name in tags if tags[name]]
     if wanted in tags or (not wanted and len(used) < 2):
         return wanted or (used or list(tags))[0]

@@ -121,6 +121,7 @@ def _examine_agents(findings: Findings, options: Options, sandbox: Sandbox) -> N
 
 
 def _try_commands(findings: Findings, whose: str, run: Runner, sandbox: Sandbox) -> None:
+    """Runs the trial commands through `run`, and records the results under the name `whose`."""
     passed, errors = run_trials(run, sandbox)
     if passed:
         findings.add("commands", f"{whose}: {', '.join(passed)}")

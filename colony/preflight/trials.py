@@ -1,4 +1,4 @@
-"""Tries everyday commands in a sandbox, so that what fails does so in the evening, with a fix."""
+"""Tries everyday commands in a sandbox, so that `colony doctor` finds what would fail in a run."""
 
 import os
 import secrets
@@ -14,7 +14,7 @@ from colony.sandbox.access import rule_for
 from colony.sandbox.sandbox import Sandbox
 
 Runner = Callable[[str, Sandbox], str | None]
-"""Runs a script in a sandbox and returns its output, or None if it has no way to."""
+"""Runs a script in a sandbox and returns its output, or None if it cannot run scripts."""
 
 _MARK = "colony-trial"
 # Longer than a pipe holds, so that every shell needs a temporary file for it.
@@ -74,7 +74,7 @@ def _key(trial: Trial) -> str:
 
 
 def _reporting(trial: Trial) -> str:
-    """Returns shell code that prints the trial's name, exit code and last words on one line."""
+    """Returns shell code that runs a trial, and prints its name, exit code and last line."""
     return (
         f"said=$( ({trial.command}) 2>&1 ); code=$?\n"
         f'echo "{_MARK} {_key(trial)} $code $(printf %s "$said" | tail -n 1 | cut -c 1-200)"'
@@ -129,7 +129,7 @@ def _refusals(sandbox: Sandbox, planted: Path, target: Path) -> Iterator[Trial]:
 
 @contextmanager
 def _planting(planted: Path, target: Path) -> Iterator[None]:
-    """Makes the file that is not to be read, and afterwards removes it and any that was written."""
+    """Creates `planted` for the refused read, and afterwards removes both it and `target`."""
     try:
         with suppress(OSError):  # a read-only home; that trial is then left out
             planted.write_text(f"{_MARK}: `colony doctor` made this file, and it can go.\n")

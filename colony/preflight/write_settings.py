@@ -11,7 +11,10 @@ from colony.text import join_first
 
 
 def write_settings(paths: ProjectPaths, settings: Settings, proven: ProvenSensors) -> str:
-    """Adds what the file does not set yet, keeping its comments, and says what it did."""
+    """Adds the set-up and sensors that colony.toml lacks, and returns a line that says so.
+
+    The file's comments are kept.
+    """
     path, source = paths.settings, paths.settings_in_force
     if not proven.has_test_sensor:
         raise ColonyError(

@@ -27,12 +27,13 @@ class Baseline(Record):
     sensor: Sensor
     commit: str
     reading: Reading
-    """The last one that ran. A flaky test counts as passed."""
+    """The last reading in which the sensor ran. A flaky test counts as passed."""
     broken: list[str] = []
     """Tests that fail now and were not red from the start."""
     best: float | None = None
+    """The best value that a number sensor has read."""
     trouble: str = ""
-    """Why it could not run on `commit`."""
+    """Why the sensor could not run on `commit`; empty if it ran."""
     unexplained: bool = False
     """Tests began to fail with no change to the code, so they could hide a change's own fault."""
     passes: int = 0
@@ -132,7 +133,7 @@ def is_passing(baseline: Baseline) -> bool:
 
 
 def improves(baseline: Baseline, reading: Reading) -> bool:
-    """Returns whether a reading repairs some of a sensor that is not passing."""
+    """Returns whether a reading repairs at least part of a sensor that is not passing."""
     sensor, before = baseline.sensor, baseline.reading
     if is_passing(baseline) or fails_without_naming_tests(sensor, reading):
         return False
@@ -164,9 +165,10 @@ def first_baseline(sensor: Sensor, commit: str, reading: Reading) -> Baseline:
 
 
 def advance(old: Baseline, commit: str, reading: Reading, blamed: Sequence[str] = ()) -> Baseline:
-    """Returns the baseline on a later commit. What it expects to pass only grows.
+    """Returns the baseline after a reading of a later commit, or of the same one again.
 
-    `blamed` are new tests that count as broken too.
+    A test that has passed counts as broken for as long as it fails. `blamed` are new tests that
+    count as broken too.
     """
     if not reading.ran:
         return old.model_copy(update={"commit": commit, "trouble": reading.output or "No output."})
@@ -263,6 +265,7 @@ def sensor_state(name: str, baseline: Baseline, flaky: Sequence[str] = ()) -> Se
 
 
 def _score(baseline: Baseline, passed: int, failed: int) -> float:
+    """Returns a sensor's score from 0 to 1, which goes into the health."""
     sensor, value = baseline.sensor, baseline.reading.value
     if sensor.kind == "number":
         aim = sensor.target if is_passing(baseline) else baseline.best

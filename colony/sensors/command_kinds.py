@@ -1,4 +1,4 @@
-"""Tells what a project's command is for, and whether it may run unattended, by what it leads to."""
+"""Tells what a project's command is for and whether it may run unattended, from what it runs."""
 
 import re
 from collections.abc import Iterator
@@ -62,17 +62,17 @@ class CommandKind:
 
     @property
     def reaches_outside(self) -> bool:
-        """It may publish, deploy or push, or use a token, root, containers or a cloud."""
+        """Whether the command may publish, deploy, push, or use a token, root or a cloud."""
         return reaches_outside(self._reached)
 
     @property
     def is_unfit_check(self) -> bool:
-        """It rewrites files, waits for a person, or checks only a part that varies."""
+        """Whether the command rewrites files, waits for a person, or checks a part that varies."""
         fixes = self._has(_FIXER) and not any("--no-fix" in line for line in self._lines)
         return fixes or self._has(_WAITS) or self._has(_PARTIAL)
 
     def needs_browser(self, name: str) -> bool:
-        """Returns whether it runs an end-to-end suite, going also by its name and its paths."""
+        """Returns whether the command runs end-to-end tests, going by its tools, paths and name."""
         paths = [
             word
             for run in self.runs
@@ -82,7 +82,7 @@ class CommandKind:
         return self._has(_BROWSER) or bool(_END_TO_END.search(" ".join([name, *paths]).lower()))
 
     def purpose_by_name(self, name: str) -> Purpose | None:
-        """Returns what the names of its tasks and scripts say, or else `name`."""
+        """Returns the purpose that the command's task and script names imply, or else `name`."""
         last = [each for each in self.commands if not each.inner]
         followed = {label.rpartition(": ")[2] for label in self._reached.parts}
         # A task with nothing in it but `echo` is a placeholder.

@@ -1,4 +1,4 @@
-"""Finds what decides what a sensor runs, so that a change to it can be held."""
+"""Finds the scripts and settings that define a sensor, so that a change to them can be held."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Finds the set-up command and sensors of a project, and which of them are in force."""
+"""Finds the projects in a commit, each with its guesses at a set-up command and sensors."""
 
 import re
 from collections.abc import Container, Mapping, Sequence
@@ -43,7 +43,7 @@ class Detected:
 
 
 def detect(files: Files, scope: str = "") -> Detected:
-    """Returns the projects in a commit. With a `scope`, only those that this folder is or holds."""
+    """Returns the projects in a commit, or only those that cover the folder `scope`."""
     jobs = workflow_jobs(files)
     tested = {step.folder for job in jobs for step in job.steps if "test" in step.script}
     layout = find_layout(files, {scope, *(f for f in tested if not in_test_folder(f"{f}/"))})

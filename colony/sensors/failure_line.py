@@ -16,7 +16,10 @@ _BEST_FIRST = [
 
 
 def failure_line(output: str, when_passing: str) -> str:
-    """Returns the line, passing over warnings and whatever the command also prints if it passes."""
+    """Returns the line of `output` that best says what failed.
+
+    It passes over warnings, and lines that the command also prints when it passes.
+    """
     usual = set(map(str.strip, when_passing.splitlines()))
     lines = [line for line in map(str.strip, output.splitlines()) if line]
     new = [line for line in lines if line not in usual] or lines

@@ -23,7 +23,7 @@ def read_findings(outputs: Sequence[str], root: Path, folder: str) -> dict[str, 
 
     A finding names a file of the worktree. Line numbers are left out, since an edit above an old
     finding moves it. A line that names only a file, as a formatter's does, is a finding too.
-    All those in a folder of installed packages are one, so that a new package adds none.
+    A folder of installed packages counts as one finding, so that a new package adds none.
     The `outputs` may overlap.
     """
     found: Counter[str] = Counter()
@@ -73,7 +73,7 @@ def new_findings(
 ) -> list[str]:
     """Returns the findings that `old` does not account for.
 
-    Those of a file that is gone from `files` may have moved with its code to any other.
+    The old findings of a file that is gone from `files` may have moved to any other file.
     """
     moved: Counter[str] = Counter()
     for finding, count in old.items():

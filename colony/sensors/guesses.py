@@ -28,9 +28,9 @@ _FOR_THE_MACHINE = re.compile(
     r"| wheel| setuptools)+$"
 )
 _MOST_CHECKS = 4
-"""Of one purpose in one project."""
+"""The most checks that one project has for one purpose."""
 _MOST_OWN_GUESSES = 3
-"""Of one check, since each that fails costs a run."""
+"""The most CI steps and tasks that one check tries, since each that fails costs a run."""
 
 
 class Guesser:
@@ -51,7 +51,7 @@ class Guesser:
                 self._commands[project].append(own)
 
     def checks(self, project: ProjectFolder) -> list[Check]:
-        """Returns a project's checks, with those that it shares first among their guesses."""
+        """Returns a project's checks. A workspace's member tries the root's guesses first."""
         if project not in self._checks:
             checks = self._own_checks(project)
             if project.root:
@@ -68,6 +68,7 @@ class Guesser:
         return [c for c in self.checks(outer) if c.purpose == Purpose.TESTS] if outer else []
 
     def _own_checks(self, project: ProjectFolder) -> list[Check]:
+        """Returns the checks from a project's own commands and its toolchain's defaults."""
         checks = []
         # What the likeliest guess of each check runs, so that a later check does not repeat it.
         covered: list[Extent] = []
@@ -99,13 +100,14 @@ class Guesser:
                     guesses = _builds_with_types(builds, project, group) + guesses
                 if unique := _unique(guesses):
                     checks.append(Check(purpose, unique))
-                # A build often cannot run in the sandbox, so no other check is left to it.
+                # A build often cannot run in the sandbox, so it never stands in for another check.
                 if group and purpose != Purpose.BUILD:
                     covered += _extents(group[0], project, None)
                     included |= {run.purpose for run in group[0].kind.runs} - {Purpose.COVERAGE}
         return sorted(checks, key=lambda check: list(Purpose).index(check.purpose))
 
     def _defaults(self, project: ProjectFolder, purpose: Purpose) -> list[Guess]:
+        """Returns the toolchain's guesses for a purpose, without any that may reach outside."""
         found = project.found
         is_tests = purpose == Purpose.TESTS
         sensors = [found.tests, *found.other_tests] if is_tests else [found.checks.get(purpose)]
@@ -134,7 +136,7 @@ class Guesser:
             is_task = own.task is not None
             is_narrow = any(extent.selected for extent in _extents(own, project, purpose))
             is_plain = is_plain_task(own)
-            # Projects that share a command must all put it first, or it would repeat their own.
+            # Projects that share a command must all rank it first, or their checks would run twice.
             shared = len(own.extents)
             is_known = any(run.purpose == purpose for run in own.kind.runs)
             order = (is_task, not is_plain, -shared, not is_known, is_narrow, len(own.folder))
@@ -165,6 +167,7 @@ class Guesser:
         )
 
     def _own_setups(self, root: ProjectFolder) -> list[SetupStep]:
+        """Returns the set-up guesses from the toolchain's defaults and from CI, in order."""
         toolchain, default = root.toolchain, root.found.setup
         origin = f"{toolchain.name}'s default"
         steps = self._workflow_setup(root)
@@ -216,6 +219,7 @@ def _extents(own: OwnCommand, project: ProjectFolder, purpose: Purpose | None) -
 
 
 def _is_covered(extents: Iterable[Extent], covered: Sequence[Extent]) -> bool:
+    """Returns whether the `covered` runs already check all that the `extents` do."""
     return all(any(each.includes(extent) for each in covered) for extent in extents)
 
 
@@ -232,12 +236,16 @@ def _builds_with_types(
 def _grouped(
     project: ProjectFolder, purpose: Purpose, commands: Sequence[OwnCommand]
 ) -> list[list[OwnCommand]]:
-    """Divides ranked commands into checks. One starts a check if it runs what no other does."""
+    """Divides ranked commands into groups, one for each check.
+
+    A command starts a group if it runs what no earlier group does.
+    """
     groups: list[list[OwnCommand]] = []
     covered: list[Extent] = []
     for own in commands:
         extents, first = _extents(own, project, purpose), commands[0]
-        # CI runs all its steps. Tasks are only offered, so they add up only as parts of the tests.
+        # CI runs all its steps, so each may be a check. Tasks are alternatives, unless they are
+        # parts of the tests, such as `test:unit` and `test:api`.
         is_part = purpose == Purpose.TESTS and first.task and not is_plain_task(first)
         may_start = (own.task is None or is_part) and not own.is_aggregate
         is_new = may_start and len(groups) < _MOST_CHECKS and not _is_covered(extents, covered)
@@ -251,7 +259,7 @@ def _grouped(
 
 
 def _guesses(own: OwnCommand) -> list[Guess]:
-    """Returns a command as a sensor, and for tests also after the builds that CI runs first."""
+    """Returns a command as a guess. A test command gets a second, after CI's earlier builds."""
     commands = [own.command]
     builds = [
         _from(own.folder, each)
@@ -270,7 +278,7 @@ def _guesses(own: OwnCommand) -> list[Guess]:
 
 
 def _from(folder: str, own: OwnCommand) -> str:
-    """Returns a command as one that starts in `folder`, and leaves its shell as it was."""
+    """Returns a command rewritten to start in `folder`, and to leave the shell as it was."""
     if own.folder == folder:
         return f"({own.command})" if own.variables else own.text
     way = posixpath.relpath(f"/{own.folder}", f"/{folder}")

@@ -57,7 +57,7 @@ class Layout:
     """The projects of one commit, the outer ones first."""
 
     def __init__(self, files: Files, wanted: Collection[str] = ()) -> None:
-        """Finds the projects. A marker in a `wanted` folder makes one, whatever its name."""
+        """Finds the projects. A `wanted` folder with a marker is one, whatever it is called."""
         self.files = files
         self._paths = sorted(files.paths)
         self._wanted = wanted
@@ -118,7 +118,7 @@ class Layout:
 
     def _is_project(self, folder: str, is_member: bool, is_nested: bool, code: list[str]) -> bool:
         """Returns whether a folder with a marker holds something that the repository develops."""
-        # Names count only below a folder that is known to matter.
+        # A name such as `examples` counts only in the part of the path below a wanted folder.
         known = next((f for f in outwards(folder) if f in self._wanted), "")
         path = f"{folder[len(known) :]}/"
         if _CARRIED.search(path) or in_test_folder(path):
@@ -135,6 +135,7 @@ class Layout:
     def _add(
         self, folder: str, toolchain: Toolchain, nested: list[str], root: ProjectFolder | None
     ) -> ProjectFolder:
+        """Adds the project in a folder, hiding the `nested` projects that are not part of it."""
         files = self.view(folder)
         found = toolchain.find(files)
         if nested:
@@ -189,6 +190,7 @@ def _parts(folder: str, found: Found) -> set[str]:
 
 
 def _is_test_folder(folder: str) -> bool:
+    """Returns whether a folder is an outermost test folder, such as `tests`."""
     return in_test_folder(f"{folder}/") and not in_test_folder(folder)
 
 
@@ -214,7 +216,10 @@ def can_move_projects(path: str) -> bool:
 
 
 def first_code_globs(files: Files) -> list[str]:
-    """Returns globs of the first code beside each nested marker, which would make a project."""
+    """Returns globs for the code of each subfolder that has a marker and no code yet.
+
+    Adding such a file would make the folder a project.
+    """
     paths = sorted(files.paths)
     markers = [path for path in paths if "/" in path and matchers().is_marker(path)]
     globs = []

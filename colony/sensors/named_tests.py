@@ -27,11 +27,11 @@ _FILE_FIRST = re.compile(r"(?:\./)?(\S+?\.\w+)(?:(?:::| [>\u203a] |:? )(.+))?", 
 
 @dataclass(frozen=True)
 class Match:
-    """What a name stands for."""
+    """The tests that a name stands for."""
 
     tests: list[str] = field(default_factory=list)
     rivals: list[str] = field(default_factory=list)
-    """If it fits several places: a test from each."""
+    """If the name fits several places: a test from each."""
 
 
 class TestIndex:
@@ -60,7 +60,7 @@ class TestIndex:
         return Match(places[0] if places else [])
 
     def near(self, name: str) -> list[str]:
-        """Returns a few ids that a name which fits none may have been meant for."""
+        """Returns the few ids that are closest to a name, as suggestions when it fits none."""
         words = sorted(re.findall(r"[^\W_]{3,}", name), key=len)[-4:]
         ranked = sorted(self._tests, key=lambda test: -sum(word in test for word in words))[:100]
         # By title too, since a bare title is far from any whole id.
@@ -68,7 +68,10 @@ class TestIndex:
         return list(dict.fromkeys(forms[form] for form in get_close_matches(name, forms, NEAR)))
 
     def _in_file(self, name: str) -> list[list[str]]:
-        """Returns the places that fit a name which starts with a file, as Go's ids do not."""
+        """Returns the places that fit a name which starts with a file.
+
+        The file is looked up apart from the ids, since Go's ids do not include it.
+        """
         if not (start := _FILE_FIRST.fullmatch(name)):
             return []
         path, rest = start.groups()
@@ -111,10 +114,10 @@ def _plain(text: str) -> str:
 def _fits(
     test: str, accepts: Callable[[str], bool], *, last: bool = False
 ) -> Iterator[tuple[bool, list[str]]]:
-    """Yields the first run of the id's parts that is accepted, if one is.
+    """Yields the first accepted run of an id's parts, if there is one.
 
-    That is whether it starts the id, and the parts up to its end. No run ends in a folder, and with
-    `last` each ends the id.
+    It comes as a pair: whether the run starts the id, and the id's parts up to the run's end.
+    No run ends at a folder. With `last`, a run must end where the id does.
     """
     test = _PYTHON_ENDING.sub("", unnumbered(test))
     parameters = found[1] if (found := _PARAMETERS.search(test)) else ""

@@ -33,7 +33,7 @@ _IN_OTHER_CODE = re.compile(
 
 
 def reaches_outside(reached: ReachedScripts) -> bool:
-    """Returns whether any command, task or script that a command leads to may do so."""
+    """Returns whether any command, task or script that was reached may act beyond the worktree."""
     implied = (ReachedScripts(command, reached.files) for command in reached.implied)
     return _shows_signs(reached) or any(map(_shows_signs, implied))
 
@@ -57,5 +57,8 @@ def _shows_signs(reached: ReachedScripts) -> bool:
 
 
 def _mentions_shipping(code: str) -> bool:
-    """Returns whether any part of some code may ship. Which parts would run cannot be told."""
+    """Returns whether code mentions publishing, deploying or pushing, outside its comments.
+
+    Any mention counts, since which parts would run cannot be told.
+    """
     return bool(_IN_OTHER_CODE.search(_COMMENT.sub("", code)))

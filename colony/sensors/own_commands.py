@@ -23,7 +23,7 @@ _FOR_PEOPLE = re.compile(
 _SELECTORS = {"-k", "-t", "-run", "--grep", "--project", "--package", "--test", "--workspace"}
 _LAUNCHERS = re.compile(r"uvx?|poetry|run|exec|python3?|npx|bunx?|pnpm|yarn|bundle")
 _MOST_COMMANDS = 500
-"""Of one task file, or of all the workflows."""
+"""The most commands that are read from one task file, or from all the workflows."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class Extent:
     """The paths and filters that narrow it; empty if there are none."""
 
     def includes(self, other: "Extent") -> bool:
+        """Returns whether this run checks everything that the other does."""
         if (self.tool, self.folder) != (other.tool, other.folder):
             return False
         inside = (any(is_within(each, own) for own in self.selected) for each in other.selected)
@@ -58,7 +59,7 @@ class OwnCommand:
     task: str | None = None
     """Its name, if it comes from a task file."""
     is_doubtful: bool = False
-    """Its job has services, or it is one part of a matrix."""
+    """Its CI job needs services, or it is one part of a matrix, so it is tried last."""
     needs_browser: bool = False
     earlier: "Sequence[OwnCommand]" = field(default=(), repr=False)
     """The commands before it in its CI job."""
@@ -69,7 +70,10 @@ class OwnCommand:
 
     @property
     def is_aggregate(self) -> bool:
-        """It also installs, or runs checks of another purpose. A build is part of any check."""
+        """Whether the command also installs, or runs checks of another purpose.
+
+        A build or coverage does not count, since any check may include those.
+        """
         expected = (self.purpose, Purpose.BUILD, Purpose.COVERAGE)
         return any(run.purpose not in expected for run in self.kind.runs)
 
@@ -161,7 +165,7 @@ def _purpose(kind: CommandKind, name: str) -> Purpose | None:
 def _extents(
     layout: Layout, kind: CommandKind, purpose: Purpose, folder: str
 ) -> dict[ProjectFolder, list[tuple[Purpose, Extent]]]:
-    """Returns the projects that a command serves its purpose for, with all that it runs on each."""
+    """Returns the projects that a command checks or sets up, each with all that it runs there."""
     found: dict[ProjectFolder, list[tuple[Purpose, Extent]]] = {}
     for run in kind.runs:
         paths = list(_paths(layout, run))
@@ -205,6 +209,7 @@ def _nearest(layout: Layout, folder: str) -> list[ProjectFolder]:
 
 
 def _extent(run: ToolRun, paths: list[str]) -> Extent:
+    """Returns how much a run checks: its tool, its folder, and the paths and filters it has."""
     words = run.command.words
     if run.purpose != Purpose.TESTS:
         tools = [word for word in words if re.fullmatch(r"[a-z][\w-]*", word)]

@@ -112,7 +112,7 @@ class FolderFiles:
     def __init__(
         self, files: Files, ordered: Sequence[str], folder: str, hidden: Iterable[str] = ()
     ) -> None:
-        """Takes all the commit's paths, sorted, so that a folder is listed without a scan."""
+        """Takes the commit's sorted paths as `ordered`, to list a folder without a scan."""
         self._files, self._ordered, self._folder, self._hidden = files, ordered, folder, hidden
 
     @cached_property

@@ -17,7 +17,7 @@ class Reading(Record):
     ok: bool = False
     """The command exited with 0."""
     tests: dict[str, TestResult] = {}
-    """By an id that is unique, and the same from run to run and worktree to worktree."""
+    """Each test's result, by an id that is unique and the same in every run and worktree."""
     files: dict[str, str] = {}
     """Each test's file, from the top of the repository, where it can be told."""
     failures: dict[str, str] = {}

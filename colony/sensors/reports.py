@@ -59,6 +59,7 @@ def _read_reports(places: Sequence[Path], results: Results, since: float, limit_
 
 
 def _files(place: Path) -> Iterator[tuple[Path, os.stat_result]]:
+    """Yields the report files at a path, each with its status. Raises for a symbolic link."""
     if not os.path.lexists(place):
         return
     if os.path.realpath(place) != str(place):

@@ -1,7 +1,7 @@
 """Asks test runners for a full report or for only some tests, and reads how a command ended.
 
 Options travel in the environment where they can, so they reach a runner behind any script. Test
-names go in a file or are quoted. A runner that these do not reach runs all its tests.
+names go in a file or are quoted. A runner that the selection does not reach runs all its tests.
 """
 
 import json

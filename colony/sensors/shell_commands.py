@@ -75,7 +75,7 @@ class ReachedScripts:
         self.unfollowed: set[str] = set()
         """The files that are run and are no shell scripts, so that the walk ends there."""
         self.implied: set[str] = set()
-        """Commands, from the top, that a task runner may start unasked. They are not followed."""
+        """Commands that a task runner may also start, run from the top. They are not followed."""
         self.parts: dict[str, str] = {}
         """The definitions of the tasks that are run, by label."""
         self.origins: set[str] = set()
@@ -87,7 +87,7 @@ class ReachedScripts:
         self.follow(command, folder)
 
     def follow(self, script: str, folder: str) -> None:
-        """Walks on through a shell script that runs in `folder`."""
+        """Adds the commands of a shell script that runs in `folder`, and all that they run."""
         earlier: list[str] = []
         for written in _split(script) if len(self._callers) < _DEEPEST else ():
             values = [word.partition("=")[2] for word in written]

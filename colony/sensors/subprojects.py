@@ -73,7 +73,7 @@ class Subproject:
     """From the top of the repository, which is itself the empty string."""
     toolchain: str
     setups: Sequence[SetupStep] = ()
-    """Alternatives, the likeliest first. A workspace's members have those of its root."""
+    """The set-up guesses, the likeliest first. A workspace's members have those of its root."""
     checks: Sequence[Check] = ()
     sources: Sequence[str] = ()
     """Its code, without tests and without the files that configure or start its tools."""

@@ -76,7 +76,7 @@ def field(node: Node, *names: str) -> Node | None:
 
 
 def words(node: Node, apart: Collection[str] = ()) -> tuple[list[str], list[Node]]:
-    """Returns a node's tokens, and the nodes within it whose types are to be kept apart.
+    """Returns a node's tokens, and separately the nodes within it whose type is in `apart`.
 
     What a formatter may change is left out: comments, braces, final commas and the kind of quote.
     """

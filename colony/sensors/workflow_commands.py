@@ -24,7 +24,7 @@ _CI_ONLY = re.compile(
 
 
 def commands_of(step: WorkflowStep, exported: dict[str, str]) -> Iterator[tuple[str, str, str]]:
-    """Yields the variables, as a prefix, the text and the folder of each command in a step.
+    """Yields each command of a step as its variables (an `export` prefix), text and folder.
 
     `exported` has what the job's earlier steps set for later ones, and gains what this one sets.
     A command that needs a value which only CI has is left out.

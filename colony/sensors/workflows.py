@@ -29,7 +29,10 @@ _KNOWN = {
 }
 _SIGNS_IN = re.compile(r"(?<![a-z])(login|auth|credentials|secrets?|vault|ssh)(?![a-z])", re.I)
 _MOST_CALLS = 50
-"""Of local workflows and actions, from one workflow. Those that call each other multiply."""
+"""The most calls of local workflows and actions that one workflow is followed through.
+
+Without a limit, those that call each other would multiply.
+"""
 
 
 @dataclass(frozen=True)
@@ -72,12 +75,14 @@ class _Context:
         return _EXPRESSION.sub(value, source)
 
     def value(self, term: str) -> str | None:
+        """Returns the value of a literal or a name in an expression, or None if it is unknown."""
         term = term.strip()
         if re.fullmatch(r"'[^']*'|[\d.]+|true|false", term):
             return term.strip("'")
         return self.values.get(term, "" if re.fullmatch(r"(matrix|inputs)\.[\w-]+", term) else None)
 
     def adding(self, prefix: str, values: dict[str, str]) -> "_Context":
+        """Returns a copy that also has these values, each under `prefix.name`."""
         added = {f"{prefix}.{name}": self.fill(value) for name, value in values.items()}
         return replace(self, values=self.values | added)
 
@@ -89,6 +94,7 @@ class _Context:
         return any(all(map(self._may_hold, way.split("&&"))) for way in condition.split("||"))
 
     def _may_hold(self, term: str) -> bool:
+        """Returns whether one term of an `if` may be true. An unknown term may."""
         term = term.strip()[:500]
         if comparison := _COMPARISON.fullmatch(term):
             left, right = (self.value(comparison[side].strip("() ")) for side in (1, 3))

@@ -12,7 +12,7 @@ from colony.signals.signals import SIGHTING, find_signal, live, now, quotes, rev
 
 
 def is_open_bug(plan: Plan, signal: Signal) -> bool:
-    """Returns whether the signal is of a bug that a run could complete with, unanswered."""
+    """Returns whether a signal is an unanswered bug, which would not keep a run from completing."""
     if signal.kind != "bug" or signal.not_reproduced:
         return False
     found = state(plan, signal)
@@ -48,5 +48,5 @@ def mark_reproduced(plan: Plan, signal: Signal, task: Task, actor: Actor) -> Non
 
 
 def mark_not_reproduced(plan: Plan, signal: Signal, reason: str) -> None:
-    """Records why there is no such bug, and renews the signal so that the report still has it."""
+    """Records why a bug did not reproduce, and renews its signal so that the report lists it."""
     revise(plan, signal, not_reproduced=reason, strength=SIGHTING, at=now(plan))

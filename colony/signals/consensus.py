@@ -26,9 +26,9 @@ VERBS = {
 
 
 def consider(plan: Plan, signal: Signal, actor: Actor) -> str:
-    """Makes a task of a confirmed problem unless a check objects, and says what came of it.
+    """Makes a task of a confirmed problem unless a check objects, and returns a line of reply.
 
-    The answer is empty for a signal that is no problem, or has only one source.
+    The reply is empty for a signal that is not a problem, or has only one source.
     """
     if state(plan, signal) == "taken":
         return f"It is task {signal.task}."

@@ -24,7 +24,7 @@ class Gap(Model):
 
 
 def rank(sensors: Sequence[SensorState], configured: Iterable[str] = ()) -> list[Gap]:
-    """Returns each sensor's gap, the worst first. One that is only `configured` is absent."""
+    """Returns each sensor's gap, the worst first. A `configured` one that never ran is absent."""
     gaps = [_gap(sensor) for sensor in sensors]
     unmeasured = set(configured) - {sensor.name for sensor in sensors}
     gaps += [Gap(sensor=name, standing="absent", detail="It has not run.") for name in unmeasured]

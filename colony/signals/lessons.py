@@ -16,7 +16,7 @@ from colony.text import bullets_within, one_line, plural
 MEMORY = 400
 """The bytes of lessons in a prompt."""
 LINE = 200
-"""The bytes of one of them, unless it is the only one."""
+"""The bytes of one lesson in a prompt, unless it is the only one."""
 RECALLED = 10
 _LAST_WORD = re.compile(r"( \S{0,30})?…$")
 HEADINGS = {"pattern": "Patterns", "dead-end": "Dead ends"}
@@ -34,7 +34,10 @@ def lessons(plan: Plan) -> list[Signal]:
 
 
 def recall(plan: Plan, task: Task | None) -> list[Signal]:
-    """Returns the lessons that bear most on the task: more than fit, as some may be outdated."""
+    """Returns the lessons that bear most on the task.
+
+    It returns more than a prompt has room for, since some may prove to be outdated.
+    """
     paths = [tidy(path) for path in (*task.paths, *task.touched)][:20] if task else []
     zones = set(map(zone, paths))
 
@@ -58,7 +61,7 @@ def describe(recalled: Iterable[Signal]) -> str:
 
 
 def _line(lesson: Signal, room: int) -> str:
-    """Returns a lesson on one line. A long one ends between words, with the way to the rest."""
+    """Returns a lesson on one line. A long one is cut, and ends with the command that shows it."""
     text = f"{lesson.kind}{lesson.path and f' in {lesson.path}'}: {lesson.text}"
     if not (shown := one_line(text, room)).endswith("…"):
         return shown
@@ -75,7 +78,7 @@ def names(lesson: Signal) -> Iterator[str]:
 
 
 def is_provisional(lesson: Signal) -> bool:
-    """Whether a lesson says how things stand for the moment, as in "there is no parser yet"."""
+    """Returns whether a lesson is about the moment only, as in "there is no parser yet"."""
     return bool(_PROVISIONAL.search(lesson.text))
 
 

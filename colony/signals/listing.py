@@ -10,7 +10,7 @@ from colony.text import one_line, plural
 
 AGENT_ROWS = 20
 BUG_ROWS = 100
-"""Any further ones move up as the validator answers these."""
+"""The most signals that an agent is asked about at once. The rest follow as these are answered."""
 
 
 class SignalRow(Signal):
@@ -71,7 +71,7 @@ def listing(plan: Plan, actor: Actor, id: str = "") -> SignalList:
 
 
 def _asked_about(plan: Plan, role: str, signals: list[Signal]) -> list[Signal]:
-    """Returns those of the signals that this role's prompt puts a question about."""
+    """Returns the signals that this role's prompt asks about."""
     if role == Role.REVIEWER:
         from colony.signals.matches import possible_matches  # most calls compare no text
 

@@ -1,4 +1,4 @@
-"""Finds the pairs of reports that text similarity cannot tell apart, and settles one."""
+"""Finds pairs of signals that may be the same, and merges a pair or keeps it apart."""
 
 from collections.abc import Mapping
 
@@ -9,9 +9,9 @@ from colony.signals.signals import OWED, SIGHTING, live, now, revise, state, str
 
 
 def possible_matches(plan: Plan) -> list[tuple[Signal, Signal]]:
-    """Returns each signal that waits as the possible repeat of another, with that one, bugs first.
+    """Returns pairs of a signal and the one that it may repeat, with bugs first.
 
-    An unconfirmed one may repeat an earlier report, and a confirmed one the source of a proposal.
+    An unconfirmed signal may repeat an earlier report, and a confirmed one a proposal's signal.
     """
     known = {signal.id: signal for signal in (*plan.faded, *plan.signals)}
     pairs = [(signal, other) for signal in live(plan) if (other := _match(plan, signal, known))]

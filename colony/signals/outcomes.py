@@ -17,7 +17,7 @@ LOWEST, HIGHEST = 0.05, 1.0
 FAILURES = 3
 """This many failures with no landing between them pause the kind."""
 ZONES = 3
-"""A change marks only the folders in which it has most files."""
+"""A setback is recorded in at most this many folders: those with most of the change's files."""
 FLAKY_TESTS = 5
 """The most flaky tests of one decision that leave a signal."""
 _SETBACKS = {"refusal": "was refused", "conflict": "did not merge", "revert": "was reverted"}
@@ -65,7 +65,7 @@ def _learn_from_decision(plan: Plan, decided: Decided) -> None:
 def learn(plan: Plan, task: Task, *, landed: bool) -> None:
     """Moves the weight of the task's kind, and pauses a kind that keeps failing.
 
-    Only housekeeping has a record: the goal and repairs are done whatever theirs would be.
+    Only housekeeping has a track record, since the goal's tasks and repairs must be done anyway.
     """
     if not task.housekeeping:
         return

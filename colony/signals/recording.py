@@ -91,7 +91,7 @@ def _add(plan: Plan, new: Signal, near: list[Signal]) -> Signal:
 
 
 def _possible_match(plan: Plan, new: Signal, near: list[Signal]) -> Signal | None:
-    """Finds another source's report that may be the same, but is too unlike or old to merge.
+    """Returns another source's report that may be the same, but is too different or old to merge.
 
     Triage shows the two together, so that neither fades unseen.
     """

@@ -78,6 +78,7 @@ def _links(plan: Plan, signals: list[Signal]) -> set[tuple[str, str]]:
 
 
 def _score(formula: Callable[[float], float], measure: float, signals: int, fact: str) -> Score:
+    """Returns the score of a measure, with `fact` as its note, and advice if it is low."""
     if signals < MIN_SIGNALS:
         return Score(note=f"Too little data: it needs {MIN_SIGNALS} signals, and has {signals}.")
     score = formula(measure)

@@ -18,11 +18,11 @@ from colony.signals import vocabulary
 from colony.signals.signals import faded
 
 MARGIN = 1.5
-"""By how many the words that two signals share must outnumber those that they do not."""
+"""Two signals are the same if their shared words outnumber the differing ones by this much."""
 ALIKE = 2
-"""How many telling words two signals share if they may be the same."""
+"""How many meaningful words two signals must share to be possibly the same."""
 SWAP_LIKENESS = 0.6
-"""From this likeness, word for word, one text reads as the other with something swapped."""
+"""At this word-for-word similarity or above, one text is the other with something swapped."""
 CANDIDATES = 20
 """How many of the nearest items a search returns."""
 POSTINGS = 300
@@ -242,7 +242,7 @@ def _unmatched(a: frozenset[str], b: frozenset[str]) -> tuple[frozenset[str], fr
 
 
 def _swapped(a: Wording, b: Wording, only_a: frozenset[str], only_b: frozenset[str]) -> bool:
-    """Returns whether one text is much the other, with something else in the place of a word."""
+    """Returns whether two texts are nearly equal, but one swaps a word or adds a negation."""
     from rapidfuzz.distance import Levenshtein
 
     differs = bool(only_a and only_b) or a.negated != b.negated

@@ -68,7 +68,7 @@ increase enlarge
 recurse recursion
 full complete
 """
-"""Each line counts as one word."""
+"""The words on one line count as the same word."""
 
 GENERIC = """
 add branch bug call crash data fail file fix handle issue logic path problem return run user value

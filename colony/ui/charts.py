@@ -16,7 +16,7 @@ from colony.text import join_first, one_line, plural
 
 STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400)
 COLUMNS = 48
-"""The gate's decisions within one such part of the width share a mark, so that none overlap."""
+"""The timeline's width has this many columns. Decisions in one share a mark, so none overlap."""
 THINNEST = 0.5
 """The least width of a bar: over a pixel on a phone."""
 
@@ -30,6 +30,7 @@ class ChartElement:
     label: str = ""
     width: float = 0.0
     y: float = 0.0
+    """A level's distance from the top, or a mark's height."""
 
 
 @dataclass
@@ -40,6 +41,7 @@ class Axis:
     end: float
 
     def x(self, at: float) -> float:
+        """Returns a time's position, as a percentage of the width."""
         return min(max(100 * (at - self.start) / max(self.end - self.start, 1e-3), 0.0), 100.0)
 
     def bar(self, span: Span, kind: str) -> ChartElement:
@@ -50,7 +52,7 @@ class Axis:
         return ChartElement(left, kind, f"{one_line(span.label)}, {length}", width)
 
     def marks(self, marks: list[Mark]) -> dict[str, list[ChartElement]]:
-        """Lays out a row for each result. A mark is the taller, the more decisions it is for."""
+        """Lays out a row of marks for each result. A mark for more decisions is taller."""
         columns: dict[tuple[str, int], list[str]] = defaultdict(list)
         for mark in marks:
             column = min(int(self.x(mark.at) * COLUMNS / 100), COLUMNS - 1)
@@ -66,7 +68,7 @@ class Axis:
         return dict(sorted(rows.items(), key=lambda row: (row[0] != "landed", row[0])))
 
     def ticks(self) -> list[ChartElement]:
-        """The ticks of the axis: round times of day. A phone leaves out the minor ones."""
+        """Returns the axis's ticks, at round times of day. A phone hides the minor ones."""
         length = self.end - self.start
         step = next(
             (step for step in STEPS if length <= 5 * step), int(length // 345600 + 1) * 86400
@@ -85,7 +87,7 @@ class Axis:
 
 
 def time_axis(report: Report) -> Axis | None:
-    """The one axis of the timeline and of the health below it. A live run's reaches until now."""
+    """Returns the axis that the timeline and the health chart share. A live run's ends now."""
     if report.run is None or report.timeline is None:
         return None
     end = time.time() if report.run.state == "running" else report.timeline.end
@@ -130,7 +132,7 @@ class Curve:
     """The health chart."""
 
     path: str
-    """In a box of 100 by 100."""
+    """The curve as an SVG path, in a box of 100 by 100."""
     levels: list[ChartElement]
     ticks: list[ChartElement]
     summary: str

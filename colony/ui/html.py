@@ -29,7 +29,7 @@ _LINE_TAGS = {"+": "ins", "-": "del", " ": "span"}
 
 @dataclass(frozen=True)
 class _Links:
-    """Where tasks lead: to pages of their own if served, and otherwise to their place below."""
+    """Makes links to tasks: to their own pages if served, and otherwise within the page."""
 
     tasks: Collection[str]
     served: bool
@@ -49,7 +49,7 @@ def page(
     details: PageDetails | None = None,
     now: Sequence[Item] | None = None,
 ) -> str:
-    """The report as a whole HTML page. `now` is what the workers do, and only if it is served."""
+    """Returns the report as an HTML page. Only a served page has `now`: what the workers do."""
     details, served = details or PageDetails(graph=report.graph), now is not None
     tasks = {id for id, _, _ in details.index} if served else details.histories.keys()
     axis = charts.time_axis(report)
@@ -73,14 +73,14 @@ def served_page(
     changes: Sequence[ChangeDiff] = (),
     search: str | None = None,
 ) -> str:
-    """Any other document as a page of `colony serve`, with these changes and a search field."""
+    """Returns a document as a page of `colony serve`, with any diffs and search field."""
     return _render(document, _Links(tasks, True), changes=changes, search=search)
 
 
 def save(
     report: Report, path: Path, whole: bool = False, details: PageDetails | None = None
 ) -> None:
-    """Writes the report's HTML page to a file that only this user can read, as the journal is."""
+    """Writes the report's HTML page to a file that, like the journal, only this user can read."""
     text = page(report, whole, details)
     try:
         with open(path, "w", encoding="utf-8", opener=partial(os.open, mode=0o600)) as file:
@@ -126,7 +126,10 @@ def _around_options(command: str) -> list[str]:
 
 
 def _patch_lines(file: FileDiff) -> Iterator[tuple[str, str, int | None, bool]]:
-    """Yields each line's tag and text, the number before a hunk's first, and if it is marked."""
+    """Yields each line of a patch as its HTML tag, its text, a number and whether it is marked.
+
+    Only a hunk's header has a number: that of the line before the hunk's first.
+    """
     for number, line in enumerate(file.patch.split("\n")):
         hunk = _HUNK.match(line)
         before = int(hunk[1]) - 1 if hunk else None

@@ -51,12 +51,15 @@ def _password_of(scope: Scope) -> bytes:
 
 
 def is_own(client: Address, server: Address) -> bool:
-    """Whether the client's end of a connection on this machine belongs to this user."""
+    """Returns whether the client's end of a connection on this machine belongs to this user."""
     return (_in_tables if _TABLES[0].exists() else _in_processes)(client, server)
 
 
 def _in_tables(client: Address, server: Address) -> bool:
-    """Reads Linux's tables, which also have sshd's sockets: its process cannot be looked into."""
+    """Returns whether Linux's socket tables list the connection as this user's.
+
+    They also cover a tunnel through sshd, whose process cannot be inspected.
+    """
     local, remote = (
         f"{int.from_bytes(socket.inet_aton(host), sys.byteorder):08X}:{port:04X}"
         for host, port in (client, server)
@@ -72,7 +75,10 @@ def _in_tables(client: Address, server: Address) -> bool:
 
 
 def _in_processes(client: Address, server: Address) -> bool:
-    """Asks each of this user's processes, since on macOS only root may list all sockets."""
+    """Returns whether one of this user's processes has the connection open.
+
+    Each is asked in turn, since on macOS only root may list all sockets.
+    """
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             if process.uids().effective == os.geteuid() and any(

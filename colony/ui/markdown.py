@@ -19,14 +19,14 @@ _ACTIVE = re.compile(r"[@#](?=\w)|:(?=//|[\w+-]+:(?!:))(?<!\d:)|\bwww(?=\.)|\bgh
 
 
 def body(report: Report, whole: bool = False) -> str:
-    """The report as Markdown."""
+    """Returns the report as Markdown."""
     return render(report_document(report, whole))
 
 
 def render(document: Document) -> str:
-    """A document as Markdown within LIMIT bytes.
+    """Returns a document as Markdown within LIMIT bytes.
 
-    While it is over, the longest section loses half of what it lists.
+    While the text is too long, the longest section loses half of its items.
     """
     head = "\n\n".join(_head(document))
     kept = [len(section.items) for section in document.sections]
@@ -43,18 +43,18 @@ def _size(text: str) -> int:
 
 
 def _inert(text: str) -> str:
-    """Text in which GitHub finds no mention, reference, link or emoji."""
+    """Returns the text changed so that GitHub finds no mention, reference, link or emoji."""
     return _ACTIVE.sub("\\g<0>\u200b", strip_controls(text))
 
 
 def _inline(text: str) -> str:
-    """Text on one line, with its markup escaped."""
+    """Returns the text on one line, with its markup escaped."""
     escaped = _MARKUP.sub(r"\\\g<0>", _inert(" ".join(strip_controls(text).split())))
     return _NUMBERED.sub(r"\1\\\2", escaped)
 
 
 def _prose(text: str) -> str:
-    """Text with its line breaks kept and its markup escaped."""
+    """Returns the text with its line breaks kept and its markup escaped."""
     return "\\\n".join(filter(None, map(_inline, text.splitlines())))
 
 

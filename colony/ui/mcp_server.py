@@ -1,4 +1,4 @@
-"""Status, triage, explanations, diffs and plan commands as MCP tools, for a person's own agent."""
+"""Offers status, triage, explanations, diffs and plan commands to a person's agent over MCP."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -95,7 +95,7 @@ def _refusals() -> Iterator[None]:
 
 
 def bounded(data: object, question: str) -> list[str]:
-    """JSON within the budget, and a note after it if it had to be cut."""
+    """Returns the data as JSON within BUDGET, followed by a note if it had to be cut."""
     if len(text := _json(data)) <= BUDGET:
         return [text]
     for size, length in _CUTS:
@@ -110,7 +110,7 @@ def _json(data: object) -> str:
 
 
 def _cut(data: object, size: int, length: int) -> object:
-    """A copy of JSON data with texts cut to `size` bytes and lists to `length` items."""
+    """Returns a copy of JSON data with texts cut to `size` bytes and lists to `length` items."""
     if isinstance(data, dict):
         # Half a command could do something else than the whole.
         return {
@@ -125,7 +125,7 @@ def _cut(data: object, size: int, length: int) -> object:
 
 
 def _ends(text: str) -> str:
-    """The start of a long output, and its last line, where totals and fixes stand."""
+    """Returns an output within BUDGET: its start, and its last line, which has totals or a fix."""
     if len(text.encode()) <= BUDGET:
         return text
     last = clip(text.rpartition("\n")[2], 500)

@@ -24,9 +24,9 @@ POLL_SECONDS = 0.5
 
 
 def progress_line(entry: EventText) -> str:
-    """An event as one plain line."""
+    """Returns an event as one plain line."""
     facts = f" ({'; '.join(entry.evidence)})" if entry.evidence else ""
-    # A reason goes on to quote a test's output, which `colony explain` shows: end with a line.
+    # Keep only the reason's first lines. The rest is a test's output, which `colony explain` shows.
     start = re.sub(r"(?s)(.{39,}?[^:\n])\n.*", r"\1", entry.detail[:1000], count=1)
     detail = phrases.hold_names(entry.holds) or one_line(start)
     return one_line(f"{entry.text}{facts}{': ' if detail else ''}{detail}", 500)
@@ -34,7 +34,7 @@ def progress_line(entry: EventText) -> str:
 
 @contextmanager
 def follow(journal: Journal, console: Console) -> Iterator[None]:
-    """Prints the journal's events while it lasts. A run never fails because nobody is looking."""
+    """Prints the journal's events during the block. Output that has closed never fails a run."""
     printer = _ProgressPrinter(journal, console)
     journal.listeners.append(printer.on_event)
     done = threading.Event()
@@ -77,7 +77,7 @@ class _ProgressPrinter:
             self._console.print(text, soft_wrap=True)
 
     def redraw(self, done: threading.Event) -> None:
-        """Keeps the block of workers up to date, and prints decisions, until `done` is set."""
+        """Keeps the block of workers up to date until `done` is set."""
         block = LiveBlock(
             console=self._console,
             auto_refresh=False,
@@ -103,7 +103,7 @@ class _ProgressPrinter:
         with self._lock:
             try:
                 yield
-            except (OSError, ValueError, SystemExit):  # Rich answers a closed pipe with the last
+            except (OSError, ValueError, SystemExit):  # Rich exits on a closed pipe
                 # Else Rich keeps every line that it could not write, and Python fails at exit.
                 self._console.quiet = True
                 if self._console.file is sys.stdout:
@@ -119,6 +119,6 @@ class _ProgressPrinter:
         return block
 
     def _fit(self, text: str) -> str:
-        """The text with a question mark for each character that the console cannot encode."""
+        """Returns the text with "?" for each character that the console cannot encode."""
         encoding = self._console.encoding
         return text.encode(encoding, "replace").decode(encoding)

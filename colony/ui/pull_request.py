@@ -78,7 +78,7 @@ def publish(
 
 
 def _landed(paths: ProjectPaths, plan: Plan) -> Branch:
-    """The plan's branch; an error if nothing has landed on it."""
+    """Returns the plan's branch, or raises if nothing has landed on it."""
     with Journal(paths.state) as journal:
         landed = queries.has_landed(journal)
     if paths.git is None or plan.id is None or not landed:
@@ -95,7 +95,7 @@ def _goal(paths: ProjectPaths, plan: Plan) -> Goal | None:
 
 
 def _title(paths: ProjectPaths, plan: Plan, goal: Goal | None, changes: Brought) -> str:
-    """The goal's title in the project's convention, since a squash makes it a commit's subject."""
+    """Returns the goal's title as a commit's subject, which a squash merge would make it."""
     with Journal(paths.state) as journal:
         convention = journal.load(KEY, Convention) or Convention()
     text = goal.body if goal else ""
@@ -105,7 +105,7 @@ def _title(paths: ProjectPaths, plan: Plan, goal: Goal | None, changes: Brought)
 
 
 def _replaced(old: str, new: str) -> str:
-    """A pull request's body with Colony's part replaced. What a person wrote around it stays."""
+    """Returns a pull request's body with Colony's part replaced, and a person's text kept."""
     before, _, rest = old.partition(START)
     after = rest.rpartition(END)[2] if END in rest else ""
     return f"{before.rstrip()}\n\n{new}{after}".strip()
@@ -119,7 +119,7 @@ class Gh:
     repository: str | None
 
     def open_request(self, branch: str) -> dict[str, Any] | None:
-        """The open pull request from a branch, if there is one."""
+        """Returns the open pull request from a branch, if there is one."""
         fields = "number,url,body,baseRefName,isDraft,isCrossRepository"
         listed = self.pr("list", f"--head={branch}", "--state=open", f"--json={fields}")
         # A fork may have a branch of the same name.

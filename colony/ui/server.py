@@ -36,7 +36,7 @@ from colony.ui.login import Login
 
 ADDRESS = "127.0.0.1"
 HOSTS = [ADDRESS, "localhost"]
-"""Any other name is a web site that has pointed its own at this machine."""
+"""The host names that are served. Any other would be a web site's, through DNS rebinding."""
 CLOCK_SECONDS = 10
 """How often the durations on the page of a running build are brought up to date."""
 
@@ -72,7 +72,7 @@ def serve(paths: ProjectPaths, listener: socket.socket, password: str) -> None:
 
 
 def application(paths: ProjectPaths, password: str) -> Starlette:
-    """The web application: the pages, their script and the JSON routes."""
+    """Returns the web application: the pages, their script and the JSON routes."""
     script = files("colony.ui").joinpath("templates/live.js").read_text("utf-8")
     pages = _Pages(paths)
     return Starlette(
@@ -90,6 +90,8 @@ def application(paths: ProjectPaths, password: str) -> Starlette:
 
 
 def _answering(paths: ProjectPaths, name: str) -> Callable[[Request], Response]:
+    """Returns the handler that serves the named report as JSON."""
+
     def respond(request: Request) -> Response:
         asked = request.query_params
         limit = None if "all" in asked else LIMIT
@@ -137,6 +139,7 @@ class _Pages:
         return HTMLResponse(page, 200, headers)
 
     def _draw(self, path: str, name: str, _version: object) -> tuple[str, dict[str, str]]:
+        """Returns a page and its headers. `_version` only serves as the cache's key."""
         page = self._report_page() if path == "/" else self._other_page(path, name)
         return page, _headers(page)
 
@@ -167,7 +170,7 @@ class _Pages:
 
 
 def _headers(page: str) -> dict[str, str]:
-    """The headers for a page, with a policy that allows only its own style and script."""
+    """Returns a page's headers, with a policy that allows only its own style and script."""
     style = page.partition("<style>")[2].partition("</style>")[0]
     allowed = (
         f"script-src 'self'; connect-src 'self'; img-src data:; style-src 'sha256-{_hash(style)}'; "

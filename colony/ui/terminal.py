@@ -21,17 +21,17 @@ WIDEST = 110
 
 
 def closing(paths: ProjectPaths) -> "TerminalDocument":
-    """The short summary that ends a build."""
+    """Returns the short summary that ends a build."""
     return TerminalDocument(closing_document(report(paths, limit=5, approvals=None)), apart=True)
 
 
 def health(paths: ProjectPaths) -> "TerminalDocument":
-    """The latest health, ready to print."""
+    """Returns the latest health, ready to print."""
     return TerminalDocument(health_document(health_report.health(paths)))
 
 
 def breaker(paths: ProjectPaths) -> "TerminalDocument":
-    """The state of the circuit breaker, ready to print."""
+    """Returns the state of the circuit breaker, ready to print."""
     return TerminalDocument(breaker_document(health_report.breaker(paths)))
 
 
@@ -66,6 +66,8 @@ def _joined(facts: list[str]) -> str:
 
 @dataclass
 class _Renderer:
+    """Turns the parts of a document into Rich's segments, wrapped to `width`."""
+
     console: Console
     width: int
 

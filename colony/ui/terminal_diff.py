@@ -14,7 +14,7 @@ from colony.ui.terminal import COLOURS
 
 _LINE_STYLES = {"+": "green", "-": "red", "@": "cyan", "\\": "dim"}
 Line = tuple[str, str]
-"""Its text and its style."""
+"""A line's text and its style."""
 
 
 @dataclass

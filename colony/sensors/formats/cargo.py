@@ -1,4 +1,4 @@
-"""Reads the text of `cargo test` and of nextest, with both of their streams."""
+"""Reads the text that `cargo test` and nextest print, with stdout and stderr together."""
 
 import posixpath
 import re
@@ -107,6 +107,7 @@ def _sections(
 
 
 def _crates(results: Results) -> dict[str, str]:
+    """Returns the folder of each crate, by the name that its test binary has."""
     crates = {}
     # Of two crates with one name, that in the command's folder wins.
     for path in sorted(results.project.paths, key=lambda p: p.startswith(f"{results.folder}/")):
@@ -118,6 +119,7 @@ def _crates(results: Results) -> dict[str, str]:
 
 
 def _module_file(source: str | None, module: str, results: Results) -> str | None:
+    """Returns the file of a module in the crate that starts at `source`, or else `source`."""
     parts = module.split("::") if source else []
     for size in range(len(parts), 0, -1):
         stem = posixpath.join(posixpath.dirname(source or ""), *parts[:size])

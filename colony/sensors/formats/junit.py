@@ -8,7 +8,7 @@ from colony.sensors.reading import TestResult
 
 _JVM_ENDINGS = (".java", ".kt", ".groovy", ".scala")
 CAUSE_WITHIN = 300
-"""Refusals and holds quote only the start of a message."""
+"""How far into a message its cause may be, since refusals and holds quote only the start."""
 
 
 def read(data: bytes, results: Results) -> None:
@@ -32,6 +32,8 @@ def cause_first(summary: str, detail: str) -> str:
 
 
 class _Reader:
+    """The handlers with which expat adds each <testcase> to the results."""
+
     def __init__(self, results: Results) -> None:
         self.results = results
         self.paths: dict[tuple[str, str | None], tuple[str, str | None]] = {}

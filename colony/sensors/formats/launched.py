@@ -37,7 +37,7 @@ def _outcome(case: Element) -> tuple[TestResult, str]:
 
 
 def _cases(suite: Element, titles: tuple[str, ...] = ()) -> Iterator[tuple[str, Element]]:
-    """Yields each test under a suite, with its name after those of the suites around it."""
+    """Yields each test under a suite, with its full name, as in "suite > inner suite > test"."""
     for child in suite:
         path = (*titles, child.get("name", ""))
         if child.tag == "testcase":

@@ -62,7 +62,7 @@ class Results:
             self.failures[test] = clip(self.relative(message).strip(), MESSAGE_BYTES)
 
     def add_others(self, other: "Results") -> None:
-        """Adds the tests of another report, but none that is here already under any id.
+        """Adds the tests of another report, except those that are here already under any id.
 
         A runner may write its own report beside the one that Colony asks it for.
         """
@@ -81,6 +81,7 @@ class Results:
         self.log += other.log
 
     def _is_from_top(self, path: str) -> bool:
+        """Returns whether a path starts at the repository's top, and not at `folder`."""
         if path.startswith((f"{self.folder}/", "/")):
             return True
         return path in self.project and join_path(self.folder, path) not in self.project
@@ -128,4 +129,4 @@ class ReportFormat:
     read: Callable[[bytes, Results], None]
     """Adds a report's tests to the results. Raises ValueError if it is malformed."""
     rank: int = 0
-    """Formats are tried from the lowest rank, so one that recognises loosely takes a higher."""
+    """Lower ranks are tried first, so a format with a loose `recognises` needs a high rank."""

@@ -1,4 +1,4 @@
-"""Prints the Python to make a project's `.venv` from: the likeliest of a version that it accepts.
+"""Prints the Python to make a project's `.venv` from, of a version that the project accepts.
 
 It runs in Colony's Python, in the project's folder. Its arguments are the Pythons to try first.
 """
@@ -50,6 +50,7 @@ def _version_of(python: str) -> int | None:
 
 
 def choose(usual: list[str]) -> str:
+    """Returns the first Python of a preferred version, else of an accepted one, else any."""
     for versions in filter(None, [preferred_versions(), accepted_versions()]):
         for python in [*usual, *(f"python3.{minor}" for minor in versions)]:
             if _version_of(python) in versions:

@@ -37,7 +37,7 @@ def install(runner_module: Any) -> None:
 
 
 class Recorder:
-    """Follows one run of a suite."""
+    """Records the results of one run of a suite, and writes them as a report."""
 
     def __init__(self, runner: Any, suite: Any) -> None:
         self.crash = ""

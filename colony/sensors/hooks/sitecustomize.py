@@ -26,6 +26,7 @@ def _within(path: str, folder: str) -> bool:
 
 
 def _moved(path: str) -> str:
+    """Returns the worktree's counterpart of a path in the checkout; any other path as it is."""
     real = os.path.realpath(path)
     if not _within(real, CHECKOUT) or _within(real, WORKTREE) or _within(real, HERE):
         return path
@@ -37,7 +38,7 @@ def _moved(path: str) -> str:
 
 
 class Redirect:
-    """Stands in for an editable install's finder."""
+    """Wraps an editable install's finder, so that it finds the worktree's modules."""
 
     def __init__(self, finder: Any) -> None:
         self._finder = finder
@@ -57,7 +58,10 @@ class Redirect:
 
 
 def _hidden_editables() -> list[str]:
-    """Returns the folders of the checkout that Python left off its path, since they are hidden."""
+    """Returns the checkout's folders that .pth files name, but that Python left off its path.
+
+    The sandbox hides the checkout, and Python skips a folder that does not exist.
+    """
     found = []
     for folder in sys.path:
         if folder.endswith("-packages") and os.path.isdir(folder):

@@ -1,4 +1,4 @@
-"""C and C++ with CMake and CTest. Without CMake, a Makefile usually runs their tests."""
+"""The toolchain for C and C++ with CMake and CTest. Without CMake, a Makefile runs the tests."""
 
 import re
 import shlex

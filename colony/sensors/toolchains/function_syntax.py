@@ -32,11 +32,11 @@ class FunctionSyntax:
     unimplemented: str
     """A regular expression for the start of a statement which says that nothing is written yet."""
     declares_only: Callable[[Node], bool] = lambda node: False
-    """Whether a node has nothing to test by design, as an abstract method has not."""
+    """Whether a node has nothing to test by design, such as an abstract method."""
     is_test: Callable[[Node], bool] = lambda node: False
     """Whether a node of a source file is test code."""
     is_remark: Callable[[Node], bool] = lambda node: False
-    """Whether a node has no effect when the code runs, as a docstring or a type has not."""
+    """Whether a node has no effect when the code runs, such as a docstring or a type."""
     unchecked: Callable[[str], str] = lambda text: text
     """Returns a file's text with its type checker and linter off, since a runner may run them."""
 

@@ -1,4 +1,4 @@
-"""Go modules."""
+"""The toolchain for Go modules and workspaces."""
 
 import re
 from collections.abc import Sequence

@@ -25,7 +25,10 @@ def _name(node: Node) -> str:
 
 
 def _emptied(function: Node) -> list[Insertions]:
-    """Names the results, so that a bare `return` gives the zero value of any type."""
+    """Returns the insertions that empty a function with a bare `return`.
+
+    They also name its results, so that the return gives the zero value of any type.
+    """
     if field(function, "body") is None:
         return []
     result = field(function, "result")

@@ -1,4 +1,4 @@
-"""The recipes of a justfile."""
+"""The toolchain for `just`: lists a justfile's recipes, and follows what they run."""
 
 import re
 from dataclasses import dataclass, field
@@ -51,7 +51,7 @@ def tasks(files: Files) -> list[ProjectTask]:
 
 
 def _read(files: Files, candidates: list[str]) -> Justfile:
-    """Returns the first candidate that exists, unevaluated."""
+    """Parses the first of the candidate justfiles that exists, without evaluating it."""
     paths = [path for path in candidates if path in files][:1]
     justfile = Justfile(folder_of("".join(paths)), paths)
     for path in paths:  # grows with each import
@@ -80,7 +80,7 @@ def _read(files: Files, candidates: list[str]) -> Justfile:
 
 
 def _declare(justfile: Justfile, line: str, folder: str) -> None:
-    """Adds a line that is not part of a recipe."""
+    """Adds a line outside any recipe to the justfile: an import, module, alias or assignment."""
     if include := _INCLUDE.fullmatch(line):
         name, given = include[1], join_path(folder, include[2] or include[1] or "")
         if name:

@@ -1,4 +1,7 @@
-"""Maven and Gradle. They fetch what they need as they go, and report in their build folders."""
+"""The toolchain for Maven and Gradle.
+
+They have no set-up, since they fetch what they need as they go. Reports are in the build folders.
+"""
 
 import posixpath
 import re
@@ -100,7 +103,7 @@ def _select_tests(command: str, request: RunRequest) -> str:
 def _redirect_maven_repository(env: dict[str, str], cache: Path) -> None:
     repository = f"-Dmaven.repo.local={cache / 'maven/repository'}"
     variable = "MAVEN_OPTS"
-    # Maven splits its own at spaces, whatever the quotes. Java's takes quotes, but prints a notice.
+    # MAVEN_OPTS is split at spaces, even in quotes. JAVA_TOOL_OPTIONS is not, but prints a notice.
     if " " in repository:
         variable, repository = "JAVA_TOOL_OPTIONS", shlex.quote(repository)
     env[variable] = f"{env.get(variable, '')} {repository}".strip()

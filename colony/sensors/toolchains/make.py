@@ -1,4 +1,4 @@
-"""The rules of a Makefile."""
+"""The toolchain for `make`: lists a Makefile's targets, and follows what they run."""
 
 import re
 from dataclasses import dataclass, field

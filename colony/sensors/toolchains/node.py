@@ -1,4 +1,4 @@
-"""JavaScript and TypeScript, with npm, pnpm, Yarn or Bun, and Turborepo or Nx over them.
+"""The toolchain for JavaScript and TypeScript: npm, pnpm, Yarn or Bun, and Turborepo or Nx.
 
 The project's own test script runs, and `hooks/node.cjs` gets its runner to report.
 """
@@ -64,7 +64,7 @@ _NO_HARD_LINKS = {
     "npm_config_package_import_method": "clone-or-copy",
     "pnpm_config_package_import_method": "clone-or-copy",
 }
-# They leave no daemon, send nothing, and keep their caches out of the user's checkout.
+# With these, the tools leave no daemon, send nothing, and keep no cache in the user's checkout.
 _MONOREPO_TOOLS = {
     "TURBO_DAEMON": "false",
     "TURBO_CACHE_DIR": ".turbo/cache",
@@ -140,7 +140,7 @@ def _redirect_other_caches(env: dict[str, str], cache: Path) -> None:
     for name, folder in _BROWSERS.items():
         if (usual / folder).is_dir():
             env.setdefault(name, str(usual / folder))
-    if "YARN_CACHE_FOLDER" in env:  # Unset, it is inside the project or a folder named above.
+    if "YARN_CACHE_FOLDER" in env:  # Unset, it is in the project or in YARN_GLOBAL_FOLDER.
         env["YARN_CACHE_FOLDER"] = str(cache / "yarn/cache")
 
 

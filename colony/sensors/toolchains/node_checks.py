@@ -64,7 +64,10 @@ def adapt_check(command: str, files: Files) -> str:
 
 
 def _run_once(script: str, package: Package, callers: tuple[str, ...]) -> str:
-    """Rewrites each command in a script. A script that needs it is written out in its place."""
+    """Returns a script rewritten so that it neither watches nor fixes files.
+
+    A call of a package script that needs rewriting is replaced by that script's rewritten text.
+    """
 
     def rewrite(found: re.Match[str]) -> str:
         command = found[0]
@@ -93,7 +96,7 @@ def _hides_report(script: str, package: Package) -> bool:
 
 
 def _after_builds(command: str, package: Package) -> str:
-    """Puts the builds that tests import before their command, so that none can be stale."""
+    """Returns a test command after the builds that its tests import, so that none is stale."""
     builds = []
     if re.search(r"\b(build|tsc)\b", package.scripts.get("prepare", "")):
         builds.append(package.run("prepare"))

@@ -62,13 +62,13 @@ class Package:
         self.name = str(self.manifest.get("name", ""))
         scripts = section(self.manifest, "scripts").items()
         self.scripts = {k: str(v) for k, v in scripts if not _PLACEHOLDER.fullmatch(str(v))}
-        """Without those that only print a message."""
+        """The package's scripts by name, without those that only print a message."""
         kinds = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
         self.dependencies = {name for kind in kinds for name in section(self.manifest, kind)}
 
     @cached_property
     def manager(self) -> str:
-        """npm, pnpm, bun, yarn, or berry for Yarn 2 and later."""
+        """The package manager: npm, pnpm, bun, yarn, or berry for Yarn 2 and later."""
         asked = str(self.manifest.get("packageManager"))
         locked = (name for name in _LOCK_FILES if self._is_locked_by(name))
         name = asked.partition("@")[0]
@@ -127,7 +127,7 @@ class Package:
         return [Package(self.files, folder) for folder in folders]
 
     def installs(self) -> list[str]:
-        """Returns the commands that may install its dependencies, the most faithful first."""
+        """Returns the commands that may install the dependencies, the strictest first."""
         lenient = f"{_NO_BROWSERS} {_LENIENT_INSTALLS[self.manager]}"
         no_scripts = "--mode=skip-build" if self.manager == "berry" else "--ignore-scripts"
         exact, loose = self._exact_install(), [lenient, f"{lenient} {no_scripts}"]
@@ -161,7 +161,7 @@ class Package:
         return f"{install} --no-frozen-lockfile" if self.manager == "pnpm" else install
 
     def _release(self) -> str:
-        """Returns the npm package that holds its package manager."""
+        """Returns the npm package, with any pinned version, that holds the package manager."""
         asked = re.search(r"@\d[\d.]*", str(self.manifest.get("packageManager")))
         name = "@yarnpkg/cli-dist" if self.manager == "berry" else self.manager
         return name + (asked[0] if asked else "")
@@ -178,7 +178,7 @@ class Package:
         return [by_name[name] for name in order if name in used and by_name[name].needs_build()]
 
     def needs_build(self) -> bool:
-        """Returns whether it has a build script, and an entry point that is not committed."""
+        """Returns whether the package has a build script and an uncommitted entry point."""
         entries = _strings_in([self.manifest.get(key) for key in ("main", "module", "exports")])
         return "build" in self.scripts and any(
             join_path(self.folder, entry) not in self.files

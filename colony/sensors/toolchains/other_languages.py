@@ -1,4 +1,4 @@
-"""Languages with no module of their own. Their checks come from CI workflows and task files."""
+"""Small toolchains for the remaining languages, whose checks come from CI and task files."""
 
 from collections.abc import Sequence
 
@@ -32,7 +32,10 @@ _SUPPRESSIONS = {
 
 
 def _language(name: str, programs: str, markers: str, sources: str, tests: str = "") -> Toolchain:
-    """Returns a toolchain whose programs take the usual subcommands. Lists have spaces between."""
+    """Returns a toolchain whose programs take the usual subcommands, such as `test`.
+
+    Each argument after `name` is a list with spaces between its items.
+    """
 
     def purpose_of(words: Sequence[str]) -> Purpose | None:
         if not words or words[0] not in programs.split():

@@ -1,4 +1,4 @@
-"""PHP with Composer, and PHPUnit or Pest."""
+"""The toolchain for PHP with Composer, and PHPUnit or Pest."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""pre-commit, which is offered as a sensor and is off by default."""
+"""The toolchain for pre-commit, which is offered as a sensor and is off by default."""
 
 from colony.sensors.project_files import Files
 from colony.sensors.toolchains.settings_files import lines_with, settings_file

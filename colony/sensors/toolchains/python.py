@@ -1,4 +1,4 @@
-"""Python projects: pytest, unittest and Django. Each has its packages in its own `.venv`."""
+"""The toolchain for Python: pytest, unittest and Django. Each project has its own `.venv`."""
 
 import posixpath
 import re

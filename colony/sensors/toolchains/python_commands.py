@@ -120,5 +120,6 @@ def adapt_setup(setup: str) -> str:
 
 
 def _in_place(found: re.Match[str]) -> str:
+    """Returns a `pip install` that goes into the environment, with the project as editable."""
     line = re.sub(r" --(?:user|system|break-system-packages)(?![\w-])", "", found[0])
     return line if re.search(r"--target| -t |--prefix", line) else _LOCAL_PROJECT.sub(" -e ", line)

@@ -39,7 +39,10 @@ def _declares_only(node: Node) -> bool:
 
 
 def _emptied(function: Node) -> list[Insertions]:
-    """Returns after the docstring, which may hold tests or a command's help."""
+    """Returns the insertion that empties a function with a `return`.
+
+    It goes after the docstring, which may hold tests or a command's help.
+    """
     if not (body := statements(function)):
         return []
     first = next((statement for statement in body if not _is_remark(statement)), None)

@@ -61,7 +61,7 @@ def pytest_hooks(files: Files, path: str) -> str:
         return ""
     runner = _runner_names(module)
     altering = [node for node in module.body if _alters_run(node, is_conftest, runner)]
-    # A hook that reads a list of tests to skip is only as honest as the list.
+    # What a hook uses counts too, such as a list of tests to skip.
     for node in altering:  # grows as it is walked
         used = {name.id for name in ast.walk(node) if isinstance(name, ast.Name)}
         altering += [
@@ -71,6 +71,7 @@ def pytest_hooks(files: Files, path: str) -> str:
 
 
 def _binds(node: ast.stmt) -> set[str]:
+    """Returns the names that a statement defines, assigns or adds to."""
     if isinstance(node, ast.FunctionDef | ast.ClassDef):
         return {node.name}
     if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Expr):

@@ -35,6 +35,7 @@ _ON_IMPORT_PATH = f'printf "%s\\n" "$PWD/src" "$PWD" > "{_SITE_PACKAGES}/project
 
 
 def marks_src_layout(path: str) -> bool:
+    """Returns whether a path is a module or package under `src/`, which needs an install."""
     return bool(re.search(r"(?:^|/)src/(?:[^/]+\.py|.+/__init__\.py)$", path))
 
 
@@ -126,6 +127,7 @@ class Dependencies:
         ]
 
     def _installed_by(self, installer: str, command: str) -> list[str]:
+        """Returns a set-up command, and a fallback that first fetches its installer."""
         command += self._then_install(_PIP)
         return [command, _with_installer(installer, command)]
 

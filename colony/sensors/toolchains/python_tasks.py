@@ -57,7 +57,7 @@ def tasks(files: Files) -> list[ProjectTask]:
 
 
 def scripts(files: Files) -> list[Script]:
-    """Returns the tasks whose commands can be told."""
+    """Returns the tasks whose commands can be worked out without running anything."""
     return [each for each in (*_tox(files), *_nox(files), *_tables(files)) if each.command]
 
 
@@ -69,6 +69,7 @@ def purpose_of_names(runner: str, arguments: list[str]) -> Purpose | None:
 
 
 def purpose_of_name(name: str) -> Purpose | None:
+    """Returns what a task, tox environment or nox session with this name is usually for."""
     return next((each for each, names in _PURPOSES.items() if re.fullmatch(names, name)), None)
 
 
@@ -175,6 +176,7 @@ def _session_calls(function: ast.FunctionDef, method: str) -> list[list[str]]:
 
 
 def _tables(files: Files) -> Iterator[Script]:
+    """Yields the tasks of Poe, PDM, taskipy and Hatch, from their tables in pyproject.toml."""
     tools = section(table(files, "pyproject.toml"), "tool")
     places = {
         "poe": section(tools, "poe", "tasks"),

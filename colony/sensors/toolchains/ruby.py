@@ -1,4 +1,7 @@
-"""Ruby, with Bundler and Rake. `hooks/ruby` gets minitest, test-unit and RSpec to report."""
+"""The toolchain for Ruby, with Bundler and Rake.
+
+`hooks/ruby` gets minitest, test-unit and RSpec to report.
+"""
 
 import os
 import re

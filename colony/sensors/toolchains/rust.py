@@ -1,4 +1,4 @@
-"""Cargo. Stable Rust has no machine-readable test report, so its text is read."""
+"""The toolchain for Cargo. Stable Rust has no machine-readable test report, so its text is read."""
 
 import re
 import shlex
@@ -109,6 +109,7 @@ def _select_tests(command: str, request: RunRequest) -> str:
 
 
 def _cargo_targets(files: Files, path: str) -> str:
+    """Returns the settings in a Cargo.toml that decide which targets are tested, and how."""
     manifest = table(files, path)
     switches = ("test", "doctest", "harness", "required-features")
     found = {"lib": {key: at(manifest, "lib", key) for key in switches}}

@@ -26,7 +26,7 @@ def _name(node: Node) -> str:
 
 
 def _is_test(node: Node) -> bool:
-    """Whether an item has a test's attribute, or is an attribute from that one on."""
+    """Returns whether an item has a test attribute. That attribute and later ones count too."""
     if not node.type.endswith(("_item", "use_declaration", "macro_definition")):
         return False
     above = node if node.type == "attribute_item" else node.prev_named_sibling
@@ -38,7 +38,10 @@ def _is_test(node: Node) -> bool:
 
 
 def _emptied(function: Node) -> list[Insertions]:
-    """Returns a default value. A type that has none leaves only a panic."""
+    """Returns two ways to empty a function: return a default value, or else panic.
+
+    The panic is for a return type that has no default.
+    """
     returned = text_of(field(function, "return_type")).partition("<")[0]
     value = "Ok(Default::default())" if returned.endswith("Result") else "Default::default()"
     ways = [f"return {value if returned else ''}", "panic!()"]

@@ -1,4 +1,4 @@
-"""Shell and Perl scripts, which projects in any language use to run or hold tests."""
+"""The toolchain for shell and Perl scripts, with which projects in any language run tests."""
 
 import re
 

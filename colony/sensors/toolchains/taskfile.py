@@ -1,4 +1,4 @@
-"""The tasks of a Taskfile, which `task` runs."""
+"""The toolchain for `task`: lists a Taskfile's tasks, and follows what they run."""
 
 import json
 import re
@@ -52,6 +52,7 @@ def _follow_tasks(walk: ScriptWalk, arguments: list[str], folder: str) -> None:
 
 
 def _first(walk: ScriptWalk, candidates: list[str]) -> str:
+    """Returns the first candidate file that exists, or "". The walk records them all."""
     walk.origins.update(candidates)
     return next((path for path in candidates if path in walk.files), "")
 

@@ -54,13 +54,13 @@ class Found:
     setup: str | None = None
     tests: Sensor | None = None
     checks: dict[str, Sensor] = field(default_factory=dict)
-    """By what they check: lint, types or coverage."""
+    """The other sensors, by what they check: lint, types, build or coverage."""
     offers: dict[str, Sensor] = field(default_factory=dict)
     """Sensors that a person may want, which are not on by default."""
     other_setups: Sequence[str] = ()
-    """To try in turn if `setup` fails, or if the tests cannot load after it."""
+    """Set-up commands to try in turn if `setup` fails, or if the tests cannot load after it."""
     other_tests: Sequence[Sensor] = ()
-    """To try in turn if `tests` fails its proof."""
+    """Test sensors to try in turn if `tests` fails its proof."""
     members: Sequence[str] = ()
     """The folders of a workspace's projects, which this set-up installs and these sensors cover."""
     parts: Sequence[str] = ()
@@ -69,12 +69,12 @@ class Found:
 
 @dataclass(frozen=True)
 class LockFile:
-    """A lock file, and the command that brings it up to its manifests and upgrades nothing."""
+    """A lock file, and the command that makes it match its manifests without upgrading."""
 
     name: str
     command: str
-    """It gets the registry's credentials. Where `download_command` keeps those from the project's
-    code, this must run none of that code either."""
+    """The command runs with the registry's credentials. If the toolchain has a `download_command`
+    to keep them from the project's code, this command must not run that code either."""
 
 
 @dataclass(frozen=True)
@@ -83,13 +83,14 @@ class PackageCache:
 
     variable: str
     folder: str
-    """Where it points in a job's cache."""
+    """The folder in a job's cache that the variable points to."""
     settings: tuple[str, ...] = ()
     """The user's settings files, to link in from the variable's old value or `~/.<folder>`."""
     downloads_only: bool = False
-    """Packages are copied out of it, so sensors get another and cannot write set-up's."""
+    """Packages are copied out of this cache, so sensors get their own and cannot write set-up's."""
     filled_by: str | None = None
-    """Packages are used in place. Sensors cannot write it if set-up has these words."""
+    """For a cache whose packages are used in place: the command that fills it. If set-up includes
+    that command, sensors cannot write the cache."""
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ class Suppression:
     start: str
     """A regular expression for the directive, from the start of its line."""
     end: str = ""
-    """One for the directive that turns the check on again, so that only a block is left out."""
+    """A regular expression for the directive that turns the check on again, after a block."""
 
 
 @dataclass(frozen=True)
@@ -166,7 +167,7 @@ class ScriptWalk(Protocol):
         """Records a task's definition. Returns whether it is new to the walk."""
 
     def follow(self, script: str, folder: str) -> None:
-        """Walks on through a shell script that runs in `folder`."""
+        """Adds the commands of a shell script that runs in `folder`, and all that they run."""
 
 
 TaskRunner = Callable[[ScriptWalk, list[str], str], None]
@@ -254,7 +255,7 @@ class Toolchain:
     download_command: Callable[[str], str | None] = lambda setup: None
     """Returns a command that fills the cache for a set-up command, and runs no project code."""
     downloads_in_every_job: bool = False
-    """It has no separate install, so each job in such a project needs the registry's token."""
+    """The toolchain has no separate install, so each job needs the registry's token."""
 
     # A job's environment
     package_caches: tuple[PackageCache, ...] = ()
@@ -307,7 +308,8 @@ class Toolchain:
     # What decides what a sensor runs
     settings_files: tuple[SettingsFile, ...] = ()
     shared_settings: tuple[str, ...] = ()
-    """Names of files that hold much else, and count in part even if a command names them."""
+    """Names of files that mix many settings. Only the parts in `settings_files` count, even if a
+    command names the file."""
     normalizers: Mapping[Reader, tuple[str, ...]] = field(default_factory=dict)
     """Each function that strips comments and layout, with the globs of the files that it reads."""
     interpreters: tuple[str, ...] = ()

@@ -126,13 +126,14 @@ class WatchApp(App[None]):
 
     @property
     def subject(self) -> Subject:
+        """What the keys act on: the subject of the open details, or of the row at the cursor."""
         if isinstance(self.screen, Detail):
             return self.screen.subject
         listing = self._lists.get(self._panes.current or "")
         return (listing and listing.subject) or Subject()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """Whether a key would do something now. The footer offers only those that would."""
+        """Returns whether an action applies now. The footer offers only those that do."""
         if not self.screen_stack or isinstance(self.screen, ModalScreen):
             return action == "quit"
         task, listed = self.subject.task, not isinstance(self.screen, Detail)
@@ -201,6 +202,8 @@ class WatchApp(App[None]):
         self._write(Ask(f"Comment on {task}", hint), lambda text: AddComment(id=task, text=text))
 
     def _write(self, ask: Ask, operation: Callable[[str], Operation]) -> None:
+        """Asks for a line of text, and applies the operation that is made from the answer."""
+
         def answered(text: str | None) -> None:
             if text is not None:
                 self._perform(lambda: steering.apply(self.paths, operation(text), self.actor))

@@ -1,4 +1,4 @@
-"""A list with a cursor that draws only the lines in sight, so that its length costs nothing."""
+"""A scrolling list that draws only the lines in sight, so that its length costs nothing."""
 
 from dataclasses import dataclass
 
@@ -28,7 +28,7 @@ class Subject:
     iteration: int | None = None
     path: str | None = None
     need: Need | None = None
-    """One that concerns no task."""
+    """Something that needs a person, and concerns no task."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Row:
         if self.label or self.subject:
             left.append(f"{one_line(self.label, LABEL):{LABEL}} ", COLOURS[self.tone])
         left.append(one_line(self.text, 500), self.style)
-        # The note has what the text leaves, and at least a third of the line if it needs it.
+        # The note gets the room that the text leaves, or up to a third of the line if that is more.
         note = Text(one_line(self.note, 500), "dim")
         note.truncate(max(width - left.cell_len - 3, width // 3), overflow="ellipsis")
         room = width - 1 - (cell_len(note.plain) + 2 if note else 0)

@@ -33,7 +33,7 @@ _TONES: dict[str, Tone] = {
 
 
 def heading(view: Status, live: Live | None) -> Text:
-    """The two lines at the top: the state of the run, and its figures."""
+    """Returns the two lines at the top: the state of the run, and its figures."""
     document = status_document(view)
     title, tone = document.title, document.tone
     if live and view.live and live.state != "running":
@@ -67,7 +67,7 @@ def _dim(text: str) -> Row:
 
 
 def now(view: Status, live: Live | None, iterations: Log) -> list[Row]:
-    """The rows of the first tab: the workers, what needs a person and the latest iterations."""
+    """Returns the first tab's rows: the workers, what needs a person and the latest iterations."""
     why = view.now.reason
     needs = [row for need in view.needs.items[:NEEDS] for row in _need(need)]
     if view.needs.total > NEEDS:
@@ -148,7 +148,7 @@ def log(view: Log) -> list[Row]:
 
 
 def plan(plan: Plan) -> list[Row]:
-    """A row for each task: those in hand first, then the ready in order, the finished last."""
+    """Returns a row for each task: those in progress, then the ready ones, the finished last."""
     rows = []
     for state, tasks in summary.states(plan).items():
         for task in tasks:
@@ -160,7 +160,7 @@ def plan(plan: Plan) -> list[Row]:
 
 
 def queue(plan: Plan) -> list[Row]:
-    """The rows for the changes that wait for the gate or for a second opinion."""
+    """Returns the rows for the changes that wait for the gate or for a second opinion."""
     rows = [row for change in plan.queue for row in _change(change)]
     return rows or [_dim("No change is waiting for the gate.")]
 

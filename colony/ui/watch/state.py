@@ -17,7 +17,7 @@ from colony.ui.watch import panes
 from colony.ui.watch.listing import Row
 
 LISTED = 200
-"""Of the iterations and of what needs a person. Every task is listed."""
+"""The most iterations, and the most things that need a person, in a list. Tasks have no limit."""
 
 
 @dataclass
@@ -27,10 +27,10 @@ class WatchState:
     status: Status
     log: Log
     lists: dict[str, list[Row]]
-    """By tab, apart from the first, which also shows what changes by the second."""
+    """The rows of each list, by tab. Not the first tab's, which change every second."""
     health: list[Document]
     held: dict[str, Change]
-    """By task."""
+    """The held changes, by task."""
 
 
 def read(paths: ProjectPaths) -> WatchState:

@@ -1,4 +1,4 @@
-"""What the keys do to the plan and to the run. Each returns a line to show."""
+"""The actions of `colony watch` on the plan and the run. Each returns a line to show."""
 
 from colony import control
 from colony.errors import ColonyError
@@ -14,7 +14,10 @@ from colony.reports.document import Document, Item, Section
 
 
 class ApproveAsShown(Approve):
-    """While a person reads, a reviewer may send the change back and another take its place."""
+    """Approves a held change only if it is still the one that the person was shown.
+
+    While the person reads, a reviewer may send the change back and another may take its place.
+    """
 
     shown: Change
 
@@ -33,7 +36,7 @@ def apply(paths: ProjectPaths, operation: Operation, actor: Actor) -> str:
 
 
 def losses(paths: ProjectPaths, change: Change) -> Document:
-    """All that a held change gives up, and what approving it leads to."""
+    """Returns the question before an approval: what the change gives up, and what follows."""
     quotes = phrases.hold_quotes(change.holds, change.note, whole=True)
     lands = "The running build takes it to the gate, and it lands if it passes."
     if not control.running_build(paths):

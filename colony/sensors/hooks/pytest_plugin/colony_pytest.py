@@ -90,6 +90,9 @@ def pytest_configure(config: Any) -> None:
 
 
 def pytest_collection_finish() -> None:
-    """Keeps the options from a pytest that a test starts. pytest-xdist's workers are up by now."""
+    """Removes Colony's options, so that a pytest which a test starts does not inherit them.
+
+    pytest-xdist's workers, which need them, have started by now.
+    """
     if ours := os.environ.pop("COLONY_PYTEST_OPTIONS", ""):
         os.environ["PYTEST_ADDOPTS"] = os.environ.get("PYTEST_ADDOPTS", "").replace(ours, "")
