@@ -66,6 +66,12 @@ class CommandKind:
         return reaches_outside(self._reached)
 
     @property
+    def runs_unknown_program(self) -> bool:
+        """Whether the command leads to a program whose purpose no toolchain knows."""
+        known = {id(run.command) for run in self.runs}
+        return any(not each.inner and id(each) not in known for each in self.commands)
+
+    @property
     def is_unfit_check(self) -> bool:
         """Whether the command rewrites files, waits for a person, or checks a part that varies."""
         fixes = self._has(_FIXER) and not any("--no-fix" in line for line in self._lines)

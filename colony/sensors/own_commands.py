@@ -155,9 +155,7 @@ def _purpose(kind: CommandKind, name: str) -> Purpose | None:
         return Purpose.SETUP
     by_name = kind.purpose_by_name(name)
     # Tests that no toolchain knows may come after a build or a lint that one does.
-    known = {id(run.command) for run in kind.runs}
-    has_unknown = any(not each.inner and id(each) not in known for each in kind.commands)
-    if not purposes or (by_name == Purpose.TESTS and has_unknown):
+    if not purposes or (by_name == Purpose.TESTS and kind.runs_unknown_program):
         return by_name
     return next((each for each in (*_CHECKED, Purpose.SETUP) if each in purposes), None)
 

@@ -55,6 +55,12 @@ def test_the_map_says_what_each_path_holds(tmp_path):
         ({"Cargo.toml": "", "src/main.rs": "", "Makefile": "run:\n\tx"}, ["make run", "cargo run"]),
         ({"Makefile": '$(warning "To install it, run: make tools")\nall:\n'}, []),
         ({"package.json": "not JSON", "pyproject.toml": "project = 1"}, []),
+        ({"package.json": '{"scripts": {"dev": "vitest"}}', "pnpm-lock.yaml": ""}, []),
+        ({"package.json": '{"scripts": {"dev": "tsup && npm test", "test": "jest"}}'}, []),
+        ({"package.json": '{"scripts": {"dev": "tsc -w", "serve": "vite"}}'}, ["npm run serve"]),
+        ({"package.json": '{"scripts": {"start": "tsc && node dist"}}'}, ["npm run start"]),
+        ({"package.json": '{"scripts": {"dev": "rollup -c -w"}}'}, ["npm run dev"]),
+        ({"Makefile": "run:\n\tpython -m pytest"}, []),
     ],
 )
 def test_how_a_product_starts(tmp_path, files, commands):
