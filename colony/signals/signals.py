@@ -6,7 +6,17 @@ from typing import Any, Literal
 
 from colony.errors import ColonyError
 from colony.plan.index import Index
-from colony.plan.models import COLONY, LESSONS, PERSON, PROBLEMS, Actor, Plan, Signal
+from colony.plan.models import (
+    COLONY,
+    FINISHED,
+    LESSONS,
+    PERSON,
+    PROBLEMS,
+    Actor,
+    Plan,
+    Signal,
+    Task,
+)
 from colony.plan.ranking import weight
 from colony.plan.tasks import lookup
 from colony.text import one_line
@@ -80,13 +90,21 @@ def state(plan: Plan, signal: Signal) -> State:
     if task is None or (task.done and task.done.by == "review"):
         return "dismissed"
     if task.status == "dropped":
-        parts = [other for other in plan.tasks if other.split_from == task.id]
-        if not parts:
+        if not (parts := _parts(plan, task)):
             return "dismissed"
-        return (
-            "taken" if any(part.status not in ("done", "dropped") for part in parts) else "resolved"
-        )
+        return "resolved" if all(part.status in FINISHED for part in parts) else "taken"
     return "resolved" if task.status == "done" else "taken"
+
+
+def _parts(plan: Plan, task: Task) -> list[Task]:
+    """Returns the tasks that a task was split into, and theirs in turn."""
+    wholes = {task.id}
+    parts = []
+    for other in plan.tasks:  # A part always comes after its whole.
+        if other.split_from in wholes:
+            wholes.add(other.id)
+            parts.append(other)
+    return parts
 
 
 def faded(plan: Plan, signal: Signal) -> bool:

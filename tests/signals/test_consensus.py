@@ -119,6 +119,15 @@ def test_dropping_the_task_dismisses_its_signal_but_splitting_it_does_not(plan):
     assert [state(plan, signal) for signal in plan.signals] == ["dismissed", "taken"]
 
 
+def test_a_signal_is_taken_until_the_parts_of_its_parts_are_done(plan):
+    confirm(plan)
+    do(plan, PERSON, Split(id="T-002", titles=["a", "b"]), Split(id="T-004", titles=["c", "d"]))
+    for part in ("T-003", "T-005", "T-006"):
+        assert state(plan, plan.signals[0]) == "taken"
+        do(plan, PERSON, Update(id=part, status="done"))
+    assert state(plan, plan.signals[0]) == "resolved"
+
+
 def test_a_task_that_covers_it_stands_in(plan):
     do(plan, PERSON, Create(title=f"Fix: {CRASH}"))
     confirm(plan)
