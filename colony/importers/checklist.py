@@ -8,7 +8,7 @@ from itertools import groupby
 from colony.errors import ColonyError
 from colony.importers.graph import wait_for
 from colony.importers.items import ImportedItem, ImportedList, key, note, paragraphs
-from colony.importers.outline import Checkbox, Document, text_left_out
+from colony.importers.outline import Checkbox, MarkdownPlan, text_left_out
 from colony.plan.limits import check_count
 
 ID = r"T-?[0-9]{1,9}[a-zA-Z]?\b"
@@ -41,7 +41,7 @@ class Phase:
         return [item for _, item in self.tasks if not item.finished]
 
 
-def read(document: Document) -> ImportedList:
+def read(document: MarkdownPlan) -> ImportedList:
     """Returns an item for each outermost checkbox."""
     phases = read_phases(document)
     items = [item for phase in phases for _, item in phase.tasks]
@@ -55,7 +55,7 @@ def read(document: Document) -> ImportedList:
     return ImportedList(items, notes=notes)
 
 
-def read_phases(document: Document) -> list[Phase]:
+def read_phases(document: MarkdownPlan) -> list[Phase]:
     """Returns the outermost checkboxes as items with their stated dependencies, by phase."""
     boxes = document.boxes
     labels = [task_id(box) for box in boxes]
@@ -96,7 +96,7 @@ def task_id(box: Checkbox) -> str:
     return found[1] if found else ""
 
 
-def _item(box: Checkbox, label: str, document: Document) -> ImportedItem:
+def _item(box: Checkbox, label: str, document: MarkdownPlan) -> ImportedItem:
     """Returns a checkbox as an item. `label` is its task id, if that is unique in the file."""
     title, file = document.title, document.file
     words = _PARALLEL.sub("", _LABEL.sub("", box.text, 1) if task_id(box) else box.text)

@@ -47,7 +47,8 @@ def read(text: str, file: str = "", format: str | None = None, tag: str = "") ->
 
 def _values(text: str) -> list[Any]:
     """Parses JSON that is one value, one value a line, or an array of values."""
-    decoder, position = json.JSONDecoder(), 0
+    decoder = json.JSONDecoder()
+    position = 0
     values: list[Any] = []
     try:
         while (gap := _SPACE.match(text, position)) and gap.end() < len(text):

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from colony.importers.graph import in_order
 from colony.importers.items import ImportedItem, ImportedList, State, note, paragraphs
-from colony.importers.outline import Checkbox, Document, text_left_out
+from colony.importers.outline import Checkbox, MarkdownPlan, text_left_out
 
 _NUMBER = re.compile(
     r"(\*\*)?([0-9]{1,4}[a-z]?(?:\.[0-9]{1,4}[a-z]?)+|[0-9]{1,4}[a-z]?(?=\.))\.? +"
 )
 
 
-def recognises(document: Document) -> bool:
+def recognises(document: MarkdownPlan) -> bool:
     """Returns whether most boxes are numbered, and the path, title or parts look like Kiro's."""
     boxes = document.boxes
     every = [one for box in boxes for one in (box, *box.nested)]
@@ -24,7 +24,7 @@ def recognises(document: Document) -> bool:
     )
 
 
-def read(document: Document) -> ImportedList:
+def read(document: MarkdownPlan) -> ImportedList:
     """Returns an item for each top-level task, which waits for the task before it."""
     tasks = _with_parts(document.boxes)
     uses = Counter(map(_number, tasks))

@@ -2,7 +2,7 @@
 
 from colony.importers import checklist, kiro, ralphex, speckit
 from colony.importers.items import ImportedList
-from colony.importers.outline import Document, parse
+from colony.importers.outline import MarkdownPlan, parse
 
 FORMATS = {
     "markdown": checklist.read,
@@ -21,14 +21,14 @@ def read(text: str, file: str, format: str | None = None) -> ImportedList:
     return listing
 
 
-def _read_as(document: Document, format: str) -> ImportedList:
+def _read_as(document: MarkdownPlan, format: str) -> ImportedList:
     listing = FORMATS[format](document)
     listing.format = format
     listing.notes += document.notes
     return listing
 
 
-def _detect(document: Document) -> str:
+def _detect(document: MarkdownPlan) -> str:
     has_id = [bool(checklist.task_id(box)) for box in document.boxes]
     if sum(has_id) * 2 <= len(has_id) and ralphex.recognises(document):
         return "ralphex"

@@ -23,21 +23,25 @@ class Import(Operation):
 
     def apply(self, plan: Plan, actor: Actor) -> str:
         require_person(actor, "import tasks")
-        listing = _reading(plan, self.listing)
+        listing = _as_imported_before(plan, self.listing)
         items = _by_name(listing.items)
         graph = dependencies(items)
         known = _recognise(plan, items)
         new = [item for name, item in items.items() if name not in known]
         first = max((tasks.number(task.id) for task in plan.tasks), default=0) + 1
         added = {item.name: _task(item, n, actor) for n, item in enumerate(new, first)}
-        missing = _link(plan, graph, added, {**_earlier(plan, listing), **known, **added})
+        missing = _link(
+            plan, graph, added, {**_earlier_dependencies(plan, listing), **known, **added}
+        )
         if missing and not listing.partial:
             raise ColonyError(
                 f"A dependency is neither in the file nor in the plan: {join_first(missing)}.",
                 "Add the missing item, or remove the dependency.",
             )
         plan.tasks += added.values()
-        closed = [task.id for name, task in known.items() if _follow(task, items[name], actor)]
+        closed = [
+            task.id for name, task in known.items() if _follow_item_state(task, items[name], actor)
+        ]
         retitled = [
             f"{one_line(name, 40)} as {task.id}"
             for name, task in known.items()
@@ -60,7 +64,7 @@ class Import(Operation):
         return "\n".join([_summary(new, added, len(known)), *read_as, *lines, *listing.notes])
 
 
-def _reading(plan: Plan, listing: ImportedList) -> ImportedList:
+def _as_imported_before(plan: Plan, listing: ImportedList) -> ImportedList:
     """Returns the plain-checklist form of the listing if the plan's tasks came from that form.
 
     Otherwise it returns the listing. Reading a file in another way than last time would add the
@@ -75,7 +79,7 @@ def _reading(plan: Plan, listing: ImportedList) -> ImportedList:
     return plain if known_plain > known and most else listing
 
 
-def _earlier(plan: Plan, listing: ImportedList) -> dict[str, Task]:
+def _earlier_dependencies(plan: Plan, listing: ImportedList) -> dict[str, Task]:
     """Returns the tasks from earlier imports that the listing's items depend on, by name."""
     tasks = {key: task for task in plan.tasks if task.origin for key in task.origin.keys}
     return {name: tasks[key] for name, key in listing.elsewhere.items() if key in tasks}
@@ -185,7 +189,7 @@ def _set_state(task: Task, item: ImportedItem, actor: Actor) -> None:
         tasks.vote(task, actor, -1, one_line(item.reason))
 
 
-def _follow(task: Task, item: ImportedItem, actor: Actor) -> bool:
+def _follow_item_state(task: Task, item: ImportedItem, actor: Actor) -> bool:
     """Records an item's state on its task, and returns whether that finished the task.
 
     The task is finished if its item was finished since the last import, unless work has begun.
@@ -231,6 +235,5 @@ def _summary(new: list[ImportedItem], added: dict[str, Task], known: int) -> str
     first, last = added[new[0].name].id, added[new[-1].name].id
     span = first if first == last else f"{first} to {last}"
     states = ", ".join(f"{n:,} {state}" for state, n in Counter(it.state for it in new).items())
-    return (
-        f"Imported {plural(len(new), 'task')} ({span}): {states}. {already * bool(known)}".strip()
-    )
+    imported = f"Imported {plural(len(new), 'task')} ({span}): {states}."
+    return f"{imported} {already}" if known else imported

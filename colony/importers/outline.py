@@ -6,7 +6,7 @@ from textwrap import dedent
 
 from colony.importers.items import key, note
 from colony.plan.models import Subtask
-from colony.signals.markdown_lists import Heading, ListItem, Outline, read_outline
+from colony.signals.markdown_lists import Heading, ListItem, MarkdownOutline, read_outline
 from colony.text import join_first, one_line, strip_controls
 
 _FRONT_MATTER = re.compile(r"\A\s*+---[ \t]*\n\s*+(?=[\w-]+:).*?\n---[ \t]*$", re.S | re.M)
@@ -42,12 +42,13 @@ class Checkbox:
         return dedent("\n".join(self.details)).strip("\n")
 
     def as_subtask(self) -> Subtask:
-        text = f"{self.text}{' (optional)' * self.optional}\n{self.detail}"
+        title = f"{self.text} (optional)" if self.optional else self.text
+        text = f"{title}\n{self.detail}"
         return Subtask(description=text.strip(), done=self.ticked)
 
 
 @dataclass(eq=False)
-class Section:
+class MarkdownSection:
     """A heading and what follows it, up to the next heading of any level."""
 
     heading: Heading
@@ -67,13 +68,13 @@ class Section:
 
 
 @dataclass
-class Document:
+class MarkdownPlan:
     """A Markdown plan. Its first section is whatever comes before any heading."""
 
     file: str
     """Where it came from; empty for a pipe."""
     title: str
-    sections: list[Section]
+    sections: list[MarkdownSection]
     notes: list[str]
     """What the person should know of marks and lines that were not understood."""
 
@@ -99,29 +100,29 @@ class Document:
         return keys + [key("step number", *plan, label) for plan in plans if label and plan[2]]
 
 
-def text_left_out(sections: list[Section]) -> list[str]:
+def text_left_out(sections: list[MarkdownSection]) -> list[str]:
     """Returns a note that names the sections with text outside their checkboxes."""
     titles = (section.title or "the top" for section in sections if section.prose)
     return note("Text left out, which is in no task", titles)
 
 
-def boxes_left_out(sections: list[Section]) -> list[str]:
+def boxes_left_out(sections: list[MarkdownSection]) -> list[str]:
     """Returns a note of how many checkboxes each of the sections has."""
     counts = (f"{len(it.boxes)} under {it.title or 'no heading'}" for it in sections if it.boxes)
     return note("Boxes left out, which are in no task", counts)
 
 
-def parse(text: str, file: str) -> Document:
+def parse(text: str, file: str) -> MarkdownPlan:
     """Finds the sections and their checkboxes, each with the lines of detail that belong to it."""
     outline = read_outline(_tidy(text))
     boxes, owners, understood = _find_boxes(outline)
     headings = {heading.span.start: heading for heading in outline.headings}
     starts = {box.line - 1: box for box in boxes}
-    sections = [Section(Heading(range(0), 0, []))]
+    sections = [MarkdownSection(Heading(range(0), 0, []))]
     unread = []
     for number, line in enumerate(outline.lines):
         if number in headings:
-            sections.append(Section(headings[number]))
+            sections.append(MarkdownSection(headings[number]))
         if number in starts:
             sections[-1].boxes.append(starts[number])
         if owner := owners.get(number):
@@ -139,10 +140,12 @@ def parse(text: str, file: str) -> Document:
             f"Not read as an item: line {join_first(unread)}. "
             "Check its indent, and put a blank line between HTML and a list."
         )
-    return Document(file, outline.title, sections, notes)
+    return MarkdownPlan(file, outline.title, sections, notes)
 
 
-def _find_boxes(outline: Outline) -> tuple[list[Checkbox], dict[int, Checkbox | None], set[int]]:
+def _find_boxes(
+    outline: MarkdownOutline,
+) -> tuple[list[Checkbox], dict[int, Checkbox | None], set[int]]:
     """Returns the outermost boxes, the owner of each line, and the lines that were understood.
 
     A line's owner is the box that has it as detail, or None if the line is a box's own text.

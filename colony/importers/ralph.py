@@ -104,7 +104,8 @@ def read(values: list[Any]) -> ImportedList:
 
 def story_item(story: Story, number: int, scope: str = "") -> ImportedItem:
     """Returns the item for the file's `number`th story. Its id is unique only in `scope`."""
-    title, id = story.title or story.description, scope + story.id
+    title = story.title or story.description
+    id = scope + story.id
     body = "\n".join([story.description, *story.criteria])
     # Every prd.json starts again at US-001, so two of id, title and body must match.
     keys = [key("ralph", id, title, body), key("ralph", id, title)]

@@ -8,7 +8,13 @@ from colony.errors import ColonyError
 from colony.importers.checklist import ID
 from colony.importers.graph import in_order
 from colony.importers.items import ImportedItem, ImportedList, paragraphs
-from colony.importers.outline import Checkbox, Document, Section, boxes_left_out, text_left_out
+from colony.importers.outline import (
+    Checkbox,
+    MarkdownPlan,
+    MarkdownSection,
+    boxes_left_out,
+    text_left_out,
+)
 
 _FORM = r"(?:\[[xX ]\])?\W*+({})(?:\*\*)?[\s:.\u2013\u2014-]*(.*)"
 # The label may be "A" or "2b", but "Task List:" heads no task.
@@ -26,7 +32,7 @@ class TaskSection:
 
     label: str
     words: str
-    sections: list[Section]
+    sections: list[MarkdownSection]
 
     @property
     def boxes(self) -> list[Checkbox]:
@@ -42,7 +48,7 @@ class TaskSection:
         return all(steps) if steps else bool(_TICKED.search(self.sections[0].title))
 
 
-def recognises(document: Document) -> bool:
+def recognises(document: MarkdownPlan) -> bool:
     """Returns whether the work is under task headings. Raises if most boxes are outside them."""
     tasks, others = _split(document, _HEADING)
     outside = sum(len(section.boxes) for section in others)
@@ -57,7 +63,7 @@ def recognises(document: Document) -> bool:
     return True
 
 
-def has_numbered_tasks(document: Document) -> bool:
+def has_numbered_tasks(document: MarkdownPlan) -> bool:
     """Returns whether most boxes are in sections such as "### 1. ...", under "## Tasks"."""
     tasks, others = _split(document, _NUMBERED)
     above = ("".join(task.sections[0].heading.path[-2:-1]) for task in tasks)
@@ -65,7 +71,7 @@ def has_numbered_tasks(document: Document) -> bool:
     return outside * 2 < len(document.boxes) and all(map(_TASK_LIST.search, above))
 
 
-def read(document: Document) -> ImportedList:
+def read(document: MarkdownPlan) -> ImportedList:
     """Returns an item for each task's section, which waits for the item before it."""
     tasks, others = _split(document, _HEADING)
     if not tasks:
@@ -91,13 +97,15 @@ def read(document: Document) -> ImportedList:
     return ImportedList(items, notes=[*boxes_left_out(others), *text_left_out(others)])
 
 
-def _split(document: Document, heading: re.Pattern[str]) -> tuple[list[TaskSection], list[Section]]:
+def _split(
+    document: MarkdownPlan, heading: re.Pattern[str]
+) -> tuple[list[TaskSection], list[MarkdownSection]]:
     """Returns the tasks, and the sections that belong to none.
 
     As in ralphex, a third-level heading that names no task does not end the task before it.
     """
     tasks: list[TaskSection] = []
-    others: list[Section] = []
+    others: list[MarkdownSection] = []
     level = 0  # of the task that is being read
     for section in document.sections:
         found = heading.match(section.title) if section.heading.level > 1 else None

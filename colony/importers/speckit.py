@@ -9,7 +9,13 @@ from itertools import groupby
 from colony.importers.checklist import Phase, order_phases, phase_title, read_phases, task_id
 from colony.importers.graph import in_order
 from colony.importers.items import ImportedItem, ImportedList, note, paragraphs
-from colony.importers.outline import Checkbox, Document, Section, boxes_left_out, text_left_out
+from colony.importers.outline import (
+    Checkbox,
+    MarkdownPlan,
+    MarkdownSection,
+    boxes_left_out,
+    text_left_out,
+)
 from colony.importers.story_order import order_stories
 from colony.text import clip
 
@@ -21,13 +27,13 @@ _MARKED = re.compile(r"\[(?:P|US[0-9]+)\]")
 _TESTS = re.compile(r"(?:^|\W)tests (?:first|for user stor|for us[0-9])|^tests$", re.IGNORECASE)
 
 
-def recognises(document: Document) -> bool:
+def recognises(document: MarkdownPlan) -> bool:
     """Returns whether a checklist with task ids has spec-kit's title or marks."""
     marked = (_MARKED.search(_tags(box)) for box in document.boxes)
     return document.title.startswith("Tasks:") or any(marked)
 
 
-def read(document: Document) -> ImportedList:
+def read(document: MarkdownPlan) -> ImportedList:
     """Returns an item for each task's checkbox, waiting for what comes before it."""
     checks = _checklists(document)
     kept = [section for section in document.sections if section not in checks]
@@ -44,7 +50,7 @@ def read(document: Document) -> ImportedList:
     return ImportedList([item for phase in phases for _, item in phase.tasks], notes=notes)
 
 
-def _checklists(document: Document) -> set[Section]:
+def _checklists(document: MarkdownPlan) -> set[MarkdownSection]:
     """Returns the sections such as "Before merging", which are in no phase and have no ids."""
     if sum(bool(task_id(box)) for box in document.boxes) * 2 <= len(document.boxes):
         return set()
@@ -65,7 +71,7 @@ def _steps(phase: Phase) -> Iterator[list[ImportedItem]]:
         yield from [items] if parallel else ([item] for item in items)
 
 
-def _add_context(document: Document, phases: list[Phase]) -> list[str]:
+def _add_context(document: MarkdownPlan, phases: list[Phase]) -> list[str]:
     """Gives each task the text of its phase, such as its goal. Returns the phases that were cut."""
     texts = defaultdict(list)
     for section in document.sections:

@@ -7,7 +7,7 @@ from itertools import pairwise, product
 
 from colony.importers.checklist import ID, Phase, phase_title
 from colony.importers.graph import wait_for
-from colony.importers.outline import Document
+from colony.importers.outline import MarkdownPlan
 
 _REFERENCE = re.compile(
     r"\b(US|(?:user )?stor(?:y|ies)|phases?)[ -]?"
@@ -32,7 +32,7 @@ _DOWN = re.compile(r"\n *+↓ *\n")
 _RULE = re.compile(r"[ :-]*+\|[ |:-]*")
 
 
-def order_stories(document: Document, phases: list[Phase]) -> None:
+def order_stories(document: MarkdownPlan, phases: list[Phase]) -> None:
     """Makes a story wait for the stories, and their tasks, that the file says it needs."""
     stories = [phase for phase in phases if phase.is_story and phase.unfinished]
     named: dict[str, Phase] = {}
@@ -51,7 +51,7 @@ def order_stories(document: Document, phases: list[Phase]) -> None:
         wait_for(story.unfinished, names)
 
 
-def _statements(document: Document) -> Iterator[tuple[str, str]]:
+def _statements(document: MarkdownPlan) -> Iterator[tuple[str, str]]:
     """Yields each story or phase that the text says must wait, and the words that say for what."""
     for section in document.sections:
         lines = [_ASIDE.sub("", line[:1000].expandtabs()) for line in section.lines]

@@ -22,7 +22,7 @@ _DEFAULT_TAG = "master"
 _OWN_FIELDS = {"details", "testStrategy", "subtasks"}
 
 
-class Entry(ralph.Story):
+class TaskMasterEntry(ralph.Story):
     """A task or a subtask. It has a Ralph story's keys, since version 0.1.0 imported it as one."""
 
     title: str
@@ -42,9 +42,9 @@ class Entry(ralph.Story):
         )
 
 
-class TaskEntry(Entry):
+class TaskEntry(TaskMasterEntry):
     id: str
-    subtasks: list[Entry] = []
+    subtasks: list[TaskMasterEntry] = []
 
 
 def recognises(values: list[Any]) -> bool:
@@ -94,7 +94,7 @@ def _choose(tags: dict[str, list[Any]], wanted: str) -> str:
     raise ColonyError(" ".join([cause, *choices]), "Choose one with --tag NAME.")
 
 
-def _set_aside(subtask: Entry) -> bool:
+def _set_aside(subtask: TaskMasterEntry) -> bool:
     return subtask.state in ("dropped", "shelved")
 
 

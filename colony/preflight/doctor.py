@@ -35,7 +35,7 @@ ROLES = [Role.BOOTSTRAP, Role.IMPLEMENTER, Role.REVIEWER, Role.SIMPLIFIER, Role.
 TRIAL_SECONDS = 60
 
 
-class Check(Record):
+class DoctorCheck(Record):
     """One line of what `colony doctor` prints."""
 
     name: str
@@ -43,14 +43,14 @@ class Check(Record):
     detail: str
 
 
-class Findings(Record):
+class DoctorFindings(Record):
     """The checks made so far, and whether a run could start."""
 
     ready: bool = True
-    checks: list[Check] = []
+    checks: list[DoctorCheck] = []
 
     def add(self, name: str, detail: str, result: Literal["ok", "note", "problem"] = "ok") -> None:
-        self.checks.append(Check(name=name, result=result, detail=detail))
+        self.checks.append(DoctorCheck(name=name, result=result, detail=detail))
         self.ready &= result != "problem"
 
     @contextmanager
@@ -62,9 +62,11 @@ class Findings(Record):
             self.add(name, str(error), "problem")
 
 
-def examine(paths: ProjectPaths, options: Options) -> Findings:
+def examine(paths: ProjectPaths, options: Options) -> DoctorFindings:
     """Checks the settings, plan, goal, repository, set-up, sandbox and agents."""
-    findings, settings, plan = Findings(), Settings(), None
+    findings = DoctorFindings()
+    settings = Settings()
+    plan = None
     with findings.trying("settings"):
         settings = load_settings(file := paths.settings_in_force)
         findings.add("settings", str(file) if file.exists() else "defaults")
@@ -102,7 +104,7 @@ def examine(paths: ProjectPaths, options: Options) -> Findings:
     return findings
 
 
-def _examine_agents(findings: Findings, options: Options, sandbox: Sandbox) -> None:
+def _examine_agents(findings: DoctorFindings, options: Options, sandbox: Sandbox) -> None:
     """Checks each agent's version, login and commands, and says what would cap the spending."""
     settings = sandbox.settings
     logins: Logins = {}
@@ -120,7 +122,7 @@ def _examine_agents(findings: Findings, options: Options, sandbox: Sandbox) -> N
         findings.add("cap", caps, "note")
 
 
-def _try_commands(findings: Findings, whose: str, run: Runner, sandbox: Sandbox) -> None:
+def _try_commands(findings: DoctorFindings, whose: str, run: Runner, sandbox: Sandbox) -> None:
     """Runs the trial commands through `run`, and records the results under the name `whose`."""
     passed, errors = run_trials(run, sandbox)
     if passed:
@@ -136,7 +138,7 @@ def _run_as_sensor(script: str, sandbox: Sandbox) -> str:
 
 
 @contextmanager
-def _repository(paths: ProjectPaths, findings: Findings) -> Iterator[ProjectPaths]:
+def _repository(paths: ProjectPaths, findings: DoctorFindings) -> Iterator[ProjectPaths]:
     """Yields the user's repository, or an empty one in which to try the sandbox and the agents."""
     if paths.git:
         yield paths

@@ -61,7 +61,9 @@ class Survey(Record):
 
 def survey(project: Project, *, sandboxed: bool, write: bool) -> Survey:
     """Proves the project's sensors, and returns what a run would use. `write` saves them."""
-    plan, settings, notes = project.store.read(), project.settings, list(project.notes)
+    plan = project.store.read()
+    settings = project.settings
+    notes = list(project.notes)
     guessed = tools(settings, detected(project.repo, plan))
     evidence = None
     try:
@@ -74,7 +76,8 @@ def survey(project: Project, *, sandboxed: bool, write: bool) -> Survey:
     else:
         evidence = proven.evidence
         checks = _proof_rows(settings, proven) + [row for row in guessed if row[0] == "optional"]
-        notes += [write_settings(project.paths, settings, proven)] if write else []
+        if write:
+            notes.append(write_settings(project.paths, settings, proven))
     rows = [
         ("goal", plan.goal_file),
         ("branch", plan.branch_name),
@@ -100,7 +103,9 @@ def _proof_rows(settings: Settings, proven: ProvenSensors) -> list[tuple[str, st
         rows += [("sensor", f"{proof.name} ({about}): {proof.command}"), ("proof", proof.summary)]
     if not evidence.sensors and not evidence.untested:
         rows.append(_no_sensor(settings))
-    rows += [("tried", describe_failures([failed])[2:]) for failed in evidence.failed]
+    rows += [
+        ("tried", describe_failures([failed]).removeprefix("- ")) for failed in evidence.failed
+    ]
     for cause, files in evidence.not_run_by_cause().items():
         rows.append(("not run", f"{join_first(files, 10)}: {cause}"))
     if evidence.untested:

@@ -48,7 +48,8 @@ def run_trials(run: Runner, sandbox: Sandbox) -> tuple[list[str], list[ColonyErr
     Both are empty if `run` has no way to run a command.
     """
     name = f".colony-doctor-{secrets.token_hex(4)}"
-    planted, target = Path.home().resolve() / name, sandbox.git.resolve() / "objects" / name
+    planted = Path.home().resolve() / name
+    target = sandbox.git.resolve() / "objects" / name
     with sandbox.with_short_tmpdir() as sandbox, _planting(planted, target):
         trials = [*_everyday(), *_refusals(sandbox, planted, target)]
         output = run("\n".join(map(_reporting, trials)), sandbox)

@@ -96,9 +96,8 @@ def _newly_fails_as_a_whole(baseline: Baseline, reading: Reading) -> bool:
     if not reading.ran:
         return not baseline.trouble
     if sensor.kind != "number":
-        return fails_without_naming_tests(sensor, reading) and not fails_without_naming_tests(
-            sensor, before
-        )
+        failed_before = fails_without_naming_tests(sensor, before)
+        return fails_without_naming_tests(sensor, reading) and not failed_before
     worse = shortfall(sensor, before.value, reading.value) > 0
     return (worse and _is_behind(baseline, reading.value)) or (before.ok and not reading.ok)
 
@@ -258,9 +257,12 @@ def sensor_state(name: str, baseline: Baseline, flaky: Sequence[str] = ()) -> Se
         seconds=reading.seconds,
     )
     if passing and reading.findings:
-        found.failed, found.red = sum(reading.findings.values()), list(reading.findings)[:LISTED]
+        found.failed = sum(reading.findings.values())
+        found.red = list(reading.findings)[:LISTED]
     if baseline.trouble:
-        found.result, found.score, found.detail = "could-not-run", 0, clip_output(baseline.trouble)
+        found.result = "could-not-run"
+        found.score = 0
+        found.detail = clip_output(baseline.trouble)
     return found
 
 

@@ -45,13 +45,12 @@ def _findings_in(output: str, root: Path, folder: str) -> Counter[str]:
             path, text = heading, under["text"]
         elif (place := _LOCATED.search(line)) and (path := _file(place["path"], root, folder)):
             # Some tools put the text on the line before, and some before the place.
-            text = (
-                place["text"] if place["text"] else line[: place.start()].strip(" ->") or previous
-            )
+            text = place["text"] or line[: place.start()].strip(" ->") or previous
         elif named := [file for word in line.split()[-3:] if (file := _file(word, root, folder))]:
             heading = named[-1]
-            path, text = (heading, line) if len(line.split()) <= 3 else (None, "")
-            text = text.replace(f"/{heading}", "").replace(heading, "")
+            if len(line.split()) <= 3:
+                path = heading
+                text = line.replace(f"/{heading}", "").replace(heading, "")
         if path and (packages := installed.match(path)):
             found[f"{packages[0]}: installed packages have findings"] = 1
         elif path and not _NOT_A_FAULT.match(text):

@@ -9,7 +9,7 @@ from typing import Final
 from pydantic import ValidationError
 
 from colony.sensors.command_kinds import CommandKind
-from colony.sensors.layout import Layout, ProjectFolder
+from colony.sensors.layout import LocatedProject, ProjectLayout
 from colony.sensors.own_commands import Extent, OwnCommand, is_plain_task
 from colony.sensors.project_files import folder_of, is_within, join_path
 from colony.sensors.subprojects import Check, Guess, SetupStep
@@ -36,11 +36,11 @@ _MOST_OWN_GUESSES = 3
 class Guesser:
     """Makes the guesses of each project from the repository's own commands."""
 
-    def __init__(self, layout: Layout, commands: Sequence[OwnCommand]) -> None:
+    def __init__(self, layout: ProjectLayout, commands: Sequence[OwnCommand]) -> None:
         self._layout = layout
-        self._commands: dict[ProjectFolder, list[OwnCommand]] = {p: [] for p in layout.projects}
-        self._checks: dict[ProjectFolder, list[Check]] = {}
-        self._setups: dict[ProjectFolder, list[SetupStep]] = {}
+        self._commands: dict[LocatedProject, list[OwnCommand]] = {p: [] for p in layout.projects}
+        self._checks: dict[LocatedProject, list[Check]] = {}
+        self._setups: dict[LocatedProject, list[SetupStep]] = {}
         for own in commands:
             # What runs from a workspace's root belongs to the root, and its members share it.
             holders = (
@@ -50,7 +50,7 @@ class Guesser:
             for project in dict.fromkeys(holders):
                 self._commands[project].append(own)
 
-    def checks(self, project: ProjectFolder) -> list[Check]:
+    def checks(self, project: LocatedProject) -> list[Check]:
         """Returns a project's checks. A workspace's member tries the root's guesses first."""
         if project not in self._checks:
             checks = self._own_checks(project)
@@ -61,13 +61,13 @@ class Guesser:
             self._checks[project] = checks
         return self._checks[project]
 
-    def _tests_around(self, project: ProjectFolder) -> list[Check]:
+    def _tests_around(self, project: LocatedProject) -> list[Check]:
         """Returns the tests of the project around a nested one, which may test it too."""
         name = project.toolchain.name
         outer = self._layout.around(folder_of(project.folder), name) if project.folder else None
         return [c for c in self.checks(outer) if c.purpose == Purpose.TESTS] if outer else []
 
-    def _own_checks(self, project: ProjectFolder) -> list[Check]:
+    def _own_checks(self, project: LocatedProject) -> list[Check]:
         """Returns the checks from a project's own commands and its toolchain's defaults."""
         checks = []
         # What the likeliest guess of each check runs, so that a later check does not repeat it.
@@ -106,7 +106,7 @@ class Guesser:
                     included |= {run.purpose for run in group[0].kind.runs} - {Purpose.COVERAGE}
         return sorted(checks, key=lambda check: list(Purpose).index(check.purpose))
 
-    def _defaults(self, project: ProjectFolder, purpose: Purpose) -> list[Guess]:
+    def _defaults(self, project: LocatedProject, purpose: Purpose) -> list[Guess]:
         """Returns the toolchain's guesses for a purpose, without any that may reach outside."""
         found = project.found
         is_tests = purpose == Purpose.TESTS
@@ -123,7 +123,7 @@ class Guesser:
         ]
 
     def _ranked(
-        self, project: ProjectFolder, purpose: Purpose, has_default: bool
+        self, project: LocatedProject, purpose: Purpose, has_default: bool
     ) -> list[OwnCommand]:
         """Returns the project's own commands for a purpose, the likeliest first."""
         commands = [own for own in self._commands[project] if own.purpose == purpose]
@@ -148,7 +148,7 @@ class Guesser:
             unique.setdefault((own.variables, own.is_doubtful, tuple(runs) or own.text), own)
         return list(unique.values())
 
-    def setups(self, project: ProjectFolder) -> list[SetupStep]:
+    def setups(self, project: LocatedProject) -> list[SetupStep]:
         """Returns the guesses at a project's set-up, the likeliest to work in a sandbox first."""
         root = project.root or project
         if root not in self._setups:
@@ -159,14 +159,14 @@ class Guesser:
             self._setups[root] = steps
         return self._setups[root]
 
-    def _install_scripts_reach_outside(self, root: ProjectFolder) -> bool:
+    def _install_scripts_reach_outside(self, root: LocatedProject) -> bool:
         scripts, files = root.toolchain.install_scripts, self._layout.files
         return bool(scripts) and any(
             CommandKind(scripts, files, each.folder).reaches_outside
             for each in (root, *root.members)
         )
 
-    def _own_setups(self, root: ProjectFolder) -> list[SetupStep]:
+    def _own_setups(self, root: LocatedProject) -> list[SetupStep]:
         """Returns the set-up guesses from the toolchain's defaults and from CI, in order."""
         toolchain, default = root.toolchain, root.found.setup
         origin = f"{toolchain.name}'s default"
@@ -174,11 +174,16 @@ class Guesser:
         generating = [own for own in steps if not _installs(own)]
         guesses = []
         if generating:
-            commands = [*filter(None, [default]), *(_from(root.folder, own) for own in generating)]
+            commands = [
+                *filter(None, [default]),
+                *(_run_from(root.folder, own) for own in generating),
+            ]
             guesses.append(("generate", " && ".join(commands), f"{origin} and {steps[0].origin}"))
         guesses.append(("", default or "", origin))
         if any(map(_installs, steps)):
-            command = toolchain.adapt_setup(" && ".join(_from(root.folder, own) for own in steps))
+            command = toolchain.adapt_setup(
+                " && ".join(_run_from(root.folder, own) for own in steps)
+            )
             guesses.append(("ci", command, steps[0].origin))
         guesses += [(str(n), other, origin) for n, other in enumerate(root.found.other_setups, 1)]
         unique: dict[str, SetupStep] = {}
@@ -193,7 +198,7 @@ class Guesser:
                 )
         return list(unique.values())
 
-    def _workflow_setup(self, root: ProjectFolder) -> list[OwnCommand]:
+    def _workflow_setup(self, root: LocatedProject) -> list[OwnCommand]:
         """Returns what CI installs and generates before it checks a project."""
         workspace = {root, *root.members}
         commands = [own for each in (root, *root.members) for own in self._commands[each]]
@@ -207,7 +212,7 @@ class Guesser:
         ]
 
 
-def _extents(own: OwnCommand, project: ProjectFolder, purpose: Purpose | None) -> list[Extent]:
+def _extents(own: OwnCommand, project: LocatedProject, purpose: Purpose | None) -> list[Extent]:
     """Returns what a command runs on a project and its members, for one purpose or for any."""
     return [
         extent
@@ -224,7 +229,7 @@ def _is_covered(extents: Iterable[Extent], covered: Sequence[Extent]) -> bool:
 
 
 def _builds_with_types(
-    builds: Sequence[OwnCommand], project: ProjectFolder, group: Sequence[OwnCommand]
+    builds: Sequence[OwnCommand], project: LocatedProject, group: Sequence[OwnCommand]
 ) -> list[Guess]:
     """Returns the builds that also run a types check, so that one sensor can stand for both."""
     wanted = _extents(group[0], project, Purpose.TYPES) if group else []
@@ -234,7 +239,7 @@ def _builds_with_types(
 
 
 def _grouped(
-    project: ProjectFolder, purpose: Purpose, commands: Sequence[OwnCommand]
+    project: LocatedProject, purpose: Purpose, commands: Sequence[OwnCommand]
 ) -> list[list[OwnCommand]]:
     """Divides ranked commands into groups, one for each check.
 
@@ -262,7 +267,7 @@ def _guesses(own: OwnCommand) -> list[Guess]:
     """Returns a command as a guess. A test command gets a second, after CI's earlier builds."""
     commands = [own.command]
     builds = [
-        _from(own.folder, each)
+        _run_from(own.folder, each)
         for each in own.earlier
         if own.purpose == Purpose.TESTS and each.purpose == Purpose.BUILD
         if f"{each.text} && " not in own.text
@@ -277,7 +282,7 @@ def _guesses(own: OwnCommand) -> list[Guess]:
     return [Guess(sensor, own.origin) for sensor in sensors]
 
 
-def _from(folder: str, own: OwnCommand) -> str:
+def _run_from(folder: str, own: OwnCommand) -> str:
     """Returns a command rewritten to start in `folder`, and to leave the shell as it was."""
     if own.folder == folder:
         return f"({own.command})" if own.variables else own.text
@@ -308,11 +313,11 @@ def _installs(own: OwnCommand) -> bool:
     return any(_INSTALLS.search(" ".join(run.command.words)) for run in own.kind.runs)
 
 
-def _has_test_files(project: ProjectFolder) -> bool:
+def _has_test_files(project: LocatedProject) -> bool:
     return any(is_test_file(path) for each in (project, *project.members) for path in each.code)
 
 
-def _may_have_tests(own: OwnCommand, project: ProjectFolder) -> bool:
+def _may_have_tests(own: OwnCommand, project: LocatedProject) -> bool:
     """Returns whether a command may find tests in a project where no file is named like one."""
     runs = [run for run in own.kind.runs if run.purpose == Purpose.TESTS]
     if all(run.toolchain != project.toolchain.name for run in runs):

@@ -38,7 +38,7 @@ _SUPPORTING = re.compile(
 
 
 @dataclass(eq=False)
-class ProjectFolder:
+class LocatedProject:
     """Where a project is and what it holds, before anything is guessed about its checks."""
 
     folder: str
@@ -48,12 +48,12 @@ class ProjectFolder:
     found: Found
     code: list[str] = field(default_factory=list)
     """Its toolchain's files, tests included, from the top of the repository."""
-    root: "ProjectFolder | None" = None
+    root: "LocatedProject | None" = None
     """The workspace that it is a member of."""
-    members: "list[ProjectFolder]" = field(default_factory=list)
+    members: "list[LocatedProject]" = field(default_factory=list)
 
 
-class Layout:
+class ProjectLayout:
     """The projects of one commit, the outer ones first."""
 
     def __init__(self, files: Files, wanted: Collection[str] = ()) -> None:
@@ -61,7 +61,7 @@ class Layout:
         self.files = files
         self._paths = sorted(files.paths)
         self._wanted = wanted
-        self._projects: dict[tuple[str, str], ProjectFolder] = {}
+        self._projects: dict[tuple[str, str], LocatedProject] = {}
         code: dict[str, list[str]] = defaultdict(list)
         for path in self._paths:
             for name in matchers().languages_of(path):
@@ -81,7 +81,7 @@ class Layout:
         start, end = span(self._paths, folder)
         return start < end
 
-    def around(self, path: str, toolchain: str) -> ProjectFolder | None:
+    def around(self, path: str, toolchain: str) -> LocatedProject | None:
         """Returns the nearest project of a toolchain at or around a path."""
         return next(
             filter(None, (self._projects.get((f, toolchain)) for f in outwards(path))), None
@@ -95,7 +95,7 @@ class Layout:
         nested: dict[str, list[str]] = defaultdict(list)
         for folder in filter(None, marked):
             nested[next((f for f in outwards(folder_of(folder)) if f in marked), "")].append(folder)
-        roots: dict[str, ProjectFolder] = {}
+        roots: dict[str, LocatedProject] = {}
         parts: set[str] = set()
         for folder in sorted(marked):
             if folder in parts:
@@ -133,8 +133,8 @@ class Layout:
         return supporting.end() == len(path) and any(map(is_test_module, code[start:end]))
 
     def _add(
-        self, folder: str, toolchain: Toolchain, nested: list[str], root: ProjectFolder | None
-    ) -> ProjectFolder:
+        self, folder: str, toolchain: Toolchain, nested: list[str], root: LocatedProject | None
+    ) -> LocatedProject:
         """Adds the project in a folder, hiding the `nested` projects that are not part of it."""
         files = self.view(folder)
         found = toolchain.find(files)
@@ -143,7 +143,7 @@ class Layout:
             holders = {around for each in own for around in outwards(each)}
             files = self.view(folder, [each for each in nested if each not in holders])
             found = toolchain.find(files)
-        project = ProjectFolder(folder, toolchain, files, found, root=root)
+        project = LocatedProject(folder, toolchain, files, found, root=root)
         if root:
             root.members.append(project)
         self._projects[folder, toolchain.name] = project
@@ -170,14 +170,14 @@ class Layout:
             self._add("", scripts.TOOLCHAIN, [], None)
 
 
-def find_layout(files: Files, wanted: Collection[str]) -> Layout:
+def find_layout(files: Files, wanted: Collection[str]) -> ProjectLayout:
     """Returns a commit's projects. If it has code only in samples and the like, those count."""
-    layout = Layout(files, wanted)
+    layout = ProjectLayout(files, wanted)
     if any(project.code for project in layout.projects):
         return layout
     marked = {folder_of(path) for path in files.paths if matchers().is_marker(path)}
     others = {f for f in marked if not in_test_folder(f"{f}/") and "node_modules" not in f}
-    return Layout(files, {*wanted, *others}) if others else layout
+    return ProjectLayout(files, {*wanted, *others}) if others else layout
 
 
 def _parts(folder: str, found: Found) -> set[str]:
@@ -194,7 +194,7 @@ def _is_test_folder(folder: str) -> bool:
     return in_test_folder(f"{folder}/") and not in_test_folder(folder)
 
 
-def in_scope(projects: list[ProjectFolder], scope: str) -> list[ProjectFolder]:
+def in_scope(projects: list[LocatedProject], scope: str) -> list[LocatedProject]:
     """Returns the projects at or under a folder, or else the nearest around it."""
     if inside := [project for project in projects if is_within(project.folder, scope)]:
         return inside

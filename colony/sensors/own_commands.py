@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from colony.sensors.command_kinds import CommandKind, ToolRun, purpose_of_name
-from colony.sensors.layout import Layout, ProjectFolder
+from colony.sensors.layout import LocatedProject, ProjectLayout
 from colony.sensors.project_files import is_within, join_path, outwards
 from colony.sensors.toolchains.registry import TOOLCHAINS
 from colony.sensors.toolchains.toolchain import Purpose
@@ -52,7 +52,7 @@ class OwnCommand:
     origin: str
     purpose: Purpose
     kind: CommandKind
-    extents: dict[ProjectFolder, list[tuple[Purpose, Extent]]]
+    extents: dict[LocatedProject, list[tuple[Purpose, Extent]]]
     """What it runs for each project."""
     variables: str = ""
     """The shell text that sets its variables."""
@@ -78,7 +78,7 @@ class OwnCommand:
         return any(run.purpose not in expected for run in self.kind.runs)
 
 
-def workflow_commands(layout: Layout, jobs: Sequence[WorkflowJob]) -> list[OwnCommand]:
+def workflow_commands(layout: ProjectLayout, jobs: Sequence[WorkflowJob]) -> list[OwnCommand]:
     """Returns the usable commands of CI jobs, in their order."""
     found: list[OwnCommand] = []
     for job in jobs:
@@ -98,7 +98,7 @@ def workflow_commands(layout: Layout, jobs: Sequence[WorkflowJob]) -> list[OwnCo
     return found
 
 
-def task_commands(layout: Layout) -> list[OwnCommand]:
+def task_commands(layout: ProjectLayout) -> list[OwnCommand]:
     """Returns the tasks that are checks, from the folders of the projects and those around them."""
     found = []
     for folder in sorted(
@@ -122,7 +122,7 @@ def task_commands(layout: Layout) -> list[OwnCommand]:
 
 
 def _own_command(
-    layout: Layout, text: str, folder: str, origin: str, name: str
+    layout: ProjectLayout, text: str, folder: str, origin: str, name: str
 ) -> OwnCommand | None:
     """Returns a step or task, adapted to run unattended, or None if it cannot be used."""
     if folder and not layout.has_folder(folder):
@@ -161,10 +161,10 @@ def _purpose(kind: CommandKind, name: str) -> Purpose | None:
 
 
 def _extents(
-    layout: Layout, kind: CommandKind, purpose: Purpose, folder: str
-) -> dict[ProjectFolder, list[tuple[Purpose, Extent]]]:
+    layout: ProjectLayout, kind: CommandKind, purpose: Purpose, folder: str
+) -> dict[LocatedProject, list[tuple[Purpose, Extent]]]:
     """Returns the projects that a command checks or sets up, each with all that it runs there."""
-    found: dict[ProjectFolder, list[tuple[Purpose, Extent]]] = {}
+    found: dict[LocatedProject, list[tuple[Purpose, Extent]]] = {}
     for run in kind.runs:
         paths = list(_paths(layout, run))
         for project in _projects(layout, run, paths):
@@ -177,7 +177,7 @@ def _extents(
     return {project: runs for project, runs in found.items() if purpose in dict(runs)}
 
 
-def _paths(layout: Layout, run: ToolRun) -> Iterator[str]:
+def _paths(layout: ProjectLayout, run: ToolRun) -> Iterator[str]:
     """Yields the tracked files and folders that a command's arguments name."""
     for word in run.command.words[1:]:
         is_for_output = word.startswith(("--cov", "--source", "--ignore"))
@@ -188,7 +188,7 @@ def _paths(layout: Layout, run: ToolRun) -> Iterator[str]:
             yield path
 
 
-def _projects(layout: Layout, run: ToolRun, paths: list[str]) -> list[ProjectFolder]:
+def _projects(layout: ProjectLayout, run: ToolRun, paths: list[str]) -> list[LocatedProject]:
     """Returns the projects that one run of a tool is for."""
     for places in (paths, [run.command.folder]):
         if around := [each for place in places if (each := layout.around(place, run.toolchain))]:
@@ -198,7 +198,7 @@ def _projects(layout: Layout, run: ToolRun, paths: list[str]) -> list[ProjectFol
     return inside or (_nearest(layout, run.command.folder) if run.purpose == Purpose.TESTS else [])
 
 
-def _nearest(layout: Layout, folder: str) -> list[ProjectFolder]:
+def _nearest(layout: ProjectLayout, folder: str) -> list[LocatedProject]:
     """Returns the projects that a command in an unknown language is likely to be for."""
     for around in outwards(folder):
         if here := [each for each in layout.projects if each.folder == around and each.code]:

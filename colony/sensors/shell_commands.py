@@ -101,9 +101,8 @@ class ReachedScripts:
             if words[0] in (")", "popd"):
                 folder = earlier.pop() if earlier else folder
             elif words[0] in ("cd", "pushd"):
-                folder = (
-                    join_path(folder, words[1]) if words[1:] and "$" not in words[1] else folder
-                )
+                if words[1:] and "$" not in words[1]:
+                    folder = join_path(folder, words[1])
             elif words[0] != "(" and words[0] not in _PRINTERS:
                 command = SimpleCommand(words, folder)
                 (self._callers[-1].inner if self._callers else self.commands).append(command)

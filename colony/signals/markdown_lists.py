@@ -36,7 +36,7 @@ class Heading:
 
 
 @dataclass
-class Outline:
+class MarkdownOutline:
     """A Markdown text's lines and list items."""
 
     lines: list[str]
@@ -48,10 +48,10 @@ class Outline:
     """The lines of code fences and HTML comments."""
 
 
-def read_outline(text: str) -> Outline:
+def read_outline(text: str) -> MarkdownOutline:
     """Parses the text as CommonMark, and leaves its inline markup as written."""
     tokens = MarkdownIt("commonmark", {"maxNesting": 100}).disable("inline").parse(text)
-    outline = Outline(re.split(r"\r\n?|\n", text))
+    outline = MarkdownOutline(re.split(r"\r\n?|\n", text))
     headings: dict[str, str] = {}
     parents: list[ListItem] = []
     for index, token in enumerate(tokens):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from colony.plan.models import Actor, Plan, Signal
 from colony.signals.consensus import consider, similar_proposal
-from colony.signals.recording import SIGHTINGS
+from colony.signals.recording import KEPT_SIGHTINGS
 from colony.signals.signals import OWED, SIGHTING, live, now, revise, state, strength
 
 
@@ -43,7 +43,7 @@ def keep_apart(plan: Plan, signal: Signal, other: Signal, actor: Actor) -> str:
 
 def merge(plan: Plan, signal: Signal, other: Signal, actor: Actor) -> str:
     """Makes one signal of the two, with the sightings of both, and returns a line of reply."""
-    outranks = signal.kind == "bug" != other.kind and state(plan, other) == "open"
+    outranks = signal.kind == "bug" and other.kind != "bug" and state(plan, other) == "open"
     kept, gone = (signal, other) if outranks or other in plan.faded else (other, signal)
     theirs = [seen.model_copy(update={"text": seen.text or gone.text}) for seen in gone.seen_by]
     first, *later = (*kept.seen_by, *theirs)
@@ -62,7 +62,7 @@ def merge(plan: Plan, signal: Signal, other: Signal, actor: Actor) -> str:
         path=kept.path or gone.path,
         strength=round(min(strength(plan, kept) + SIGHTING, 1), 3),
         at=now(plan),
-        seen_by=[first, *later[1 - SIGHTINGS :]],
+        seen_by=[first, *later[1 - KEPT_SIGHTINGS :]],
         resembles="" if kept is signal else kept.resembles,
         not_reproduced=kept.not_reproduced if gone.not_reproduced else "",
     )

@@ -22,7 +22,7 @@ from colony.signals.similarity import (
 )
 from colony.text import one_line
 
-SIGHTINGS = 8
+KEPT_SIGHTINGS = 8
 """A signal keeps its first sighting and the latest, this many in all."""
 
 
@@ -129,5 +129,5 @@ def _reinforce(plan: Plan, signal: Signal, new: Signal) -> Signal:
         strength=round(min(strength(plan, signal) + SIGHTING, 1), 3),
         at=now(plan),
         not_reproduced=signal.not_reproduced if seen.role == Role.VALIDATOR else "",
-        seen_by=[first, *later[1 - SIGHTINGS :]],
+        seen_by=[first, *later[1 - KEPT_SIGHTINGS :]],
     )

@@ -194,9 +194,9 @@ def _reversed(a: Wording, b: Wording) -> bool:
     for pivot in map(_root, _DIRECTIONS):
         if pivot in a.sequence and pivot in b.sequence:
             (left_a, right_a), (left_b, right_b) = _words_around(a, pivot), _words_around(b, pivot)
-            if (set(right_a[:2]) - set(right_b)) & set(left_b) and (
-                set(right_b[:2]) - set(right_a)
-            ) & set(left_a):
+            moved_left = (set(right_a[:2]) - set(right_b)) & set(left_b)
+            moved_right = (set(right_b[:2]) - set(right_a)) & set(left_a)
+            if moved_left and moved_right:
                 return True
     return False
 

@@ -57,11 +57,13 @@ class Axis:
         for mark in marks:
             column = min(int(self.x(mark.at) * COLUMNS / 100), COLUMNS - 1)
             columns[mark.result, column].append(str(mark.iteration))
-        most, width = max(map(len, columns.values()), default=1), 100 / COLUMNS
+        most = max(map(len, columns.values()), default=1)
+        width = 100 / COLUMNS
         rows: dict[str, list[ChartElement]] = {}
         for (result, column), iterations in columns.items():
             count = len(iterations)
-            label = f"{count:,} {result}: iteration{'s' * (count > 1)} {join_first(iterations)}"
+            noun = "iterations" if count > 1 else "iteration"
+            label = f"{count:,} {result}: {noun} {join_first(iterations)}"
             height = 12.0 if most == 1 else 6 + 9 * (count - 1) / (most - 1)
             mark_at = ChartElement((column + 0.2) * width, result, label, 0.6 * width, height)
             rows.setdefault(result, []).append(mark_at)
@@ -73,8 +75,12 @@ class Axis:
         step = next(
             (step for step in STEPS if length <= 5 * step), int(length // 345600 + 1) * 86400
         )
-        form = "%H:%M:%S" if step < 60 else "%H:%M" if length < 86400 else "%a %H:%M"
-        form = "%d %b" if step >= 86400 else form
+        if step >= 86400:
+            form = "%d %b"
+        elif step < 60:
+            form = "%H:%M:%S"
+        else:
+            form = "%H:%M" if length < 86400 else "%a %H:%M"
         first = int(self.start - (self.start + time.localtime(self.start).tm_gmtoff) % step)
         ticks = (
             ChartElement(self.x(at), label=phrases.clock(at, form))
@@ -206,7 +212,8 @@ def spend(report: Report) -> dict[str, ChartElement]:
         role: (one.cost if by_cost else one.tokens) or 0
         for role, one in report.spend_by_role.items()
     }
-    most, spent = max(amounts.values(), default=0), report.spend_by_role
+    most = max(amounts.values(), default=0)
+    spent = report.spend_by_role
     return {
         role: ChartElement(
             0,

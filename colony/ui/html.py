@@ -50,7 +50,8 @@ def page(
     now: Sequence[Item] | None = None,
 ) -> str:
     """Returns the report as an HTML page. Only a served page has `now`: what the workers do."""
-    details, served = details or PageDetails(graph=report.graph), now is not None
+    details = details or PageDetails(graph=report.graph)
+    served = now is not None
     tasks = {id for id, _, _ in details.index} if served else details.histories.keys()
     axis = charts.time_axis(report)
     return _render(

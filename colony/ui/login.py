@@ -29,7 +29,7 @@ _REFUSAL = {
 }
 
 
-class Login:
+class LoginMiddleware:
     """Middleware that refuses a request from another user, unless it has the password."""
 
     def __init__(self, app: ASGIApp, password: str) -> None:

@@ -32,7 +32,7 @@ from colony.reports.report import Report, report
 from colony.reports.status import live_items
 from colony.text import strip_controls
 from colony.ui import html
-from colony.ui.login import Login
+from colony.ui.login import LoginMiddleware
 
 ADDRESS = "127.0.0.1"
 HOSTS = [ADDRESS, "localhost"]
@@ -83,7 +83,7 @@ def application(paths: ProjectPaths, password: str) -> Starlette:
         ],
         middleware=[
             Middleware(TrustedHostMiddleware, allowed_hosts=HOSTS, www_redirect=False),
-            Middleware(Login, password=password),
+            Middleware(LoginMiddleware, password=password),
         ],
         exception_handlers={ColonyError: _refusal},
     )
@@ -158,7 +158,8 @@ class _Pages:
         if path == "/tasks":
             return html.served_page(found_tasks(paths, name), tasks, search=name)
         if path == "/task":
-            task, document = find(plan, name), explanation_document(explain(paths, name))
+            task = find(plan, name)
+            document = explanation_document(explain(paths, name))
             if task.description:
                 asked = Section("What was asked", [Item("", text=task.description)], name="asked")
                 document.sections.insert(0, asked)

@@ -13,7 +13,7 @@ CAUSE_WITHIN = 300
 
 def read(data: bytes, results: Results) -> None:
     try:
-        _Reader(results).parser.Parse(data, True)
+        _JUnitReader(results).parser.Parse(data, True)
     except (expat.ExpatError, LookupError) as error:
         raise ValueError(f"it is not valid XML ({error})") from error
 
@@ -31,7 +31,7 @@ def cause_first(summary: str, detail: str) -> str:
     return f"{summary}\n{detail}"
 
 
-class _Reader:
+class _JUnitReader:
     """The handlers with which expat adds each <testcase> to the results."""
 
     def __init__(self, results: Results) -> None:
@@ -58,7 +58,9 @@ class _Reader:
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         if tag == "testcase":
-            self.case, self.result, self.summary, self.detail = attributes, "passed", "", ""
+            self.case = attributes
+            self.result = "passed"
+            self.summary = self.detail = ""
         elif tag == "testsuite":
             self.suites.append(attributes.get("name", ""))
         elif tag in ("failure", "error", "skipped"):

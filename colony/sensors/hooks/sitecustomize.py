@@ -105,7 +105,7 @@ class UnittestFinder:
         return spec
 
 
-def _run_the_one_that_this_hides() -> None:
+def _run_shadowed_sitecustomize() -> None:
     others = [path for path in sys.path if os.path.realpath(path) != os.path.realpath(HERE)]
     spec = importlib.machinery.PathFinder.find_spec("sitecustomize", others)
     if spec and spec.loader:
@@ -116,4 +116,4 @@ if CHECKOUT and WORKTREE:
     _redirect()
 if os.environ.get("COLONY_HOOK_REPORTS"):
     sys.meta_path.insert(0, UnittestFinder())
-_run_the_one_that_this_hides()
+_run_shadowed_sitecustomize()

@@ -100,7 +100,8 @@ def _follow_recipes(walk: ScriptWalk, arguments: list[str], folder: str) -> None
     given = option_value(arguments, "-f", "--justfile")
     names = [word for word in arguments if not word.startswith("-") and word != given]
     if names and "/" in names[0]:
-        folder, names[0] = join_path(folder, folder_of(names[0])), names[0].rpartition("/")[2]
+        subfolder, _, names[0] = names[0].rpartition("/")
+        folder = join_path(folder, subfolder)
     nearest = [join_path(around, name) for around in outwards(folder) for name in JUSTFILES]
     wanted = [part for name in names for part in name.split("::")]
     _follow_file(walk, [join_path(folder, given)] if given else nearest, wanted)
@@ -131,7 +132,8 @@ def _follow_recipe(walk: ScriptWalk, justfile: Justfile, name: str, recipe: Reci
     if not walk.add_part(f"{path}: {name}", "\n".join([head, *recipe.lines])):
         return
     used = re.findall(r"[\w-]+", " ".join([head, *_INTERPOLATION.findall(" ".join(recipe.lines))]))
-    for variable in (used := [*justfile.settings, *used]):  # grows as it is walked
+    used = [*justfile.settings, *used]
+    for variable in used:  # grows as it is walked
         value = justfile.variables.get(variable)
         if value and "version" not in variable.lower():
             is_new = walk.add_part(f"{path}: ${variable}", value)

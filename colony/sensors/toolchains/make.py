@@ -75,10 +75,8 @@ def read_makefile(files: Files, candidates: tuple[str, ...]) -> Makefile:
 
 def _follow_targets(walk: ScriptWalk, arguments: list[str], folder: str) -> None:
     """Adds the rules and variables that a `make` command reaches to the walk."""
-    subfolder, given = (
-        option_value(arguments, "-C", "--directory"),
-        option_value(arguments, "-f", "--file"),
-    )
+    subfolder = option_value(arguments, "-C", "--directory")
+    given = option_value(arguments, "-f", "--file")
     folder = join_path(folder, subfolder or "")
     names = tuple(join_path(folder, name) for name in ([given] if given else MAKEFILES))
     makefile = read_makefile(walk.files, names)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from colony.sensors.project_files import Files, name_of, text
-from colony.sensors.toolchains.python_tasks import expand_tasks, purpose_of_names
+from colony.sensors.toolchains.python_tasks import expand_tasks, purpose_of_task_call
 from colony.sensors.toolchains.toolchain import Purpose
 
 _PROGRAMS = {
@@ -39,7 +39,7 @@ def purpose_of(words: Sequence[str]) -> Purpose | None:
     if {"--version", "--help", "--collect-only", "--co"}.intersection(arguments):
         return None
     if program in ("tox", "nox", "poe", "task") and (program != "task" or words[0] != "task"):
-        return purpose_of_names(program, arguments)
+        return purpose_of_task_call(program, arguments)
     if program in ("black", "isort") or (program, *arguments[:1]) == ("ruff", "format"):
         flags = {"--check", "--diff"} if program == "ruff" else {"--check", "--check-only", "-c"}
         return Purpose.LINT if flags.intersection(arguments) else None

@@ -31,7 +31,7 @@ def parse_source(text: str) -> ast.Module | None:
         return None
 
 
-def parse_python(source: str) -> ast.Module | None:
+def parse_without_docstrings(source: str) -> ast.Module | None:
     """Returns the syntax tree without docstrings, or None if the source does not parse."""
     if (module := parse_source.__wrapped__(source)) is None:  # not the cached tree, which is shared
         return None
@@ -45,7 +45,7 @@ def parse_python(source: str) -> ast.Module | None:
 def normalize_python(files: Files, path: str) -> str:
     """Returns Python code without its comments, docstrings and layout."""
     source = text(files, path)
-    module = parse_python(source)
+    module = parse_without_docstrings(source)
     return ast.unparse(module) if module else source
 
 
@@ -56,7 +56,7 @@ def pytest_hooks(files: Files, path: str) -> str:
     if not (is_conftest or _WORTH_PARSING.search(source)):
         return ""
     # A file that does not parse cannot be imported either, which the sensor will show.
-    module = parse_python(source)
+    module = parse_without_docstrings(source)
     if module is None:
         return ""
     runner = _runner_names(module)

@@ -8,7 +8,7 @@ from typing import Any
 
 from colony.sensors.project_files import Files, join_path, section, strings, table, text
 from colony.sensors.toolchains.members import member_folders
-from colony.sensors.toolchains.python_tasks import purpose_of_name, scripts
+from colony.sensors.toolchains.python_tasks import purpose_of_task_name, scripts
 from colony.sensors.toolchains.toolchain import Purpose
 
 _FOR_TESTS = ("test", "tests", "testing", "dev", "develop", "development", "lint", "typing")
@@ -200,7 +200,7 @@ class Dependencies:
         if "manage.py" in self.files and not self._names:
             wanted.append("django")
         for script in scripts(self.files):
-            if purpose_of_name(script.name) == Purpose.TESTS:
+            if purpose_of_task_name(script.name) == Purpose.TESTS:
                 wanted += [each for each in script.requirements if _is_plain_requirement(each)]
                 break
         unnamed = [each for each in wanted if package_name(each) not in self._names]

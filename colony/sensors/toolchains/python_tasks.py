@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from colony.sensors.project_files import Files, at, section, strings, table, text
-from colony.sensors.toolchains.python_settings import parse_python
+from colony.sensors.toolchains.python_settings import parse_without_docstrings
 from colony.sensors.toolchains.toolchain import ProjectTask, Purpose, option_value
 
 _PURPOSES = {
@@ -61,14 +61,14 @@ def scripts(files: Files) -> list[Script]:
     return [each for each in (*_tox(files), *_nox(files), *_tables(files)) if each.command]
 
 
-def purpose_of_names(runner: str, arguments: list[str]) -> Purpose | None:
+def purpose_of_task_call(runner: str, arguments: list[str]) -> Purpose | None:
     """Returns what a task runner's command is for, going by the name of its task."""
     if {"--notest", "--install-only", "--list", "-l", "list"}.intersection(arguments):
         return None
-    return purpose_of_name(_task_name(runner, arguments))
+    return purpose_of_task_name(_task_name(runner, arguments))
 
 
-def purpose_of_name(name: str) -> Purpose | None:
+def purpose_of_task_name(name: str) -> Purpose | None:
     """Returns what a task, tox environment or nox session with this name is usually for."""
     return next((each for each, names in _PURPOSES.items() if re.fullmatch(names, name)), None)
 
@@ -87,8 +87,8 @@ def expand_tasks(command: str, files: Files) -> str:
         name = _task_name(runner, arguments)
         known = [each for each in scripts(files) if each.runner == runner]
         found = [each for each in known if each.name == name]
-        if runner in ("tox", "nox") and purpose_of_name(name) == Purpose.TESTS:
-            found += [each for each in known if purpose_of_name(each.name) == Purpose.TESTS]
+        if runner in ("tox", "nox") and purpose_of_task_name(name) == Purpose.TESTS:
+            found += [each for each in known if purpose_of_task_name(each.name) == Purpose.TESTS]
         return found[0].command if found else call[0]
 
     return _CALL.sub(expand, command)
@@ -136,7 +136,7 @@ def _tox_script(name: str, path: str, settings: dict[str, str]) -> Script:
 
     commands = [line for line in lines("commands") if not line.startswith("-")]
     if tests := [line for line in commands if _TEST_PROGRAM.search(line)]:
-        commands = tests if purpose_of_name(name) == Purpose.TESTS else commands
+        commands = tests if purpose_of_task_name(name) == Purpose.TESTS else commands
     pairs = [re.fullmatch(r"(\w+) *= *([^{}\"`]*)", line) for line in lines("setenv", "set_env")]
     steps = [f'export {pair[1]}="{pair[2]}"' for pair in pairs if pair]
     steps += [f'cd "{folder}"' for folder in lines("changedir", "change_dir")]
@@ -148,7 +148,7 @@ def _tox_script(name: str, path: str, settings: dict[str, str]) -> Script:
 
 
 def _nox(files: Files) -> Iterator[Script]:
-    module = parse_python(text(files, "noxfile.py"))
+    module = parse_without_docstrings(text(files, "noxfile.py"))
     for node in module.body if module else ():
         if isinstance(node, ast.FunctionDef) and "session" in _decorators(node).lower():
             named = re.search(r"\bname='([^']+)'", _decorators(node))

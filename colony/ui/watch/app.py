@@ -22,7 +22,7 @@ from colony.plan.operation import Operation
 from colony.reports.live import ChangeToken, change_token
 from colony.text import one_line, strip_controls
 from colony.ui.watch import panes, state, steering
-from colony.ui.watch.listing import Listing, Row, Subject
+from colony.ui.watch.listing import Listing, Row, RowSubject
 from colony.ui.watch.screens import Ask, Confirm, Detail, DocumentView
 
 TABS = ("now", "plan", "queue", "log", "triage", "zones", "health")
@@ -74,7 +74,8 @@ class WatchApp(App[None]):
         yield from (self._heading, self._tabs, self._error, self._panes, Footer(compact=True))
 
     def on_mount(self) -> None:
-        self.title, self.animation_level = "colony watch", "none"
+        self.title = "colony watch"
+        self.animation_level = "none"
         self.run_worker(self._follow())
 
     async def _follow(self) -> None:
@@ -101,7 +102,8 @@ class WatchApp(App[None]):
             self._health.show(*self.snapshot.health)
             self._fill()
             self.refresh_bindings()
-        self.seen, status = now, self.snapshot.status
+        self.seen = now
+        status = self.snapshot.status
         if (heading := panes.heading(status, now.live)) != self._heading.content:
             self._heading.update(heading, layout=False)
         self._show("now", panes.now(status, now.live, self.snapshot.log))
@@ -125,18 +127,19 @@ class WatchApp(App[None]):
         self._lists[name].show(rows)
 
     @property
-    def subject(self) -> Subject:
+    def subject(self) -> RowSubject:
         """What the keys act on: the subject of the open details, or of the row at the cursor."""
         if isinstance(self.screen, Detail):
             return self.screen.subject
         listing = self._lists.get(self._panes.current or "")
-        return (listing and listing.subject) or Subject()
+        return (listing and listing.subject) or RowSubject()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """Returns whether an action applies now. The footer offers only those that do."""
         if not self.screen_stack or isinstance(self.screen, ModalScreen):
             return action == "quit"
-        task, listed = self.subject.task, not isinstance(self.screen, Detail)
+        task = self.subject.task
+        listed = not isinstance(self.screen, Detail)
         running = bool(self.snapshot and self.snapshot.status.runner)
         return {
             **dict.fromkeys(("vote", "comment"), bool(task)),
@@ -167,13 +170,13 @@ class WatchApp(App[None]):
 
     @on(Listing.Opened)
     def _open(self) -> None:
-        if self.subject != Subject():
+        if self.subject != RowSubject():
             self._detail(self.subject)
 
     def action_explain(self) -> None:
-        self._detail(Subject(self.subject.task))
+        self._detail(RowSubject(self.subject.task))
 
-    def _detail(self, subject: Subject) -> None:
+    def _detail(self, subject: RowSubject) -> None:
         self.push_screen(Detail(self.paths, subject, lambda: self.seen and self.seen.stamp))
 
     def action_find(self) -> None:

@@ -21,7 +21,7 @@ LABEL = 13
 
 
 @dataclass(frozen=True)
-class Subject:
+class RowSubject:
     """What a row or a screen is about, and so what the keys act on."""
 
     task: str | None = None
@@ -39,7 +39,7 @@ class Row:
     label: str = ""
     tone: Tone = "plain"
     note: str = ""
-    subject: Subject | None = None
+    subject: RowSubject | None = None
     style: str = ""
 
     def drawn(self, width: int, chosen: bool) -> Text:
@@ -85,7 +85,7 @@ class Listing(ScrollView, can_focus=True):
         self.cursor = 0
 
     @property
-    def subject(self) -> Subject | None:
+    def subject(self) -> RowSubject | None:
         return self.rows[self.cursor].subject if self.rows else None
 
     def show(self, rows: list[Row]) -> None:

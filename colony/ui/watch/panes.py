@@ -20,7 +20,7 @@ from colony.reports.triage import Triage
 from colony.reports.zones import Zone
 from colony.text import one_line, plural
 from colony.ui.terminal import COLOURS
-from colony.ui.watch.listing import Row, Subject
+from colony.ui.watch.listing import Row, RowSubject
 
 NEEDS = 8
 RECENT = 20
@@ -93,7 +93,7 @@ def _workers(live: Live) -> list[Row]:
 
 def _worker(worker: Worker) -> list[Row]:
     note = f"#{worker.iteration} · {phrases.duration(time.time() - worker.started)}"
-    subject = Subject(worker.task, worker.iteration)
+    subject = RowSubject(worker.task, worker.iteration)
     title = phrases.named(worker.task, worker.title) or "the whole project"
     return [
         Row(title, worker.role, note=note, subject=subject),
@@ -105,11 +105,11 @@ def _need(need: Need) -> list[Row]:
     item = need_item(need)
     below = [Row(phrases.hold_names(need.holds) or need.why, " ", style="dim")]
     if need.task:
-        subject = Subject(need.task)
+        subject = RowSubject(need.task)
     elif need.kind in ("hot", "contested"):
-        subject = Subject(path=need.title)
+        subject = RowSubject(path=need.title)
     else:
-        subject = Subject(need=need)
+        subject = RowSubject(need=need)
         below += [Row(one, " ", style="cyan") for one in need.commands[:1]]
     return [Row(item.title, item.label, item.tone, subject=subject), *below]
 
@@ -128,7 +128,7 @@ def zones(found: list[Zone]) -> list[Row]:
     for zone in found:
         counts = f"{plural(zone.signals, 'signal')} · {plural(zone.setbacks, 'setback')}"
         note, tone = f"{counts} · heat {zone.heat:.2f}, {zone.trend}", _TONES[zone.state]
-        rows.append(Row(zone.path, zone.state, tone, note, Subject(path=zone.path)))
+        rows.append(Row(zone.path, zone.state, tone, note, RowSubject(path=zone.path)))
     return rows or [_dim("A folder is listed once a signal names a path in it.")]
 
 
@@ -137,7 +137,7 @@ def _iteration(one: Iteration) -> Row:
     facts += [one.spend.cost_text] if one.spend.cost is not None else []
     named = phrases.named(one.task, one.title)
     text = named if named and one.role == Role.IMPLEMENTER else f"{one.role}{named and ': '}{named}"
-    subject = Subject(one.task, one.iteration)
+    subject = RowSubject(one.task, one.iteration)
     return Row(text, one.outcome, _TONES.get(one.outcome, "plain"), " · ".join(facts), subject)
 
 
@@ -155,7 +155,7 @@ def plan(plan: Plan) -> list[Row]:
             votes = tally(task).net
             notes = (f"{votes:+}" if votes else "", summary.note(task, state))
             note, tone = " · ".join(filter(None, notes)), _TONES.get(state, "plain")
-            rows.append(Row(f"{task.id} {task.title}", state, tone, note, Subject(task.id)))
+            rows.append(Row(f"{task.id} {task.title}", state, tone, note, RowSubject(task.id)))
     return rows or [_dim("The plan has no tasks. `colony bootstrap` makes them from the goal.")]
 
 
@@ -167,10 +167,10 @@ def queue(plan: Plan) -> list[Row]:
 
 def _change(change: Change) -> list[Row]:
     label = "held" if change.held else "approved" if change.approval else change.kind
-    subject = Subject(change.task) if change.task else Subject(iteration=change.iteration)
-    title, note = phrases.named(change.task, change.title), f"#{change.iteration} · {change.role}"
-    row = Row(title, label, _TONES.get(label, "plain"), note, subject)
-    return [
-        row,
-        *([Row(phrases.hold_names(change.holds), " ", style="dim")] if change.holds else []),
-    ]
+    subject = RowSubject(change.task) if change.task else RowSubject(iteration=change.iteration)
+    title = phrases.named(change.task, change.title)
+    note = f"#{change.iteration} · {change.role}"
+    rows = [Row(title, label, _TONES.get(label, "plain"), note, subject)]
+    if change.holds:
+        rows.append(Row(phrases.hold_names(change.holds), " ", style="dim"))
+    return rows

@@ -22,7 +22,7 @@ from colony.reports.log import iteration_document, iteration_log
 from colony.reports.needs import need_item
 from colony.text import strip_controls
 from colony.ui.terminal import TerminalDocument
-from colony.ui.watch.listing import Subject
+from colony.ui.watch.listing import RowSubject
 
 
 @dataclass
@@ -67,7 +67,9 @@ class Detail(Screen[None]):
 
     BINDINGS = [Binding("escape,q,backspace", "dismiss", "Back", key_display="esc")]
 
-    def __init__(self, paths: ProjectPaths, subject: Subject, stamp: Callable[[], object]) -> None:
+    def __init__(
+        self, paths: ProjectPaths, subject: RowSubject, stamp: Callable[[], object]
+    ) -> None:
         super().__init__()
         self.subject = subject
         self._paths, self._stamp = paths, stamp
@@ -86,7 +88,8 @@ class Detail(Screen[None]):
         while True:
             now = (self._stamp(), self._transcript_size())
             if now != self._seen:
-                first, self._seen = self._seen is None, now
+                first = self._seen is None
+                self._seen = now
                 self._view.show(await asyncio.to_thread(self._read))
                 if first and self._running_turn:
                     self._view.anchor()
