@@ -42,7 +42,7 @@ _BUNDLER_LOGIN = re.compile(
 
 
 def is_secret_name(name: str) -> bool:
-    """Whether a variable or a setting with this name holds a secret."""
+    """Returns whether a variable or a setting with this name holds a secret."""
     return bool(_SECRET_NAME.search(name)) and not _PUBLIC_NAME.search(name)
 
 
@@ -89,5 +89,5 @@ def without_credentials(settings: str) -> str:
 
 
 def _is_value(text: str) -> bool:
-    """Whether the text is more than a switch, a small number or the name of a variable."""
+    """Returns whether the text could be a credential: not a switch, small number or variable."""
     return not re.fullmatch(r"(?i)true|false|yes|no|on|off|\d{,4}|\$\{?[\w.:?-]+\}?", text)

@@ -1,4 +1,4 @@
-"""Bounded reads and durable writes."""
+"""Reads files within a size limit, writes them durably, and finds those that Colony ships."""
 
 import os
 import secrets

@@ -1,4 +1,7 @@
-"""Where things live. Found by reading git's pointer files, so that no command pays to start git."""
+"""Finds a project's files and folders.
+
+It reads git's pointer files, so that no command pays to start git.
+"""
 
 import hashlib
 import os
@@ -25,9 +28,9 @@ class ProjectPaths:
 
     @classmethod
     def find(cls, start: Path | None = None) -> "ProjectPaths":
-        """The paths of the repository around `start`, or around the current folder.
+        """Returns the paths of the repository around `start`, or around the current folder.
 
-        A checkout with no colony of its own uses that of another, the main one first.
+        A checkout in which Colony has not worked uses another's plan, the main one's first.
         """
         start = (start or Path.cwd()).resolve()
         override = os.environ.get("COLONY_PLAN_FILE")
@@ -40,23 +43,26 @@ class ProjectPaths:
         return cls(checkout, git, plan or checkout / PLAN)
 
     def here(self) -> "ProjectPaths":
-        """The paths of a colony in the current folder's own checkout, whether or not it has one."""
+        """Returns the paths for the current folder's own checkout, even if it has no plan yet."""
         checkout, git = _repository(Path.cwd().resolve()) or (None, None)
         if git != self.git or self.plan != self.checkout / PLAN or "COLONY_PLAN_FILE" in os.environ:
             return self
         return next((other for other in self.other_checkouts() if other.checkout == checkout), self)
 
     def other_checkouts(self) -> list["ProjectPaths"]:
-        """The paths of the colony that each of the repository's other checkouts may have."""
+        """Returns the paths for each of the repository's other checkouts, with a plan or not."""
         folders = dict.fromkeys(_checkouts(self.git, self.checkout) if self.git else ())
         return [ProjectPaths(f, self.git, f / PLAN) for f in folders if f != self.checkout]
 
     def has_plan(self) -> bool:
-        """Whether there is a plan here, or a run whose plan Colony can restore."""
+        """Returns whether there is a plan here, or a run whose plan Colony can restore."""
         return self.plan.exists() or (self.git is not None and self.state_owner is not None)
 
     def _has_own_colony(self) -> bool:
-        """Whether Colony has worked in this checkout. A tracked plan is in every checkout."""
+        """Returns whether Colony has worked in this checkout.
+
+        A plan file does not show that, since a tracked one is in every checkout.
+        """
         return last_good(self.plan).exists() or self.state_owner is not None
 
     @property
@@ -69,12 +75,12 @@ class ProjectPaths:
 
     @property
     def settings_copy(self) -> Path:
-        """The settings as they were last read, while git does not track them."""
+        """The copy of colony.toml as it was last read, kept while git does not track that file."""
         return self.state.with_suffix(".toml")
 
     @property
     def settings_in_force(self) -> Path:
-        """The checkout's settings. Failing those, its copy, or that of the main checkout.
+        """The settings file to read: the checkout's, else its copy, else the main checkout's copy.
 
         `git clean` and `git stash -u` take an untracked file away, and a new worktree lacks it.
         """
@@ -90,7 +96,7 @@ class ProjectPaths:
         """The folder of the journal, the transcripts and the coordinator's copy of the plan."""
         if self.git is None:
             return self.work / "state"
-        # Relative, so that a repository can be moved; a key, so that plans share nothing.
+        # Each plan has its own folder, named by its relative path so that the repository can move.
         place = Path(os.path.relpath(self.plan, self.git.parent))
         return self.git / "colony" / ("current" if place == PLAN else _digest(place))
 
@@ -102,7 +108,7 @@ class ProjectPaths:
 
     @property
     def work(self) -> Path:
-        """Worktrees, scratch space and inboxes, where the user's own tools do not look.
+        """The folder of worktrees, scratch space and inboxes, outside the user's checkout.
 
         A folder of release 0.1.0 stays in use until `colony clean` has emptied it, since worktrees
         may hold a killed run's work, and what is installed in them does not survive a move.
@@ -120,7 +126,7 @@ class ProjectPaths:
         return work_home() / f"{short}-{_digest(self.plan)}"
 
     def work_advice(self) -> str | None:
-        """A warning with its fix, if the work folder has a space in its path."""
+        """Returns a warning with its fix, if the work folder has a space in its path."""
         if " " not in str(self.work):
             return None
         fix = f"After `colony clean`, runs use {self._new_work}."
@@ -135,12 +141,12 @@ class ProjectPaths:
 
 
 def last_good(plan: Path) -> Path:
-    """Where the last good copy of this plan is kept."""
+    """Returns the path of a plan's last good copy."""
     return plan.with_name(f"{plan.name}.last-good")
 
 
 def work_home() -> Path:
-    """The folder of all this user's work folders.
+    """Returns the folder that contains all this user's work folders.
 
     macOS's own place has a space, which breaks native builds, and is too long for Unix sockets.
     """
@@ -156,7 +162,7 @@ def _platform_state() -> Path:
 
 
 def file_signature(path: Path) -> tuple[int, ...] | None:
-    """Figures that change whenever the file does; None if it cannot be looked at."""
+    """Returns figures that change whenever the file does, or None if `stat` fails."""
     try:
         status = path.stat()
     except OSError:
@@ -169,12 +175,13 @@ def _digest(path: Path) -> str:
 
 
 def _follow(pointer: Path) -> Path:
+    """Returns the path that one of git's pointer files names."""
     target = os.fsdecode(pointer.read_bytes()).removeprefix("gitdir: ").rstrip("\r\n")
     return (pointer.parent / target).resolve()
 
 
 def _repository(start: Path) -> tuple[Path, Path] | None:
-    """The top of the worktree around `start`, and its common git directory."""
+    """Returns the top of the worktree around `start`, and its common git directory."""
     for folder in (start, *start.parents):
         git = folder / ".git"
         if git.is_file():
@@ -186,6 +193,8 @@ def _repository(start: Path) -> tuple[Path, Path] | None:
 
 
 class LinkedWorktree(NamedTuple):
+    """A worktree that `git worktree add` made, for the user or for Colony."""
+
     folder: Path
     admin: Path
     """Its own folder in the git directory."""
@@ -193,7 +202,7 @@ class LinkedWorktree(NamedTuple):
 
 
 def linked_worktrees(git: Path) -> list[LinkedWorktree]:
-    """The repository's linked worktrees, as git's pointer files have them."""
+    """Returns the repository's linked worktrees, as git's pointer files list them."""
     return [
         LinkedWorktree(
             _follow(pointer).parent,
@@ -205,7 +214,7 @@ def linked_worktrees(git: Path) -> list[LinkedWorktree]:
 
 
 def _checkouts(git: Path, here: Path) -> list[Path]:
-    """The user's checkouts, the main one first. Colony's own worktrees are not among them."""
+    """Returns the user's checkouts, the main one first, without Colony's own worktrees."""
     linked = [each.folder for each in linked_worktrees(git) if not each.is_colonys]
     main = [git.parent] if git.name == ".git" else []
     return [*main, here, *linked]

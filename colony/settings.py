@@ -33,6 +33,7 @@ def _refuse_no_break_space(command: str) -> str:
 
 
 def _inside_repository(folder: str) -> str:
+    """Returns a folder's path normalised, with "" for the top. Raises if it leads outside."""
     tidy = posixpath.normpath(folder)
     if tidy.startswith("/") or tidy.partition("/")[0] == "..":
         raise ValueError("it must be a folder of the repository, written from its top")

@@ -20,7 +20,7 @@ _unfinished: set[object] = set()
 
 @contextmanager
 def on_exit(cleanup: Callable[[], object]) -> Iterator[None]:
-    """Has `cleanup` called, from another thread, if the process is ended during the block."""
+    """Registers `cleanup` for the block. If `exit_now` is called, it runs in another thread."""
     with _lock:
         _cleanups.append(cleanup)
     try:
@@ -44,13 +44,13 @@ def must_finish() -> Iterator[None]:
 
 
 def must_wait() -> bool:
-    """Whether any thread is in a `must_finish` block."""
+    """Returns whether any thread is in a `must_finish` block."""
     return bool(_unfinished)
 
 
 def exit_now(code: int, *last: Callable[[], object]) -> NoReturn:
     """Calls the cleanups and `last` side by side, gives them a moment, and ends the process."""
-    _lock.acquire()  # For good, so that nothing more comes to need a cleanup.
+    _lock.acquire()  # Never released, so that no block that needs a cleanup can begin.
     threads = [threading.Thread(target=_try, args=(each,)) for each in (*_cleanups, *last)]
     deadline = time.monotonic() + CLEANUP_SECONDS
     try:
@@ -63,5 +63,5 @@ def exit_now(code: int, *last: Callable[[], object]) -> NoReturn:
 
 
 def _try(cleanup: Callable[[], object]) -> None:
-    with suppress(Exception):  # What it leaves is what a kill leaves.
+    with suppress(Exception):  # A failed cleanup leaves no more than a kill would.
         cleanup()

@@ -1,1 +1,1 @@
-"""The agent CLIs: starting a turn, reading its events, and saying how it ended."""
+"""Starts a turn of an agent's CLI, reads its events, and reports how it ended."""

@@ -114,7 +114,7 @@ class Adapter(ABC):
     reports: frozenset[str] = frozenset()
     """Which of "cost", "tokens" and "quota" it reports. With none, its output is plain text."""
     instruction_files: Sequence[Sequence[str]] = ()
-    """Groups of files with a project's instructions. The first group that is there counts."""
+    """Groups of files with a project's instructions. Only the first group that exists is read."""
     session_variables: Sequence[str] = ()
     """Variables that the CLI sets for its own commands, and that would mislead a job."""
     placeholders: Sequence[str] = ()
@@ -212,9 +212,9 @@ class Adapter(ABC):
         return "\n\n".join(parts)
 
     def exit_without_result(self, code: int, stderr: str, *, started: bool, fix: str) -> End:
-        """Returns the end of a CLI that should have reported a result before it exited.
+        """Returns how a turn ended whose CLI exited without reporting a result.
 
-        One that never `started`, and that no signal ended, would fail again: that is fatal.
+        A CLI that never `started`, and that no signal ended, would fail again, so that is fatal.
         """
         title = self.name.capitalize()
         if not started and code < 128:
@@ -239,6 +239,7 @@ def section(table: dict[str, Any], name: str) -> dict[str, Any]:
 
 
 def _files_inside(top: Path, paths: list[Path]) -> list[Path]:
+    """Returns the real paths of the readable files among `paths` that lie inside `top`."""
     real = dict.fromkeys(Path(os.path.realpath(path)) for path in paths)
     inside = [path for path in real if path.is_relative_to(top)]
     return [path for path in inside if os.path.isfile(path) and os.access(path, os.R_OK)]

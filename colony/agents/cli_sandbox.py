@@ -41,7 +41,7 @@ def command_access(sandbox: Sandbox, config: Path) -> dict[Path, Access]:
         rules[pointer] = "read"
     if _bubblewrap():
         rules[TMP] = "write"
-    # It has the user's earlier conversations.
+    # The CLI's folder has the user's earlier conversations.
     if config.exists() and config not in rules and rule_for(rules, config) != "none":
         rules[config] = "none"
     return dict(sorted(rules.items()))
@@ -99,6 +99,6 @@ def _bubblewrap() -> str | None:
 
 @cache
 def _nests(bwrap: str) -> bool:
-    """Whether a second sandbox can run inside bubblewrap, which some systems forbid."""
+    """Returns whether a second sandbox can run inside bubblewrap, which some systems forbid."""
     inner = [bwrap, "--unshare-user", "--unshare-net", "--ro-bind", "/", "/", "/bin/sh", "-c", ":"]
     return probe([bwrap, *_OPEN, *inner], Path("/"), {})[0] == 0

@@ -16,11 +16,11 @@ from colony.files import MB
 from colony.git import folders
 
 KEPT = 200
-"""How many are kept. A change that is sent back needs its own within a few turns."""
+"""How many conversations are kept. A change that is sent back needs its own within a few turns."""
 
 
 def store_in(work: Path) -> Path:
-    """Returns the folder of a project's conversations, given that of its slots."""
+    """Returns the folder of a project's conversations, given its work folder."""
     return work.resolve() / "conversations"
 
 
@@ -32,7 +32,7 @@ def create(store: Path) -> Path:
 
 
 def reopen(folder: Path) -> bool:
-    """Makes a stored conversation the newest, and says whether there is one to continue."""
+    """Marks a stored conversation as the newest, and returns whether it can be continued."""
     with suppress(OSError):
         os.utime(folder)
     return record(folder) is not None

@@ -23,7 +23,7 @@ def adapter(name: str, settings: Settings) -> Adapter:
 
 
 def is_built_in(name: str) -> bool:
-    """Whether Colony has an adapter for this agent, rather than a command from colony.toml."""
+    """Returns whether the agent has its own adapter, and is not just a command in colony.toml."""
     return name in AGENT_CLIS
 
 

@@ -39,6 +39,7 @@ class Transcript:
         return self
 
     def add(self, kind: Kind, text: str) -> None:
+        """Writes an entry or, once the file is nearly full, keeps it among the last ones."""
         if not text:
             return
         entry = (time.time(), kind, text)
@@ -84,6 +85,7 @@ def open_for_append(path: Path) -> BinaryIO:
 
 
 def _size(text: str) -> int:
+    """Returns roughly how many bytes an entry with this text takes in the file."""
     return len(text) + 50
 
 

@@ -53,7 +53,7 @@ def dollars(usage: Usage) -> float | None:
 
 
 class _BilledCap:
-    """Holds a turn to its share of the default cap, from the moment that it is billed."""
+    """Limits a turn to its share of the default cap, from the moment that it is billed."""
 
     def __init__(self, spec: TurnSpec, adapter: Adapter, sandbox: Sandbox) -> None:
         self._adapter = adapter
@@ -88,7 +88,7 @@ class _BilledCap:
         return usage.model_copy(update={"billed": billed, "tokens_before_overage": covered})
 
     def check(self) -> End | None:
-        """Returns the end of a turn that has used its share, unless the CLI sees to that."""
+        """Returns the end of a turn that has used its share, unless the CLI enforces that."""
         progress = self._adapter.progress
         if not self.billed:
             self._covered = progress.usage.tokens or 0
@@ -135,7 +135,8 @@ def run_turn(
             end = End("fatal", error.cause, error.fix)
         caps = (spec.max_cost, spec.max_tokens, cap.share if cap.billed else None)
         if end.ending == "budget" and caps == (None, None, None):
-            # A cap in the CLI's own command. If it counted for nothing, it would recur all night.
+            # The cap is in the CLI's own command. As a failure it counts against the task, and so
+            # cannot recur all night.
             end = End("crashed", end.detail)
         withheld = denials.explain(sandbox, printed.text(secrets), adapter.progress.refused_hosts)
         detail = one_line(mask(end.detail, secrets), DETAIL_BYTES)

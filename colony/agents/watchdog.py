@@ -45,6 +45,7 @@ class Watchdog:
         return self._over_budget() or self._stuck_retrying(now) or self._out_of_time(now)
 
     def _is_active(self, process: Process, printed: bool, now: float) -> bool:
+        """Returns whether the agent has done anything since the last check, or runs a command."""
         if not self._adapter.reports:
             if printed or now - self._sampled < min(self._limits.idle_seconds / 10, 5):
                 return printed
@@ -64,6 +65,7 @@ class Watchdog:
         return None
 
     def _stuck_retrying(self, now: float) -> End | None:
+        """Returns the error that the CLI keeps retrying, once it has done so for too long."""
         progress = self._adapter.progress
         if progress.retrying is None:
             return None
@@ -81,6 +83,7 @@ class Watchdog:
         return progress.retrying if failing and now - since > limit else None
 
     def _out_of_time(self, now: float) -> End | None:
+        """Returns the end of a turn that has run, or been idle, for too long."""
         total, idle = self._limits.iteration_seconds, self._limits.idle_seconds
         if now - self._started > total:
             end = End("timeout", f"The turn took more than {total:g} s (limits.iteration_seconds).")

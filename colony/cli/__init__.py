@@ -1,1 +1,1 @@
-"""Parse, call, print."""
+"""The command line. Each command parses its arguments, calls the library and prints."""

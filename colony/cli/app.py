@@ -87,6 +87,7 @@ class _LazyCommands(MutableMapping[str, Any]):
 
 
 def _load(name: str, place: str) -> Any:
+    """Imports the function or group at `place`, and returns it as the command `name`."""
     definition = resolve_name(f"colony.cli.{place}")
     parent = typer.Typer()
     if isinstance(definition, typer.Typer):

@@ -1,4 +1,4 @@
-"""A person's decisions, and control of a run."""
+"""The commands with which a person decides on tasks and controls a run."""
 
 from typing import Annotated
 
@@ -127,7 +127,10 @@ def _rule(operation: Operation) -> None:
 
 
 def _land(id: str, *, sandboxed: bool) -> None:
-    """A running build takes the change from the queue; with none, the gate runs here."""
+    """Runs the gate on a task's queued change, and raises if the change does not land.
+
+    If a build is running, this does nothing, since that build takes the change from the queue.
+    """
 
     paths = ProjectPaths.find()
     if control.running_build(paths):

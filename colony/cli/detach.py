@@ -1,4 +1,4 @@
-"""`colony build --detach`: the same command again, in a session of its own."""
+"""Starts `colony build --detach` again as a background process, in a session of its own."""
 
 import os
 import select

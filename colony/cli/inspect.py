@@ -28,7 +28,7 @@ All = Annotated[bool, typer.Option("--all", help="Leave nothing out of long list
 
 
 def limit_of(everything: bool) -> dict[str, None]:
-    """The keyword argument that lifts a report's limit on lists, if --all was given."""
+    """Returns the keyword argument that lifts a report's limit on lists, if --all was given."""
     return {"limit": None} if everything else {}
 
 

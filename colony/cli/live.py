@@ -57,7 +57,7 @@ def mcp() -> None:
 
 
 def _batch(paths: ProjectPaths, commands: str) -> str:
-    """Runs `colony plan batch` itself, so that its grammar, limits and rules cannot differ."""
+    """Runs `colony plan batch` as a process, so that MCP gets the same grammar and rules."""
     if _in_an_iteration(paths) and not os.environ.get("COLONY_INBOX"):
         raise ColonyError(
             "This server was started in an iteration's worktree, but without its COLONY_INBOX.",
@@ -77,9 +77,10 @@ def _batch(paths: ProjectPaths, commands: str) -> str:
 
 
 def _in_an_iteration(paths: ProjectPaths) -> bool:
-    """Whether this process runs in an iteration's worktree.
+    """Returns whether this process runs in a turn's worktree.
 
-    Codex hands a server almost none of its environment, which would make an agent a person.
+    The variables cannot show that: Codex passes an MCP server almost none of its environment, so an
+    agent would pass for a person.
     """
     linked = linked_worktrees(paths.git) if paths.git else []
     return any(each.is_colonys and Path.cwd().is_relative_to(each.folder) for each in linked)

@@ -1,4 +1,4 @@
-"""The three ways a command prints: plain text, JSON, and rich for a person."""
+"""Prints plain text, JSON or Rich output, and defines the options that commands share."""
 
 import sys
 from functools import cache
@@ -34,7 +34,7 @@ def emit(model: BaseModel) -> None:
 
 @cache
 def console() -> "Console":
-    """The Rich console, with markup off. Rich is imported here so that `colony plan` is quick."""
+    """Returns the Rich console, with markup off. The late import keeps `colony plan` quick."""
     from rich.console import Console
 
     return Console(markup=False, emoji=False, highlight=False)

@@ -1,4 +1,4 @@
-"""`colony plan`. Each command returns an operation, so the same grammar serves `batch`.
+"""The `colony plan` commands. Each returns an operation, so the same grammar serves `batch`.
 
 To add a command: write its Operation, return it from a function here, and, if agents may use it,
 list it in `requests.AGENT_OPERATIONS`.

@@ -1,4 +1,4 @@
-"""Who is calling `colony plan`, and so where the call goes."""
+"""Carries out `colony plan` calls: through the inbox during a turn, and otherwise directly."""
 
 import os
 import re
@@ -15,7 +15,7 @@ from colony.plan.tasks import new_plan
 
 
 def caller() -> Actor:
-    """Who is calling from outside an iteration. Inside one, the coordinator knows."""
+    """Returns who is calling from outside a turn. During a turn, the coordinator decides that."""
     role, iteration = os.environ.get("COLONY_ROLE"), os.environ.get("COLONY_ITERATION")
     if role == PERSON or not (role or iteration):
         return Actor()
@@ -27,6 +27,7 @@ def caller() -> Actor:
 
 
 def run(operation: Operation | None) -> None:
+    """Applies an operation, or sends it to the turn's inbox, and prints the answer."""
     if operation is None:
         return
     steps = operation.steps if isinstance(operation, Batch) else [(0, operation)]
@@ -46,6 +47,7 @@ def run(operation: Operation | None) -> None:
 
 
 def create_plan() -> None:
+    """Makes an empty plan, unless the caller is a turn, whose run already has one."""
     if os.environ.get("COLONY_INBOX"):  # no error: a planner may well begin with this
         echo("This run has its plan. Add to it with `colony plan create`.")
         return
@@ -59,7 +61,11 @@ def create_plan() -> None:
 
 
 def from_top(path: str) -> str:
-    """It is taken as from the top already, unless it is absolute or exists only from here."""
+    """Returns a path that a person typed as a path from the top of the repository.
+
+    It is taken to be that already, unless it is absolute, is ".", or exists only from the current
+    folder.
+    """
     full = Path(os.path.abspath(path))
     top = next((up for up in (full, *full.parents) if os.path.exists(up / ".git")), None)
     only_here = top and os.path.exists(full) and not os.path.exists(top / path)

@@ -200,7 +200,7 @@ def demo() -> None:
 
 
 def run(options: Options) -> int:
-    """Runs the loop in front of the person, and returns its exit code."""
+    """Runs the loop in the foreground, and returns its exit code."""
     try:
         return _run(options)
     except NothingToRun as ending:

@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 class WorkerLost(Exception):
-    """The worker is out of touch, or is another process now. The text follows its address."""
+    """The worker is out of touch, or has restarted. The message reads on from its address."""
 
 
 class WorkerUnusable(Exception):

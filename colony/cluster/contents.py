@@ -1,4 +1,4 @@
-"""Packs, or else refuses, what a worktree needs beyond git's own objects."""
+"""Packs the untracked files that a worker needs, and refuses commits that it cannot check out."""
 
 import re
 import shutil

@@ -52,7 +52,7 @@ class Poll:
 
     token: str
     stamp: float
-    """From the last status. The lease runs from then, so it ends first on the worker."""
+    """The worker's clock in its last status. The lease runs from then, so it ends there first."""
     seconds: float
     """How long the worker may wait for news."""
     transcript_bytes: int = 0
@@ -68,7 +68,7 @@ class TurnDone:
 
     result: TurnResult
     refs: dict[str, str]
-    """What the turn saved on its way, each time that it changed task."""
+    """The commits that the turn saved each time that it changed task, by ref."""
 
 
 @dataclass(frozen=True)
@@ -80,21 +80,21 @@ class SensorsDone:
 
 @dataclass(frozen=True)
 class Failed:
-    """The worker could not do what was asked."""
+    """A worker's reply when it could not do what was asked."""
 
     reason: str
 
 
 @dataclass(frozen=True)
 class Dropped:
-    """The job has no result: it was withdrawn or cancelled, or its lease ran out."""
+    """The end of a job with no result: it was withdrawn or cancelled, or its lease ran out."""
 
     started: bool
 
 
 @dataclass(frozen=True)
 class Restarted:
-    """Another process now has the worker's address."""
+    """The reply of another process that now has the worker's address."""
 
 
 JobEnd = TurnDone | SensorsDone | Failed | Dropped

@@ -93,7 +93,7 @@ class ClusterPool:
     ) -> None:
         self._workers, self._source, self._stopping = workers, source, stopping
         self._losses: dict[str, list[float]] = {}
-        """By job: when it was lost, since it last came to its end."""
+        """For each job, the times at which it has been lost since it last finished."""
 
     def check(self, agents: Sequence[str]) -> None:
         self._workers.open(agents)
@@ -190,7 +190,7 @@ class ClusterPool:
         return end
 
     def _handle_fatal(self, worker: RemoteWorker, result: TurnResult) -> TurnResult:
-        """Turns a fatal turn into a lost one, and stops giving its worker turns, if another can.
+        """Returns a fatal turn as lost and stops using its worker, if another can take turns.
 
         A bad login is one machine's fault, and ends the run only on the last.
         """

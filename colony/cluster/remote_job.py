@@ -94,12 +94,14 @@ class RemoteJob:
         self._client.send(partial(service.forget, self._token))
 
     def _offer(self) -> Poll:
+        """Offers the job to the worker, which starts its lease, and returns the first poll."""
         request = JobRequest(self._token, self._worker.config, self._job)
         stamp = self._client.call(partial(service.offer, request))
         self._last_contact, self.may_have_started = time.monotonic(), True
         return Poll(self._token, stamp, self._worker.heartbeat_seconds)
 
     def _poll(self, poll: Poll) -> JobStatus:
+        """Sends the poll, which renews the lease, and returns the job's status."""
         poll.cancel = self._cancelled()
         seconds = poll.seconds + self._worker.config.lease_seconds / 3
         status = self._client.call(partial(service.report, poll), seconds)
@@ -128,6 +130,7 @@ class RemoteJob:
                 self._send_commits(self._commits(answer.start))
 
     def _commits(self, start: Start) -> list[str]:
+        """Returns the commits that a turn needs on the worker, its tip first."""
         wanted = filter(None, (start.work, start.left_out))
         return [start.tip, *filter(None, map(self._source.repo.resolve, wanted))]
 
@@ -191,13 +194,17 @@ class RemoteJob:
         self._check_lease()
 
     def _check_lease(self) -> None:
-        """Raises once the lease has run out. The worker's began first, so its agent is dead."""
+        """Raises once the lease has run out.
+
+        The worker counts the lease from an earlier moment, so it has ended the agent by then.
+        """
         lease = self._worker.config.lease_seconds
         if time.monotonic() - self._last_contact > lease + GRACE_SECONDS + 1:
             raise WorkerLost(f"was out of touch for {lease:g} s")
 
 
 def _is_queued(task: Any) -> bool:
+    """Returns whether a turn's Dask task is still pending. Raises if it could not start."""
     if task is not None and task.status == "error":
         raise ColonyError(
             "Dask could not start a turn; the scheduler's log says why. It needs Colony too.",

@@ -17,7 +17,7 @@ TLS_FIX = (
 
 
 def is_safe(address: str) -> bool:
-    """Whether the address uses TLS or is on loopback.
+    """Returns whether the address uses TLS or is on loopback.
 
     Dask runs whatever it is sent, so only its own machine may reach it without a certificate.
     """
@@ -56,6 +56,7 @@ def secure(address: str, cluster: ClusterSettings, checkout: Path) -> tuple[str,
 
 
 def _complete(address: str, protocol: str) -> str:
+    """Returns the address as `scheme://host:port`, with `protocol` if it has no scheme."""
     try:
         parts = urlsplit(address if "://" in address else f"{protocol}://{address}")
         if parts.scheme in ("tcp", "tls") and parts.hostname and parts.port and "@" not in address:
@@ -69,6 +70,7 @@ def _complete(address: str, protocol: str) -> str:
 
 
 def _load(security: Any) -> None:
+    """Raises unless the TLS files can be loaded."""
     try:
         security.get_connection_args("client")
     except (OSError, ssl.SSLError) as error:

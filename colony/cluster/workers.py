@@ -73,7 +73,7 @@ class RemoteWorker:
 
     @property
     def takes_turns(self) -> bool:
-        """Whether it is usable, and not waiting after a refusal. Sensors need no login."""
+        """Whether the worker is usable, and not backing off. Sensors ignore a back-off."""
         return self.usable and self.waits_until <= time.monotonic()
 
     @property
@@ -110,7 +110,7 @@ class RemoteWorker:
         self.logins = info.logins
 
     def ping(self) -> bool:
-        """Waits for a sign of life, and says whether it was overdue."""
+        """Waits for the worker to answer, and returns whether it had been silent until now."""
         self.client(self._check_present).call(service.ping, self.config.lease_seconds / 3)
         overdue, self.last_contact = self.silent, time.monotonic()
         return overdue
@@ -131,7 +131,7 @@ class Workers:
         self.notices: deque[str] = deque()
         self.waiting = False
         self.logins: Logins = {}
-        """Those of every worker that has passed its checks in this run."""
+        """The logins of every worker that has passed its checks in this run."""
 
     def open(self, agents: Sequence[str]) -> None:
         """Starts tracking workers, and returns once one is usable."""
@@ -158,7 +158,7 @@ class Workers:
         return [worker for worker in list(self._by_address.values()) if worker.usable]
 
     def has_room_beside(self, worker: RemoteWorker) -> bool:
-        """Whether another usable worker has a free thread."""
+        """Returns whether another usable worker has a free thread."""
         return any(w.has_room for w in self.usable() if w is not worker)
 
     def set_aside(self, worker: RemoteWorker, problem: str) -> None:
@@ -168,7 +168,7 @@ class Workers:
             self.notices.append(f"Not using the worker at {worker.address}: {problem}")
 
     def back_off(self, worker: RemoteWorker, problem: str) -> None:
-        """Gives the worker no turn for a while, or sets it aside if that has not helped."""
+        """Gives the worker no turn for a while, or sets it aside after too many such waits."""
         with self._changed:
             if not worker.takes_turns:  # The turn was in flight when the wait began.
                 return
@@ -251,6 +251,7 @@ class Workers:
         worker.gone = True
 
     def _passes_checks(self, worker: RemoteWorker, agents: Sequence[str]) -> bool:
+        """Checks and prepares a worker. Returns whether that worked, or else sets it aside."""
         try:
             worker.check_version()
             worker.prepare(agents, self._extras)

@@ -1,1 +1,1 @@
-"""An agent's turn and a sensor run: plain data in and out, here or on another machine."""
+"""Runs jobs: agents' turns and sensor runs. Each takes and returns plain data, to run anywhere."""

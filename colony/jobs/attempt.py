@@ -58,7 +58,7 @@ class Prepared:
 
     broken_setup: str | None
     not_restored: list[str]
-    """Those of the start's left-out files that could not be put back."""
+    """The earlier turn's left-out files that could not be put back."""
     merge_note: str = ""
     """What became of the earlier work on the newer tip, for the prompt."""
 
@@ -79,7 +79,7 @@ class _StartRecord(Record):
 
 
 def displaced_folder(work: Path, plan_id: str) -> Path:
-    """Returns where a plan's slots wait once another repository has taken its repository's path."""
+    """Returns the folder for a plan's slots once another repository is at its repository's path."""
     return work / UNSAVED / plan_id
 
 
@@ -89,7 +89,7 @@ class Attempt:
     def __init__(
         self, context: JobContext, slot: Slot, ref: str, transcript: Path | None = None
     ) -> None:
-        """The turn's `transcript` shows which ignored files the agent wrote itself."""
+        """Takes the turn's `transcript`, which shows which ignored files the agent wrote itself."""
         self._context, self._repo, self._slot, self._ref = context, context.repo, slot, ref
         self._transcript = transcript
         self._record = slot.scratch.with_name("handed.json")
@@ -118,7 +118,7 @@ class Attempt:
         )
 
     def switch(self, start: Start) -> None:
-        """Swaps what the turn was handed for another task's start. Its own edits stay."""
+        """Replaces the turn's starting files with another task's, and keeps the agent's edits."""
         given = self._recorded_start()
         assert given
         tree = self._carry(start).tree
@@ -200,13 +200,14 @@ class Attempt:
         return ""
 
     def _displace(self, given: _StartRecord) -> None:
-        """Moves away the slot of a repository that was at this one's path, for it to find."""
+        """Moves aside a slot of the repository that used to be at this path, to keep its work."""
         aside = displaced_folder(self._context.work, plan_id_of(given.ref)) / self._slot.name
         if self._slot.worktree.path.exists() and not aside.exists():
             aside.parent.mkdir(parents=True, exist_ok=True)
             self._slot.folder.rename(aside)
 
     def _saved_earlier(self) -> Work:
+        """Returns the work that is already under the attempt's refs, if there is any."""
         beside, work = left_out_ref(self._ref), Work()
         saved = self._repo.refs(self._ref, beside)
         if commit := saved.get(self._ref):
@@ -230,6 +231,7 @@ class Attempt:
         return f"git could not save the worktree, which is now at {kept}: {error.cause}"
 
     def _carry(self, start: Start, run: Regenerate | None = None) -> Carried:
+        """Applies the start's unlanded work, if this repository has it, to the start's tip."""
         if start.work is None or self._repo.resolve(start.work) is None:  # a plan from elsewhere
             return Carried(self._repo.tree(start.tip), [])
         label = f"not landed: {start.task or 'the earlier work'}"
@@ -242,6 +244,7 @@ class Attempt:
         write_atomic(self._record, record.model_dump_json().encode())
 
     def _recorded_start(self) -> _StartRecord | None:
+        """Returns the slot's record of its starting files, if that record is this attempt's."""
         if not self._record.exists():
             return None
         given = _StartRecord.model_validate_json(self._record.read_bytes())

@@ -6,7 +6,7 @@ from colony.settings import Limits
 
 LONGEST_BACKOFF = 32
 LOGIN_WAITS = 5
-"""How often in a row an agent may be refused, and be tried again."""
+"""How many times in a row an agent whose login is refused is waited for and tried again."""
 
 
 def backoff(limits: Limits, strikes: int) -> float:
@@ -15,5 +15,5 @@ def backoff(limits: Limits, strikes: int) -> float:
 
 
 def may_pass(fatal: TurnOutcome) -> bool:
-    """Whether the cause of a fatal turn can go away with no person's help."""
+    """Returns whether the cause of a fatal turn can go away with no person's help."""
     return fatal.fix not in (CREDIT_FIX, MODEL_FIX)

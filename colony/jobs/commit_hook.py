@@ -18,7 +18,7 @@ from colony.text import strip_controls
 
 NAME = "commit-msg"
 SECONDS = 60
-"""For all the messages that are tried for one commit."""
+"""The time limit for trying all of one commit's messages."""
 SCRIPT_BYTES = 100_000
 # Up to version 8, husky's hooks begin by reading a file that only its installation writes.
 _HUSKY = """\
@@ -42,7 +42,7 @@ class Hook(Record):
     """From the top of the repository if it is committed, and otherwise absolute."""
     is_husky: bool = False
     script: str = ""
-    """A copy of one that is not committed, for a job that cannot see the file."""
+    """The text of a hook that is not committed, for a job that cannot see the file."""
 
     @property
     def is_committed(self) -> bool:
@@ -121,7 +121,7 @@ def try_messages(
 
 
 def _command(hook: Hook, copy: Path) -> str:
-    """Returns the shell's words that run the hook, up to its argument."""
+    """Returns the shell code that runs the hook, to be followed by the message's file."""
     lines = [f"hook={shlex.quote(os.path.join('.', hook.path))}"]
     if hook.script:
         copy.write_text(hook.script, encoding="utf-8")

@@ -81,6 +81,7 @@ class JobContext:
 
     @cached_property
     def _users_files(self) -> Snapshot | None:
+        """The files of the user's HEAD. None in a bare or empty repository, such as a worker's."""
         head = None if self.repo.bare else self.repo.resolve("HEAD")
         return self.repo.snapshot(head) if head else None
 
@@ -95,6 +96,7 @@ class JobContext:
 
     @cached_property
     def _withheld(self) -> Withheld:
+        """The keys, logins and project files that every job's sandbox withholds."""
         files = [] if self.repo.bare else filter(is_env_file, untracked_files(self.checkout))
         found = [self.checkout / name for name in files]
         found += [file for sibling in self.siblings.values() for file in sibling.glob(".env*")]

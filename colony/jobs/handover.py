@@ -1,4 +1,4 @@
-"""What a prompt says of the code and the worktree, which takes git or the slot to find out."""
+"""Writes the parts of a prompt that describe the code and the worktree, and so need git."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -40,7 +40,7 @@ class Lesson(Record):
 
 
 class Handover(Record):
-    """What the plan knows that a job completes from the code."""
+    """The paths and lessons from the plan, which a job turns into notes by reading the code."""
 
     paths: list[str] | None = None
     """The task's files, folders and globs. None if the turn needs no map."""
@@ -48,7 +48,7 @@ class Handover(Record):
 
 
 def setup_note(files: Snapshot, folder: str, command: str) -> str:
-    """Says that set-up has run, if there is a `command`, and how the product is started."""
+    """Returns the note that set-up has run, if it has a `command`, and how to start the product."""
     parts = [f"Set-up (`{one_line(command, 50)}`) has already run here."] if command else []
     if starts := [f"`{each}`" for each in start_commands(files, folder) if len(each) <= 28]:
         parts.append(f"To start the product: {' or '.join(starts[:2])}.")
@@ -56,7 +56,7 @@ def setup_note(files: Snapshot, folder: str, command: str) -> str:
 
 
 def map_note(files: Snapshot, paths: Sequence[str], prompt: str = "") -> str:
-    """Lists what the task's paths hold, so that a turn need not search for its place.
+    """Returns a note of what is at the task's paths, so that a turn need not search for them.
 
     Of a file's definitions, those that the prompt names come first.
     """
@@ -71,7 +71,7 @@ def map_note(files: Snapshot, paths: Sequence[str], prompt: str = "") -> str:
 
 
 def _describe(files: Snapshot, path: str, words: set[str]) -> str:
-    """Says what a file, a folder or a glob holds. Empty if there is no such thing."""
+    """Returns one line on what a file, folder or glob contains, or "" if there is none."""
     if path in files:
         if not is_code(path):
             return f"{path}: exists"
@@ -92,13 +92,13 @@ def _describe(files: Snapshot, path: str, words: set[str]) -> str:
 
 
 def lessons_note(repo: Repo, tip: str, known: Sequence[Lesson]) -> str:
-    """Lists the lessons that still hold for the code at `tip`."""
+    """Returns a note of the lessons that are still true of the code at `tip`."""
     listed = lessons.describe(each.signal for each in known if not _is_outdated(repo, tip, each))
     return listed and f"\nEarlier turns learned:\n{listed}\n"
 
 
 def _is_outdated(repo: Repo, tip: str, lesson: Lesson) -> bool:
-    """Whether the code has lost a file or a name that the lesson speaks of, and had then.
+    """Returns whether a file or name that the lesson mentions has left the code since.
 
     A name that it never had, such as a library to avoid, outdates nothing.
     """
@@ -113,7 +113,7 @@ def _is_outdated(repo: Repo, tip: str, lesson: Lesson) -> bool:
 
 
 def _lost(repo: Repo, then: str, now: str, names: Sequence[str]) -> Iterator[str]:
-    """Yields those of the files, folders and words in code that `then` has and `now` lacks."""
+    """Yields the names, of files, folders or words in code, that `then` has and `now` lacks."""
     before, after = repo.snapshot(then), repo.snapshot(now)
     run = partial(repo.store.using(GIT_LITERAL_PATHSPECS="0").run, ok=(0, 1), seconds=5)
     # Only in code, since a changelog goes on naming what was removed.

@@ -28,7 +28,7 @@ from colony.sensors.toolchains.registry import declared, matchers
 LARGEST = MB
 """Nobody writes a larger file by hand."""
 MOST_ENTRIES = 2000
-"""A folder with more than this is a tool's, and so is what a rule matches more often."""
+"""A folder with more entries than this, or a rule that matches more paths, is taken for output."""
 SECONDS = 10
 
 
@@ -112,7 +112,7 @@ class Typed:
         return found
 
     def wrote(self, root: Path, path: str) -> bool:
-        """Whether the agent edited the file, or ran a command with its name and most of its words.
+        """Returns whether the agent edited the file, or typed most of it in a command naming it.
 
         Words are compared rather than lines, which the shell's quoting would alter.
         """
@@ -138,7 +138,7 @@ class Handwritten:
         made: Sequence[str] = (),
         known: Sequence[str] = (),
     ) -> None:
-        """`made` is what set-up left, in which only a typed file counts.
+        """Takes the paths that set-up `made`, among which only a typed file counts.
 
         `known` are the files that an earlier turn was found to have written.
         """
@@ -150,7 +150,7 @@ class Handwritten:
         self._build_texts: dict[PurePosixPath, str] = {}
 
     def among(self, rules: dict[str, str]) -> Iterator[tuple[str, str, bool]]:
-        """Yields each source file, its ignored path, and whether that is for a tool's output.
+        """Yields each source file, the ignored path around it, and whether tools write there.
 
         `rules` has the pattern that ignores each path. A folder's path ends in a slash.
         """
@@ -176,7 +176,7 @@ class Handwritten:
                     yield path, top, is_output
 
     def is_new_work(self, path: str) -> bool:
-        """Whether a new file that no rule ignores is the agent's, rather than a build's."""
+        """Returns whether a new file that no rule ignores is the agent's, and not a build's."""
         if not folders.reachable(self._root, path) or self._is_local(path, ""):
             return False
         is_own = _is_data(path) or (is_source(path) and self._is_original(path))
@@ -201,7 +201,7 @@ class Handwritten:
                     yield path
 
     def _may_hold_source(self, top: str, rule: str) -> bool:
-        """Whether neither set-up nor a folder's name and place mark a path as a tool's."""
+        """Returns False if set-up made the path, or its folders' names mark it as a tool's."""
         if f"{top.rstrip('/')}/".startswith(self._made):
             return False
         for folder in map(str, PurePosixPath(f"{top}x").parents[:-1]):
@@ -238,7 +238,7 @@ class Handwritten:
         return own + [path for path in files if _is_data(path)]
 
     def _is_original(self, path: str) -> bool:
-        """Whether a file is text that no tool has signed, minified, or compiled in place."""
+        """Returns whether a file is text that no tool has generated, minified or compiled."""
         content, stem = _content(self._root / path), _stem(path)
         return not (
             b"\0" in content
@@ -251,7 +251,7 @@ class Handwritten:
         )
 
     def _is_local(self, path: str, top: str) -> bool:
-        """Whether a file is one machine's own settings, by its name or its tracked example.
+        """Returns whether a file is one machine's settings, by its name or a tracked example.
 
         A source file's name counts only if a rule picks out the file: `lib/password.ts` is code.
         """
@@ -267,7 +267,7 @@ class Handwritten:
         )
 
     def _is_project(self, folder: str) -> bool:
-        """Whether the folder is the top of the repository, or has a manifest."""
+        """Returns whether the folder is the top of the repository, or has a manifest."""
         if folder not in self._projects:
             with suppress(OSError):
                 self._projects[folder] = any(
@@ -276,7 +276,7 @@ class Handwritten:
         return self._projects.get(folder, False)
 
     def _is_named_by_build(self, top: str) -> bool:
-        """Whether a manifest, task file or tool's settings above the path have it as a value."""
+        """Returns whether a manifest, task file or tool's settings above the path name it."""
         for folder in PurePosixPath(top).parents:
             name = re.escape(str(PurePosixPath(top).relative_to(folder)))
             if not top.endswith("/"):  # A file's folder is often a variable.
@@ -287,6 +287,7 @@ class Handwritten:
         return False
 
     def _build_text(self, folder: PurePosixPath) -> str:
+        """Returns the text of a folder's manifests, task files and build settings."""
         if folder not in self._build_texts:
             tests = (matchers().is_marker, matchers().is_task_file, _is_build_file)
             files = [*(self._root / folder).glob("*"), *(self._root / folder).glob("scripts/*")]
@@ -295,7 +296,7 @@ class Handwritten:
         return self._build_texts[folder]
 
     def _mirrors_sources(self, top: str, files: list[str]) -> bool:
-        """Whether most files in a folder are named like the sources around it, as a build's are."""
+        """Returns whether most of a folder's files are named after nearby sources, as output is."""
         around = folder_of(top.rstrip("/"))
         if top[-1] != "/":
             return False
@@ -318,7 +319,7 @@ class Handwritten:
 
 
 def is_source(path: str) -> bool:
-    """Whether a file is code, a style sheet, a template or a schema, by its ending."""
+    """Returns whether a file is code, a style sheet, a template or a schema, by its ending."""
     return matchers().is_code(path) or _is_other_source(path)
 
 

@@ -1,4 +1,4 @@
-"""Tells what tools leave in a worktree from an agent's work, even with no .gitignore."""
+"""Lists what tools leave in a worktree, so that it never lands, even with no .gitignore."""
 
 import os
 from collections.abc import Sequence

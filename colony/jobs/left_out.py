@@ -36,7 +36,7 @@ _MESSAGE = "Files that could not land"
 
 @dataclass(frozen=True)
 class Found:
-    """One such file: either `rule` ignores it at `top`, or `top` is its submodule."""
+    """A file that cannot land: either `rule` ignores it at `top`, or `top` is its submodule."""
 
     path: str
     top: str
@@ -82,6 +82,7 @@ def _find(
 
 
 def _inside(folder: str, paths: Iterable[str]) -> list[str]:
+    """Returns the paths that lie inside a folder, relative to it."""
     return [path.removeprefix(f"{folder}/") for path in paths if path.startswith(f"{folder}/")]
 
 
@@ -187,14 +188,14 @@ def _tree(repo: Repo, files: dict[str, tuple[bytes, bool]]) -> str:
 
 
 def saved(repo: Repo, commit: str | None) -> dict[str, tuple[str, str, str]]:
-    """Maps each file in such a commit to its status, mode and hash."""
+    """Returns the status, mode and hash of each file in a commit that `store` made."""
     if commit is None or repo.resolve(commit) is None:  # a plan from elsewhere
         return {}
     return entries(repo.store, repo.parent(commit), commit)
 
 
 def describe(repo: Repo, ref: str, commit: str) -> LeftOut:
-    """Returns the plan's record of such a commit."""
+    """Returns the plan's record of a commit that `store` made."""
     unsaved = repo.message(commit).split("\n")[2:-1]
     files = [*map(shown, saved(repo, commit)), *unsaved]
     return LeftOut(
@@ -208,7 +209,7 @@ def shown(path: str) -> str:
 
 
 def restore(slot: Slot, commit: str | None, but: Iterable[str] = ()) -> list[str]:
-    """Writes such a commit's files into the worktree, and returns those that it could not.
+    """Writes the files that `store` saved into the worktree. Returns those that it could not.
 
     A file that git now tracks, or that has changed in its submodule, stays as it is.
     """

@@ -1,4 +1,4 @@
-"""Tells a running agent which of its files will not land, while mending that costs no turn."""
+"""Tells a running agent which of its files will not land, so that it can fix that in this turn."""
 
 import os
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from colony.text import join_first
 
 
 class LeftOutNotice:
-    """What one turn has been told of its left-out files, and which of them it stands by."""
+    """Tracks which left-out files a turn has been told of, and which it has confirmed."""
 
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt
@@ -33,7 +33,7 @@ class LeftOutNotice:
         return note
 
     def at_done(self, task: str) -> tuple[str, str]:
-        """Returns an objection to `--status done`, or else a note to add to its answer."""
+        """Returns an objection to `--status done` and a note for its answer; at most one is set."""
         found = self._attempt.find_left_out()
         if not (paths := {each.path for each in found}):
             return "", ""
@@ -53,14 +53,14 @@ class LeftOutNotice:
         ), ""
 
     def is_confirmed(self) -> bool:
-        """Whether the agent has called its task done again, knowing of all that is left out now."""
+        """Returns whether the agent said `done` again after being told of every left-out file."""
         return bool(self._confirmed) and all(
             each.path in self._confirmed for each in self._attempt.find_left_out()
         )
 
 
 def _list(found: Sequence[Found]) -> str:
-    """Says which files will not land, why, and what would make them."""
+    """Returns a list of the files that will not land, each with why and what would let it."""
     groups: dict[str, list[str]] = {}
     for each in found:
         groups.setdefault(_remedy(each), []).append(shown(each.path))
@@ -71,6 +71,7 @@ def _list(found: Sequence[Found]) -> str:
 
 
 def _remedy(found: Found) -> str:
+    """Returns why a file will not land, and what the agent can do about it."""
     top, rule = shown(found.top), found.rule
     if rule is None:
         return (

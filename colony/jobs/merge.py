@@ -28,7 +28,7 @@ MOST_FILES = 200
 
 @dataclass
 class Carried:
-    """A change on a newer tip."""
+    """The result of applying a change to a newer tip."""
 
     tree: str
     conflicts: list[str]
@@ -36,7 +36,7 @@ class Carried:
     kept_both: list[str] = field(default_factory=list)
     regenerated: list[str] = field(default_factory=list)
     generated: dict[str, str] = field(default_factory=dict)
-    """Those of the conflicts that a tool writes, each with its command if that is known."""
+    """The conflicted files that a tool writes, each with its command if that is known."""
     other_side: list[Landed] = field(default_factory=list)
     """The commits that it conflicts with, the latest first."""
 
@@ -122,11 +122,13 @@ def merge_note(carried: Carried) -> str:
 
 
 def _resolve(repo: Repo, carried: Carried, contents: dict[str, bytes]) -> None:
+    """Puts these contents in the carried tree, and takes their paths off its conflicts."""
     carried.tree = repo.with_contents(carried.tree, contents)
     carried.conflicts = [path for path in carried.conflicts if path not in contents]
 
 
 def _merge_insertions(repo: Repo, path: str, merged: Merged, undo: bool) -> bytes | None:
+    """Returns a conflicted file's content with its insertions resolved, or None if that fails."""
     base, ours, theirs = merged.versions.get(path, [None] * 3)
     if not (ours and theirs and ours.is_file and theirs.is_file):
         return None
@@ -147,7 +149,7 @@ def _regenerate_all(
     commits: tuple[str, str, str],
     run: Regenerate,
 ) -> None:
-    """Runs each command once, those of lock files first since set-up needs their result.
+    """Runs each generating command once, lock files first, since set-up needs those.
 
     A file that conflicts starts as the tip has it. Where a command fails, git's merge stays.
     """
@@ -172,11 +174,12 @@ def _regenerate_all(
 
 
 def _keeps_pins(base: bytes, ours: bytes, theirs: bytes, result: bytes) -> bool:
-    """Whether a regenerated lock file upgrades nothing else, and undoes neither side's upgrade.
+    """Returns whether a regenerated lock file has both sides' upgrades, and no others.
 
-    Lines that both sides have must stay, and those that one side took out must not come back. Of
-    what only theirs has, something must be there, or the tool has made nothing of that change.
-    A bracket ends a line too, since a tool may write a short list on one line and a longer on many.
+    Lines that both sides have must stay, and lines that one side removed must not come back. At
+    least one line that only `theirs` added must be there, or the tool has ignored that change. A
+    bracket also ends a line, since a tool may write a short list on one line and a long one on
+    many.
     """
     old, left, right, new = (
         Counter(line.strip(b" \t,") for line in re.split(rb"[][\r\n]", text))
@@ -194,6 +197,7 @@ def _keeps_pins(base: bytes, ours: bytes, theirs: bytes, result: bytes) -> bool:
 
 
 def _label(repo: Repo, carried: Carried, merged: Merged, span: Sequence[str], label: str) -> None:
+    """Names the two sides in the conflict markers. `span` is the change's base and the tip."""
     files, labelled = repo.snapshot(carried.tree), {}
     for path in carried.conflicts:
         if (blob := files.blob(path)) and repo.sizes([blob])[blob] <= LARGEST:

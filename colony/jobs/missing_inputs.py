@@ -65,7 +65,7 @@ def _without_dots(path: str) -> str:
 
 
 def _is_named(file: str, names: set[str]) -> bool:
-    """Returns whether a name is the end of the file's path, or that path in some worktree."""
+    """Returns whether one of the names is a tail of the file's path, or its path in a slot."""
     parts = file.split("/")
     tails = {"/".join(parts[start:]) for start in range(len(parts))}
     return not tails.isdisjoint(names) or any(name.endswith(f"/tree/{file}") for name in names)

@@ -1,4 +1,7 @@
-"""Where jobs run. Both calls block, and the coordinator makes each from a thread of its own."""
+"""The interface to the machines that run jobs, and the pool for this machine alone.
+
+Running a job blocks, so the coordinator starts each from a thread of its own.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field

@@ -27,7 +27,7 @@ _OFFLINE = re.compile(
 def run_sensors_despite_conflicts(
     job: SensorJob, context: JobContext, cancelled: Callable[[], bool]
 ) -> dict[str, Reading]:
-    """Runs a job's sensors, and each that found a port in use again with that port to itself."""
+    """Runs a job's sensors. One that found a port in use runs again, with the port to itself."""
     readings = run_sensors(job, context, cancelled)
     for name, reading in readings.items():
         if name in job.sensors and (lines := _complaints(reading, _IN_USE)):
@@ -39,6 +39,7 @@ def run_sensors_despite_conflicts(
 def _run_again(
     job: SensorJob, complaints: str, context: JobContext, cancelled: Callable[[], bool]
 ) -> dict[str, Reading]:
+    """Reruns a sensor in a network of its own or, if it needs other hosts, once ports are free."""
     named = {port for port in map(int, _PORT.findall(complaints)) if 0 < port <= LAST_PORT}
     ports = tuple(sorted(named | _ports_of_jobs()))
     readings = run_sensors(job, replace(context, private_ports=ports), cancelled)

@@ -13,13 +13,13 @@ LAST_PORT = 65535
 
 _guard = threading.Lock()
 _reserved: dict[Hashable, range] = {}
-"""The kernel's locks keep out other processes, but not this one."""
+"""This process's own ranges, since the kernel's locks keep out only other processes."""
 
 
 def reserve_ports(owner: Hashable, lowest: int, size: int) -> range:
-    """Returns the first free `size` ports from `lowest` on, which stay the owner's.
+    """Reserves the first free range of `size` ports from `lowest` on, and returns it.
 
-    They are free again when this process ends.
+    The owner gets the same range on each call. It is free again when this process ends.
     """
     key = owner, lowest, size
     with _guard:

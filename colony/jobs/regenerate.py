@@ -40,7 +40,9 @@ class Regeneration(Record):
 def regeneration_of(
     path: str, files: Snapshot, settings: Settings, *, marked: bool
 ) -> Regeneration | None:
-    """Returns how to write a file again; with no command if that is unknown. None for a source.
+    """Returns how to regenerate a file, or None if no tool writes it.
+
+    The result's command is empty if the tool is unknown.
 
     `marked` says that it has the attribute `linguist-generated`.
     """
@@ -52,11 +54,12 @@ def regeneration_of(
 
 
 def is_generated(path: str, text: str, settings: Settings) -> bool:
-    """Whether a tool writes the file, going by its name, the settings and its first lines."""
+    """Returns whether a tool writes the file, going by its name, first lines and the settings."""
     return bool(_by_name(path, settings) or _GENERATED_HEADER.search(text[:500]))
 
 
 def _by_name(path: str, settings: Settings) -> Regeneration | None:
+    """Returns how to regenerate a file that the settings or its name mark as generated."""
     for generator in settings.generators.values():
         if GitIgnoreSpec.from_lines(generator.files).match_file(path):
             return Regeneration(command=generator.command, folder=generator.folder)

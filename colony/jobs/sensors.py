@@ -93,6 +93,7 @@ def _break(root: Path, paths: list[str]) -> None:
 def _measure(
     sensor: Sensor, request: RunRequest, commit: str, slot: Slot, cancelled: Callable[[], bool]
 ) -> Reading:
+    """Runs one sensor in the prepared slot, and returns its reading."""
     # In CI mode, runners neither watch for changes nor write missing snapshots.
     command, env = sensor.command, {"CI": "true", "COLONY_REPORT": str(request.report)}
     if sensor.kind == "junit":

@@ -39,11 +39,11 @@ class SetupCommand(Record):
     manifests: list[str] = []
     """Globs of the files that it reads."""
     digest: str = ""
-    """Of the command and those files."""
+    """A digest of the command and of those files."""
     first_code: list[str] = []
     """Globs of the code that would add a project, whose manifest is already there."""
     runs_scripts: bool = False
-    """It was written for this project or runs the project's scripts, so it may read any file."""
+    """Whether it was written for this project or runs its scripts, and so may read any file."""
 
     @property
     def command(self) -> str:
@@ -80,7 +80,7 @@ class SetupCommand(Record):
     def updated(
         self, repo: Repo, settings: Settings, choice: SetupChoice, old: str, new: str
     ) -> "SetupCommand":
-        """Returns the command for tree `new`, this being the one for `old`.
+        """Returns the set-up for tree `new`, given that this is the one for tree `old`.
 
         Unless a file that matters has changed, it does so without listing the project's files.
         """
@@ -149,7 +149,7 @@ class Installed(Record):
         default=SetupCommand(), validation_alias="recipe", serialization_alias="recipe"
     )
     works: bool = False
-    """Set-up succeeded, and nothing is known to have undone it."""
+    """Whether set-up succeeded, and nothing is known to have undone it."""
     start: str = ""
     """The tree that the worktree was last given."""
     copied: list[str] = []
@@ -159,11 +159,11 @@ class Installed(Record):
     linked: list[str] = []
     """The goal's files that the current turn was given."""
     results: dict[str, StepResult] = {}
-    """By the id of the step."""
+    """What each step read and made, by its id."""
     made: list[str] = []
     """The untracked files and folders that set-up left."""
     generated: dict[str, str] = {}
-    """The digests of those that git would take for the agent's work, such as a new lock file."""
+    """The digests of set-up's files that git does not ignore, such as a new lock file."""
     fingerprint: Fingerprint | None = Field(
         default=None, validation_alias="seal", serialization_alias="seal"
     )
@@ -225,7 +225,7 @@ class Installed(Record):
         return {step.id for step in related}
 
     def without(self, stale: set[str]) -> "Installed":
-        """Returns a record of the other steps alone."""
+        """Returns a record of only the steps that are not stale."""
         results = {id: result for id, result in self.results.items() if id not in stale}
         made = [path for result in results.values() for path in result.made]
         return Installed(results=results, made=made)

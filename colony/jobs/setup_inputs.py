@@ -14,11 +14,11 @@ class Inputs(Record):
 
     files: list[str] = []
     sources: list[str] = []
-    """Those of `files` that are no manifests."""
+    """The files that it read other than manifests."""
     first_read: int = 0
     """When it first read a source, in nanoseconds. What it wrote later may be generated."""
     suffixes: list[str] = []
-    """Of the sources that it may have found by listing their folder."""
+    """The suffixes of the sources that it may have found by listing their folder."""
     whole_folders: list[str] = []
     """The folders below the top that it listed and read all of, as a copy does."""
     listed: dict[str, bool] = {}
@@ -34,9 +34,10 @@ class Inputs(Record):
 
 
 class ReadWatch:
-    """Notices reads of some files, and listings of their folders, from now on.
+    """Detects, from its creation on, which files are read and which of their folders are listed.
 
-    A system that records access times at all does so when the last one is older than the file.
+    It sets their access times to 0, since even `relatime` records a read when the last access is
+    older than the file.
     """
 
     def __init__(self, root: Path, files: Sequence[str]) -> None:
@@ -83,6 +84,7 @@ def records_reads(folder: Path) -> bool:
 
 
 def _forget_reads(path: str) -> None:
+    """Sets a path's access time to 0, so that the next read shows."""
     with suppress(OSError):
         if (status := os.lstat(path)).st_atime_ns:
             os.utime(path, ns=(0, status.st_mtime_ns), follow_symlinks=False)

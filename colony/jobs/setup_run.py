@@ -21,7 +21,7 @@ from colony.text import clip
 
 @dataclass
 class SetupRun:
-    """Set-up in a worktree that holds `files` and what `installed` lists, which it updates."""
+    """Runs set-up in a worktree that has `files`, and records the results in `installed`."""
 
     worktree: Worktree
     files: Snapshot
@@ -43,10 +43,10 @@ class SetupRun:
         return problems
 
     def regenerate(self, step: SetupStep) -> bool:
-        """Runs only the project's own install scripts, and returns whether that replaced the step.
+        """Reruns only the project's install scripts, and returns whether that was enough.
 
-        It did if they read every source that the whole step read, and made again every file that
-        the step wrote from then on.
+        It was if they read every source that the whole step read, and wrote again every file that
+        the step wrote after first reading a source.
         """
         words, root = step.command.split(), self.worktree.path
         tools = (t for t in TOOLCHAINS if set(t.installers).intersection(words))
@@ -68,7 +68,7 @@ class SetupRun:
         return finished.code == 0 and not unread and all(map(os.path.lexists, outputs))
 
     def _download(self, step: SetupStep) -> list[str]:
-        """Fills the caches of those toolchains that can do so without running the project's code.
+        """Downloads packages first, for each toolchain that can without running project code.
 
         Returns the names of the others, whose credentials the step itself must have.
         """
@@ -87,6 +87,7 @@ class SetupRun:
     def _watched(
         self, command: str, step: SetupStep, installs: Sequence[str] = ()
     ) -> tuple[ShellResult, Inputs]:
+        """Runs a command for the step, and returns its result and the files that it read."""
         root, setup = self.worktree.path, self.installed.setup
         paths = [*self.files.paths, *self.installed.copied]
         assume_all = setup.runs_scripts and not records_reads(root.parent)
@@ -97,7 +98,7 @@ class SetupRun:
             return finished, watch.inputs(manifests, assume_all=assume_all)
 
     def _note_made(self) -> list[str]:
-        """Adds the untracked paths that are new to the record, and returns them."""
+        """Records the untracked paths that have appeared since the last call, and returns them."""
         root, installed = self.worktree.path, self.installed
         caches = ignored_files.build_caches(self.files, installed.setup.steps)
         known = {*installed.copied, *installed.made}
@@ -114,7 +115,7 @@ class SetupRun:
 
 
 def _written_since(root: Path, made: list[str], time: int) -> list[str]:
-    """Returns the files among `made` that are this new, without the package managers' records."""
+    """Returns the files among `made` changed since `time`, except package managers' records."""
     packages = declared(lambda t: t.dependency_folders)
     newer = (path for path, status in walk(root, made) if status.st_ctime_ns >= time)
     return [

@@ -178,11 +178,13 @@ class Slot:
         self.scratch.mkdir(parents=True)
 
     def _check_out(self, commit: str, installed: Installed, spare: Sequence[str] = ()) -> None:
+        """Resets the worktree to `installed.start`, keeping set-up's output and build caches."""
         files = self.context.repo.snapshot(installed.start)
         spare = [*spare, *ignored_files.build_caches(files, installed.setup.steps)]
         self.worktree.reset(commit, installed.start, keep=installed.made, spare=spare)
 
     def _copy_in(self, tree: str) -> list[str]:
+        """Copies in the files of workspace.copy and any `.env` from an example. Returns them."""
         copied = self.worktree.copy_in(self.context.settings.workspace.copy_files)
         if self._choice.env_examples:
             files = self.context.repo.snapshot(tree)
@@ -198,6 +200,7 @@ class Slot:
         )
 
     def _restore_edited_copies(self, installed: Installed) -> None:
+        """Repeats set-up's edits and deletions on the files that were just copied in."""
         for path in installed.copies_edited:
             if (saved := self._edited_copies / path).exists():
                 folders.copy_into(self.worktree.path, path, saved)
@@ -232,7 +235,7 @@ class Slot:
     def _set_up(
         self, commit: str, installed: Installed, cancelled: Callable[[], bool]
     ) -> dict[str, str]:
-        """Runs the steps that have no result, from nothing, so no package outlives its manifest."""
+        """Runs each step that has no result afresh, so that no package outlives its manifest."""
         root = self.worktree.path
         self._check_out(commit, installed)
         installed.copied, installed.works = self._copy_in(installed.start), True
@@ -247,6 +250,7 @@ class Slot:
         return problems
 
     def _save_edited_copies(self, installed: Installed, digests: dict[str, str]) -> None:
+        """Records which copied files set-up read or edited, and keeps the edited versions."""
         root = self.worktree.path
         now = {
             path: content_digest(root / path) for path in digests if folders.reachable(root, path)
@@ -261,6 +265,7 @@ class Slot:
             folders.copy_into(self._edited_copies, path, root / path)
 
     def _record_setup(self, commit: str, installed: Installed) -> None:
+        """Undoes set-up's edits to tracked files, and stores the record with its fingerprint."""
         root = self.worktree.path
         self.worktree.refresh()
         # Puts back tracked files that set-up rewrote, such as a lock file.

@@ -23,7 +23,7 @@ _SLOT_FOLDERS = ("tree", "scratch", "inbox", "home", "bin", "edited-copies")
 
 
 def copy_env_examples(worktree: Worktree, files: Snapshot, copied: list[str]) -> list[str]:
-    """Writes each ignored `.env` that is missing from the example beside it, and returns those."""
+    """Copies each `.env.example` or the like to its missing, ignored `.env`. Returns the copies."""
     examples = [path for path in files.paths if name_of(path) in _EXAMPLES]
     sources: dict[str, str] = {}
     for example in sorted(examples, key=lambda path: _EXAMPLES.index(name_of(path))):

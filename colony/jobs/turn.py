@@ -71,7 +71,7 @@ class TurnJob(Record):
     linked_files: dict[str, bytes] = {}
     """The untracked files that the goal refers to, by path."""
     report_files: bool = False
-    """Tell the coordinator which files are changing; only other workers care."""
+    """Whether other turns run beside it, so that it reports the files that it is changing."""
 
 
 class TurnResult(Record):
@@ -93,11 +93,11 @@ class Answer(Record):
 
     text: str
     start: Start | None = None
-    """The agent has claimed another task, which starts from here."""
+    """Where another task starts from, if the agent has just claimed one."""
     done: str | None = None
     """The task that the agent has just called done."""
     objection: str = ""
-    """Why the agent should not end its turn on that."""
+    """Why that task is not ready for the gate yet."""
 
 
 class CoordinatorLink(Protocol):
@@ -197,7 +197,7 @@ def _start_fresh(
 
 
 def _state_note(job: TurnJob, slot: Slot, follow_up: FollowUp) -> str:
-    """Tells an author how its worktree differs from the one that it left."""
+    """Returns the note that tells an author how its worktree differs from the one that it left."""
     repo, start = slot.context.repo, job.start
     note = "\n\nYour worktree has been set up again"
     if follow_up.slot != job.slot:
@@ -259,7 +259,7 @@ def _colony_command_folder(context: JobContext) -> Path:
 
 
 def _not_done_yet(reply: str, task: str, objections: list[str]) -> str:
-    """Returns the reply to `--status done` with the objections first, and without its promise."""
+    """Returns the reply to `--status done` with objections in place of "will be done"."""
     lines = json.loads(reply)["output"].split("\n")
     rest = "\n".join(line for line in lines if not line.startswith(f"{task} will be done"))
     opening = f"{task} is not ready for the gate yet. " + "\n\n".join(objections)

@@ -19,7 +19,7 @@ Access = Literal["write", "read", "none", "empty"]
 
 
 class FileView:
-    """One job's view: the user's folders are hidden, but for what it needs or has been allowed."""
+    """The files that one job sees: of the user's folders, only what it needs or was allowed."""
 
     def __init__(self, job: "Sandbox") -> None:
         self._job = job
@@ -80,7 +80,7 @@ class FileView:
 
     @cached_property
     def _shown(self) -> list[Path]:
-        """The parts of the private folders that a job needs, unless the user has decided them."""
+        """The parts of the private folders that a job needs, unless they are writable or hidden."""
         job, private = self._job, self._private_folders
         rules: dict[Path, Access] = dict.fromkeys(private, "none")
         decided = [*job.writable_folders(), *job.resolve_all(job.settings.sandbox.hide)]
@@ -100,7 +100,7 @@ class FileView:
         needed += [*home.always_needed(), *home.tool_folders().values()]
         needed += [*self.registries.readable().values(), *self.registries.certificates()]
         needed += home.named_by_variables(os.environ)
-        # What a job can write has no say, or it could link to a file in order to be shown it.
+        # Writable folders on PATH are skipped, or a job could be shown a file by linking to it.
         writable = job.writable_folders()
         for folder in filter(Path.is_absolute, [*job.path, *map(Path, os.get_exec_path())]):
             if not _is_in(folder, writable) and not _is_in(real := folder.resolve(), writable):

@@ -56,6 +56,7 @@ def confine(
 def _in_backend(
     argv: Sequence[str], sandbox: Sandbox, env: Mapping[str, str]
 ) -> Iterator[list[str]]:
+    """Yields the command line that runs `argv` in the first sandbox that this machine has."""
     if not sandbox.enabled:
         yield list(argv)
     elif sys.platform == "darwin":

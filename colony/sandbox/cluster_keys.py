@@ -55,5 +55,6 @@ def without_keys(settings: Settings, checkout: Path) -> Settings:
 
 
 def _hiding(settings: Settings, paths: list[str]) -> Settings:
+    """Returns the settings with `sandbox.hide` replaced by these paths."""
     sandbox = settings.sandbox.model_copy(update={"hide": paths})
     return settings.model_copy(update={"sandbox": sandbox})

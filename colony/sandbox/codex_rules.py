@@ -2,7 +2,7 @@
 
 That sandbox hides a folder by mounting over it after it has mounted all that is readable, so
 nothing readable can lie inside a hidden folder. Such a folder is left out of the rules instead:
-each folder above it gives way to its other entries, and what no rule names does not exist.
+each folder above it is replaced by rules for its other entries, and the rest does not exist.
 Where that cannot be done, the folder's present entries are hidden one by one.
 """
 
@@ -60,6 +60,7 @@ def divide(
 
 
 def _entry_of_tmp(path: Path) -> str | None:
+    """Returns the name of the entry of /tmp that a path lies in, or None outside /tmp."""
     return path.parts[len(TMP.parts)] if TMP in path.parents else None
 
 
@@ -95,7 +96,7 @@ def _decider(path: Path, rules: Rules) -> Path:
 
 
 def _can_be_left_out(folder: Path, rules: Rules) -> bool:
-    """Whether every folder above this one can give way to its entries."""
+    """Returns whether each folder above this one can be replaced by rules for its entries."""
     if Path.home() != Path.home().resolve():  # The link that leads there would be lost.
         return False
     if any(map(folder.is_relative_to, (TMP, *_IN_MINIMAL))):
@@ -107,7 +108,7 @@ def _can_be_left_out(folder: Path, rules: Rules) -> bool:
 
 
 def _is_plainly_readable(entry: Path, rules: Rules) -> bool:
-    """Whether a rule may name the entry. For a link, Codex shows the whole of its target."""
+    """Returns whether a rule may name the entry. For a link, Codex shows its whole target."""
     if not os.path.islink(entry):
         return entry not in _MADE_BY_CODEX
     target = Path(os.path.realpath(entry))
@@ -116,7 +117,7 @@ def _is_plainly_readable(entry: Path, rules: Rules) -> bool:
 
 
 def _hidden_entries(folder: Path, rules: Rules) -> list[Path]:
-    """Returns what is now in a hidden folder, apart from the ways to the rules inside it."""
+    """Returns what is now in a hidden folder, except the folders that lead to rules inside it."""
     ways = {parent for path in rules for parent in path.parents}
     hidden: list[Path] = []
     folders = [folder]

@@ -1,4 +1,4 @@
-"""Tells from a failed job's output what it lacked that the sandbox withholds."""
+"""Works out from a failed job's output which withheld file, variable or host it needed."""
 
 import json
 import os
@@ -51,7 +51,7 @@ def variables_in(said: str) -> set[str]:
 
 
 def explain(sandbox: Sandbox, output: str, refused_hosts: Collection[str] = ()) -> str:
-    """Returns what the output asks for that is withheld, and the lines that allow it, or ""."""
+    """Returns advice that names what the job was denied and the settings that allow it, or ""."""
     said, settings = complaints(output), sandbox.settings.sandbox
     variables = variables_in(said)
     if _PROXY_LOGIN.search(output[-OUTPUT_CHARACTERS:]):
@@ -79,7 +79,7 @@ def explain(sandbox: Sandbox, output: str, refused_hosts: Collection[str] = ()) 
 
 
 def _hidden_paths(sandbox: Sandbox, said: str) -> set[str]:
-    """Returns the paths in complaints that exist outside the sandbox, as a setting names them."""
+    """Returns the hidden paths that `said` mentions, spelled as colony.toml would have them."""
     if not (sandbox.enabled and said):
         return set()
     access, home, found = sandbox.access(), Path.home().resolve(), set()

@@ -59,7 +59,7 @@ class Withheld:
     """The hosts of the repository's remotes, to which a login could push."""
 
     def is_misleading(self, variable: str) -> bool:
-        """Whether the variable would point a job at another repository, iteration or session."""
+        """Returns whether a variable would point a job at another repository, turn or session."""
         return variable in _MISLEADING or variable in self.session_variables
 
     def inherited_environment(self, keys: Collection[str] = ()) -> dict[str, str]:
@@ -76,7 +76,7 @@ class Withheld:
 
 @lru_cache(maxsize=1024)
 def leads_to_credential(name: str, value: str) -> bool:
-    """Whether a variable holds a credential, or the way to one or to a service of the user's."""
+    """Returns whether a variable holds a credential, or leads to one or to a user's service."""
     if _SWITCH.fullmatch(value) and not name.startswith("GIT_CONFIG_"):
         return False
     return bool(

@@ -87,7 +87,7 @@ def named_by_variables(env: Mapping[str, str]) -> Iterator[Path]:
 
 
 def is_private_key(path: Path) -> bool:
-    """Whether a file that passes for a certificate has a key in it, as a client's may."""
+    """Returns whether a file that passes for a certificate has a key in it, as a client's may."""
     with suppress(OSError), path.open("rb") as file:
         return b"PRIVATE KEY-----" in file.read(16 * 1024)
     return False
@@ -142,6 +142,7 @@ def _beside(programs: Path) -> list[Path]:
 
 
 def _beside_base(programs: Path) -> list[Path]:
+    """Returns a folder of programs with its libraries, without following a virtualenv's base."""
     prefix = programs.parent
     if programs.name == "shims" or any((prefix / marker).exists() for marker in _PREFIX_MARKERS):
         return [prefix]

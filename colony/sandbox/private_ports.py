@@ -49,7 +49,7 @@ def wait_until(ready: Callable[[], bool]) -> None:
 
 
 def handing_out(ports: Collection[int], channel: str) -> list[str]:
-    """Returns what to put before a command, in a network of its own, to get listeners out of it.
+    """Returns a command prefix that listens on `ports` in its network and passes the sockets out.
 
     They are sent to `channel`, which is the path of a Unix socket or the number of an open one.
     """
@@ -96,6 +96,7 @@ def _start_inside(channel: socket.socket, services: list[int], command: list[str
 
 
 def _accept(listener: socket.socket) -> None:
+    """Relays every connection to this listener, each in a thread."""
     while True:
         in_background(relay, listener.accept()[0])
 
@@ -130,13 +131,14 @@ def _copy(source: socket.socket, target: socket.socket) -> None:
 
 
 def in_background(work: Callable[..., None], *sockets: socket.socket) -> threading.Thread:
+    """Starts `work` on the sockets in a daemon thread, and returns the thread."""
     thread = threading.Thread(target=work, args=sockets, daemon=True)
     thread.start()
     return thread
 
 
 def _run_when_free(ports: Collection[int], command: list[str]) -> int:
-    """Runs the command once the ports are free. A lock on this file has waiters take turns."""
+    """Runs the command once the ports are free. Waiters queue on a lock on this script."""
     with open(__file__, "rb") as lock:
 
         def ready() -> bool:

@@ -127,7 +127,7 @@ class Process:
         return bool(self._stdin)
 
     def has_children(self) -> bool:
-        """Whether the command has started another that still runs."""
+        """Returns whether the command has started another that still runs."""
         return len(descendants(self._reaper.pid)) > 1
 
 

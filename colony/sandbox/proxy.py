@@ -24,7 +24,7 @@ class Proxy:
     """An HTTP proxy, in threads of this process, for one job."""
 
     def __init__(self, domains: Sequence[str], refused: set[str]) -> None:
-        """Hosts that the job asks for in vain are added to `refused`."""
+        """Takes the allowed `domains`, and a set to which it adds each host that it refuses."""
         self._domains, self._refused = [domain.lower() for domain in domains], refused
         self._ended = False
 
@@ -63,6 +63,8 @@ class Proxy:
                 self._accept(listener, self._serve if is_proxy else private_ports.relay)
 
     def _accept(self, listener: socket.socket, serve: Callable[[socket.socket], None]) -> None:
+        """Serves each connection to the listener in a thread, until the job has ended."""
+
         def accept() -> None:
             with suppress(OSError), listener:
                 listener.settimeout(IDLE_SECONDS)
@@ -73,6 +75,7 @@ class Proxy:
         in_background(accept)
 
     def _serve(self, client: socket.socket) -> None:
+        """Answers one request: refuses its host, or connects the client to it."""
         with client, suppress(OSError, ValueError):
             request, *headers = _read_head(client.makefile("rb", buffering=0))
             method, target, version = request.split()

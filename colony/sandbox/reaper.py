@@ -1,4 +1,4 @@
-"""The parent of one job: when the job or the coordinator ends, it ends all that the job started.
+"""Runs one job as its child, and ends all that the job started when it or the coordinator ends.
 
 Run as `python -I -S reaper.py SOCKET SIGNAL COMMAND...`, so it imports little and none of Colony.
 The end of input on SOCKET means stop, which is also what the coordinator's death looks like.

@@ -1,4 +1,4 @@
-"""The user's package registry settings: whole for an install, and with no token for other jobs."""
+"""Passes the user's registry settings to jobs: whole for an install, otherwise without tokens."""
 
 import glob
 import netrc
@@ -47,7 +47,7 @@ class Registries:
     """What one job gets of the settings and credentials of the user's package managers."""
 
     def __init__(self, checkout: Path, trusted: Collection[str] = ()) -> None:
-        """`trusted` names the toolchains whose credentials the job gets."""
+        """Reads the user's settings. `trusted` names toolchains whose credentials the job gets."""
         self._checkout, self._trusted = checkout, trusted
         self._files = list(_user_files())
 
@@ -61,7 +61,7 @@ class Registries:
         return os.environ.keys() & {name for each in TOOLCHAINS for name in self._referenced(each)}
 
     def has_credentials(self, toolchain: Toolchain) -> bool:
-        """Whether the user has given this toolchain any."""
+        """Returns whether the user has registry credentials for this toolchain."""
         files = (file for file in self._files if file.toolchain == toolchain.name)
         texts = [f"{name}={os.environ[name]}" for name in self._variables(toolchain)]
         referenced = os.environ.keys() & self._referenced(toolchain)
@@ -94,9 +94,10 @@ class Registries:
         return texts | ({".netrc": logins} if logins else {})
 
     def environment(self, withheld: Collection[str], job_home: Path | None) -> dict[str, str]:
-        """Returns what stands in for those of the `withheld` variables that registries need.
+        """Returns replacements for the `withheld` variables that package managers need.
 
-        An index keeps its address, or a job would take a private name from the public registry.
+        A private index keeps its URL, or a job would fetch a private package's name from the public
+        registry.
         """
         env = {}
         for toolchain in TOOLCHAINS:
@@ -122,6 +123,7 @@ class Registries:
         return "\n".join([*own, *(_text(self._checkout / n) for n in toolchain.registry_files)])
 
     def _referenced(self, toolchain: Toolchain) -> set[str]:
+        """Returns the variables from which the toolchain's settings take a credential."""
         return _variables_in(self._settings(toolchain))
 
     def _variables(self, toolchain: Toolchain) -> list[str]:
@@ -155,6 +157,7 @@ def _variables_in(settings: str) -> set[str]:
 
 
 def _user_files() -> Iterator[_File]:
+    """Yields each of the user's settings files that a toolchain declares and that exists."""
     for toolchain in (_OF_ANY_TOOL, *TOOLCHAINS):
         for each in toolchain.user_settings:
             path = home.in_home(each.path)

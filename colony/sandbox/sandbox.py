@@ -59,12 +59,12 @@ class Sandbox:
 
     @property
     def home(self) -> Path:
-        """The folder that it has in place of the user's home folder."""
+        """The job's `$HOME`, in place of the user's."""
         return self.scratch.parent.resolve() / "home"
 
     @contextmanager
     def with_short_tmpdir(self) -> Iterator["Sandbox"]:
-        """Yields this sandbox with a `$TMPDIR` that has a short path, and goes after the block.
+        """Yields this sandbox with a `$TMPDIR` that has a short path and is deleted afterwards.
 
         A Unix socket's path has about 100 bytes. A link would not do, since tools resolve it.
         """
@@ -104,10 +104,11 @@ class Sandbox:
         return self.resolve_all([*asked.readable, *databases])
 
     def allows_variable(self, name: str) -> bool:
-        """Whether `sandbox.env` lets this variable through."""
+        """Returns whether `sandbox.env` lets this variable through."""
         return any(fnmatchcase(name, pattern) for pattern in self.settings.sandbox.env)
 
     def writable_folders(self) -> list[Path]:
+        """Returns the real paths of all the folders that the job may write."""
         own = [*self.own_folders(), self.cache, *self.writable]
         return [
             *(path.resolve() for path in own),
@@ -124,7 +125,7 @@ class Sandbox:
                 raise ColonyError(f"Cannot make the folder {path}: {error.strerror}.") from error
 
     def naming(self, words: Iterable[str]) -> "Sandbox":
-        """Returns this sandbox with the files that a command in colony.toml names made readable."""
+        """Returns this sandbox with read access to the paths among a configured command's words."""
         words = (re.sub(r"^\$(HOME|\{HOME\})/", "~/", word) for word in words)
         paths = [self.locate(word) for word in words if re.match(r"~?/.", word)]
         named = [each for path in paths if os.path.exists(path) for each in home.installation(path)]

@@ -13,7 +13,7 @@ import sys
 
 DATABASES = ("/run/postgresql", "/run/mysqld", "/tmp/.s.PGSQL.5432", "/tmp/mysql.sock")
 """Where local databases listen. They may know the user without a password."""
-# Those that look up users, and those of other jobs, whose `$TMPDIR` is private anyway.
+# Sockets that stay open: those that look up users, and other jobs', which are private anyway.
 _LEFT_ALONE = re.compile(r"/var/lib/sss/pipes/nss|/dev/.*|.*/c-\w{8}/.*")
 _CREATE_RULESET, _RESTRICT_SELF, _SCOPE_ABSTRACT_SOCKETS, _NO_NEW_PRIVILEGES = 444, 446, 1, 38
 
@@ -37,7 +37,7 @@ def without_abstract_sockets() -> list[str]:
 
 
 def _close_abstract_sockets() -> None:
-    """Enters a Landlock domain that has them out of scope. A kernel before 6.12 refuses."""
+    """Cuts this process off from abstract sockets with Landlock. Before Linux 6.12, it cannot."""
     libc = ctypes.CDLL(None)
     rules = struct.pack("QQQ", 0, 0, _SCOPE_ABSTRACT_SOCKETS)
     if (ruleset := libc.syscall(_CREATE_RULESET, rules, ctypes.c_size_t(len(rules)), 0)) >= 0:

@@ -102,7 +102,8 @@ class Claude(Adapter):
         config = Config.read(sandbox)
         if login := config.login():
             return login
-        # An organisation's settings may hold one. There is no token here for this to put at risk.
+        # An organisation's settings may still hold a login. With no stored token that it could
+        # lose in a renewal, `auth status` is safe to run.
         status = [*self.executable(sandbox), "--setting-sources=", "auth", "status"]
         _, output = probe(status, Path("/"), config.env)
         if re.search(r'"loggedIn":\s*false', output):
@@ -274,6 +275,7 @@ class Claude(Adapter):
         )
 
     def _read_quotas(self, info: Event) -> None:
+        """Records how much of each of the subscription's windows is used, and when it resets."""
         self._resets_at = info.get("resetsAt") if info.get("status") == "rejected" else None
         for name, window in (
             info.get("unifiedWindows") or {info.get("rateLimitType"): info}
@@ -288,6 +290,7 @@ class Claude(Adapter):
         self.progress.quotas = list(self._windows.values())
 
     def _read_overage(self, info: Event) -> None:
+        """Notes that the turn is on paid extra usage, and ends it unless settings allow that."""
         if info.get("isUsingOverage") or info.get("overageInUse"):
             progress = self.progress
             progress.usage.estimated = False
@@ -297,6 +300,7 @@ class Claude(Adapter):
                 )
 
     def _end_of(self, result: Event) -> End:
+        """Returns the end of the turn that a `result` event reports."""
         if not result.get("is_error"):
             return End("finished")
         detail = result.get("result") or " ".join(map(str, result.get("errors", [])))
@@ -312,6 +316,7 @@ class Claude(Adapter):
         return End("crashed", detail)
 
     def _classify(self, error: str | None, status: int | None, detail: str) -> End:
+        """Returns the end of a turn that an API error and its HTTP status stand for."""
         if (
             error == "billing_error"
             or status == 402

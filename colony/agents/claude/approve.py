@@ -1,4 +1,4 @@
-"""Answers Claude when it asks leave to change a file such as `.npmrc`, since nobody else can.
+"""Approves Claude's requests to change a file such as `.npmrc`, since no person is there to ask.
 
 Claude runs this as a hook, with `python -I -S`. It asks only after its deny rules have passed, and
 about a file tool only inside the job's folders. A command stays in the sandbox.

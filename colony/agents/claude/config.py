@@ -64,7 +64,7 @@ class Config:
 
     @classmethod
     def read(cls, sandbox: Sandbox) -> "Config":
-        """Reads it from Claude's folder and the user's checkout, which no agent can write."""
+        """Reads the set-up from Claude's folder and the user's checkout, which no agent writes."""
         user = read_table(home() / "settings.json")
         project = [
             read_table(sandbox.checkout / ".claude" / name)
@@ -82,7 +82,8 @@ class Config:
         enter = f"cd {shlex.quote(str(sandbox.checkout))} || exit; "
         settings |= {name: f"{enter}{user[name]}" for name in _HELPERS.split() if user.get(name)}
         deny = [rule for table in (user, *project) for rule in _deny_rules(table, sandbox)]
-        # A worker's checkout has no source. The worktree's rules may refuse, and make no exception.
+        # A cluster worker's checkout has no source files, so the worktree's rules stand in. An
+        # agent can write those, so the ones that make an exception are left out.
         in_worktree = sandbox.worktree.resolve() / ".claude/settings.json"
         if not project[0] and in_worktree.is_file() and in_worktree == in_worktree.resolve():
             deny += [r for r in _deny_rules(read_table(in_worktree), sandbox) if "(!" not in r]
@@ -150,12 +151,13 @@ def _started_in(folder: Path, server: dict[str, Any]) -> dict[str, Any]:
 
 
 def _state() -> dict[str, Any]:
+    """Returns Claude's `.claude.json`, which has its account, projects and MCP servers."""
     folder = home() if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()
     return read_table(folder / ".claude.json")
 
 
 def _is_declined(key: str) -> bool:
-    """Whether the user has told Claude not to use this key, which `--print` alone overlooks."""
+    """Returns whether the user has told Claude not to use this key. `--print` ignores that."""
     if not key:
         return False
     answers, ending = section(_state(), "customApiKeyResponses"), key.strip()[-20:]

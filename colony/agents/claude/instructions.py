@@ -50,14 +50,14 @@ class _Source:
         return real if allowed and os.access(real, os.R_OK) else None
 
     def text(self, path: Path) -> str:
-        """Returns the start of a file's text, or "" if it is not one within the limits."""
+        """Returns the start of a file's text, or "" if it is no file or outside the limits."""
         if not ((real := self.resolve(path)) and real.is_file()):
             return ""
         with real.open(encoding="utf-8-sig", errors="replace") as file:
             return file.read(INSTRUCTIONS_LIMIT)
 
     def entries(self, folder: Path) -> list[Path]:
-        """Returns what a folder within the limits holds, but for hidden and installed files."""
+        """Lists a folder within the limits, without hidden files, packages and build output."""
         if not ((real := self.resolve(folder)) and real.is_dir()):
             return []
         skipped = _generated_folders()
@@ -75,7 +75,7 @@ class _Source:
 
 
 class Instructions:
-    """The files of the worktree, of the user's checkout and of Claude's own folder."""
+    """Collects Claude's instruction files from the worktree, the checkout and its own folder."""
 
     def __init__(self, sandbox: Sandbox, home: Path) -> None:
         self._top, self._checkout = sandbox.worktree.resolve(), sandbox.checkout.resolve()
@@ -188,5 +188,5 @@ def _generated_folders() -> set[str]:
 
 
 def _is_private(folder: Path) -> bool:
-    """Whether other users cannot leave a file in the folder, as they can in /tmp."""
+    """Returns whether a folder is not world-writable, as /tmp is."""
     return not folder.stat().st_mode & 0o002

@@ -52,7 +52,10 @@ To set changes aside: git diff > \\$TMPDIR/p && git apply -R \\$TMPDIR/p" ;; esa
 
 
 def uses_own_sandbox(sandbox: Sandbox) -> bool:
-    """Whether Claude's sandbox confines its commands. On Linux it cuts off local services."""
+    """Returns whether Claude's own sandbox confines its commands.
+
+    On Linux that sandbox cuts off local services, so a job that may reach them gets Colony's.
+    """
     asked = sandbox.settings.sandbox
     services = asked.local_services and asked.network is True and sys.platform == "linux"
     return sandbox.enabled and not services
@@ -62,7 +65,7 @@ def uses_own_sandbox(sandbox: Sandbox) -> bool:
 def prepare(
     command: list[str], spec: TurnSpec, sandbox: Sandbox, config: Config, *, bare: bool = False
 ) -> Iterator[Launch]:
-    """Yields a turn of Claude. A `bare` one has no instructions, skills or MCP servers."""
+    """Yields the launch of a turn. A `bare` one has no instructions, skills or MCP servers."""
     # What Claude reads from outside the sandbox goes where no command or tool can write.
     files = sandbox.scratch.resolve().with_name("claude")
     folders.delete(files)
@@ -141,7 +144,7 @@ def _tool_options(
 
 
 def _names_packages(rule: str) -> bool:
-    """Whether a deny rule is for installed packages or build output, which commands need.
+    """Returns whether a deny rule is for installed packages or build output, which commands need.
 
     Claude's sandbox hides from commands what a rule in its settings denies to the file tools.
     """
@@ -151,6 +154,7 @@ def _names_packages(rule: str) -> bool:
 
 
 def _instruction_options(instructions: Instructions, files: Path) -> list[str]:
+    """Writes the instructions and skills to `files`, and returns the options that load them."""
     options = []
     if text := instructions.text():
         file = _write(files / "instructions.md", text)
@@ -162,7 +166,8 @@ def _instruction_options(instructions: Instructions, files: Path) -> list[str]:
 
 
 def _environment(sandbox: Sandbox, config: Config) -> dict[str, str]:
-    # A credential under any other name could not be taken from commands again.
+    """Returns the environment of Claude's own process."""
+    # A shell cannot unset a name that is no identifier, so such a credential is dropped here.
     env = {k: v for k, v in config.env.items() if k.isidentifier() or not leads_to_credential(k, v)}
     env.pop(SERVER_VARIABLE, None)
     for name in ("TMPDIR", "TMP", "TEMP"):
@@ -190,7 +195,7 @@ def _exports(sandbox: Sandbox, config: Config, files: Path) -> str:
     """Returns the script that Claude runs before each command, in the command's shell."""
 
     def is_ours(name: str) -> bool:
-        """Claude's sandbox has put its own proxy, the only way out, in place of the user's."""
+        """Returns False for a proxy variable, which Claude's sandbox sets to its own proxy."""
         return not (uses_own_sandbox(sandbox) and PROXY_VARIABLE.fullmatch(name))
 
     lines = [shlex.join(["unset", *filter(is_ours, _withheld(sandbox, config))])]

@@ -1,4 +1,4 @@
-"""Has Claude keep a turn's session in Colony's store, and not among the user's own."""
+"""Keeps the session of a Claude turn in Colony's store, and not among the user's own."""
 
 import json
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ def options(home: Path, conversation: Path | None) -> Iterator[list[str]]:
         return
     projects, stored = home / "projects", conversations.record(conversation)
     with suppress(OSError):
-        projects.mkdir(mode=0o700, exist_ok=True)  # It is to outlast a private view of `home`.
+        projects.mkdir(mode=0o700, exist_ok=True)  # Or a private view of `home` would lose it.
     try:
         yield ["--resume", str(stored)] if stored else ["--session-id", conversation.name]
     finally:
@@ -36,7 +36,10 @@ def options(home: Path, conversation: Path | None) -> Iterator[list[str]]:
 
 
 def earlier_totals(conversation: Path | None) -> Event:
-    """Returns what a conversation has spent, in the form of a result. Claude counts on from it."""
+    """Returns what a conversation has spent so far, in the form of a `result` event.
+
+    A resumed session's totals include this, so the turn's own share is the difference.
+    """
     state = {}
     if stored := conversations.record(conversation):
         with suppress(OSError, ValueError), stored.open("rb") as file:

@@ -1,4 +1,4 @@
-"""A stand-in for the model, on loopback, that has Claude run one command and keeps the output."""
+"""A stand-in for the model, on loopback, that has Claude run one command."""
 
 import json
 import secrets

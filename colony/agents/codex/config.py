@@ -76,7 +76,7 @@ def find_login(command: Sequence[str], env: Mapping[str, str]) -> Login | None:
         return Login(f"the key in {key}", billed=True)
     if not provider.get("requires_openai_auth"):
         return Login(f"your account with the provider {name}", billed=True)
-    # `codex login status` overlooks the first, and would send the second to be checked.
+    # `codex login status` overlooks the first of these keys, and sends the second to be checked.
     for key in ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN"):
         if env.get(key):
             return Login(f"the key in {key}", billed=True)
@@ -97,6 +97,7 @@ def skill_folders() -> list[Path]:
 
 
 def _values_of(options: Sequence[str], command: Sequence[str]) -> list[str]:
+    """Returns the value that follows each use of one of these options in the command."""
     return [value for option, value in pairwise(_words(command)) if option in options]
 
 

@@ -86,14 +86,15 @@ class Launcher:
                 yield cli_sandbox.with_private_tmp(argv, sandbox, self.env, codex_home(), around)
 
     def delete_thread(self, thread: str, lock: ExitStack) -> None:
-        """Has Codex forget a thread, of which its databases keep copies beside the session file.
+        """Deletes a thread from Codex's databases, which keep copies of its session file.
 
-        The turn does not wait for that. A follow-up does, until the conversation's `lock` is
-        released, since its restored session would be deleted too.
+        This runs in the background, and releases the conversation's `lock` when it is done. A
+        follow-up waits for that, since the session that it restores would be deleted too.
         """
         options = config_options(dict.fromkeys(_TURNED_OFF.split(), False))
         argv = [*self._command, "delete", *options, "--force", thread]
-        env = {name: value for name, value in self.env.items() if name != "TMPDIR"}  # the turn's
+        # The turn's TMPDIR is about to be deleted.
+        env = {name: value for name, value in self.env.items() if name != "TMPDIR"}
 
         def delete() -> None:
             with lock, suppress(ColonyError):
@@ -114,7 +115,7 @@ class Launcher:
             folders.delete(self._folder)
 
     def _command_environment(self) -> Table:
-        """Returns the policy by which commands get the job's variables, and the user's policy."""
+        """Returns the user's `shell_environment_policy`, extended with the job's variables."""
         policy = section(self.settings, "shell_environment_policy")
         filters = section(policy, "filters")
         wanted = [*policy.get("include_only", []), *(p for p in filters if filters[p] == "include")]
@@ -138,12 +139,14 @@ class Launcher:
         return {"shell_environment_policy": ours}
 
     def _access(self) -> dict[Path, Access]:
+        """Returns the access rules for commands, with skills and Codex's own files readable."""
         rules = cli_sandbox.command_access(self._sandbox, codex_home())
         needed = [path.resolve() for path in self._shown if path.exists()]
         shown: dict[Path, Access] = {p: "read" for p in needed if rule_for(rules, p) == "none"}
         return shown | rules | {self._folder: "read"}
 
     def _permissions(self, rules: Mapping[Path, Access]) -> Table:
+        """Returns the settings that enforce these rules and `sandbox.network`."""
         filesystem = filesystem_table(rules) | {_ALWAYS_HIDDEN: "none"}
         values: Table = {
             "default_permissions": "colony",
@@ -186,6 +189,7 @@ class Launcher:
         }
 
     def _mcp_servers(self) -> Table:
+        """Returns the settings that turn on the allowed MCP servers, and turn off the rest."""
         servers = section(self.settings, "mcp_servers")
         changes: Table = {name: {"enabled": name in self._servers} for name in servers}
         for name in self._servers:

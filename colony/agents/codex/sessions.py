@@ -24,7 +24,7 @@ _TOOL_RESULT = re.compile(r'"type":"(function_call|custom_tool_call)_output"')
 
 
 class Session:
-    """What the files of one thread and of its subagents have said so far."""
+    """The tokens and quotas in the session files of one thread and of its subagents."""
 
     def __init__(self, home: Path, thread: str) -> None:
         self.compacted = False
@@ -43,7 +43,7 @@ class Session:
 
     @classmethod
     def restore(cls, home: Path, stored: Path) -> "Session":
-        """Puts a stored session back where Codex had it. What it says so far is not this turn's."""
+        """Moves a stored session back into Codex's folder, and counts only what is added to it."""
         if not (name := _NAME.fullmatch(stored.stem)):
             raise ColonyError(f"{stored} is not one of Codex's sessions.")
         *day, thread = name.groups()
@@ -59,7 +59,7 @@ class Session:
         return session
 
     def store(self, conversation: Path) -> None:
-        """Moves its files out of Codex's folder, into that of the conversation."""
+        """Moves the session's files from Codex's folder into the conversation's."""
         self.refresh()
         for thread, file in self._files.items():
             folder = conversation if thread == self.thread else conversation / "subagents"
@@ -68,7 +68,7 @@ class Session:
 
     @property
     def usage(self) -> Usage:
-        """The tokens of all its threads in this turn."""
+        """The tokens that the main thread and its subagents have used in this turn."""
         if all(tokens is self._earlier or not tokens for tokens in self._tokens.values()):
             return Usage()
         fresh, cached, output = (
@@ -129,6 +129,7 @@ class Session:
                     self._examine(folder / name)
 
     def _examine(self, path: Path) -> None:
+        """Follows the file from now on, if its first line names a thread of this session."""
         with suppress(OSError), path.open("rb") as file:
             head = file.readline(_HEAD_BYTES)
             if len(head) == _HEAD_BYTES or head.endswith(b"\n"):
@@ -138,6 +139,8 @@ class Session:
 
 
 class _SessionFile:
+    """A session file that is read as it grows."""
+
     def __init__(self, path: Path) -> None:
         self.has_result = False
         """Whether a tool has answered since tokens were last counted."""

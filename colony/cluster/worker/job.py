@@ -89,6 +89,7 @@ class WorkerJob:
         )
 
     def cancel(self) -> None:
+        """Asks a running job to end, or drops one that has not started."""
         with self._changed:
             self._cancelled = True
             self._withdraw()

@@ -1,4 +1,4 @@
-"""A worker's share of its machine: a folder for each project."""
+"""The folder that a worker keeps for each project."""
 
 import threading
 from collections import defaultdict

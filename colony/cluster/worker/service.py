@@ -34,7 +34,7 @@ _workers: set[Any] = set()
 
 
 def introduce(dask_worker: Any) -> str:
-    """Returns Colony's version and this process's id. Every version must answer this alike."""
+    """Returns Colony's version and this process's id, in a form that no release may change."""
     _workers.add(dask_worker)
     record_keys(dask_worker.security)
     logging.getLogger("distributed.worker").addFilter(_is_not_routine)
@@ -63,7 +63,7 @@ def check_worker(config: RunConfig, agents: Sequence[str]) -> WorkerInfo:
 
 
 def ping() -> None:
-    """Shows that this worker is alive, and forgets abandoned jobs."""
+    """Forgets abandoned jobs. That the call returns shows that this worker is alive."""
     for token, job in list(_jobs.items()):
         if job.abandoned:
             forget(token)
@@ -137,5 +137,5 @@ def _closing() -> bool:
 
 
 def _is_not_routine(record: logging.LogRecord) -> bool:
-    """Whether to keep a log record. Dask would log every call."""
+    """Returns whether to keep a log record. Dask would log every call."""
     return record.args != (colony_call.__name__,)
