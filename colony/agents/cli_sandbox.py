@@ -1,5 +1,6 @@
 """Starts a CLI that has a sandbox of its own. The CLI itself runs outside that sandbox."""
 
+import json
 import os
 import shutil
 import sys
@@ -72,14 +73,15 @@ def with_private_tmp(
 
 
 def _without_hidden_files(argv: Sequence[str], sandbox: Sandbox) -> Sequence[str]:
-    """Returns `argv` less its mentions of the hidden files and sockets in /tmp.
+    """Returns `argv` without the quoted paths of the hidden files and sockets in /tmp.
 
-    A rule that hides one must not bring its folder into view. Once such a file has gone from a
-    read-only folder, Claude fails every command in trying to cover it.
+    Whatever else `argv` names in /tmp is shown to the CLI, such as a script that prints its key. A
+    rule that hides a file must not show its folder: once the file has gone from a read-only folder,
+    Claude fails every command in trying to cover it.
     """
     for path, allowed in sandbox.access().items():
         if allowed == "none" and TMP in path.parents and not path.is_dir():
-            argv = [word.replace(str(path), "") for word in argv]
+            argv = [word.replace(json.dumps(str(path)), "") for word in argv]
     return argv
 
 

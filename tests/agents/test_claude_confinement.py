@@ -11,6 +11,7 @@ import pytest
 
 from colony.agents.claude import launch
 from colony.agents.claude.config import Config
+from colony.agents.cli_sandbox import with_private_tmp
 from colony.sandbox import process
 from tests.support.clis import KEY
 from tests.support.colonies import until
@@ -208,3 +209,13 @@ def test_a_hidden_socket_in_tmp_shows_no_folder_and_may_go_during_the_turn(bench
         assert bench.turn("claude").ending == "finished"
     assert (bench.tree / "ran").exists()
     assert not any("hidden-word" in request.everything for request in model.requests)
+
+
+@linux
+def test_a_private_tmp_shows_a_folder_whose_name_begins_with_a_hidden_files(bench):
+    with tempfile.NamedTemporaryFile(dir="/tmp") as hidden:
+        with tempfile.TemporaryDirectory(prefix=hidden.name) as shown:
+            bench.configure(sandbox={"hide": [hidden.name]})
+            argv = ["/bin/true", json.dumps({"denyRead": [hidden.name], "allowRead": [shown]})]
+            wrapped = with_private_tmp(argv, bench.sandbox, {}, bench.top / "config")
+        assert shown in wrapped and hidden.name not in wrapped
