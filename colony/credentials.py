@@ -46,10 +46,14 @@ def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name)) and not _PUBLIC_NAME.search(name)
 
 
+def well_known_keys(text: str) -> list[str]:
+    """Returns whatever in the text has one of the `KEY_SHAPES`."""
+    return [key for shape in KEY_SHAPES.values() for key in re.findall(shape, text)]
+
+
 def keys_in(text: str) -> list[str]:
     """Returns the passwords in the text's URLs, and whatever has the shape of a well-known key."""
-    shaped = [key for shape in KEY_SHAPES.values() for key in re.findall(shape, text)]
-    return [*map("".join, _URL_PASSWORD.findall(text)), *shaped]
+    return [*map("".join, _URL_PASSWORD.findall(text)), *well_known_keys(text)]
 
 
 def credentials_in(settings: str) -> list[str]:

@@ -16,6 +16,7 @@ from colony.agents.transcript import Kind
 from colony.errors import ColonyError
 from colony.journal.events import Ending, Quota, Record, Usage
 from colony.sandbox.sandbox import Sandbox
+from colony.sensors.toolchains.registry import declared
 
 Event = dict[str, Any]
 Entries = Iterator[tuple[Kind, str]]
@@ -207,7 +208,7 @@ class Adapter(ABC):
                 text = file.read(room)
             parts.append(f"# The project's {path.relative_to(top)}\n\n{text}")
             room -= len(parts[-1])
-            imports = [path.parent / name.rstrip(".,;:)") for name in _IMPORT.findall(text)]
+            imports = [path.parent / name for name in imports_in(text)]
             files += [found for found in _files_inside(top, imports) if found not in files]
         return "\n\n".join(parts)
 
@@ -236,6 +237,26 @@ def events(lines: str) -> Iterator[Event]:
 def section(table: dict[str, Any], name: str) -> dict[str, Any]:
     """Returns the named table of a CLI's settings, or an empty one if there is no such table."""
     return inner if isinstance(inner := table.get(name), dict) else {}
+
+
+def imports_in(text: str) -> list[str]:
+    """Returns the files that an instruction file imports with `@file`."""
+    return [name.rstrip(".,;:)") for name in _IMPORT.findall(text)]
+
+
+def generated_folders() -> set[str]:
+    """Returns the names of the folders of installed packages and of build output."""
+    return set(declared(lambda t: (*t.dependency_folders, *t.build_output.values())))
+
+
+def nested_files(worktree: Path, names: Sequence[str]) -> Iterator[Path]:
+    """Yields the first of these files that each subfolder has, except a hidden or generated one."""
+    skipped = generated_folders()
+    for parent, folders, files in os.walk(worktree):
+        folders[:] = sorted(name for name in folders if name[0] != "." and name not in skipped)
+        found = next((name for name in names if name in files), None)
+        if found and parent != str(worktree):
+            yield Path(parent, found)
 
 
 def _files_inside(top: Path, paths: list[Path]) -> list[Path]:

@@ -34,15 +34,11 @@ class Command(Adapter):
             yield launch
 
     def run_command(self, script: str, sandbox: Sandbox) -> str:
-        with (
-            sandbox.with_short_tmpdir() as sandbox,
-            confine(
-                [os.environ.get("SHELL") or "/bin/sh", "-c", script],
-                sandbox,
-                env := sandbox.environment(),
-            ) as argv,
-        ):
-            return probe(argv, sandbox.worktree, env)[1]
+        shell = os.environ.get("SHELL") or "/bin/sh"
+        with sandbox.with_short_tmpdir() as sandbox:
+            env = sandbox.environment()
+            with confine([shell, "-c", script], sandbox, env) as argv:
+                return probe(argv, sandbox.worktree, env)[1]
 
     def read(self, lines: str) -> Entries:
         yield "output", lines

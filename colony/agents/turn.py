@@ -169,7 +169,8 @@ def _follow(
     """Starts the CLI, passes its output to the adapter, and returns how the turn ended."""
     stdout, stderr = Lines(EVENT_BYTES if adapter.reports else ENTRY_BYTES), Lines(ENTRY_BYTES)
     last_out, last_error = Tail(SUMMARY_BYTES), Tail(DETAIL_BYTES // 2)
-    prompt, end = (launch.preface + cap.spec.prompt).encode(errors="replace"), None
+    prompt = (launch.preface + cap.spec.prompt).encode(errors="replace")
+    end = None
     with Process(launch.argv, sandbox.worktree, launch.env, prompt, launch.stop_signal) as process:
         for stream, data in process.output():
             if stream == "stdout":

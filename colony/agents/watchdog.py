@@ -27,6 +27,7 @@ class Watchdog:
         self._spec, self._limits, self._adapter, self._cancelled = spec, limits, adapter, cancelled
         self._started = self._active = self._sampled = self._working = time.monotonic()
         self._retrying: tuple[float, int, End] | None = None
+        """When the retries began, the turn's steps by then, and the error last seen."""
         self._steps = 0
 
     def check(self, process: Process, *, printed: bool) -> End | None:

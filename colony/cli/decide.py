@@ -14,7 +14,6 @@ from colony.journal.events import Decided
 from colony.journal.store import Journal
 from colony.operations.decisions import Approve, PauseWork, Reject, ResumeWork, Retry, Revert
 from colony.paths import ProjectPaths
-from colony.plan.operation import Operation
 from colony.plan.store import PlanStore
 from colony.plan.tasks import find
 from colony.project.options import Options
@@ -32,16 +31,14 @@ breaker = typer.Typer(help="Show or reset the circuit breaker.")
 
 def approve(id: Id, reason: Reason = "", no_sandbox: NoSandbox = False) -> None:
     """Let a held change land, even if a reviewer has refused it."""
-
-    _rule(Approve(id=id, reason=reason))
+    plan_call.run(Approve(id=id, reason=reason))
     _land(id, sandboxed=not no_sandbox)
 
 
 def reject(id: Id, reason: Reason = "") -> None:
     """Send a held change back to its author."""
-
     limit = load_settings(ProjectPaths.find().settings_in_force).limits.attempts
-    _rule(Reject(id=id, reason=reason, attempts_limit=limit))
+    plan_call.run(Reject(id=id, reason=reason, attempts_limit=limit))
 
 
 def retry(
@@ -51,8 +48,7 @@ def retry(
     ] = "",
 ) -> None:
     """Ask for a change to a landed task, or reopen a blocked, dropped or shelved one."""
-
-    _rule(Retry(id=id, reason=change))
+    plan_call.run(Retry(id=id, reason=change))
     if not control.running_build(paths := ProjectPaths.find()):
         with Journal(paths.state) as journal:
             echo(f"Go on with `{build_command(main_run(paths, journal))}`.")
@@ -65,15 +61,14 @@ def revert(
     no_sandbox: NoSandbox = False,
 ) -> None:
     """Undo a task's landing, through the gate, and reopen or drop the task."""
-
-    _rule(Revert(id=id, reason=reason, drop=drop))
+    plan_call.run(Revert(id=id, reason=reason, drop=drop))
     _land(id, sandboxed=not no_sandbox)
 
 
 def pause(kind: Kind = None, path: Area = None) -> None:
     """Start nothing new until `resume`, or nothing of one kind or in one place."""
     if kind is not None or path is not None:
-        _rule(PauseWork(kind=kind, path=path and from_top(path)))
+        plan_call.run(PauseWork(kind=kind, path=path and from_top(path)))
         return
     control.ask(ProjectPaths.find(), "pause")
     echo("Paused. The current work goes on, and nothing new starts until `colony resume`.")
@@ -82,7 +77,7 @@ def pause(kind: Kind = None, path: Area = None) -> None:
 def resume(kind: Kind = None, path: Area = None) -> None:
     """Go on after `pause`."""
     if kind is not None or path is not None:
-        _rule(ResumeWork(kind=kind, path=path and from_top(path)))
+        plan_call.run(ResumeWork(kind=kind, path=path and from_top(path)))
         return
     paths = ProjectPaths.find()
     if not (control.running_build(paths) and control.asked(paths, "pause")):
@@ -101,7 +96,6 @@ def stop(
 
 @breaker.callback(invoke_without_command=True)
 def _show_breaker(context: typer.Context, as_json: Json = False) -> None:
-
     if context.invoked_subcommand:
         return
     if as_json:
@@ -115,15 +109,9 @@ def _show_breaker(context: typer.Context, as_json: Json = False) -> None:
 @breaker.command()
 def reset() -> None:
     """Close the breaker and forget what opened it."""
-
     with Journal(ProjectPaths.find().state) as journal:
         reset_breaker(journal)
     echo("The breaker is closed.")
-
-
-def _rule(operation: Operation) -> None:
-
-    plan_call.run(operation)
 
 
 def _land(id: str, *, sandboxed: bool) -> None:
@@ -131,7 +119,6 @@ def _land(id: str, *, sandboxed: bool) -> None:
 
     If a build is running, this does nothing, since that build takes the change from the queue.
     """
-
     paths = ProjectPaths.find()
     if control.running_build(paths):
         return

@@ -20,7 +20,8 @@ def detach(arguments: list[str]) -> int:
     """
     work = ProjectPaths.find().work
     work.mkdir(mode=0o700, parents=True, exist_ok=True)
-    path, (reader, writer) = work / "build.log", os.pipe()
+    path = work / "build.log"
+    reader, writer = os.pipe()
     command = [arguments[0], f"--ready-fd={writer}", *arguments[1:]]
     with (
         open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab") as log,

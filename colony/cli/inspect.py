@@ -40,7 +40,10 @@ def show(document: Document) -> None:
 def status(everything: All = False, json: Json = False) -> None:
     """Show what is running, how the plan stands and what needs you."""
     view = read_status(ProjectPaths.find(), **limit_of(everything))
-    emit(view) if json else show(status_document(view, everything))
+    if json:
+        emit(view)
+    else:
+        show(status_document(view, everything))
 
 
 def log(
@@ -53,10 +56,16 @@ def log(
     """List the iterations, or show one with its gate steps and transcript."""
     if iteration is None:
         listed = read_log(ProjectPaths.find(), **limit_of(everything))
-        emit(listed) if json else show(log_document(listed))
+        if json:
+            emit(listed)
+        else:
+            show(log_document(listed))
     else:
         one = iteration_log(ProjectPaths.find(), iteration, **limit_of(everything))
-        emit(one) if json else show(iteration_document(one, everything))
+        if json:
+            emit(one)
+        else:
+            show(iteration_document(one, everything))
 
 
 def explain(
@@ -97,7 +106,10 @@ def diff(
     limits = EVERYTHING if everything else DEFAULT
     view = read_diff(ProjectPaths.find(), name, replace(limits, total=0) if stat else limits)
     more = "" if everything else command("diff", *filter(None, [name]), "--all")
-    emit(view) if json else console().print(TerminalDiff(view, more), crop=False)
+    if json:
+        emit(view)
+    else:
+        console().print(TerminalDiff(view, more), crop=False)
 
 
 def report(

@@ -28,19 +28,28 @@ patterns = typer.Typer(help="Carry lessons between repositories.", no_args_is_he
 def triage(everything: All = False, json: Json = False) -> None:
     """List what needs you, the most pressing first."""
     view = read_triage(ProjectPaths.find(), **limit_of(everything))
-    emit(view) if json else show(triage_document(view, everything))
+    if json:
+        emit(view)
+    else:
+        show(triage_document(view, everything))
 
 
 def zones(everything: All = False, json: Json = False) -> None:
     """Rank folders as hot, contested or cooling."""
     view = read_zones(ProjectPaths.find(), **limit_of(everything))
-    emit(view) if json else show(zones_document(view))
+    if json:
+        emit(view)
+    else:
+        show(zones_document(view))
 
 
 def gaps(json: Json = False) -> None:
     """Rank the sensors by how far each is from its target."""
     view = read_gaps(ProjectPaths.find())
-    emit(view) if json else show(gaps_document(view))
+    if json:
+        emit(view)
+    else:
+        show(gaps_document(view))
 
 
 def accept(id: plan.SignalId) -> None:

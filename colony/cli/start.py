@@ -193,7 +193,6 @@ def build(
 
 def demo() -> None:
     """Watch a scripted agent build a small program. No key, no network."""
-
     with demo_project(echo) as options:
         code = run(options)
     raise typer.Exit(code)

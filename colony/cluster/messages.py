@@ -86,7 +86,7 @@ class Failed:
 
 
 @dataclass(frozen=True)
-class Dropped:
+class JobDropped:
     """The end of a job with no result: it was withdrawn or cancelled, or its lease ran out."""
 
     started: bool
@@ -97,7 +97,7 @@ class Restarted:
     """The reply of another process that now has the worker's address."""
 
 
-JobEnd = TurnDone | SensorsDone | Failed | Dropped
+JobEnd = TurnDone | SensorsDone | Failed | JobDropped
 
 
 @dataclass(frozen=True)

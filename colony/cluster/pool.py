@@ -14,8 +14,8 @@ from colony.cluster.connection import Connection
 from colony.cluster.contents import CommitChecker, pack_extras
 from colony.cluster.messages import (
     TRANSFERS,
-    Dropped,
     Failed,
+    JobDropped,
     JobEnd,
     RunConfig,
     SensorsDone,
@@ -222,6 +222,6 @@ def _describe_loss(worker: RemoteWorker, end: JobEnd | WorkerLost) -> str:
     match end:
         case Failed():
             return f"{worker.address} failed: {end.reason}"
-        case Dropped():
+        case JobDropped():
             return f"{worker.address} gave the job up: its lease ran out, or it is closing."
     return f"{worker.address} {end}."

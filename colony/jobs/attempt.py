@@ -142,7 +142,7 @@ class Attempt:
         finally:  # the agent works on whatever happens here, and that work must be saved
             self._record_start(start, tree, lands=given.keeps_left_out)
 
-    def find_left_out(self) -> list[left_out.Found]:
+    def find_left_out(self) -> list[left_out.LeftOutFile]:
         """Lists the agent's files that its commit would lack. The agent may still be running."""
         given = self._recorded_start()
         if not (given and given.keeps_left_out):
@@ -208,14 +208,16 @@ class Attempt:
 
     def _saved_earlier(self) -> Work:
         """Returns the work that is already under the attempt's refs, if there is any."""
-        beside, work = left_out_ref(self._ref), Work()
+        beside = left_out_ref(self._ref)
+        work = Work()
         saved = self._repo.refs(self._ref, beside)
         if commit := saved.get(self._ref):
             changes = self._repo.changes(self._repo.parent(commit), commit)
             files = [escape_surrogates(change.path) for change in changes]
             work = Work(commit=commit, files=files, edited=True)
         if beside in saved:
-            work.left_out, work.edited = left_out.describe(self._repo, beside, saved[beside]), True
+            work.left_out = left_out.describe(self._repo, beside, saved[beside])
+            work.edited = True
         return work
 
     def _set_aside(self, error: ColonyError) -> str:

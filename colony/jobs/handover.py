@@ -63,10 +63,9 @@ def map_note(files: Snapshot, paths: Sequence[str], prompt: str = "") -> str:
     words = set(re.findall(r"\w+", prompt))
     known = {path: _describe(files, path, words) for path in map(tidy, paths)}
     new = [path for path, line in known.items() if not line]
-    lines = [
-        *filter(None, known.values()),
-        *[f"Not on the branch yet: {join_first(new)}"] * bool(new),
-    ]
+    lines = [line for line in known.values() if line]
+    if new:
+        lines.append(f"Not on the branch yet: {join_first(new)}")
     return f"\nWhere to start:\n{bullets_within(lines, MAP)}\n" if files.paths else ""
 
 

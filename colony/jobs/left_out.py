@@ -35,7 +35,7 @@ _MESSAGE = "Files that could not land"
 
 
 @dataclass(frozen=True)
-class Found:
+class LeftOutFile:
     """A file that cannot land: either `rule` ignores it at `top`, or `top` is its submodule."""
 
     path: str
@@ -44,7 +44,7 @@ class Found:
     among_output: bool = False
 
 
-def find(slot: Slot, typed: Typed, handed: Sequence[str] = ()) -> list[Found]:
+def find(slot: Slot, typed: Typed, handed: Sequence[str] = ()) -> list[LeftOutFile]:
     """Lists the work that a capture of the slot would leave out. Changes nothing.
 
     `handed` are the files of this kind that the turn started with.
@@ -57,7 +57,7 @@ def find(slot: Slot, typed: Typed, handed: Sequence[str] = ()) -> list[Found]:
 
 def _find(
     worktree: Worktree, typed: Typed, made: Sequence[str], handed: Sequence[str]
-) -> Iterator[Found]:
+) -> Iterator[LeftOutFile]:
     if (tracked := worktree.tracked()) is None:
         return
     root = worktree.path
@@ -68,7 +68,7 @@ def _find(
     patterns = {top: rule.pattern for top, rule in rules.items()}
     patterns |= {f"{path}/": "" for path in lacking if not os.path.lexists(root / path / ".git")}
     for path, top, among_output in Handwritten(root, tracked, typed, made, handed).among(patterns):
-        yield Found(path, top, rules.get(top), among_output)
+        yield LeftOutFile(path, top, rules.get(top), among_output)
     for top, inner in submodules.items():
         if inner is None or (own := inner.tracked()) is None:
             continue
@@ -78,7 +78,7 @@ def _find(
         changed = set(inner.changing(ignored_files.patterns(inner.path)))
         paths = {path for path in changed if path in tracked_there or files.is_new_work(path)}
         paths |= {each.path for each in _find(inner, typed, made_there, known)}
-        yield from (Found(f"{top}/{path}", f"{top}/") for path in paths)
+        yield from (LeftOutFile(f"{top}/{path}", f"{top}/") for path in paths)
 
 
 def _inside(folder: str, paths: Iterable[str]) -> list[str]:
@@ -86,7 +86,7 @@ def _inside(folder: str, paths: Iterable[str]) -> list[str]:
     return [path.removeprefix(f"{folder}/") for path in paths if path.startswith(f"{folder}/")]
 
 
-def store(slot: Slot, found: Sequence[Found]) -> str | None:
+def store(slot: Slot, found: Sequence[LeftOutFile]) -> str | None:
     """Commits the files, within the limits and with secrets masked. None if there are none.
 
     The message names those that it had to leave out.
@@ -213,7 +213,8 @@ def restore(slot: Slot, commit: str | None, but: Iterable[str] = ()) -> list[str
 
     A file that git now tracks, or that has changed in its submodule, stays as it is.
     """
-    repo, root, skipped = slot.context.repo, slot.worktree.path, set(but)
+    repo, root = slot.context.repo, slot.worktree.path
+    skipped = set(but)
     files = {path: entry for path, entry in saved(repo, commit).items() if path not in skipped}
     if not files:
         return []

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from colony.git.index import literal
 from colony.jobs.attempt import Attempt, Prepared, Start
-from colony.jobs.left_out import Found, shown
+from colony.jobs.left_out import LeftOutFile, shown
 from colony.text import join_first
 
 
@@ -59,7 +59,7 @@ class LeftOutNotice:
         )
 
 
-def _list(found: Sequence[Found]) -> str:
+def _list(found: Sequence[LeftOutFile]) -> str:
     """Returns a list of the files that will not land, each with why and what would let it."""
     groups: dict[str, list[str]] = {}
     for each in found:
@@ -70,7 +70,7 @@ def _list(found: Sequence[Found]) -> str:
     return "\n".join(lines)
 
 
-def _remedy(found: Found) -> str:
+def _remedy(found: LeftOutFile) -> str:
     """Returns why a file will not land, and what the agent can do about it."""
     top, rule = shown(found.top), found.rule
     if rule is None:

@@ -72,7 +72,8 @@ def carry(
     ]
     if not (paths := sorted({*shared, *merged.versions})):
         return carried
-    files, generated = repo.snapshot(onto), {}
+    files = repo.snapshot(onto)
+    generated = {}
     kept = {}
     found = attributes(repo, merged.tree, paths, "merge", "linguist-generated")
     for path, (driver, marked) in found.items():
@@ -167,7 +168,8 @@ def _regenerate_all(
             blobs = (repo.snapshot(commit).blob(path) for commit in commits)
             base, ours, theirs = (repo.content(blob) if blob else b"" for blob in blobs)
             # A generator that leaves the tip's file as it is does not know of the change.
-            if _keeps_pins(base, ours, theirs, content) if what.lock_of else content != ours:
+            is_sound = _keeps_pins(base, ours, theirs, content) if what.lock_of else content != ours
+            if is_sound:
                 sound[path] = content
         carried.regenerated += sound
         _resolve(repo, carried, sound)

@@ -74,6 +74,7 @@ class Slot:
     ) -> ShellResult:
         """Runs a shell command in a folder of the worktree. Raises Interrupted if cancelled."""
         settings = self.context.settings
+        # The job may read the files that the user's own commands name.
         written = [settings.workspace.setup, *(each.command for each in settings.sensors.values())]
         own = " ".join(text for text in written if text and text in command)
         quoted = [text for _, text in re.findall(r"""(["'])(.*?)\1""", own)]
@@ -103,9 +104,8 @@ class Slot:
         setup = old.setup.updated(repo, self.context.settings, self._choice, old.start, start)
         stale = old.stale_steps(setup, repo, start)
         installed = old.model_copy(update={"setup": setup, "start": start, "linked": []})
-        if stale is not None and not (
-            stale == set(old.results) and setup.digest != old.setup.digest
-        ):
+        replaces_all = stale == set(old.results) and setup.digest != old.setup.digest
+        if stale is not None and not replaces_all:
             self._check_out(commit, installed, () if clean else ignored_files.tool_caches())
             if not (installed.is_intact(root) and self._copy_as_before(installed)):
                 stale = None

@@ -103,8 +103,11 @@ class FileView:
         # Writable folders on PATH are skipped, or a job could be shown a file by linking to it.
         writable = job.writable_folders()
         for folder in filter(Path.is_absolute, [*job.path, *map(Path, os.get_exec_path())]):
-            if not _is_in(folder, writable) and not _is_in(real := folder.resolve(), writable):
-                needed += home.programs_in(real) if _is_in(real, self._private_folders) else ()
+            if _is_in(folder, writable):
+                continue
+            real = folder.resolve()
+            if _is_in(real, self._private_folders) and not _is_in(real, writable):
+                needed += home.programs_in(real)
         return needed
 
     def _credential_paths(self) -> list[Path]:

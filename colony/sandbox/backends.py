@@ -121,10 +121,12 @@ def mounts(in_tmp: list[Path], access: Mapping[Path, Access]) -> list[str]:
     rules: dict[Path, Access] = {} if TMP in access else dict.fromkeys(in_tmp, "read")
     for path, allowed in sorted({**rules, **access}.items()):
         if allowed in ("write", "read"):
-            options += ["--bind-try" if allowed == "write" else "--ro-bind-try", *[str(path)] * 2]
+            bind = "--bind-try" if allowed == "write" else "--ro-bind-try"
+            options += [bind, str(path), str(path)]
         elif path.is_dir():
             options += ["--tmpfs", str(path)]
-            last += ["--remount-ro", str(path)] if allowed == "none" else []
+            if allowed == "none":
+                last += ["--remount-ro", str(path)]
         else:
             options += ["--ro-bind", "/dev/null", str(path)]
     return options + last

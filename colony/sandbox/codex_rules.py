@@ -123,8 +123,12 @@ def _hidden_entries(folder: Path, rules: Rules) -> list[Path]:
     folders = [folder]
     while folders:
         for entry in _entries(folders.pop()):
-            if entry not in rules and not os.path.islink(entry):
-                (folders if entry in ways else hidden).append(entry)
+            if entry in rules or os.path.islink(entry):
+                continue
+            if entry in ways:
+                folders.append(entry)
+            else:
+                hidden.append(entry)
     return hidden
 
 

@@ -82,7 +82,8 @@ def _hidden_paths(sandbox: Sandbox, said: str) -> set[str]:
     """Returns the hidden paths that `said` mentions, spelled as colony.toml would have them."""
     if not (sandbox.enabled and said):
         return set()
-    access, home, found = sandbox.access(), Path.home().resolve(), set()
+    access, home = sandbox.access(), Path.home().resolve()
+    found = set()
     said = said.replace(f"{sandbox.home}/", "~/").replace(f"{home}/", "~/")
     for name in list(dict.fromkeys([*_QUOTED_PATH.findall(said), *_PATH.findall(said)]))[:200]:
         path = Path(os.path.realpath(os.path.expanduser(name.rstrip("."))))

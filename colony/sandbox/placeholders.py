@@ -66,10 +66,9 @@ def sharing(sandbox: Sandbox, placeholders: Sequence[str]) -> Iterator[None]:
     Left to itself, one sandbox removes them while another is mounting over them, and that one's
     command fails. A sandbox leaves alone what it did not make. The worktree is tidied too.
     """
-    own = set(map(Path.resolve, sandbox.own_folders()))
-    shared = (
-        set(sandbox.writable_folders()) - own if sandbox.enabled and sys.platform == "linux" else ()
-    )
+    shared: set[Path] = set()
+    if sandbox.enabled and sys.platform == "linux":
+        shared = set(sandbox.writable_folders()) - set(map(Path.resolve, sandbox.own_folders()))
     with tidying(sandbox, placeholders), ExitStack() as stack:
         for path in (folder / name for folder in shared for name in placeholders):
             if (descriptor := _lock(path)) is not None:

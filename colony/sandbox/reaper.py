@@ -97,10 +97,10 @@ def supervise(job: int, control: int, signals: int, stop_signal: int) -> int | N
                 return os.waitstatus_to_exitcode(ended[1])
         if deadline is None:
             ready = select.select([signals, control], [], [])[0]
-        elif not (
-            ready := select.select([signals], [], [], max(deadline - time.monotonic(), 0))[0]
-        ):
-            return None
+        else:
+            ready = select.select([signals], [], [], max(deadline - time.monotonic(), 0))[0]
+            if not ready:
+                return None
         received = os.read(signals, 512) if signals in ready else b""
         if deadline is None and (control in ready or set(received) & set(STOP_SIGNALS)):
             deadline = time.monotonic() + GRACE_SECONDS

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from colony.credentials import KEY_SHAPES, is_secret_name, keys_in
+from colony.credentials import is_secret_name, keys_in, well_known_keys
 from colony.files import MB
 from colony.sandbox.environment import Withheld
 
@@ -52,8 +52,7 @@ def mask(text: str, secrets: Iterable[str]) -> str:
 
 def mask_with_keys(text: str, secrets: Iterable[str]) -> str:
     """Masks the secrets, and whatever has the shape of a well-known key."""
-    keys = [key for shape in KEY_SHAPES.values() for key in re.findall(shape, text)]
-    return mask(text, [*secrets, *keys])
+    return mask(text, [*secrets, *well_known_keys(text)])
 
 
 def read_table(path: Path) -> dict[str, Any]:

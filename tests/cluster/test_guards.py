@@ -12,7 +12,7 @@ import pytest
 
 from colony.agents.adapter import TurnSpec
 from colony.cluster.contents import CommitChecker, pack_extras
-from colony.cluster.messages import Dropped, JobRequest, Poll, TurnDone
+from colony.cluster.messages import JobDropped, JobRequest, Poll, TurnDone
 from colony.cluster.pool import run_config
 from colony.cluster.tls import secure
 from colony.cluster.worker.job import WorkerJob
@@ -170,7 +170,7 @@ def test_a_turn_that_was_taken_back_or_whose_lease_ran_out_never_starts(colony, 
     taken_back, late = offer(""), offer("", lease=0.01)
     time.sleep(0.02)
     for job, last in [(taken_back, poll(withdraw=True)), (late, poll())]:
-        assert job.report(last).end == Dropped(started=False)
+        assert job.report(last).end == JobDropped(started=False)
         job.run()
     assert not (colony.shared / "starts").exists()
 
@@ -191,4 +191,4 @@ def test_a_lease_that_ran_out_cannot_be_renewed_and_gives_no_result(colony, offe
     job = offer("echo work > work.txt; colony plan create --title Late", lease=1.5)
     job.run()
     report = job.report(poll())
-    assert (report.end, report.questions) == (Dropped(started=True), {})
+    assert (report.end, report.questions) == (JobDropped(started=True), {})

@@ -116,7 +116,8 @@ class Claude(Adapter):
         env = {k: v for k, v in own.items() if not k.startswith(("ANTHROPIC_", "CLAUDE_"))}
         env["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
         env["CLAUDE_CODE_MAX_RETRIES"] = "0"
-        spec, turn = TurnSpec(agent=self.name, prompt="Say hello."), Claude(self.name)
+        spec = TurnSpec(agent=self.name, prompt="Say hello.")
+        turn = Claude(self.name)
         turn._expects_sandbox = uses_own_sandbox(sandbox)
         with ExitStack() as stack:
             if sandbox.temporary is None:
@@ -277,9 +278,8 @@ class Claude(Adapter):
     def _read_quotas(self, info: Event) -> None:
         """Records how much of each of the subscription's windows is used, and when it resets."""
         self._resets_at = info.get("resetsAt") if info.get("status") == "rejected" else None
-        for name, window in (
-            info.get("unifiedWindows") or {info.get("rateLimitType"): info}
-        ).items():
+        windows = info.get("unifiedWindows") or {info.get("rateLimitType"): info}
+        for name, window in windows.items():
             if name and window.get("utilization") is not None:
                 minutes = (
                     7 * 24 * 60 if name.startswith("seven_day") else {"five_hour": 300}.get(name)

@@ -121,7 +121,9 @@ class Config:
 
 def mcp_servers(agent: str, sandbox: Sandbox) -> dict[str, dict[str, Any]]:
     """Returns the servers that `agents.NAME.mcp_servers` allows. Raises if one is unknown."""
-    if not (names := (asked := sandbox.settings.agents.get(agent)) and asked.mcp_servers):
+    asked = sandbox.settings.agents.get(agent)
+    names = asked.mcp_servers if asked else []
+    if not names:
         return {}
     state, checkout = _state(), sandbox.checkout
     local = section(section(state, "projects"), str(checkout.resolve()))

@@ -15,10 +15,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from colony.agents.adapter import INSTRUCTIONS_LIMIT
+from colony.agents.adapter import INSTRUCTIONS_LIMIT, generated_folders, imports_in, nested_files
 from colony.files import MB
 from colony.sandbox.sandbox import Sandbox
-from colony.sensors.toolchains.registry import declared
 from colony.sensors.yaml_files import parse_table
 
 SCOPED_LIMIT = 24 * 1024
@@ -26,7 +25,6 @@ SCOPED_LIMIT = 24 * 1024
 MOST_FILES, MOST_BYTES = 200, 5 * MB
 """The most that is copied of one skill."""
 
-_IMPORT = re.compile(r"(?<!\S)@([^\s\x00]{1,255})")
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _FIELD = re.compile(r"^([\w-]+):[ \t]*(\S.*)$", re.MULTILINE)
 _KEPT_FIELDS = """name description when_to_use argument-hint arguments disable-model-invocation
@@ -60,7 +58,7 @@ class _Source:
         """Lists a folder within the limits, without hidden files, packages and build output."""
         if not ((real := self.resolve(folder)) and real.is_dir()):
             return []
-        skipped = _generated_folders()
+        skipped = generated_folders()
         return [p for p in sorted(folder.iterdir()) if p.name[0] != "." and p.name not in skipped]
 
     def files(self, top: Path) -> Iterator[Path]:
@@ -110,7 +108,7 @@ class Instructions:
             else:
                 parts.append(f"{title}\n\n{body[:room]}")
                 scoped_room -= len(body) if scope else 0
-                names = [os.path.expanduser(name.rstrip(".,;:)")) for name in _IMPORT.findall(body)]
+                names = [os.path.expanduser(name) for name in imports_in(body)]
                 documents += [(source, real.parent / name, scope) for name in names]
             room -= len(parts[-1])
         return "\n\n".join(parts)
@@ -130,16 +128,11 @@ class Instructions:
             rules = source.files(source.folder / "rules")
             yield from ((source, path, "") for path in rules if path.suffix == ".md")
         for path in local.files(local.folder / "rules"):
-            if path.suffix == ".md" and not project.text(
-                self._top / path.relative_to(self._checkout)
-            ):
+            in_worktree = self._top / path.relative_to(self._checkout)
+            if path.suffix == ".md" and not project.text(in_worktree):
                 yield local, path, ""
-        skipped = _generated_folders()
-        for parent, folders, files in os.walk(self._top):
-            folders[:] = sorted(f for f in folders if f[0] != "." and f not in skipped)
-            found = next((each for each in ("CLAUDE.md", name) if each in files), None)
-            if found and parent != str(self._top):
-                yield project, Path(parent, found), f"{os.path.relpath(parent, self._top)}/"
+        for path in nested_files(self._top, ["CLAUDE.md", name]):
+            yield project, path, f"{path.parent.relative_to(self._top)}/"
 
     def write_plugin(self, plugin: Path) -> bool:
         """Makes a plugin of the skills, commands and subagents. Returns whether there are any."""
@@ -181,10 +174,6 @@ def _split(text: str) -> tuple[dict[str, Any], str]:
     if not (match := _FRONT_MATTER.match(text)):
         return {}, text
     return parse_table(match[1]) or dict(_FIELD.findall(match[1])), text[match.end() :]
-
-
-def _generated_folders() -> set[str]:
-    return set(declared(lambda t: (*t.dependency_folders, *t.build_output.values())))
 
 
 def _is_private(folder: Path) -> bool:

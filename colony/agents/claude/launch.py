@@ -194,12 +194,12 @@ def _withheld(sandbox: Sandbox, config: Config) -> list[str]:
 def _exports(sandbox: Sandbox, config: Config, files: Path) -> str:
     """Returns the script that Claude runs before each command, in the command's shell."""
 
-    def is_ours(name: str) -> bool:
+    def may_change(name: str) -> bool:
         """Returns False for a proxy variable, which Claude's sandbox sets to its own proxy."""
         return not (uses_own_sandbox(sandbox) and PROXY_VARIABLE.fullmatch(name))
 
-    lines = [shlex.join(["unset", *filter(is_ours, _withheld(sandbox, config))])]
-    for name in filter(is_ours, config.for_commands):
+    lines = [shlex.join(["unset", *filter(may_change, _withheld(sandbox, config))])]
+    for name in filter(may_change, config.for_commands):
         lines.append(f"export {name}={shlex.quote(config.for_commands[name])}")
     if uses_own_sandbox(sandbox):
         setting = shlex.quote(placeholders.hide_from_git(sandbox, PLACEHOLDERS, files))

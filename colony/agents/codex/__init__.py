@@ -1,6 +1,5 @@
 """The Codex CLI: how to start it, and what its events mean."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -20,6 +19,7 @@ from colony.agents.adapter import (
     Login,
     TurnSpec,
     events,
+    nested_files,
 )
 from colony.agents.codex import config
 from colony.agents.codex.launch import Launcher, config_options
@@ -30,7 +30,6 @@ from colony.sandbox import denials
 from colony.sandbox.backends import TRIAL, check_confinement
 from colony.sandbox.process import probe
 from colony.sandbox.sandbox import Sandbox
-from colony.sensors.toolchains.registry import declared
 
 OLDEST = (0, 172, 0)
 LOGIN_FIX = "Run `codex login`, or correct the API key."
@@ -69,7 +68,7 @@ _ERRORS: list[tuple[str, Ending, str]] = [
     (r"disconnected|connection|network|timed out|timeout|error sending request", "outage", ""),
 ]
 _RESET = re.compile(r"try again at (?:(\w{3}) (\d+)\w\w, (\d{4}) )?(\d+):(\d\d) ([AP])M", re.I)
-_MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec"
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
 
 class Codex(Adapter):
@@ -212,7 +211,8 @@ class Codex(Adapter):
         """Returns the project's instructions, and a list of those that its subfolders have."""
         self.instruction_files = [*([name] for name in names), ["CLAUDE.md", ".claude/CLAUDE.md"]]
         parts = [self.instructions(worktree)]
-        if nested := list(islice(_nested_files(worktree, [*names, "CLAUDE.md"]), MOST_NESTED)):
+        found = islice(nested_files(worktree, [*names, "CLAUDE.md"]), MOST_NESTED)
+        if nested := [str(path.relative_to(worktree)) for path in found]:
             advice = "Before you work in one of these folders, read its own instructions:"
             parts.append("\n- ".join([advice, *nested]))
         return "".join(f"{part}\n\n---\n\n" for part in parts if part)
@@ -251,15 +251,6 @@ def _call(item: dict[str, Any]) -> str:
     return ""
 
 
-def _nested_files(worktree: Path, names: Sequence[str]) -> Iterator[str]:
-    """Yields, for each subfolder, the first of these files that it has."""
-    skipped = set(declared(lambda t: (*t.dependency_folders, *t.build_output.values())))
-    for parent, folders, files in os.walk(worktree):
-        folders[:] = sorted(name for name in folders if name[0] != "." and name not in skipped)
-        if parent != str(worktree) and (found := next(filter(files.__contains__, names), None)):
-            yield os.path.relpath(Path(parent, found), worktree)
-
-
 def classify(message: str, quotas: Sequence[Quota]) -> End:
     """Returns the end of a turn that one of Codex's error messages stands for."""
     for pattern, ending, fix in _ERRORS:
@@ -276,7 +267,7 @@ def _reset_time(message: str, quotas: Sequence[Quota]) -> float | None:
     if stated := _RESET.search(message):
         month, day, year, hour, minute, half = stated.groups()
         with suppress(ValueError):
-            when = date(int(year), _MONTHS.index(month) // 4 + 1, int(day)) if day else date.today()
+            when = date(int(year), _MONTHS.index(month) + 1, int(day)) if day else date.today()
             clock = time(int(hour) % 12 + (12 if half.upper() == "P" else 0), int(minute))
             # In local time, with the seconds dropped: only the next minute is sure to be past it.
             return datetime.combine(when, clock).timestamp() + 60

@@ -34,7 +34,8 @@ class Session:
         self.goes_on = False
         """Whether the last answer called a tool, so that another request follows."""
         self.thread = thread
-        self._home, self._began = home, date.today()
+        self._home = home
+        self._began = date.today()
         self._earlier: dict[str, int] = {}
         """The main thread's tokens before this turn, which Codex counts on from."""
         self._files: dict[str, _SessionFile] = {}
@@ -144,7 +145,9 @@ class _SessionFile:
     def __init__(self, path: Path) -> None:
         self.has_result = False
         """Whether a tool has answered since tokens were last counted."""
-        self.path, self._offset, self._lines = path, 0, Lines(CHUNK)
+        self.path = path
+        self._offset = 0
+        self._lines = Lines(CHUNK)
 
     def new_lines(self) -> Iterator[str]:
         with suppress(FileNotFoundError), self.path.open("rb") as file:

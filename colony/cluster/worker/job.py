@@ -8,8 +8,8 @@ from collections.abc import Callable
 from colony.cluster.messages import (
     CHUNK,
     TICK,
-    Dropped,
     Failed,
+    JobDropped,
     JobEnd,
     JobRequest,
     JobStatus,
@@ -58,11 +58,11 @@ class WorkerJob:
         try:
             end = self._work()
         except Interrupted:
-            end = Dropped(started=True)
+            end = JobDropped(started=True)
         except Exception as error:
             end = failure(error)
         with self._changed:
-            self._end = Dropped(started=True) if self._expired else end
+            self._end = JobDropped(started=True) if self._expired else end
             self._changed.notify_all()
 
     def report(self, poll: Poll) -> JobStatus:
@@ -76,7 +76,8 @@ class WorkerJob:
                 if news or waited > poll.seconds:
                     break
                 self._changed.wait(TICK)
-            end, questions = self._end, {} if self._expired else dict(self._questions)
+            end = self._end
+            questions = {} if self._expired else dict(self._questions)
         lines = self._lines(poll.transcript_bytes)
         return JobStatus(
             stamp=time.monotonic(),
@@ -117,7 +118,8 @@ class WorkerJob:
                     raise Interrupted
                 self._changed.wait(TICK)
             answer = self._answers.pop(request_id)
-        self._tips += [answer.start.tip] if answer.start else []
+        if answer.start:
+            self._tips.append(answer.start.tip)
         return answer
 
     def report_activity(self, activity: str) -> None:
@@ -146,7 +148,7 @@ class WorkerJob:
 
     def _withdraw(self) -> None:
         if not self._started:
-            self._end = Dropped(started=False)
+            self._end = JobDropped(started=False)
             self._changed.notify_all()
 
     def _work(self) -> JobEnd:
