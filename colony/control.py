@@ -1,4 +1,4 @@
-"""The lock that allows one run of a plan at a time, and the requests that a person makes of it."""
+"""The lock that allows one run of a plan at a time, and a person's requests to that run."""
 
 import fcntl
 import os

@@ -1,4 +1,4 @@
-"""`colony sync`."""
+"""The command `colony sync`, which merges the base branch into the plan's branch."""
 
 from typing import Annotated
 
