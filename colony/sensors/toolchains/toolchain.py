@@ -184,7 +184,10 @@ class Toolchain:
     markers: tuple[str, ...] = ()
     """Globs of the files whose folder is a project of this toolchain."""
     find: Callable[[Files], Found] = lambda files: Found()
-    """Returns its defaults, given the files of one project with paths from that folder."""
+    """Returns its defaults, given the files of one project with paths from that folder.
+
+    It is also called for code that has no marker around it, so it checks for the files it needs.
+    """
     tasks: Callable[[Files], Sequence[ProjectTask]] = lambda files: ()
     """Returns the tasks in a folder's task files of this toolchain."""
     programs: Callable[[Files], Sequence[str]] = lambda files: ()
@@ -196,8 +199,13 @@ class Toolchain:
     task_files: tuple[str, ...] = ()
     """Globs of its task files, other than manifests."""
     manifests: tuple[str, ...] = ()
-    """Globs of the files that decide what its set-up command installs."""
+    """Globs of the files that decide what its set-up command installs.
+
+    A change to one reruns set-up. Detection is not repeated for a bare ending such as `*.c`, unless
+    that is among the markers too.
+    """
     lock_files: tuple[LockFile, ...] = ()
+    """The files that are regenerated, and not merged, when two changes alter them."""
     other_manifests: tuple[str, ...] = ()
     """Globs of the files that only a set-up command which a person wrote would read."""
     affects_setup: Callable[[str], bool] | None = None
@@ -227,6 +235,7 @@ class Toolchain:
     inline_tests: str = ""
     """A regular expression for where the tests start in a file of the product's code."""
     suppressions: tuple[Suppression, ...] = ()
+    """The directives that turn a linter or type checker off for a whole file."""
 
     # What its tools leave in a worktree, which never lands
     dependency_folders: tuple[str, ...] = ()
@@ -248,6 +257,7 @@ class Toolchain:
     location_variables: tuple[str, ...] = ()
     """Variables that name further such folders."""
     user_settings: tuple[UserSettings, ...] = ()
+    """Its registry settings in the home folder, which jobs get without their credentials."""
     registry_files: tuple[str, ...] = ()
     """The project's files that may name a registry, or the variable that has its token."""
     registry_variables: str = ""
@@ -259,11 +269,13 @@ class Toolchain:
 
     # A job's environment
     package_caches: tuple[PackageCache, ...] = ()
+    """The variables that point its caches into Colony's package cache."""
     redirect_other_caches: Callable[[dict[str, str], Path], None] = lambda env, cache: None
     """Edits a job's variables where a `PackageCache` cannot say what is needed."""
     dropped_variables: tuple[str, ...] = ()
     """Regular expressions for the user's variables, as `NAME=value`, that no job inherits."""
     job_environment: Callable[[JobPlace], dict[str, str]] = lambda place: {}
+    """Returns the variables that every job gets."""
     launchers: Callable[[JobPlace], dict[str, str]] = lambda place: {}
     """Returns scripts to put first on a job's PATH, by name."""
     bin_folders: tuple[str, ...] = ()
@@ -307,6 +319,7 @@ class Toolchain:
 
     # What decides what a sensor runs
     settings_files: tuple[SettingsFile, ...] = ()
+    """The files that configure its runners and linters. A change to one may be held."""
     shared_settings: tuple[str, ...] = ()
     """Names of files that mix many settings. Only the parts in `settings_files` count, even if a
     command names the file."""
