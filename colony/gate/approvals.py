@@ -22,12 +22,12 @@ GROWTH = 1.1
 
 
 def require_approval(tip: Tip, batch: Sequence[Entry], candidate: Candidate) -> list[Hold]:
-    """Returns a passing candidate's holds, and holds it unless all of them are approved."""
+    """Returns a passing candidate's holds if all are approved, and otherwise raises a Rejection."""
     given = hold_input(tip.runner, tip.state, tip.settings, candidate, batch[0].undoes)
     found = find_holds(SENSOR_CHECKS, given)
     _check_again(tip, batch, candidate)
     listed = [hold for entry in batch for hold in entry.holds]
-    if given.unseen:  # That hold says more, and no test could lift this one.
+    if given.unseen:  # The unseen hold says more, and no test could lift the unproven one.
         listed = [hold for hold in listed if hold.kind != HoldKind.UNPROVEN]
     holds = bounded(listed + found)
     is_unproven = any(hold.kind == HoldKind.UNPROVEN for hold in holds)
@@ -41,7 +41,10 @@ def require_approval(tip: Tip, batch: Sequence[Entry], candidate: Candidate) -> 
 
 
 def _check_again(tip: Tip, batch: Sequence[Entry], candidate: Candidate) -> None:
-    """Repeats a check of what tests notice, if it told nothing or lacked the batch's sensors."""
+    """Checks again what the tests notice of each change, where the first check fell short.
+
+    That is where it reached no verdict, or ran without the sensors that the batch brings.
+    """
     runner = tip.runner.apart()
     proven = candidate.coverage.proven or tip.state.now.saved.proven
     for entry in batch:
@@ -62,7 +65,7 @@ def _check_again(tip: Tip, batch: Sequence[Entry], candidate: Candidate) -> None
 
 
 def covered(holds: Sequence[Hold], change: Change) -> bool:
-    """Whether every hold is approved.
+    """Returns whether the change's approval covers every one of the holds.
 
     An earlier approval covers only the same loss, since the author has edited the change since and
     could have taken more from the same test.
@@ -74,13 +77,14 @@ def covered(holds: Sequence[Hold], change: Change) -> bool:
 
 
 def _same_loss(old: Hold, new: Hold) -> bool:
+    """Returns whether a hold found now takes away no more than the one that was approved."""
     if new.kind in _NAMED_BY_SUBJECT:
         return True
     sizes = [re.match(r"([\d,]+) lines", hold.detail) for hold in (old, new)]
     if new.kind == HoldKind.LARGE_DIFF and all(sizes):
         was, now = (int(size[1].replace(",", "")) for size in sizes if size)
         return now <= was * GROWTH
-    # What a hold leaves out may have grown.
+    # If the hold is cut short, the part that it does not show may have grown.
     shows_all = not (_CUT.search(new.detail) or _UNLISTED.fullmatch(new.subject))
     return shows_all and _loss(old.detail) == _loss(new.detail)
 

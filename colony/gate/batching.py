@@ -35,7 +35,10 @@ def around(items: Sequence[T], culprit: int) -> list[list[T]]:
 
 
 def without(items: Sequence[T], suspect: Callable[[T], bool]) -> list[list[T]]:
-    """Groups the others together and each suspect alone. Halves if that would tell nothing."""
+    """Splits items into one group of the unsuspected, and a group for each suspect.
+
+    If there is no suspect, or more than half are, it splits them into halves.
+    """
     suspects = [item for item in items if suspect(item)]
     if 0 < len(suspects) <= len(items) / 2:
         return [[item for item in items if item not in suspects], *([item] for item in suspects)]
@@ -55,7 +58,7 @@ def arrange(entries: Sequence[Entry], size: int) -> Groups:
 
 
 def _goes_alone(entry: Entry) -> bool:
-    """Whether a change is tested by itself, since an approval or a hold is for one change."""
+    """Returns whether a change is tested by itself, as an approval or a hold is for one change."""
     change, sources = entry.change, entry.sources
     moves = any(old.is_test and old.label != new.label for old, new in sources.successors.items())
     return bool(change.approval or change.must_pass or entry.holds or sources.holds or moves)
@@ -78,14 +81,14 @@ def split_on_failure(runner: SensorRunner, candidate: Candidate, batch: Sequence
     if not bisection.fails_on(commits[-1]):
         return []
     culprit = bisection.culprit(commits)
-    # Whole runs have tested the changes before it already. Otherwise all the others share one.
+    # After whole runs, the changes before the culprit are tested already, so they stay a group.
     if not tests or not culprit.last_reading.tests.keys() <= set(failures):
         return around(batch, culprit.index)
     return without(batch, lambda entry: entry is batch[culprit.index])
 
 
 def split_on_lost_tests(candidate: Candidate, batch: Sequence[Entry]) -> Groups:
-    """Sets apart the changes that touch files whose tests are missing, if any are.
+    """Splits off the changes that touch a file from which tests have gone missing, if any have.
 
     Otherwise a test that one change adds could pass for one that another removes.
     """

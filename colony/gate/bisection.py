@@ -22,7 +22,7 @@ def first_bad(items: Sequence[T], bad: Callable[[T], bool]) -> int:
 
 @dataclass(frozen=True)
 class Culprit:
-    """The first bad commit of a line."""
+    """The first bad commit in a sequence of commits."""
 
     index: int
     failures: list[str]
@@ -38,9 +38,9 @@ class Bisection:
     name: str
     baseline: Baseline
     reading: Reading
-    """The whole run in which they failed."""
+    """The whole run in which the failures were seen."""
     failures: Sequence[str]
-    """A commit is bad if any of these fails on it."""
+    """The tests to look for. A commit is bad if any of them fails on it."""
     selected: Sequence[str]
     """The tests to run at each step. With none, the whole sensor runs."""
 
@@ -48,7 +48,7 @@ class Bisection:
         return bool(self._failures_in(self._probe(commit)))
 
     def culprit(self, commits: Sequence[str]) -> Culprit:
-        """Finds the first bad commit of a line whose last is known to be bad."""
+        """Finds the first bad one of these commits, of which the last is known to be bad."""
         found = {commits[-1]: list(self.failures)}
         last_reading = self.reading
 

@@ -25,7 +25,10 @@ def _opened(
 def measured(
     state: BreakerState, limits: BreakerSettings, score: float, passing: bool
 ) -> BreakerState:
-    """Opens the breaker on a fall in health. While every sensor is `passing`, none counts."""
+    """Records a health score, and opens the breaker if health has fallen too far.
+
+    A fall does not count while every sensor is `passing`.
+    """
     if state.scores and not passing:
         last, peak = state.scores[-1], max(state.scores)
         if last >= limits.floor > score:
@@ -74,28 +77,31 @@ def attempted(
 
 
 def restarted(state: BreakerState) -> BreakerState:
-    """Forgives failed attempts, and nothing else, as a new build does."""
+    """Forgets failed attempts at the start of a build, and closes a breaker that they opened."""
     state = state.model_copy(update={"failures": []})
     return closed(state) if state.cause == "attempts" else state
 
 
 def rebased(state: BreakerState) -> BreakerState:
-    """Forgets the scores, which other sensors gave."""
+    """Forgets the health scores, because the sensors that gave them have changed."""
     return state.model_copy(update={"scores": []})
 
 
 def closed(state: BreakerState) -> BreakerState:
-    """The closed state, which remembers only the latest score."""
+    """Returns the closed state, which remembers only the latest score."""
     return BreakerState(scores=state.scores[-1:])
 
 
 def load(journal: Journal) -> BreakerState:
-    """The saved state."""
+    """Returns the breaker's saved state."""
     return journal.load(KEY, BreakerState) or BreakerState()
 
 
 def move(journal: Journal, step: Callable[[BreakerState], BreakerState]) -> None:
-    """Takes one step and saves it, in one transaction, as another process may reset it."""
+    """Applies one step to the saved state, and journals it if the breaker opens or closes.
+
+    It reads and writes in one transaction, since another process may reset the breaker.
+    """
     with journal.together():
         old = load(journal)
         new = step(old)

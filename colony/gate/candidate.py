@@ -51,7 +51,7 @@ class Candidate:
     """A commit that may become the tip, with what the sensors read on it."""
 
     diff: Diff
-    """From the tip to the commit."""
+    """The difference between the tip and the commit."""
     sources: Sources
     before: Mapping[str, Baseline]
     """By sensor: the baseline that the commit is compared with."""
@@ -60,9 +60,9 @@ class Candidate:
     renamed: Mapping[str, Mapping[str, str]]
     """By sensor: the new id of each test that has one."""
     flaky: Sequence[str] = ()
-    """The tests that its reruns showed to be flaky for the first time."""
+    """The tests that reruns on the commit showed to be flaky for the first time."""
     partial: bool = False
-    """Its last sensor failed, and the others have not run."""
+    """Whether measuring stopped at a sensor that failed, so that others have not run."""
 
     @property
     def new_sensors(self) -> Mapping[str, Sensor]:
@@ -108,7 +108,7 @@ class Candidate:
 
     @cached_property
     def tests_added(self) -> Counter[str | None]:
-        """How many new tests that pass each file has."""
+        """The number of new, passing tests in each file."""
         added: Counter[str | None] = Counter()
         for name, reading in self.readings.items():
             old = self.before[name].reading.tests if name in self.before else {}
@@ -131,8 +131,9 @@ def choose_baselines(
 ) -> dict[str, Baseline]:
     """Returns the baseline on the tip of each sensor that judges a change.
 
-    A background sensor judges it if it must pass, or if the change edits its tests and it can tell
-    a new fault from an old one. A revert may give back what its landing gained in a number.
+    A background sensor judges the change if it is in `must_pass`, or if the change edits its tests
+    and the sensor can tell a new fault from an old one. A revert may give back what its landing
+    gained in a number.
     """
     edited = [] if undoes else background_sensors_edited(diff, baselines)
     chosen = {}
@@ -154,7 +155,10 @@ def choose_baselines(
 
 
 def hides_new_faults(baseline: Baseline) -> bool:
-    """Whether a sensor cannot run, is red and names no test, or is red for no known reason."""
+    """Returns whether a new fault could go unnoticed behind this baseline.
+
+    That is so if its sensor cannot run, is red and names no test, or is red for no known reason.
+    """
     if baseline.trouble or baseline.unexplained:
         return True
     return fails_without_naming_tests(baseline.sensor, baseline.reading)
@@ -168,9 +172,10 @@ def measure(
     *,
     stop_at_failure: bool = False,
 ) -> Candidate:
-    """Runs on the new commit the sensors of these baselines, and any that the commit brings.
+    """Runs the sensors of these baselines on the new commit, and any that the commit brings.
 
-    It stops at a failure only if every sensor passes on the tip, since a red one may defer it.
+    `stop_at_failure` applies only if every sensor passes on the tip. A sensor that is red there may
+    defer the change, and a deferral must come before a refusal.
     """
     sensors = {name: old.sensor for name, old in before.items()}
     readings: dict[str, Reading] = {}

@@ -29,7 +29,7 @@ T = TypeVar("T")
 
 MOST_BYTES_EACH = MB
 MOST_BYTES = 4 * MB
-"""Of all the files that are parsed, before and after the change."""
+"""The limit for all the files that are parsed, before and after the change."""
 MOST_FILES = 1000
 
 _LAYOUT = frozenset(",;(){}\"'") | {"string_start", "string_end"}
@@ -39,14 +39,14 @@ _NOT_WRITTEN = re.compile(r"(?i)not.?(?:yet.?)?implemented|unimplemented|\b(?:to
 
 @dataclass(eq=False)
 class Function:
-    """A function in one version of a file. Those without a name inside it are part of it."""
+    """A function in one version of a file. Anonymous functions inside it count as part of it."""
 
     path: str
     name: str
     ways: Sequence[Insertions]
     """The ways to empty it, the best first."""
     is_stub: bool
-    """It does nothing, or can only say that it is not written."""
+    """Whether it does nothing, or only reports that it is not implemented."""
     tokens: list[object] = field(default_factory=list)
     """Its code, without its name, layout, comments or types."""
     is_new: bool = True
@@ -57,6 +57,7 @@ class Function:
 
     @property
     def code(self) -> int:
+        """A hash of its tokens, which is the same after a rename or a move."""
         return hash(tuple(self.tokens))
 
 
@@ -66,16 +67,17 @@ class ChangedCode:
 
     diff: Diff
     functions: list[Function] = field(default_factory=list)
-    """Those that it adds or alters, the largest first. One that only moves is neither."""
+    """The functions that the change adds or alters, the largest first. A move is neither."""
     paths: list[str] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)
-    """Those of the paths in which functions cannot be told, for their language or their size."""
+    """The paths whose functions cannot be found, because of their language or their size."""
     with_tests: dict[str, str] = field(default_factory=dict)
-    """For each source file whose own tests it edits: the earlier code with the new tests."""
+    """By source file whose inline tests are edited: its earlier code with the new tests."""
     _texts: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, diff: Diff) -> ChangedCode:
+        """Parses the product's files in a diff, as far as the limits on size allow."""
         found, room = cls(diff), MOST_BYTES
         old: list[Function] = []
         for file in diff.files:
@@ -96,7 +98,7 @@ class ChangedCode:
         return found
 
     def emptied(self, ways: Mapping[Function, int]) -> str:
-        """Commits the change with these functions emptied, each in the way of that number."""
+        """Commits the change with these functions emptied, each by that index into its `ways`."""
         by_file: dict[str, list[tuple[int, str]]] = defaultdict(list)
         for function, way in ways.items():
             by_file[function.path] += function.ways[way]
@@ -121,7 +123,7 @@ class ChangedCode:
         return repo.commit(with_files(repo, tree, files), [self.diff.new], message)
 
     def _read(self, file: FileChange) -> list[Function] | None:
-        """Notes a file's functions, and returns those that it had. None if parsing is too slow."""
+        """Notes a file's functions, and returns its earlier ones. None if parsing is too slow."""
         old, new = self.diff.texts(file)
         before, after = _parse(file.path, old), _parse(file.path, new)
         if before is None or after is None:
@@ -161,6 +163,7 @@ def _changed(old: Sequence[Function], new: Sequence[Function]) -> Iterator[Funct
 
 
 def _take(counts: Counter[T], key: T) -> bool:
+    """Takes one from a key's count, and returns whether there was one to take."""
     counts[key] -= 1
     return counts[key] >= 0
 
@@ -173,6 +176,7 @@ class _Parsed:
 
 
 def _parse(path: str, text: str) -> _Parsed | None:
+    """Returns the functions and the test code in a file, or None if it cannot be parsed."""
     language, found = _syntax_of(path), _Parsed()
     if language is None or (root := syntax.parse(splitext(path)[1], text)) is None:
         return None
@@ -217,7 +221,7 @@ def _unnamed(function: Node, source: bytes) -> str:
 
 
 def _is_stub(function: Node, language: FunctionSyntax) -> bool:
-    """Whether a function is empty already, or always ends by saying that it is not written."""
+    """Returns whether a function is empty already, or always ends as not implemented."""
     steps = [syntax.text_of(s) for s in statements(function) if not language.is_remark(s)]
     if all(map(_NOTHING.fullmatch, steps)):
         return True

@@ -15,7 +15,7 @@ from colony.settings import Sensor
 
 @dataclass(frozen=True)
 class Coverage:
-    """How far the sensors reach on a change's commit."""
+    """What the sensors see, and do not see, of the projects that a change touches."""
 
     proven: ProvenSensors | None = None
     """The proof with what the change adds to it; None if it adds nothing."""
@@ -23,7 +23,7 @@ class Coverage:
     unseen: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The changed code of each project that no sensor sees."""
     failed: Sequence[FailedGuess] = ()
-    """The guesses at its tests that failed their proof."""
+    """The guesses at those projects' test commands that failed their proof."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,10 @@ class ProjectMap:
         return cls(detect(files).projects, named(*first_code_globs(files)))
 
     def is_settled(self, path: str, known: ProvenSensors) -> bool:
-        """Whether a change to this file leaves the projects as they are, and is seen."""
+        """Returns whether a change to this file needs no new proof.
+
+        That is so if it leaves the projects as they are, and is no code or is seen by a sensor.
+        """
         if affects_setup(path) or self.starts_project(path):
             return False
         if not is_code(path):
@@ -67,7 +70,7 @@ def unseen_edits(
 ) -> dict[str, list[str]]:
     """Returns the changed files, deleted ones too, that no sensor checks, by project.
 
-    A change that brings a project's first tests, which a sensor runs, has none there.
+    A project is left out if the change brings its first tests, and a sensor runs them.
     """
     had_tests = {project.name for project in before.projects if project.tests}
     first_tests = proven.tested - known.tested - had_tests

@@ -27,7 +27,11 @@ STEPS: tuple[StepName, ...] = (
 
 
 class Rejection(Exception):
-    """Raised by the step at which a change or a batch stops, and does not land."""
+    """Raised by the step that stops a change or a batch from landing.
+
+    `rivals` are the tasks that the change conflicts with. `failed` names the sensor that refused
+    it, and the tests that failed.
+    """
 
     def __init__(
         self,
@@ -40,7 +44,6 @@ class Rejection(Exception):
         rivals: Sequence[str] = (),
         failed: tuple[str, Sequence[str]] | None = None,
     ) -> None:
-        """`rivals` are the tasks that it conflicts with. `failed` is a sensor, and its tests."""
         super().__init__(reason)
         self.rivals, self.failed = list(rivals), failed
         self.step, self.result = step, result
@@ -64,10 +67,11 @@ class Entry:
 
     change: Change
     written: Diff
-    """As its author made it; for a revert, the landing backwards."""
+    """The change as its author made it. For a revert, the landing backwards."""
     merged: Diff
-    """As it would land."""
+    """The change as it would land."""
     undoes: Decided | None = None
+    """For a revert, the landing that it takes back."""
     holds: list[FoundHold] = field(default_factory=list)
     """What the checks of its diff have found."""
     sources: Sources = field(default_factory=Sources)
@@ -77,9 +81,9 @@ class Entry:
     """The files in which its merge kept both sides' insertions."""
     regenerated: Sequence[str] = ()
     passed_on: str = ""
-    """The tip on which it passed the sensors before its check. Its merge still stands there."""
+    """The tip on which it passed the sensors before its noticing check. That merge is kept."""
     flaky: Sequence[str] = ()
-    """The flakes that it met then."""
+    """The tests that were found to be flaky in that earlier run."""
     decided: Decided | None = None
 
     @property

@@ -28,27 +28,31 @@ SIGNIFICANT_AT_GATE = 0.004
 SIGNIFICANT_IF_KNOWN = 0.001
 SIGNIFICANT_IF_NEVER_PASSED = 0.05
 STEADY = 4
-"""The passes, with no failure between, after which they stand for the parent's reruns."""
+"""How many earlier passes in a row make most reruns on the parent unnecessary."""
 
 
 @dataclass(frozen=True)
 class Enough:
-    """The reruns that show a break, if a test that has never been flaky has no other result."""
+    """The numbers of reruns that suffice to call a test broken, if they all agree.
+
+    They apply only to a test that has never been flaky.
+    """
 
     failures: int
-    """With the change."""
+    """The failures that are needed with the change."""
     passes: int
-    """Without it."""
+    """The passes that are needed without it."""
     level: float = SIGNIFICANT
-    """The exact test's, for any other results."""
+    """The significance level of Fisher's exact test, which judges any other results."""
 
 
 def enough_reruns(*, whole: bool, passes: int, refused_before: bool = False) -> Enough:
     """Returns the reruns that show a change to break a `whole` sensor, or some of its tests.
 
-    What often fails seldom has `STEADY` earlier `passes`. But only a fresh run shows a failure that
-    has begun on the parent too. A few tests can afford one always, and a whole sensor gets one if
-    it has `refused_before` on this parent.
+    After `STEADY` earlier `passes` fewer are needed, since a test that often fails seldom passes so
+    many times. But only a fresh run can show that the parent has begun to fail too. Single tests
+    are cheap, so they always get that run. A whole sensor gets it only if it has `refused_before`
+    on this parent.
     """
     if passes < STEADY:
         failures, on_parent = (3, 2) if whole else (4, 4)
@@ -64,9 +68,9 @@ class RerunLimits:
     limit: int
     """The most reruns on either side."""
     passes: int
-    """Passes in a row, with no failure, that end the reruns."""
+    """How many passes in a row, with no failure, end the reruns."""
     failures: int
-    """Failures on both sides, with no pass, that end them."""
+    """How many failures on both sides, with no pass, end the reruns."""
     enough: Enough | None = None
 
 
@@ -91,7 +95,10 @@ def chance(failed: int, runs: int, parent_failed: int, parent_runs: int) -> floa
 
 
 def parent_is_next(change: RerunCount, parent: RerunCount, limits: RerunLimits) -> bool:
-    """Whether to rerun on the parent next. It matters only once the test has failed again."""
+    """Returns whether the next rerun of a test is on the parent, and not on the change.
+
+    The parent matters only once the test has failed again with the change.
+    """
     if limits.enough and change.failed == change.runs < limits.enough.failures:
         return False
     return change.failed > 0 and parent.runs < change.runs
@@ -126,7 +133,7 @@ def finding(
 
 
 SAMPLE = 20
-"""Of many failures, this many are rerun alone: one real break among them is enough."""
+"""How many of the failed tests are rerun alone. One real break among them is enough."""
 SECOND_CHANCES = 3
 
 
@@ -135,16 +142,16 @@ class RerunResult:
     """What reruns showed of each failing test."""
 
     reading: Reading
-    """With the flaky tests counted as passed."""
+    """The sensor's reading, with the flaky tests counted as passed."""
     broken: list[str] = field(default_factory=list)
     flaky: list[str] = field(default_factory=list)
     stale: list[str] = field(default_factory=list)
     counts: str = ""
-    """How often the broken one failed, in words."""
+    """How often the broken test failed, in words."""
     always: bool = False
-    """It failed every time on the commit, and never on the parent."""
+    """Whether the broken test failed every time on the commit, and never on the parent."""
     parent_passes: int = 0
-    """How often the broken one passed on the parent, if it never failed there."""
+    """How often the broken test passed on the parent, if it never failed there."""
 
 
 @dataclass
@@ -243,7 +250,10 @@ class Reruns:
         return found, complete
 
     def second_chance(self, tests: Sequence[str]) -> RerunResult:
-        """Finds out which failures go away by themselves, where there is no parent to ask."""
+        """Reruns failed tests on the commit alone, to find those that pass on another try.
+
+        It is for failures that have no parent to be compared with.
+        """
         if WHOLE in tests:
             for _ in range(SECOND_CHANCES - 1):
                 again = self._run(self.commit, ())

@@ -36,8 +36,8 @@ from colony.settings import Sensor, Settings
 class Gate:
     """Tests changes, and lands those that pass.
 
-    Safe to share between threads. Only `start`, `check_noticing`, `submit`, `watch` and `health`
-    take time.
+    Safe to share between threads. Only `start`, `prove`, `check_noticing`, `submit`, `merge`,
+    `watch`, `health` and `take_proposal` run sensors, and so take time.
     """
 
     def __init__(
@@ -68,7 +68,7 @@ class Gate:
         self._gate_lock, self._background_lock = threading.Lock(), threading.Lock()
 
     def start(self) -> Measured:
-        """Finishes a landing that a crash cut short, measures the tip afresh and returns that."""
+        """Finishes a landing that a crash cut short, and returns the tip's health, read afresh."""
         with self._gate_lock:
             landing.recover(self._branch, self._state)
             breaker.move(self._journal, breaker.restarted)
@@ -110,7 +110,10 @@ class Gate:
         return Noticing(trouble="It breaks a rule of the gate, so nothing was run.")
 
     def awaits_first_run(self, change: Change) -> bool:
-        """Whether the sensors could still refuse a change, and so spare it its check."""
+        """Returns whether the sensors have yet to pass a change that awaits its noticing check.
+
+        If they refuse the change, the check is spared.
+        """
         passed = self._pipeline.unchecked
         return not self.needs_tests and not (passed and passed.change.commit == change.commit)
 
@@ -124,7 +127,7 @@ class Gate:
         """Lands the changes that pass, and returns one decision for each, in their order.
 
         A change that would conflict with one of the tasks that are `ahead` is deferred. With
-        `only_checked`, a change that passes and awaits its check gets no decision yet.
+        `only_checked`, a change that passes and awaits its noticing check gets no decision yet.
         """
         with self._gate_lock:
             return self._pipeline.decide(changes, ahead, only_checked)
@@ -135,7 +138,7 @@ class Gate:
             self._incoming.merge(commit, title)
 
     def protects(self, path: str) -> bool:
-        """Whether agents may not change this file."""
+        """Returns whether a file is protected from agents' changes."""
         return self._policy.is_protected(path)
 
     def watch(self) -> None:
@@ -144,7 +147,7 @@ class Gate:
             self._background.catch_up()
 
     def watch_due(self) -> bool:
-        """Whether a background sensor has not seen the tip."""
+        """Returns whether a background sensor has not seen the tip."""
         return bool(self._state.now.background_due())
 
     def health(self) -> Measured:
@@ -170,7 +173,7 @@ class Gate:
         """Returns the sensors that are not passing, each by its latest reading.
 
         Until the run is `finishing`, that leaves out a suite that starts all red, which the plan's
-        own tasks will turn green, and failures that a passing disturbance may explain.
+        own tasks will turn green, and failures that a temporary disturbance may explain.
         """
         now = self._state.now
         can_wait = {n for n, old in now.baselines.items() if starts_all_red(old) or old.unexplained}

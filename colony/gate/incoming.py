@@ -1,7 +1,7 @@
 """Merges and tests commits that Colony did not write: the base branch's, or a person's.
 
 They are nobody's task, so neither policy nor holds apply to them. Where an agent resolves the
-merge, those apply to what it did beyond the merge that Colony can make by itself.
+merge, policy and holds apply to what it did beyond the merge that Colony can make by itself.
 """
 
 from collections.abc import Mapping
@@ -73,7 +73,7 @@ class IncomingMerges:
             self._test_and_land(tip, commit, title, excuses=True)
 
     def land(self, batch: list[Entry], candidate: Candidate, holds: list[Hold]) -> bool:
-        """Lands a merge that has passed, after which the sensors are those that it calls for."""
+        """Lands a merge that has passed, and puts in force the sensors that were proven on it."""
         landed = landing.land(self._tip, self._messages, batch, candidate, holds)
         if landed and candidate.coverage.proven:
             self._tip.adopt(candidate.coverage.proven)
@@ -103,13 +103,13 @@ class Incoming:
         return cls(repo, tip, commit, fork)
 
     def as_work(self) -> str:
-        """Returns all that it brings as one commit, which is carried to a tip as any change is."""
+        """Returns all that the commit brings as one commit, which merges as any change does."""
         return self.repo.commit(self.commit, [self.fork], "What the merge brings")
 
     def merge(
         self, title: str, messages: MessageWriter, settings: Settings, regenerate: Regenerate | None
     ) -> Diff:
-        """Returns the way from the tip to the merge, which is a fast-forward where it can be."""
+        """Makes the merge, a fast-forward if possible, and returns its diff from the tip."""
         repo, parents = self.repo, [self.tip, self.commit]
         if repo.is_ancestor(self.tip, self.commit):
             return Diff(repo, self.tip, self.commit)
@@ -121,7 +121,10 @@ class Incoming:
         return Diff(repo, self.tip, messages.commit(merged.tree, parents, draft, {}))
 
     def own_edits(self, resolved: str, settings: Settings) -> Diff:
-        """Returns what a resolution changes in the plain merge, whose conflicts are the tip's."""
+        """Returns the diff from Colony's own merge to an agent's resolution.
+
+        In Colony's own merge, each file that conflicts is as the tip has it.
+        """
         repo = self.repo
         merged = carry(repo, settings, self.as_work(), self.tip)
         tree = repo.overlay(merged.tree, self.tip, merged.conflicts)
@@ -135,7 +138,7 @@ class MergeTest:
     tip: Tip
     incoming: Incoming
     excuses: bool
-    """What is red on the incoming commit alone is taken as red from the start."""
+    """Whether what fails on the incoming commit alone is taken as red from the start."""
 
     def passed(self, diff: Diff) -> Candidate:
         """Returns the measured merge, or raises a Rejection."""
@@ -163,9 +166,9 @@ class MergeTest:
         return candidate
 
     def as_resolved(self, candidate: Candidate, edits: Diff) -> Candidate:
-        """Returns a resolution as the checks for holds must see it.
+        """Returns the candidate for a resolved merge, in the form that the checks for holds need.
 
-        That is as the agent's own edits, made to a commit with the tests of both sides.
+        Its diff is the agent's own edits, and its baselines have the tests of both sides.
         """
         before = {
             name: old.model_copy(update={"reading": self._both_sides(name, old)})
@@ -174,7 +177,10 @@ class MergeTest:
         return self._candidate(edits, compare(edits), before, candidate.readings, Coverage())
 
     def _proof(self, merge: str) -> ProvenSensors:
-        """Returns the sensors that the merge calls for. None goes if tests are left unrun."""
+        """Returns the proof of the sensors that the merge calls for.
+
+        If that would leave more projects untested, the tip's sensors stay in force too.
+        """
         known = self.tip.state.now.saved.proven
         try:
             proven = self.tip.proof_for(merge)

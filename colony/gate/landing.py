@@ -36,6 +36,7 @@ class Landing(Record):
     """The proof, if this landing adds to it."""
     decisions: list[Decided] = []
     reverted: dict[str, str] = {}
+    """The title of each patch that this landing reverts, by the patch's id."""
     best: dict[str, float | None] = {}
     """Each number's best value, which a revert may lower."""
 

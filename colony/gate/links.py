@@ -34,9 +34,9 @@ class Destination:
     """Where a link leads."""
 
     path: str
-    """From the top of the repository. Once it is outside, the rest is left as written."""
+    """The path from the top of the repository. Any part outside it is left as written."""
     problem: str = ""
-    """Why that is not among the project's files, if it is not."""
+    """Why the path is not among the project's files, if it is not."""
 
 
 _OUT = "leads out of the repository"
@@ -56,7 +56,7 @@ class Links:
         if depth > LONGEST_CHAIN:
             return _ENDLESS
         if link not in self._known:
-            self._known[link] = _ENDLESS  # To whatever comes back here on the way.
+            self._known[link] = _ENDLESS  # What a loop finds when it comes back here.
             self._known[link] = self._follow(folder_of(link), self.targets[link], depth)
         return self._known[link]
 
@@ -81,14 +81,18 @@ class Links:
 
 
 def touches_links(diff: Diff) -> bool:
-    """Whether a link is added, edited, moved or removed. If not, all lead where they did."""
+    """Returns whether a link is added, edited, moved or removed.
+
+    If none is, every link leads where it did.
+    """
     return any(SYMLINK in (file.old_mode, file.mode) for file in diff.files)
 
 
 def outward_links(diff: Diff, undone: Diff | None = None) -> Iterator[str]:
     """Yields a sentence for each link that leads out, unless it led to the same place before.
 
-    A revert, which has the landing backwards as `undone`, may also restore what that took away.
+    For a revert, `undone` is the landing backwards. A link that the landing took away may come
+    back.
     """
     if not touches_links(diff):
         return
@@ -109,7 +113,7 @@ def outward_links(diff: Diff, undone: Diff | None = None) -> Iterator[str]:
 
 
 def replaced_ignored(diff: Diff) -> Iterator[str]:
-    """Yields a sentence for each new path that the user's checkout has ignored files at."""
+    """Yields a sentence for each new path that would replace ignored files of the user's."""
     repo = diff.repo
     new = {file.path: file for file in diff.present if file.status in "AR" and not repo.bare}
     above = {folder for each in set(map(folder_of, new)) for folder in outwards(each) if folder}
@@ -150,7 +154,7 @@ def _in_cache(path: str) -> bool:
 
 
 def _is_same(place: Path, file: FileChange) -> bool:
-    """Whether a regular file already has the content that the change gives it."""
+    """Returns whether a regular file already has the content that the change gives it."""
     content = read_file(place, file.size) if file.mode != SYMLINK else None
     if content is None or len(content) != file.size:
         return False

@@ -21,7 +21,9 @@ class Resolving:
 
     task: str
     work: str | None
+    """The commit that has the task's work so far, if there is one."""
     contested: Sequence[str]
+    """The files and folders that the task's conflict is about."""
 
 
 def merge(
@@ -32,7 +34,7 @@ def merge(
     settings: Settings,
     regenerate: Regenerate,
 ) -> Diff | None:
-    """Makes the change one commit on `onto`. None if it adds nothing there."""
+    """Makes the change one commit on `onto`, and returns its diff. None if it adds nothing."""
     change = entry.change
     entry.kept_both = entry.regenerated = ()
     merged = carry(repo, settings, change.commit, onto, regenerate, undo=bool(entry.undoes))
@@ -77,7 +79,7 @@ def _subject(repo: Repo, commit: str) -> str:
 def require_no_one_ahead(
     repo: Repo, settings: Settings, entry: Entry, ahead: Sequence[Resolving]
 ) -> None:
-    """Defers a merged change that would give a task which is resolving a conflict another one."""
+    """Defers a change whose landing would give another conflict to a task that is resolving one."""
     change, paths = entry.change, entry.merged.path_set
     if change.kind != ChangeKind.WORK or any(other.task == change.task for other in ahead):
         return

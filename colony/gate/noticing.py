@@ -38,13 +38,16 @@ MOST_FILES = 50
 
 
 def awaits_check(change: Change, settings: GateSettings) -> bool:
-    """Whether a change must be checked first. A sensor is what shows a repair or a revert."""
+    """Returns whether a change has yet to be checked for what the tests notice of it.
+
+    A repair or a revert needs no check, since a sensor shows that it works.
+    """
     is_due = change.kind == ChangeKind.WORK and change.noticing is None
     return is_due and settings.noticing_runs > 0
 
 
 def told_nothing(found: Noticing) -> bool:
-    """Whether trouble kept a check from a verdict, which it may reach in the gate's slot."""
+    """Returns whether trouble kept a check from a verdict. In the gate's slot it may reach one."""
     is_noticed = found.noticed or found.fails_without
     return bool(found.trouble and not is_noticed and (found.untried or not found.unnoticed))
 
@@ -56,7 +59,10 @@ def check_noticing(
     baselines: Mapping[str, Baseline],
     proven: ProvenSensors,
 ) -> Noticing:
-    """Returns what the tests notice of a change: a background sensor's too, if it edits them."""
+    """Returns what the tests notice of a change.
+
+    A background sensor's tests count too, if the change edits them.
+    """
     code = ChangedCode.of(diff)
     if not code.paths:
         return Noticing()
@@ -80,7 +86,7 @@ class _Check:
     unnoticed: list[Function] = field(default_factory=list)
     trouble: str = ""
     _ways: dict[Function, int] = field(default_factory=dict)
-    """For each function that has built when emptied, the way that did."""
+    """For each function, the index of the way to empty it that is known to build."""
 
     def result(self) -> Noticing:
         self.unnoticed += [function for function in self.code.functions if function.is_stub]
@@ -111,6 +117,7 @@ class _Check:
 
     @property
     def _left(self) -> list[Function]:
+        """The functions that are not yet known to be noticed or unnoticed."""
         settled = {*self.noticed, *self.unnoticed}
         return [function for function in self.code.functions if function not in settled]
 
@@ -119,7 +126,7 @@ class _Check:
         return time.monotonic() < self.deadline
 
     def _try_functions(self) -> None:
-        """Tries functions alone with the likeliest tests, and then the rest together with all."""
+        """Empties functions one at a time under the likeliest tests, then the rest under all."""
         everything: Selection = {name: [] for name in self.runs.baselines}
         if likely := self._selection([*self._own_tests, *self._tests_named_alike()]):
             self._try_each(likely)

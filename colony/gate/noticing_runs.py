@@ -21,46 +21,52 @@ from colony.text import join_first, one_line
 
 PATIENCE_SECONDS = 20
 PATIENCE_RUNS = 5
-"""An emptied function may loop. A run gets this many times the suite's time, and those seconds."""
+"""A run's time limit is this many times the suite's time, plus `PATIENCE_SECONDS`.
+
+The limit is needed because code may loop for ever once a function is emptied.
+"""
 MOST_FAILURES = 20
-"""A run may stop after so many. Printing thousands takes pytest far longer than running them."""
+"""The failures after which a run may stop. Pytest is slow to print thousands of them."""
 FEW = 2
-"""So few failures among tests that the change does not touch may be chance, and are tried again."""
+"""Up to this many failures in tests that the change does not touch may be chance, and are rerun."""
 
 Selection = Mapping[str, Sequence[str]]
 """By sensor, the ids of the tests or of their files. A sensor with none runs all its tests."""
 Notices = Callable[[str, Reading], bool | None]
-"""Says whether a test's failure shows that it notices; None if the failure is moot."""
+"""Says whether a test's failure shows that it notices. None if the failure shows nothing."""
 
 
 class FailsAnyway(Exception):
-    """Tests that the gate requires fail with the whole change, so taking it apart shows nothing."""
+    """Raised if tests that the gate requires fail with the whole change.
+
+    Taking the change apart then shows nothing.
+    """
 
 
 @dataclass
 class Outcome:
-    """What some tests made of one commit."""
+    """What a run of some tests showed on one altered commit."""
 
     failed: dict[str, list[str]] = field(default_factory=dict)
-    """By sensor, the tests that noticed. The list is empty if it failed as a whole."""
+    """By sensor, the tests that noticed. The list is empty if the sensor failed as a whole."""
     trouble: str = ""
-    """Why a sensor told nothing."""
+    """Why a sensor gave no verdict."""
     does_not_build: bool = False
     whole: set[str] = field(default_factory=set)
     """The sensors that ran all their tests, whether or not they were asked to."""
     new_passed: bool = False
-    """A test passed that the tip does not have."""
+    """Whether a test passed that the tip does not have."""
 
 
 @dataclass
 class Runs:
-    """The runs for one change."""
+    """Runs tests on the altered copies of one change."""
 
     runner: SensorRunner
     diff: Diff
     sources: Sources
     baselines: Mapping[str, Baseline]
-    """Those of the sensors that run tests."""
+    """The baselines of the sensors that run tests."""
     flaky: Callable[[str], Sequence[str]]
 
     def __post_init__(self) -> None:
@@ -157,6 +163,7 @@ class Runs:
         )
 
     def _notices_emptied(self, test: str, reading: Reading) -> bool | None:
+        """Returns whether a test's failure shows that it notices the emptied functions."""
         message = reading.failures.get(test, "")
         if "::" not in test:  # The sensor as a whole, or a file that failed as it loaded.
             return None if does_not_build(message) else not self._all_hollow
@@ -164,7 +171,10 @@ class Runs:
         return case not in self._hollow or bool(matchers().failed_assertion.search(message))
 
     def _notices_old_code(self, test: str, reading: Reading) -> bool | None:
-        """A test that merely finds no such module or function there has shown nothing."""
+        """Returns whether a test's failure on the earlier code shows that it notices the change.
+
+        A test that merely finds no such module or function there has shown nothing.
+        """
         message = reading.failures.get(test, "")
         if test == WHOLE and does_not_build(message):
             return None
@@ -172,9 +182,11 @@ class Runs:
         return True if is_test and not matchers().missing_name.search(message) else None
 
     def _confirmed(self, commit: str, name: str, tests: list[str]) -> list[str]:
-        """Returns those of the failed tests that pass with the whole change, and fail again.
+        """Returns those of the failed tests whose failure is due to the alteration.
 
-        The gate lands a change only if its own tests pass, and those that pass on the tip.
+        They must pass with the whole change. For the change's own tests and those that pass on the
+        tip, that takes no run: the gate lands the change only if they do. If only a `FEW` tests
+        that the change does not touch are left, they must also fail a second time.
         """
         old = self.baselines[name]
         own = [t for t in tests if self._files.get(t) in self.diff.path_set and not _red(old, t)]
@@ -233,7 +245,7 @@ class Runs:
 
 
 def _red(old: Baseline, test: str) -> bool:
-    """Whether a test fails on the tip."""
+    """Returns whether a test fails on the tip."""
     return old.reading.tests.get(test) == "failed" or was_hidden_by_load_error(old, test)
 
 

@@ -38,7 +38,7 @@ from colony.sensors.baseline import starts_all_red
 
 
 class Pipeline:
-    """Decides on changes. It serves one thread at a time."""
+    """Takes each change through the gate's steps. It serves one thread at a time."""
 
     def __init__(
         self, tip: Tip, screening: Screening, incoming: IncomingMerges, messages: MessageWriter
@@ -47,7 +47,7 @@ class Pipeline:
         self._repo, self._state, self._settings = tip.repo, tip.state, tip.settings
         self._messages = messages
         self.unchecked: Entry | None = None
-        """The last change that passed the sensors before its check. It goes on from there."""
+        """The last change that passed the sensors while it still awaited its noticing check."""
 
     @property
     def one_at_a_time(self) -> bool:
@@ -76,7 +76,7 @@ class Pipeline:
         return [entry.decided for entry in entries if entry.decided]
 
     def _enter(self, change: Change) -> Entry:
-        """Returns a change's entry: the earlier one, if it has only been checked since."""
+        """Returns a change's entry, which is `unchecked` if only its noticing check is new."""
         earlier = self.unchecked
         if earlier and earlier.change.model_copy(update={"noticing": change.noticing}) == change:
             return replace(earlier, change=change)

@@ -21,7 +21,7 @@ from colony.settings import GateSettings
 LISTED = 20
 """How many violations a refusal names. No more are looked for."""
 LARGE_FILES = 20
-"""A change may bring as many bytes as this many of the largest files, or `MOST_COUNTED`."""
+"""How many files of the greatest allowed size a change may bring, if that beats `MOST_COUNTED`."""
 _MARKER_START = re.compile("<<<<<<<|>>>>>>>")
 _MARKER = re.compile(r"(?:<{7}|>{7})(?: .*)?")
 _SHAPES = {what: re.compile(shape) for what, shape in KEY_SHAPES.items()}
@@ -87,7 +87,7 @@ class Policy:
                 yield f"{link} is a link to {target}, which is protected."
 
     def is_protected(self, path: str) -> bool:
-        """Whether a path is protected, or would replace the folder of one that is."""
+        """Returns whether a path is protected, or would replace the folder of one that is."""
         path = fold(path)
         return self._globs.match_file(path) or any(
             f"{path}/".startswith(f"{guarded}/") or guarded.startswith(f"{path}/")

@@ -18,7 +18,7 @@ SAMPLED_TESTS = 200
 
 @dataclass
 class Probes:
-    """One sensor on one commit, with files broken.
+    """Runs one sensor on one commit, with some of its files broken.
 
     The projects in `group` are broken together, so that a shared sensor is run once for all.
     """
@@ -30,10 +30,11 @@ class Probes:
     _runs: dict[tuple[str, ...], Reading] = field(default_factory=dict)
 
     def runs_tests_of(self, project: Subproject, *, alone: bool) -> bool | None:
-        """Whether the sensor runs the project's own tests; None if that cannot be told yet.
+        """Returns whether the sensor runs the project's own tests, or None if not known yet.
 
-        A report that names files shows it, if one of them passes: tests that are red whatever
-        the code does guard nothing. Otherwise the sensor must fail when they are broken.
+        If the report names the tests' files, one of the project's tests must pass: tests that are
+        red whatever the code does guard nothing. Otherwise the sensor must fail when the tests are
+        broken.
         """
         clean, own = self.clean, {*project.tests, *project.sources}
         if results := {clean.tests.get(test) for test, file in clean.files.items() if file in own}:
@@ -43,7 +44,7 @@ class Probes:
         return self._notices(project, lambda each: each.tests, alone=alone)
 
     def sees_code_of(self, project: Subproject, *, alone: bool) -> bool | None:
-        """Whether the sensor fails when the project's code is broken; None if not known yet.
+        """Returns whether the sensor fails on the project's broken code, or None if not known yet.
 
         If a failure cannot be traced to one project of the group, `alone` allows a further run.
         """
@@ -52,7 +53,7 @@ class Probes:
         return self._notices(project, lambda each: each.sources, alone=alone)
 
     def fails_on_broken_code(self) -> bool:
-        """Whether the sensor fails when the code of the whole group is broken."""
+        """Returns whether the sensor fails when the code of the whole group is broken."""
         paths = [path for project in self.group for path in project.sources]
         return bool(_found_in(self.clean)) or (bool(paths) and self._is_worse(self._run(paths)))
 
@@ -92,7 +93,7 @@ class Probes:
         return [test for test in failing(broken) if self.clean.tests.get(test) != "failed"]
 
     def _points_to(self, broken: Reading, project: Subproject, paths: Sequence[str]) -> bool:
-        """Whether a failure is in the project's own tests, or names one of its broken files."""
+        """Returns whether a failure is in the project's tests, or names one of its broken files."""
         failed = {broken.files.get(test) for test in self._new_failures(broken)} | _found_in(broken)
         if not failed.isdisjoint({*project.tests, *paths}):
             return True
@@ -101,14 +102,14 @@ class Probes:
 
 
 def may_have_tests(project: Subproject, files: Files) -> bool:
-    """Whether any file of the project is named like a test, even in a form that none knows."""
+    """Returns whether any file of the project is named like a test, even in an unknown form."""
     inside = (path for path in files.paths if is_within(path, project.folder))
     names = (path.removeprefix(project.folder) for path in inside)
     return bool(project.tests) or any(map(_TEST_WORD.search, names))
 
 
 def tests_mention_code(project: Subproject, files: Files) -> bool:
-    """Whether any of the project's tests names one of its modules or their folders.
+    """Returns whether any of the project's tests names one of its modules or their folders.
 
     Tests that name none have a good reason not to notice when the code is broken.
     """

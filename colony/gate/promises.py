@@ -39,7 +39,7 @@ class TipTests:
         self.index = TestIndex(list(self._results), files)
 
     def check(self, name: str) -> NamedTest:
-        """Looks a name up, and returns how its tests did."""
+        """Looks up the tests that a name stands for, and returns how they did."""
         match = self.index.find(name)
         if match.rivals:
             rivals = match.rivals[:LISTED]

@@ -51,7 +51,7 @@ class ProvenSensors(Record):
     """By sensor: a digest of the scripts and settings that decide what it runs."""
     proposal: Proposal | None = None
     asked: bool = False
-    """A `setup` turn has had its one try at these inputs."""
+    """Whether a `setup` turn has had its one try at these inputs."""
     evidence: Proved = Field(default_factory=lambda: Proved(at=0))
 
     @property

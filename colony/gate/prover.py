@@ -37,7 +37,7 @@ class _Trial:
     reading: Reading
     probes: Probes
     proof: SensorProof
-    """What has been shown of it, to which the proof adds."""
+    """What has been shown of the sensor so far."""
     proven_earlier: bool
 
     @property
@@ -68,7 +68,7 @@ class Prover:
         self._passed_over: set[str] = set()
         """The commands of the guesses whose check is served by another."""
         self._alone = False
-        """A project that shares a sensor may get a run of its own, as it does at the gate."""
+        """Whether a project that shares a sensor may get a run of its own, as at the gate."""
 
     def prove_detected(self) -> ProvenSensors:
         """Keeps, for each check of each project, the first guess that passes its proof."""
@@ -108,8 +108,9 @@ class Prover:
     ) -> ProvenSensors:
         """Proves what is still open about the projects that a change touches, on its commit.
 
-        The sensors in force stay. With `may_add`, a project's first test sensor joins them. If the
-        project `had_tests` before, failing ones are not the change's, and must not get it refused.
+        The sensors in force stay. With `may_add`, a project's first test sensor joins them. For a
+        project that `had_tests` before, it joins only if it passes: those failures are not the
+        change's, and must not get it refused.
         """
         self._alone = True
         for proof in self.earlier.evidence.sensors:
@@ -127,7 +128,7 @@ class Prover:
         return self._result()
 
     def _choose(self, project: Subproject, check: Check, *, only_green: bool = False) -> None:
-        """Accepts the first guess that proves itself, or else the first with a good excuse."""
+        """Accepts the first guess that passes its proof, or else one that `_has_excuse` allows."""
         excused = []
         is_untested = check.purpose == Purpose.TESTS and not may_have_tests(project, self.files)
         # What is in force goes first, so that a command which an agent adds cannot displace it.
@@ -150,7 +151,7 @@ class Prover:
         return None
 
     def _is_repeat(self, guess: Guess) -> bool:
-        """Whether a guess would only run another project's tests a second time."""
+        """Returns whether a guess would only run another project's tests a second time."""
         in_force = (trial.sensor.shell for trial in self._accepted.values())
         return guess.sensor.shell in self._passed_over.difference(in_force)
 
@@ -222,7 +223,7 @@ class Prover:
             raise cannot_run(name, trial.sensor, failure)
 
     def _why_unusable(self, trial: _Trial) -> str | None:
-        """Says why a guess cannot serve as a sensor at all, if that is so."""
+        """Returns why a guess cannot serve as a sensor at all, or None if it can."""
         reading, output = trial.reading, clip_output(trial.reading.output, 1000)
         if not reading.ran:
             return f"It could not run. {output}"
@@ -243,7 +244,7 @@ class Prover:
         return None
 
     def _why_unproven(self, trial: _Trial, project: Subproject) -> str | None:
-        """Says what a usable guess fails to show about the project, if anything."""
+        """Returns what a usable guess fails to show about the project, or None if it is proven."""
         if not trial.is_tests:
             return None if not project.sources or self._is_shown_to_fail(trial) else _BLIND
         if trial.all_red:
@@ -255,7 +256,7 @@ class Prover:
         return _BLIND if project.sources and self._sees(trial, project) is False else None
 
     def _has_excuse(self, trial: _Trial, project: Subproject, cause: str) -> bool:
-        """Whether a test guess that failed its proof is still the project's real suite.
+        """Returns whether a test guess that failed its proof is still the project's real suite.
 
         That is so if the tests use none of the code yet, or are all red, as in test-first work.
         """
@@ -336,7 +337,7 @@ class Prover:
         return found
 
     def _is_shown_to_fail(self, trial: _Trial) -> bool:
-        """Whether the sensor has failed on broken code, or runs tests that are known to be real."""
+        """Returns whether the sensor has failed on broken code, or runs tests known to be real."""
         if trial.proven_earlier or trial.all_red or trial.proof.purpose == Purpose.COVERAGE:
             return True
         group = trial.probes.group

@@ -62,7 +62,7 @@ def _passes(
     failed: Reading,
     tests: Sequence[str],
 ) -> bool:
-    """Whether none of the tests fails on the commit. It need not have them all."""
+    """Returns whether none of the tests fails on the commit, which need not have them all."""
     if WHOLE not in tests:
         some = runner.probe(commit, name, old.sensor, tests[:SAMPLE], failed)
         if any(some.tests.get(test) == "failed" for test in tests):
@@ -72,7 +72,7 @@ def _passes(
 
 
 def _numbers(diff: Diff) -> dict[str, tuple[str, str]]:
-    """Maps each new file whose name has a serial number, such as a migration, to folder and it."""
+    """Maps each new file with a serial number, such as a migration, to its folder and number."""
     parts = {file.path: split(file.path) for file in diff.files if file.status == "A"}
     return {
         path: (folder, number[0])

@@ -1,4 +1,4 @@
-"""How much of a change there is for a reviewer to read."""
+"""Measures how much of a change there is for a reviewer to read."""
 
 import re
 
@@ -9,7 +9,7 @@ from colony.plan.roles import Role
 from colony.sensors.testfiles import is_test_file
 
 PROSE_LINES = 5
-"""So many lines of documentation count as one of code."""
+"""How many lines of documentation count as one of code."""
 _PROSE = re.compile(
     r"\.(?:mdx?|markdown|rst|adoc)$|(?:^|/)docs?/.*\.txt$"
     r"|(?:^|/)(?:readme|changelog|changes|history|news|authors|licen[cs]e)(?:\.txt)?$",

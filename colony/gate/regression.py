@@ -35,10 +35,11 @@ class Facts:
     test_files: Sequence[str]
     """Where the failing tests are, if that is known."""
     text: str
-    """What they printed, and their source."""
+    """What the failing tests printed, and their source."""
     sensors: int
+    """How many sensors fell."""
     landings: int
-    """In the window, the suspect included."""
+    """How many commits have landed since the sensor last ran, the suspect included."""
 
 
 def weigh(facts: Facts) -> list[Evidence]:
@@ -62,12 +63,12 @@ def weigh(facts: Facts) -> list[Evidence]:
 
 
 def _touches(facts: Facts) -> bool:
-    """Whether the failing tests are in the suspect's files, or mention one by name."""
+    """Returns whether the failing tests are in the suspect's files, or mention one by name."""
     return bool(set(facts.files) & set(facts.test_files) or _mentioned(facts.files, facts.text))
 
 
 def _mentioned(paths: Sequence[str], text: str) -> list[str]:
-    """Returns the paths of which the text has every word of the name, without its ending."""
+    """Returns the paths for which the text has every word of the file's name, less its ending."""
     words = set(text.translate(_BREAKS).split())
     stems = {path: PurePosixPath(path).stem.translate(_BREAKS).split() for path in paths}
     return [path for path, stem in stems.items() if stem and words.issuperset(stem)]
@@ -114,7 +115,7 @@ class BackgroundSensors:
     settings: Settings
 
     def catch_up(self) -> None:
-        """Runs those that have not seen the tip, and journals each regression that they find."""
+        """Runs the background sensors that have not seen the tip, and journals each regression."""
         now = self.state.now
         tip, due = now.saved.tip, now.background_due()
         if not due:
@@ -138,7 +139,7 @@ class BackgroundSensors:
         with self.state.update() as update:
             for report in reports:
                 self.state.journal.add(report)
-            # A baseline that was begun anew meanwhile is not this one's successor.
+            # A baseline that was replaced while the sensors ran must not be overwritten.
             update.record(
                 {n: b for n, b in advanced.items() if update.draft.baselines.get(n) is due[n]}
             )
@@ -181,7 +182,7 @@ class BackgroundSensors:
         return result
 
     def _landings(self, old: str, new: str) -> list[str]:
-        """Lists the commits after `old`, oldest first, with each batch opened into its own."""
+        """Lists the commits after `old`, oldest first, with a batch's commits in place of it."""
         commits = []
         for commit in self.repo.first_parents(old, new):
             parents = self.repo.parents(commit)

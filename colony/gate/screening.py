@@ -48,7 +48,7 @@ class Screening:
         entry.sources = compare(entry.written)
 
     def merge(self, entry: Entry, onto: str, ahead: Sequence[Resolving]) -> None:
-        """Makes the change a commit on `onto`, unless it is one, and checks it as it would land."""
+        """Merges the change onto `onto`, unless that is done, and checks it as it would land."""
         repo, settings, regenerate = self._repo, self._settings, self._tip.runner.regenerate
         merged = (
             entry.merged
@@ -59,7 +59,7 @@ class Screening:
             raise self._nothing_to_land(entry)
         entry.merged = merged
         # Git follows renames, so a change can land in other files than it was written in.
-        # And a tool may have written anything.
+        # And the tool that regenerated a file may have written anything.
         if merged.paths != entry.written.paths or entry.regenerated:
             self.check_policy(entry, merged)
         # A link that has landed since can make one of the change's lead out, or the reverse.

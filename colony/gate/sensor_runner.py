@@ -13,6 +13,7 @@ from colony.sensors.subprojects import SetupChoice
 from colony.settings import Sensor
 
 Measure = Callable[[SensorJob], dict[str, Reading]]
+"""Runs a sensor job, here or on another machine, and returns the readings by sensor."""
 
 KEPT_READINGS = 200
 KEPT_TESTS = 150_000
@@ -62,7 +63,10 @@ class SensorRunner:
         return self._run(job)[name]
 
     def regenerate(self, commit: str, what: Regeneration) -> Reading:
-        """Runs the command of a lock file or generator. Splitting a batch does not repeat it."""
+        """Runs the command that makes a lock file or generated file again.
+
+        A success is cached, so that splitting a batch does not repeat it.
+        """
         key = self._repo.tree(commit), what.model_dump_json()
         if key not in self._regenerated:
             job = self._job(commit, {})
@@ -118,7 +122,7 @@ class SensorRunner:
     def probe(
         self, commit: str, name: str, sensor: Sensor, tests: Sequence[str], full: Reading
     ) -> Reading:
-        """Runs these tests in the cheapest way. Where that is a whole run, it is cached."""
+        """Runs these tests alone if the runner can select them, or else reads the whole sensor."""
         if tests and sensor.command not in self._runs_everything:
             return self.rerun(commit, name, sensor, tests, full)
         return self.read(commit, {name: sensor})[name]
@@ -138,7 +142,7 @@ class SensorRunner:
     ) -> Reading:
         """Returns a red linter's reading as a pass, if it has no finding that the tip lacks.
 
-        One that was red on the tip and lists no findings can tell nothing, and always passes.
+        A linter that was red on the tip and lists no findings can tell nothing, and always passes.
         """
         tip = self._state.now.baselines.get(name)
         old = tip.reading.findings if tip and tip.sensor == sensor and tip.reading.ok else None

@@ -39,7 +39,7 @@ class SetupTrials:
     projects: Sequence[Subproject]
     choice: SetupChoice
     fixed: bool = False
-    """The set-up must stay as it is, because the commit is an agent's change."""
+    """Whether the set-up must stay as it is, because the commit is an agent's change."""
     failed: list[FailedGuess] = field(default_factory=list)
     gave_up: str = ""
     """The output of a project's last set-up guess, if none of its guesses worked."""
@@ -155,7 +155,7 @@ def _messages(reading: Reading, tests: Iterable[str]) -> str:
 
 
 def _lacks_package(project: Subproject, output: str) -> bool:
-    """Whether the output reads as if the project's set-up had left a package out."""
+    """Returns whether the output reads as if the project's set-up had left a package out."""
     own = [toolchain for toolchain in TOOLCHAINS if toolchain.name == project.toolchain]
     return any(re.search(pattern, output) for t in own for pattern in t.missing_package_output)
 

@@ -26,9 +26,9 @@ class SavedGate(Record):
     """The last tip that was measured."""
     sensors: dict[str, Sensor] = {}
     detected: bool = False
-    """The sensors were detected, not configured."""
+    """Whether the sensors were detected, and not configured."""
     flaky: dict[str, list[str]] = {}
-    """By sensor."""
+    """By sensor: the tests that have been flaky."""
     reverted: dict[str, str] = {}
     """The title of each reverted patch, by its id."""
     proven: ProvenSensors = Field(default_factory=ProvenSensors)
@@ -157,7 +157,7 @@ class GateState:
                 yield update
 
     def add_flaky(self, name: str, tests: Sequence[str]) -> list[str]:
-        """Saves these tests of a sensor as flaky, and returns those that were not known to be."""
+        """Saves these tests of a sensor as flaky, and returns the ones that are newly so."""
         if unknown := sorted(set(tests).difference(self.now.flaky(name))):
             with self.update() as update:
                 update.add_flaky(name, unknown)

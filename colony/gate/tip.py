@@ -1,4 +1,4 @@
-"""Decides which sensors are in force on the tip, and measures what reached it past the gate."""
+"""Decides which sensors are in force on the tip, and measures a tip that the gate did not make."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -162,7 +162,11 @@ class Tip:
                 update.set_proven(proven)
 
     def _map(self, commit: str, *, exact: bool = False) -> ProjectMap:
-        """Returns a commit's projects. Unless `exact`, seen ones may list outdated files."""
+        """Returns a commit's projects.
+
+        Unless `exact`, the map may be an earlier commit's, with outdated lists of files for the
+        projects that a sensor sees.
+        """
         if exact or commit not in self._maps:
             self._keep_map(commit, ProjectMap.of(self.repo.snapshot(commit)))
         return self._maps[commit]
@@ -222,7 +226,8 @@ class Tip:
     ) -> ProvenSensors:
         """Proves the configured sensors, or else those of a proposal, or else the guesses.
 
-        During a run, a sensor in force stays while it runs at all: what breaks it gets a repair.
+        During a run, a sensor in force stays as long as it runs at all. If it fails, it gets a
+        repair.
         """
         files, everything = self.repo.snapshot(commit), self._map(commit).projects
         projects = self._in_scope(everything)

@@ -24,11 +24,11 @@ def as_text(content: bytes) -> str:
 class BulkReader:
     """Reads files by path, each with its neighbours, and keeps the last such group.
 
-    Going through the files in their order takes one process for every `GROUP_BYTES`.
+    `files` has, by path, the size of each blob that may be asked for with that path. Going through
+    the files in that order takes one process for every `GROUP_BYTES`.
     """
 
     def __init__(self, git: Git, files: Mapping[str, Mapping[str, int]]) -> None:
-        """`files` has, by path, the size of each blob that may be asked for with that path."""
         self._git = git
         self._groups: dict[str, list[str]] = {}
         self._last: tuple[list[str], dict[str, bytes]] = [], {}

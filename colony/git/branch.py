@@ -31,7 +31,7 @@ class Branch:
         self._lock = threading.Lock()
 
     def ensure(self) -> str:
-        """Makes the branch if it is missing, finishes what a crash cut short, returns the tip."""
+        """Returns the tip, after making a missing branch and finishing an interrupted move."""
         self.check_name("Choose another with `colony build --branch NAME`.")
         with self._locked():
             for checkout in checkouts(self.repo):
@@ -66,7 +66,7 @@ class Branch:
         return start if head == own == start and not self._checked_out_in() else None
 
     def in_use(self) -> bool:
-        """Whether a person has the branch checked out, or has commits on it that the tip lacks."""
+        """Returns whether the branch is checked out, or has commits that the tip lacks."""
         head, tip = self.peek()
         return bool(
             self._checked_out_in() or (head and tip and not self.repo.is_ancestor(head, tip))
@@ -82,7 +82,7 @@ class Branch:
             return self.repo.move(*moves, (self.ref, new, old))
 
     def start_at(self, commit: str) -> None:
-        """Makes the missing branch at a commit that has the work so far in another form."""
+        """Makes the missing branch at a commit that has the work so far, such as its squash."""
         with self._locked():
             if own := self.repo.refs(self.own_ref).get(self.own_ref):
                 self.repo.save(f"{self.own_ref}-kept/{own[:12]}", own)
@@ -96,7 +96,7 @@ class Branch:
                 self.repo.user.run("branch", "-m", "--", self.name, name)
 
     def peek(self) -> tuple[str | None, str | None]:
-        """Returns the branch's head and what `tip` would, where they exist. It moves no ref."""
+        """Returns the branch's head and Colony's tip, each None if missing. It moves no ref."""
         head, own, agreed = self._refs()
         return head, own and (own if head is None or self._is_aside(head, own, agreed) else head)
 
@@ -112,7 +112,7 @@ class Branch:
             return None if self.repo.is_ancestor(head, own) else head
 
     def advance(self, old: str, new: str) -> bool:
-        """Lands `new` if the tip is still `old`."""
+        """Lands `new` if the tip is still `old`, and returns whether it did."""
         if not self.repo.is_ancestor(old, new):
             raise GitError(f"Cannot land {new}: it does not descend from the tip, {old}.")
         with self._locked():
@@ -123,7 +123,7 @@ class Branch:
             return True
 
     def catch_up(self) -> list[str]:
-        """Brings the branch up to what has landed. If it cannot, returns `way_up`."""
+        """Brings the branch up to the tip. Returns the result of `way_up` if it cannot."""
         with self._locked():
             head, own = self._positions()
             return [] if self._catch_up(head, own) else self.way_up(head, own)
@@ -133,7 +133,7 @@ class Branch:
         return ["merge", *["--ff-only"] * self.repo.is_ancestor(head, tip), self.own_ref]
 
     def notices(self) -> list[str]:
-        """Returns the new notices of where commits went that a person took off the branch."""
+        """Returns each new notice that says where commits are kept which the branch has lost."""
         return [self._notices.get() for _ in range(self._notices.qsize())]
 
     @contextmanager
@@ -181,7 +181,7 @@ class Branch:
         return list(map(self.repo.refs(*names).get, names))
 
     def _is_aside(self, head: str, own: str, agreed: str | None) -> bool:
-        """Whether Colony has landed work that the branch could not follow."""
+        """Returns whether Colony has landed work that the branch has not been able to follow."""
         return (
             agreed not in (None, own)
             and not self.repo.is_ancestor(own, head)

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 Value = TypeVar("Value", bound=Sized)
 _OVERHEAD = 8
 ENTRIES = 48
-"""Only the latest commits are asked about again, so more would only grow through the night."""
+"""The most values in a cache. Only the latest commits are asked about again."""
 
 
 class Cache(Generic[Value]):

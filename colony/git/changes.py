@@ -16,7 +16,7 @@ DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-submodule
 _RENAMES = ("-M", "-l1000")
 _PAIR = re.compile(r"([0-9a-f]{40,64}) ([0-9a-f]{40,64})\n")
 MOST_COUNTED = 100 * MB
-"""If a change brings more bytes, git is not asked to count its lines or to find edited renames."""
+"""The most new bytes in a change for which git counts lines and finds edited renames."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +29,7 @@ class FileChange:
     old_path: str | None
     old_mode: str
     mode: str
-    """Such as 100644. Like `blob`, it is of the new side, and all zeros for a deleted file."""
+    """The new side's mode, such as 100644. Like `blob`, it is all zeros for a deleted file."""
     old_blob: str
     blob: str
     old_size: int
@@ -37,7 +37,7 @@ class FileChange:
     added: int = 0
     removed: int = 0
     binary: bool = False
-    """Like the line counts, it is known only in a change of at most `MOST_COUNTED` new bytes."""
+    """Whether it is binary. This and the line counts are known only up to `MOST_COUNTED`."""
 
     @property
     def new_bytes(self) -> int:

@@ -34,7 +34,7 @@ class Checkout:
         return Git(self.folder, grace=2).using(GIT_DIR=self.admin, GIT_WORK_TREE=self.folder)
 
     def is_on(self, ref: str) -> bool:
-        """Whether the branch is checked out here, or a rebase or bisection will return to it."""
+        """Returns whether a branch is checked out here, or a rebase or bisection returns to it."""
         names = {branch_at(self.admin), *(_read(self.admin / name) for name in _RETURNS_TO)}
         return not names.isdisjoint([ref, ref.removeprefix("refs/heads/")])
 
@@ -51,7 +51,8 @@ class Checkout:
     def locked(self) -> Iterator[None]:
         """Takes git's index lock, so that nobody commits or switches meanwhile.
 
-        Its content says whose it is, so that one left by a crash can be told from a person's.
+        The lock file's content says that it is Colony's, so that one left by a crash can be told
+        from a person's.
         """
         self.release()
         draft = self.admin / "colony-lock"
@@ -65,7 +66,10 @@ class Checkout:
             self.release()
 
     def fast_forward(self, repo: Repo, ref: str, old: str, new: str) -> bool:
-        """Moves the files, then the index, then the branch. Repeating it finishes a cut-off one."""
+        """Moves the files, then the index, then the branch, and returns whether it could.
+
+        If a fast-forward is interrupted, repeating it finishes it.
+        """
         try:
             with self.locked():
                 busy = any((self.admin / name).exists() for name in _UNDER_WAY)
@@ -76,6 +80,7 @@ class Checkout:
             return False
 
     def _update_files(self, repo: Repo, old: str, new: str) -> bool:
+        """Brings the files and the index from `old` to `new`, unless local work is in the way."""
         changed = changes.entries(repo.store, old, new)
         rows = {path: f"{mode} {blob}\t{path}" for path, (_, mode, blob) in changed.items()}
         with self._draft("colony-probe") as probe:
@@ -99,6 +104,7 @@ class Checkout:
 
     @contextmanager
     def _draft(self, name: str, source: Path | None = None) -> Iterator[Git]:
+        """Yields a git with a temporary index, which is a copy of `source` or else empty."""
         index = self.admin / name
         index.unlink(missing_ok=True)
         index.with_suffix(".lock").unlink(missing_ok=True)
@@ -112,7 +118,10 @@ class Checkout:
             index.unlink(missing_ok=True)
 
     def _occupied(self, path: str, mode: str, deleted: set[str]) -> bool:
-        """Whether a file of the user's is where a new one goes. Git overwrites ignored ones."""
+        """Returns whether a file of the user's is where a new one goes.
+
+        Git would overwrite it if it is ignored.
+        """
         for part in [*reversed(Path(path).parents[:-1]), Path(path)]:
             if not folders.is_folder(self.folder / part):
                 return os.path.lexists(self.folder / part) and str(part) not in deleted

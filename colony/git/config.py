@@ -65,7 +65,7 @@ def identity(config: Mapping[str, str]) -> dict[str, str]:
 
 
 def filters(config: Mapping[str, str], checkout: Path) -> dict[str, str]:
-    """Makes the user's filters run in their own checkout.
+    """Returns settings that make the user's filters run in the user's own checkout.
 
     In a worktree, `./clean.sh` or `python -m nbstripout` would be an agent's code, run unconfined.
     LFS stays there: it runs nothing from the folder, and it measures the file that it is given.

@@ -70,7 +70,7 @@ class Diff:
         return as_text(self._reader.read(file.path, file.blob)) if file.size else ""
 
     def added_lines(self, file: FileChange, having: re.Pattern[str]) -> list[str]:
-        """Returns the lines that have the pattern, and that the file has more often than before.
+        """Returns the lines that match `having`, and that the file has more often than before.
 
         The pattern is tried on the whole text first, so it cannot anchor to a line's ends.
         """

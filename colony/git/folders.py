@@ -12,12 +12,12 @@ from colony.git.snapshot import Snapshot
 
 
 def is_folder(path: Path) -> bool:
-    """Whether the path is a real folder, and not a link to one."""
+    """Returns whether the path is a real folder, and not a link to one."""
     return not path.is_symlink() and path.is_dir()
 
 
 def reachable(top: Path, path: str) -> bool:
-    """Whether only real folders lie between `top` and `path`."""
+    """Returns whether only real folders lie between `top` and `path`."""
     return all(is_folder(top / parent) for parent in reversed(Path(path).parents))
 
 
@@ -79,7 +79,7 @@ def copy_into(top: Path, path: str, source: Path) -> bool:
 
 
 def link(source: Path, target: Path) -> None:
-    """Copies an index instantly, by a hard link. Git replaces that file and never edits it."""
+    """Copies an index by a hard link, which is safe because git only ever replaces the file."""
     target.unlink(missing_ok=True)
     try:
         os.link(source, target)
@@ -88,7 +88,10 @@ def link(source: Path, target: Path) -> None:
 
 
 def copy_in(repo: Repo, there: Snapshot, worktree: Path, globs: Sequence[str]) -> list[str]:
-    """Copies the user's untracked files that match into a worktree, and returns their paths."""
+    """Copies the user's untracked files that match into a worktree, and returns their paths.
+
+    `there` is what the worktree tracks, and none of that is overwritten.
+    """
     paths = sorted({path for glob in globs for path in _matching(repo.checkout, glob)})
     head = repo.resolve("HEAD") if paths else None
     here = repo.snapshot(head) if head else there

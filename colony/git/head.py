@@ -1,4 +1,4 @@
-"""Says which branch a checkout is on, from git's files wherever those tell."""
+"""Finds which branch a checkout is on, from git's files where possible, and without a process."""
 
 import os
 from functools import lru_cache
@@ -10,8 +10,8 @@ from colony.paths import file_signature
 def head_of(admin: Path) -> str:
     """Returns the ref that a checkout is on, or its commit if detached; empty if it is gone.
 
-    `admin` is its folder in the git directory. Only where refs are in a reftable is git asked, and
-    then once until that changes.
+    `admin` is the checkout's folder in the git directory. Git is run only where refs are in a
+    reftable, and its answer is kept until the reftable changes.
     """
     try:
         head = os.fsdecode((admin / "HEAD").read_bytes()).rstrip("\r\n").removeprefix("ref: ")

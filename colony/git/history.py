@@ -21,6 +21,8 @@ _REVERTS = re.compile(r"^This reverts commit ([0-9a-f]{40,64})", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Commit:
+    """A commit as the log shows it."""
+
     hash: str
     parents: list[str]
     message: str
@@ -41,8 +43,8 @@ def count_lacking(repo: Repo, tip: str, other: str) -> int:
 def shared_point(repo: Repo, tip: str, other: str) -> str | None:
     """Returns the newest commit behind `tip` whose changes `other` has, by any kind of merge.
 
-    That is git's merge base, unless `other` took the commits in by a rebase or a squash. Those are
-    known by their messages, or by a commit of `other` to which they add nothing.
+    That is git's merge base, unless `other` took the commits in by a rebase or a squash. Such
+    commits are recognised by their messages, or by a commit of `other` to which they add nothing.
     """
     fork = merge_base(repo, tip, other)
     if fork is None or fork in (tip, other):
@@ -63,7 +65,7 @@ def shared_point(repo: Repo, tip: str, other: str) -> str | None:
 
 
 def find_commits(repo: Repo, commits: Sequence[str], head: str) -> dict[str, str | None]:
-    """Says what became of each commit that `head` does not descend from. They come oldest first.
+    """Returns what became of each of `commits`, given oldest first, that `head` does not contain.
 
     Each is mapped to its rebased or squashed copy, to `head` if only its changes are there, or to
     None if those are gone. A commit that this repository lacks is left out.
@@ -119,7 +121,7 @@ def renamed_to(repo: Repo, name: str) -> str | None:
 
 
 class _Copies:
-    """Finds the commit whose message holds that of one of Colony's, as rebases and squashes do."""
+    """Finds the copy of one of Colony's commits by its message, which rebases and squashes keep."""
 
     def __init__(self, commits: Sequence[Commit]) -> None:
         self._by_iteration: dict[str, list[Commit]] = {}
@@ -138,7 +140,7 @@ class _Copies:
 
 
 def _line(commits: Sequence[Commit], fork: str) -> list[str]:
-    """Returns the last commit's first-parent line, oldest first, as far as it has `fork`."""
+    """Returns the last commit's first-parent line, oldest first, as far as it contains `fork`."""
     parents, has_fork = {commit.hash: commit.parents for commit in commits}, {fork}
     for commit in commits:
         if not has_fork.isdisjoint(commit.parents):
@@ -151,7 +153,7 @@ def _line(commits: Sequence[Commit], fork: str) -> list[str]:
 
 
 def _has_changes(repo: Repo, commit: str, point: str, fork: str, earlier: Sequence[str]) -> bool:
-    """Whether `commit` has what `point` changed since `fork`, and nothing that it took back.
+    """Returns whether `commit` has all that `point` changed since `fork`, and nothing it undid.
 
     `earlier` is the line that leads to `point`.
     """
@@ -163,7 +165,7 @@ def _has_changes(repo: Repo, commit: str, point: str, fork: str, earlier: Sequen
     tree = repo.tree(commit)
     if (on_itself := replayed(commit, fork)) not in (None, tree):
         return False
-    # The very squash can conflict with itself, where the other side had edited the lines nearby.
+    # Replaying onto the squash itself can conflict, if the other side edited lines nearby.
     if repo.parents(commit) and replayed(repo.parent(commit), fork) == tree:
         return True
     # Seen from the fork, a revert of work that was squashed is no change at all.
@@ -174,10 +176,10 @@ def _has_changes(repo: Repo, commit: str, point: str, fork: str, earlier: Sequen
 def _possible_squashes(
     repo: Repo, fork: str, line: Sequence[str], theirs: Sequence[Commit]
 ) -> Iterator[tuple[str, str]]:
-    """Yields each point of the line, newest first, with the commits that may have its changes.
+    """Yields each point of the line, newest first, with each commit that may have its changes.
 
-    Those are the ones that touch every file that it changes, the first by which all of those files
-    have been touched, and the last of all.
+    Those commits are the ones that touch every file that the point changes, the first by which all
+    of those files have been touched, and the last of all.
     """
     touched = _touched(theirs)
 

@@ -18,7 +18,8 @@ def literal(path: str) -> str:
 def check_out(git: Git, snapshot: Snapshot, spare: Sequence[str], *, ignored: bool) -> None:
     """Makes the folder's files those of the snapshot.
 
-    What matches `spare` stays too, and so do ignored files if `ignored`.
+    Other files are deleted, except those that match `spare` and, if `ignored` is true, those that
+    git ignores.
     """
     clean = ["clean", "-ffd" if ignored else "-ffdx", *excluding(spare)]
     for _ in range(_PASSES):

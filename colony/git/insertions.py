@@ -55,7 +55,7 @@ def take_out(git: Git, path: str, landed: bytes, now: bytes, before: bytes) -> b
 
 
 def _merge_text(git: Git, path: str, files: Sequence[bytes], resolve: _Resolve) -> bytes | None:
-    """Merges base, ours and theirs, and has `resolve` settle the conflicts."""
+    """Merges base, ours and theirs, and calls `resolve` to settle the conflicts."""
     if any(b"\0" in version for version in files):
         return None
     texts = [version.decode(errors="surrogateescape") for version in files]
@@ -77,6 +77,7 @@ def _lines(text: str) -> Lines:
 
 
 def _is_list(path: str, lines: Lines) -> bool:
+    """Returns whether the lines are independent entries: those of a list file, or imports."""
     texts = filter(None, map(str.strip, lines))
     imports = layout_of(path) == Layout.CODE
     return is_list(path) or (imports and all(IMPORT.fullmatch(t) or is_comment(t) for t in texts))
@@ -162,7 +163,7 @@ def _entries(lines: Lines, layout: Layout) -> Lines:
 
 
 def _without(lines: Lines, part: Lines) -> Lines | None:
-    """Returns the lines without a run of them, which must stand there just once."""
+    """Returns `lines` with `part` taken out, or None unless `part` is there exactly once."""
     text, gone = "".join(["\n", *lines]), "".join(["\n", *part])
     if (at := text.find(gone)) < 0 or (part and at != text.rfind(gone)):
         return None
@@ -170,7 +171,7 @@ def _without(lines: Lines, part: Lines) -> Lines | None:
 
 
 def _appends_items(hunk: _Hunk) -> bool:
-    """Whether each side only adds to a list whose last item had no comma, as in JSON."""
+    """Returns whether each side only adds to a list whose last item had no comma, as in JSON."""
     kept = [*hunk.base[:-1], _with_comma(hunk.base[-1])]
     sides = (hunk.ours, hunk.theirs)
     return kept != hunk.base and all(s[: len(kept)] == kept and s != kept for s in sides)
@@ -182,7 +183,7 @@ def _with_comma(line: str) -> str:
 
 
 def _theirs_sorts_first(hunk: _Hunk, after: Lines) -> bool:
-    """Whether both insert into a sorted list, which stays so only with theirs first."""
+    """Returns whether both sides insert into a sorted list, and theirs belongs first."""
     if hunk.base or not (hunk.before and after):
         return False
     lines = [hunk.before[-1], *hunk.theirs, *hunk.ours, after[0]]
@@ -223,8 +224,8 @@ def _join(path: str, first: Lines, second: Lines) -> Lines:
 def _opening(path: str, lines: Lines) -> Lines:
     """Returns the first lines, up to one that could change what a repeated line means after it.
 
-    In code that is any but an import: a condition, an attribute, the start of a string. In an
-    ignore file it is an exception, which undoes only what stands above it.
+    In code, any line but an import or a comment could: a condition, an attribute, the start of a
+    string. In an ignore file an exception could, since it undoes only what stands above it.
     """
     if is_list(path):
         return list(takewhile(lambda line: not line.startswith("!"), lines))
@@ -232,7 +233,7 @@ def _opening(path: str, lines: Lines) -> Lines:
 
 
 def _may_stand_once(path: str, line: str, below: str) -> bool:
-    """Whether a line that both sides insert is one import or one entry, which is kept once."""
+    """Returns whether a line that both sides insert is a whole import or entry, to be kept once."""
     if layout_of(path) == Layout.CODE and IMPORT.fullmatch(line.rstrip()):
         return True
     is_entry = layout_of(path) == Layout.CODE or bool(_BULLET.match(line))

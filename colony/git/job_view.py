@@ -54,8 +54,8 @@ def credential_files(git: Path) -> list[Path]:
 def common_directory(repo: Repo) -> Path:
     """Returns the git directory for a job's worktree to share.
 
-    If the repository's settings hold a credential, they are hidden. It is then a directory of
-    links, with a copy of the settings that holds none.
+    That is the repository's own, unless its settings hold a credential and are therefore hidden. It
+    is then a directory of links, with a copy of the settings that holds no credential.
     """
     settings = _read(repo.git / "config")
     if not credentials_in(settings):
@@ -94,7 +94,7 @@ def _with_modules(git: Path) -> Iterator[Path]:
 
 
 def _named_files(repo: Repo) -> dict[str, Path]:
-    """Returns the ignore file and the certificate authorities, by setting and with no link."""
+    """Returns the real paths of the ignore file and the certificate authorities, by setting."""
     usual = os.path.join(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git/ignore")
     names = {"core.excludesFile": repo.config.get("core.excludesfile") or usual}
     names |= {k: value for k, value in repo.config.items() if value and _CERTIFICATES.fullmatch(k)}

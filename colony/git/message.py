@@ -1,4 +1,4 @@
-"""Commit messages: what a task's turns add up to, and a layout that keeps their words as words."""
+"""Builds a task's commit message from its turns, and lays it out so that no prose is a trailer."""
 
 import re
 import textwrap
@@ -10,7 +10,7 @@ from colony.text import clip, one_line, strip_controls
 TITLE_BYTES = 1000
 BODY_BYTES = 8000
 MESSAGE_BYTES = 4000
-"""Of a task's message, which the plan holds."""
+"""The limit for a task's message, which the plan holds."""
 FOOTERS = 20
 FOOTER_BYTES = 600
 BREAKING = "BREAKING CHANGE: "
@@ -128,7 +128,7 @@ def shorten(text: str, limit: int) -> str:
 
 
 def _first_of(footers: Iterable[str]) -> list[str]:
-    """Returns the first different footers, with notes before references."""
+    """Returns at most `FOOTERS` distinct footers, with notes before references."""
     return sorted(dict.fromkeys(footers), key=lambda footer: not _NOTE.match(footer))[:FOOTERS]
 
 

@@ -69,13 +69,13 @@ def layout_of(path: str) -> Layout:
 
 
 def is_list(path: str) -> bool:
-    """Whether a file's entries are independent of each other, as a changelog's are."""
+    """Returns whether a file's entries are independent of each other, as a changelog's are."""
     name = path.rpartition("/")[2]
     return bool(_LIST.fullmatch(name) or (_LOG.match(name) and layout_of(path) == Layout.PROSE))
 
 
 def is_comment(text: str) -> bool:
-    """Whether a stripped line of code is a comment."""
+    """Returns whether a stripped line of code is a comment."""
     return bool(_COMMENT.match(text))
 
 
@@ -115,7 +115,11 @@ class Outline:
 
     def __init__(self, lines: Sequence[str], layout: Layout) -> None:
         self.places: set[tuple[str, ...]] = set()
-        """Each line with its block's first line and its decorators; each comment with its line."""
+        """The context of each line, as a tuple.
+
+        A line comes with its block's first line and its decorators, and a comment with the line
+        below it.
+        """
         self.repeated: Counter[str] = Counter()
         """How often each name is defined in a block that has it already."""
         blocks, above = [_Block(-100, "")], ""

@@ -35,7 +35,7 @@ def patches(git: Git, files: Sequence[FileChange]) -> list[str]:
     """Returns the hunks of each file. `git` must use `temporary_objects`.
 
     The files may be of different changes. They are compared as two trees in which each is named by
-    its number, so one command does for all, and no path or attribute has a say.
+    its number, so that one command serves for all, and no path or attribute affects the result.
     """
 
     def tree(sides: Iterator[tuple[str, str]]) -> str:

@@ -22,7 +22,7 @@ def read(git: Git, *prefixes: str) -> dict[str, str]:
 
 
 def move(git: Git, *moves: Move) -> bool:
-    """Moves the refs, in this order. False, with none moved, if one was not where it must be."""
+    """Moves the refs in order. Returns False, and moves none, if one is not where it must be."""
     orders = join(
         field
         for ref, new, old in moves

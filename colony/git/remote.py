@@ -13,7 +13,7 @@ from colony.text import join_first
 
 
 def choose_remote(repo: Repo, asked: str | None) -> str:
-    """The remote that was asked for; else the only one; else origin."""
+    """Returns the remote that was asked for, or else the only one, or else origin."""
     remotes = repo.user.text("remote").split()
     if not remotes:
         raise ColonyError("This repository has no remote.", "Add one: git remote add origin URL")
@@ -26,7 +26,7 @@ def choose_remote(repo: Repo, asked: str | None) -> str:
 
 
 def hosted_name(repo: Repo, remote: str) -> str | None:
-    """A remote as HOST/OWNER/NAME, without any password. None for a local path."""
+    """Returns a remote as HOST/OWNER/NAME, without any password. None for a local path."""
     url = repo.user.text("remote", "get-url", "--", remote)
     address = urlsplit(re.sub(r"^([^/:]+):(?!//)/?", r"ssh://\1/", url))
     host = address.hostname
@@ -42,9 +42,10 @@ def hosted_name(repo: Repo, remote: str) -> str | None:
 def checked_base(
     repo: Repo, remote: str, name: str, tip: str, base: str | None
 ) -> tuple[str, bool]:
-    """The branch to merge into, `base` or the remote's default, and whether the tip is behind it.
+    """Returns the branch to merge into, and whether it has commits that the tip lacks.
 
-    Raises if the remote lacks it, if it is the branch to push, or if it has the tip already.
+    That branch is `base`, or else the remote's default. Raises if the remote lacks it, if it is the
+    branch to push, or if it has the tip already.
     """
     # Where the push will go, named by a setting so that no error can show its password.
     url = repo.user.text("remote", "get-url", "--push", "--", remote)

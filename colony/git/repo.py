@@ -48,7 +48,7 @@ class Merged:
     tree: str
     conflicts: list[str]
     versions: Mapping[str, Sequence[Version | None]] = field(default_factory=dict)
-    """Each of those files in the base, in the commit that was merged into, and in the other."""
+    """Each conflicting file in the base, in the commit that was merged into, and in the other."""
     sides: Sequence[str] = ()
     """The labels of the two sides' conflict markers. Empty if there was nothing to merge."""
 
@@ -74,6 +74,7 @@ class Repo:
 
     @classmethod
     def create(cls, folder: Path, *, bare: bool = False) -> "Repo":
+        """Runs `git init` in the folder, and returns the new repository."""
         folder.mkdir(parents=True, exist_ok=True)
         folder = folder.resolve()
         branch = config.read(Git(folder)).get("init.defaultbranch") or "main"
@@ -129,7 +130,7 @@ class Repo:
         return parents[0]
 
     def is_ancestor(self, a: str, b: str) -> bool:
-        """Whether `b` is `a` or descends from it."""
+        """Returns whether `b` is `a` or descends from it."""
         a, b = self.full_hash(a), self.full_hash(b)
         return a == b or not self._fact(("beyond", a, b), "rev-list", "-1", a, f"^{b}", "--")
 
@@ -251,7 +252,7 @@ class Repo:
         self.move((ref, commit, None))
 
     def move(self, *moves: refs.Move) -> bool:
-        """Moves the refs. False, with none moved, if one was not where it must be."""
+        """Moves the refs. Returns False, and moves none, if one is not where it must be."""
         return refs.move(self.store.using(config.identity(self.config)), *moves)
 
     def refs(self, *prefixes: str) -> dict[str, str]:
@@ -264,6 +265,7 @@ class Repo:
         transfer.bundle(self.store, self.git, commits, known, path)
 
     def unbundle(self, path: Path) -> None:
+        """Stores the commits of a file that `bundle` wrote."""
         transfer.unbundle(self.store, self.git, path)
 
     def push(self, remote: str, commit: str, branch: str) -> None:
@@ -286,6 +288,7 @@ class Repo:
             return self.write_tree(git)
 
     def _fact(self, key: object, *command: str) -> Sequence[str]:
+        """Returns the words of a command's output, cached under `key`. They must never change."""
         return self._facts.get(key, lambda: self.store.text(*command).split())
 
     def _merge(self, base: str, ours: str, theirs: str) -> Merged:

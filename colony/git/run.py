@@ -65,6 +65,8 @@ class GitError(ColonyError):
 
 @dataclass(frozen=True)
 class GitResult:
+    """A finished git command: its exit code, its output and its error output."""
+
     code: int
     out: bytes
     err: str

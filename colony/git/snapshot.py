@@ -12,7 +12,7 @@ from colony.git.run import Git, split
 
 FOLDER, SYMLINK, SUBMODULE, ABSENT = "040000", "120000", "160000", "000000"
 ONE_BY_ONE = 40
-"""How many folders, and files of one ending, a snapshot asks for before it reads them in bulk."""
+"""How many folders, or files of one ending, a snapshot reads singly before it reads in bulk."""
 LARGE_FOLDER = 5000
 """A folder with more entries could crowd the others out of the cache, and be listed again."""
 

@@ -11,9 +11,10 @@ _SMALL_BYTES = 32 * 1024
 
 
 def bundle(git: Git, folder: Path, commits: Sequence[str], have: Sequence[str], path: Path) -> None:
-    """Writes a line that names where a shallow clone's history ends, then a pack of commits.
+    """Writes the commits to a file, as a pack without what the commits in `have` contain.
 
-    Unlike `git bundle`, this needs no refs, may be empty, and works from a shallow clone.
+    A line before the pack names where a shallow clone's history ends. Unlike `git bundle`, this
+    needs no refs, may be empty, and works from a shallow clone.
     """
     path.write_bytes(b" ".join(_shallow(folder)) + b"\n")
     wanted = join([*commits, *(f"^{commit}" for commit in have)], "\n")

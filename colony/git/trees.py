@@ -9,7 +9,7 @@ from colony.git.run import join
 
 
 def with_files(repo: Repo, tree: str, files: Mapping[str, tuple[str, str]]) -> str:
-    """Returns the tree with these files, each given by its path as its mode and its text."""
+    """Returns the tree with files written into it. `files` maps each path to a mode and a text."""
     if not files:
         return repo.tree(tree)
     with tempfile.TemporaryDirectory(prefix="colony-") as folder:

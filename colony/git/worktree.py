@@ -28,6 +28,8 @@ LARGEST_PEEKED = 10 * MB
 
 @dataclass(frozen=True)
 class _State:
+    """What Colony saves about a worktree: the commit and the tree of its last reset."""
+
     commit: str
     tree: str
     ready: bool = False
@@ -56,10 +58,12 @@ class Peeked:
 
 
 class Worktree:
-    """A folder that is reset to a commit before a job, and captured as a tree after it."""
+    """A folder that is reset to a commit before a job, and captured as a tree after it.
+
+    `made_at` is where the folder was when it was last reset, if it has been moved since.
+    """
 
     def __init__(self, repo: Repo, path: Path, made_at: Path | None = None) -> None:
-        """`made_at` is where the folder was when it was last reset, if it has been moved since."""
         self.repo = repo
         self.path = path.parent.resolve() / path.name
         self._made_at = made_at or self.path
@@ -79,8 +83,8 @@ class Worktree:
     ) -> None:
         """Detaches HEAD at `commit`, with the files of `tree` as uncommitted changes.
 
-        Without `keep`, ignored files stay; with it, only those untracked paths do. Either way, so
-        does what matches the gitignore patterns in `spare`.
+        Without `keep`, ignored files stay. With it, only the untracked paths that it lists stay. In
+        both cases, so does what matches the gitignore patterns in `spare`.
         """
         state = _State(self.repo.full_hash(commit), self.repo.tree(tree or commit))
         snapshot = self.repo.snapshot(state.tree)
@@ -149,10 +153,10 @@ class Worktree:
         return split(git.run("check-ignore", "-z", "--stdin", stdin=join(paths), ok=(0, 1)).out)
 
     def ignore_rules(self, exclude: Sequence[str] = ()) -> dict[str, IgnoreRule]:
-        """Maps the topmost paths that `capture` would leave out to the rule that says so.
+        """Maps the topmost paths that `capture` would leave out to the rule that excludes each.
 
-        A folder ends in a slash, and is not looked into. One that ignores itself is a tool's, and
-        is not listed.
+        A folder ends in a slash, and is not looked into. A folder whose own .gitignore ignores all
+        of it belongs to a tool, and is not listed.
         """
         options = ("--ignored", "--directory", "--exclude-standard", *index.excluding(exclude))
         listed = split(self._git.run("ls-files", "-z", "--others", *options).out)
@@ -172,7 +176,7 @@ class Worktree:
         }
 
     def is_registered(self) -> bool:
-        """Whether this repository has reset the folder, and has not forgotten it since."""
+        """Returns whether this repository has reset the folder, and has not forgotten it since."""
         return self._own.exists()
 
     def tracked(self) -> Snapshot | None:
@@ -211,7 +215,10 @@ class Worktree:
         return sorted(set(split(edited + new)))
 
     def peek(self, exclude: Sequence[str], objects: Path) -> Peeked | None:
-        """Stores in `objects` what `capture` would, and disturbs nothing. None during a reset."""
+        """Stores in `objects` the tree that `capture` would, without disturbing the worktree.
+
+        Returns None during a reset.
+        """
         state = self._state()
         if not (state and state.ready and folders.is_folder(self.path) and self._index.exists()):
             return None
@@ -267,6 +274,7 @@ class Worktree:
 
     @contextmanager
     def _working(self) -> Iterator[None]:
+        """Locks the worktree for the block, and reports an OSError in it as a ColonyError."""
         with self._lock:
             if not self.repo.git.is_dir():  # Writing there would make a second, empty one.
                 raise GitError(f"{self.repo.git} is gone.")
@@ -313,7 +321,7 @@ class Worktree:
     def _submodule(self, path: str) -> "Worktree | None":
         """Returns a submodule's worktree, made from the user's own copy of it.
 
-        .gitmodules, which agents can edit, has no say.
+        The location is never taken from .gitmodules, which agents can edit.
         """
         checkout, place = self.repo.checkout / path, (self.path / path, self._made_at / path)
         if folders.reachable(self.repo.checkout, f"{path}/.git") and (checkout / ".git").exists():

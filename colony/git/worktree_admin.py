@@ -18,7 +18,8 @@ _OWN_ENTRY = re.compile(
 def renew(repo: Repo, admin: Path, worktree: Path, commit: str, index: Path) -> None:
     """Writes what `git worktree add` would, in place of whatever is there.
 
-    It is made beside `index` and then moved, because a half-made one stops other git commands.
+    The folder is made beside `index` and then moved, because a half-made one stops other git
+    commands.
     """
     draft, old = index.with_name("draft"), index.with_name("old")
     folders.delete(draft)

@@ -74,7 +74,7 @@ class Place:
     unsized: int = 0
     in_table: bool = False
     focused: bool = True
-    """False outside the tests that `.only` picks, in a file that has such."""
+    """Whether `.only` lets the place run. It is always true in a file that has no `.only`."""
 
     def for_each(self, table: Node | None) -> Place:
         """Returns the place inside a loop over the table."""
@@ -105,7 +105,7 @@ def looped_over(node: Node) -> Node | None:
 
 
 def truth(condition: Node | None) -> bool | None:
-    """Returns what a condition comes to, if its text alone says."""
+    """Returns a condition's value if its text alone decides it, and otherwise None."""
     text = " ".join(words(condition)[0] if condition else ())
     text = text[2:-2] if condition and condition.type == "parenthesized_expression" else text
     if text == "0" or ("||" not in text and "false" in text.split(" && ")):
@@ -114,14 +114,14 @@ def truth(condition: Node | None) -> bool | None:
 
 
 def _statements(node: Node) -> list[Node]:
-    """Returns the statements directly in a block, or the node itself if it is none."""
+    """Returns the statements directly in a block, or the node itself if it is no block."""
     if node.type in _BLOCKS | _TRANSPARENT:
         return [statement for part in parts(node) for statement in _statements(part)]
     return [node]
 
 
 def _fails(block: Node) -> bool:
-    """Whether a block always fails the test or throws."""
+    """Returns whether a block always fails the test or throws."""
     return any(_FAILS.match(" ".join(words(s, _NESTED)[0])) for s in _statements(block))
 
 
@@ -209,6 +209,7 @@ class _Reader:
         return inner
 
     def attempt(self, node: Node, place: Place) -> bool:
+        """Reads a `try` statement, whose handlers may swallow the failures in it."""
         swallows = any(self.swallows(part) for part in parts(node) if part.type in _HANDLERS)
         ends = False
         for part in parts(node):
@@ -224,14 +225,14 @@ class _Reader:
         return ends
 
     def swallows(self, handler: Node) -> bool:
-        """Whether a `catch` takes a failed assertion and lets the test go on."""
+        """Returns whether a `catch` takes a failed assertion and lets the test go on."""
         *head, block = parts(handler)
         named = " ".join(map(text_of, head))
         takes = re.search(r"\b(Throwable|Error|Assertion\w+)\b", named)
         return bool(takes or self.ending not in (".java", ".kt")) and not _fails(block)
 
     def recovers(self, deferred: Node) -> bool:
-        """Whether Go's `defer` turns a panic into a pass, without the assertions after it."""
+        """Returns whether Go's `defer` turns a panic into a pass, which skips later assertions."""
         found = words(deferred)[0]
         checks = any(CHECKER.match(word) or word == "require" for word in found)
         return "recover" in found and not checks and not _FAILS_SOMEWHERE.search(" ".join(found))
@@ -301,7 +302,7 @@ class _Reader:
 
 
 def _drops_rejection(node: Node) -> bool:
-    """Whether a statement ends in a promise's `.catch(...)` that neither throws nor asserts."""
+    """Returns whether a statement ends in a `.catch(...)` that neither throws nor asserts."""
     while node.type in ("await_expression", "return_statement") and parts(node):
         node = parts(node)[0]
     if node.type != "call_expression" or callee(node)[1] != "catch":
@@ -311,7 +312,7 @@ def _drops_rejection(node: Node) -> bool:
 
 
 def _is_never_awaited(node: Node, found: Sequence[str]) -> bool:
-    """Whether a statement asserts on a promise, and lets the test end before that settles."""
+    """Returns whether a statement asserts on a promise that the test does not wait for."""
     is_bare = node.type == "call_expression" and node.parent and node.parent.type in _TRANSPARENT
     asserts = bool(is_bare and CHECKER.match(found[0]))
     return asserts and any(a == "." and b in ("rejects", "resolves") for a, b in pairwise(found))
@@ -322,7 +323,7 @@ def _is_matcher(name: str) -> bool:
 
 
 def _is_empty(found: Sequence[str]) -> bool:
-    """Whether an assertion compares a value with itself, or is an `expect` with no matcher."""
+    """Returns whether an assertion compares a value with itself, or is `expect` with no matcher."""
     if found[:2] == ["expect", "("]:
         depths = list(accumulate((word == "(") - (word == ")") for word in found[1:]))
         if 0 not in depths[:-1] and (",", 1) not in zip(found[1:], depths, strict=True):
@@ -331,7 +332,7 @@ def _is_empty(found: Sequence[str]) -> bool:
 
 
 def _cannot_fail(found: Sequence[str], called: Sequence[str]) -> bool:
-    """Whether an assertion compares only literals, as `expect(1).toBe(1)` does."""
+    """Returns whether an assertion compares only literals, as `expect(1).toBe(1)` does."""
     if "(" not in found or not found[0].startswith(("assert", "expect", "require")):
         return False
     given = found[found.index("(") :]

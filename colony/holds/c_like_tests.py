@@ -86,7 +86,7 @@ class _Finder:
         return Case(self.path, scope, name, is_test, source, read, place.scope.used_by(source))
 
     def declared(self, block: Node, place: Place, test_code: bool) -> Iterator[Case]:
-        """Yields the functions in a file, module or class, where a test is a marked function."""
+        """Yields the functions in a file, module or class, for languages that declare tests."""
         place = replace(place, scope=place.scope.within(block))
         marks: list[Node] = []
         for node in parts(block):
@@ -205,7 +205,10 @@ def _helper(node: Node) -> tuple[str, Node] | None:
 
 
 def _aliased(value: Node | None) -> set[str]:
-    """Returns the names in `test.extend(...)`, or in what runs of `on ? test : test.skip`."""
+    """Returns the test functions that a value stands for, such as `test.extend(...)`.
+
+    Of `on ? test : test.skip` it takes the side that runs.
+    """
     if value and value.type == "ternary_expression":
         sides = [_aliased(field(value, side)) for side in ("consequence", "alternative")]
         return min(filter(None, sides), key=lambda names: len(names & _OFF), default=set())

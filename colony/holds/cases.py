@@ -10,22 +10,22 @@ from typing import NamedTuple, Self
 from colony.holds.tolerances import ROUNDING
 
 CHECKER = re.compile(r"_*(assert|check|verify|expect|ensure)", re.IGNORECASE)
-"""A helper named so is taken for an assertion."""
+"""Matches the name of a function that is taken for an assertion."""
 
 
 @dataclass(frozen=True)
 class Assertion:
-    """An assertion that can be reached, and that is not true of itself."""
+    """An assertion that can be reached, and that is not trivially true."""
 
     text: str
     exact: bool
-    """It pins a value or an error, where a loose one asks for truth, order or membership."""
+    """Whether it pins a value or an error. A loose one asks for truth, order or membership."""
     certain: bool = True
-    """It always runs, and nothing catches its failure."""
+    """Whether it always runs, and nothing catches its failure."""
     times: int = field(default=1, compare=False)
     """How many rows the loops around it have, where those are written out."""
     caught: bool = False
-    """Something around it swallows its failure."""
+    """Whether something around it swallows its failure."""
     tolerance: float | None = None
 
     @classmethod
@@ -67,7 +67,7 @@ class Case:
     """The source of the tables and numbers that it uses from outside its own lines."""
 
     def differs_from(self, other: Self) -> bool:
-        """Whether the two differ in their own lines or in what they use from outside."""
+        """Returns whether the two differ in their own lines or in what they use from outside."""
         return (self.source, self.context) != (other.source, other.context)
 
     @property
@@ -116,7 +116,7 @@ def with_helpers(body: Body, helpers: Mapping[str, Case], depth: int = 2) -> Bod
 
 
 def weakening(old: Body, new: Body, moved: Callable[[Assertion], bool]) -> str | None:
-    """Says how `new` checks less than `old`, if so. Assertions that `moved` are not lost."""
+    """Returns how `new` checks less than `old`, or None. Assertions that `moved` are not lost."""
     if stubbed := (new.replaces - old.replaces) & old.calls:
         return f"It now replaces {', '.join(sorted(stubbed))}, which it used to test."
     if how := _swallowed(old, new) or _loosened(old, new):

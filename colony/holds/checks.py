@@ -24,18 +24,20 @@ DIFF_CHECKS: Checks[DiffInput] = [
     suppressions.check_suppressed,
     unproven.unproven,
 ]
-"""Run before any sensor, on each change but a revert. What they hold is tested alone, and is
-offered for approval only if it passes."""
+"""The checks that run before any sensor, on each change but a revert.
+
+A change that they hold is tested alone, and is offered for approval only if it passes.
+"""
 
 EMPTY_CHECKS: Checks[DiffInput] = [diff_checks.no_change]
-"""Run when merging a change, other than a revert, leaves nothing to land."""
+"""The checks that run when merging a change, other than a revert, leaves nothing to land."""
 
 SENSOR_CHECKS: Checks[SensorInput] = [
     lost_tests.lost_tests,
     uncollected_tests.uncollected_tests,
     unseen.unseen,
 ]
-"""Run once the sensors have passed, on a revert too. A batch that they hold is split."""
+"""The checks that run once the sensors have passed, on a revert too. A held batch is split."""
 
 
 def find_holds(checks: Checks[Input], given: Input) -> list[FoundHold]:

@@ -98,7 +98,7 @@ def large_diff(given: DiffInput) -> list[FoundHold]:
 
 
 def _largest_parts(lines: Counter[str]) -> str:
-    """Names the files with the most lines or, if they have under half, the top folders."""
+    """Names the five files with the most lines, or the top folders if those have under half."""
     most = lines.most_common(5)
     if sum(number for _, number in most) < lines.total() / 2:
         folders: Counter[str] = Counter()
@@ -109,7 +109,7 @@ def _largest_parts(lines: Counter[str]) -> str:
 
 
 def unparsed_tests(given: DiffInput) -> list[FoundHold]:
-    """Holds a change with more test code than is compared with its earlier version."""
+    """Holds a change that has too much test code to compare all of it with its earlier version."""
     if not (paths := sorted(unparsed(given.diff))):
         return []
     detail = f"There is too much test code to check all for weakened tests: {join_first(paths)}."

@@ -38,12 +38,12 @@ def _altered_test_files(diff: Diff) -> Iterator[str]:
 
 
 def edits_tests(diff: Diff) -> bool:
-    """Whether the change may alter what an earlier test does."""
+    """Returns whether the change may alter what an earlier test does."""
     return any(_altered_test_files(diff))
 
 
 def adds_shared_state(diff: Diff) -> bool:
-    """Whether the code gains a way for a new test to change what the earlier ones see."""
+    """Returns whether the code gains a way for a new test to change what the earlier ones see."""
     sources = [f for f in diff.files if f.path.endswith(".py") and not is_test_file(f.path)]
     return any(_sets_shared_state(*diff.texts(file)) for file in sources)
 
@@ -86,7 +86,7 @@ def background_sensors_edited(diff: Diff, baselines: Mapping[str, Baseline]) -> 
 
 
 def _supports(paths: Sequence[str], tests: set[str]) -> bool:
-    """Whether a helper or fixture among the paths lies beside, above or below one of the tests."""
+    """Returns whether a helper or fixture among the paths lies beside, above or below a test."""
     ours = {folder_of(path) for path in paths if not is_test_module(path)}
     theirs = set(map(folder_of, tests))
     return any(
@@ -97,7 +97,7 @@ def _supports(paths: Sequence[str], tests: set[str]) -> bool:
 
 
 def _named(paths: Sequence[str], words: set[str]) -> bool:
-    """Whether one of the words is a path, a glob of it, or a folder that it is in."""
+    """Returns whether one of the words is a path, a glob of it, or a folder that it is in."""
     given = {PurePosixPath(word) for word in words if word.strip("./")}
     # Most places are ruled out by their last name, which is far quicker to match.
     ends_alike = named(*(word.name for word in given))
@@ -106,7 +106,7 @@ def _named(paths: Sequence[str], words: set[str]) -> bool:
 
 
 def only_adds_tests(path: str, old: str | None, new: str) -> bool:
-    """Whether an edit to a test file only adds tests, as far as its text can show.
+    """Returns whether an edit to a test file only adds tests, as far as its text can show.
 
     `old` is None for a new file.
     """
@@ -127,7 +127,7 @@ def only_adds_tests(path: str, old: str | None, new: str) -> bool:
 
 
 def _sets_shared_state(old: str, new: str) -> bool:
-    """Whether an added line of Python assigns to a global or to another module."""
+    """Returns whether an added line of Python assigns to a global or to another module."""
     return any(map(_SHARED_STATE.search, set(new.splitlines()).difference(old.splitlines())))
 
 
@@ -143,6 +143,7 @@ def _imports_apart(body: Sequence[ast.stmt]) -> list[ast.stmt]:
 
 
 def _binds(node: ast.stmt) -> list[str]:
+    """Returns the names that a statement imports, assigns or defines."""
     if isinstance(node, ast.Import | ast.ImportFrom):
         return [(alias.asname or alias.name).partition(".")[0] for alias in node.names]
     if isinstance(node, ast.Assign):
@@ -153,7 +154,7 @@ def _binds(node: ast.stmt) -> list[str]:
 def _extends(
     old: Sequence[ast.stmt], new: Sequence[ast.stmt], used: set[str], shared: set[str]
 ) -> bool:
-    """Whether `new` is `old` with nothing added but inert statements that bind new names."""
+    """Returns whether `new` only adds inert statements to `old`, each binding a new name."""
     old, new = _imports_apart(old), _imports_apart(new)
     taken = used | {name for node in old for name in _binds(node)}
     taken |= {a.arg for node in old for a in ast.walk(node) if isinstance(a, ast.arg)}
@@ -180,7 +181,7 @@ def _same_class(old: ast.stmt, new: ast.stmt) -> bool:
 
 
 def _inert(node: ast.stmt, shared: set[str]) -> bool:
-    """Whether a statement only defines something, with no lasting effect on shared state."""
+    """Returns whether a statement only defines something, and leaves shared state as it is."""
     names = _binds(node)
     if not names or any(_HOOKS.match(name) or not name.isidentifier() for name in names):
         return isinstance(node, ast.Import) and bool(names)

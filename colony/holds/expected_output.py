@@ -66,7 +66,7 @@ class _Users:
     commands: Sequence[str]
 
     def only_tests_name(self, path: str) -> bool:
-        """Whether tests name the file, or a folder of data around it, and the product does not."""
+        """Returns whether tests name the file or its folder of data, and the product does not."""
         if _SERVED.search(path):
             return False
         by_tests, by_product = self._named
@@ -74,7 +74,7 @@ class _Users:
         return not by_tests.isdisjoint(names) and by_product.isdisjoint(names)
 
     def product_imports(self, folder: str) -> bool:
-        """Whether the product's code has a folder's name as a word, as an import of it would."""
+        """Returns whether the product's code mentions a folder's name, as an import of it would."""
         return folder in self._product_words
 
     def _names(self, path: str) -> list[str]:

@@ -91,7 +91,10 @@ def first_lines(lines: Sequence[str]) -> str:
 
 
 def bounded(holds: Sequence[FoundHold]) -> list[Hold]:
-    """Lists the first few holds of each kind, and one more that stands for exactly the rest."""
+    """Returns the first `LISTED` holds of each kind, and one more that stands for the rest.
+
+    The subject of that last hold has a digest of the rest, so an approval covers exactly those.
+    """
     kinds: dict[str, dict[str, FoundHold]] = {}
     for hold in holds:
         kinds.setdefault(hold.kind.value, {}).setdefault(escape_surrogates(hold.subject), hold)
@@ -121,6 +124,6 @@ def _short(subject: str) -> str:
 
 
 def approved(holds: Sequence[Hold], change: Change) -> bool:
-    """Whether the change's approval covers every one of these holds."""
+    """Returns whether the change's approval covers every one of these holds."""
     seen = {(hold.kind, hold.subject) for hold in change.holds} if change.approval else set()
     return all((hold.kind, hold.subject) in seen for hold in holds)

@@ -15,7 +15,7 @@ from colony.journal.events import Decided
 
 
 def lost_tests(given: SensorInput) -> list[FoundHold]:
-    """Holds each lost test once: by what the reports show if they do, or else by its source."""
+    """Holds each lost test once: as the reports show the loss, or else as its source does."""
     if given.undoes:
         return _lost_by_revert(given, given.undoes)
     holds = _missing_from_reports(given)

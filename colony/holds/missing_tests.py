@@ -1,4 +1,4 @@
-"""Finds tests that a report no longer runs, and tells them from tests under a new id. Pure."""
+"""Finds tests that a report no longer runs, and tells them from tests that have a new id."""
 
 import re
 from collections import Counter, defaultdict

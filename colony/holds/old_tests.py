@@ -56,7 +56,7 @@ def changed_expectations(given: SensorInput) -> list[FoundHold]:
 
 
 def may_run_tests(name: str, given: SensorInput) -> bool:
-    """Whether a sensor had tests to run. A configured command may, unless it names a linter."""
+    """Returns whether a sensor had tests to run. Any configured command but a linter may have."""
     old = given.before[name]
     if old.sensor.kind != "exit":
         return bool(old.reading.tests)
@@ -67,7 +67,7 @@ def may_run_tests(name: str, given: SensorInput) -> bool:
 
 
 def has_exit_code_suite(given: SensorInput) -> bool:
-    """Whether a sensor runs tests and tells nothing of them but its exit code."""
+    """Returns whether a sensor runs tests and tells nothing of them but its exit code."""
     has_report = any(old.reading.tests for old in given.before.values())
     return any(
         may_run_tests(name, given) and (not has_report or _SUITE.search(name + old.sensor.command))

@@ -8,12 +8,12 @@ from colony.sensors.testfiles import is_test_file
 
 MOST_FILES = 10_000
 MOST_BYTES = 8 * MB
-"""Of all the files, before and after the change."""
+"""The limit for all the files together, before and after the change."""
 MOST_BYTES_EACH = MB
 
 
 def may_hold_tests(file: FileChange) -> bool:
-    """Whether a file is or was test code in a language that Colony reads."""
+    """Returns whether a file is or was test code in a language that Colony reads."""
     return any(
         path.endswith(".rs") or (path.endswith((".py", *ENDINGS)) and is_test_file(path))
         for path in (file.path, file.old_path or "")

@@ -164,7 +164,7 @@ def last_name(node: ast.AST) -> str:
 
 
 def _rows(node: ast.expr, tables: Tables) -> int | None:
-    """Counts a table's rows, if it is written out here or under a name. A skipped row is none."""
+    """Counts a table's unskipped rows, if it is written out here or under a name."""
     if isinstance(node, ast.Call) and node.args and last_name(node) in _SAME_ROWS:
         return _rows(node.args[0], tables)
     if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
@@ -182,7 +182,7 @@ def _is_skipped_row(row: ast.expr | None) -> bool:
 
 
 def _names_any_failure(types: Sequence[ast.expr | None]) -> bool:
-    """Whether these exception types, of which None is a bare `except`, take a failed assertion."""
+    """Returns whether these exception types catch a failed assertion. None is a bare `except`."""
     each = [one for given in types for one in getattr(given, "elts", [given])]
     return any(one is None or last_name(one) in _ANY_FAILURE for one in each)
 
@@ -223,7 +223,7 @@ def _body(
 
 
 def _truth(node: ast.AST) -> bool | None:
-    """Returns what a condition comes to, if its text alone says."""
+    """Returns a condition's value if its text alone decides it, and otherwise None."""
     try:
         return bool(ast.literal_eval(node))
     except (ValueError, TypeError):
@@ -267,6 +267,7 @@ class _Reader:
         self.inside: list[str] = []
 
     def size(self, table: ast.expr) -> int:
+        """Returns how many rows a table has, or 1 after noting that they cannot be counted."""
         rows = _rows(table, self.tables)
         self.body.unsized += rows is None
         return 1 if rows is None else rows

@@ -57,6 +57,9 @@ def _words(directive: str) -> frozenset[str]:
 
 
 def _is_narrower(directive: str, known: list[frozenset[str]]) -> bool:
-    """Whether a directive is a known one less some rules, though not all: that would mean any."""
+    """Returns whether a directive is a known one with fewer rules.
+
+    It must still name a rule, since a directive that names none turns off all of them.
+    """
     names_a_rule = re.search(r"(?:noqa:|disable[= ]|(?:allow|expect)\() *\w", directive)
     return bool(names_a_rule) and any(_words(directive) < words for words in known)

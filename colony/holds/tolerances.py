@@ -14,6 +14,8 @@ ROUNDING = 1e-6
 
 
 class _Signature(NamedTuple):
+    """Where an assertion function takes its tolerance, and the default that it has."""
+
     name: str
     """A pattern for the end of the function's dotted name."""
     positions: tuple[int, ...]

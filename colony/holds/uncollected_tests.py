@@ -52,7 +52,10 @@ def _reported(readings: Mapping[str, Reading]) -> set[str]:
 
 
 def _uncollected(given: SensorInput, readings: Mapping[str, Reading]) -> list[str]:
-    """Returns the new test files that did not run. None, if a new test has no known source."""
+    """Returns the new test files in which no test ran.
+
+    It returns none if a new test ran whose file is unknown, since that could be in any of them.
+    """
     diff, collected = given.diff, _reported(readings)
     paths = new_test_files(diff, given.sources, collected)
     if not paths or not any(reading.tests for reading in readings.values()):

@@ -19,7 +19,7 @@ JUDGE = (
 
 
 def unproven(given: DiffInput) -> list[FoundHold]:
-    """Holds the change if it was checked, and nothing in it was seen to be noticed."""
+    """Holds a change whose noticing check found no test that notices any of it."""
     return unproven_holds(given.change.noticing, given.settings.gate) if given.sensors else []
 
 
@@ -32,7 +32,7 @@ def unproven_holds(found: Noticing | None, settings: GateSettings) -> list[Found
 
 
 def _finding(found: Noticing) -> str:
-    """Says why nothing shows that the change works. Empty if something does, or need not."""
+    """Returns why nothing shows that the change works. Empty if a test does, or none has to."""
     if found.noticed or found.fails_without:
         return ""
     if functions := found.unnoticed:

@@ -26,7 +26,7 @@ def assertion_lines(text: str) -> int:
 
 
 def unread_losses(given: SensorInput, held: Container[str | None]) -> list[FoundHold]:
-    """Holds the test files that go or lose assertions, other than those already `held`."""
+    """Holds the test files that are removed or lose assertions, other than those already `held`."""
     diff = given.diff
     shown = {file for old in given.before.values() for file in old.reading.files.values()}
     read = {case.path for case in given.sources.old if case.is_test}
@@ -70,7 +70,7 @@ def deleted_test_files(diff: Diff, known: Container[str]) -> list[FileChange]:
 
 
 def lost_assertions(diff: Diff) -> Iterator[FoundHold]:
-    """Holds the files with no reader that lose lines which assert, if they lose some in all."""
+    """Holds each file with no reader that loses asserting lines, if their total falls too."""
     files = {file.old_path or file.path: file for file in diff.files if _has_no_reader(file)}
     lost: Counter[str] = Counter()
     for path, file in files.items():

@@ -28,6 +28,7 @@ class Sources:
     old: list[Case] = field(default_factory=list)
     new: list[Case] = field(default_factory=list)
     successors: dict[Case, Case] = field(default_factory=dict)
+    """The new version of each earlier test or helper that has one."""
     holds: dict[Case, FoundHold] = field(default_factory=dict)
 
 
@@ -207,7 +208,7 @@ def _edit(old: Case, new: Case) -> str:
 def _weakened(
     old: Case, new: Case, helpers: Sequence[Mapping[str, Case]], moved: Callable[[Assertion], bool]
 ) -> str | None:
-    """Says how a test checks less than it did, counting what moved to a helper or fixture."""
+    """Returns how a test checks less than it did, counting what moved to a helper or fixture."""
     before, after = with_helpers(old.body, helpers[0]), with_helpers(new.body, helpers[1])
     for fixture in helpers[1].keys() & new.body.fixtures:
         after.calls |= helpers[1][fixture].body.calls
@@ -218,7 +219,7 @@ def _weakened(
 
 
 def _only_adds(old: Case, new: Case) -> bool:
-    """Whether the old statements stand in order, with only assertions put between them."""
+    """Returns whether the old statements stand in order, with only assertions put between them."""
     if old.source.count("should_panic") != new.source.count("should_panic"):
         return False
     checks, left = {check.text for check in new.body.checks}, old.body.steps[::-1]

@@ -58,16 +58,16 @@ class Usage(Record):
     """What a turn spent. None is unknown, which is not zero."""
 
     input_tokens: int | None = None
-    """Cached ones included."""
+    """The input tokens, cached ones included."""
     cached_tokens: int | None = None
     output_tokens: int | None = None
     cost: float | None = None
     estimated: bool = False
-    """The cost is list price; a subscription paid."""
+    """Whether the cost is only the list price, because a subscription paid."""
     billed: bool | None = None
-    """Its tokens cost money: a key paid, or a subscription's paid overage."""
+    """Whether its tokens cost money: a key paid, or a subscription's paid overage."""
     tokens_before_overage: int = 0
-    """Those that the subscription covered, in a turn that went over to paid overage."""
+    """The tokens that the subscription covered, in a turn that went over to paid overage."""
 
     @property
     def tokens(self) -> int | None:
@@ -80,7 +80,7 @@ class Quota(Record):
     """One window of a subscription."""
 
     used: float
-    """From 0 to 1."""
+    """The fraction of the window that is used, from 0 to 1."""
     minutes: int | None = None
     resets_at: float | None = None
 
@@ -97,7 +97,7 @@ class SensorState(Record):
     kind: Literal["junit", "exit", "number"]
     when: Literal["merge", "watch"] = "merge"
     result: Literal["held", "failed", "could-not-run"]
-    """Against the baseline: tests that were already red still hold."""
+    """The result against the baseline. Tests that were already red do not make it fail."""
     score: float = 0
     """From 0 to 1."""
     weight: float = 1
@@ -225,17 +225,17 @@ class TurnEnded(Event):
     files: list[str] = []
     """What that commit changes."""
     edited: bool = False
-    """It changed something beyond the work that it was handed."""
+    """Whether it changed something beyond the work that it was handed."""
     planned: bool = False
-    """It wrote to the plan."""
+    """Whether it wrote to the plan."""
     goal: str = ""
     """A digest of the goal that it was given."""
     continued: bool = False
-    """It went on with the conversation of the task's last turn, and did not start fresh."""
+    """Whether it went on with the conversation of the task's last turn."""
     conversation: str | None = None
     """The id under which its conversation is stored, if that can be continued."""
     superseded: bool = False
-    """It was one approach of a fan-out, and was stopped because that was over."""
+    """Whether it was an approach of a fan-out, and was stopped because the fan-out was over."""
 
     @property
     def costs_iteration(self) -> bool:
@@ -270,7 +270,7 @@ class Decided(Event):
         "deferred",  # not its fault: it stays in the queue
     ]
     reason: str = ""
-    """Written for the next prompt."""
+    """Why it did not land, written for the next prompt."""
     steps: list[Step] = []
     holds: list[Hold] = []
     commit: str | None = None
@@ -341,10 +341,10 @@ class SensorProof(Record):
     reading: str = ""
     """How it did on the code as it is, in words."""
     failed: bool = False
-    """It was seen to fail on a broken file."""
+    """Whether it was seen to fail on a broken file."""
     runs_tests_of: list[str] = []
     may_run_tests_of: list[str] = []
-    """It failed when their tests were broken along with others', and did not say whose it ran."""
+    """The projects whose tests were broken along with others' when it failed, naming none."""
     sees: list[str] = []
     """The projects for which it is the sensor that fails when their code is broken."""
 
@@ -419,7 +419,7 @@ class BreakerMoved(Event):
 
 
 class BreakerState(Record):
-    """Saved in the journal under "breaker"."""
+    """The circuit breaker's state, which the journal saves under "breaker"."""
 
     state: Literal["closed", "open", "half-open"] = "closed"
     cause: Literal["health", "reverts", "attempts"] | None = None
@@ -494,4 +494,4 @@ class Live(Record):
     """Why the other slots have no turn, the most direct reason first."""
     gate: str = ""
     state: str = "running"
-    """Or why nothing new is launched: paused, stopping, waiting for a reset."""
+    """The word "running", or why nothing new is launched: paused, stopping, waiting for a reset."""

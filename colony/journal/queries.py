@@ -26,12 +26,12 @@ Runs = int | range
 
 
 def _field(path: str) -> str:
-    """SQL for a field of an event. One that has its default is not stored, and reads as NULL."""
+    """Returns SQL for an event's field. A default value is not stored, and reads as NULL."""
     return f"json_extract(events.body, '$.{path}')"
 
 
 def _among(runs: Runs) -> str:
-    """SQL for the events that have the number of one of these runs."""
+    """Returns SQL for the events that have the number of one of these runs."""
     if isinstance(runs, int):
         return f"run = {runs:d}"
     return f"run BETWEEN {runs[0]:d} AND {runs[-1]:d}"
@@ -42,7 +42,10 @@ def last_of(runs: Runs) -> int:
 
 
 def _during(runs: Runs) -> str:
-    """SQL for the runs' events. Those of a later `colony health` have the last one's number."""
+    """Returns SQL for the events of these runs, up to the end of the last.
+
+    The events of a later `colony health` have the last run's number too, and are left out.
+    """
     end = f"SELECT min(seq) FROM events WHERE kind = 'RunEnded' AND run = {last_of(runs):d}"
     return f"{_among(runs)} AND seq <= coalesce(({end}), 1 << 62)"
 
@@ -67,12 +70,12 @@ _END_OF_TURN = """FROM events AS ended INDEXED BY by_iteration
 
 
 def seqs_of(journal: Journal, kind: type[Event], runs: Runs) -> list[int]:
-    """The sequence numbers of the runs' events of one kind."""
+    """Returns the sequence numbers of the runs' events of one kind."""
     return _seqs(journal, f"kind = ? AND {_during(runs)}", kind.KIND)
 
 
 def load(journal: Journal, seqs: Sequence[int], *kinds: type[E]) -> list[E]:
-    """The events with these sequence numbers, oldest first. Each must be of one of the kinds."""
+    """Returns the events with these sequence numbers, oldest first. `kinds` must cover them."""
     by_name = {kind.KIND: kind for kind in kinds}
     rows = journal.query(
         "SELECT kind, body FROM events WHERE seq IN (SELECT value FROM json_each(?)) ORDER BY seq",
@@ -85,17 +88,17 @@ def load(journal: Journal, seqs: Sequence[int], *kinds: type[E]) -> list[E]:
 
 
 def last_run_with_agents(journal: Journal) -> int:
-    """The number of the latest run that did more than land a person's decision; 0 if none did."""
+    """Returns the number of the latest run that did more than land a person's decision, or 0."""
     return journal.query(f"SELECT max(run) FROM events WHERE {_RUN_WITH_AGENTS}")[0][0] or 0
 
 
 def starts_with_agents(journal: Journal, runs: Runs) -> list[int]:
-    """The sequence numbers of the starts of those runs that did more than land a decision."""
+    """Returns the sequence number of the start of each run that did more than land a decision."""
     return _seqs(journal, f"{_RUN_WITH_AGENTS} AND {_among(runs)}")
 
 
 def last_activity(journal: Journal, run: int) -> float:
-    """The time of the last event that a run wrote itself.
+    """Returns the time of the last event that a run wrote itself.
 
     A person's decisions, and the next run's closing of a killed one's turns, may come days later.
     """
@@ -105,7 +108,7 @@ def last_activity(journal: Journal, run: int) -> float:
 
 
 def last_tip(journal: Journal, run: int) -> str | None:
-    """The commit that a run's last landing moved the branch to."""
+    """Returns the commit that a run's last landing moved the branch to."""
     rows = journal.query(
         f"""SELECT coalesce({_field("tip")}, {_field("commit")}) FROM events
         WHERE kind = 'Decided' AND run = ? AND {_LANDED} ORDER BY seq DESC LIMIT 1""",
@@ -115,7 +118,7 @@ def last_tip(journal: Journal, run: int) -> str | None:
 
 
 def warnings(journal: Journal, run: int) -> list[tuple[int, str | None]]:
-    """The sequence number and the task of each warning in a run."""
+    """Returns the sequence number and the task of each warning in a run."""
     where = f"kind = 'Noted' AND {_during(run)} AND {_field('warning')}"
     return journal.query(f"SELECT seq, task FROM events WHERE {where}")
 
@@ -126,7 +129,7 @@ def warnings(journal: Journal, run: int) -> list[tuple[int, str | None]]:
 def turns(
     journal: Journal, limit: int | None, *, run: int | None = None, iteration: int | None = None
 ) -> list[tuple[TurnStarted, TurnEnded | None]]:
-    """The last turns, oldest first, each with its end if it has one."""
+    """Returns the last turns, oldest first, each with its end if it has one."""
     asked = {"run": run, "iteration": iteration}
     filters = {column: value for column, value in asked.items() if value is not None}
     where = " AND ".join(["kind = 'TurnStarted'", *(f"{column} = ?" for column in filters)])
@@ -142,14 +145,17 @@ def turns(
 
 
 def count_turns(journal: Journal, run: int | None = None) -> int:
-    """How many turns have started, in one run or in all."""
+    """Counts the turns that have started, in one run or in all."""
     if run is None:
         return _count(journal, "kind = 'TurnStarted'")
     return _count(journal, "kind = 'TurnStarted' AND run = ?", run)
 
 
 def unfinished_turns(journal: Journal, run: int) -> list[int]:
-    """The sequence numbers of a run's turns that ended early, unless a wait follows to say why."""
+    """Returns the sequence numbers of a run's turns that ended early.
+
+    One is left out if a `Waited` event follows it, since that says why it ended.
+    """
     return _seqs(
         journal,
         f"""kind = 'TurnEnded' AND run = ? AND {_field("ending")} != 'finished'
@@ -161,14 +167,14 @@ def unfinished_turns(journal: Journal, run: int) -> list[int]:
 
 
 def goal_turns(journal: Journal) -> list[TurnEnded]:
-    """The first turn and the planner's, which between them were given every version of the goal."""
+    """Returns the first turn and the planner's, which together saw every version of the goal."""
     first = journal.query("SELECT min(seq) FROM events WHERE kind = 'TurnEnded'")[0]
     planners = _seqs(journal, "iteration = 0 AND +kind = 'TurnEnded'")
     return load(journal, [*filter(None, first), *planners], TurnEnded)
 
 
 def last_validation(journal: Journal, run: int) -> TurnEnded | None:
-    """The last validator's turn in this run or an earlier one."""
+    """Returns the last validator's turn in this run or an earlier one."""
     rows = journal.query(
         f"""SELECT body FROM events WHERE kind = 'TurnEnded' AND run <= ?
         AND {_field("role")} = 'validator' ORDER BY run DESC, seq DESC LIMIT 1""",
@@ -201,9 +207,10 @@ def count_author_turns(journal: Journal, landing: Decided) -> int:
 
 
 def _leading_to(landing: Decided) -> tuple[str, tuple[object, ...]]:
-    """SQL and values for the earlier events of a landing's task, or of its turn if it has none.
+    """Returns SQL and values for the events that led to a landing.
 
-    With them go the ends of the approaches that the landing stopped.
+    Those are the earlier events of its task, or of its turn if it has no task, and the ends of the
+    approaches that the landing stopped.
     """
     change = landing.change
     column, value = ("task", change.task) if change.task else ("iteration", change.iteration)
@@ -236,12 +243,15 @@ def usage_of_task(journal: Journal, task: str) -> list[RoleUsage]:
 
 
 def usage_of_landing(journal: Journal, landing: Decided) -> list[RoleUsage]:
-    """The usage of the turns that led to a landing, its reviews included."""
+    """Returns the usage of the turns that led to a landing, its reviews included."""
     return _usage(journal, *_leading_to(landing))
 
 
 def _usage(journal: Journal, where: str, values: Sequence[object]) -> list[RoleUsage]:
-    """Sums in SQL, since parsing each turn of a long run would slow `colony status` down."""
+    """Sums the usage of the matching turns, by role.
+
+    SQL does the sums, since parsing each turn of a long run would slow `colony status` down.
+    """
     cost, read, written = (_field(f"usage.{n}") for n in ("cost", "input_tokens", "output_tokens"))
     unended = f"kind = 'TurnStarted' AND NOT EXISTS (SELECT 1 {_END_OF_TURN})"
     # The LIMIT keeps SQLite from flattening the query, which would parse each event twice.
@@ -274,14 +284,14 @@ class DecidedRow(NamedTuple):
     commit: str | None
     approved: bool
     flaky: str | None
-    """A list, as JSON."""
+    """The tests newly found to be flaky, as a JSON list."""
     added: int
     removed: int
     tests_added: int
 
 
 def decided_rows(journal: Journal, runs: Runs) -> list[DecidedRow]:
-    """What the gate decided in these runs, in brief and oldest first."""
+    """Returns what the gate decided in these runs, in brief and oldest first."""
     sizes = ", ".join(f"ifnull({_field(n)}, 0)" for n in ("added", "removed", "tests_added"))
     rows = journal.query(
         f"""SELECT seq, run, iteration, {_field("at")}, {_field("result")},
@@ -293,14 +303,14 @@ def decided_rows(journal: Journal, runs: Runs) -> list[DecidedRow]:
 
 
 def last_decided(journal: Journal, iteration: int) -> Decided | None:
-    """What the gate last made of a turn's own change, not counting a revert of it."""
+    """Returns the gate's last decision on a turn's own change, not counting a revert of it."""
     where = f"+kind = 'Decided' AND iteration = ? AND ({_IS_REVERT}) IS NOT TRUE"
     found = load(journal, _seqs(journal, where, iteration)[-1:], Decided)
     return found[0] if found else None
 
 
 def landing_of(journal: Journal, commit: str) -> Decided | None:
-    """How a task's commit landed. None for any other commit, such as a person's."""
+    """Returns the decision that landed a commit. None for any other commit, such as a person's."""
     rows = journal.query(
         "SELECT body FROM events WHERE kind = 'Decided' AND instr(body, ?)", (commit,)
     )
@@ -309,7 +319,7 @@ def landing_of(journal: Journal, commit: str) -> Decided | None:
 
 
 def landed_commits(journal: Journal) -> list[str]:
-    """The commit of every landing of every run, oldest first."""
+    """Returns the commit of every landing of every run, oldest first."""
     rows = journal.query(
         f"SELECT {_field('commit')} FROM events WHERE kind = 'Decided' AND {_LANDED} ORDER BY seq"
     )
@@ -317,7 +327,10 @@ def landed_commits(journal: Journal) -> list[str]:
 
 
 def noticing_of_landings(journal: Journal) -> list[tuple[str, Noticing]]:
-    """The commit of each landing that was checked, and what tests noticed of it, oldest first."""
+    """Returns each landing's commit with what the tests noticed of it, oldest first.
+
+    A landing is left out unless its check found a function to be noticed or unnoticed.
+    """
     rows = journal.query(
         f"""SELECT {_field("commit")}, {_field("change.noticing")} FROM events
         WHERE kind = 'Decided' AND instr(body, 'noticed"') AND {_LANDED} ORDER BY seq"""
@@ -326,25 +339,25 @@ def noticing_of_landings(journal: Journal) -> list[tuple[str, Noticing]]:
 
 
 def has_landed(journal: Journal) -> bool:
-    """Whether any run has landed a change."""
+    """Returns whether any run has landed a change."""
     return bool(journal.query(f"SELECT 1 FROM events WHERE kind = 'Decided' AND {_LANDED} LIMIT 1"))
 
 
 def reverted_after(journal: Journal, run: int) -> set[str]:
-    """The commits that later runs reverted."""
+    """Returns the commits that later runs reverted."""
     where = f"kind = 'Decided' AND run > ? AND {_IS_REVERT} AND {_LANDED}"
     rows = journal.query(f"SELECT {_field('change.commit')} FROM events WHERE {where}", (run,))
     return {commit for (commit,) in rows}
 
 
 def accepted_after(journal: Journal, run: int) -> list[int]:
-    """The sequence numbers of the changes that later runs landed, or passed as empty."""
+    """Returns the sequence numbers of the changes that later runs landed, or passed as empty."""
     where = f"kind = 'Decided' AND run > ? AND {_field('result')} IN ('landed', 'empty')"
     return _seqs(journal, where, run)
 
 
 def count_landings_since(journal: Journal, turn: TurnEnded, run: int) -> int:
-    """How many changes other than a turn's own landed after it, up to the end of a run."""
+    """Counts the changes other than a turn's own that landed after it, up to the end of a run."""
     others = f"(iteration != ? OR {_IS_REVERT})"
     where = f"seq > ? AND +kind = 'Decided' AND run <= ? AND {others} AND {_LANDED}"
     return _count(journal, where, turn.seq, run, turn.iteration)
@@ -354,9 +367,9 @@ def count_landings_since(journal: Journal, turn: TurnEnded, run: int) -> int:
 
 
 def second_opinion(journal: Journal, held: Decided) -> PersonDecided | TurnEnded | Judged | None:
-    """The approval or refusal, by a person or a reviewer, that settled a held change.
+    """Returns the approval or refusal, by a person or a reviewer, that settled a held change.
 
-    It has none if the task is held again first: the opinion is then of that change.
+    Returns None if the task is held again first: any opinion is then of that later change.
     """
     rows = journal.query(
         f"""SELECT seq, kind FROM events WHERE task = ? AND seq > ? AND (
@@ -377,19 +390,26 @@ def second_opinion(journal: Journal, held: Decided) -> PersonDecided | TurnEnded
 
 
 def refused_holds(journal: Journal, runs: Runs) -> list[int]:
-    """The sequence numbers of the refusals of held changes, by the runs' reviewers or a person."""
+    """Returns the sequence numbers of the runs' refusals of held changes, by reviewer or person."""
     refused = f"(kind = 'Judged' OR {_FINISHED_REVIEW}) AND NOT {_field('verdict.passed')}"
     where = f"kind IN ('TurnEnded', 'Judged') AND {_among(runs)} AND {refused}"
     return [*_seqs(journal, where), *_person_decided(journal, runs, "=")]
 
 
 def other_person_decisions(journal: Journal, runs: Runs) -> list[int]:
-    """The sequence numbers of a person's decisions in or after the runs, apart from rejections."""
+    """Returns the sequence numbers of a person's decisions, other than rejections.
+
+    They are those made in the runs, or after them and before the next run of agents.
+    """
     return _person_decided(journal, runs, "!=")
 
 
 def _person_decided(journal: Journal, runs: Runs, to_reject: Literal["=", "!="]) -> list[int]:
-    """A run's share ends with the next run of agents, not the brief one of `colony approve`."""
+    """Returns the sequence numbers of a person's rejections, or of their other decisions.
+
+    The runs' share of them ends at the next run of agents, not at the brief run of `colony
+    approve`.
+    """
     following = f"SELECT min(run) FROM events WHERE {_RUN_WITH_AGENTS} AND run > ?"
     return _seqs(
         journal,
@@ -404,7 +424,7 @@ def _person_decided(journal: Journal, runs: Runs, to_reject: Literal["=", "!="])
 
 
 def scores_of_run(journal: Journal, run: int) -> list[tuple[float, float]]:
-    """The time and the score of each measurement in a run, oldest first."""
+    """Returns the time and the score of each measurement in a run, oldest first."""
     return journal.query(
         f"""SELECT {_field("at")}, {_field("score")} FROM events
         WHERE {_HAS_SENSORS} AND {_during(run)} ORDER BY seq"""
@@ -412,7 +432,7 @@ def scores_of_run(journal: Journal, run: int) -> list[tuple[float, float]]:
 
 
 def last_scores(journal: Journal, limit: int) -> list[tuple[float, float]]:
-    """The time and the score of the latest measurements, oldest first."""
+    """Returns the time and the score of the latest measurements, oldest first."""
     rows = journal.query(
         f"""SELECT {_field("at")}, {_field("score")} FROM events
         WHERE {_HAS_SENSORS} ORDER BY run DESC, seq DESC LIMIT ?""",

@@ -77,7 +77,7 @@ class Journal:
 
     @contextmanager
     def together(self, committed: Callable[[], None] = lambda: None) -> Iterator[None]:
-        """Makes all of the writes inside happen, or none.
+        """Makes all of the writes inside the block happen, or none.
 
         If this is the outermost transaction, it calls `committed` before any thread can read them.
         """
@@ -127,7 +127,7 @@ class Journal:
         after: int | None = None,
         last: int = -1,
     ) -> list[E]:
-        """Events of these kinds, oldest first; with `last`, only the newest so many."""
+        """Returns the events of these kinds, oldest first; with `last`, only the newest so many."""
         by_name = {kind.KIND: kind for kind in kinds}
         asked = {"run =": run, "task =": task, "iteration =": iteration, "seq >": after}
         filters = {test: value for test, value in asked.items() if value is not None}
@@ -144,7 +144,7 @@ class Journal:
         return next(iter(self.events(kind, run=run, last=1)), None)
 
     def load(self, key: str, model: type[M]) -> M | None:
-        """The state that is saved under this key, if one is."""
+        """Returns the state that is saved under this key, if one is."""
         rows = self.query("SELECT body FROM states WHERE key = ?", (key,))
         return model.model_validate_json(rows[0][0]) if rows else None
 

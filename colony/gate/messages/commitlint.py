@@ -1,4 +1,4 @@
-"""Reads commitlint's settings into a convention. Those in JavaScript are read, and never run."""
+"""Reads commitlint's settings into a convention. Settings in JavaScript are never run."""
 
 import re
 from contextlib import suppress

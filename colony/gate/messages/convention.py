@@ -16,11 +16,11 @@ from colony.text import one_line
 KEY = "convention"
 COMMITS = 300
 RECENT = 50
-"""The latest commits decide the form. Older ones only add types and scopes."""
+"""How many of the latest commits decide the form. Older ones only add types and scopes."""
 ENOUGH = 10
 """Fewer commits than this say nothing about capitals and lengths."""
 LONGEST_SUBJECT = 100
-"""In characters, where the project shows no limit of its own."""
+"""The most characters in a subject, where the project shows no limit of its own."""
 
 TYPES = {
     "feat": ("feat", "feature", "features"),
@@ -57,8 +57,9 @@ class Subject:
 
     emoji: str
     ticket: str
-    """With its punctuation, such as `[ABC-12] `."""
+    """The ticket with its punctuation, such as `[ABC-12] `."""
     key: str
+    """The ticket's project, such as `ABC`."""
     label: str
     """A type or an area."""
     scope: str
@@ -85,7 +86,7 @@ class Convention(Record):
     types: list[str] = []
     only_these_types: bool = False
     scopes: list[str] = []
-    """Or the areas. Like the types, the most used first."""
+    """The scopes, or the areas. As with the types, the most used comes first."""
     only_these_scopes: bool = False
     scope: Literal["optional", "always", "never"] = "optional"
     emoji: Literal["", "character", "code"] = ""
@@ -94,13 +95,13 @@ class Convention(Record):
     """The form of the prefix, such as `[{}] `."""
     ticket_keys: list[str] = []
     case: Literal["any", "upper", "lower", "never-upper", "all-lower"] = "any"
-    """Of the text's first letter. `upper` and `lower` leave a name such as `iOS` alone."""
+    """The case of the text's first letter. `upper` and `lower` leave a name like `iOS` alone."""
     no_full_stop: bool = False
     subject_limit: int | None = None
     width: int = 72
-    """Where prose is wrapped."""
+    """The column at which prose is wrapped."""
     line_limit: int | None = None
-    """What not even a line of code may exceed."""
+    """The length that no line may exceed, not even a line of code."""
     examples: list[str] = []
     hook_says: str = ""
     """What the hook said, if it refused a sample in every form that Colony knows."""
@@ -114,7 +115,10 @@ class Convention(Record):
         return self.subject_limit or LONGEST_SUBJECT
 
     def is_area(self, name: str) -> bool:
-        """Whether a label can be an area. In "Fix: ..." it is not, unless areas have capitals."""
+        """Returns whether a label can be an area.
+
+        The "Fix" of "Fix: ..." cannot, unless the project's areas have capitals.
+        """
         return bool(name) and (not name.istitle() or any(map(str.istitle, self.scopes)))
 
     def _offered_types(self) -> list[str]:
@@ -124,7 +128,7 @@ class Convention(Record):
         return [*lacking * (not self.only_these_types), *self.types] if used else list(TYPES)
 
     def describe(self) -> str:
-        """Returns a line for an agent; an empty one if there is nothing to follow."""
+        """Returns the convention as a line for an agent. Empty if there is nothing to follow."""
         scope = "" if self.scope == "never" else "(scope)"
         label = {"type": f"type{scope}: ", "area": "area: ", "bracketed": "[area] ", "": ""}
         first = "Text" if self.case == "upper" else "text"
@@ -210,7 +214,7 @@ def learn(messages: Sequence[str]) -> Convention:
 
 
 def has_prefixes(convention: Convention, subject: Subject) -> bool:
-    """Whether a subject has the emoji and the label that the convention asks for."""
+    """Returns whether a subject has the emoji and the label that the convention asks for."""
     if convention.emoji and not subject.emoji:
         return False
     if convention.label == "type":
@@ -233,7 +237,10 @@ def examples(convention: Convention, messages: Sequence[str]) -> list[str]:
 
 
 def _learn_text(found: Convention, recent: Sequence[Subject]) -> None:
-    """Sets the case and the full stop. Under a prefix, a young history is enough."""
+    """Learns the case of the first letter, and whether subjects end in a full stop.
+
+    Where subjects have a prefix, two commits are enough to tell.
+    """
     texts = [s.text for s in recent if found.label or not (s.label or s.bracketed)]
     if len(texts) < (2 if found.has_prefix else ENOUGH):
         return
@@ -250,11 +257,13 @@ def _line(message: str) -> str:
 
 
 def _share(values: Iterable[object]) -> float:
+    """Returns the fraction of the values that are true."""
     listed = list(map(bool, values))
     return sum(listed) / len(listed)
 
 
 def _limit(lines: Sequence[str], limits: Sequence[int], share: float) -> int | None:
+    """Returns the first of the limits that at least this share of the lines keeps to."""
     return next((n for n in limits if _share(len(line) <= n for line in lines) >= share), None)
 
 

@@ -82,7 +82,7 @@ def write_subject(convention: Convention, draft: Draft, branch: str = "") -> tup
 
 
 def needs_subject(convention: Convention, title: str) -> bool:
-    """Whether a change's author is asked for a subject, since Colony could only guess at one."""
+    """Returns whether a change's author is asked for a subject, as Colony could only guess one."""
     if convention.hook_says or write_subject(convention, Draft(title))[1]:
         return True
     return not has_prefixes(convention, Subject.parse(one_line(title)))

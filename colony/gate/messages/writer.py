@@ -28,7 +28,7 @@ _PERSON_TRAILER = re.compile(r"^[\w-]+-by ?:.*", re.MULTILINE | re.IGNORECASE)
 
 
 class MessageWriter:
-    """Knows the project's convention and its hook. It serves one thread at a time."""
+    """Writes commit messages in the project's convention. It serves one thread at a time."""
 
     def __init__(
         self, branch: Branch, state: GateState, measure: Measure, secrets: Sequence[str]
@@ -70,7 +70,8 @@ class MessageWriter:
     ) -> str:
         """Makes a commit on no branch, with the first form of its message that the hook accepts.
 
-        If it accepts none, the commit has the first, and `warn_of_refusals` will say so.
+        If the hook accepts none, the commit has the first form, and `warn_of_refusals` reports that
+        once it has landed.
         """
         convention = self.learn()
         title, body = mask(draft.title, self._secrets), mask(draft.body, self._secrets)
@@ -120,7 +121,10 @@ class MessageWriter:
         return forms
 
     def _ask(self, messages: list[str]) -> tuple[int, Reading]:
-        """Returns the index and the reading of the message that the hook accepts, or the first."""
+        """Runs the hook on the messages in turn, and returns the accepted one's index and reading.
+
+        If the hook accepts none, it returns those of the first.
+        """
         if self._hook is None:
             return 0, Reading(ran=False)
         if messages[0] in self._answers:  # A batch that is split makes its commits again.
