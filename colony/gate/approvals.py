@@ -70,8 +70,10 @@ def covered(holds: Sequence[Hold], change: Change) -> bool:
     An earlier approval covers only the same loss, since the author has edited the change since and
     could have taken more from the same test.
     """
-    if not (approved(holds, change) and change.approved_earlier):
-        return approved(holds, change)
+    if not approved(holds, change):
+        return False
+    if not change.approved_earlier:
+        return True
     earlier = {(hold.kind, hold.subject): hold for hold in change.holds}
     return all(_same_loss(earlier[hold.kind, hold.subject], hold) for hold in holds)
 

@@ -52,9 +52,8 @@ URGENCY = (ChangeKind.REVERT, ChangeKind.REPAIR)
 def arrange(entries: Sequence[Entry], size: int) -> Groups:
     """Orders entries into groups to test: reverts, then repairs, each alone, then batches."""
     urgent = [[entry] for kind in URGENCY for entry in entries if entry.change.kind == kind]
-    return urgent + groups(
-        [e for e in entries if e.change.kind == ChangeKind.WORK], _goes_alone, size
-    )
+    work = [entry for entry in entries if entry.change.kind == ChangeKind.WORK]
+    return urgent + groups(work, _goes_alone, size)
 
 
 def _goes_alone(entry: Entry) -> bool:
@@ -109,7 +108,9 @@ def follow_numbers(
     """
     before = dict(candidate.before)
     for name, old in candidate.before.items():
-        for at, entry in enumerate(batch if old.sensor.kind == "number" else ()):
+        if old.sensor.kind != "number":
+            continue
+        for at, entry in enumerate(batch):
             reading = runner.read(entry.merged.new, {name: old.sensor})[name]
             if new_failures(before[name], reading):
                 return candidate, around(batch, at)

@@ -18,7 +18,7 @@ from colony.gate.tip import Tip
 from colony.git.diff import Diff
 from colony.holds.edited_tests import background_sensors_edited
 from colony.holds.inputs import SensorInput
-from colony.holds.missing_tests import Moves, Names, new_ids
+from colony.holds.missing_tests import CaseIndex, Moves, new_ids
 from colony.holds.weakened_tests import Sources
 from colony.journal.events import Decided
 from colony.plan.areas import covers
@@ -78,7 +78,7 @@ class Candidate:
         """Returns a sensor's new failures, without tests that were red under another id."""
         old, reading = self.before[name], self.readings[name]
         red = {new for was, new in self.renamed[name].items() if old.reading.tests[was] == "failed"}
-        earlier = Names(self.sources.old)
+        earlier = CaseIndex(self.sources.old)
         # A file that loads again shows the red tests that it had, and those that the change adds.
         added = [
             test
@@ -186,7 +186,8 @@ def measure(
                 break
     else:
         readings = tip.runner.read(diff.new, sensors)
-    partial, before = len(readings) < len(sensors), {name: before[name] for name in readings}
+    partial = len(readings) < len(sensors)
+    before = {name: before[name] for name in readings}
     # A commit on which a sensor cannot run is refused, so there is nothing to prove about it.
     provable = not partial and all(reading.ran for reading in readings.values())
     coverage = tip.coverage_of(diff) if provable else Coverage()

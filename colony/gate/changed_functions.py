@@ -89,7 +89,11 @@ class ChangedCode:
                 found.paths.append(file.path)
             if file.blob == file.old_blob:
                 continue
-            if fits and _syntax_of(file.path) and (before := found._read(file)) is not None:
+            if (
+                fits
+                and _syntax_of(file.path)
+                and (before := found._read_functions(file)) is not None
+            ):
                 old += before
                 room -= file.old_size + file.size
             elif file.new_bytes:
@@ -122,7 +126,7 @@ class ChangedCode:
         files = {path: (modes[path], text) for path, text in texts.items()}
         return repo.commit(with_files(repo, tree, files), [self.diff.new], message)
 
-    def _read(self, file: FileChange) -> list[Function] | None:
+    def _read_functions(self, file: FileChange) -> list[Function] | None:
         """Notes a file's functions, and returns its earlier ones. None if parsing is too slow."""
         old, new = self.diff.texts(file)
         before, after = _parse(file.path, old), _parse(file.path, new)
@@ -190,7 +194,8 @@ def _parse(path: str, text: str) -> _Parsed | None:
         if kind in (":", "->") and (after := node.next_sibling) and language.is_remark(after):
             continue
         if language.is_test(node):
-            found.tests += [node] if node.parent == root else []
+            if node.parent == root:
+                found.tests.append(node)
             continue
         if not node.is_named or kind == "string_content" or not children:
             if owner:

@@ -23,10 +23,8 @@ def with_evidence(
     for proof in evidence.sensors:
         if (reading := readings.get(proof.name)) is None:
             continue
-        sensor, covered = (
-            proven.sensors[proof.name],
-            {*proof.runs_tests_of, *proof.may_run_tests_of},
-        )
+        sensor = proven.sensors[proof.name]
+        covered = {*proof.runs_tests_of, *proof.may_run_tests_of}
         proof.reading = _in_words(sensor, reading)
         if not no_test_passes(sensor, reading):
             passing |= covered
@@ -59,7 +57,8 @@ def _files_not_run(
     ran, causes = set(), {}
     for reading in readings.values():
         for test, file in reading.files.items():
-            result, message = reading.tests.get(test), one_line(reading.failures.get(test, ""), 150)
+            result = reading.tests.get(test)
+            message = one_line(reading.failures.get(test, ""), 150)
             if result == "skipped":
                 causes[file] = f"its tests are skipped: {message}".removesuffix(": ")
             elif result == "failed" and "::" not in test:

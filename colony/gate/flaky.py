@@ -18,7 +18,7 @@ from colony.sensors.reading import Reading
 Finding = Literal[
     "broken",  # it fails significantly more often on the change
     "flaky",  # it passes and fails, whatever the change
-    "unseen",  # it has not failed again
+    "not-repeated",  # it has not failed again
     "stale",  # it no longer passes on the parent either
 ]
 
@@ -112,11 +112,12 @@ def finding(
     None means that more reruns are needed.
     """
     if change.failed == 0:
-        return "unseen" if change.runs >= (1 if known else limits.passes) else None
+        return "not-repeated" if change.runs >= (1 if known else limits.passes) else None
     never_passed = change.failed == change.runs
     odds = chance(change.failed + 1, change.runs + 1, parent.failed, parent.runs + 1)
     enough = limits.enough
-    if odds <= (SIGNIFICANT_IF_KNOWN if known else enough.level if enough else SIGNIFICANT):
+    level = enough.level if enough else SIGNIFICANT
+    if odds <= (SIGNIFICANT_IF_KNOWN if known else level):
         return "broken"
     if not never_passed and (known or parent.failed):
         return "flaky"
@@ -188,15 +189,18 @@ class Reruns:
             alone = RerunLimits(self.limit, passes=4, failures=3, enough=enough)
             found, complete = self._compare(parent, tests[:SAMPLE], alone, result, alone=True)
             # Alone, a test may pass or fail for want of the others. Only a whole run can tell.
-            trusted = ("broken", "flaky", "unseen") if complete else ("broken", "flaky")
+            trusted = ("broken", "flaky", "not-repeated") if complete else ("broken", "flaky")
             found = {test: what for test, what in found.items() if what in trusted}
             passes_needed = 2
         rest = [test for test in tests if test not in found]
         if rest and "broken" not in found.values():
             needed = enough or (Enough(2, 2) if WHOLE in rest else None)
             together = RerunLimits(self.limit, passes_needed, min(8, self.limit), needed)
-            found |= self._compare(parent, rest, together, result, False, failed_again)[0]
-        result.flaky = [test for test in found if found[test] in ("flaky", "unseen")]
+            more, _ = self._compare(
+                parent, rest, together, result, alone=False, failed_again=failed_again
+            )
+            found |= more
+        result.flaky = [test for test in found if found[test] in ("flaky", "not-repeated")]
         result.stale = [test for test in found if found[test] == "stale"]
         if "broken" in found.values():
             undecided = [test for test in tests if test not in found]
@@ -257,9 +261,8 @@ class Reruns:
         if WHOLE in tests:
             for _ in range(SECOND_CHANCES - 1):
                 again = self._run(self.commit, ())
-                if passes(self.baseline, again, WHOLE) and not fails_without_naming_tests(
-                    self.baseline.sensor, again
-                ):
+                still_red = fails_without_naming_tests(self.baseline.sensor, again)
+                if passes(self.baseline, again, WHOLE) and not still_red:
                     return RerunResult(again, flaky=[WHOLE])
             return RerunResult(self.reading, broken=list(tests))
         hopeful = self._passing(tests[:SAMPLE], alone=True)

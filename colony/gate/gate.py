@@ -97,10 +97,8 @@ class Gate:
                 raise Interrupted
             return self._measure(job)
 
-        diff, now = (
-            Diff(self._repo, self._repo.parent(change.commit), change.commit),
-            self._state.now,
-        )
+        diff = Diff(self._repo, self._repo.parent(change.commit), change.commit)
+        now = self._state.now
         runner = SensorRunner(self._repo, measure_unless_withdrawn, slot, self._state)
         try:
             if not self._policy.violations(diff):

@@ -184,9 +184,8 @@ class MergeTest:
         known = self.tip.state.now.saved.proven
         try:
             proven = self.tip.proof_for(merge)
-        except (
-            ColonyError
-        ):  # Set-up or a sensor cannot run, and the readings will tell whose fault.
+        except ColonyError:
+            # Set-up or a sensor cannot run. The readings will tell whose fault that is.
             return known
         if set(proven.evidence.untested) <= set(known.evidence.untested):
             return proven
@@ -210,7 +209,8 @@ class MergeTest:
             raise Rejection("sensors", "deferred", reason)
         if not (red := failing(theirs)):
             return old, reading
-        at_fork, tests = self._read(self.incoming.fork, name, old).tests, dict(old.reading.tests)
+        at_fork = self._read(self.incoming.fork, name, old).tests
+        tests = dict(old.reading.tests)
         # One that was red at the fork and passes on the tip has been mended, and must stay so.
         tests.update({t: "failed" for t in red if at_fork.get(t) != "failed" or t not in tests})
         expected = old.reading.model_copy(update={"tests": tests})
@@ -220,9 +220,8 @@ class MergeTest:
         """Returns the tip's reading, with what the other side added, removed or skipped."""
         if old.sensor.kind != "junit":
             return old.reading
-        theirs, fork = (
-            self._read(c, name, old) for c in (self.incoming.commit, self.incoming.fork)
-        )
+        theirs = self._read(self.incoming.commit, name, old)
+        fork = self._read(self.incoming.fork, name, old)
         if not theirs.ran:
             return old.reading
         gone = {WHOLE, *fork.tests.keys() - theirs.tests.keys()}

@@ -12,7 +12,7 @@ from pathlib import PurePosixPath
 
 from colony.gate.candidate import merge_baselines
 from colony.gate.changed_functions import ChangedCode, Function
-from colony.gate.noticing_runs import FailsAnyway, Outcome, Runs, Selection
+from colony.gate.noticing_runs import FailsAnyway, NoticingResult, NoticingRuns, Selection
 from colony.gate.proven import ProvenSensors
 from colony.gate.sensor_runner import SensorRunner
 from colony.gate.tip import Tip
@@ -71,7 +71,7 @@ def check_noticing(
     chosen = {name: old for name, old in baselines.items() if name in tests}
     suite = sum(old.reading.seconds for old in chosen.values())
     deadline = time.monotonic() + max(tip.settings.gate.noticing_runs * suite, LEAST_SECONDS)
-    runs = Runs(runner, diff, compare(diff), chosen, tip.state.now.flaky)
+    runs = NoticingRuns(runner, diff, compare(diff), chosen, tip.state.now.flaky)
     return _Check(code, runs, deadline).result()
 
 
@@ -80,7 +80,7 @@ class _Check:
     """The check of one change. Past the deadline, it goes on only until it has one finding."""
 
     code: ChangedCode
-    runs: Runs
+    runs: NoticingRuns
     deadline: float
     noticed: list[Function] = field(default_factory=list)
     unnoticed: list[Function] = field(default_factory=list)
@@ -164,16 +164,18 @@ class _Check:
             group = first if self._empty(first, selection).failed else second
         return group[0]
 
-    def _empty(self, group: Sequence[Function], selection: Selection) -> Outcome:
+    def _empty(self, group: Sequence[Function], selection: Selection) -> NoticingResult:
         """Runs tests with these functions emptied, in the first way that builds."""
         tried = None
         for way in (0, -1):
             ways = {f: self._ways.get(f, way % len(f.ways)) for f in group}
             if ways == tried:
                 break
-            tried, outcome = ways, self.runs.with_emptied(self.code.emptied(ways), selection)
+            tried = ways
+            outcome = self.runs.with_emptied(self.code.emptied(ways), selection)
             if outcome.failed or not outcome.does_not_build:
-                self._ways |= ways if len(group) == 1 and not outcome.trouble else {}
+                if len(group) == 1 and not outcome.trouble:
+                    self._ways |= ways
                 break
         self.trouble = outcome.trouble or self.trouble
         return outcome

@@ -11,7 +11,7 @@ from functools import cached_property
 from colony.gate.sensor_runner import SensorRunner
 from colony.git.diff import Diff
 from colony.holds.cases import Case, with_helpers
-from colony.holds.missing_tests import Names
+from colony.holds.missing_tests import CaseIndex
 from colony.holds.weakened_tests import Sources
 from colony.sensors.baseline import WHOLE, Baseline, failing, file_id, was_hidden_by_load_error
 from colony.sensors.reading import Reading
@@ -44,7 +44,7 @@ class FailsAnyway(Exception):
 
 
 @dataclass
-class Outcome:
+class NoticingResult:
     """What a run of some tests showed on one altered commit."""
 
     failed: dict[str, list[str]] = field(default_factory=dict)
@@ -59,7 +59,7 @@ class Outcome:
 
 
 @dataclass
-class Runs:
+class NoticingRuns:
     """Runs tests on the altered copies of one change."""
 
     runner: SensorRunner
@@ -76,17 +76,17 @@ class Runs:
         self._seconds = {name: old.reading.seconds for name, old in self.baselines.items()}
         self._passes: dict[tuple[str, str], bool] = {}
 
-    def with_emptied(self, commit: str, selection: Selection) -> Outcome:
+    def with_emptied(self, commit: str, selection: Selection) -> NoticingResult:
         """Runs tests on the change with some of its functions emptied."""
         return self._run(commit, selection, self._notices_emptied)
 
-    def without_code(self, commit: str, selection: Selection) -> Outcome:
+    def without_code(self, commit: str, selection: Selection) -> NoticingResult:
         """Runs the change's own tests on the earlier code."""
         return self._run(commit, selection, self._notices_old_code)
 
-    def _run(self, commit: str, selection: Selection, notices: Notices) -> Outcome:
+    def _run(self, commit: str, selection: Selection, notices: Notices) -> NoticingResult:
         """Runs each sensor until one notices."""
-        outcome = Outcome()
+        outcome = NoticingResult()
         for name, tests in selection.items():
             old, reading = self.baselines[name], self._read(commit, name, tests, MOST_FAILURES)
             verdicts, found = self._judge(commit, name, reading, notices)
@@ -224,8 +224,8 @@ class Runs:
         )
 
     @cached_property
-    def _names(self) -> Names:
-        return Names(self.sources.new)
+    def _names(self) -> CaseIndex:
+        return CaseIndex(self.sources.new)
 
     @cached_property
     def _added(self) -> list[Case]:

@@ -66,7 +66,8 @@ class Pipeline:
         admitted = [entry for entry in entries if self._passes(entry, self._screening.screen)]
         waiting = batching.arrange(admitted, self._settings.gate.batch)
         while waiting:
-            group, tip = waiting.pop(0), self._incoming.follow()
+            group = waiting.pop(0)
+            tip = self._incoming.follow()
             if commit := group[0].change.merges:
                 waiting[:0] = self._land_resolution(tip, group[0], commit)
             else:
@@ -96,7 +97,8 @@ class Pipeline:
         self, tip: str, group: list[Entry], ahead: Sequence[Resolving]
     ) -> tuple[list[Entry], Groups]:
         """Merges each change onto the one before it. Returns that batch, and what must wait."""
-        one_at_a_time, merge = self.one_at_a_time, partial(self._screening.merge, ahead=ahead)
+        one_at_a_time = self.one_at_a_time
+        merge = partial(self._screening.merge, ahead=ahead)
         batch: list[Entry] = []
         later: list[Entry] = []
         for entry in group:
@@ -127,7 +129,7 @@ class Pipeline:
                     self.unchecked = replace(batch[0], passed_on=tip, flaky=candidate.flaky)
                     return []
                 holds = require_approval(self._tip, batch, candidate)
-        except Split as split:
+        except BatchSplit as split:
             return split.parts
         except Rejection as rejection:
             return self._reject(tip, batch, test.candidate, rejection)
@@ -174,7 +176,7 @@ class Pipeline:
         return [] if self._incoming.land([entry], candidate, holds) else [[entry]]
 
 
-class Split(Exception):
+class BatchSplit(Exception):
     """Raised when a batch must be tested again in parts, to find the change that spoils it."""
 
     def __init__(self, parts: Groups) -> None:
@@ -192,8 +194,9 @@ class BatchTest:
     """What has been measured so far, which a rejection reports."""
 
     def passed(self) -> Candidate:
-        """Returns the measured commit, or raises a Rejection or a Split."""
-        tip, diff, first, alone = self.tip, self.diff, self.batch[0], len(self.batch) == 1
+        """Returns the measured commit, or raises a Rejection or a BatchSplit."""
+        tip, diff = self.tip, self.diff
+        first, alone = self.batch[0], len(self.batch) == 1
         sources = first.sources if alone and diff.old == first.written.old else compare(diff)
         before = choose_baselines(
             tip.runner, tip.state.now.baselines, diff, first.change.must_pass, first.undoes
@@ -204,10 +207,10 @@ class BatchTest:
             candidate = self._judge(replace(read(), flaky=candidate.flaky))
         if not alone:
             if parts := batching.split_on_lost_tests(candidate, self.batch):
-                raise Split(parts)
+                raise BatchSplit(parts)
             candidate, parts = batching.follow_numbers(tip.runner, candidate, self.batch)
             if parts:
-                raise Split(parts)
+                raise BatchSplit(parts)
             self.candidate = candidate
         return candidate
 
@@ -218,7 +221,7 @@ class BatchTest:
         require_sensors(tip, candidate)
         require_repairs_first(candidate, first.change)
         if not alone and (parts := batching.split_on_failure(tip.runner, candidate, self.batch)):
-            raise Split(parts)
+            raise BatchSplit(parts)
         require_some_green(candidate, first.change)
         require_new_tests_pass(candidate)
         own = first.own_commit if alone else None

@@ -159,7 +159,9 @@ class Prover:
         self, guess: Guess, purpose: Purpose, group: Sequence[Subproject], name: str = ""
     ) -> _Trial:
         """Runs a sensor on the commit as it is, once however many projects share it."""
-        sensor, name, is_given = guess.sensor, name or purpose.value, guess.origin == SETTINGS
+        sensor = guess.sensor
+        name = name or purpose.value
+        is_given = guess.origin == SETTINGS
         key = name if is_given else sensor.shell
         if key in self._trials:
             return self._trials[key]
@@ -230,10 +232,8 @@ class Prover:
         if trial.proven_earlier:
             return None
         if trial.sensor.kind != "junit":
-            lists_findings = reading.findings and trial.proof.purpose in (
-                Purpose.LINT,
-                Purpose.TYPES,
-            )
+            finds_faults = trial.proof.purpose in (Purpose.LINT, Purpose.TYPES)
+            lists_findings = finds_faults and reading.findings
             return None if reading.ok or lists_findings else f"It fails:\n{output}"
         if not reading.tests:
             return f"It ran no test:\n{output}"
@@ -287,8 +287,9 @@ class Prover:
         """Finds, for each project that has tests, a sensor in force that runs them."""
         for project in projects:
             if project.tests and project.name not in self._tested():
-                usable = (t for t in self._accepted.values() if t.is_tests and t.reading.ran)
-                any(self._runs_tests_of(trial, project) for trial in usable)
+                for trial in self._accepted.values():
+                    if trial.is_tests and trial.reading.ran and self._runs_tests_of(trial, project):
+                        break
 
     def _find_what_is_seen(self, projects: Sequence[Subproject]) -> None:
         """Finds, for each project, a sensor in force that fails when its code is broken.

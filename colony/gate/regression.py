@@ -25,7 +25,7 @@ _BREAKS = str.maketrans(dict.fromkeys("_/.:,;-'\"()[]{}<>", " "))
 
 
 @dataclass(frozen=True)
-class Facts:
+class SuspectFacts:
     """What is known about a commit that is suspected of a regression."""
 
     repeats: Repeat
@@ -42,7 +42,7 @@ class Facts:
     """How many commits have landed since the sensor last ran, the suspect included."""
 
 
-def weigh(facts: Facts) -> list[Evidence]:
+def weigh(facts: SuspectFacts) -> list[Evidence]:
     """Turns the facts about a suspect into evidence, each piece with its points."""
     found = {}
     if facts.repeats == "always":
@@ -62,7 +62,7 @@ def weigh(facts: Facts) -> list[Evidence]:
     return [Evidence(name=name, points=points) for name, points in found.items()]
 
 
-def _touches(facts: Facts) -> bool:
+def _touches(facts: SuspectFacts) -> bool:
     """Returns whether the failing tests are in the suspect's files, or mention one by name."""
     return bool(set(facts.files) & set(facts.test_files) or _mentioned(facts.files, facts.text))
 
@@ -125,14 +125,9 @@ class BackgroundSensors:
         for name, old in due.items():
             regressions, reading = self._trace(name, old, tip, readings[name])
             # A failing test that a person added is red from the start; one that landed is broken.
-            landed = [
-                regression
-                for regression in regressions
-                if landing_of(self.state.journal, regression.suspect)
-            ]
-            advanced[name] = advance(
-                old, tip, reading, [t for regression in landed for t in regression.tests]
-            )
+            landed = [each for each in regressions if landing_of(self.state.journal, each.suspect)]
+            broken = [test for regression in landed for test in regression.tests]
+            advanced[name] = advance(old, tip, reading, broken)
             for regression in regressions:
                 by_suspect[regression.suspect].append(regression)
         reports = [self._report(regressions) for regressions in by_suspect.values()]
@@ -212,7 +207,7 @@ class BackgroundSensors:
         sensors = list(dict.fromkeys(regression.sensor for regression in regressions))
         always = any(regression.reruns.always for regression in regressions)
         often = any(regression.reruns.broken for regression in regressions)
-        facts = Facts(
+        facts = SuspectFacts(
             repeats="always" if always else "often" if often else "no",
             files=diff.paths,
             test_files=test_files,

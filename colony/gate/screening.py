@@ -29,7 +29,8 @@ class Screening:
 
     def enter(self, change: Change) -> Entry:
         """Returns the entry for a change, with the diff that its author answers for."""
-        commit, parent = change.commit, next(iter(self._repo.parents(change.commit)), change.commit)
+        commit = change.commit
+        parent = next(iter(self._repo.parents(commit)), commit)
         if change.kind == ChangeKind.REVERT:
             backwards = Diff(self._repo, commit, parent)
             return Entry(

@@ -64,7 +64,7 @@ class SetupTrials:
                 break
         if not reading.ok:
             self._require_inputs(reading)
-            self._require_withheld(name, reading)
+            self._require_nothing_withheld(name, reading)
         return reading
 
     @property
@@ -137,7 +137,7 @@ class SetupTrials:
                 "To go on with those tests red, set `copy = []` there instead.",
             )
 
-    def _require_withheld(self, name: str, reading: Reading) -> None:
+    def _require_nothing_withheld(self, name: str, reading: Reading) -> None:
         """Ends the run if tests fail for want of something that the sandbox withholds."""
         chosen = self.settings.sandbox.model_fields_set
         if reading.withheld and not ("env" in chosen and not self.settings.sandbox.env):

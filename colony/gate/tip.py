@@ -279,9 +279,8 @@ class Tip:
             if old.sensor == sensors.get(name) and self._leads_to(old.commit, commit)
         }
         for old in kept.values():
-            if not (
-                old.trouble or (fresh and self.repo.tree(old.commit) == self.repo.tree(commit))
-            ):
+            must_rerun = fresh and self.repo.tree(old.commit) == self.repo.tree(commit)
+            if not (old.trouble or must_rerun):
                 self.runner.remember(old.commit, old.sensor, old.reading)
         # A background sensor that has a baseline catches up in the background.
         due = {n: s for n, s in sensors.items() if s.when == "merge" or n not in kept}
@@ -327,9 +326,8 @@ class Tip:
             )
             result = reruns.second_chance(failures)
             self.state.add_flaky(name, result.flaky)
-            self.runner.remember(commit, sensor, reading := result.reading)
-        return (
-            baselines.advance(old, commit, reading)
-            if old
-            else baselines.first_baseline(sensor, commit, reading)
-        )
+            reading = result.reading
+            self.runner.remember(commit, sensor, reading)
+        if old:
+            return baselines.advance(old, commit, reading)
+        return baselines.first_baseline(sensor, commit, reading)

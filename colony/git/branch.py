@@ -98,7 +98,9 @@ class Branch:
     def peek(self) -> tuple[str | None, str | None]:
         """Returns the branch's head and Colony's tip, each None if missing. It moves no ref."""
         head, own, agreed = self._refs()
-        return head, own and (own if head is None or self._is_aside(head, own, agreed) else head)
+        if own is None or head is None or self._branch_lags(head, own, agreed):
+            return head, own
+        return head, head
 
     def tip(self) -> str:
         """Returns the commit that work builds on, after following whatever a person did."""
@@ -130,7 +132,9 @@ class Branch:
 
     def way_up(self, head: str, tip: str) -> list[str]:
         """Returns the arguments to git with which a person brings the branch up to the tip."""
-        return ["merge", *["--ff-only"] * self.repo.is_ancestor(head, tip), self.own_ref]
+        if self.repo.is_ancestor(head, tip):
+            return ["merge", "--ff-only", self.own_ref]
+        return ["merge", self.own_ref]
 
     def notices(self) -> list[str]:
         """Returns each new notice that says where commits are kept which the branch has lost."""
@@ -170,7 +174,7 @@ class Branch:
             self.repo.move((self.ref, head, ""))
         if head == own == agreed:
             return head, head
-        if own and self._is_aside(head, own, agreed):
+        if own and self._branch_lags(head, own, agreed):
             return head, own
         self._follow(head, own, "was rewound or rewritten", exists=True)
         return head, head
@@ -180,7 +184,7 @@ class Branch:
         names = (self.ref, self.own_ref, self._agreed_ref)
         return list(map(self.repo.refs(*names).get, names))
 
-    def _is_aside(self, head: str, own: str, agreed: str | None) -> bool:
+    def _branch_lags(self, head: str, own: str, agreed: str | None) -> bool:
         """Returns whether Colony has landed work that the branch has not been able to follow."""
         return (
             agreed not in (None, own)

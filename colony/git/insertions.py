@@ -7,7 +7,16 @@ from dataclasses import dataclass, field
 from itertools import dropwhile, takewhile
 from pathlib import Path
 
-from colony.git.outline import IMPORT, RULE, Layout, Outline, depths, is_comment, is_list, layout_of
+from colony.git.outline import (
+    IMPORT,
+    RULE,
+    TextLayout,
+    TextOutline,
+    depths,
+    is_comment,
+    is_list,
+    layout_of,
+)
 from colony.git.run import Git
 
 Lines = list[str]
@@ -62,12 +71,13 @@ def _merge_text(git: Git, path: str, files: Sequence[bytes], resolve: _Resolve) 
     newline = "\r\n" if "\r\n" in texts[1] + texts[2] else "\n"
     # Without a last newline, an insertion at the end would look like an edit of the last line.
     was_open, ours_open, theirs_open = ends = [text[-1:] not in "\n" for text in texts]
-    texts = [text + newline * is_open for text, is_open in zip(texts, ends, strict=True)]
+    texts = [text + newline if is_open else text for text, is_open in zip(texts, ends, strict=True)]
     hunks = _hunks(git, texts)
     if len(hunks) == 1 or (merged := resolve(path, hunks, [*map(_lines, texts)])) is None:
         return None
     text = "".join(merged)
-    if theirs_open if ours_open == was_open else ours_open:
+    stays_open = theirs_open if ours_open == was_open else ours_open
+    if stays_open:
         text = text.removesuffix("\n").removesuffix("\r")
     return text.encode(errors="surrogateescape")
 
@@ -79,7 +89,7 @@ def _lines(text: str) -> Lines:
 def _is_list(path: str, lines: Lines) -> bool:
     """Returns whether the lines are independent entries: those of a list file, or imports."""
     texts = filter(None, map(str.strip, lines))
-    imports = layout_of(path) == Layout.CODE
+    imports = layout_of(path) == TextLayout.CODE
     return is_list(path) or (imports and all(IMPORT.fullmatch(t) or is_comment(t) for t in texts))
 
 
@@ -116,21 +126,21 @@ def _resolve(path: str, hunks: list[_Hunk], versions: Sequence[Lines]) -> Lines 
     if not any(map(str.strip, versions[0])) and not _is_list(path, versions[1] + versions[2]):
         return None  # Each wrote a whole file.
     layout = layout_of(path)
-    intended = Outline([line for h in hunks for line in h.before + h.ours], layout).places
-    intended |= Outline([line for h in hunks for line in h.before + h.theirs], layout).places
-    base, ours, theirs = (Outline(lines, layout).repeated for lines in versions)
+    intended = TextOutline([line for h in hunks for line in h.before + h.ours], layout).places
+    intended |= TextOutline([line for h in hunks for line in h.before + h.theirs], layout).places
+    base, ours, theirs = (TextOutline(lines, layout).repeated for lines in versions)
     repeated = ours | theirs | (ours + theirs - base)
     for swap in (False, True):
         merged: Lines = []
         for hunk, after in zip(hunks, [*hunks[1:], _Hunk()], strict=True):
             first, second = hunk.ours, hunk.theirs
-            if swap or (layout != Layout.PROSE and _theirs_sorts_first(hunk, after.before)):
+            if swap or (layout != TextLayout.PROSE and _theirs_sorts_first(hunk, after.before)):
                 first, second = second, first
             if hunk.base:
                 first, second = [*first[:-1], _with_comma(first[-1])], second[len(hunk.base) :]
-                intended |= Outline(merged + hunk.before + first, layout).places
+                intended |= TextOutline(merged + hunk.before + first, layout).places
             merged += hunk.before + _join(path, first, second)
-        outline = Outline(merged, layout)
+        outline = TextOutline(merged, layout)
         if outline.places <= intended and not outline.repeated - repeated:
             return merged
     return None
@@ -141,7 +151,7 @@ def _remove(path: str, hunks: list[_Hunk], versions: Sequence[Lines]) -> Lines |
     if any(hunk.theirs for hunk in hunks):
         return None
     layout = layout_of(path)
-    intended = Outline(versions[1], layout).places | Outline(versions[2], layout).places
+    intended = TextOutline(versions[1], layout).places | TextOutline(versions[2], layout).places
     for keep_headings in (False, True) if is_list(path) else (False,):
         merged: Lines = []
         for hunk in hunks:
@@ -150,12 +160,12 @@ def _remove(path: str, hunks: list[_Hunk], versions: Sequence[Lines]) -> Lines |
                 break
             merged += hunk.before + rest
         else:
-            if Outline(merged, layout).places <= intended:
+            if TextOutline(merged, layout).places <= intended:
                 return merged
     return None
 
 
-def _entries(lines: Lines, layout: Layout) -> Lines:
+def _entries(lines: Lines, layout: TextLayout) -> Lines:
     """Returns the lines without the headings and blank lines around them."""
     found = depths(lines, layout)
     entries = [at for at, depth in enumerate(found) if depth is not None and depth >= 0]
@@ -187,7 +197,7 @@ def _theirs_sorts_first(hunk: _Hunk, after: Lines) -> bool:
     if hunk.base or not (hunk.before and after):
         return False
     lines = [hunk.before[-1], *hunk.theirs, *hunk.ours, after[0]]
-    alike = all(map(str.strip, lines)) and len(set(depths(lines, Layout.CODE))) == 1
+    alike = all(map(str.strip, lines)) and len(set(depths(lines, TextLayout.CODE))) == 1
     return alike and lines == sorted(lines, key=str.lower)
 
 
@@ -216,7 +226,7 @@ def _join(path: str, first: Lines, second: Lines) -> Lines:
     joined: Lines = []
     for section in sections:
         spaced = joined and not joined[-1].strip()
-        joined += _from_text(section.above) if spaced else section.above
+        joined += _skip_blank_lines(section.above) if spaced else section.above
         joined += section.heading + section.body
     return joined
 
@@ -234,14 +244,14 @@ def _opening(path: str, lines: Lines) -> Lines:
 
 def _may_stand_once(path: str, line: str, below: str) -> bool:
     """Returns whether a line that both sides insert is a whole import or entry, to be kept once."""
-    if layout_of(path) == Layout.CODE and IMPORT.fullmatch(line.rstrip()):
+    if layout_of(path) == TextLayout.CODE and IMPORT.fullmatch(line.rstrip()):
         return True
-    is_entry = layout_of(path) == Layout.CODE or bool(_BULLET.match(line))
-    is_whole = not below.strip() or bool(_BULLET.match(below)) or layout_of(path) == Layout.CODE
+    is_entry = layout_of(path) == TextLayout.CODE or bool(_BULLET.match(line))
+    is_whole = not below.strip() or bool(_BULLET.match(below)) or layout_of(path) == TextLayout.CODE
     return is_list(path) and is_entry and is_whole and not line[0].isspace() and below[:1] != " "
 
 
-def _sections(lines: Lines, layout: Layout, top: int) -> list[_Section]:
+def _sections(lines: Lines, layout: TextLayout, top: int) -> list[_Section]:
     """Splits lines at the headings of depth `top`. The first section has no heading."""
     sections = [_Section([], [], [])]
     for line, depth in zip(lines, depths(lines, layout), strict=True):
@@ -260,12 +270,12 @@ def _sections(lines: Lines, layout: Layout, top: int) -> list[_Section]:
 
 def _join_bodies(path: str, first: Lines, second: Lines) -> Lines:
     """Joins what two sides put under the same heading. Two lists become one."""
-    items, end = _from_text(second), len(_from_text(first[::-1]))
-    if not (layout_of(path) == Layout.SECTIONS or (items and _BULLET.match(items[0]))):
+    items, end = _skip_blank_lines(second), len(_skip_blank_lines(first[::-1]))
+    if not (layout_of(path) == TextLayout.SECTIONS or (items and _BULLET.match(items[0]))):
         return _join(path, first, second)
-    return _join(path, first[:end], _from_text(items[::-1])[::-1]) + first[end:]
+    return _join(path, first[:end], _skip_blank_lines(items[::-1])[::-1]) + first[end:]
 
 
-def _from_text(lines: Lines) -> Lines:
+def _skip_blank_lines(lines: Lines) -> Lines:
     """Returns the lines without the blank ones at their start."""
     return list(dropwhile(lambda line: not line.strip(), lines))

@@ -43,7 +43,9 @@ def landed_since(repo: Repo, old: str, new: str, paths: Sequence[str]) -> list[L
 def describe_landed(commits: Sequence[Landed], limit: int = 3) -> str:
     """Returns a line for each of the first commits, which says what it was for."""
     rows = [f"- {c.name}: {one_line(c.purpose, 200)}".removesuffix(": ") for c in commits[:limit]]
-    return "\n".join(rows + [f"- and {len(commits) - limit} more"] * (len(commits) > limit))
+    if len(commits) > limit:
+        rows.append(f"- and {len(commits) - limit} more")
+    return "\n".join(rows)
 
 
 def attributes(repo: Repo, tree: str, paths: Sequence[str], *names: str) -> dict[str, list[str]]:

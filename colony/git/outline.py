@@ -52,7 +52,7 @@ _PYTHON_IMPORT = re.compile(r"from [\w.]+ import ([\w, ]+)")
 _NUMBERED = re.compile(r"[\w. <>,]+\s*=\s*(\d+)[,;]?")
 
 
-class Layout(Enum):
+class TextLayout(Enum):
     """How a file shows what belongs to what, besides indentation."""
 
     CODE = "nothing else"
@@ -60,18 +60,18 @@ class Layout(Enum):
     SECTIONS = "[sections]"
 
 
-def layout_of(path: str) -> Layout:
+def layout_of(path: str) -> TextLayout:
     """Returns a file's layout, going by its name."""
     name = path.rpartition("/")[2]
     if _PROSE.fullmatch(name) and ("." in name.removesuffix(".txt") or _LOG.match(name)):
-        return Layout.PROSE
-    return Layout.SECTIONS if _SECTIONED.fullmatch(name) else Layout.CODE
+        return TextLayout.PROSE
+    return TextLayout.SECTIONS if _SECTIONED.fullmatch(name) else TextLayout.CODE
 
 
 def is_list(path: str) -> bool:
     """Returns whether a file's entries are independent of each other, as a changelog's are."""
     name = path.rpartition("/")[2]
-    return bool(_LIST.fullmatch(name) or (_LOG.match(name) and layout_of(path) == Layout.PROSE))
+    return bool(_LIST.fullmatch(name) or (_LOG.match(name) and layout_of(path) == TextLayout.PROSE))
 
 
 def is_comment(text: str) -> bool:
@@ -79,7 +79,7 @@ def is_comment(text: str) -> bool:
     return bool(_COMMENT.match(text))
 
 
-def depths(lines: Sequence[str], layout: Layout) -> list[int | None]:
+def depths(lines: Sequence[str], layout: TextLayout) -> list[int | None]:
     """Returns each line's indentation: negative for a heading, and None if it is blank."""
     found: list[int | None] = []
     fenced = False
@@ -87,9 +87,9 @@ def depths(lines: Sequence[str], layout: Layout) -> list[int | None]:
         text = line.expandtabs(4).rstrip()
         depth = len(text) - len(text.lstrip())
         fenced ^= text.startswith("```")
-        if layout == Layout.SECTIONS and text.startswith("["):
+        if layout == TextLayout.SECTIONS and text.startswith("["):
             depth = -1
-        elif layout == Layout.PROSE and not fenced and not depth:
+        elif layout == TextLayout.PROSE and not fenced and not depth:
             if hashes := re.match("#{1,6} ", text):
                 depth = hashes.end() - 10
             elif RULE.fullmatch(below) and not RULE.fullmatch(text):
@@ -110,10 +110,10 @@ class _Block:
     """The last one, which an `else` would continue."""
 
 
-class Outline:
+class TextOutline:
     """What each line of a file belongs to, and what the file defines twice."""
 
-    def __init__(self, lines: Sequence[str], layout: Layout) -> None:
+    def __init__(self, lines: Sequence[str], layout: TextLayout) -> None:
         self.places: set[tuple[str, ...]] = set()
         """The context of each line, as a tuple.
 
@@ -128,7 +128,7 @@ class Outline:
             if depth is not None:
                 while blocks[-1].depth >= depth:
                     blocks.pop()
-                if layout == Layout.PROSE or depth < 0:
+                if layout == TextLayout.PROSE or depth < 0:
                     self._add_heading_or_text(blocks[-1], text, is_heading=depth < 0)
                 else:
                     self._add_code(blocks[-1], text, above)
@@ -160,9 +160,8 @@ class Outline:
 
     def _define(self, block: _Block, name: str) -> None:
         # Numbers count once they run on, as an enumeration's do, and not as mere values.
-        if name.startswith("=") and f"={int(name[1:]) - 1}" not in block.names:
-            block.names.add(name)
-        elif name in block.names:
+        is_mere_value = name.startswith("=") and f"={int(name[1:]) - 1}" not in block.names
+        if name in block.names and not is_mere_value:
             self.repeated[name] += 1
         block.names.add(name)
 

@@ -29,7 +29,7 @@ _HASH = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 @dataclass(frozen=True)
-class Version:
+class FileVersion:
     """A file that conflicts, as the base or one side of a merge has it."""
 
     mode: str
@@ -47,7 +47,7 @@ class Merged:
 
     tree: str
     conflicts: list[str]
-    versions: Mapping[str, Sequence[Version | None]] = field(default_factory=dict)
+    versions: Mapping[str, Sequence[FileVersion | None]] = field(default_factory=dict)
     """Each conflicting file in the base, in the commit that was merged into, and in the other."""
     sides: Sequence[str] = ()
     """The labels of the two sides' conflict markers. Empty if there was nothing to merge."""
@@ -305,8 +305,11 @@ class Repo:
         if not merged.out:
             raise GitError(f"Cannot merge {theirs} into {ours}: {merged.err.strip()}")
         tree, *rows = split(merged.out)
-        versions: dict[str, list[Version | None]] = {}
+        versions: dict[str, list[FileVersion | None]] = {}
         for entry, _, path in (row.partition("\t") for row in rows):
             mode, blob, stage = entry.split()
-            versions.setdefault(path, [None] * 3)[int(stage) - 1] = Version(mode, blob)
-        return Merged(tree, list(versions) or ["."] * merged.code, versions, sides)
+            versions.setdefault(path, [None] * 3)[int(stage) - 1] = FileVersion(mode, blob)
+        conflicts = list(versions)
+        if merged.code and not conflicts:  # Git reports a conflict, and names no file.
+            conflicts = ["."]
+        return Merged(tree, conflicts, versions, sides)

@@ -229,7 +229,8 @@ class Worktree:
         folders.link(self._index, copy)
         for path in index.others(git, "--exclude-standard", *index.excluding(exclude)):
             with suppress(OSError):
-                large += [path] if (self.path / path).lstat().st_size > LARGEST_PEEKED else []
+                if (self.path / path).lstat().st_size > LARGEST_PEEKED:
+                    large.append(path)
         index.add_all(git, [*exclude, *map(literal, large)], self._empty_blob)
         tree = git.text("write-tree")
         return Peeked(state.commit, tree, large) if self._state() == state else None

@@ -152,7 +152,7 @@ class _Reader:
         if kind in LOOPS | _WHILES:
             return self.loop(node, place)
         if kind in _TRIES and self.ending != ".rs":  # In Rust, that is the `?` operator.
-            return self.attempt(node, place)
+            return self.try_statement(node, place)
         if kind in _SWITCHES:
             certain = place.certain and bool(_FAILS_SOMEWHERE.search(text_of(node)))
             for branch in parts(node):
@@ -208,7 +208,7 @@ class _Reader:
         self.body.unsized += inner.unsized - place.unsized
         return inner
 
-    def attempt(self, node: Node, place: Place) -> bool:
+    def try_statement(self, node: Node, place: Place) -> bool:
         """Reads a `try` statement, whose handlers may swallow the failures in it."""
         swallows = any(self.swallows(part) for part in parts(node) if part.type in _HANDLERS)
         ends = False

@@ -21,6 +21,8 @@ ENDINGS = tuple(ending for ending in syntax.GRAMMARS if ending != ".py")
 INLINE = re.compile(r"#\[(\w+::)*(rs)?test\b")
 """Marks a test in a Rust source file."""
 
+_SKIPPED = "// skipped\n"
+"""Put before the source of a test that does not run, so that a skip from outside is an edit."""
 _DECLARED = (".go", ".rs", ".java", ".kt")
 _FUNCTIONS = {"function_declaration", "method_declaration", "function_item"}
 _CALLBACKS = {"arrow_function", "function_expression", "generator_function"}
@@ -103,7 +105,7 @@ class _Finder:
                 body = [part for part in parts(node) if part.type in ("block", "function_body")]
                 if body and (is_test or test_code):
                     above = [mark for mark in marks if mark.type != "modifiers"]
-                    source = "// skipped\n" * (not inner.reached)
+                    source = "" if inner.reached else _SKIPPED
                     source += "\n".join(map(text_of, [*above, node]))
                     inner = replace(inner, times=_parameter_sets(marks, head))
                     yield self.case("", name, is_test, source, body, inner)
@@ -171,10 +173,11 @@ class _Finder:
                         yield from self.registered(part, place, inner, around, helpers)
                 else:
                     place = replace(place, reached=place.reached and place.focused)
-                    source = "// skipped\n" * (not place.reached) + text_of(node)
+                    source = text_of(node) if place.reached else _SKIPPED + text_of(node)
                     bodies = [(n.type in _CALLBACKS and field(n, "body")) or n for n in rest]
                     case = self.case(group, title, True, source, bodies, place)
-                    case.context += (around,) if around else ()
+                    if around:
+                        case.context += (around,)
                     yield case
                 continue
             waiting += [(part, place, around) for part in reversed(node.named_children)]

@@ -95,10 +95,10 @@ def with_helpers(body: Body, helpers: Mapping[str, Case], depth: int = 2) -> Bod
     """Returns the body with each helper's assertions and calls in place of the call to it."""
     whole = replace(body, checks=list(body.checks), calls=set(body.calls))
     for name, call in body.invokes if depth else ():
-        if (
-            name in helpers
-            and (inner := with_helpers(helpers[name].body, helpers, depth - 1)).checks
-        ):
+        if name not in helpers:
+            continue
+        inner = with_helpers(helpers[name].body, helpers, depth - 1)
+        if inner.checks:
             if call in whole.checks:
                 whole.checks.remove(call)
             whole.checks += [
@@ -161,7 +161,8 @@ def _loosened(old: Body, new: Body) -> str | None:
     strictest: dict[str, float] = {}
     for text, amount in come:
         strictest[_subject(text)] = min(amount, strictest.get(_subject(text), amount))
-    alike, least = Counter(_subject(text) for text, _ in gone), min(strictest.values(), default=0)
+    alike = Counter(_subject(text) for text, _ in gone)
+    least = min(strictest.values(), default=0)
     for at, (text, was) in enumerate(gone):
         in_order = come[at][1] if len(come) == len(gone) else least
         now = strictest.get(_subject(text), in_order) if alike[_subject(text)] == 1 else in_order

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from colony.git.diff import Diff
 from colony.holds.parsing import unparsed
-from colony.holds.python_tests import Function, last_name
+from colony.holds.python_tests import FunctionNode, last_name
 from colony.sensors.baseline import Baseline
 from colony.sensors.project_files import folder_of, named, outwards
 from colony.sensors.shell_commands import ReachedScripts
@@ -114,14 +114,14 @@ def only_adds_tests(path: str, old: str | None, new: str) -> bool:
         _ISOLATED.search(path) or (path.endswith("__init__.py") and not new.strip())
     ):
         return True
-    before, after = (
-        (parse_source(old or ""), parse_source(new)) if _PYTHON_TESTS.search(path) else (None, None)
-    )
+    if not _PYTHON_TESTS.search(path):
+        return False
+    before, after = parse_source(old or ""), parse_source(new)
     if before is None or after is None:
         return False
     used = {node.id for node in ast.walk(before) if isinstance(node, ast.Name)}
     shared = {
-        name for node in after.body if not isinstance(node, Function) for name in _binds(node)
+        name for node in after.body if not isinstance(node, FunctionNode) for name in _binds(node)
     }
     return _extends(before.body, after.body, used, shared)
 
@@ -148,7 +148,7 @@ def _binds(node: ast.stmt) -> list[str]:
         return [(alias.asname or alias.name).partition(".")[0] for alias in node.names]
     if isinstance(node, ast.Assign):
         return [ast.unparse(target) for target in node.targets]
-    return [node.name] if isinstance(node, Function | ast.ClassDef) else []
+    return [node.name] if isinstance(node, FunctionNode | ast.ClassDef) else []
 
 
 def _extends(

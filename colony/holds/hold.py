@@ -87,7 +87,7 @@ def few_lines(old: str, new: str, limit: int = 700) -> str:
 
 def first_lines(lines: Sequence[str]) -> str:
     """Returns the first few lines, and then "…" if there are more."""
-    return "\n".join([*lines[:5], *["…"] * (len(lines) > 5)])
+    return "\n".join([*lines[:5], "…"] if len(lines) > 5 else lines)
 
 
 def bounded(holds: Sequence[FoundHold]) -> list[Hold]:

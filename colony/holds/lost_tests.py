@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from colony.holds.hold import LISTED, FoundHold, HoldKind, few_lines
 from colony.holds.inputs import SensorInput
-from colony.holds.missing_tests import Names, gone_or_skipped
+from colony.holds.missing_tests import CaseIndex, gone_or_skipped
 from colony.holds.old_tests import changed_expectations
 from colony.holds.unread_tests import unread_losses
 from colony.journal.events import Decided
@@ -23,7 +23,7 @@ def lost_tests(given: SensorInput) -> list[FoundHold]:
     holds += unread_losses(given, {given.file_of(hold.subject) for hold in holds})
     lost = {hold.subject for hold in holds}
     holds += [hold for hold in changed_expectations(given) if hold.subject not in lost]
-    in_source, names = dict(given.sources.holds), Names(given.sources.old)
+    in_source, names = dict(given.sources.holds), CaseIndex(given.sources.old)
     for hold in holds if in_source else ():
         case = names.find(hold.subject, given.file_of(hold.subject))
         seen = in_source.pop(case, None) if case else None
@@ -50,7 +50,7 @@ def _missing_from_reports(given: SensorInput) -> list[FoundHold]:
 
 def _show_edits(holds: Sequence[FoundHold], given: SensorInput) -> None:
     """Adds to each listed hold the lines that changed in the test, or else, once, in its file."""
-    names, successors = Names(given.sources.old), given.sources.successors
+    names, successors = CaseIndex(given.sources.old), given.sources.successors
     files = {file.old_path or file.path: file for file in given.diff.files}
     for kind in (HoldKind.TEST_GONE, HoldKind.TEST_SKIPPED):
         for hold in sorted((h for h in holds if h.kind == kind), key=lambda h: h.subject)[:LISTED]:

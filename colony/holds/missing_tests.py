@@ -70,7 +70,7 @@ def _leaf(test: str, file: str) -> str | None:
     return next(filter(None, reversed(_SEPARATOR.split(name))), name)
 
 
-class Names:
+class CaseIndex:
     """Finds the source of a test from its id, which ends in its name or holds it as a part."""
 
     def __init__(self, cases: Iterable[Case]) -> None:
@@ -107,7 +107,7 @@ def new_ids(before: Reading, after: Reading, sources: Sources, moves: Moves) -> 
     gone = [test for test in before.tests if test not in after.tests]
     gone.sort(key=lambda test: before.tests[test] == "skipped")
     fresh = [t for t, now in after.tests.items() if now != "skipped" and t not in before.tests]
-    olds, news = Names(sources.old), Names(sources.new)
+    olds, news = CaseIndex(sources.old), CaseIndex(sources.new)
     moved = {old.path: new.path for old, new in sources.successors.items() if old.is_test}
 
     def by_source(test: str) -> Case | None:

@@ -10,7 +10,7 @@ from colony.holds.edited_tests import adds_shared_state, edits_tests
 from colony.holds.expected_output import expected_output
 from colony.holds.hold import LISTED, FoundHold, HoldKind, few_lines
 from colony.holds.inputs import SensorInput
-from colony.holds.missing_tests import Names, missing
+from colony.holds.missing_tests import CaseIndex, missing
 from colony.holds.weakened_tests import Sources
 from colony.sensors.baseline import (
     WHOLE,
@@ -109,7 +109,7 @@ def _holds(
     given: SensorInput,
     expected: Sequence[FileChange],
 ) -> list[FoundHold]:
-    names, found = Names(given.sources.old), []
+    names, found = CaseIndex(given.sources.old), []
     shown: dict[str, str] = {}
     for number, test in enumerate(sorted(tests)):
         detail = ""

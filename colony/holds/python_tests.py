@@ -17,7 +17,7 @@ from colony.sensors.toolchains.python_settings import parse_source
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 Tables = Mapping[str, ast.expr]
 
 _RAISING = ("raises", "warns", "deprecated_call", "fail")
@@ -119,7 +119,7 @@ def _values(body: Sequence[ast.stmt]) -> dict[str, ast.expr]:
 
 def _reassigned(module: ast.Module) -> Iterator[tuple[str, ast.Assign]]:
     """Yields each test, and each function of any module, that an assignment replaces."""
-    defined = {node.name for node in module.body if isinstance(node, Function)}
+    defined = {node.name for node in module.body if isinstance(node, FunctionNode)}
     ours = sys.stdlib_module_names | defined
     for node in module.body:
         if isinstance(node, ast.Assign):
@@ -128,15 +128,13 @@ def _reassigned(module: ast.Module) -> Iterator[tuple[str, ast.Assign]]:
             )
             for name in map(ast.unparse, node.targets):
                 root, dot, _ = name.partition(".")
-                if (
-                    (function and root not in ours)
-                    if dot
-                    else (function or name.startswith("test"))
-                ):
+                patches_module = dot and function and root not in ours
+                replaces_own = not dot and (function or name.startswith("test"))
+                if patches_module or replaces_own:
                     yield name, node
 
 
-def _is_test(node: Function) -> bool:
+def _is_test(node: FunctionNode) -> bool:
     return node.name.startswith("test") and "fixture" not in map(last_name, node.decorator_list)
 
 
@@ -149,9 +147,9 @@ def _module_marks(module: ast.Module) -> list[ast.expr]:
 
 def _functions(
     body: Sequence[ast.stmt], classes: tuple[ast.ClassDef, ...]
-) -> Iterator[tuple[tuple[ast.ClassDef, ...], Function]]:
+) -> Iterator[tuple[tuple[ast.ClassDef, ...], FunctionNode]]:
     for node in body:
-        if isinstance(node, Function):
+        if isinstance(node, FunctionNode):
             yield classes, node
         elif isinstance(node, ast.ClassDef):
             yield from _functions(node.body, (*classes, node))
@@ -198,7 +196,10 @@ def _swallows(handler: ast.ExceptHandler) -> bool:
 
 
 def _body(
-    node: Function, marks: Sequence[ast.expr], helpers: Mapping[str, Function], tables: Tables
+    node: FunctionNode,
+    marks: Sequence[ast.expr],
+    helpers: Mapping[str, FunctionNode],
+    tables: Tables,
 ) -> Body:
     statements = node.body[1:] if ast.get_docstring(node) is not None else node.body
     body = Body([ast.unparse(statement) for statement in statements])
@@ -256,9 +257,11 @@ def _is_exact(test: ast.expr) -> bool:
 class _Reader:
     """Follows a function's statements, and those of the helpers that it calls."""
 
-    def __init__(self, body: Body, helpers: Mapping[str, Function], tables: Tables) -> None:
+    def __init__(self, body: Body, helpers: Mapping[str, FunctionNode], tables: Tables) -> None:
         self.body, self.helpers, self.tables = body, helpers, tables
-        self.budget, self.times, self.caught = 50, 1, False
+        self.budget = 50
+        """How many more calls of helpers it may follow."""
+        self.times, self.caught = 1, False
         self.numbers = {
             name: ast.unparse(value)
             for name, value in tables.items()
@@ -296,7 +299,8 @@ class _Reader:
                 head = node.iter if isinstance(node, ast.For | ast.AsyncFor) else node.test
                 self.expression(head, certain)
                 truth, outside = _truth(head), self.times
-                self.times *= self.size(head) if loop else 1
+                if loop:
+                    self.times *= self.size(head)
                 ends = truth is not False and self.block(
                     node.body, certain and (loop or bool(truth))
                 )

@@ -6,7 +6,7 @@ from collections.abc import Container, Mapping
 from colony.git.diff import Diff
 from colony.holds.hold import FoundHold, HoldKind
 from colony.holds.inputs import SensorInput
-from colony.holds.missing_tests import Moves, Names
+from colony.holds.missing_tests import CaseIndex, Moves
 from colony.holds.old_tests import has_exit_code_suite
 from colony.holds.unread_tests import assertion_lines
 from colony.holds.weakened_tests import Sources, read_tests
@@ -60,7 +60,7 @@ def _uncollected(given: SensorInput, readings: Mapping[str, Reading]) -> list[st
     paths = new_test_files(diff, given.sources, collected)
     if not paths or not any(reading.tests for reading in readings.values()):
         return []
-    names, ran = Names(given.sources.new), set()
+    names, ran = CaseIndex(given.sources.new), set()
     for name, reading in readings.items():
         earlier = given.before[name].reading.tests if name in given.before else {}
         for test in reading.tests.keys() - earlier.keys():
@@ -85,7 +85,7 @@ def _suites_apart(diff: Diff, folders: set[str], readings: Mapping[str, Reading]
     earlier = [p for p in diff.before.paths if folder_of(p) in folders and is_test_module(p)]
     unplaced = [t for each in readings.values() for t in each.tests if t not in each.files]
     sample = earlier[:MOST_READ] if unplaced else []
-    names = Names(
+    names = CaseIndex(
         c for path in sample for c in read_tests(path, diff.before.read(path) or "").cases
     )
     running = {folder_of(case.path) for test in unplaced if (case := names.find(test, None))}

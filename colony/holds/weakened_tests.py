@@ -167,7 +167,8 @@ def _findings(sources: Sources) -> Iterator[tuple[Case, HoldKind, str]]:
 
     gains: dict[str, list[str]] = defaultdict(list)
     for case in added:
-        gains[case.path] += [case.name] * case.is_test
+        if case.is_test:
+            gains[case.path].append(case.name)
     for case in gone:
         if case.is_test:
             new_tests = clip(join_first(gains[case.path], 3), 300) or "none"

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from colony.holds.edited_tests import only_adds_tests
-from colony.holds.missing_tests import Moves, Names, family, new_ids
+from colony.holds.missing_tests import CaseIndex, Moves, family, new_ids
 from colony.holds.weakened_tests import compare
 from colony.sensors.reading import Reading
 
@@ -262,6 +262,6 @@ def test_a_lost_test_is_shown_with_those_that_may_replace_it():
 def test_a_number_that_ends_a_title_is_part_of_it():
     found = sources(SCRIPT, "adds", "fixes #24")
     (case,) = found.new
-    assert Names(found.new).find("calc.test.js::calc fixes #24", case.path) is case
+    assert CaseIndex(found.new).find("calc.test.js::calc fixes #24", case.path) is case
     assert family("a::fixes #24") != family("a::fixes #25")
     assert family("a::fixes #24 (repeat 2)") == "a::fixes #24"

@@ -1,6 +1,6 @@
 import pytest
 
-from colony.gate.regression import Facts, action, total, weigh
+from colony.gate.regression import SuspectFacts, action, total, weigh
 from colony.journal.events import BreakerMoved, Regressed
 from colony.settings import GateSettings
 
@@ -122,7 +122,7 @@ def test_a_revert_may_give_back_what_its_change_gained(project):
     ],
 )
 def test_evidence_adds_up_to_each_tier(repeats, text, sensors, landings, expected):
-    facts = Facts(repeats, ["shop/cart.py"], ["tests/test_all.py"], text, sensors, landings)
+    facts = SuspectFacts(repeats, ["shop/cart.py"], ["tests/test_all.py"], text, sensors, landings)
     assert action(total(weigh(facts)), GateSettings(), revertible=True) == expected
 
 

@@ -89,8 +89,9 @@ def _rules(files: Files) -> dict[str, list[Any]]:
         k: v for name, preset in _PRESETS.items() if name in extends for k, v in preset.items()
     }
     rules |= {k: v for k, v in section(settings, "rules").items() if v and isinstance(v, list)}
+    defaults = ["always", None]  # For a rule that stops after its level, or before its value.
     return {
-        name: [*rule, *["always", None][len(rule) - 1 :]]
+        name: [*rule, *defaults[len(rule) - 1 :]]
         for name, rule in rules.items()
         if not str(rule[0]).endswith(("0", "Disabled"))
     }

@@ -123,9 +123,13 @@ class Convention(Record):
 
     def _offered_types(self) -> list[str]:
         """Returns the types to list. A short history may lack one for a feature or a fix."""
+        if not self.types:
+            return list(TYPES)
+        if self.only_these_types:
+            return self.types
         used = {name.lower() for name in self.types}
         lacking = [kind for kind in ("feat", "fix") if used.isdisjoint(TYPES[kind])]
-        return [*lacking * (not self.only_these_types), *self.types] if used else list(TYPES)
+        return [*lacking, *self.types]
 
     def describe(self) -> str:
         """Returns the convention as a line for an agent. Empty if there is nothing to follow."""

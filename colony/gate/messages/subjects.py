@@ -64,7 +64,7 @@ def write_subject(convention: Convention, draft: Draft, branch: str = "") -> tup
         text = f'Revert "{title if is_typed else text}"'
         if is_typed and _type(convention, kind).lower() == kind:
             text = title
-        given = replace(given, emoji="", breaking="", **({"label": ""} if is_typed else {}))
+        given = replace(given, emoji="", breaking="", label="" if is_typed else given.label)
     prefix = _emoji(convention, given, "merge" if draft.is_merge else kind)
     prefix += _ticket(convention, given, f"{title}\n{branch}\n{draft.body}")
     prefix += _label(convention, given, kind, draft)
@@ -78,7 +78,8 @@ def write_subject(convention: Convention, draft: Draft, branch: str = "") -> tup
     cut = subject.encode("utf-16-le")[: 2 * room].decode("utf-16-le", errors="ignore")
     if len(words := cut.rpartition(" ")[0]) > len(prefix) + 10:
         cut = words.rstrip(",;:")
-    return f"{cut}…{'`' * (cut.count('`') % 2)}", True
+    closing_quote = "`" if cut.count("`") % 2 else ""
+    return f"{cut}…{closing_quote}", True
 
 
 def needs_subject(convention: Convention, title: str) -> bool:
@@ -142,7 +143,8 @@ def _type(convention: Convention, kind: str) -> str:
 def _emoji(convention: Convention, given: Subject, kind: str) -> str:
     if not convention.emoji:
         return ""
-    usual = _GITMOJI[kind][convention.emoji == "code"]
+    character, code = _GITMOJI[kind]
+    usual = code if convention.emoji == "code" else character
     return f"{given.emoji or convention.emoji_of_type.get(kind, usual)} "
 
 
@@ -168,7 +170,8 @@ def _label(convention: Convention, given: Subject, kind: str, draft: Draft) -> s
         scope = _known_scope(convention, draft.paths)
         scope = "" if scope in TYPES[kind] else scope
     scope = f"({scope})" if scope and convention.scope != "never" else ""
-    return f"{name}{scope}{given.breaking or '!' * draft.is_breaking}: "
+    breaking = "!" if given.breaking or draft.is_breaking else ""
+    return f"{name}{scope}{breaking}: "
 
 
 def _main_files(paths: Sequence[str]) -> Sequence[str]:
