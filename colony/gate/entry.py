@@ -3,27 +3,18 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 from colony.gate.reading_size import lines_to_read
 from colony.git.diff import Diff
 from colony.holds.hold import FoundHold
 from colony.holds.weakened_tests import Sources
-from colony.journal.events import Decided, Step
+from colony.journal.events import Decided, Step, StepName
 from colony.plan.models import Change, Hold
 from colony.text import clip, escape_surrogates, one_line, strip_controls
 
-StepName = Literal["breaker", "policy", "oscillation", "merge", "sensors", "baseline", "land"]
 Result = Literal["landed", "empty", "held", "refused", "returned", "conflict", "deferred"]
-STEPS: tuple[StepName, ...] = (
-    "breaker",
-    "policy",
-    "oscillation",
-    "merge",
-    "sensors",
-    "baseline",
-    "land",
-)
+STEPS: tuple[StepName, ...] = get_args(StepName)
 
 
 class Rejection(Exception):

@@ -20,6 +20,7 @@ from colony.gate.entry import Entry, Rejection
 from colony.gate.messages.subjects import Draft
 from colony.gate.messages.writer import MessageWriter
 from colony.gate.proven import ProvenSensors
+from colony.gate.sensor_runner import accept_findings
 from colony.gate.tip import Tip
 from colony.git.diff import Diff
 from colony.git.history import shared_point
@@ -199,7 +200,7 @@ class MergeTest:
         if theirs.ran and sensor.kind == "number" and new_failures(old, theirs):
             return first_baseline(sensor, old.commit, theirs), reading
         if theirs.ran and reading.ran and not theirs.ok and is_linter(name, sensor):
-            reading = reading.model_copy(update={"ok": True, "findings": reading.findings or {}})
+            reading = accept_findings(reading)
             self.tip.runner.remember(merge, sensor, reading)
             return old, reading
         if not theirs.ran or WHOLE in new_failures(old, theirs):

@@ -54,7 +54,7 @@ def merge(
     )
     if entry.undoes:
         trailers["Colony-Reverts"] = change.commit
-        draft = replace(draft, title=_subject(repo, change.commit), reverts=change.commit)
+        draft = replace(draft, title=repo.subject(change.commit), reverts=change.commit)
     parents = [onto, change.merges] if change.merges else [onto]
     return Diff(repo, onto, messages.commit(merged.tree, parents, draft, trailers))
 
@@ -65,15 +65,11 @@ def batch_commit(repo: Repo, tip: str, batch: Sequence[Entry], messages: Message
         return batch[0].merged
     last = batch[-1].merged.new
     names = [entry.change.task or entry.change.role for entry in batch]
-    subjects = [_subject(repo, entry.merged.new) for entry in batch]
+    subjects = [repo.subject(entry.merged.new) for entry in batch]
     body = "\n".join(f"- {subject} ({name})" for name, subject in zip(names, subjects, strict=True))
     draft = Draft(f"Land {join_first(names, 6)}", body=body, is_merge=True)
     trailers = {"Colony-Batch": str(len(batch))}
     return Diff(repo, tip, messages.commit(repo.tree(last), [tip, last], draft, trailers))
-
-
-def _subject(repo: Repo, commit: str) -> str:
-    return repo.message(commit).partition("\n")[0]
 
 
 def require_no_one_ahead(

@@ -228,6 +228,6 @@ class BackgroundSensors:
             evidence=evidence,
             commit=suspect,
             task=change.task if change else None,
-            title=change.title if change else self.repo.message(suspect).partition("\n")[0],
+            title=change.title if change else self.repo.subject(suspect),
             files=list(map(escape_surrogates, diff.paths)),
         )

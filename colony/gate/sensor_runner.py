@@ -20,6 +20,11 @@ KEPT_TESTS = 150_000
 KEPT_REGENERATIONS = 8
 
 
+def accept_findings(reading: Reading) -> Reading:
+    """Returns a red linter's reading as a pass, with its findings kept as the ones to expect."""
+    return reading.model_copy(update={"ok": True, "findings": reading.findings or {}})
+
+
 class SensorRunner:
     """Runs sensors in one slot, and so for one thread at a time."""
 
@@ -149,7 +154,7 @@ class SensorRunner:
         if reading.ok or not reading.ran or old is None:
             return reading
         if not old:
-            return reading.model_copy(update={"ok": True, "findings": reading.findings or {}})
+            return accept_findings(reading)
         if reading.findings is None:
             return reading
         if new := new_findings(old, reading.findings, self._repo.snapshot(commit)):

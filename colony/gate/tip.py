@@ -16,7 +16,7 @@ from colony.gate.proven import (
     read_proposal,
 )
 from colony.gate.prover import Prover
-from colony.gate.sensor_runner import SensorRunner
+from colony.gate.sensor_runner import SensorRunner, accept_findings
 from colony.gate.setup_trials import SetupTrials, cannot_run
 from colony.gate.state import GateState
 from colony.git.branch import Branch
@@ -312,7 +312,7 @@ class Tip:
         """
         if old is None and is_linter(name, sensor) and not reading.ok:
             # What it finds at the start is old, and blocks nothing.
-            reading = reading.model_copy(update={"ok": True, "findings": reading.findings or {}})
+            reading = accept_findings(reading)
         start = old or baselines.first_baseline(sensor, commit, reading)
         red = (
             [WHOLE]

@@ -143,6 +143,10 @@ class Repo:
         whole = self.store.run("cat-file", "commit", self.full_hash(commit)).out
         return whole.partition(b"\n\n")[2].decode(errors="replace")
 
+    def subject(self, commit: str) -> str:
+        """Returns the first line of a commit's message."""
+        return self.message(commit).partition("\n")[0]
+
     def current_branch(self) -> str | None:
         name = self.user.run("symbolic-ref", "-q", "HEAD", ok=(0, 1)).out
         return name.decode(errors="replace").rstrip("\n").removeprefix("refs/heads/") or None
@@ -215,7 +219,7 @@ class Repo:
             for path, (_, mode, blob) in different.items()
             if not wanted.isdisjoint([".", *accumulate(path.split("/"), "{}/{}".format)])
         ]
-        return self._with_entries(tree, rows)
+        return self.with_entries(tree, rows)
 
     def with_contents(self, tree: str, contents: Mapping[str, bytes]) -> str:
         """Returns the tree with new content in these of its files, whose modes stay."""
@@ -225,7 +229,15 @@ class Repo:
             for path, content in contents.items()
             if path in files
         ]
-        return self._with_entries(files.tree, rows)
+        return self.with_entries(files.tree, rows)
+
+    def with_entries(self, tree: str, rows: Sequence[str]) -> str:
+        """Returns the tree with these entries, each a row for `git update-index --index-info`."""
+        if not rows:
+            return tree
+        with self.index_of(tree) as git:
+            git.run("update-index", "-z", "--index-info", stdin=join(rows))
+            return self.write_tree(git)
 
     def content(self, blob: str) -> bytes:
         """Returns a blob's bytes."""
@@ -279,13 +291,6 @@ class Repo:
         if commit := rev if _HASH.fullmatch(rev) else self.resolve(rev):
             return commit
         raise GitError(f"{rev!r} is not a commit in {self.checkout}.")
-
-    def _with_entries(self, tree: str, rows: Sequence[str]) -> str:
-        if not rows:
-            return tree
-        with self.index_of(tree) as git:
-            git.run("update-index", "-z", "--index-info", stdin=join(rows))
-            return self.write_tree(git)
 
     def _fact(self, key: object, *command: str) -> Sequence[str]:
         """Returns the words of a command's output, cached under `key`. They must never change."""

@@ -35,6 +35,8 @@ DecisionAction = Literal[
     "resume",
     "status",
 ]
+StepName = Literal["breaker", "policy", "oscillation", "merge", "sensors", "baseline", "land"]
+"""The gate's steps, in order."""
 Outcome = Literal["complete", "failed", "stopped", "needs-person", "interrupted"]
 EXIT_CODES: dict[Outcome, int] = {
     "complete": 0,
@@ -122,7 +124,7 @@ class SensorState(Record):
 class Step(Record):
     """One step of the gate, and whether a change passed it."""
 
-    name: Literal["breaker", "policy", "oscillation", "merge", "sensors", "baseline", "land"]
+    name: StepName
     passed: bool
     detail: str = ""
 

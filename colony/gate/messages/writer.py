@@ -97,7 +97,7 @@ class MessageWriter:
         refused, self._refused = self._refused, {}
         for commit, (task, said) in refused.items():
             if self._repo.is_ancestor(commit, tip):
-                subject = self._repo.message(commit).partition("\n")[0]
+                subject = self._repo.subject(commit)
                 self._warn(
                     f'{commit[:9]} "{subject}" passed the gate and landed, but the {NAME} hook '
                     f"refuses its message. Reword or squash it when you merge. It said: {said}",
