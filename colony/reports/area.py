@@ -13,7 +13,7 @@ from colony.signals.signals import SIGHTING, live, sources, state, strength
 from colony.text import one_line, plural
 
 DOUBT = 0.5
-"""Always weighed against, so that one report alone gives an even chance."""
+"""A weight that always counts against, so that one report alone gives an even chance."""
 
 
 class Argument(View):
@@ -29,7 +29,7 @@ class Area(View):
 
     path: str
     confidence: float
-    """That it needs attention, from 0 to 1. A ratio of the evidence, not a probability."""
+    """How strongly the evidence says that the path needs attention, from 0 to 1. No probability."""
     evidence_for: Page[Argument]
     evidence_against: Page[Argument]
     lessons: Page[Argument]
@@ -71,7 +71,7 @@ def area(paths: ProjectPaths, path: str, limit: int | None = LIMIT) -> Area:
 
 
 def _of_signal(plan: Plan, signal: Signal) -> tuple[str, Argument]:
-    """The side that a signal counts for, and its argument."""
+    """Returns the side that a signal counts for, and its argument."""
     signal_state = state(plan, signal)
     side, label = {
         "lesson": ("lesson", signal.kind),
@@ -85,7 +85,7 @@ def _of_signal(plan: Plan, signal: Signal) -> tuple[str, Argument]:
 
 
 def _of_task(task: Task) -> tuple[str, Argument] | None:
-    """The side that a task counts for, and its argument; None if it is no evidence."""
+    """Returns the side that a task counts for, and its argument; None if it is no evidence."""
     if shelved(task):
         side, label, weight = "against", "voted down", SIGHTING
     elif task.status == "blocked" or disputed(task):
@@ -96,7 +96,7 @@ def _of_task(task: Task) -> tuple[str, Argument] | None:
 
 
 def _next(plan: Plan, path: str, signals: list[Signal], tasks: list[Task]) -> list[str]:
-    """The commands that settle the most pressing matter at a path."""
+    """Returns the commands that settle the most pressing matter at a path."""
     ids = {task.id for task in tasks}
     pauses = [p for p in plan.pauses if p.path and not p.until_task and overlap(p.path, path)]
     matters = [

@@ -17,7 +17,7 @@ from colony.text import strip_controls
 T = TypeVar("T")
 
 LIMIT = 20
-"""How much of a long list is shown unless all of it is asked for, with a limit of None."""
+"""How many items of a long list are shown by default. A limit of None shows all."""
 
 
 class View(Model):
@@ -38,28 +38,28 @@ class Page(View, Generic[T]):
 
 
 def newest(items: Sequence[T], limit: int | None) -> Sequence[T]:
-    """The last `limit` items, or all of them if the limit is None."""
+    """Returns the last `limit` items, or all of them if the limit is None."""
     return items if limit is None else items[max(len(items) - limit, 0) :]
 
 
 def command(*words: object) -> str:
-    """A `colony` command that is safe to paste into a shell."""
+    """Returns a `colony` command that is safe to paste into a shell."""
     return shlex.join(["colony", *(strip_controls(str(word)) for word in words)])
 
 
 def short(commit: str | None) -> str:
-    """The abbreviated hash of a commit; empty for None."""
+    """Returns the abbreviated hash of a commit; empty for None."""
     return (commit or "")[:9]
 
 
 @lru_cache(maxsize=1)
 def plan_store(paths: ProjectPaths) -> PlanStore:
-    """The plan store of a project, cached so that a live view parses the plan only on a change."""
+    """Returns a project's plan store, cached so that a live view parses only a changed plan."""
     return PlanStore(paths)
 
 
 def read_plan(paths: ProjectPaths) -> Plan:
-    """The plan, or an empty one if there is none. Callers share it, so none may change it.
+    """Returns the plan, or an empty one. Callers share it, so none may change it.
 
     A task whose commit a person has taken off the branch is open, as the next run will find it.
     """

@@ -27,7 +27,7 @@ class Span(View):
     label: str
     failed: bool = False
     running: bool = False
-    """It had not ended when this was read."""
+    """The turn or the wait had not ended when the report was made."""
 
 
 class Mark(View):
@@ -58,12 +58,13 @@ class Node(View):
 
 
 def timeline(journal: Journal, run: RunView, decisions: Sequence[queries.DecidedRow]) -> Timeline:
+    """Returns a run's last turns, with the waits and the gate's decisions of that time."""
     total, running = queries.count_turns(journal, run.number), run.state == "running"
     now = time.time() if running else run.ended
     spans = [
         Span(
             start=start.at,
-            # A later run may have closed it, long after it died with its own.
+            # The end of a killed run's turn is journalled only when the next run starts.
             end=min(end.at, now) if end else now,
             running=running and end is None,
             slot=start.slot,
@@ -99,14 +100,15 @@ def timeline(journal: Journal, run: RunView, decisions: Sequence[queries.Decided
 
 
 def health_curve(journal: Journal, run: int) -> list[HealthPoint]:
-    """The health scores of a run. A long series keeps its lowest points, so no dip is lost."""
+    """Returns a run's health scores. A long series keeps its lowest points, so no dip is lost."""
     rows = queries.scores_of_run(journal, run)
-    # The last ones are thinned apart, since they alone are under a long run's timeline.
+    # The last scores are thinned separately: a long run's timeline shows only those.
     kept = [*_thinned(rows[:-TURNS]), *_thinned(rows[-TURNS:])]
     return [HealthPoint(at=at, score=score) for at, score in kept]
 
 
 def _thinned(rows: list[tuple[float, float]]) -> list[tuple[float, float]]:
+    """Reduces a series to about POINTS rows: its two ends, and the lowest of each stretch."""
     if len(rows) <= POINTS:
         return rows
     step = len(rows) // (POINTS - 2) + 1
@@ -115,7 +117,10 @@ def _thinned(rows: list[tuple[float, float]]) -> list[tuple[float, float]]:
 
 
 def graph(plan: Plan, task_states: dict[str, str], also: Collection[str] = ()) -> Page[Node]:
-    """The tasks to draw. Of a large plan: those stuck or under way, the open, then the newest."""
+    """Returns the tasks to draw: at most NODES, and those in `also`.
+
+    Blocked tasks and those in progress are chosen first, then open ones, then the newest.
+    """
     wanted = set(also)
     rank = {"blocked": 0, "in-progress": 0, "open": 1}
     tasks = plan.tasks

@@ -46,14 +46,14 @@ def diff(paths: ProjectPaths, name: str = "", limits: Limits = DEFAULT) -> DiffR
 
 
 def read_files(paths: ProjectPaths, changes: Sequence[ChangeDiff], limits: Limits) -> None:
-    """Gives each change its files and patches, which share the limits."""
+    """Fills in the files and patches of each change. All of the changes share the limits."""
     with _reading(paths) as (context, objects):
         PatchReader(context, objects, limits).fill(changes)
 
 
 @contextmanager
 def _reading(paths: ProjectPaths) -> Iterator[tuple[JobContext, Path]]:
-    """Yields what a job knows, such as the secrets, and a folder for temporary objects."""
+    """Yields a job context, which has the secrets to mask, and a folder for temporary objects."""
     if paths.git is None:
         raise ColonyError(f"{paths.checkout} is not in a git repository.", "Run `colony init`.")
     repo, settings = Repo(paths.checkout, paths.git), load_settings(paths.settings_in_force)
@@ -84,6 +84,7 @@ def queued_change(change: Change) -> ChangeDiff:
 
 
 def _of_branch(paths: ProjectPaths, plan: Plan, journal: Journal) -> DiffReport:
+    """Describes what a merge of the whole branch would bring."""
     if (branch := standing(paths, plan)) is None:
         raise ColonyError("Colony has no branch here yet.", "`colony build` makes one.")
     first = next(iter(journal.events(RunStarted)), None)
@@ -108,7 +109,7 @@ def _of_branch(paths: ProjectPaths, plan: Plan, journal: Journal) -> DiffReport:
 
 
 def _of_commit(repo: Repo, journal: Journal, branch: Standing | None, name: str) -> DiffReport:
-    """The landing that was this commit, or else those that a person has rewritten as it."""
+    """Describes the landing with this commit, or those that a person rebased or squashed to it."""
     commit = repo.resolve(name) or name
     rewritten = [old for old, now in branch.rewritten.items() if now == commit] if branch else []
     landings = {c: one for c in (*rewritten, commit) if (one := queries.landing_of(journal, c))}
@@ -124,7 +125,7 @@ def _of_commit(repo: Repo, journal: Journal, branch: Standing | None, name: str)
 
 
 def _mark_undone(landings: Iterable[ChangeDiff], journal: Journal, branch: Standing | None) -> None:
-    """Gives their state to the landings that were reverted, or taken off the branch."""
+    """Marks the landings that were reverted, or that a person took off the branch."""
     reverted = queries.reverted_after(journal, 0)
     for change in landings:
         if change.commit in reverted:
@@ -136,7 +137,10 @@ def _mark_undone(landings: Iterable[ChangeDiff], journal: Journal, branch: Stand
 def _of_task(
     paths: ProjectPaths, plan: Plan, journal: Journal, task: Task, unlanded: ChangeDiff | None
 ) -> list[ChangeDiff]:
-    """The task's landings that stand, and its further work. Failing those, its last change."""
+    """Returns the task's landings that the branch still has, followed by its unlanded work.
+
+    With neither, it returns the last landing that was undone, or else the last turn's work.
+    """
     accepted = [one for one in journal.events(Decided, task=task.id) if one.result == "landed"]
     landings = {
         one.commit: landed_change(one.commit, one.change)
@@ -156,7 +160,7 @@ def _of_task(
 
 
 def _saved(plan: Plan, task: Task) -> ChangeDiff | None:
-    """The task's change in the queue, or the work that its next turn starts from."""
+    """Returns the task's change in the queue, or the work that its next turn starts from."""
     if change := next((one for one in plan.queue if one.task == task.id), None):
         return queued_change(change)
     return _unfinished(task.work) if task.work else None
@@ -169,7 +173,7 @@ def _unfinished(commit: str, iteration: int | None = None) -> ChangeDiff:
 def _in_flight(
     paths: ProjectPaths, plan: Plan, task: Task, context: JobContext, objects: Path
 ) -> ChangeDiff | None:
-    """What the worktree of the task's turn holds at this moment."""
+    """Returns what the worktree of the task's turn holds at this moment."""
     turn = next((t for t in plan.turns if (t.task, t.role) == (task.id, Role.IMPLEMENTER)), None)
     if turn is None:
         return None

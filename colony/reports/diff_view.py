@@ -1,4 +1,4 @@
-"""A change's files and patches as JSON, their limits, and the words that every view has for it."""
+"""The JSON of a change's files and patches, their limits, and the labels that all views use."""
 
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -34,7 +34,7 @@ class Limits:
     """How much of a diff is shown. Patches are measured in characters."""
 
     files: int = 200
-    """Listed, for each change."""
+    """How many files are listed for each change."""
     line: int = 500
     file: int = 40_000
     change: int = 200_000
@@ -42,6 +42,7 @@ class Limits:
     read: int = 16 * MB
     """The bytes of all the files that are compared."""
     generated: bool = False
+    """Whether the patches of generated files are shown too."""
 
 
 DEFAULT = Limits()
@@ -77,7 +78,7 @@ class FileDiff(View):
 
     @property
     def shortfall(self) -> str:
-        """What is not shown of it, as a sentence."""
+        """A sentence on what is left out of the patch; empty if nothing is."""
         if self.omitted:
             return f"Not shown: {self.omitted}."
         return f"{plural(self.lines_left_out, 'more line')}." if self.lines_left_out else ""
@@ -89,9 +90,9 @@ class ChangeDiff(View):
     state: State
     old: str
     new: str
-    """With `old`, what `git diff` takes. Work in flight is not kept under this hash."""
+    """The second argument to `git diff`, after `old`. Git does not keep that of work in flight."""
     commit: str | None = None
-    """What it landed as."""
+    """The commit that the change landed as."""
     iteration: int | None = None
     note: str = ""
     missing: bool = False
@@ -124,12 +125,12 @@ class ChangeDiff(View):
 
     @property
     def is_cut(self) -> bool:
-        """Whether anything of it is not shown."""
+        """Whether any file or line of the change is left out."""
         return bool(self.files.left_out) or any(file.shortfall for file in self.files.items)
 
     @property
     def git_command(self) -> str:
-        """The command that shows all of it; empty if git does not keep it."""
+        """The command that shows the whole change; empty if git does not keep it."""
         if self.missing or self.state == "in-flight":
             return ""
         old, new = (short(side) + "^" * side.endswith("^") for side in (self.old, self.new))

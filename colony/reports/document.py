@@ -32,7 +32,7 @@ class Item:
     quotes: list[Quote] = field(default_factory=list)
     commands: list[str] = field(default_factory=list)
     diff: str = ""
-    """The commit of the landing, or the task of the held change, that it opens to on the page."""
+    """The key of the diff that the item opens on the page: a commit, or a held change's task."""
 
 
 @dataclass
@@ -48,7 +48,7 @@ class Section:
     more: str = ""
     """What was left out, and how to see it."""
     name: str = ""
-    """Lets the page place its charts among the sections."""
+    """A stable key, by which the page places its charts among the sections."""
 
     def __bool__(self) -> bool:
         return bool(self.items or self.text or self.table or self.commands)

@@ -30,7 +30,7 @@ from colony.reports.document import Item, Tone
 from colony.reports.spend import of_turn
 from colony.text import join_first, one_line, plural
 
-# A test that fails leaves the first of these "ok", which would mislead under its bare name.
+# The step "sensors" passes even when a test fails, so "ok sensors" would mislead.
 _STEPS = {"sensors": "sensors ran", "baseline": "no worse than the baseline"}
 ENDINGS: dict[Ending, str] = {
     "finished": "finished",
@@ -66,34 +66,36 @@ class EventText(View):
 
 
 def describe_event(event: Event) -> EventText | None:
-    """The text of an event; None for a kind that is not shown."""
+    """Returns the text of an event; None for a kind that is not shown."""
     entry = _undated(event)
     return entry and _dated(entry, event)
 
 
 def describe_events(events: Iterable[Event]) -> list[EventText]:
-    """The text of each event that is of a kind to show."""
+    """Returns the text of each event that is of a kind to show."""
     return [entry for event in events if (entry := describe_event(event))]
 
 
 def describe_decided(event: Decided) -> EventText:
+    """Returns the text of one decision of the gate."""
     return _dated(_decided(event), event)
 
 
 def _dated(entry: EventText, event: Event) -> EventText:
+    """Fills in the entry's time, task and iteration from its event."""
     entry.at = event.at
     entry.task, entry.iteration = event.about
     return entry
 
 
 def who(actor: Actor) -> str:
-    """An actor as a phrase, such as "the reviewer of iteration 4"."""
+    """Returns an actor as a phrase, such as "the reviewer of iteration 4"."""
     agent = f"the {actor.role}" + (f" of iteration {actor.iteration}" if actor.iteration else "")
     return {PERSON: "a person", COLONY: "Colony"}.get(actor.role, agent)
 
 
 def reading(sensor: SensorState) -> str:
-    """What a sensor measured, such as "40 passed, 0 failed, 1 skipped"."""
+    """Returns what a sensor measured, such as "40 passed, 0 failed, 1 skipped"."""
     if sensor.result == "could-not-run":
         return "could not run"
     if sensor.kind == "junit":
@@ -106,6 +108,7 @@ def reading(sensor: SensorState) -> str:
 
 
 def _undated(event: Event) -> EventText | None:
+    """Returns an event's text without its time, task and iteration; None if it is not shown."""
     match event:
         case RunStarted():
             sandbox = "" if event.sandboxed else ", with no sandbox"
@@ -160,7 +163,7 @@ def _turn_name(event: TurnStarted | TurnEnded | Judged) -> str:
 
 
 def _judged(event: TurnEnded | Judged, verdict: Verdict) -> EventText:
-    """A reviewer's verdict on a held change."""
+    """Describes a reviewer's verdict on a held change."""
     return EventText(
         kind="ended" if verdict.passed else "refused",
         tone="good" if verdict.passed else "bad",
@@ -185,7 +188,7 @@ def _turn_ended(event: TurnEnded) -> EventText:
         )
         entry.tone = "good" if event.verdict.passed else "warn"
         entry.detail = event.verdict.evidence
-    # Only what was reported; that the rest is unknown is said once, with the totals.
+    # Only reported figures are shown here. The totals say once that some are unknown.
     spend = of_turn(event)
     known = [spend.cost_text if spend.cost else "", spend.tokens_text if spend.tokens else ""]
     entry.evidence = [", ".join(filter(None, known))] if any(known) else []
@@ -215,7 +218,7 @@ def _decided(event: Decided) -> EventText:
         kind=event.result, tone=tone, text=text, detail=event.reason, holds=event.holds
     )
     if event.result == "held" and event.holds:
-        entry.detail = ""  # it only lists them again
+        entry.detail = ""  # The reason only repeats the holds.
     if event.result == "landed":
         entry.evidence.append(f"+{event.added:,} -{event.removed:,}")
         if event.tests_added:
@@ -261,7 +264,7 @@ def _regressed(event: Regressed) -> EventText:
 
 
 def step_items(steps: list[Step]) -> list[Item]:
-    """The gate's steps as items of a document."""
+    """Returns the gate's steps as items of a document."""
     return [
         Item(_STEPS.get(step.name, step.name), "ok", "good", text=step.detail)
         if step.passed
@@ -271,7 +274,7 @@ def step_items(steps: list[Step]) -> list[Item]:
 
 
 def event_items(events: Iterable[EventText], whole: bool = False) -> list[Item]:
-    """Events as items of a document, each labelled with its time."""
+    """Returns events as items of a document, each labelled with its time."""
     return [
         Item(
             phrases.cut(one.text, whole),

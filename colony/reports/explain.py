@@ -53,7 +53,7 @@ class Explanation(TaskState):
     task: str
     title: str
     steps: list[Step]
-    """Of its last pass through the gate."""
+    """The steps of the task's last pass through the gate."""
     steps_of_revert: bool = False
     """That pass, and `sensor_changes`, are those of its revert."""
     sensor_changes: list[str]
@@ -81,7 +81,7 @@ def explain(paths: ProjectPaths, name: str, limit: int | None = LIMIT) -> Explan
     if live and task.status == "open" and (wait := _wait(live, task, plan)):
         task_state.why = f"{task_state.why.removeprefix(ITS_TURN)}\n{wait}".strip()
     if task.refused and task_state.state not in ("held", "queued"):
-        if not task.blocked:  # whose need says so
+        if not task.blocked:  # For a blocked task, `needs.blocked` has added this.
             task_state.why += f"\n{needs.OVERRULE}"
             task_state.commands += needs.overrule_commands(task)
     elif task.work or (task.done and task.done.commit):
@@ -113,7 +113,7 @@ def explain(paths: ProjectPaths, name: str, limit: int | None = LIMIT) -> Explan
 
 
 def _task_state(plan: Plan, task: Task, passes: list[Decided], build: list[str]) -> TaskState:
-    """The task's state, told apart further by its passes through the gate."""
+    """Returns the task's state, told apart further by its passes through the gate."""
     last = passes[-1] if passes else None
     # The queue comes first, because a task stays done while its revert waits there.
     for change in plan.queue:
@@ -155,6 +155,7 @@ def _from_need(state: str, need: needs.Need, lead: str = "") -> TaskState:
 
 
 def _done(task: Task, last: Decided | None) -> TaskState:
+    """Explains why a task counts as done. `last` is its last pass that was no revert."""
     by, commit = (task.done.by, task.done.commit) if task.done else ("import", None)
     why = {
         "landing": f"It passed the gate and landed as {short(commit)}.",
@@ -175,6 +176,7 @@ def _done(task: Task, last: Decided | None) -> TaskState:
 
 
 def _open(plan: Plan, task: Task, last: Decided | None, build: list[str]) -> TaskState:
+    """Explains why a task is open: it was reverted, in conflict or refused, or it is waiting."""
     if last and last.change.kind == ChangeKind.REVERT and last.result == "landed":
         check = (
             f"\nIts next change must pass {join_first(task.must_pass)}." if task.must_pass else ""
@@ -202,7 +204,7 @@ def _open(plan: Plan, task: Task, last: Decided | None, build: list[str]) -> Tas
 
 
 def _wait(live: Live, task: Task, plan: Plan) -> str:
-    """What keeps a running build from starting an open task, beyond its dependencies."""
+    """Returns what keeps a running build from starting an open task, beyond its dependencies."""
     if shelved(task) or any(find(plan, id).status != "done" for id in task.depends_on):
         return ""
     own = [each for each in live.idle if task.id in each.tasks]
@@ -214,7 +216,7 @@ def _wait(live: Live, task: Task, plan: Plan) -> str:
 
 
 def is_signal(name: str) -> bool:
-    """Whether a name has the form of a signal's id."""
+    """Returns whether a name has the form of a signal's id."""
     return bool(re.fullmatch(r"[Ss]-[0-9]+", name))
 
 
@@ -230,7 +232,7 @@ def explain_name(
 
 
 def is_task(paths: ProjectPaths, name: str) -> bool:
-    """Whether a name has the form of a task's id, or is one in this plan."""
+    """Returns whether a name has the form of a task's id, or is one in this plan."""
     return bool(number(name[:30]) or lookup(read_plan(paths), name))
 
 

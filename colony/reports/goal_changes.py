@@ -20,11 +20,11 @@ class GoalChange(View):
     at: float
     run: int
     lines: str
-    """Those that differ, with + and -. Empty if the earlier text was not kept."""
+    """The lines that differ, after + and -. Empty if the earlier text was not kept."""
 
 
 def goal_changes(journal: Journal, runs: queries.Runs, limit: int | None) -> Page[GoalChange]:
-    """The edits that the planner was given in these runs, oldest first."""
+    """Returns the edits that the planner was given in these runs, oldest first."""
     turns = [turn for turn in queries.goal_turns(journal) if turn.goal]
     numbers = [runs] if isinstance(runs, int) else runs
     edits = [(a, b) for a, b in pairwise(turns) if a.goal != b.goal and b.run in numbers]
@@ -41,7 +41,7 @@ def goal_changes(journal: Journal, runs: queries.Runs, limit: int | None) -> Pag
 
 
 def is_edited(paths: ProjectPaths, plan: Plan, since: float) -> bool:
-    """Whether the next build would find another goal than the planned one, written after `since`.
+    """Returns whether the goal was edited after `since`, and now differs from the planned one.
 
     The goal file of an unrelated branch is no edit.
     """
@@ -51,7 +51,7 @@ def is_edited(paths: ProjectPaths, plan: Plan, since: float) -> bool:
     if plan.base_branch and here not in (None, plan.base_branch, plan.branch_name):
         return False
     with suppress(OSError, ColonyError):
-        if file.stat().st_ctime > since:  # which spares most calls these imports
+        if file.stat().st_ctime > since:  # Most calls end here, before the slow imports.
             from colony.git.repo import Repo
             from colony.project.goal import read_goal
             from colony.project.run_goal import goal_now

@@ -24,23 +24,23 @@ class Headline(View):
     """How things stand, in a few words and a few sentences."""
 
     state: State | Literal["no-run", "ready", "goal-changed", "unvalidated", "merged"]
-    """The last run's, until something that a person did has outdated that."""
+    """The last run's state, unless something that a person has done since outdates it."""
     tone: Tone
     title: str
     reason: str = ""
     goal_edited: bool = False
-    """The goal reads otherwise than when it was planned."""
+    """The goal differs from the one that was planned."""
 
 
 def as_it_ended(run: RunView | None) -> Headline:
-    """The headline that the run gave itself."""
+    """Returns the headline that the run gave itself."""
     tone, title = run_outcome(run)
     state = run.state if run else "no-run"
     return Headline(state=state, tone=tone, title=title, reason=run_reason(run))
 
 
 def headline(paths: ProjectPaths, plan: Plan, journal: Journal, run: RunView | None) -> Headline:
-    """The headline for now. `run` is the latest with agents."""
+    """Returns the headline for the present. `run` is the latest run that had agents."""
     told = as_it_ended(run)
     if run is None and not plan.tasks and _is_archived(paths):
         told.title = "The run is archived"
@@ -58,7 +58,7 @@ def headline(paths: ProjectPaths, plan: Plan, journal: Journal, run: RunView | N
 def _since_the_end(
     paths: ProjectPaths, plan: Plan, journal: Journal, run: RunView, edited: bool
 ) -> Headline | None:
-    """What has become of a run that could do no more; None if it is as it ended."""
+    """Returns what has become of a run that could do no more; None if it is as it ended."""
     held = {change.task for change in plan.queue if change.held}
     queued = {change.task for change in plan.queue}
     left = [t for t in plan.tasks if (t.id in queued if t.done else blocks_completion(t))]
@@ -90,7 +90,7 @@ def _is_archived(paths: ProjectPaths) -> bool:
 
 
 def _finished(paths: ProjectPaths, plan: Plan, run: RunView, edited: bool) -> Headline | None:
-    """What has become of a complete run that still has no task left."""
+    """Returns what has become of a complete run that still has no task left."""
     branch = standing_at_rest(paths, plan)
     if branch and branch.merged:
         then = "The next build plans it." if edited else f"Write the next goal in {plan.goal_file}."
@@ -110,7 +110,7 @@ def _finished(paths: ProjectPaths, plan: Plan, run: RunView, edited: bool) -> He
 
 
 def _has_acted(journal: Journal, run: RunView) -> bool:
-    """Whether a person has decided anything, or the breaker has moved, since the run ended."""
+    """Returns whether a person has decided anything, or the breaker has moved, since the run."""
     end = journal.latest(RunEnded, run.number)
     kinds = (PersonDecided, BreakerMoved)
     later: list[Event] = journal.events(*kinds, after=end.seq, last=1) if end else []

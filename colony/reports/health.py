@@ -45,13 +45,13 @@ class BreakerView(View):
 
 
 def health(paths: ProjectPaths) -> Health:
-    """The latest measurement and its trend. No sensor is run."""
+    """Returns the latest measurement and its trend, without running a sensor."""
     with Journal(paths.state) as journal:
         return health_in(journal)
 
 
 def health_in(journal: Journal) -> Health:
-    """The latest measurement and its trend, from a journal that is open."""
+    """Returns the latest measurement and its trend, from a journal that is open."""
     last = journal.latest(Measured)
     if last is None or not last.sensors:
         return Health()
@@ -67,13 +67,13 @@ def health_in(journal: Journal) -> Health:
 
 
 def breaker(paths: ProjectPaths) -> BreakerView:
-    """The state of the circuit breaker, and its last moves."""
+    """Returns the state of the circuit breaker, and its last moves."""
     with Journal(paths.state) as journal:
         return breaker_in(journal)
 
 
 def breaker_in(journal: Journal) -> BreakerView:
-    """The state of the circuit breaker, from a journal that is open."""
+    """Returns the state of the circuit breaker, from a journal that is open."""
     saved = journal.load("breaker", BreakerState) or BreakerState()
     meaning = {
         "closed": "Work is dispatched and lands as usual.",
@@ -91,7 +91,7 @@ def breaker_in(journal: Journal) -> BreakerView:
 
 
 def sensor_item(sensor: SensorState, first: SensorState | None = None) -> Item:
-    """A sensor as an item, with its reading at the start of the run if that differs."""
+    """Returns a sensor as an item, with its reading at the start of the run if that differs."""
     tone: Tone = "bad" if not sensor.passing else "good" if sensor.score else "warn"
     if sensor.passing:
         label = "passes" if sensor.score else "red"

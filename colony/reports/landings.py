@@ -35,7 +35,7 @@ class LandingView(View):
     attempts: int
     """Its authors' turns in any run, follow-ups included, except those that were cut short."""
     spend: spend.Spend
-    """Of those turns and their reviews."""
+    """The spend of those turns and of their reviews."""
     reverted: bool
     removed_by_hand: bool = False
     """A person has taken it off the branch."""
@@ -55,7 +55,7 @@ class ApprovalView(View):
     holds: list[Hold]
     author_reason: str
     result: str
-    """What the gate then made of it."""
+    """The gate's result for the change after the approval."""
 
 
 class OtherCommit(View):
@@ -82,7 +82,10 @@ class GateDecisions:
     """What the gate decided in one run or on the whole branch, sorted by result."""
 
     def __init__(self, journal: Journal, run: int | None, branch: Standing | None) -> None:
-        """With no `run`, it leaves out what the base has already, unless that is everything."""
+        """Reads one `run`, or with None all runs.
+
+        For all runs, the landings that the base has already are left out, unless that is every one.
+        """
         self._journal = journal
         every = range(min(journal.run, 1), journal.run + 1)
         self.runs: queries.Runs = every if run is None else run
@@ -102,7 +105,7 @@ class GateDecisions:
         self._rewritten = branch.rewritten if branch else {}
 
     def _leave_out(self, branch: Standing) -> None:
-        """Forgets the merged landings, and the runs before all that is left to merge."""
+        """Drops the merged landings, and the runs whose work is all in the base."""
         merged = branch.in_base
         landings = [one for one in self.all if one.result == "landed"]
         done = [one.run for one in landings if one.commit in merged]
@@ -130,7 +133,7 @@ class GateDecisions:
         )
 
     def flaky(self) -> set[str]:
-        """The tests that the runs found to be flaky."""
+        """Returns the tests that the runs found to be flaky."""
         return {name for one in self.all if one.flaky for name in json.loads(one.flaky)}
 
     def landings(self, limit: int | None) -> Page[LandingView]:
@@ -140,6 +143,7 @@ class GateDecisions:
         return Page[LandingView](items=list(map(self._landing, events)), total=len(self.landed))
 
     def approvals(self, limit: int | None) -> Page[ApprovalView]:
+        """Returns the newest held changes that were approved, each once."""
         # A change that the gate put off comes back with the same approval.
         seqs = sorted({one.iteration: one.seq for one in self.all if one.approved}.values())
         items = [
@@ -184,7 +188,7 @@ class GateDecisions:
 
 
 def sensor_changes(before: list[SensorState], after: list[SensorState]) -> list[str]:
-    """One line for each sensor whose reading changed, such as "tests: 40 → 46 passed"."""
+    """Returns one line for each sensor whose reading changed, such as "tests: 40 → 46 passed"."""
     earlier = {sensor.name: sensor for sensor in before}
     changes = []
     for new in after:
@@ -211,7 +215,7 @@ def landings_section(landings: Page[LandingView], how: str, *, counts_tests: boo
 
 
 def landing_label(one: LandingView) -> tuple[str, Tone]:
-    """The commit that has a landing now, or the word for what became of it."""
+    """Returns the commit that has a landing now, or the word for what became of it."""
     if one.reverted or one.removed_by_hand:
         return "reverted" if one.reverted else "removed", "bad"
     return short(one.rewritten_as or one.commit), "good"
@@ -239,7 +243,7 @@ def _landing_item(one: LandingView, counts_tests: bool) -> Item:
 
 
 def other_commits(branch: Standing | None, limit: int | None) -> Page[OtherCommit]:
-    """The commits that a merge would bring besides the landings, oldest first."""
+    """Returns the commits that a merge would bring besides the landings, oldest first."""
     if branch is None:
         return Page[OtherCommit]()
     shown = [*branch.others.items()][:limit][::-1]

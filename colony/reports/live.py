@@ -38,9 +38,9 @@ class ChangeToken:
     """A cheap summary of the project's state, which differs when a view has something new."""
 
     stamp: tuple[object, ...]
-    """Differs whenever a report may. Take it before reading, and no write is missed."""
+    """Changes whenever a report may have. Take it before reading, so that no write is missed."""
     live: Live | None
-    """Apart from the stamp, since it changes with each command that an agent runs."""
+    """The live state. It changes with each command that an agent runs, so it is kept apart."""
 
 
 def change_token(paths: ProjectPaths) -> ChangeToken:
@@ -50,7 +50,7 @@ def change_token(paths: ProjectPaths) -> ChangeToken:
         status = paths.plan.stat()
         plan = (status.st_ino, status.st_size, status.st_mtime_ns)
     running = running_build(paths)
-    # The journal's contents and not its files, which change before a write can be read.
+    # The journal is read, since its files change before a write becomes visible.
     with Journal(paths.state) as journal:
         breaker = journal.load("breaker", BreakerState)
         live = journal.load("live", Live) if running else None
@@ -61,7 +61,10 @@ def change_token(paths: ProjectPaths) -> ChangeToken:
 
 
 def _branches(paths: ProjectPaths) -> tuple[object, ...]:
-    """Figures that change when any branch moves, since git renames a file into its folder."""
+    """Returns file signatures that change when any branch moves.
+
+    Git moves a branch by renaming a file into the branch's folder, which changes that folder.
+    """
     if paths.git is None:
         return ()
     folders = [Path(folder) for folder, _, _ in os.walk(paths.git / "refs" / "heads")]

@@ -51,9 +51,9 @@ class Iteration(View):
     agent: str
     model: str | None
     ending: str
-    """As in the journal; or running; or killed, if its run died first."""
+    """The turn's ending in the journal; or running; or killed, if its run died first."""
     result: str | None
-    """What the gate last made of its change; a second opinion makes held approved or refused."""
+    """The gate's last result for its change. After a second opinion: approved or refused."""
     verdict: Verdict | None
     spend: Spend
     continued: bool = False
@@ -104,11 +104,11 @@ class IterationLog(Iteration):
     reads: list[str] = []
     """The commits of the landings that it was given to read."""
     verdicts: list[EventText] = []
-    """Those of a reviewer that judged several held changes."""
+    """The verdicts of a reviewer that judged several held changes."""
     decisions: list[EventText]
     """The second opinions on its change, and a person's requests to revert it."""
     transcript: Page[TranscriptEntry] | None
-    """Its last entries; None if it is no longer kept."""
+    """The transcript's last entries; None if it is no longer kept."""
 
 
 def log(paths: ProjectPaths, limit: int | None = 2 * LIMIT) -> Log:
@@ -142,7 +142,7 @@ def iteration_log(paths: ProjectPaths, number: int, limit: int | None = ENTRIES)
 
 
 def _decisions(journal: Journal, iteration: int, passes: list[Decided]) -> list[Event]:
-    """What reviewers and a person decided about a turn's change, oldest first."""
+    """Returns what reviewers and a person decided about a turn's change, oldest first."""
     opinions = [queries.second_opinion(journal, one) for one in passes if one.result == "held"]
     found: list[Event] = [
         *filter(None, opinions),
@@ -153,7 +153,7 @@ def _decisions(journal: Journal, iteration: int, passes: list[Decided]) -> list[
 
 
 def _running(paths: ProjectPaths, journal: Journal) -> int | None:
-    """The number of the run whose turns may still end; the first bootstrap belongs to run 0."""
+    """Returns the number of the run whose turns may still end. The first bootstrap's is 0."""
     run = find_run(paths, journal)
     if run is None:
         return 0 if running_build(paths) else None
@@ -186,7 +186,7 @@ def _brief(
 
 
 def _result(journal: Journal, last: Decided) -> str:
-    """The gate's last result; or, for a held change, what a second opinion has made of it."""
+    """Returns the gate's last result, or the second opinion's if the change was held."""
     match queries.second_opinion(journal, last) if last.result == "held" else None:
         case PersonDecided(action="approve"):
             return "approved"
@@ -198,7 +198,7 @@ def _result(journal: Journal, last: Decided) -> str:
 
 
 def _transcript(path: Path, limit: int | None) -> Page[TranscriptEntry] | None:
-    """The last entries of a transcript; None if the file is no longer kept."""
+    """Returns the last entries of a transcript; None if the file is no longer kept."""
     entries, total = deque[TranscriptEntry](maxlen=limit), 0
     try:
         with path.open("rb") as file:

@@ -43,7 +43,7 @@ class Need(View):
     """failure, breaker, catch-up, removed, behind, held, question, attempts, dependency, left-out,
     bug or paused.
 
-    Of what holds nothing up: shelved, proposal, suppressed, signal, contested or hot.
+    For findings, which hold nothing up: shelved, proposal, suppressed, signal, contested or hot.
     """
     task: str | None = None
     title: str
@@ -69,7 +69,7 @@ def needs(plan: Plan, run: RunView | None, breaker: BreakerView, limit: int | No
 
 
 def findings(plan: Plan, limit: int | None) -> Page[Need]:
-    """Lists the unsettled proposals and signals that are no need, the most promising first."""
+    """Lists the open proposals and signals that hold nothing up, the most promising first."""
     signals = sorted(live(plan), key=lambda signal: -priority(plan, signal))
     bugs = {signal.task for signal in signals if is_open_bug(plan, signal)}
     proposals = [t for t in ready(plan) if t.signals and t.housekeeping and t.id not in bugs]
@@ -85,12 +85,12 @@ def findings(plan: Plan, limit: int | None) -> Page[Need]:
 
 
 def quota(limit: int | None) -> int | None:
-    """How many findings of one kind are listed, so that a flood of them hides no other."""
+    """Returns how many findings of one kind are listed, so that one kind hides no other."""
     return limit and max(limit // 4, 1)
 
 
 def _of_run(run: RunView | None, breaker: BreakerView) -> list[Need]:
-    """The needs that concern no task: a failed run, an open breaker, a branch left behind."""
+    """Returns the needs that concern no task, such as a failed run or an open breaker."""
     found = []
     if run and run.state == "failed":
         title = "Fix what stopped the run"
@@ -116,7 +116,7 @@ def _of_run(run: RunView | None, breaker: BreakerView) -> list[Need]:
 
 
 def held(change: Change) -> Need:
-    """The need for a second opinion on a held change."""
+    """Returns the need for a second opinion on a held change."""
     judge = "a person" if change.needs_person else "a reviewer or a person"
     subject = "Its revert" if change.kind == ChangeKind.REVERT else "It"
     return Need(
@@ -135,7 +135,7 @@ def _cause(task: Task) -> str:
 
 
 def blocked(task: Task) -> Need:
-    """The need to unblock a task, which depends on what blocked it."""
+    """Returns the need to unblock a task, which depends on what blocked it."""
     cause, why = _cause(task), task.blocked.reason if task.blocked else task.feedback
     named_first = sorted(task.depends_on, key=lambda name: name not in why)
     commands = {
@@ -151,7 +151,7 @@ def blocked(task: Task) -> Need:
 
 
 def overrule_commands(task: Task) -> list[str]:
-    """The commands to read and to land the change of a task that a reviewer refused."""
+    """Returns the commands to read and to land the change of a task that a reviewer refused."""
     assert task.refused
     commit = task.refused.commit
     look = command("diff", task.id) if commit == task.work else f"git show {short(commit)}"
@@ -159,12 +159,12 @@ def overrule_commands(task: Task) -> list[str]:
 
 
 def has_left_out(task: Task) -> bool:
-    """Whether the task has files that cannot land, and no turn is to come that would get them."""
+    """Returns whether the task has files that cannot land, and no further turn will get them."""
     return task.left_out is not None and task.status in ("done", "blocked")
 
 
 def left_out(task: Task) -> Need:
-    """The need to look at a task's files that cannot land."""
+    """Returns the need to look at a task's files that cannot land."""
     assert task.left_out
     settle = [command("plan", "comment", task.id, "Seen")] if task.status == "done" else []
     return Need(
@@ -178,13 +178,13 @@ def left_out(task: Task) -> Need:
 
 
 def _waits(plan: Plan, signal: Signal) -> bool:
-    """Whether an open bug has no task that is being worked on, or that is a need itself."""
+    """Returns whether an open bug is a need: it has no task that is in progress or blocked."""
     task = lookup(plan, signal.task) if signal.task else None
     return task is None or task.status not in ("in-progress", "blocked")
 
 
 def bug(plan: Plan, signal: Signal) -> Need:
-    """The need to decide on a reported bug that no validator has answered."""
+    """Returns the need to decide on a reported bug that no validator has answered."""
     place = f" in {signal.path}" if signal.path else ""
     why = f"{plural(sources(signal), 'source')} reported it{place}, and no validator has answered."
     need = undecided(plan, signal)
@@ -204,12 +204,13 @@ def _do_first(task: str) -> str:
 
 
 def _answer(signal: Signal) -> str:
+    """Returns a line with the validator's reason for not reproducing a bug, if it gave one."""
     reason = signal.not_reproduced
     return reason and f"\nThe validator did not reproduce it: {reason}"
 
 
 def paused(pause: Pause) -> Need:
-    """The need to resume a paused kind or path."""
+    """Returns the need to resume a paused kind or path."""
     option = ("--kind", pause.kind) if pause.kind else ("--path", pause.path)
     return Need(
         kind="paused",
@@ -220,7 +221,7 @@ def paused(pause: Pause) -> Need:
 
 
 def proposal(plan: Plan, task: Task) -> Need:
-    """The need to decide on a housekeeping task that signals made."""
+    """Returns the need to decide on a housekeeping task that signals made."""
     answers = [_answer(signal) for signal in plan.signals if signal.task == task.id]
     return Need(
         kind="proposal",
@@ -236,7 +237,7 @@ def proposal(plan: Plan, task: Task) -> Need:
 
 
 def undecided(plan: Plan, signal: Signal) -> Need:
-    """The need to accept or dismiss a signal that has made no task."""
+    """Returns the need to accept or dismiss a signal that has made no task."""
     place = f" in {signal.path}" if signal.path else ""
     why = f"One source reported it, as {signal.kind}{place}."
     if signal.resembles:
@@ -255,7 +256,7 @@ def undecided(plan: Plan, signal: Signal) -> Need:
 
 
 def shelved_need(task: Task) -> Need:
-    """The notice of a shelved task. It holds nothing up, but it was not done."""
+    """Returns the notice of a shelved task. It holds nothing up, but it was not done."""
     return Need(
         kind="shelved",
         task=task.id,
@@ -270,6 +271,7 @@ def shelved_page(tasks: list[Task], limit: int | None) -> Page[Need]:
 
 
 def need_item(need: Need, whole: bool = False) -> Item:
+    """Returns a need as an item, with a pointer to `explain` where that has more to say."""
     tone, label = _NEEDS.get(need.kind, ("warn", need.kind))
     texts = (need.why, need.author_reason, "".join(hold.detail for hold in need.holds))
     shortened = len(need.holds) > phrases.HOLDS or any(

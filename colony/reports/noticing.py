@@ -1,11 +1,11 @@
-"""Says what the tests notice of a change that landed."""
+"""Describes what the tests notice of a change that landed."""
 
 from colony.plan.models import Noticing
 from colony.text import join_first, plural
 
 
 def noticing_facts(found: Noticing | None) -> list[str]:
-    """Returns short phrases, and none for a change that has no code or was not checked."""
+    """Returns short phrases on what the tests notice; none for no code, or with no check."""
     if found is None:
         return []
     facts = []

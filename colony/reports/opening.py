@@ -1,4 +1,4 @@
-"""Finds how a Markdown text opens, so that a title or a sentence or two can stand for it."""
+"""Extracts the title or the first sentences of a Markdown text, to stand for the whole."""
 
 import re
 from itertools import pairwise, takewhile

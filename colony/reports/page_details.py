@@ -28,14 +28,15 @@ TASKS = 60
 """How many tasks that the report names are added to those of its graph."""
 EVENTS = 8
 FOUND = 200
+"""The most tasks that a search lists."""
 
 
 @dataclass
 class PageDetails:
-    """All of it is bounded, except `index`, which has a short line for each task."""
+    """The page's data beyond the report. It is bounded, except for `index`'s line per task."""
 
     diffs: dict[str, ChangeDiff] = field(default_factory=dict)
-    """By what an item has as its `diff`."""
+    """The diffs that items open, by `Item.diff`."""
     graph: Page[Node] = field(default_factory=Page[Node])
     histories: dict[str, Section] = field(default_factory=dict)
     """The attempts and reasons of each task in `graph`, by its id."""
@@ -44,7 +45,7 @@ class PageDetails:
 
 
 def page_details(paths: ProjectPaths, report: Report) -> PageDetails:
-    """Reads what the report's landings, held changes and tasks open to."""
+    """Reads the diffs and task histories that the report's items open on the page."""
     plan = read_plan(paths)
     states = shown_states(plan)
     needs = [need.task for need in report.needs.items]
@@ -65,7 +66,7 @@ def page_details(paths: ProjectPaths, report: Report) -> PageDetails:
 def _diffs(
     paths: ProjectPaths, plan: Plan, journal: Journal, report: Report
 ) -> dict[str, ChangeDiff]:
-    """Held changes come first, and then the newest landings, so that those get the room."""
+    """Reads the diffs of the held changes and then of the newest landings, while room lasts."""
     held = [change for change in plan.queue if change.held and change.task][:CHANGES]
     changes = {str(change.task): queued_change(change) for change in held}
     for one in reversed(newest(report.landings.items, CHANGES)):
@@ -86,13 +87,17 @@ def _diffs(
 
 @lru_cache(maxsize=1)
 def _read(paths: ProjectPaths, unread: tuple[str, ...], _settings: object) -> list[ChangeDiff]:
-    """Cached, so that the live page starts git only when there is a new change to show."""
+    """Reads the files of the changes, given as JSON so that they can be a cache's key.
+
+    With the cache, the live page starts git only when there is a new change to show.
+    """
     changes = [ChangeDiff.model_validate_json(text) for text in unread]
     read_files(paths, changes, LIMITS)
     return changes
 
 
 def _history(journal: Journal, task: Task, state: str) -> Section:
+    """Returns a task's description, its state's reason and its last events, as a section."""
     kinds = (TurnEnded, Judged, Decided, PersonDecided, Regressed)
     events: list[Event] = journal.events(*kinds, task=task.id, last=EVENTS + 1)
     why = task.blocked.reason if task.blocked else note(task, "waiting" if state == "open" else "")

@@ -24,7 +24,7 @@ from colony.text import clip, show_controls
 
 LARGEST_FILE = MB
 LINE_COST = 20
-"""What a line counts for beside its characters, so that a flood of empty ones is bounded too."""
+"""Added to each line's length, so that a flood of empty lines is bounded too."""
 NO_ROOM = "there was no room for it"
 _STATUSES = {"A": "added", "D": "deleted", "R": "renamed"}
 _MODES = {"100644": "a file", "100755": "executable", SYMLINK: "a link", SUBMODULE: "a submodule"}
@@ -43,12 +43,12 @@ class PatchReader:
     """Reads any number of changes with the same few git commands."""
 
     def __init__(self, context: JobContext, objects: Path, limits: Limits) -> None:
-        """`objects` is a folder of `temporary_objects`."""
+        """Prepares to read. `objects` is a folder from `temporary_objects`."""
         self._context, self._limits = context, limits
         self._git = context.repo.store.using({"core.fsync": "none"}, GIT_OBJECT_DIRECTORY=objects)
 
     def fill(self, changes: Sequence[ChangeDiff]) -> None:
-        """Gives each change its files. Where room runs out, the first changes have had it."""
+        """Fills in each change's files and patches. Earlier changes get the room first."""
         found = trees(self._git, [side for one in changes for side in (one.old, one.new)])
         present = []
         for one in changes:
@@ -123,7 +123,7 @@ class PatchReader:
                 yield one
 
     def _unless_generated(self, wanted: list[_Wanted]) -> Iterator[_Wanted]:
-        """Yields the files whose content does not rule out showing them."""
+        """Yields the files whose content is not binary, a private key or generated."""
         blobs = {
             str(number): {blob: size for blob, size in sides if size}
             for number, file in enumerate(one.file for one in wanted)
@@ -136,7 +136,7 @@ class PatchReader:
                 one.view.omitted = "it is binary"
             elif any(re.search(KEY_SHAPES["a private key"], text) for text in texts):
                 one.view.omitted = "it holds a private key"
-            # On both sides, or adding the header would hide any edit.
+            # Both sides must be generated, or adding a "generated" header would hide any edit.
             elif texts and all(self._is_generated(one.file.path, text) for text in texts):
                 one.view.omitted = "it is generated"
             else:
@@ -146,6 +146,7 @@ class PatchReader:
         return not self._limits.generated and is_generated(path, text, self._context.settings)
 
     def _add_patches(self, wanted: list[_Wanted]) -> None:
+        """Reads the patches, masks their secrets, and cuts them to the limits."""
         room = _Room(self._limits)
         for one, patch in zip(wanted, patches(self._git, [w.file for w in wanted]), strict=True):
             lines = _lines(mask_with_keys(patch, self._secrets))
@@ -172,7 +173,7 @@ class _Room:
         self._limits, self._taken, self._total = limits, Counter[int](), 0
 
     def left(self, change: int) -> int:
-        """How much the next file of this change may have."""
+        """Returns how many characters the next patch of this change may have."""
         limits = self._limits
         return min(limits.file, limits.change - self._taken[change], limits.total - self._total)
 
@@ -186,7 +187,7 @@ def _group(path: str) -> Group:
 
 
 def _mode(file: FileChange) -> str:
-    """What kind of thing the file is, if that has changed or is not a plain file."""
+    """Returns what kind of thing the file is, if that has changed or is not a plain file."""
     if file.mode in (file.old_mode, ABSENT) or (file.old_mode, file.mode) == (ABSENT, "100644"):
         return ""
     was = "" if file.old_mode == ABSENT else f", was {_MODES.get(file.old_mode, file.old_mode)}"
@@ -213,7 +214,7 @@ def _lines(patch: str) -> list[str]:
 
 
 def _definitions(lines: list[str], functions: list[str]) -> list[int]:
-    """Returns the lines that define these functions. A name that two lines define has neither."""
+    """Returns the numbers of the lines that define these functions, where only one line does."""
     if not functions:
         return []
     places: dict[str, list[int]] = {}

@@ -20,12 +20,12 @@ NAMES = 160
 
 
 def clock(at: float, form: str = "%H:%M") -> str:
-    """A timestamp as local time."""
+    """Returns a timestamp as local time."""
     return time.strftime(form, time.localtime(at))
 
 
 def duration(seconds: float) -> str:
-    """A length of time such as "45 s" or "2 h 05 min"."""
+    """Returns a length of time such as "45 s" or "2 h 05 min"."""
     minutes, rest = divmod(max(round(seconds), 0), 60)
     if not minutes:
         return f"{rest} s"
@@ -33,17 +33,17 @@ def duration(seconds: float) -> str:
 
 
 def named(task: str | None, title: str) -> str:
-    """A task's id and title on one line."""
+    """Returns a task's id and title on one line."""
     return one_line(f"{task or ''} {title}")
 
 
 def cut(text: str, whole: bool) -> str:
-    """The text, shortened unless `whole`."""
+    """Returns the text, shortened unless `whole`."""
     return text if whole else clip(text, TEXT)
 
 
 def more(part: Page[Any], how: str, which: str = "earlier") -> str:
-    """The note on how much of a list was left out, and on the command that shows it all."""
+    """Returns the note on how much of a list was left out, and on the command that shows it all."""
     return f"{part.left_out:,} {which} left out; `{how}` shows all." if part.left_out else ""
 
 
@@ -52,7 +52,7 @@ def hold_name(hold: Hold) -> str:
 
 
 def hold_names(holds: Sequence[Hold]) -> str:
-    """The names of the first few holds, or of fewer where the names are long."""
+    """Returns the names of the first few holds, or of fewer where the names are long."""
     names = [hold_name(hold) for hold in holds]
     return join_first(names, 3 if len("".join(names[:3])) <= NAMES else 1)
 
@@ -60,7 +60,7 @@ def hold_names(holds: Sequence[Hold]) -> str:
 def hold_quotes(holds: Sequence[Hold], author_reason: str = "", whole: bool = False) -> list[Quote]:
     """Quotes a change's holds and its author's reason.
 
-    Unless `whole`, it names only a few, with as many details as make one short text.
+    Unless `whole`, it names the first HOLDS, and gives details up to about TEXT bytes in all.
     """
     shown, quotes, size = holds if whole else holds[:HOLDS], list[Quote](), 0
     for hold in shown:

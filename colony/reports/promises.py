@@ -77,7 +77,10 @@ def promises(paths: ProjectPaths, plan: Plan, journal: Journal) -> Promises:
 
 
 def _state(results: set[str], tried: bool) -> State:
-    """Every named test must have passed. One that fails outweighs the validator's word."""
+    """Returns a promise's state, from its tests' results and whether the validator tried it.
+
+    To be shown, every named test must have passed. One that fails outweighs the validator's word.
+    """
     if results == {"passed"}:
         return "shown"
     if results and results <= {"passed", "unknown"}:
@@ -120,7 +123,7 @@ def _item(promise: PromiseView, whole: bool) -> Item:
 
 
 def _name(test: NamedTest) -> str:
-    """Colony's own id where the name stands for one test, so that a reader sees what matched."""
+    """Returns the test's full id if the name matches only one, so that a reader sees which."""
     return test.ids[0] if test.count == 1 else test.name
 
 

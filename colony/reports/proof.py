@@ -25,12 +25,12 @@ class Validation(View):
     run: int
     iteration: int
     passed: bool | None
-    """None if it gave no verdict, or did not finish its turn."""
+    """Whether the goal was met. None if the validator gave no verdict, or did not finish."""
     evidence: str
     not_checked: str | None
-    """None if it did not say."""
+    """What the validator could not check. None if it did not say."""
     landings_since: int
-    """Changes of others that landed later, which it did not see."""
+    """How many changes landed after the verdict, not counting the validator's own."""
 
 
 class AlreadyFailing(View):
@@ -55,7 +55,7 @@ class ProofView(View):
     """The sensors at the start and the end of a run, the validation, and the known weak spots."""
 
     commit: str | None = None
-    """The last one that was measured."""
+    """The last commit that was measured."""
     first_score: float | None = None
     score: float | None = None
     first_sensors: list[SensorState] = []
@@ -64,7 +64,7 @@ class ProofView(View):
     already_red: list[AlreadyFailing] = []
     flaky: Page[str] = Field(default_factory=Page[str])
     unread: Page[UnreadLanding] = Field(default_factory=Page[UnreadLanding])
-    """As things stand now, whichever the run; the least proven first."""
+    """The landings that are unread now, whichever run is reported; the least proven first."""
     trust: Proved | None = None
     """Where each sensor came from, how it was proven, and what none of them checks."""
 
@@ -104,6 +104,7 @@ def proof(
 
 
 def _already_failing(sensor: SensorState, limit: int | None) -> AlreadyFailing:
+    """Lists a sensor's old failures, with the command that files a task to repair them."""
     title = f"Repair the failing tests of the {one_line(sensor.name, 40)} sensor"
     if sensor.name == "tests":
         title = "Repair the failing tests"
@@ -120,7 +121,7 @@ def _already_failing(sensor: SensorState, limit: int | None) -> AlreadyFailing:
 
 
 def _validation(journal: Journal, run: int) -> Validation | None:
-    """The last validation up to this run, since one with nothing to do rests on an earlier."""
+    """Returns the last validation in this run or before: an idle run has none of its own."""
     turn = queries.last_validation(journal, run)
     if turn is None:
         return None

@@ -1,4 +1,4 @@
-"""What a colleague needs to know of the branch, in a screen or two however much has landed."""
+"""The text of a pull request: the branch in a screen or two, however much has landed."""
 
 from collections import Counter
 from collections.abc import Sequence

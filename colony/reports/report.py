@@ -71,7 +71,7 @@ from colony.reports.status import (
 from colony.text import one_line, plural
 
 APPROVALS = 100
-"""Approvals are what a person must audit, so far more of them are shown than of anything else."""
+"""How many approvals are shown. A person must audit them, so this is far above LIMIT."""
 
 
 class Report(View):
@@ -79,9 +79,9 @@ class Report(View):
 
     project: str
     run: RunView | None
-    """The latest, or the one asked for. With none, only the plan has anything to tell."""
+    """The latest run, or the one asked for. None before the first."""
     whole_branch: bool = True
-    """It covers every run that has work to merge, and not `run` alone."""
+    """The report covers every run that has work to merge, and not `run` alone."""
     now: Headline
     """How things stand; for a single run, how that ended."""
     runs: Page[RunBrief]
@@ -89,7 +89,7 @@ class Report(View):
     promises: Promises
     totals: Totals
     needs: Page[Need]
-    """Like `findings`, `tasks`, `shelved` and `graph`, as things stand now, whichever the run."""
+    """The present needs. `findings`, `tasks`, `shelved` and `graph` are of the present too."""
     findings: Page[Need]
     tasks: dict[str, int]
     held: int = 0
@@ -102,14 +102,14 @@ class Report(View):
     since: Page[EventText]
     """What `colony approve` and `colony revert` have landed after the latest run."""
     decisions: Page[EventText]
-    """A person's, in these runs or before the next. Rejections are among the refusals."""
+    """A person's decisions in these runs or before the next. Rejections are in `refusals`."""
     reverts: Page[EventText]
-    """With the regressions that were found, reverted or not."""
+    """The reverts, and the regressions that were found, reverted or not."""
     refusals: Page[EventText]
-    """By the gate; or, of a held change, by a reviewer or a person."""
+    """The changes that the gate refused, and held ones that a reviewer or a person refused."""
     conflicts: Page[EventText]
     waits: Page[EventText]
-    """Like `incidents`, `timeline` and `health`, of `run` alone."""
+    """The waits of `run` alone. So are `incidents`, `timeline` and `health`."""
     incidents: Page[EventText]
     """Turns that did not finish, moves of the breaker and warnings, if not a wait or a need."""
     spend: Spend
@@ -186,7 +186,7 @@ def _branch_commands(
     run: RunView | None,
     now: Headline,
 ) -> list[str]:
-    """The commands to read what a merge would bring, and to merge it if no task is left."""
+    """Returns the commands to read what a merge would bring, and to merge it if no task is left."""
     if run is None or (branch and (branch.merged or branch.deleted)):
         return []
     first = journal.latest(RunStarted, 1)
@@ -212,7 +212,7 @@ def _log_command(old: str, new: str) -> list[str]:
 def _event_pages(
     journal: Journal, run: RunView | None, gate: GateDecisions, blocked: set[str], limit: int | None
 ) -> dict[str, Page[EventText]]:
-    """The report's lists of events, by the name of their field."""
+    """Returns the report's lists of events, by the name of their field."""
     number = run.number if run else 0
 
     def of_kind(kind: type[Event], runs: queries.Runs = number) -> list[int]:
@@ -238,7 +238,7 @@ def _event_pages(
 
 
 def report_document(view: Report, whole: bool = False) -> Document:
-    """The full report for a person. With `whole`, no text is cut short."""
+    """Returns the full report for a person. With `whole`, no text is cut short."""
     how = _show_all(view)
     of_last = f" in run {view.run.number}" if view.run and view.runs.total > 1 else ""
     since = Page[EventText]() if view.whole_branch else view.since  # The branch's lists have them.
@@ -273,7 +273,7 @@ def report_document(view: Report, whole: bool = False) -> Document:
 
 
 def closing_document(view: Report) -> Document:
-    """The short summary that ends a build."""
+    """Returns the short summary that ends a build."""
     landed = [
         Item(phrases.named(one.task, one.title), *landing_label(one)) for one in view.landings.items
     ]
@@ -291,13 +291,13 @@ def closing_document(view: Report) -> Document:
 
 
 def _show_all(view: Report) -> str:
-    """The command that shows this report with nothing left out."""
+    """Returns the command that shows this report with nothing left out."""
     earlier = ("--run", view.run.number) if view.run and not view.whole_branch else ()
     return command("report", *earlier, "--all")
 
 
 def _with_heading(view: Report, sections: list[Section]) -> Document:
-    """A document of these sections, under the headline and the figures."""
+    """Returns a document of these sections, under the headline and the figures."""
     run, totals = view.run, view.totals
     tests = tests_added_facts(totals.tests_added, view.proof.counts_tests)
     size = ", ".join([f"+{totals.added:,} -{totals.removed:,} lines", *tests])
@@ -323,7 +323,7 @@ def _with_heading(view: Report, sections: list[Section]) -> Document:
 
 
 def _promises_sections(view: Report, whole: bool = False, *, brief: bool = False) -> list[Section]:
-    """The promises and the assumptions. Before any run, an empty list is not worth a word."""
+    """Returns the sections on promises and assumptions; none if empty before any run."""
     if not (view.run or view.promises.items):
         return []
     return [promises_section(view.promises, whole, brief=brief), assumptions_section(view.promises)]

@@ -42,7 +42,7 @@ class RunView(View):
     fix: str = ""
     started: float
     ended: float
-    """For a run that has no end of its own, the time of its last event."""
+    """When the run ended; if it has no recorded end, the time of its last event."""
     branch: str
     base: str
     """The tip that it started from."""
@@ -54,12 +54,12 @@ class RunView(View):
     again: str
     """The command that goes on with the same options."""
     resume: str = ""
-    """The same, after a switch of branch if it needs one."""
+    """The `again` command, after a switch of branch if the checkout needs one."""
     catch_up: str = ""
     live_state: str = ""
     """While it is running: running, or why nothing new starts, such as paused or stopping."""
     base_branch: str | None = None
-    """Like `behind`, `merged` and `removed`, as things stand now. Unset while a run is going."""
+    """The base as it is now, like `behind`, `merged` and `removed`. Unset during a run."""
     behind: int = 0
     """How many commits of the base branch the branch lacks."""
     merged: bool = False
@@ -80,14 +80,14 @@ class RunBrief(View):
 
 
 def find_run(paths: ProjectPaths, journal: Journal, number: int | None = None) -> RunView | None:
-    """The run with that number, or the latest; None if there has been none."""
+    """Returns the run with that number, or the latest; None if there has been none."""
     start = journal.latest(RunStarted, journal.run if number is None else number)
     if start is None:
         if number is None:
             return None
         known = f"The latest is run {journal.run}." if journal.run else "None has started yet."
         raise ColonyError(f"There is no run {number}.", known)
-    # Asked before the end is looked for, so that a run that ends meanwhile does not seem killed.
+    # The lock is checked first, so that a run that ends meanwhile does not seem killed.
     alive = start.run == journal.run and running_build(paths) is not None
     end = journal.latest(RunEnded, start.run)
     run = RunView(
@@ -119,14 +119,14 @@ def find_run(paths: ProjectPaths, journal: Journal, number: int | None = None) -
 
 
 def main_run(paths: ProjectPaths, journal: Journal) -> RunView | None:
-    """The latest run, passing over the brief ones of `colony approve` and `colony revert`."""
+    """Returns the latest run with agents, so not one of `approve`, `revert` or `sync`."""
     return find_run(paths, journal, queries.last_run_with_agents(journal) or None)
 
 
 def run_briefs(
     journal: Journal, runs: queries.Runs, last: RunView, landed: Counter[int], limit: int | None
 ) -> Page[RunBrief]:
-    """The runs with agents among these, oldest first. `landed` counts the landings of each."""
+    """Lists these runs' builds, oldest first. `landed` counts the landings of each run."""
     seqs, items = queries.starts_with_agents(journal, runs), []
     for start in queries.load(journal, newest(seqs, limit), RunStarted):
         end = journal.latest(RunEnded, start.run)
@@ -161,12 +161,12 @@ def _when(started: float, ended: float) -> str:
 
 
 def build_command(run: RunView | None) -> str:
-    """The command that goes on with a run's options."""
+    """Returns the command that goes on with a run's options."""
     return run.resume if run else command("build")
 
 
 def run_outcome(run: RunView | None) -> tuple[Tone, str]:
-    """The tone and the headline for a run's state."""
+    """Returns the tone and the headline for a run's state."""
     if run and run.state == "complete" and run.scope != "build":
         return "plain", "Planned" if run.scope == "plan" else "The gate has finished"
     return _outcome(run) if run else ("plain", "No run yet")
@@ -179,7 +179,7 @@ def _outcome(run: RunView | RunBrief) -> tuple[Tone, str]:
 
 
 def run_reason(run: RunView | None) -> str:
-    """Why a run ended, and the fix if that is not listed under what needs a person."""
+    """Returns why a run ended, and the fix if that is not listed under what needs a person."""
     if run is None:
         return ""
     # The fix of the latest failure stands under what needs a person.
@@ -189,7 +189,7 @@ def run_reason(run: RunView | None) -> str:
 
 
 def run_facts(run: RunView | None, runs: int = 1) -> list[str]:
-    """The short facts under a headline: the branch, and the time and agents of the last run."""
+    """Returns the facts under a headline: the branch, and the last run's time and agents."""
     if run is None:
         return []
     ended = time.time() if run.state == "running" else run.ended

@@ -51,7 +51,7 @@ class Spend(View):
 
 
 def total(parts: Iterable[Spend]) -> Spend:
-    """The sum of several spends."""
+    """Returns the sum of several spends."""
     parts = list(parts)
     costs = [part.cost for part in parts if part.cost is not None]
     tokens = [part.tokens for part in parts if part.tokens is not None]
@@ -66,7 +66,7 @@ def total(parts: Iterable[Spend]) -> Spend:
 
 
 def of_turn(turn: TurnEnded | None) -> Spend:
-    """The spend of one turn. That of a turn which has not ended is unknown."""
+    """Returns the spend of one turn, which is unknown until the turn has ended."""
     if turn is None:
         return Spend(turns=1)
     usage = turn.usage
@@ -95,23 +95,23 @@ def _by_role(usages: list[queries.RoleUsage]) -> dict[str, Spend]:
 
 
 def of_run(journal: Journal, runs: queries.Runs) -> dict[str, Spend]:
-    """The spend of each role in a run, or in several."""
+    """Returns the spend of each role in a run, or in several."""
     return _by_role(queries.usage_of_run(journal, runs))
 
 
 def together(*runs: dict[str, Spend]) -> dict[str, Spend]:
-    """The spend of each role, summed over several runs."""
+    """Returns the spend of each role, summed over several runs."""
     roles = sorted({role for run in runs for role in run})
     return {role: total(run[role] for run in runs if role in run) for role in roles}
 
 
 def of_task(journal: Journal, task: str) -> Spend:
-    """The spend of every turn on a task, in any run."""
+    """Returns the spend of every turn on a task, in any run."""
     return total(_by_role(queries.usage_of_task(journal, task)).values())
 
 
 def of_landing(journal: Journal, landing: Decided) -> Spend:
-    """The spend of the turns that led to a landing, its reviews included."""
+    """Returns the spend of the turns that led to a landing, its reviews included."""
     return total(_by_role(queries.usage_of_landing(journal, landing)).values())
 
 

@@ -41,14 +41,14 @@ class Status(View):
     now: Headline
     live: Live | None
     tasks: dict[str, int]
-    """How many there are of each status, with shelved ones apart from open ones."""
+    """How many tasks have each status, with shelved ones apart from open ones."""
     held: int = 0
     """How many of those in progress wait for a second opinion."""
     queued: int
     health: Health
     breaker: BreakerView
     spend: spend.Spend
-    """Of `run`."""
+    """The spend of `run`."""
     needs: Page[Need]
     commands: list[str]
 
@@ -82,7 +82,7 @@ def status(paths: ProjectPaths, limit: int | None = LIMIT) -> Status:
 
 
 def counted_states(plan: Plan) -> dict[str, str]:
-    """The state under which each task is counted, by id: its status, unless it is shelved."""
+    """Returns the state that each task is counted under, by id: its status, or shelved."""
     return {
         task.id: state if state in ORDER else task.status
         for state, tasks in states(plan).items()
@@ -91,24 +91,24 @@ def counted_states(plan: Plan) -> dict[str, str]:
 
 
 def shown_states(plan: Plan) -> dict[str, str]:
-    """The counted states, with a task whose change is held apart from those in progress."""
+    """Returns the counted states, with "held" for a task whose change is held."""
     return counted_states(plan) | dict.fromkeys(held_tasks(plan), "held")
 
 
 def held_tasks(plan: Plan) -> list[str]:
-    """The tasks that count as in progress, though nothing happens until a second opinion."""
+    """Returns the ids of the tasks in progress whose change waits for a second opinion."""
     tasks = (lookup(plan, change.task) for change in plan.queue if change.held and change.task)
     return [task.id for task in tasks if task and task.status == "in-progress"]
 
 
 def task_counts(task_states: dict[str, str]) -> dict[str, int]:
-    """How many tasks there are in each counted state."""
+    """Returns how many tasks there are in each counted state."""
     counts = Counter(task_states.values())
     return {name: counts[name] for name in ORDER}
 
 
 def resume_commands(run: RunView | None, now: Headline, tasks: dict[str, int]) -> list[str]:
-    """The command that starts or resumes the work, if there is any to do."""
+    """Returns the command that starts or resumes the work, if there is any to do."""
     if run and (run.state == "running" or not run.latest):
         return []
     finished = now.state in ("complete", "merged") and not now.goal_edited
@@ -148,7 +148,7 @@ def tasks_figure(counts: dict[str, int], held: int = 0) -> Figure:
 
 
 def idle_lines(live: Live) -> list[str]:
-    """Why workers are idle: a line for each of the first few reasons."""
+    """Returns why workers are idle: a line for each of the first few reasons."""
     lines = []
     for each in live.idle[:IDLE_REASONS]:
         more = f" and {each.total - 3:,} more" if each.total > 3 else ""
@@ -158,7 +158,7 @@ def idle_lines(live: Live) -> list[str]:
 
 
 def live_items(live: Live) -> list[Item]:
-    """One item for each worker and for the gate, saying what it is doing."""
+    """Returns one item for each worker and for the gate, saying what it is doing."""
     items = [
         Item(
             phrases.named(worker.task, worker.title) or f"iteration {worker.iteration}",

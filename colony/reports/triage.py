@@ -18,9 +18,9 @@ class Triage(View):
     """The JSON of `colony triage`."""
 
     needs: Page[Need]
-    """The same as in `colony report` and `colony status`."""
+    """The same needs as in `colony report` and `colony status`."""
     findings: Page[Need]
-    """The report's, and then the kinds contested and hot."""
+    """The report's findings, followed by the contested and the hot zones."""
 
 
 def triage(paths: ProjectPaths, limit: int | None = LIMIT) -> Triage:

@@ -15,9 +15,9 @@ from colony.signals.signals import FADED, OWED, SIGHTING, now, state, strength
 from colony.text import one_line
 
 HOT = 0.4
-"""A fresh report makes a zone hot for a few iterations."""
+"""The heat from which a zone is hot. One fresh report stays above it for a few iterations."""
 CONTESTED = 0.6
-"""It takes two setbacks, one revert or one disputed task."""
+"""The weight from which a zone is contested: two setbacks, a revert or a disputed task."""
 TREND = 5
 """The trend compares now with this many iterations ago."""
 ORDER = ("contested", "hot", "cooling")
@@ -51,12 +51,13 @@ class _Tally:
 
 
 def zones(paths: ProjectPaths, limit: int | None = LIMIT) -> Zones:
+    """Lists the most troubled folders."""
     found = zones_in(read_plan(paths))
     return Zones(zones=Page[Zone](items=found[:limit], total=len(found)))
 
 
 def zones_in(plan: Plan) -> list[Zone]:
-    """Every folder that has signals or disputed tasks, the most troubled first."""
+    """Returns every folder that has signals or disputed tasks, the most troubled first."""
     tallies: dict[str, _Tally] = defaultdict(_Tally)
     zone_of = cache(zone)
     for signal in plan.signals:
@@ -83,18 +84,18 @@ def zones_in(plan: Plan) -> list[Zone]:
 
 
 def setback_factor(signal: Signal) -> int:
-    """How much more than its strength a signal counts: a revert counts double."""
+    """Returns how much more than its strength a signal counts: a revert counts double."""
     return 2 if signal.kind == "revert" else 1
 
 
 def disputed(task: Task) -> bool:
-    """Whether a task is unfinished and has votes both for and against it."""
+    """Returns whether a task is unfinished and has votes both for and against it."""
     latest = {(vote.iteration, vote.role): vote.value > 0 for vote in task.votes}
     return task.status not in FINISHED and len(set(latest.values())) > 1
 
 
 def _earlier(plan: Plan, signal: Signal) -> float:
-    """The strength that a signal had TREND iterations ago."""
+    """Returns the strength that a signal had TREND iterations ago."""
     if signal.at <= now(plan) - TREND:
         return strength(plan, signal, ago=TREND)
     since = plan.metadata.last_iteration - TREND
