@@ -22,13 +22,13 @@ from colony.plan.roles import Role
 from colony.plan.tasks import find, lookup
 from colony.project.standing import Standing, standing, standing_at_rest
 from colony.reports.base import read_plan, short
-from colony.reports.diff_view import DEFAULT, ChangeDiff, DiffReport, Limits
+from colony.reports.diff_view import DEFAULT, ChangeDiff, DiffLimits, DiffReport
 from colony.reports.patches import PatchReader
 from colony.settings import load_settings
 from colony.text import join_first, one_line, plural
 
 
-def diff(paths: ProjectPaths, name: str = "", limits: Limits = DEFAULT) -> DiffReport:
+def diff(paths: ProjectPaths, name: str = "", limits: DiffLimits = DEFAULT) -> DiffReport:
     """Reads the changes of a task or of a commit; with no name, those of the whole branch."""
     plan = read_plan(paths)
     with _reading(paths) as (context, objects), Journal(paths.state) as journal:
@@ -45,7 +45,7 @@ def diff(paths: ProjectPaths, name: str = "", limits: Limits = DEFAULT) -> DiffR
     return view
 
 
-def read_files(paths: ProjectPaths, changes: Sequence[ChangeDiff], limits: Limits) -> None:
+def read_files(paths: ProjectPaths, changes: Sequence[ChangeDiff], limits: DiffLimits) -> None:
     """Fills in the files and patches of each change. All of the changes share the limits."""
     with _reading(paths) as (context, objects):
         PatchReader(context, objects, limits).fill(changes)

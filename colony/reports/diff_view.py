@@ -30,7 +30,7 @@ _STATES: dict[State, tuple[Tone, str]] = {
 
 
 @dataclass(frozen=True)
-class Limits:
+class DiffLimits:
     """How much of a diff is shown. Patches are measured in characters."""
 
     files: int = 200
@@ -45,8 +45,8 @@ class Limits:
     """Whether the patches of generated files are shown too."""
 
 
-DEFAULT = Limits()
-EVERYTHING = Limits(10**6, MB, 8 * MB, 64 * MB, 64 * MB, 64 * MB, generated=True)
+DEFAULT = DiffLimits()
+EVERYTHING = DiffLimits(10**6, MB, 8 * MB, 64 * MB, 64 * MB, 64 * MB, generated=True)
 
 
 class FileDiff(View):
@@ -133,8 +133,11 @@ class ChangeDiff(View):
         """The command that shows the whole change; empty if git does not keep it."""
         if self.missing or self.state == "in-flight":
             return ""
-        old, new = (short(side) + "^" * side.endswith("^") for side in (self.old, self.new))
-        return f"git diff {old} {new}".replace("^", "~")
+        old, new = (
+            f"{short(side)}~" if side.endswith("^") else short(side)
+            for side in (self.old, self.new)
+        )
+        return f"git diff {old} {new}"
 
 
 class DiffReport(View):

@@ -1,6 +1,5 @@
 """Describes the journal's events, in the same way for live progress, `explain` and `report`."""
 
-import time
 from collections.abc import Iterable
 
 from colony.journal.events import (
@@ -140,7 +139,7 @@ def _undated(event: Event) -> EventText | None:
             tone = tones[event.state]
             return EventText(kind="breaker", tone=tone, text=text, detail=lead + event.reason)
         case Waited():
-            until = time.strftime("%a %H:%M", time.localtime(event.until))
+            until = phrases.clock(event.until, "%a %H:%M")
             text = f"Waiting for {event.agent} until {until}"
             return EventText(kind="wait", tone="warn", text=text, detail=event.reason)
         case Proved() if event.untested:

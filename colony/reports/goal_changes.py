@@ -32,11 +32,11 @@ def goal_changes(journal: Journal, runs: queries.Runs, limit: int | None) -> Pag
         return Page[GoalChange]()
     from colony.project.run_goal import changed_lines, earlier_goal  # slow to load
 
-    items = [
-        GoalChange(at=b.at, run=b.run, lines=changed_lines(old, new) if old and new else "")
-        for a, b in newest(edits, limit)
-        for old, new in [(earlier_goal(journal, a.goal), earlier_goal(journal, b.goal))]
-    ]
+    items = []
+    for before, after in newest(edits, limit):
+        old, new = earlier_goal(journal, before.goal), earlier_goal(journal, after.goal)
+        lines = changed_lines(old, new) if old and new else ""
+        items.append(GoalChange(at=after.at, run=after.run, lines=lines))
     return Page[GoalChange](items=items, total=len(edits))
 
 
@@ -68,7 +68,9 @@ def goal_changes_section(changes: Page[GoalChange], how: str, whole: bool) -> Se
             f"Run {one.run} planned for an edited goal",
             phrases.clock(one.at, "%a %H:%M"),
             "warn",
-            quotes=[Quote("The edit", phrases.cut(one.lines, whole), code=True)] * bool(one.lines),
+            quotes=[Quote("The edit", phrases.cut(one.lines, whole), code=True)]
+            if one.lines
+            else [],
         )
         for one in changes.items
     ]

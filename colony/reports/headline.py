@@ -41,18 +41,18 @@ def as_it_ended(run: RunView | None) -> Headline:
 
 def headline(paths: ProjectPaths, plan: Plan, journal: Journal, run: RunView | None) -> Headline:
     """Returns the headline for the present. `run` is the latest run that had agents."""
-    told = as_it_ended(run)
+    current = as_it_ended(run)
     if run is None and not plan.tasks and _is_archived(paths):
-        told.title = "The run is archived"
-        told.reason = "A build on another branch put it away. `colony build` here restores it."
+        current.title = "The run is archived"
+        current.reason = "A build on another branch put it away. `colony build` here restores it."
     if run is None or run.state == "running":
-        return told
+        return current
     edited = is_edited(paths, plan, run.started)
     if run.scope == "build" and run.state in ("complete", "needs-person"):
-        told = _since_the_end(paths, plan, journal, run, edited) or told
+        current = _since_the_end(paths, plan, journal, run, edited) or current
     if edited:
-        told.reason, told.goal_edited = f"{EDITED}\n{told.reason}".strip(), True
-    return told
+        current.reason, current.goal_edited = f"{EDITED}\n{current.reason}".strip(), True
+    return current
 
 
 def _since_the_end(
@@ -71,8 +71,9 @@ def _since_the_end(
             return None
     elif not left:
         return _finished(paths, plan, run, edited)
-    lines = [f"{plural(len(stuck), 'task')} cannot go on without you: {join_first(stuck)}."]
-    lines = lines if stuck else []
+    lines = []
+    if stuck:
+        lines.append(f"{plural(len(stuck), 'task')} cannot go on without you: {join_first(stuck)}.")
     if free:
         lines.append(f"{plural(len(free), 'task')} can go on: {join_first(free)}.")
     if not left:

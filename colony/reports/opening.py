@@ -35,7 +35,7 @@ def first_paragraph(markdown: str, limit: int) -> str:
     listed = "; ".join(block.text.rstrip(".;,") for block in takewhile(lambda b: b.is_nested, rest))
     if first.is_nested and listed:
         return shortened(f"{first.text.rstrip('.;,')}; {listed}", limit)
-    return shortened(f"{first.text} {listed * first.text.endswith(':')}", limit)
+    return shortened(f"{first.text} {listed}" if first.text.endswith(":") else first.text, limit)
 
 
 def shortened(text: str, limit: int) -> str:
@@ -44,8 +44,10 @@ def shortened(text: str, limit: int) -> str:
     if (cut := clip(whole, limit)) == whole:
         return whole
     ends = [found.start() for found in _NEXT_SENTENCE.finditer(cut) if found.start() > limit / 3]
+    if ends:
+        return cut[: ends[-1]]
     words = cut.rpartition(" ")[0].rstrip(",;:")
-    return cut[: ends[-1]] if ends else f"{words}…" if len(words) * 2 > len(cut) else cut
+    return f"{words}…" if len(words) * 2 > len(cut) else cut
 
 
 def _blocks(markdown: str) -> list[_Block]:

@@ -14,7 +14,7 @@ from colony.reports import chart_data, phrases
 from colony.reports.base import Page, command, newest, read_plan
 from colony.reports.chart_data import Node
 from colony.reports.diff import landed_change, queued_change, read_files
-from colony.reports.diff_view import ChangeDiff, Limits
+from colony.reports.diff_view import ChangeDiff, DiffLimits
 from colony.reports.document import Document, Item, Section
 from colony.reports.event_text import describe_events, event_items
 from colony.reports.report import Report
@@ -23,7 +23,7 @@ from colony.text import one_line, plural
 
 CHANGES = 30
 """How many landings open to their diffs, and likewise how many held changes."""
-LIMITS = Limits(files=40, line=300, file=20_000, change=60_000, total=500_000)
+LIMITS = DiffLimits(files=40, line=300, file=20_000, change=60_000, total=500_000)
 TASKS = 60
 """How many tasks that the report names are added to those of its graph."""
 EVENTS = 8

@@ -16,7 +16,7 @@ from colony.git.patch import patches, trees
 from colony.git.snapshot import ABSENT, SUBMODULE, SYMLINK
 from colony.jobs.context import JobContext
 from colony.jobs.regenerate import is_generated
-from colony.reports.diff_view import GROUPS, ChangeDiff, FileDiff, Group, Limits
+from colony.reports.diff_view import GROUPS, ChangeDiff, DiffLimits, FileDiff, Group
 from colony.sandbox.secrets import mask_with_keys
 from colony.sensors.testfiles import is_test_file
 from colony.sensors.toolchains.registry import matchers
@@ -42,7 +42,7 @@ class _Wanted:
 class PatchReader:
     """Reads any number of changes with the same few git commands."""
 
-    def __init__(self, context: JobContext, objects: Path, limits: Limits) -> None:
+    def __init__(self, context: JobContext, objects: Path, limits: DiffLimits) -> None:
         """Prepares to read. `objects` is a folder from `temporary_objects`."""
         self._context, self._limits = context, limits
         self._git = context.repo.store.using({"core.fsync": "none"}, GIT_OBJECT_DIRECTORY=objects)
@@ -80,9 +80,11 @@ class PatchReader:
         for path, _, name in (label.partition("::") for label in change.unnoticed):
             unnoticed.setdefault(path, []).append(name)
         # The groups take turns, so that much code does not crowd out its tests.
-        seen, ranked = Counter[str](), []
+        seen = Counter[str]()
+        ranked = []
         for file in files:
-            seen[group := _group(file.path)] += 1
+            group = _group(file.path)
+            seen[group] += 1
             rank = 0 if file.path in unnoticed else seen[group]
             ranked.append((rank, GROUPS.index(group), file.path, file))
         wanted = []
@@ -169,8 +171,10 @@ class PatchReader:
 class _Room:
     """Counts what is left of the limits on patches."""
 
-    def __init__(self, limits: Limits) -> None:
-        self._limits, self._taken, self._total = limits, Counter[int](), 0
+    def __init__(self, limits: DiffLimits) -> None:
+        self._limits = limits
+        self._taken = Counter[int]()
+        self._total = 0
 
     def left(self, change: int) -> int:
         """Returns how many characters the next patch of this change may have."""

@@ -62,7 +62,9 @@ def hold_quotes(holds: Sequence[Hold], author_reason: str = "", whole: bool = Fa
 
     Unless `whole`, it names the first HOLDS, and gives details up to about TEXT bytes in all.
     """
-    shown, quotes, size = holds if whole else holds[:HOLDS], list[Quote](), 0
+    shown = holds if whole else holds[:HOLDS]
+    quotes: list[Quote] = []
+    size = 0
     for hold in shown:
         size += len(hold.detail.encode())
         detail = cut(hold.detail, whole) if whole or not quotes or size <= TEXT else ""

@@ -89,8 +89,9 @@ def proof(
         measured = queries.load(journal, [seqs[0], seqs[-1]], Measured)
         first, last = measured[0], measured[-1]
         view.commit = last.commit
-        view.first_score, view.first_sensors = first.score if first.sensors else None, first.sensors
-        view.score, view.sensors = last.score if last.sensors else None, last.sensors
+        view.first_sensors, view.sensors = first.sensors, last.sensors
+        view.first_score = first.score if first.sensors else None
+        view.score = last.score if last.sensors else None
     # A sensor is passing while its only failures are those of the baseline.
     view.already_red = [_already_failing(s, limit) for s in view.sensors if s.failed and s.passing]
     flaky = sorted(found_flaky.union(*(sensor.flaky for sensor in view.sensors)))

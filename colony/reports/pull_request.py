@@ -52,7 +52,10 @@ class Brought:
         for landing in self.landings.values():
             title, _, footers = _message(landing.change)
             said = [each.partition(": ")[2] for each in footers if each.startswith("BREAKING")]
-            notes += said or [title] * bool(Subject.parse(title).breaking)
+            if said:
+                notes += said
+            elif Subject.parse(title).breaking:
+                notes.append(title)
         return list(dict.fromkeys(notes))
 
 

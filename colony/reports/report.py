@@ -136,10 +136,12 @@ def report(
     with Journal(paths.state) as journal:
         chosen = main_run(paths, journal) if run is None else find_run(paths, journal, run)
         number = chosen.number if chosen else 0
-        branch, whole = standing_at_rest(paths, plan), run is None
+        branch = standing_at_rest(paths, plan)
+        whole = run is None
         now = headline(paths, plan, journal, chosen) if whole else as_it_ended(chosen)
         decisions = GateDecisions(journal, run, branch)
-        runs, own = decisions.runs, [one for one in decisions.all if one.run == number]
+        runs = decisions.runs
+        own = [one for one in decisions.all if one.run == number]
         briefs = chosen and run_briefs(journal, runs, chosen, decisions.landed_by_run(), limit)
         unread = [one for one in plan.unread if one.commit not in decisions.left_out]
         roles_of_run = of_run(journal, number)

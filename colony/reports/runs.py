@@ -147,11 +147,11 @@ def runs_section(runs: Page[RunBrief], how: str) -> Section:
     """Lists the runs, if there are several."""
     if runs.total < 2:
         return Section("")
-    items = [
-        Item(title, f"run {one.number}", tone, [_when(one.started, one.ended), landed])
-        for one in runs.items
-        for tone, title, landed in [(*_outcome(one), f"{one.landed:,} landed")]
-    ]
+    items = []
+    for one in runs.items:
+        tone, title = _outcome(one)
+        facts = [_when(one.started, one.ended), f"{one.landed:,} landed"]
+        items.append(Item(title, f"run {one.number}", tone, facts))
     text = f"`{command('report', '--run')} N` has one alone, with its waits and other trouble."
     return Section(f"Runs ({runs.total:,})", items, text, more=phrases.more(runs, how))
 
