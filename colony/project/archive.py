@@ -1,6 +1,6 @@
-"""Puts a run away whole when the user moves on, and brings it back when they return.
+"""Archives a run when the user moves to other work, and restores it when they return.
 
-The plan leaves last and returns first, so after a crash the run is wherever its plan is, and
+The plan is archived last and restored first, so after a crash the run is wherever its plan is, and
 `restore` gathers the rest.
 """
 
@@ -53,9 +53,9 @@ def archive(paths: ProjectPaths, plan: Plan, *, restorable: bool) -> Path:
 
 
 def restore(paths: ProjectPaths, branch: str | None, present: Plan | None) -> bool:
-    """Brings back the run that was last left on this branch, and says whether there was one.
+    """Restores the run that was last archived from this branch. Returns whether there was one.
 
-    It replaces a `present` plan only if that is an earlier copy of it, as git checks out.
+    It replaces a `present` plan only if that is an earlier copy, such as git checks out.
     """
     _remake_archives(paths, branch)
     for note, about in _notes(paths.folder, "archive/*"):
@@ -73,7 +73,7 @@ def restore(paths: ProjectPaths, branch: str | None, present: Plan | None) -> bo
 
 
 def last_archived(paths: ProjectPaths) -> tuple[Plan, Path] | None:
-    """The plan that was archived last, and the folder of its journal."""
+    """Returns the plan that was archived last, and the folder of its journal."""
     for note, _ in _shelved_notes(paths):
         if (spare := spare_in(note.parent)) and (plan := saved_plan(spare)):
             return plan, note.parent
@@ -81,25 +81,25 @@ def last_archived(paths: ProjectPaths) -> tuple[Plan, Path] | None:
 
 
 def has_archived_run(paths: ProjectPaths, branch: str | None) -> bool:
-    """Whether a run is waiting for this branch to be checked out."""
+    """Returns whether a run is waiting for this branch to be checked out."""
     notes = [*_notes(paths.folder, "archive/*"), *_shelved_notes(paths)]
     return any(branch in about.branches for _, about in notes)
 
 
 def undo_rollback(paths: ProjectPaths, store: PlanStore, branches: list[str]) -> None:
-    """Heals a tracked plan that git took back to before its last run, if its branch remains."""
+    """Restores a tracked plan that git took back to before its last run, if its branch exists."""
     files, found = PlanFiles(paths), store.read()
     known = saved_plan(files.trusted)
     if not (known and known.branch_name in branches and _precedes(found, known)):
         return
     if found.id is None or found.metadata.last_iteration < known.metadata.last_iteration:
-        write_atomic(files.marker, SANDBOXED)  # as after a crash, which the guard then heals
+        write_atomic(files.marker, SANDBOXED)  # The guard takes this for a crash, and heals.
         with store.guard(sandboxed=True):
             pass
 
 
 def saved_plan(path: Path) -> Plan | None:
-    """The plan in this file; None if it is missing or damaged."""
+    """Returns the plan in this file; None if it is missing or damaged."""
     with suppress(ColonyError):
         return parse(load(path) or b"", path)
     return None
@@ -124,18 +124,19 @@ def adopt_state(paths: ProjectPaths, plan: Plan) -> None:
 
 
 def _notes(folder: Path, pattern: str) -> list[tuple[Path, ArchiveNote]]:
-    """The notes in the folders that match, the newest first."""
+    """Returns the notes in the folders that match, the newest first."""
     files = sorted(folder.glob(f"{pattern}/{ABOUT}"), key=lambda file: -file.stat().st_mtime_ns)
     return [(file, ArchiveNote.model_validate_json(file.read_bytes())) for file in files]
 
 
 def _shelved_notes(paths: ProjectPaths) -> list[tuple[Path, ArchiveNote]]:
+    """Returns the notes of the archives in the git directory, the newest first."""
     shelves = _shelf(paths, "*")
     return _notes(shelves.parent, shelves.name)
 
 
 def _remake_archives(paths: ProjectPaths, branch: str | None) -> None:
-    """Makes again, from the git directory, this branch's archives that have been deleted."""
+    """Rebuilds this branch's deleted archives from their copies in the git directory."""
     present = {about.id for _, about in _notes(paths.folder, "archive/*")}
     for note, about in _shelved_notes(paths):
         if branch in about.branches and about.id not in present:
@@ -146,7 +147,7 @@ def _remake_archives(paths: ProjectPaths, branch: str | None) -> None:
 
 
 def _precedes(copy: Plan, plan: Plan | None) -> bool:
-    """Whether `copy` is that plan as it once was, perhaps before Colony gave it an id."""
+    """Returns whether `copy` is that plan as it once was, perhaps before Colony gave it an id."""
     if plan is None or copy.metadata.last_iteration > plan.metadata.last_iteration:
         return False
     if copy.id:
@@ -157,7 +158,7 @@ def _precedes(copy: Plan, plan: Plan | None) -> bool:
 
 
 def _gather(note: Path, paths: ProjectPaths) -> None:
-    """Moves the run's other files back. One whose place is taken stays in the archive."""
+    """Moves a run's other files back from its archive, except any whose place is taken."""
     for file in list(note.parent.iterdir()):
         if file != note and not (paths.folder / file.name).exists():
             _move(file, paths.folder / file.name)
@@ -167,10 +168,12 @@ def _gather(note: Path, paths: ProjectPaths) -> None:
 
 
 def _shelf(paths: ProjectPaths, id: str) -> Path:
+    """Returns the folder in the git directory that keeps an archived plan's state."""
     return paths.state.parent / "archive" / f"{paths.state.name}-{id}"
 
 
 def _shelve_state(paths: ProjectPaths) -> None:
+    """Moves the journal and transcripts to their plan's archive in the git directory."""
     if owner := paths.state_owner:
         _move(paths.state, _shelf(paths, owner))
         paths.state.mkdir(mode=0o700)

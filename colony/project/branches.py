@@ -26,7 +26,7 @@ class SetBranches(Operation):
 
 
 def default_name(repo: Repo, pattern: str, goal: Goal) -> str:
-    """The setting `branch.name`, filled in for this goal."""
+    """Returns the setting `branch.name`, filled in for this goal."""
     name = pattern.replace("{goal}", goal.slug)
     folder, _, rest = name.partition("/")
     return (
@@ -35,7 +35,7 @@ def default_name(repo: Repo, pattern: str, goal: Goal) -> str:
 
 
 def free_name(paths: ProjectPaths, repo: Repo, name: str) -> str:
-    """The name, with a number after it if it is in use."""
+    """Returns the name, with a number after it if it is in use."""
     taken = _taken(paths, repo)
     names = (name if n == 1 else f"{name}-{n}" for n in count(1))
     return next(name for name in names if name not in taken and not repo.published(name))
@@ -60,7 +60,7 @@ def require_base(repo: Repo, plan: Plan | None, name: str) -> None:
 
 
 def after_renames(repo: Repo, plan: Plan) -> SetBranches:
-    """The names that the plan's branch and its base have now."""
+    """Returns the operation that gives the plan the present names of its branch and base."""
     existing = repo.branches()
 
     def now(name: str) -> str:
@@ -74,12 +74,12 @@ def after_renames(repo: Repo, plan: Plan) -> SetBranches:
 
 
 def _has_landed_work(repo: Repo, plan: Plan, name: str) -> bool:
-    """Whether a branch is where the plan's last was, or has gone on from there."""
+    """Returns whether a branch contains the commit at which the plan's branch was last seen."""
     agreed = repo.resolve(f"{tip_ref(plan)}-agreed")
     return bool(agreed and repo.is_ancestor(agreed, f"refs/heads/{name}"))
 
 
 def _taken(paths: ProjectPaths, repo: Repo) -> set[str]:
-    """The local branches, and those that the plans of other checkouts have yet to make."""
+    """Returns the local branches, and those that the plans of other checkouts have yet to make."""
     plans = (saved_plan(other.plan) for other in paths.other_checkouts())
     return {*repo.branches(), *(plan.branch_name for plan in plans if plan)}

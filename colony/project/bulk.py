@@ -43,13 +43,13 @@ Bulk = dict[str, list[File]]
 
 @dataclass
 class Dropped:
-    """What went from the attempts, for the person."""
+    """What was dropped from the attempts, to tell the person."""
 
     names: dict[str, list[str]] = field(default_factory=dict)
     """By the task, or the role where there was none: each path with its size."""
     freed: int = 0
     packed: bool = False
-    """Some of it is in a pack, or has another use."""
+    """Some of the bulk could not be deleted: it is in a pack, or has another use."""
 
     def lines(self) -> list[str]:
         lines = [
@@ -79,7 +79,7 @@ def drop_bulk(repo: Repo, store: PlanStore, journal: Journal) -> Dropped:
     decisions: list[Decided] = journal.events(Decided)
     refused = {each.change.commit for each in decisions if each.result == "refused"}
     landed = {each.change.commit for each in decisions if each.result == "landed"}
-    # What a turn may yet start from. A finished task's counts too, unless the gate refused it.
+    # Commits that a turn may yet start from: even a finished task's work, unless it was refused.
     wanted = {change.commit for change in plan.queue} | set(plan.cadence.interrupted.values())
     wanted |= {
         task.work
@@ -121,7 +121,10 @@ def drop_bulk(repo: Repo, store: PlanStore, journal: Journal) -> Dropped:
 def _attempts(
     repo: Repo, plan: Plan, journal: Journal, refused: set[str]
 ) -> Iterator[tuple[str, str, str]]:
-    """Yields the author, ref and commit of each attempt at something that is over."""
+    """Yields the author, ref and commit of each attempt whose bulk may go.
+
+    Those are the attempts at finished tasks, and the refused changes that had no task.
+    """
     finished = {task.id for task in plan.tasks if task.status in FINISHED}
     ends: list[TurnEnded] = journal.events(TurnEnded)
     authors = {

@@ -13,7 +13,11 @@ from colony.project.run_goal import saved_goal
 
 
 def choose_checkout(options: Options) -> tuple[ProjectPaths, Options]:
-    """Takes the plan that `find` does, unless this checkout means to have a colony of its own."""
+    """Returns the paths of the colony to use, and the options to open it with.
+
+    A linked worktree shares the colony that `ProjectPaths.find` gives, unless --fresh, --goal or a
+    different goal file asks for one of its own.
+    """
     shared = ProjectPaths.find()
     own = shared.here()
     if own == shared or own.git is None or options.scope == "gate":

@@ -23,7 +23,7 @@ DAY = 24 * 3600
 
 
 def clean(paths: ProjectPaths, days: float) -> str:
-    """Removes worktrees, caches, transcripts older than `days` and bulk, and says what went."""
+    """Removes worktrees, caches, bulk and transcripts older than `days`. Returns a summary."""
     context = job_context(paths, load_settings(paths.settings_in_force), sandboxed=True)
     with only_run(paths):
         store = PlanStore(paths)

@@ -1,4 +1,4 @@
-"""A full disk, which is nobody's failure and ends the run."""
+"""Detects a full disk, which ends the run and counts as no task's failure."""
 
 import shutil
 from contextlib import suppress
@@ -9,7 +9,7 @@ from colony.paths import ProjectPaths
 
 
 def full_disk(paths: ProjectPaths, again: str = "colony build") -> ColonyError | None:
-    """The error for a disk that Colony writes to and that is full, if there is one."""
+    """Returns the error for a disk that Colony writes to and that is full, if there is one."""
     for folder in (paths.state, paths.work, paths.folder):
         with suppress(FileNotFoundError):
             if shutil.disk_usage(folder).free < FULL_DISK:

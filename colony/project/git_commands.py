@@ -1,4 +1,4 @@
-"""The commands that depend on the branch that a person is on, made right from any branch."""
+"""Builds commands for a person to paste, which work whichever branch is checked out."""
 
 import shlex
 from pathlib import Path
@@ -9,7 +9,7 @@ from colony.plan.models import Plan
 
 
 def checked_out(paths: ProjectPaths) -> dict[Path, str]:
-    """The branch of each of the user's checkouts that is on one."""
+    """Returns the branch of each of the user's checkouts that is on one."""
     if paths.git is None:
         return {}
     admins = {one.folder: one.admin for one in linked_worktrees(paths.git) if not one.is_colonys}
@@ -19,7 +19,7 @@ def checked_out(paths: ProjectPaths) -> dict[Path, str]:
 
 
 def on_branch(paths: ProjectPaths, branch: str, *arguments: str) -> str:
-    """A git command that acts on this branch and no other, wherever it is pasted.
+    """Returns a git command that acts on this branch and no other, wherever it is pasted.
 
     Git lets only one checkout have a branch, so the command goes to that one.
     """
@@ -29,9 +29,9 @@ def on_branch(paths: ProjectPaths, branch: str, *arguments: str) -> str:
 
 
 def from_own_branch(paths: ProjectPaths, plan: Plan, build: str) -> str:
-    """The `build` command, after a switch to the base if the checkout is on an unrelated branch.
+    """Returns `build`, after a switch to the base if the checkout is on an unrelated branch.
 
-    There it would archive the plan.
+    On such a branch, a build would archive the plan.
     """
     branches, base = checked_out(paths), plan.base_branch
     if base is None or branches.get(paths.checkout, base) in (base, plan.branch_name):

@@ -62,12 +62,12 @@ def read_goal(path: Path) -> Goal:
 
 
 def goal_in(folder: Path) -> Path | None:
-    """The folder's goal.md, in any letter case."""
+    """Returns the folder's goal.md, in any letter case."""
     return max(folder.glob("[Gg][Oo][Aa][Ll].[Mm][Dd]"), default=None)
 
 
 def find_goal(checkout: Path) -> Path:
-    """The goal in one of its usual places; raises if there is none."""
+    """Returns the goal in one of its usual places; raises if there is none."""
     for folder in (checkout, checkout / FOLDER, checkout / "docs"):
         if found := goal_in(folder):
             return found
@@ -78,7 +78,7 @@ _NOT_CODE = (".md", ".txt", ".rst", ".pdf", ".png", ".jpg", ".svg", ".example", 
 
 
 def choose_goal(paths: ProjectPaths, asked: Path | None, planned: str | None) -> str:
-    """The goal's path as the plan keeps it, once it is known to be readable."""
+    """Chooses the goal's file and returns its path as the plan keeps it. Raises if unreadable."""
     top = paths.checkout
     if asked:
         path = asked.parent.resolve() / asked.name
@@ -93,7 +93,7 @@ def choose_goal(paths: ProjectPaths, asked: Path | None, planned: str | None) ->
 
 
 def check_new(folder: Path, goal_file: str, settings: Settings) -> None:
-    """Refuses to make a repository beside code, since agents would start from nothing."""
+    """Raises if a folder without git has code, which agents would not see in a new repository."""
     words = [word for agent in settings.agents.values() for word in agent.command or ()]
     ours = {(folder / name).resolve() for name in (SETTINGS, goal_file, *words) if len(name) < 255}
     for parent, folders, names in os.walk(folder):
@@ -109,6 +109,7 @@ def check_new(folder: Path, goal_file: str, settings: Settings) -> None:
 
 
 def _goal_of_subfolder(paths: ProjectPaths, planned: Path | None) -> Path | None:
+    """Returns the goal in the current subfolder, if any. Raises if git does not track that."""
     here, top = Path.cwd().resolve(), paths.checkout
     goal = goal_in(here) if paths.git and top in here.parents else None
     if goal and paths.git and goal != planned and here != paths.folder:

@@ -70,7 +70,10 @@ def linked_files(goal_path: Path, checkout: Path, text: str | None = None) -> di
 
 
 def _referred_to(goal_path: Path, top: Path, text: str | None) -> Iterator[tuple[str, bool]]:
-    """Yields each path that the goal names, from its folder or the top, and if it is a link."""
+    """Yields each existing path that the goal names, and whether it is linked or only mentioned.
+
+    A name is looked up both from the goal's folder and from the top of the checkout.
+    """
     try:
         text = text or goal_path.read_text(errors="replace")
     except OSError:

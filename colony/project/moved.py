@@ -27,14 +27,14 @@ _CHECKOUT = "checkout"
 
 @dataclass(frozen=True)
 class FormerSlot:
-    """A worktree that this repository lists, in the folder of slots that it had somewhere else."""
+    """A worktree that this repository still lists, in the slots of the place it came from."""
 
     work: Path
     name: str
     owner: Path | None
     """The git directory that uses that folder now, if there is one."""
     taken: bool
-    """That repository has the worktree: it is this one's original, or stands in its old place."""
+    """The owner lists the worktree too: it was copied to make this one, or took its old path."""
 
 
 def check_not_moved(paths: ProjectPaths) -> None:
@@ -85,7 +85,7 @@ def _owner(work: Path, tree: Path) -> Path | None:
 
 
 def _checkout_moved(work: Path) -> bool:
-    """Whether the checkout of these slots is gone from its path, or has left only a link there."""
+    """Returns whether the slots' checkout has left its path, or left only a link there."""
     with suppress(OSError, ValueError):
         checkout = Path(os.fsdecode((work / _CHECKOUT).read_bytes()))
         return not checkout.exists() or checkout.resolve() != checkout
@@ -112,6 +112,7 @@ def leave_former_slots(context: JobContext, paths: ProjectPaths, plan: Plan | No
 def _leave(
     context: JobContext, former: FormerSlot, plan: Plan | None, transcripts: Mapping[str, Path]
 ) -> str:
+    """Saves one former slot's work and removes the slot. Returns what could not be saved."""
     listed = Worktree(context.repo, former.work / former.name / "tree")
     aside = displaced_folder(former.work, plan.id) if plan and plan.id else None
     if aside and (aside / former.name).exists():

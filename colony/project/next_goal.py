@@ -28,11 +28,11 @@ class GoalIs(Enum):
     """What the goal in the checkout is to the plan that is there."""
 
     THE_SAME = auto()
-    """As it was, or changed or added to."""
+    """The plan's own goal, perhaps edited or added to."""
     THE_NEXT = auto()
     """The plan's work is finished and merged, and the person has moved on."""
     ANOTHER = auto()
-    """Another one, while work on the plan's is unfinished or unmerged. Only a person can say."""
+    """A different goal, while the plan's work is unfinished or unmerged. A person must choose."""
 
 
 def judge_goal(
@@ -50,7 +50,7 @@ def judge_goal(
 
 
 def unfinished(plan: Plan) -> list[Task]:
-    """The tasks that the goal needs, that a person added, or whose change is at the gate."""
+    """Returns the unfinished tasks of the goal or of a person, and any that are at the gate."""
     at_gate = {change.task for change in plan.queue}
     return [
         task
@@ -63,7 +63,7 @@ def unfinished(plan: Plan) -> list[Task]:
 def another_goal_text(
     repo: Repo, plan: Plan, goal: Goal, branch: Standing | None, command: str
 ) -> str:
-    """Says why a new goal is not begun unasked, with a command for each thing it may mean."""
+    """Returns the message that asks what a new goal means, with a command for each choice."""
     name, left, choices = plan.branch_name, unfinished(plan), []
     facts = [f"{plural(len(left), 'task')} left ({join_first([t.id for t in left])})"] * bool(left)
     if branch and not branch.deleted and not _head_has(repo, branch):
@@ -91,7 +91,7 @@ def another_goal_text(
 
 
 class InheritLessons(Operation):
-    """Gives a new plan the lessons of the last, as strong as they then were."""
+    """Gives a new plan the last plan's lessons, at the strength that they had reached."""
 
     lessons: list[Signal]
 
@@ -124,13 +124,13 @@ def _is_wanted(task: Task) -> bool:
 
 
 def _head_has(repo: Repo, branch: Standing) -> bool:
-    """Whether the checkout's commit has all of the branch's work."""
+    """Returns whether the checkout's commit has all of the branch's work."""
     head = repo.resolve("HEAD")
     return bool(head and shared_point(repo, branch.tip, head) == branch.tip)
 
 
 def _planned_goal(paths: ProjectPaths, repo: Repo, plan: Plan, goal: Goal) -> Goal | None:
-    """The goal that the plan was made for; None if no run has told.
+    """Returns the goal that the plan was made for; None if there is none to compare with.
 
     Of a plan from Colony 0.1.0 or a clone, only a digest is known. Its text is then the committed
     one if that fits, and else no more than the title that the branch is named after.

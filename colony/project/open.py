@@ -62,10 +62,10 @@ class Project:
     repo: Repo
     store: PlanStore
     notes: list[str] = field(default_factory=list)
-    """What was done to get here, for the person."""
+    """What was done to open the project, to tell the person."""
 
     def context(self, *, sandboxed: bool) -> JobContext:
-        """What this machine's jobs need to know."""
+        """Returns what this machine's jobs need to know."""
         return job_context(self.paths, self.settings, sandboxed=sandboxed)
 
     def branch(self) -> Branch:
@@ -73,12 +73,12 @@ class Project:
         return Branch(self.repo, plan.branch_name, tip_ref(plan))
 
     def scope(self) -> str:
-        """The goal's folder, unless it is a usual place for the goal of a whole repository."""
+        """Returns the goal's folder; empty if that is a usual place for a whole project's goal."""
         folder = posixpath.dirname(self.store.read().goal_file)
         return "" if folder in ("docs", FOLDER) or posixpath.isabs(folder) else folder
 
     def protected(self) -> list[str]:
-        """What belongs to the user and to Colony, from the top of the checkout."""
+        """Returns the paths that agents may not change: the settings, the plan and the goal."""
         paths = self.paths
         goal = paths.checkout / self.store.read().goal_file
         ours = [paths.settings, paths.checkout / FOLDER, paths.plan, goal, goal.resolve()]
@@ -86,7 +86,7 @@ class Project:
         return list(dict.fromkeys(path.relative_to(paths.checkout).as_posix() for path in inside))
 
     def unseen(self) -> list[str]:
-        """What the user has and agents do not get, as sentences."""
+        """Returns warnings about what the user's checkout has and agents will not see."""
         repo, plan, notes = self.repo, self.store.read(), []
         ours = tuple(f"{path}/" for path in self.protected())
 
@@ -130,6 +130,7 @@ class SetGoal(Operation):
 
 
 def job_context(paths: ProjectPaths, settings: Settings, *, sandboxed: bool) -> JobContext:
+    """Returns what this machine's jobs need to know, after making the folder of slots."""
     if paths.git is None:
         raise ColonyError(f"{paths.checkout} is not in a git repository.", "Run `colony init`.")
     paths.work.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -185,7 +186,7 @@ def open_project(options: Options, *, planning: bool = False) -> Iterator[Projec
 
 
 def _keep_settings(project: Project) -> None:
-    """Saves a copy of settings that git could not bring back, or says that a copy is in force."""
+    """Saves a copy of untracked settings, or notes that such a copy is in force."""
     paths, repo = project.paths, project.repo
     if (in_force := paths.settings_in_force) != paths.settings:
         project.notes.append(
@@ -199,7 +200,7 @@ def _keep_settings(project: Project) -> None:
 
 
 def _choose_plan(project: Project, options: Options) -> Plan:
-    """Leaves in the checkout the plan that the person means, archiving any other."""
+    """Puts the plan that the person means in the checkout, and archives any other."""
     paths, store, here = project.paths, project.store, project.repo.current_branch()
     if options.goal:
         choose_goal(paths, options.goal, None)  # before anything is archived for its sake
@@ -236,7 +237,7 @@ def _choose_plan(project: Project, options: Options) -> Plan:
                 planning = options.scope == "plan"
                 raise NothingToRun(project, "failed" if planning else "needs-person", text)
     kept = _kept_goal(paths, plan)
-    choose_goal(paths, options.goal, kept)  # likewise
+    choose_goal(paths, options.goal, kept)  # raises before anything is archived
     if options.branch and (options.branch != plan.branch_name or standing(paths, plan)):
         require_free(paths, project.repo, options.branch)
     _put_away(project, "" if options.fresh else "Its work is finished, and the goal is new.")
@@ -246,7 +247,7 @@ def _choose_plan(project: Project, options: Options) -> Plan:
 def _leave(project: Project, plan: Plan, options: Options, *, vanished: bool) -> Plan | None:
     """Archives the run of another branch, or one whose plan was deleted.
 
-    Returns the run that is to be judged next: this branch's own, or that one if it is finished.
+    Returns the plan to compare with the goal next: this branch's own, or `plan` if it is finished.
     """
     paths, here = project.paths, project.repo.current_branch()
     switched = _switched(plan, here)
@@ -276,7 +277,7 @@ def _leave(project: Project, plan: Plan, options: Options, *, vanished: bool) ->
 
 
 def _present(project: Project, here: str | None, options: Options) -> tuple[Plan | None, bool]:
-    """The plan in the checkout, and whether it had vanished and is now its last good copy."""
+    """Returns the checkout's plan, and whether it was missing and came from its last good copy."""
     paths, store = project.paths, project.store
     if vanished := not store.exists():
         last = saved_plan(last_good(paths.plan))
@@ -304,13 +305,15 @@ def _present(project: Project, here: str | None, options: Options) -> tuple[Plan
 
 
 def _put_away(project: Project, why: str, *, restorable: bool = False) -> None:
-    with project.store.guard(sandboxed=True):  # heals what a crashed run left, then stands down
+    """Archives the plan, and notes where and why."""
+    with project.store.guard(sandboxed=True):  # heals the plan if a run crashed
         plan = project.store.read()
     folder = archive(project.paths, plan, restorable=restorable)
     project.notes.append(f"Archived the run on {plan.branch_name} in {folder}. {why}".strip())
 
 
 def _restored(project: Project, here: str | None, present: Plan | None) -> bool:
+    """Restores the archived run of the branch `here`, and returns whether there was one."""
     if restored := restore(project.paths, here, present):
         adopt_state(project.paths, project.store.read())
         project.notes.append(f"Restored the run on {project.store.read().branch_name}.")
@@ -328,6 +331,7 @@ def _new_plan(project: Project, options: Options, goal_file: str | None) -> Plan
 
 
 def _adopted(project: Project, options: Options) -> Plan:
+    """Returns the plan, after giving it an id and a branch if it has none."""
     paths, repo, plan = project.paths, project.repo, project.store.read()
     if plan.id is None:
         branch = plan.branch_name or options.branch
@@ -351,7 +355,7 @@ def _judge(project: Project, plan: Plan, options: Options) -> GoalIs:
 
 
 def _follow_goal(project: Project, options: Options) -> None:
-    """Makes the goal the plan's. A command that only runs the gate accepts no change to it."""
+    """Saves the present goal as the plan's, except for a command that only runs the gate."""
     paths, plan = project.paths, project.store.read()
     if options.scope == "gate":
         return
@@ -376,7 +380,7 @@ def _follow_branch(project: Project, options: Options) -> None:
     if options.branch and options.branch != name:
         require_free(paths, repo, options.branch)
         project.branch().rename(name := options.branch)
-    # A run that began on no branch takes as its base none that would bring in other commits.
+    # A plan without a base takes the current branch, unless that would bring in other commits.
     if base is None and here not in (None, plan.branch_name):
         head = repo.resolve("HEAD")
         unused = branch is None or project.branch().unused()
@@ -398,7 +402,10 @@ def _follow_branch(project: Project, options: Options) -> None:
 
 
 def _after_merge(project: Project, options: Options, branch: Standing) -> None:
-    """Ends at a goal that is met and merged, or has the rest of its work start from the base."""
+    """Handles a merged branch: raises NothingToRun if the goal is met.
+
+    Otherwise, if the branch was deleted or squashed, work moves to a new one from the base.
+    """
     paths, repo, plan = project.paths, project.repo, project.store.read()
     name, goal = plan.branch_name, saved_goal(paths)
     assert branch.base_commit
@@ -432,15 +439,17 @@ def _is_met(paths: ProjectPaths, plan: Plan, goal: Goal) -> bool:
 
 
 def _kept_goal(paths: ProjectPaths, earlier: Plan) -> str | None:
+    """Returns an earlier plan's goal file, if it still exists."""
     return earlier.goal_file if (paths.checkout / earlier.goal_file).exists() else None
 
 
 def _command(options: Options, goal: Path | None) -> str:
-    """The build that the person asked for, to run again."""
+    """Returns the build that the person asked for, to run again."""
     chosen = {"--goal": goal, "--branch": options.branch}
     words = [str(word) for pair in chosen.items() if pair[1] for word in pair]
     return f"{options.again()} {shlex.join(words)}".strip()
 
 
 def _switched(plan: Plan, here: str | None) -> bool:
+    """Returns whether the checkout is on a branch other than the plan's own and its base."""
     return bool(here and plan.base_branch) and here not in (plan.base_branch, plan.branch_name)

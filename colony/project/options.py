@@ -22,7 +22,7 @@ class Options:
     agent: str | None = None
     goal: Path | None = None
     review_every: int | None = None
-    """In iterations. Like `simplify_every`, 0 is never, and None goes by what there is to read."""
+    """Iterations between reviews. As for `simplify_every`, 0 is never, and None is by size."""
     simplify_every: int | None = None
     workers: int = 1
     sandboxed: bool = True
@@ -42,7 +42,7 @@ class Options:
     """The pipe on which `--detach` waits for the model's first answer."""
 
     def again(self) -> str:
-        """The command that goes on in the same way: all but the limits on time and iterations."""
+        """Returns the command that goes on with these options, except the time and turn limits."""
         words = ["colony", "build"]
         for name in _KEPT:
             if (value := getattr(self, name)) != getattr(Options, name):

@@ -27,13 +27,13 @@ class _SavedGoal(Record):
 
 
 def saved_goal(paths: ProjectPaths) -> Goal | None:
-    """The goal as the plan last had it. Colony 0.1.0 kept none."""
+    """Returns the goal as the plan last had it. Colony 0.1.0 kept none."""
     with Journal(paths.state) as journal:
         return _load(journal, "goal")
 
 
 def earlier_goal(journal: Journal, digest: str) -> Goal | None:
-    """The goal with this digest, if a run has read it."""
+    """Returns the goal with this digest, if a run has read it."""
     return _load(journal, f"goal:{digest}")
 
 
@@ -50,14 +50,17 @@ def _load(journal: Journal, key: str) -> Goal | None:
 
 
 def committed_goal(repo: Repo, plan: Plan, revision: str | None) -> Goal | None:
-    """The plan's goal as a commit has it, if it does."""
+    """Returns the plan's goal as a commit has it, if it does."""
     commit = repo.resolve(revision) if revision else None
     text = repo.snapshot(commit).read(plan.goal_file) if commit else None
     return Goal(text.removeprefix("\ufeff").replace("\r\n", "\n").strip()) if text else None
 
 
 def goal_now(paths: ProjectPaths, repo: Repo, plan: Plan, asked: Path | None) -> tuple[str, Goal]:
-    """The goal's file and its text. The plan's own copy stands in for what git has taken away."""
+    """Returns the goal's file and the goal in force.
+
+    That is the plan's saved copy if the file is gone, or git has checked out an older version.
+    """
     saved = None if asked else saved_goal(paths)
     try:
         goal_file = choose_goal(paths, asked, plan.goal_file)
@@ -75,18 +78,18 @@ def goal_now(paths: ProjectPaths, repo: Repo, plan: Plan, asked: Path | None) ->
 
 
 def same_title(old: Goal, new: Goal) -> bool:
-    """Whether both have one title, which says more than "Goal"."""
+    """Returns whether both goals have the same title, other than just "Goal"."""
     return _words(old.title) == _words(new.title) not in ([], ["goal"])
 
 
 def keeps_most(old: Goal, new: Goal) -> bool:
-    """Whether the new goal has most of the old one's wording, counted in pairs of words."""
+    """Returns whether the new goal has most of the old one's wording, counted in pairs of words."""
     before, after = (Counter(pairwise(_words(goal.text))) for goal in (old, new))
     return bool(before) and (before & after).total() >= MOST * before.total()
 
 
 def changed_lines(old: Goal, new: Goal) -> str:
-    """The lines in which two goals differ, each after + or -."""
+    """Returns the lines in which two goals differ, each after + or -."""
     lines = list(unified_diff(old.text.splitlines(), new.text.splitlines(), n=0, lineterm=""))
     return "\n".join(line for line in lines[2:] if line[0] != "@" and line[1:].strip())
 
@@ -115,7 +118,7 @@ class GoalFile:
         self._warned = False
 
     def read(self) -> Goal:
-        """The goal as it reads now. One that is half saved leaves the last good one in force."""
+        """Returns the goal in force. A file that cannot be read leaves the last good one."""
         signature = file_signature(self._path)
         if signature == self._signature or self._git_is_at_work():
             return self._goal
@@ -153,7 +156,7 @@ class GoalFile:
         return head_of(self._admin).removeprefix("refs/heads/")
 
     def _git_is_at_work(self) -> bool:
-        """Whether git may be in mid-switch: it writes the files, then the index, and HEAD last."""
+        """Returns whether git may be switching: it writes files, then the index, then HEAD."""
         for name, seconds in (("index.lock", 60), ("index", 0.3)):
             with suppress(OSError):
                 if 0 <= time.time() - (self._admin / name).stat().st_mtime < seconds:

@@ -1,6 +1,6 @@
 """How the branch stands: its base, how far behind it is, and which landings it still has.
 
-`standing` is the one place that says so. Its answer is kept until a ref moves, so that commands
+`standing` is the one place that decides this. Its answer is kept until a ref moves, so that commands
 which only read seldom start git.
 """
 
@@ -30,10 +30,10 @@ REMOVED = "A person took its commit off the branch."
 
 
 class Standing(Record):
-    """The branch beside its base."""
+    """How the plan's branch compares with its base, and what has become of its landings."""
 
     tip: str
-    """What work builds on. For a deleted branch, what it last was."""
+    """The commit that work builds on. For a deleted branch, its last commit."""
     deleted: bool = False
     base: str | None = None
     """The name of the base branch. None if there is none, or it is gone."""
@@ -49,9 +49,9 @@ class Standing(Record):
     in_base: set[str] = set()
     """The landings that the base has already, by the commit that they landed as."""
     removed: set[str] = set()
-    """Those that a person has taken off the branch, or reverted by hand."""
+    """The landings that a person has taken off the branch, or reverted by hand."""
     rewritten: dict[str, str] = {}
-    """Those that a person has rebased or squashed, each with the commit that has it now."""
+    """The landings that a person has rebased or squashed, each with its present commit."""
     others: dict[str, str] = {}
     """The subjects of the newest commits that a merge would bring and that are no landing."""
     other_count: int = 0
@@ -101,7 +101,7 @@ def standing(paths: ProjectPaths, plan: Plan) -> Standing | None:
 
 
 def standing_at_rest(paths: ProjectPaths, plan: Plan) -> Standing | None:
-    """The same, for a report: None if git fails, or while a run is moving the branch."""
+    """Returns `standing` for a report: None if git fails, or while a run may move the branch."""
     with suppress(ColonyError):
         return None if running_build(paths) else standing(paths, plan)
     return None
@@ -110,7 +110,7 @@ def standing_at_rest(paths: ProjectPaths, plan: Plan) -> Standing | None:
 def remember_merged(paths: ProjectPaths, branch: Standing) -> None:
     """Records which landings the base has, before work goes on from there without their commits.
 
-    The longer ago a squash was, and the more its lines have changed, the less a search can tell.
+    A later search could miss them, once the squashed lines have been changed again.
     """
     assert branch.base_commit
     with Journal(paths.state, create=True) as journal:
@@ -145,7 +145,7 @@ class ReopenRemoved(Operation):
 
 
 def standing_against(paths: ProjectPaths, plan: Plan, base: str | None) -> Standing | None:
-    """Asks git how the branch stands beside this commit of its base, or else the local one's."""
+    """Asks git how the branch compares with the commit `base`, or else with the local base."""
     from colony.git import history
     from colony.git.branch import Branch
     from colony.git.refs import tip_ref
@@ -183,7 +183,7 @@ def standing_against(paths: ProjectPaths, plan: Plan, base: str | None) -> Stand
 
 
 def _landings(paths: ProjectPaths, plan: Plan) -> tuple[list[str], _Merged]:
-    """The commits that have landed, oldest first, and those that are known to be merged.
+    """Returns the commits that have landed, oldest first, and those that are known to be merged.
 
     A plan that came with a clone has no journal.
     """
@@ -197,7 +197,7 @@ def _landings(paths: ProjectPaths, plan: Plan) -> tuple[list[str], _Merged]:
 
 
 def _place_landings(repo: "Repo", found: Standing, landings: list[str]) -> None:
-    """Finds which landings the branch still has, and which further ones the base has."""
+    """Fills in which landings were rewritten or removed, and which the base has."""
     from colony.git import history
 
     tip, base = found.tip, found.base_commit
