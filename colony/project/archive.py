@@ -1,7 +1,7 @@
 """Archives a run when the user moves to other work, and restores it when they return.
 
 The plan is archived last and restored first, so after a crash the run is wherever its plan is, and
-`restore` gathers the rest.
+`restore` brings back the rest.
 """
 
 import shutil
@@ -43,7 +43,7 @@ def archive(paths: ProjectPaths, plan: Plan, *, restorable: bool) -> Path:
     if paths.state_owner == plan.id:  # so that the run outlives `git clean -x`
         write_atomic(paths.state / SPARE, load(paths.plan) or b"")
         write_atomic(paths.state / ABOUT, note)
-    _shelve_state(paths)
+    _archive_state(paths)
     _move(paths.progress, folder / paths.progress.name)
     for copy in paths.folder.glob(f"{paths.plan.name}.*"):
         if copy.suffix != ".lock":
@@ -62,19 +62,19 @@ def restore(paths: ProjectPaths, branch: str | None, present: Plan | None) -> bo
         kept = note.with_name(paths.plan.name)
         if not kept.exists():
             if present and present.id == about.id:
-                _gather(note, paths)
+                _restore_files(note, paths)
         elif branch in about.branches and (not present or _precedes(present, saved_plan(kept))):
             if present and load(paths.plan) != load(kept):
                 shutil.copy(paths.plan, kept.with_name(f"{kept.name}.replaced"))
             _move(kept, paths.plan)
-            _gather(note, paths)
+            _restore_files(note, paths)
             return True
     return False
 
 
 def last_archived(paths: ProjectPaths) -> tuple[Plan, Path] | None:
     """Returns the plan that was archived last, and the folder of its journal."""
-    for note, _ in _shelved_notes(paths):
+    for note, _ in _state_archive_notes(paths):
         if (spare := spare_in(note.parent)) and (plan := saved_plan(spare)):
             return plan, note.parent
     return None
@@ -82,7 +82,7 @@ def last_archived(paths: ProjectPaths) -> tuple[Plan, Path] | None:
 
 def has_archived_run(paths: ProjectPaths, branch: str | None) -> bool:
     """Returns whether a run is waiting for this branch to be checked out."""
-    notes = [*_notes(paths.folder, "archive/*"), *_shelved_notes(paths)]
+    notes = [*_notes(paths.folder, "archive/*"), *_state_archive_notes(paths)]
     return any(branch in about.branches for _, about in notes)
 
 
@@ -114,8 +114,8 @@ def adopt_state(paths: ProjectPaths, plan: Plan) -> None:
     if paths.state_owner == plan.id:
         (paths.state / ABOUT).unlink(missing_ok=True)
         return
-    _shelve_state(paths)
-    if (earlier := _shelf(paths, plan.id)).is_dir():
+    _archive_state(paths)
+    if (earlier := _state_archive(paths, plan.id)).is_dir():
         shutil.rmtree(paths.state, ignore_errors=True)
         _move(earlier, paths.state)
         (paths.state / ABOUT).unlink(missing_ok=True)
@@ -129,16 +129,16 @@ def _notes(folder: Path, pattern: str) -> list[tuple[Path, ArchiveNote]]:
     return [(file, ArchiveNote.model_validate_json(file.read_bytes())) for file in files]
 
 
-def _shelved_notes(paths: ProjectPaths) -> list[tuple[Path, ArchiveNote]]:
+def _state_archive_notes(paths: ProjectPaths) -> list[tuple[Path, ArchiveNote]]:
     """Returns the notes of the archives in the git directory, the newest first."""
-    shelves = _shelf(paths, "*")
-    return _notes(shelves.parent, shelves.name)
+    archives = _state_archive(paths, "*")
+    return _notes(archives.parent, archives.name)
 
 
 def _remake_archives(paths: ProjectPaths, branch: str | None) -> None:
     """Rebuilds this branch's deleted archives from their copies in the git directory."""
     present = {about.id for _, about in _notes(paths.folder, "archive/*")}
-    for note, about in _shelved_notes(paths):
+    for note, about in _state_archive_notes(paths):
         if branch in about.branches and about.id not in present:
             folder = paths.folder / "archive" / about.id
             folder.mkdir(parents=True, exist_ok=True)
@@ -157,7 +157,7 @@ def _precedes(copy: Plan, plan: Plan | None) -> bool:
     return bool(titles) and same_start and copy.metadata.created_at == plan.metadata.created_at
 
 
-def _gather(note: Path, paths: ProjectPaths) -> None:
+def _restore_files(note: Path, paths: ProjectPaths) -> None:
     """Moves a run's other files back from its archive, except any whose place is taken."""
     for file in list(note.parent.iterdir()):
         if file != note and not (paths.folder / file.name).exists():
@@ -167,15 +167,15 @@ def _gather(note: Path, paths: ProjectPaths) -> None:
         note.parent.rmdir()
 
 
-def _shelf(paths: ProjectPaths, id: str) -> Path:
+def _state_archive(paths: ProjectPaths, id: str) -> Path:
     """Returns the folder in the git directory that keeps an archived plan's state."""
     return paths.state.parent / "archive" / f"{paths.state.name}-{id}"
 
 
-def _shelve_state(paths: ProjectPaths) -> None:
+def _archive_state(paths: ProjectPaths) -> None:
     """Moves the journal and transcripts to their plan's archive in the git directory."""
     if owner := paths.state_owner:
-        _move(paths.state, _shelf(paths, owner))
+        _move(paths.state, _state_archive(paths, owner))
         paths.state.mkdir(mode=0o700)
 
 

@@ -29,9 +29,8 @@ def default_name(repo: Repo, pattern: str, goal: Goal) -> str:
     """Returns the setting `branch.name`, filled in for this goal."""
     name = pattern.replace("{goal}", goal.slug)
     folder, _, rest = name.partition("/")
-    return (
-        f"{folder}-{rest}" if rest and folder in repo.branches() else name
-    )  # git cannot have both
+    # Git cannot have both a branch `colony` and a branch `colony/goal`.
+    return f"{folder}-{rest}" if rest and folder in repo.branches() else name
 
 
 def free_name(paths: ProjectPaths, repo: Repo, name: str) -> str:

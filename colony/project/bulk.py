@@ -42,7 +42,7 @@ Bulk = dict[str, list[File]]
 
 
 @dataclass
-class Dropped:
+class DroppedBulk:
     """What was dropped from the attempts, to tell the person."""
 
     names: dict[str, list[str]] = field(default_factory=dict)
@@ -73,9 +73,9 @@ class ReplaceWork(Operation):
         return ""
 
 
-def drop_bulk(repo: Repo, store: PlanStore, journal: Journal) -> Dropped:
+def drop_bulk(repo: Repo, store: PlanStore, journal: Journal) -> DroppedBulk:
     """Rewrites the attempts that hold bulk, and deletes it. The caller has the run lock."""
-    plan, dropped = store.read(), Dropped()
+    plan, dropped = store.read(), DroppedBulk()
     decisions: list[Decided] = journal.events(Decided)
     refused = {each.change.commit for each in decisions if each.result == "refused"}
     landed = {each.change.commit for each in decisions if each.result == "landed"}

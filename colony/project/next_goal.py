@@ -64,8 +64,10 @@ def another_goal_text(
     repo: Repo, plan: Plan, goal: Goal, branch: Standing | None, command: str
 ) -> str:
     """Returns the message that asks what a new goal means, with a command for each choice."""
-    name, left, choices = plan.branch_name, unfinished(plan), []
-    facts = [f"{plural(len(left), 'task')} left ({join_first([t.id for t in left])})"] * bool(left)
+    name = plan.branch_name
+    facts, choices = [], []
+    if left := unfinished(plan):
+        facts.append(f"{plural(len(left), 'task')} left ({join_first([t.id for t in left])})")
     if branch and not branch.deleted and not _head_has(repo, branch):
         facts.append("work that is not merged")
         published = repo.published(plan.base_branch) if plan.base_branch else []

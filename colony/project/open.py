@@ -214,7 +214,7 @@ def _choose_plan(project: Project, options: Options) -> Plan:
                 paths, Plan(id="plan", branch_name="unreadable", tasks=[]), restorable=False
             )
             project.notes.append(f"Archived the plan, which cannot be read, in {folder}.")
-    plan, vanished = _present(project, here, options)
+    plan, vanished = _load_plan(project, here, options)
     if plan and options.scope == "gate":
         return plan
     if plan and not options.fresh and (vanished or _switched(plan, here)):
@@ -228,10 +228,8 @@ def _choose_plan(project: Project, options: Options) -> Plan:
             case GoalIs.THE_SAME:
                 return plan
             case GoalIs.ANOTHER:
-                goal, branch = (
-                    goal_now(project.paths, project.repo, plan, options.goal)[1],
-                    standing(paths, plan),
-                )
+                _, goal = goal_now(paths, project.repo, plan, options.goal)
+                branch = standing(paths, plan)
                 command = _command(options, options.goal)
                 text = another_goal_text(project.repo, plan, goal, branch, command)
                 planning = options.scope == "plan"
@@ -240,7 +238,7 @@ def _choose_plan(project: Project, options: Options) -> Plan:
     choose_goal(paths, options.goal, kept)  # raises before anything is archived
     if options.branch and (options.branch != plan.branch_name or standing(paths, plan)):
         require_free(paths, project.repo, options.branch)
-    _put_away(project, "" if options.fresh else "Its work is finished, and the goal is new.")
+    _archive_plan(project, "" if options.fresh else "Its work is finished, and the goal is new.")
     return _new_plan(project, options, kept)
 
 
@@ -265,7 +263,7 @@ def _leave(project: Project, plan: Plan, options: Options, *, vanished: bool) ->
                 f"and `{command} --fresh` archives the plan and starts from HEAD.",
             )
     why = f"It belongs to {plan.base_branch}, and this is {here}; switching back restores it."
-    _put_away(project, why if switched else "Its plan had been deleted.", restorable=switched)
+    _archive_plan(project, why if switched else "Its plan had been deleted.", restorable=switched)
     if _restored(project, here, None):
         return project.store.read()
     kept = _kept_goal(paths, plan)
@@ -276,7 +274,7 @@ def _leave(project: Project, plan: Plan, options: Options, *, vanished: bool) ->
     return _new_plan(project, options, kept)
 
 
-def _present(project: Project, here: str | None, options: Options) -> tuple[Plan | None, bool]:
+def _load_plan(project: Project, here: str | None, options: Options) -> tuple[Plan | None, bool]:
     """Returns the checkout's plan, and whether it was missing and came from its last good copy."""
     paths, store = project.paths, project.store
     if vanished := not store.exists():
@@ -297,14 +295,15 @@ def _present(project: Project, here: str | None, options: Options) -> tuple[Plan
     plan = _adopted(project, options)
     names = after_renames(project.repo, plan)
     for old, new in ((plan.branch_name, names.branch), (plan.base_branch, names.base)):
-        project.notes += [f"{old} has been renamed to {new}."] * (old != new)
+        if old != new:
+            project.notes.append(f"{old} has been renamed to {new}.")
     if options.base and not options.fresh:
         names.base = options.base
     store.apply([names], SELF)
     return store.read(), vanished
 
 
-def _put_away(project: Project, why: str, *, restorable: bool = False) -> None:
+def _archive_plan(project: Project, why: str, *, restorable: bool = False) -> None:
     """Archives the plan, and notes where and why."""
     with project.store.guard(sandboxed=True):  # heals the plan if a run crashed
         plan = project.store.read()
@@ -379,7 +378,8 @@ def _follow_branch(project: Project, options: Options) -> None:
     name, base, branch = plan.branch_name, plan.base_branch, standing(paths, plan)
     if options.branch and options.branch != name:
         require_free(paths, repo, options.branch)
-        project.branch().rename(name := options.branch)
+        name = options.branch
+        project.branch().rename(name)
     # A plan without a base takes the current branch, unless that would bring in other commits.
     if base is None and here not in (None, plan.branch_name):
         head = repo.resolve("HEAD")

@@ -1,6 +1,6 @@
 """How the branch stands: its base, how far behind it is, and which landings it still has.
 
-`standing` is the one place that decides this. Its answer is kept until a ref moves, so that commands
+`standing` alone decides this. Its answer is kept until a ref moves, so that commands
 which only read seldom start git.
 """
 
