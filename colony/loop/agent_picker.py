@@ -20,6 +20,7 @@ from colony.settings import AGENT_CLIS, RoleSettings, Settings
 BELIEVED_RESETS = 2
 """A limit that outlasts this many stated resets gets a growing wait as well."""
 TRIAL_LAUNCHES = 3
+"""How many turns of an agent may start before its model has answered any."""
 TRIAL_SECONDS = 60
 """Further workers start once the model has answered one of those launches, or after this long."""
 
@@ -57,6 +58,8 @@ def why_not_both_clis(sandbox: Sandbox) -> str:
 
 @dataclass(frozen=True)
 class Choice:
+    """The agent, model and effort for one turn."""
+
     agent: str
     model: str | None = None
     effort: str | None = None
@@ -64,6 +67,8 @@ class Choice:
 
 @dataclass
 class _Availability:
+    """Until when one agent must wait and why, with the counts that set its next wait."""
+
     until: float = 0
     cause: str = ""
     strikes: int = 0
@@ -77,7 +82,7 @@ class AgentPicker:
     """Chooses each turn's agent and model, and keeps an agent waiting after a limit or outage."""
 
     def __init__(self, settings: Settings, agent: str, max_quota: float | None = None) -> None:
-        """`agent` takes the roles that name none."""
+        """Sets up the picker. `agent` takes the roles that name none."""
         self._settings, self._agent, self._max_quota = settings, agent, max_quota
         self.affords: Callable[[str], bool] = lambda agent: True
         """Whether the money allows this agent another turn now."""
@@ -87,7 +92,7 @@ class AgentPicker:
         self._records: defaultdict[str, _Availability] = defaultdict(_Availability)
 
     def agents(self, roles: Sequence[Role]) -> list[str]:
-        """Every agent that these roles may come to use."""
+        """Returns every agent that these roles may come to use."""
         names = [self._usual(role, None).agent for role in roles]
         escalation = self._settings.escalation
         if Role.IMPLEMENTER in roles and escalation and escalation.agent:
@@ -97,7 +102,7 @@ class AgentPicker:
         return list(dict.fromkeys([*names, *filter(None, map(self._fallback, names))]))
 
     def choose(self, role: str, task: Task | None, now: float, author: str = "") -> Choice | None:
-        """The agent and model for a turn; None while the agent and its fallback must both wait.
+        """Returns the agent and model for a turn; None while it and its fallback must wait.
 
         `author` is the agent whose work a reviewer is given.
         """
@@ -105,7 +110,7 @@ class AgentPicker:
         return None if self._obstacle(choice.agent, now) else choice
 
     def obstacle(self, role: str, task: Task | None, now: float, author: str = "") -> str:
-        """What a turn must wait for when `choose` has no agent for it."""
+        """Returns what a turn must wait for when `choose` has no agent for it."""
         return self._obstacle(self._preferred(role, task, now, author).agent, now)
 
     def _preferred(self, role: str, task: Task | None, now: float, author: str) -> Choice:
@@ -131,6 +136,7 @@ class AgentPicker:
         return "" if self.affords(agent) else f"room under the cap on what {agent} may bill"
 
     def launched(self, agent: str, now: float) -> None:
+        """Counts a launch, towards the limit on those before the model's first answer."""
         record = self._records[agent]
         if not record.launches and is_built_in(agent):
             record.trial_ends = now + TRIAL_SECONDS
@@ -143,22 +149,22 @@ class AgentPicker:
             self._answered.append(agent)
 
     def first_to_answer(self) -> str | None:
-        """The first agent whose model has answered in this run, if one has."""
+        """Returns the first agent whose model has answered in this run, if one has."""
         return next(iter(self._answered), None)
 
     def returns_at(self, role: str, task: Task | None) -> float:
-        """When the agent for this turn, or a fallback that can be paid for, can next be used."""
+        """Returns when the turn's agent, or an affordable fallback, can next be used."""
         agent = self.usual_agent(role, task)
         fallback = self._fallback(agent)
         names = [agent, fallback] if fallback and self.affords(fallback) else [agent]
         return min(self._records[name].until for name in names)
 
     def usual_agent(self, role: str, task: Task | None) -> str:
-        """The agent that takes this turn when none has to wait."""
+        """Returns the agent that takes this turn when none has to wait."""
         return self._usual(role, task).agent
 
     def waiting(self, now: float) -> str:
-        """Which agents are waiting and until when, for people."""
+        """Returns which agents are waiting and until when, for people."""
         return ", ".join(
             f"waiting for {agent} until {time.strftime('%H:%M', time.localtime(record.until))}"
             for agent, record in self._records.items()
@@ -168,7 +174,7 @@ class AgentPicker:
     def record(
         self, agent: str, outcome: TurnOutcome, now: float, *, edited: bool = False
     ) -> Waited | RunResult | None:
-        """Takes in the end of a turn, and returns the wait or the end of the run that it causes."""
+        """Records the end of a turn, and returns the wait or the run's end that it causes."""
         record = self._records[agent]
         record.trial_ends = 0
         if outcome.ending == "finished" or outcome.usage.output_tokens:
@@ -186,7 +192,7 @@ class AgentPicker:
     def _after_fatal(
         self, agent: str, outcome: TurnOutcome, now: float
     ) -> Waited | RunResult | None:
-        """Ends the run, unless the same login has worked in it: then the fault may well pass."""
+        """Ends the run, or waits if this login has already worked and the fault may pass."""
         record = self._records[agent]
         retry = agent in self._answered and may_pass(outcome)
         if retry and record.until > now:
@@ -240,10 +246,12 @@ class AgentPicker:
         return Waited(agent=agent, until=until, reason=reason)
 
     def _covered(self, agent: str) -> bool:
+        """Returns whether the agent has a fallback that is not down too."""
         fallback = self._fallback(agent)
         return fallback is not None and self._records[fallback].down_since is None
 
     def _usual(self, role: str, task: Task | None) -> Choice:
+        """Returns the choice that the settings give, after any escalation and ignoring waits."""
         roles = self._settings.roles
         own: RoleSettings = getattr(roles, role)
         if role == Role.IMPLEMENTER and own.agent not in (None, self._agent):
@@ -261,7 +269,7 @@ class AgentPicker:
         )
 
     def _other_cli(self, author: str, now: float) -> Choice | None:
-        """The CLI that is not the author, unless a review would have to wait for it."""
+        """Returns the CLI that is not the author, unless a review would have to wait for it."""
         others = (name for name in AGENT_CLIS if name != author and author in AGENT_CLIS)
         free = (name for name in others if self._records[name].until <= now and self.affords(name))
         return next(map(Choice, free), None)
@@ -274,7 +282,7 @@ class AgentPicker:
 RETRIES = 2
 """Tries in a row that the same work gets before other work goes first."""
 PROOFS = 3
-"""How often it must fail after other work has succeeded, before the fault is taken for its own."""
+"""How often work must fail after other work has succeeded, before it is blamed itself."""
 
 
 @dataclass
@@ -294,7 +302,7 @@ class Outages:
         self._successes: Counter[str] = Counter()
 
     def is_task_specific_outage(self, turn: TurnEnded) -> bool:
-        """Takes in a turn's end, and says whether it was an outage of that work's own making."""
+        """Records a turn's end, and returns whether its outage was caused by that work."""
         key = (turn.agent, turn.role, turn.task)
         if turn.ending == "finished":
             self._successes[turn.agent] += 1
@@ -312,6 +320,6 @@ class Outages:
         return proof and streak.proofs >= PROOFS
 
     def should_skip(self, agent: str, role: str, task: str | None) -> bool:
-        """Whether other work should go first, because this work keeps meeting an outage."""
+        """Returns whether other work should go first, because this work keeps meeting an outage."""
         streak = self._streaks.get((agent, role, task), _Streak())
         return streak.failures >= RETRIES and streak.successes == self._successes[agent]

@@ -27,7 +27,7 @@ class ApplyEvent(Operation):
     event: Event
     limits: Limits
     attempt: AttemptOutcome | None = None
-    """Afterwards: the attempt that the event ended."""
+    """Set by `apply`: the attempt that the event ended."""
 
     def apply(self, plan: Plan, actor: Actor) -> str:
         task = self.event.about[0]

@@ -34,7 +34,7 @@ class AttemptOutcome:
 
 
 def attempt_outcome(plan: Plan, event: Event) -> AttemptOutcome | None:
-    """How the attempt that this event ends came out, given the plan before the event.
+    """Returns how the attempt that this event ends came out, given the plan before the event.
 
     It succeeds when its change is accepted. It fails when its turn breaks down or brings nothing,
     when the gate, a reviewer or a person refuses its change, and when its landing is reverted.
@@ -57,7 +57,7 @@ def attempt_outcome(plan: Plan, event: Event) -> AttemptOutcome | None:
 
 
 def fan_out_outcome(task: Task, furthest: Approach) -> AttemptOutcome | None:
-    """The failure of an attempt whose approaches have all ended, if even the furthest failed."""
+    """Returns the failure of a fan-out that has ended, if even its furthest approach failed."""
     if furthest.result not in ("refused", "failed"):
         return None
     others = [
@@ -70,7 +70,7 @@ def fan_out_outcome(task: Task, furthest: Approach) -> AttemptOutcome | None:
 
 
 def reviewed_change(plan: Plan, event: TurnEnded | Judged) -> Change | None:
-    """The held change that the event settles: the one that it names, or a review's only one."""
+    """Returns the held change that the event settles: the one named, or a review's only one."""
     for turn in plan.turns:
         for change in judged_by(plan, turn) if turn.iteration == event.iteration else ():
             if change.task == event.task if isinstance(event, Judged) else not turn.judges:
@@ -79,19 +79,19 @@ def reviewed_change(plan: Plan, event: TurnEnded | Judged) -> Change | None:
 
 
 def verdict_of(event: TurnEnded | Judged) -> Verdict:
-    """What a reviewer made of a change. Silence and a crash do not allow it."""
+    """Returns a reviewer's verdict on a change. Silence and a crash count as a refusal."""
     given = event.verdict if isinstance(event, Judged) or event.ending == "finished" else None
     return given or Verdict(passed=False, evidence="The reviewer gave no verdict.")
 
 
 def submits(plan: Plan, end: TurnEnded) -> bool:
-    """Whether an implementer's turn calls its task done, which hands it to the gate."""
+    """Returns whether an implementer's turn calls its task done, which hands it to the gate."""
     claims_done = any(turn.claims_done for turn in plan.turns if turn.iteration == end.iteration)
     return end.ending == "finished" and claims_done and end.commit is not None
 
 
 def is_returned(plan: Plan, end: TurnEnded) -> bool:
-    """Whether a task that is called done first gets another turn, for files that cannot land.
+    """Returns whether a task that is called done gets another turn for its left-out files.
 
     It does once, and only if the author has not said that the task is complete without them.
     """
@@ -104,14 +104,14 @@ def is_returned(plan: Plan, end: TurnEnded) -> bool:
 
 
 def is_claimed_by(task: Task, end: TurnEnded) -> bool:
-    """Whether the task is still that turn's, rather than blocked, split or taken back."""
+    """Returns whether the task is still that turn's, rather than blocked, split or taken back."""
     task = own_copy(task, end.iteration)
     claimant = task.claimed_by
     return task.status == "in-progress" and bool(claimant and claimant.iteration == end.iteration)
 
 
 def is_set_aside(plan: Plan, task: Task) -> bool:
-    """Whether the task has been shelved, or made to wait for another, since its turn began."""
+    """Returns whether the task was shelved, or made to wait for another, during its turn."""
     return shelved(task) or any(find(plan, id).status != "done" for id in task.depends_on)
 
 

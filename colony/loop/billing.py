@@ -19,20 +19,20 @@ DEFAULT_TOKENS = round(DEFAULT_DOLLARS / DOLLARS_PER_TOKEN)
 
 
 def payer(logins: Sequence[Login | None]) -> str:
-    """Says who pays for one agent, given its login on each machine."""
+    """Returns the words for who pays for one agent, given its login on each machine."""
     names = (login.payer if login else "a login that Colony cannot see" for login in logins)
     return " or ".join(dict.fromkeys(names))
 
 
 class Billing:
-    """Counts billed turns against the default cap, which binds where no option does.
+    """Counts billed turns against the default cap, which applies where no option sets one.
 
     Whether a turn is billed is decided where it runs, since machines have logins of their own and
     a subscription may go over to paid overage. Only the coordinator's thread changes the counts.
     """
 
     def __init__(self, options: Options, settings: Settings, logins: Callable[[], Logins]) -> None:
-        """`logins` returns those of the agents in use, which change as workers come and go."""
+        """Sets up the count. `logins` returns the agents' logins, which change with the workers."""
         self._options, self._settings, self._logins = options, settings, logins
         self._cap = SpendCap(DEFAULT_DOLLARS)
         self._reports = {agent: reports(agent, settings) for agent in logins()}
@@ -45,9 +45,9 @@ class Billing:
         self._told_of_cap = False
 
     def check_caps(self) -> None:
-        """Refuses a cap that an agent gives no figures for.
+        """Raises if a cap was given in a unit that one of the agents does not report.
 
-        It is allowed if another cap binds that agent, or if it replaces the default cap of a billed
+        Such a cap passes if another binds that agent, or if it replaces the default cap of a billed
         agent while this one is not known to be billed. Else that cap could never be raised.
         """
         for agent, figures in self._reports.items():
@@ -64,11 +64,11 @@ class Billing:
                 )
 
     def payers(self) -> dict[str, str]:
-        """Who pays for each agent."""
+        """Returns who pays for each agent."""
         return {agent: payer(logins) for agent, logins in self._logins().items()}
 
     def statement(self) -> str:
-        """What caps the run's spending, for people; "" if nothing is billed and no cap given."""
+        """Returns a sentence for each cap on spending; "" if nothing is billed or capped."""
         options, capped, parts = self._options, self._under_default_cap(), []
         if options.max_cost is not None:
             parts.append(f"The cost limit is ${options.max_cost:,.2f}.")
@@ -98,17 +98,17 @@ class Billing:
             self._settle(event)
 
     def affords(self, agent: str) -> bool:
-        """Whether a turn of this agent fits beside those in flight."""
+        """Returns whether a turn of this agent fits beside those in flight."""
         if agent not in self._under_default_cap():
             return True
         return not self.exhausted(agent) and (self._cap.empty or self._cap.affords_turn)
 
     def exhausted(self, agent: str) -> bool:
-        """Whether the default cap keeps this agent from working for the rest of the run."""
+        """Returns whether the default cap keeps this agent from working for the rest of the run."""
         return self._cap.empty and self._has_default_cap(agent) and self._is_billed(agent)
 
     def reached(self) -> RunResult:
-        """The end of a run that needs an agent whose cap is used up, and how to raise it."""
+        """Returns the result of a run that the default cap stops, with how to raise the cap."""
         if self._all_report_cost(self._under_default_cap()):
             raised = replace(self._options, max_cost=2 * DEFAULT_DOLLARS)
         else:
@@ -121,7 +121,7 @@ class Billing:
         )
 
     def notices(self) -> list[str]:
-        """Returns, once each, a login that has joined and a cap that stops only some agents."""
+        """Returns new notices: of a login that has joined, or a cap that stops only some agents."""
         found = [(agent, login) for agent, logins in self._logins().items() for login in logins]
         new = [pair for pair in found if pair not in self._told]
         self._told.update(new)
@@ -147,12 +147,12 @@ class Billing:
             self._seen_billed.add(turn.agent)
 
     def _is_billed(self, agent: str) -> bool:
-        """Whether its next turn may be billed from the start. An unknown login counts as billed."""
+        """Returns whether the agent's next turn may be billed. An unknown login counts as such."""
         logins = self._logins().get(agent, []) if self._reports[agent] else []
         return agent in self._seen_billed or any(not login or login.billed for login in logins)
 
     def _billable(self) -> list[str]:
-        """The agents that are billed, or are allowed to go over to paid overage."""
+        """Returns the agents that are billed, or are allowed to go over to paid overage."""
         overage = self._settings.limits.paid_overage
         return [a for a, seen in self._reports.items() if seen and (overage or self._is_billed(a))]
 
@@ -166,7 +166,7 @@ class Billing:
         return all("cost" in self._reports[agent] for agent in agents)
 
     def _amount(self) -> str:
-        """The default cap in the units that the billed agents report."""
+        """Returns the default cap in the units that the billed agents report."""
         agents = self._under_default_cap()
         unpriced = [agent for agent in agents if "cost" not in self._reports[agent]]
         if not unpriced:

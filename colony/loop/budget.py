@@ -15,7 +15,7 @@ WEEKLY_QUOTA = 0.9
 
 
 def turned_away(turn: TurnEnded) -> bool:
-    """Whether the provider refused the turn before it had spent anything."""
+    """Returns whether the provider refused the turn before it had spent anything."""
     # A cluster calls a turn lost when one worker's login is refused. Such a turn has a payer.
     on_one_worker = turn.ending == "lost" and turn.usage.billed is not None
     refused = on_one_worker or turn.ending in ("usage-limit", "outage", "fatal")
@@ -90,12 +90,12 @@ class Budget:
         return self.cost.lend(iteration, free_slots) if has_cost else None
 
     def affords_turn(self, in_flight: int) -> bool:
-        """Whether one more turn fits beside those in flight."""
+        """Returns whether one more turn fits beside those in flight."""
         within = self._iterations + in_flight < self._options.max_iterations
         return within and self.cost.affords_turn and self.tokens.affords_turn
 
     def spent(self, now: float) -> RunResult | None:
-        """Why nothing more may be launched, if that is so."""
+        """Returns the run's result if a limit has been reached, and else None."""
         reason = self._limit_reached(now)
         fix = f"Go on with `{self._options.again()}`."
         return RunResult("stopped", reason, fix) if reason else None

@@ -180,7 +180,7 @@ def gate_outside_run(project: Project, *, sandboxed: bool) -> Iterator[Gate]:
 
 
 def roles(project: Project, options: Options) -> list[Role]:
-    """The roles that this run may come to fill."""
+    """Returns the roles that this run may come to fill."""
     planning = [] if project.settings.sensors else [Role.SETUP]
     planning.append(Role.BOOTSTRAP)  # even with a plan, since the goal may change
     if options.scope == "plan":
@@ -193,7 +193,7 @@ def roles(project: Project, options: Options) -> list[Role]:
 def gate_for(
     project: Project, branch: Branch, journal: Journal, pool: Pool, stop: StopFlags
 ) -> Gate:
-    """The project's gate, whose sensors run in the pool until `stop` ends them."""
+    """Returns the project's gate, whose sensors run in the pool until `stop` ends them."""
 
     def read_sensors(job: SensorJob) -> dict[str, Reading]:
         readings = pool.run_sensors(job, lambda: stop.ends_sensors(job.slot))
@@ -290,7 +290,7 @@ def _begin_run(
 ) -> None:
     """Recovers from an earlier run that was killed, and journals the start of this one.
 
-    It takes the project's notes, which come after the lines on who pays and on the caps.
+    The project's notes move to the journal, after the lines on who pays and on the caps.
     """
     journal.listeners.append(partial(append_progress, project.paths.progress))
     # Before the new run begins, so that a killed run's last turns are filed under it.
@@ -337,7 +337,7 @@ def _work(project: Project, loop: Coordinator) -> RunResult:
 def _result_of(
     work: Callable[[], RunResult], project: Project, options: Options, stop: StopFlags
 ) -> RunResult:
-    """What `work` returns, or the result that stands for the expected error that it raises."""
+    """Runs `work` and returns its result, or a result for the expected error that it raises."""
     try:
         return work()
     except Interrupted:

@@ -40,7 +40,7 @@ from colony.project.run_goal import GoalFile
 from colony.settings import Settings
 
 TICK = 0.2
-"""How often the loop looks up when nothing wakes it: for the clock, the goal and `colony stop`."""
+"""Seconds between the loop's checks of the clock, the goal and `colony stop`, when idle."""
 ONE_AT_A_TIME = (
     "each change to land before the next begins, while no test passes or the breaker is half-open"
 )
@@ -91,7 +91,7 @@ class Coordinator:
             self._wait()
 
     def _settle_sensors(self) -> RunResult | None:
-        """Asks an agent, once, where detection has failed. Raises if no tests can be run."""
+        """Runs one setup turn if detection has failed. Raises if no tests can be run."""
         turn = Assignment(Role.SETUP)
         while self.gate.wants_setup_turn and not self.stop.reason:
             if result := self._out_of_budget(turn):
@@ -114,7 +114,7 @@ class Coordinator:
         return None
 
     def _await_gate(self) -> None:
-        """Waits for the gate's job, during which no agent runs and any stop is at once."""
+        """Waits for the gate's job. No agent runs meanwhile, so any stop takes effect at once."""
         while self.gate_runner.busy:
             self._read_requests()
             if self.stop.reason:
@@ -135,7 +135,7 @@ class Coordinator:
         self.journal.announce()
 
     def _read_requests(self) -> None:
-        """Takes in `colony pause` and `stop`, and the time limit."""
+        """Acts on `colony pause` and `stop`, and on the time limit."""
         stop, now = self.stop, time.time()
         stop.read_requests()
         self.live.note_warnings()
@@ -166,6 +166,7 @@ class Coordinator:
         self.throttle.count(attempt)
 
     def _feed_gate(self) -> None:
+        """Starts a requested sync, and passes waiting changes to their check and the gate."""
         if not self.stop.everything:
             if not (self.gate_runner.job or self.stop.reason) and self.stop.take_sync_request():
                 self.gate_runner.sync(asked=True)
@@ -174,13 +175,13 @@ class Coordinator:
             self.gate_runner.feed(checked[: self.settings.gate.batch], plan)
 
     def _free_slots(self) -> list[int]:
-        """The workers' slots that neither a turn nor the check of a change is using."""
+        """Returns the workers' slots that neither a turn nor the check of a change is using."""
         taken = {*(worker.slot for worker in self.turns.workers()), *self.noticing.running}
         taken.update(self.noticing.kept)
         return [slot for slot in range(self.options.workers) if slot not in taken]
 
     def _dispatch(self) -> RunResult | None:
-        """Launches what can be launched, or says why the run is over."""
+        """Launches what can be launched. Returns the run's result if it is over."""
         if self.options.scope == "plan" and not self.turns.running and self.store.read().tasks:
             fix = f"Start the work with `{self.options.again()}`."
             return RunResult("complete", "The plan is ready.", fix)
@@ -215,7 +216,7 @@ class Coordinator:
                 self._launch(turn)
 
     def _when_idle(self) -> RunResult | None:
-        """With nothing in flight: checks the branch, launches a closing turn, or ends the run."""
+        """Checks the branch, launches a closing turn or ends the run, when nothing is in flight."""
         plan = self.store.read()
         # An agent that must wait is no reason to end the run.
         facts = replace(self._scheduler_input(), obstacle=lambda role, task: "")
@@ -238,14 +239,17 @@ class Coordinator:
         return self.settings.branch.follow_base and self.options.scope == "build"
 
     def _check_branch(self) -> None:
-        """Merges the base only before a validation, so that a busy one cannot keep a run going."""
+        """Has the gate check the branch, and merge the base in first if a validation is to come.
+
+        Merging after a validation too would let a busy base keep a run going for ever.
+        """
         cadence = self.store.read().cadence
         now = (self.gate.tip, self.goal.read().digest)
         validated = (cadence.validated_tip, cadence.validated_goal) == now
         self.gate_runner.check(merge=self._follows_base() and not validated)
 
     def _out_of_budget(self, turn: Assignment) -> RunResult | None:
-        """Why this turn can never be launched in this run, if that is so."""
+        """Returns why this turn can never be launched in this run, if that is so."""
         if spent := self.budget.spent(time.time()):
             return spent
         if self.billing.exhausted(self.picker.usual_agent(turn.role, turn.task)):
@@ -257,7 +261,7 @@ class Coordinator:
         return None
 
     def _stuck(self) -> RunResult | None:
-        """Why the run cannot complete, whatever the plan says."""
+        """Returns why the run cannot complete, whatever the plan says."""
         self.gate.require_test_sensor()
         if (state := self.gate.breaker).state == "open":
             reason = f"The circuit breaker is open: {state.reason}"
@@ -311,11 +315,12 @@ class Coordinator:
         return True
 
     def _hold_back(self, reason: str) -> bool:
+        """Notes why nothing can be launched, and returns False."""
         self._waits = [Wait(reason)]
         return False
 
     def _match_repairs(self, *, finishing: bool = False) -> bool:
-        """Files a repair task for each failing sensor, and says whether the plan changed.
+        """Files a repair task for each failing sensor, and returns whether the plan changed.
 
         Background sensors wait for bisection, unless the run is ending or the breaker is open.
         """

@@ -67,5 +67,5 @@ def end_approach(
 
 
 def _rank(approach: Approach) -> tuple[int, bool]:
-    """The furthest comes first, and among equals one that has changed anything."""
+    """Returns a sort key: the furthest approach first, and among equals one that has work."""
     return get_args(ApproachResult).index(approach.result), approach.task.work is None

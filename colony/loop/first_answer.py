@@ -46,7 +46,7 @@ class FirstAnswer:
             self._pipe = None
 
     def _is_awaited(self) -> bool:
-        """Whether `--detach` still reads the pipe. Ctrl-C or a closed terminal ends that."""
+        """Returns whether `--detach` still reads the pipe, as it does until it is interrupted."""
         if self._pipe is None:
             return False
         poll = select.poll()

@@ -60,7 +60,7 @@ def comments_objection(task: Task) -> str:
 
 
 class HeedComments(Operation):
-    """Records that a task's author was shown its first new comments, and called it done again."""
+    """Clears the first `count` new comments of a task, which its author has now answered."""
 
     task: str
     iteration: int

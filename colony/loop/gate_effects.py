@@ -97,7 +97,7 @@ class MatchRepairs(Operation):
     file: list[SensorState]
 
     def pending(self, plan: Plan) -> tuple[list[SensorState], list[Task]]:
-        """The sensors that lack a repair, and the repairs that are no longer needed."""
+        """Returns the sensors that lack a repair, and the repairs that are no longer needed."""
         repairs = [t for t in plan.tasks if t.kind == TaskKind.REPAIR and t.status not in FINISHED]
         covered = {name for task in repairs for name in task.must_pass}
         reverting = any(change.kind == ChangeKind.REVERT for change in plan.queue)
@@ -124,6 +124,7 @@ class MatchRepairs(Operation):
 
 
 def _hold(plan: Plan, change: Change, decided: Decided) -> None:
+    """Marks a queued change as held, and makes sure that it has a task."""
     change.holds, change.approval, change.approved_earlier = decided.holds, None, False
     change.held_after = plan.metadata.last_iteration
     change.noticing = decided.change.noticing
@@ -137,6 +138,7 @@ def _hold(plan: Plan, change: Change, decided: Decided) -> None:
 
 
 def _accept(plan: Plan, decided: Decided) -> None:
+    """Applies a change that landed or was empty: to the scheduler's counts, and to its task."""
     change, cadence = decided.change, plan.cadence
     if decided.result == "landed":
         unread.record_landing(plan, decided)
@@ -202,7 +204,7 @@ def _send_back(plan: Plan, change: Change, decided: Decided, limits: Limits) -> 
 
 
 def _task_for(plan: Plan, change: Change) -> Task:
-    """The change's task. One that has none gets one, since only a task can go to an agent."""
+    """Returns the change's task, making one if needed, since only a task can go to an agent."""
     if change.task:
         return find(plan, change.task)
     is_revert = change.kind == ChangeKind.REVERT

@@ -95,7 +95,7 @@ class GateRunner:
             self._mailbox.start(lambda: self._submit(batch, ahead), then)
 
     def ready_for_launch(self, *, dependent: bool) -> bool:
-        """Whether a turn may start from the gate's tip, or must wait for a person's commits.
+        """Returns whether a turn may start from the gate's tip, or awaits a person's commits.
 
         While the gate is busy only a task with dependencies waits, as they may be in those
         commits. Git is asked in a thread, whose answer wakes the coordinator to ask again.
@@ -146,7 +146,7 @@ class GateRunner:
             self._mailbox.start(look, self._synced)
 
     def deferred(self, plan: Plan) -> set[str]:
-        """The commits of the deferred changes.
+        """Returns the commits of the deferred changes.
 
         Each waits for the task that is ahead of it, or else until the tip or the breaker has moved.
         """
@@ -169,12 +169,13 @@ class GateRunner:
             return []  # what is still in the queue is offered again
 
     def _was_withdrawn(self, queue: list[Change]) -> bool:
-        """Whether a person has taken back a change that is being tested."""
+        """Returns whether a person has taken back a change that is being tested."""
         gone = [ours for ours in self._batch if not any(map(ours.same_as, queue))]
         decisions = self._journal.events(Decided, after=self._submitted) if gone else []
         return not all(any(ours.same_as(each.change) for each in decisions) for ours in gone)
 
     def _decided(self, then: object, decisions: list[Decided]) -> None:
+        """Records which changes of a batch were deferred. `then` is the gate's state before it."""
         deferred = [decided for decided in decisions if decided.result == "deferred"]
         self._behind |= {d.change.commit: task for d in deferred for task in d.conflicts_with}
         if len(deferred) == len(decisions) and then == self._gate.circumstances:

@@ -53,7 +53,7 @@ class LiveState:
         plan: Plan,
         warnings: Sequence[Callable[[], list[str]]],
     ) -> None:
-        """Each of `warnings` returns what has gone wrong since it was last called."""
+        """Sets up the state. Each of `warnings` returns what has gone wrong since its last call."""
         self._journal, self._notifier, self._warnings = journal, notifier, warnings
         self._state = RunState.RUNNING
         self._plan = plan
@@ -74,13 +74,13 @@ class LiveState:
             self._journal.save("live", live)
 
     def note_warnings(self) -> None:
-        """Tells of what has gone wrong with the machines, the plan's file or the branch."""
+        """Journals new warnings about the machines, the billing, the plan's file or the branch."""
         for source in self._warnings:
             for text in source():
                 self._journal.add(Noted(text=text, warning=True))
 
     def note_blocked(self, plan: Plan) -> None:
-        """Tells of each task that has become blocked since the last call."""
+        """Journals each task that has become blocked since the last call, and notifies of it."""
         if plan is self._plan:
             return
         known = {task.id for task in self._plan.tasks if task.blocked}

@@ -11,10 +11,12 @@ T = TypeVar("T")
 
 
 class Mailbox:
+    """Starts jobs in threads, and queues their callbacks for the coordinator's thread."""
+
     def __init__(self) -> None:
         self._callbacks: SimpleQueue[Callable[[], object]] = SimpleQueue()
         self.jobs = 0
-        """Started, and not yet handled."""
+        """How many jobs have been started and not yet handled."""
 
     def start(self, job: Callable[[], T], then: Callable[[T], None]) -> None:
         """Runs `job` in a thread; `deliver` later calls `then`, or raises what the job raised."""
@@ -29,7 +31,7 @@ class Mailbox:
         threading.Thread(target=_fulfil, args=(outcome, job), daemon=True).start()
 
     def call(self, work: Callable[[], T]) -> T:
-        """From a job: has the coordinator's thread do `work`, and waits for the result."""
+        """Has the coordinator's thread do `work`, and waits for the result. Jobs call this."""
         outcome: Future[T] = Future()
         self._callbacks.put(lambda: _fulfil(outcome, work))
         return outcome.result()

@@ -44,7 +44,7 @@ class NoticingRunner:
         self._gate, self._store, self._journal = gate, store, journal
         self._mailbox, self._settings = mailbox, settings
         self.running: dict[int, Change] = {}
-        """By slot."""
+        """The changes that are being checked, by slot."""
         self.kept: list[int] = []
         """The slot that is kept for the check of a change which the gate runs first."""
         self._withdrawn: set[int] = set()

@@ -21,7 +21,7 @@ SECONDS = 20
 
 
 def undeliverable(settings: NotifySettings) -> list[str]:
-    """Warnings for notifications that are set and cannot be sent."""
+    """Returns warnings for notifications that are set and cannot be sent."""
     try:
         if settings.urls:
             require("notify")
@@ -52,7 +52,7 @@ class Notifier:
                 self._on_wait(event)
 
     def _on_wait(self, wait: Waited) -> None:
-        """Tells of a long wait, and once of short ones that add up to a long one."""
+        """Notifies of a long wait, and once of short ones that add up to a long one."""
         long, before = self._settings.wait_seconds, self._waited.get(wait.agent, 0)
         length = wait.until - wait.at
         self._waited[wait.agent] = before + length
@@ -61,6 +61,7 @@ class Notifier:
             self.send("wait", f"Waiting for {wait.agent} until {until}. {wait.reason}")
 
     def send(self, occasion: str, message: str) -> None:
+        """Starts sending a message by each of the configured ways."""
         ways = [self._by_command] if self._settings.command else []
         ways += [self._by_apprise] if self._settings.urls else []
         self._sending = [thread for thread in self._sending if thread.is_alive()]

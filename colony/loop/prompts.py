@@ -1,4 +1,4 @@
-"""A turn's prompt: what never changes first, so that providers can cache it."""
+"""Builds a turn's prompt, with the text that never changes first so that providers can cache it."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -23,16 +23,16 @@ from colony.text import clip, join_first, one_line, strip_controls
 
 # In bytes. With the shipped prompts and an agent's `summary` they come to less than 8 KB.
 TASK = 2000
-"""With the losses and the author's note, if its change is held."""
+"""The task's brief, including the holds and the author's note if its change is held."""
 LOSSES = 1200
-"""With the landings that the same review reads."""
+"""The holds of a held change, including the landings that the same review reads."""
 FINDINGS = 1500
 NOTE = 350
 CHECKS = 300
 MESSAGE = 500
-"""The earlier turn's, which comes out of `TASK`."""
+"""The commit message from the task's earlier turn, which counts towards `TASK`."""
 FEEDBACK = 4000
-"""In a follow-up."""
+"""Why the last change did not land, in a follow-up."""
 LEADS = 500
 
 PARTS = (
@@ -50,7 +50,7 @@ class Prompts:
     """The shipped prompts, with the project's own versions and notes."""
 
     def __init__(self, folder: Path) -> None:
-        """`folder` is the plan's, where prompts/ overrides the shipped ones."""
+        """Loads the prompts. Files in prompts/ of the plan's `folder` replace the shipped ones."""
         self._parts = {name: _part(folder, name) for name in (*PARTS, "gap", Role.SETUP)}
         patterns = folder / "patterns.txt"
         self._patterns = _patterns(patterns) if patterns.exists() else ""
@@ -71,7 +71,7 @@ class Prompts:
         verdict: str = "",
         gaps: str = "",
     ) -> str:
-        """The whole prompt of one turn."""
+        """Returns the whole prompt of one turn."""
         # The review's own section lists several held changes.
         held, task = (None, None) if turn.judges else (held_change(plan, turn), task)
         since = plan.cadence.simplified_tip if turn.role == Role.SIMPLIFIER else None
@@ -116,7 +116,7 @@ class Prompts:
         return "\n\n".join(filter(None, [*parts, self._patterns, strip_controls(assignment)]))
 
     def render_follow_up(self, turn: Turn, task: Task, comments: list[str]) -> str:
-        """The short message that continues the conversation of a task's last turn."""
+        """Returns the short message that continues the conversation of a task's last turn."""
         text = self._follow_up.render(
             iteration=turn.iteration,
             task_id=task.id,
@@ -128,7 +128,7 @@ class Prompts:
         return strip_controls(text).strip()
 
     def render_setup(self, turn: Turn, proven: ProvenSensors) -> str:
-        """The prompt of the turn that proposes set-up and sensors. It needs no goal and no plan."""
+        """Returns the prompt of the turn that proposes set-up and sensors, without the goal."""
         evidence = proven.evidence
         working = [
             f"- {proof.name}: `{one_line(proof.command, 300)}` ({proof.reading})"
@@ -148,12 +148,12 @@ class Prompts:
 
 
 def held_change(plan: Plan, turn: Turn) -> Change | None:
-    """The held change in a reviewer's worktree."""
+    """Returns the held change in a reviewer's worktree."""
     return next((change for change in judged_by(plan, turn) if change.task == turn.task), None)
 
 
 def starting_work(plan: Plan, turn: Turn, task: Task | None) -> str | None:
-    """The commit whose changes the turn finds in its worktree."""
+    """Returns the commit whose changes the turn finds in its worktree."""
     if held := held_change(plan, turn):
         return held.commit
     return task.work if task else plan.cadence.interrupted.get(turn.role)
@@ -187,7 +187,7 @@ def _recent(earlier: str | None, tip: str) -> str:
 
 
 def _whole_lines(lines: Sequence[str], budget: int) -> str:
-    """The lines that fit in `budget` bytes. Half a command would mislead, so none is cut."""
+    """Returns the lines that fit in `budget` bytes, uncut, as half a command would mislead."""
     kept = []
     for text in lines:
         if (size := len(text.encode()) + 1) <= budget:

@@ -87,7 +87,7 @@ def resume(project: Project, options: Options, journal: Journal) -> None:
 
 
 def _await_stragglers(folders: set[Path]) -> None:
-    """Waits for a killed run's jobs, which end by themselves but may write for a moment first."""
+    """Waits for a killed run's jobs, which end by themselves but may write for a moment."""
     import psutil
 
     reapers = []

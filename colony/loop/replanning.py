@@ -9,14 +9,14 @@ from colony.project.run_goal import changed_lines, earlier_goal
 
 
 def needs_planner(plan: Plan, goal: str) -> bool:
-    """Whether the plan is empty, or was made for another goal than the one with this digest."""
+    """Returns whether the plan is empty, or was not made for the goal with this digest."""
     cadence = plan.cadence
     changed = cadence.planned_goal and goal not in (cadence.planned_goal, cadence.unplanned_goal)
     return not plan.tasks or bool(changed)
 
 
 class AdoptGoal(Operation):
-    """At a run's start, takes a plan that no planner wrote to be for the goal as it then reads."""
+    """Records the present goal as the planned one, for a plan that no planner wrote."""
 
     digest: str
 

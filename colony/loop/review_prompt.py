@@ -23,7 +23,7 @@ SMALL_LANDINGS = (
 
 
 def review_section(plan: Plan, turn: Turn) -> str:
-    """What the turn is to judge and to read. The assignment itself describes a sole held change."""
+    """Returns the text on what to judge and read. A sole held change is in the assignment."""
     held = judged_by(plan, turn)
     if turn.judges:
         holds = "\n".join([SEVERAL_HOLDS, *map(_hold_entry, held)])

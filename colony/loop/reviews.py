@@ -12,9 +12,9 @@ from colony.text import one_line
 REVIEW_FIRST = 500
 """With this much unread, a review goes before the next task."""
 REVIEW_IF_IDLE = 250
-"""With this much, it takes a worker that has nothing else to do."""
+"""With this much unread, a review takes a worker that has nothing else to do."""
 REVIEW_AT_END = 10
-"""With less, the validator reads it."""
+"""With less than this unread at the end, the validator reads it instead of a reviewer."""
 SIMPLIFY_FIRST = 1500
 SIMPLIFY_IF_IDLE = 750
 
@@ -41,14 +41,14 @@ BESIDE_VALIDATION = Capacity(12, REVIEW_AT_END - 1, 300)
 
 
 def unassigned(plan: Plan) -> list[Unread]:
-    """The unread landings that a turn may be given, the least proven first and then the oldest."""
+    """Returns the unread landings that no turn has, the least proven first, then the oldest."""
     taken = {commit for turn in plan.turns for commit in turn.reads}
     free = (each for each in plan.unread if each.commit not in taken and each.misses < MISSES)
     return sorted(free, key=lambda each: -each.doubt)
 
 
 def portion(landings: Sequence[Unread], capacity: Capacity) -> list[Unread]:
-    """Those of the landings that fit in one turn. One whose review broke down counts double."""
+    """Returns the landings that fit in one turn. One whose review broke down counts double."""
     taken: list[Unread] = []
     places, lines, room = capacity.landings, capacity.lines, capacity.prompt_bytes
     for each in landings:
@@ -67,13 +67,13 @@ def total_lines(landings: Sequence[Unread]) -> int:
 
 
 def entry(landing: Unread) -> str:
-    """A landing's line in a prompt."""
+    """Returns a landing's line in a prompt."""
     name = f"- {landing.commit[:10]} {one_line(landing.task or '', 20)}".rstrip()
     return f"{name}: {one_line(landing.remarks, 400)}" if landing.remarks else name
 
 
 def holds_to_judge(plan: Plan, held: Sequence[Change], *, one_author: bool) -> list[Change]:
-    """The held changes for the next review.
+    """Returns the held changes for the next review.
 
     While one review of holds runs, further ones gather for the next, until they would fill it.
     """

@@ -73,7 +73,7 @@ def role_notes(
 
 
 def named_tests_note(before: Plan, after: Plan, journal: Journal) -> str:
-    """Says what is wrong, as far as the tip tells, with the tests that a plan call has named."""
+    """Returns a note on the tests that a plan call has named and that do not pass on the tip."""
     known = {promise.index: promise.tests for promise in before.promises}
     changed = [p for p in after.promises if p.tests and p.tests != known.get(p.index)]
     if not changed:
@@ -98,7 +98,7 @@ def named_tests_note(before: Plan, after: Plan, journal: Journal) -> str:
 
 
 def _convention(convention: Convention, role: str, task: Task | None) -> str:
-    """Tells the planner how to write titles, and an author whose title will not do as a subject."""
+    """Returns the commit convention, for the planner and for an author who must give a subject."""
     if role == Role.BOOTSTRAP:
         return f"{described} {TITLES_ASK}" if (described := convention.describe()) else ""
     is_author = role in (Role.IMPLEMENTER, Role.SIMPLIFIER, Role.VALIDATOR)
@@ -109,6 +109,7 @@ def _convention(convention: Convention, role: str, task: Task | None) -> str:
 
 
 def _for_replanning(plan: Plan, diff: str) -> list[str]:
+    """Returns the paragraphs that tell the planner what has changed, and what is done."""
     changes = strip_controls(diff).splitlines()
     done, begun = (
         [

@@ -84,7 +84,7 @@ class Assignment:
         return self.task.title if self.task else ""
 
     def turn(self, iteration: int, base: str, slot: int = 0, agent: str = "") -> Turn:
-        """The plan's record of this turn."""
+        """Returns the plan's record of this turn."""
         return Turn(
             iteration=iteration,
             role=self.role,
@@ -107,18 +107,18 @@ class Wait(NamedTuple):
 
 
 def waiting(plan: Plan, facts: SchedulerInput) -> list[Change]:
-    """The changes that the gate may take now."""
+    """Returns the changes that the gate may take now."""
     return [change for change in _admitted(plan, facts) if not change.held]
 
 
 def next_turn(plan: Plan, facts: SchedulerInput) -> Assignment | None:
-    """The next turn on the work itself. `closing_turn` says what follows when there is none."""
+    """Returns the next turn on the work itself; with None, `closing_turn` says what follows."""
     found = next_turn_or_waits(plan, facts)
     return found if isinstance(found, Assignment) else None
 
 
 def next_turn_or_waits(plan: Plan, facts: SchedulerInput) -> Assignment | list[Wait]:
-    """The next turn, or else the reasons that there is none, which people are shown."""
+    """Returns the next turn, or else the reasons that there is none, which people are shown."""
     roles = {turn.role for turn in plan.turns}
     if alone := next((role for role in roles if rules(role).runs_alone), None):
         return [Wait(f"the {alone} turn, which runs alone")]
@@ -136,7 +136,7 @@ def next_turn_or_waits(plan: Plan, facts: SchedulerInput) -> Assignment | list[W
 
 
 def validator_beside_reviews(plan: Plan, facts: SchedulerInput) -> Assignment | None:
-    """The validator's turn, if all that is left beside it is the reviews in flight."""
+    """Returns the validator's turn, if all that is left beside it is the reviews in flight."""
     if not (0 < len(plan.turns) < facts.workers and _only_reading(plan, facts)):
         return None
     if any(isinstance(each, Assignment) for each in _wanted(plan, facts, {Role.REVIEWER})):
@@ -146,7 +146,7 @@ def validator_beside_reviews(plan: Plan, facts: SchedulerInput) -> Assignment | 
 
 
 def closing_turn(plan: Plan, facts: SchedulerInput) -> Assignment | RunResult:
-    """What follows when nothing is in flight and nothing can be dispatched."""
+    """Returns what follows when nothing is in flight and nothing can be dispatched."""
     cadence, unread = plan.cadence, _to_read(plan, facts)
     reverting = {change.task for change in plan.queue if change.kind == ChangeKind.REVERT}
     if left := [task for task in plan.tasks if blocks_completion(task) or task.id in reverting]:
@@ -180,7 +180,7 @@ def closing_turn(plan: Plan, facts: SchedulerInput) -> Assignment | RunResult:
 
 
 def _wanted(plan: Plan, facts: SchedulerInput, roles: set[str]) -> Iterator[Assignment | Wait]:
-    """Possible turns, the most urgent first, and what keeps other work from being one."""
+    """Yields the possible turns, the most urgent first, and what other work waits for."""
     if needs_planner(plan, facts.goal):
         yield Assignment(Role.BOOTSTRAP)
         return
@@ -210,7 +210,7 @@ def _wanted(plan: Plan, facts: SchedulerInput, roles: set[str]) -> Iterator[Assi
 
 
 def _not_ready(plan: Plan, could_start: list[Task]) -> Iterator[Wait]:
-    """What each open or blocked task that is not among those that could start waits for."""
+    """Yields what each open or blocked task outside `could_start` waits for."""
     passed = {task.id for task in could_start}
     left = [t for t in plan.tasks if t.status in ("open", "blocked") and t.id not in passed]
     done = {task.id for task in plan.tasks if task.status == "done"} if left else set()
@@ -228,7 +228,7 @@ def _not_ready(plan: Plan, could_start: list[Task]) -> Iterator[Wait]:
 def _further_approaches(
     plan: Plan, facts: SchedulerInput, workable: list[Task]
 ) -> Iterator[Assignment]:
-    """More turns for the tasks that have fanned out. Of other tasks, only a repair goes first."""
+    """Yields more turns for tasks that have fanned out. Only a repair goes before them."""
     repairs_only = facts.repairs_only or bool(workable and workable[0].kind == TaskKind.REPAIR)
     for id in dict.fromkeys(turn.task for turn in plan.turns if turn.approach and turn.task):
         task = find(plan, id)
@@ -239,7 +239,7 @@ def _further_approaches(
 
 
 def _review_of_holds(plan: Plan, facts: SchedulerInput) -> Iterator[Assignment]:
-    """The review that held changes wait for, with a few landings to read besides."""
+    """Yields the review that held changes wait for, with a few landings to read besides."""
     held = [change for change in _admitted(plan, facts) if change.held and not change.needs_person]
     if changes := reviews.holds_to_judge(plan, held, one_author=facts.review_by_author):
         landings = _by(changes[0].agent, reviews.unassigned(plan), facts)
@@ -251,7 +251,7 @@ def _review_of_holds(plan: Plan, facts: SchedulerInput) -> Iterator[Assignment]:
 def _before_tasks(
     plan: Plan, facts: SchedulerInput, roles: set[str], unread: list[Unread]
 ) -> Iterator[Assignment]:
-    """The review and the simplification that are due, by iteration if asked and else by size."""
+    """Yields the review and the simplification that are due, by iteration or else by size."""
     options, cadence = facts.options, plan.cadence
     number = plan.metadata.total_iterations + len(plan.turns) + 1
 
@@ -269,7 +269,7 @@ def _before_tasks(
 def _for_idle_worker(
     plan: Plan, facts: SchedulerInput, roles: set[str], unread: list[Unread]
 ) -> Iterator[Assignment]:
-    """What is worth the turn of a worker that no task needs."""
+    """Yields the turns that are worth a worker which no task needs."""
     if facts.options.review_every is None and unread:
         review = _review(unread, facts)
         full = len(review.reads) == reviews.REVIEW.landings
@@ -285,29 +285,29 @@ def _for_idle_worker(
 
 
 def _to_read(plan: Plan, facts: SchedulerInput) -> list[Unread]:
-    """The landings for which this run may spend a turn now."""
+    """Returns the landings for which this run may spend a turn now."""
     return [] if facts.options.review_every == 0 or facts.repairs_only else reviews.unassigned(plan)
 
 
 def _review(unread: list[Unread], facts: SchedulerInput) -> Assignment:
-    """A review of as many of the landings as one turn can read."""
+    """Returns a review of as many of the landings as one turn can read."""
     landings = _by(Assignment(Role.REVIEWER, reads=unread).author, unread, facts)
     return Assignment(Role.REVIEWER, reads=reviews.portion(landings, reviews.REVIEW))
 
 
 def _by(author: str, unread: list[Unread], facts: SchedulerInput) -> list[Unread]:
-    """The landings that may share a review with this author's work."""
+    """Returns the landings that may share a review with this author's work."""
     return [each for each in unread if not facts.review_by_author or each.agent in (author, "")]
 
 
 def _only_reading(plan: Plan, facts: SchedulerInput) -> bool:
-    """Whether nothing in flight can land: the gate is empty, and every turn only reads landings."""
+    """Returns whether nothing in flight can land: no change waits, and turns only read."""
     readers = (turn.role == Role.REVIEWER and not (turn.task or turn.judges) for turn in plan.turns)
     return all(readers) and not waiting(plan, facts)
 
 
 def _admitted(plan: Plan, facts: SchedulerInput) -> list[Change]:
-    """The queued changes that the gate does not defer as things stand."""
+    """Returns the queued changes that the gate does not defer as things stand."""
     return [
         change
         for change in plan.queue
@@ -317,7 +317,7 @@ def _admitted(plan: Plan, facts: SchedulerInput) -> list[Change]:
 
 
 def _workable(plan: Plan, facts: SchedulerInput, tasks: list[Task]) -> list[Task]:
-    """Those of the ready tasks that this run may start, best first."""
+    """Returns the ready tasks that this run may start, best first."""
     if facts.repairs_only:
         return [task for task in tasks if task.kind == TaskKind.REPAIR]
     if (facts.options.evolve and plan.cadence.evolving) or not any(
@@ -338,13 +338,13 @@ def _workable(plan: Plan, facts: SchedulerInput, tasks: list[Task]) -> list[Task
 
 
 def _in_flight(plan: Plan) -> list[Task]:
-    """The tasks that a turn or the gate has."""
+    """Returns the tasks that a turn or the gate has."""
     ids = {turn.task for turn in plan.turns} | {change.task for change in plan.queue}
     return [task for task in plan.tasks if task.id in ids] if ids else []
 
 
 def _conflict_waits(plan: Plan, facts: SchedulerInput, tasks: list[Task]) -> dict[str, str]:
-    """What those of the tasks wait for that would conflict if they started now, by id.
+    """Returns, by id, what each task waits for that would conflict if it started now.
 
     A task waits for an overlapping change that is about to land, and tasks that have conflicted
     take turns.

@@ -34,7 +34,7 @@ class StopFlags:
     """What has been told to stop. Plain attributes, so signal handlers and jobs need no lock."""
 
     def __init__(self, paths: ProjectPaths, again: str = "colony build") -> None:
-        """`again` is the command that goes on with the same options."""
+        """Starts with nothing stopped. `again` is the command that goes on with these options."""
         self._paths, fix = paths, f"Go on with `{again}`."
         self.interrupted = RunResult("interrupted", "Interrupted. All work is saved.", fix)
         self._stopped = RunResult("stopped", "Stopped by `colony stop`. All work is saved.", fix)
@@ -68,17 +68,17 @@ class StopFlags:
         self.batch = cancelled
 
     def ends_sensors(self, slot: str) -> bool:
-        """Whether the sensors that run in this slot are to end."""
+        """Returns whether the sensors that run in this slot are to end."""
         if control.asked(self._paths, "stop-now"):  # outside a build, no coordinator looks
             self.now(self._stopped)
         return self.everything or (self.batch and slot == "gate")
 
     def take_sync_request(self) -> bool:
-        """Whether a person has run `colony sync` since the last call."""
+        """Returns whether a person has run `colony sync` since the last call."""
         return control.take(self._paths, "sync")
 
     def read_requests(self) -> None:
-        """Takes in `colony pause`, `resume` and `stop`."""
+        """Sets the flags from `colony pause`, `resume` and `stop`."""
         self.paused = control.asked(self._paths, "pause")
         if control.asked(self._paths, "stop-now"):
             self.now(self._stopped)

@@ -70,13 +70,13 @@ class FileMerge(Operation):
 
 @dataclass
 class Sync:
-    """What one look at the base came to."""
+    """The result of one attempt to bring the base in."""
 
     text: str = ""
     behind: bool = False
     """The branch still lacks the commits."""
     news: bool = False
-    """It is worth a line in a run that nobody asked to sync."""
+    """The result is worth a line even if nobody asked for the sync."""
     operations: list[Operation] = field(default_factory=list)
 
 
@@ -106,7 +106,7 @@ class Syncer:
         return found
 
     def record(self, found: Sync, *, say: bool = True) -> str:
-        """Applies what was found to the plan and tells of it, or else returns that text."""
+        """Applies the result to the plan and returns its text. With `say`, news is journalled."""
         reopened, *replies = self.project.store.apply(found.operations, SELF) or [""]
         if reopened:
             self.journal.add(Noted(text=reopened))
@@ -116,6 +116,7 @@ class Syncer:
         return text
 
     def _merge(self, plan: Plan, name: str, commit: str) -> Sync:
+        """Merges `commit` through the gate, unless a task is to do that or it has just failed."""
         repo, tip, branch = self.project.repo, self.gate.tip, plan.branch_name
         tasks = [task for task in plan.tasks if task.merges and repo.resolve(task.merges)]
         if repo.is_ancestor(commit, tip):
@@ -185,7 +186,7 @@ class Syncer:
 
 
 def nothing_to_sync(project: Project, revision: str | None) -> RunResult | None:
-    """Says so if there is nothing to merge, which spares a run of the sensors.
+    """Returns a result if there is nothing to merge, which spares a run of the sensors.
 
     Raises unless there are both a branch and a base.
     """
@@ -210,7 +211,7 @@ def nothing_to_sync(project: Project, revision: str | None) -> RunResult | None:
 
 
 def remote_hint(project: Project) -> str:
-    """Says so if the base's upstream, as last fetched, has commits that the branch lacks."""
+    """Returns a hint if the base's upstream, as last fetched, has commits that the branch lacks."""
     repo, plan = project.repo, project.store.read()
     upstream = f"{plan.base_branch}@{{upstream}}"
     asked = repo.user.run("rev-parse", "--abbrev-ref", upstream, ok=(0, 128))

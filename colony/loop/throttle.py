@@ -23,14 +23,14 @@ class Pace:
 
     fitness: float | None
     share: float
-    """Of the speed that the person allowed."""
+    """The share of the speed that the person allowed."""
     workers: int
     rest: float
     """The wait after a turn, in lengths of a turn."""
 
 
 def pace_for(landed: Sequence[bool], health: float, at_start: float, workers: int) -> Pace:
-    """The pace for a run. `landed` says of each attempt, oldest first, whether it did."""
+    """Returns a run's pace. `landed` has, oldest first, whether each attempt landed."""
     recent = landed[-WINDOW:]
     if len(recent) < ENOUGH:
         return Pace(None, 1, workers, 0)
@@ -72,7 +72,7 @@ class Throttle:
         return f"{(self.state or 'back to full pace').capitalize()}: {facts}."
 
     def delays(self, turn: Assignment, now: float) -> bool:
-        """Whether the turn must rest first. A repair, a review or a validation never does."""
+        """Returns whether the turn must wait. A repair, a review or a validation never does."""
         if turn.role != Role.IMPLEMENTER or turn.task is None or turn.task.kind == TaskKind.REPAIR:
             return False
         rest = self.pace.rest * median(self._seconds or [0])

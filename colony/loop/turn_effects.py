@@ -72,7 +72,7 @@ class BeginTurn(Operation):
 
     turn: Turn
     comments: list[str] = []
-    """Afterwards: what a person has said since the task's last turn began."""
+    """Set by `apply`: what a person has said since the task's last turn began."""
 
     def apply(self, plan: Plan, actor: Actor) -> str:
         turn, cadence = self.turn, plan.cadence
@@ -131,7 +131,7 @@ def record_end(store: PlanStore, journal: Journal, end: TurnEnded, left: LeftOut
 
 
 def verdict_events(plan: Plan, end: TurnEnded) -> list[Judged]:
-    """The verdicts of a review of several held changes, if it finished. They go before its end."""
+    """Returns an event for each verdict of a finished review of several held changes."""
     return [
         Judged(iteration=end.iteration, role=end.role, task=change.task, verdict=verdict)
         for turn in plan.turns
@@ -167,7 +167,7 @@ def end_turn(plan: Plan, end: TurnEnded, limits: Limits) -> AttemptOutcome | Non
 
 
 def _approach_result(own: Task, end: TurnEnded) -> ApproachResult:
-    """How far an approach has got whose turn has neither failed nor submitted a change."""
+    """Returns how far an approach has got whose turn has neither failed nor submitted a change."""
     if own.blocked and own.blocked.cause == "question":
         return "asked"
     # One that has only undone the earlier work, to begin anew, has got nowhere yet.
@@ -246,7 +246,7 @@ def _end_task(plan: Plan, turn: Turn, task: Task, end: TurnEnded, limits: Limits
 
 
 def _revise_message(task: Task, turn: Turn, end: TurnEnded) -> None:
-    """Takes a turn's last words into its task's message. One without work loses its message."""
+    """Adds a turn's last words to its task's commit message, or clears that if no work is left."""
     if end.commit and not end.files:
         task.message = None
     elif end.ending == "finished":
@@ -330,6 +330,7 @@ def _end_without_task(plan: Plan, turn: Turn, end: TurnEnded) -> None:
 
 
 def _change(end: TurnEnded, title: str, task: Task | None = None) -> Change:
+    """Returns the change that a turn hands to the gate."""
     assert end.commit
     earlier = task.approved if task else None
     message = task.message.text if task and task.message else ""

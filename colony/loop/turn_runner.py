@@ -95,7 +95,7 @@ class TurnRunner:
 
     def __post_init__(self) -> None:
         self.running: dict[int, RunningTurn] = {}
-        """By iteration."""
+        """The turns in flight, by iteration."""
         self._prompts = Prompts(self.paths.folder)
         self._outages = Outages()
         self._pruned_at = -float("inf")
@@ -103,15 +103,15 @@ class TurnRunner:
         """The advice on what the sandbox withholds that this run has given."""
 
     def workers(self) -> list[Worker]:
-        """Who is doing what, for people."""
+        """Returns who is doing what, for people."""
         return [turn.worker for turn in self.running.values()]
 
     def waiting(self) -> str:
-        """Why no turn can start now, if that is so."""
+        """Returns why no turn can start now, if that is so."""
         return self.pool.waiting()
 
     def obstacle(self, role: str, task: Task | None, now: float) -> str:
-        """What the agent for this role and task must wait for; empty if it can be launched now."""
+        """Returns what the agent for this role and task must wait for; empty if nothing."""
         choice = self.picker.choose(role, task, now)
         if choice is None:
             return self.picker.obstacle(role, task, now)
@@ -176,7 +176,7 @@ class TurnRunner:
     def _job(
         self, plan: Plan, turn: Turn, task: Task | None, choice: Choice, goal: Goal
     ) -> TurnJob:
-        """The job for a turn, with its prompt and its share of the budget."""
+        """Returns the job for a turn, with its prompt and its share of the budget."""
         prompt = self._prompt(plan, turn, task, goal)
         free_slots = (
             1 if rules(turn.role).runs_alone else max(self.options.workers - len(self.running), 1)
@@ -228,7 +228,7 @@ class TurnRunner:
         return prompt.rstrip("\n") + role_notes(plan, turn.role, goal, self.journal, task) + "\n"
 
     def _handover(self, plan: Plan, turn: Turn, task: Task | None) -> Handover:
-        """The task's paths and the lessons, which the job checks against the code."""
+        """Returns the task's paths and the lessons, which the job checks against the code."""
         known = Handover()
         if task and turn.role == Role.IMPLEMENTER:
             known.paths = [*task.paths, *task.touched][:20]
@@ -240,7 +240,7 @@ class TurnRunner:
         return known
 
     def _failed_verdict(self) -> str:
-        """The evidence of the latest verdict, for the turn that looks for the gap."""
+        """Returns the evidence of the latest verdict, for the turn that looks for the gap."""
         recent = self.journal.events(TurnEnded, last=10)
         return next((turn.verdict.evidence for turn in reversed(recent) if turn.verdict), "")
 
@@ -275,7 +275,7 @@ class TurnRunner:
         return running.answers[request_id]
 
     def _new_comments(self, running: RunningTurn, id: str) -> str:
-        """Shows an author that calls its task done the comments that it has not been shown."""
+        """Returns the objection to `--status done` if its author has new comments to read."""
         iteration = running.worker.iteration
         if (shown := running.comments_shown) and shown[0] == id:
             self.store.apply([HeedComments(task=id, iteration=iteration, count=shown[1])], SELF)

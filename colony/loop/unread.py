@@ -16,12 +16,12 @@ class Remark(NamedTuple):
     """One thing that the gate did not prove about a change."""
 
     doubt: int
-    """A landing's remarks add up to its place in the order of reading."""
+    """The remark's weight. Landings with the highest sum are read first."""
     text: str
 
 
 def remarks_on_tests(change: Change) -> Iterator[Remark]:
-    """Says what the tests do not notice of a change."""
+    """Yields a remark on what the tests do not notice of a change, if anything."""
     seen = change.noticing
     if seen is None or seen.extent in ("all", "no-code"):
         return
@@ -36,7 +36,7 @@ def remarks_on_tests(change: Change) -> Iterator[Remark]:
 
 
 def remarks_on_landing(decided: Decided) -> Iterator[Remark]:
-    """Says how the commit that landed came to differ from an ordinary change of its author's."""
+    """Yields remarks on how a landing differs from what its author wrote."""
     if decided.change.kind == ChangeKind.REVERT:
         yield Remark(0, f"It only reverts {decided.change.commit[:10]}.")
     kept, made = join_first(decided.kept_both, 3), join_first(decided.regenerated, 3)
@@ -46,12 +46,12 @@ def remarks_on_landing(decided: Decided) -> Iterator[Remark]:
 
 
 def remarks_text(remarks: list[Remark]) -> str:
-    """The remarks as a prompt has them."""
+    """Returns the remarks as a prompt has them."""
     return " ".join(one_line(remark.text, REMARK_BYTES) for remark in remarks)
 
 
 def size(decided: Decided) -> int:
-    """The lines of code that there are to read in a landing."""
+    """Returns the lines of code that there are to read in a landing."""
     return decided.added + decided.removed if decided.to_read is None else decided.to_read
 
 
@@ -105,7 +105,7 @@ class ListOldLandings(Operation):
     """Migrates a plan of Colony 0.1.0, which knew only the last tip that was reviewed."""
 
     decisions: list[Decided]
-    """All that the journal has."""
+    """All of the gate's decisions in the journal."""
 
     def apply(self, plan: Plan, actor: Actor) -> str:
         cadence, listed = plan.cadence, {each.commit for each in plan.unread}
