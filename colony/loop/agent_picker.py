@@ -233,7 +233,8 @@ class AgentPicker:
             reason = f"{agent} has been unreachable since {since}: {outcome.detail}"
             fix = "Check the network and the provider. If both are well, split the last task tried."
             return RunResult("failed", reason, fix)
-        stated, later = outcome.resets_at or 0, now + backoff(limits, record.strikes)
+        stated = outcome.resets_at or 0
+        later = now + backoff(limits, record.strikes)
         believed = stated > now and record.strikes < BELIEVED_RESETS
         record.strikes += 1
         cause = "an outage" if outcome.ending == "outage" else "a usage limit"
@@ -255,9 +256,8 @@ class AgentPicker:
         roles = self._settings.roles
         own: RoleSettings = getattr(roles, role)
         if role == Role.IMPLEMENTER and own.agent not in (None, self._agent):
-            own = (
-                RoleSettings()
-            )  # the command line wins, and the other agent's model means nothing here
+            # The command line's agent wins, and the configured agent's model does not apply to it.
+            own = RoleSettings()
         choice = Choice(own.agent or self._agent, own.model, own.effort)
         stronger = self._settings.escalation
         if role != Role.IMPLEMENTER or not (stronger and task and task.attempts >= stronger.after):

@@ -130,7 +130,8 @@ class Billing:
             notices += filter(None, [self.statement()])
         stopped = list(filter(self.exhausted, self._reports))
         if 0 < len(stopped) < len(self._reports) and not self._told_of_cap:
-            self._told_of_cap, end = True, self.reached()
+            self._told_of_cap = True
+            end = self.reached()
             notices.append(f"{end.reason} The run goes on without {', '.join(stopped)}. {end.fix}")
         return notices
 

@@ -128,7 +128,8 @@ class Coordinator:
         delay = self.picker.waiting(time.time()) or self.turns.waiting() or self.throttle.state
         workers, slots = self.turns.workers(), self.options.workers
         activity = "; ".join(filter(None, [self.gate_runner.activity, self.noticing.activity]))
-        idle, self._waits = idle_reasons(self._waits) if len(workers) < slots else [], []
+        idle = idle_reasons(self._waits) if len(workers) < slots else []
+        self._waits = []
         self.live.save(Live(workers=workers, slots=slots, gate=activity, idle=idle), delay)
         self.first_answer.update(workers, time.time(), idle=not (self.mailbox.jobs or self._busy()))
         self.mailbox.deliver(TICK)

@@ -56,7 +56,8 @@ def end_approach(
         return None
     if best.change:
         plan.queue.append(best.change)
-        best.change, task.touched = None, best.task.touched[:]
+        best.change = None
+        task.touched = best.task.touched[:]
     if best.result == "submitted":
         return None
     failed = fan_out_outcome(task, best)

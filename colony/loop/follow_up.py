@@ -71,18 +71,18 @@ class HeedComments(Operation):
         return ""
 
 
-def pass_on_comments(task: Task, heir: Task) -> None:
+def pass_on_comments(task: Task, successor: Task) -> None:
     """Moves the comments that no agent has seen to the task that goes on in this one's place."""
     for text in task.new_comments:
-        comment(heir, Actor(), text)
+        comment(successor, Actor(), text)
     task.new_comments = []
 
 
 def file_late_comments(plan: Plan, task: Task) -> None:
     """Makes a task, for the same author, of the comments that came while a change was gated."""
     text = f"A person commented on {task.id} too late for its change. Do what the comment asks."
-    heir = add_follow_up(plan, SELF, task, text)
-    heir.feedback = f"{task.id} was accepted before a person's comment reached its author."
+    successor = add_follow_up(plan, SELF, task, text)
+    successor.feedback = f"{task.id} was accepted before a person's comment reached its author."
     if last := task.conversation:
-        heir.conversation = last.model_copy(update={"wording": _wording(heir)})
-    pass_on_comments(task, heir)
+        successor.conversation = last.model_copy(update={"wording": _wording(successor)})
+    pass_on_comments(task, successor)

@@ -177,10 +177,12 @@ def _send_back(plan: Plan, change: Change, decided: Decided, limits: Limits) -> 
         verb = "Undo" if change.role == PERSON else "Repair"
         undo = _file_repair(plan, f"{verb}: {change.title}", clip(reason, EVIDENCE_BYTES), sensors)
         if change.drops_task and change.task:  # the run cannot complete without that repair
-            lifecycle.take_back(plan, task := find(plan, change.task))
+            task = find(plan, change.task)
+            lifecycle.take_back(plan, task)
             lifecycle.drop(task)
         elif change.role == PERSON and change.task:
-            lifecycle.undo(task := find(plan, change.task))
+            task = find(plan, change.task)
+            lifecycle.undo(task)
             task.depends_on = [*task.depends_on, undo.id]
             task.feedback = f"A person had its first landing undone by {undo.id}. {change.note}"
         return

@@ -73,7 +73,8 @@ class Prompts:
     ) -> str:
         """Returns the whole prompt of one turn."""
         # The review's own section lists several held changes.
-        held, task = (None, None) if turn.judges else (held_change(plan, turn), task)
+        held = None if turn.judges else held_change(plan, turn)
+        task = None if turn.judges else task
         since = plan.cadence.simplified_tip if turn.role == Role.SIMPLIFIER else None
         checks = [f"    {sensor.shell}" for sensor in sensors.values() if sensor.when == "merge"]
         review = review_section(plan, turn)
@@ -87,6 +88,7 @@ class Prompts:
             task = task.model_copy(update={"claimed_by": None})
         own = task if turn.role == Role.IMPLEMENTER else None
         message = clip(_message(own), MESSAGE) if own and turn.approach < 2 else ""
+        room = TASK - taken - len((losses + note + message).encode())
         assignment = self._assignment.render(
             iteration=turn.iteration,
             role=turn.role,
@@ -97,9 +99,7 @@ class Prompts:
             held=losses,
             note=note,
             carried=not turn.judges and starting_work(plan, turn, task) is not None,
-            task=task_brief(task, TASK - taken - len((losses + note + message).encode()))
-            if task
-            else "",
+            task=task_brief(task, room) if task else "",
             task_id=turn.task,
             approach=turn.approach,
             verdict=clip(verdict, FINDINGS),

@@ -53,10 +53,8 @@ def end_lost_turns(project: Project, options: Options, journal: Journal) -> None
     plan = store.read()
     for turn in plan.turns:
         slot = Slot(context, str(turn.slot))
-        ref, transcript = (
-            attempt_ref(plan, turn.iteration),
-            project.paths.transcript(turn.iteration),
-        )
+        ref = attempt_ref(plan, turn.iteration)
+        transcript = project.paths.transcript(turn.iteration)
         work = Attempt(context, slot, ref, transcript).save()
         ended = TurnEnded(
             **turn.model_dump(include={"iteration", "role", "task", "slot", "agent"}),

@@ -34,7 +34,8 @@ def end_planning(plan: Plan, end: TurnEnded) -> None:
     if end.ending in UNCOUNTED:
         return
     if end.ending == "finished" or not cadence.planned_goal:
-        cadence.planned_goal, cadence.unplanned_goal = end.goal if plan.tasks else None, None
+        cadence.planned_goal = end.goal if plan.tasks else None
+        cadence.unplanned_goal = None
     else:
         cadence.unplanned_goal = end.goal
     cadence.failed_validations, cadence.gap_sought, cadence.evolving = 0, False, False

@@ -12,7 +12,17 @@ from colony.loop.stop import RunResult
 from colony.plan.areas import PathsInFlight
 from colony.plan.conflicts import must_wait
 from colony.plan.dependencies import chains
-from colony.plan.models import FINISHED, Change, ChangeKind, Plan, Task, TaskKind, Turn, Unread
+from colony.plan.models import (
+    FINISHED,
+    PERSON,
+    Change,
+    ChangeKind,
+    Plan,
+    Task,
+    TaskKind,
+    Turn,
+    Unread,
+)
 from colony.plan.ranking import blocks_completion, paused, rank_tier, ready, shelved
 from colony.plan.roles import Role, rules
 from colony.plan.tasks import find
@@ -320,9 +330,8 @@ def _workable(plan: Plan, facts: SchedulerInput, tasks: list[Task]) -> list[Task
     """Returns the ready tasks that this run may start, best first."""
     if facts.repairs_only:
         return [task for task in tasks if task.kind == TaskKind.REPAIR]
-    if (facts.options.evolve and plan.cadence.evolving) or not any(
-        task.housekeeping for task in tasks
-    ):
+    evolving = facts.options.evolve and plan.cadence.evolving
+    if evolving or not any(task.housekeeping for task in tasks):
         return tasks
     # Housekeeping gets one attempt when the goal has nothing ready, and is then left over.
     needed = {id for task in plan.tasks if blocks_completion(task) for id in task.depends_on}
@@ -333,7 +342,7 @@ def _workable(plan: Plan, facts: SchedulerInput, tasks: list[Task]) -> list[Task
         if not task.housekeeping
         or task.id in needed
         or (spare and not task.attempts and tally(task).net >= 0)
-        or any(vote.role == "person" for vote in task.votes)
+        or any(vote.role == PERSON for vote in task.votes)
     ]
 
 
@@ -356,9 +365,8 @@ def _conflict_waits(plan: Plan, facts: SchedulerInput, tasks: list[Task]) -> dic
     overlaps = must_wait(plan, waiting(plan, facts))
     waits = {}
     for task in tasks:
-        if rival := rivals.get(task.id) or next(
-            (id for id in task.conflicts_with if id in ids), ""
-        ):
+        own_rivals = (id for id in task.conflicts_with if id in ids)
+        if rival := rivals.get(task.id) or next(own_rivals, ""):
             waits[task.id] = f"a turn after {rival}, since they have conflicted"
         elif overlaps(task):
             waits[task.id] = "a change to the same files to land"

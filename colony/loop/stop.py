@@ -35,7 +35,8 @@ class StopFlags:
 
     def __init__(self, paths: ProjectPaths, again: str = "colony build") -> None:
         """Starts with nothing stopped. `again` is the command that goes on with these options."""
-        self._paths, fix = paths, f"Go on with `{again}`."
+        self._paths = paths
+        fix = f"Go on with `{again}`."
         self.interrupted = RunResult("interrupted", "Interrupted. All work is saved.", fix)
         self._stopped = RunResult("stopped", "Stopped by `colony stop`. All work is saved.", fix)
         self.reason: RunResult | None = None

@@ -85,7 +85,8 @@ class BeginTurn(Operation):
             if task is None or task.status != "open":
                 raise TakenMeanwhile(f"{turn.task} is no longer open.")
             lifecycle.claim(task, author)
-            self.comments, task.new_comments, task.conversation = task.new_comments, [], None
+            self.comments, task.new_comments = task.new_comments, []
+            task.conversation = None
             cadence.housekeeping_turns = cadence.housekeeping_turns + 1 if task.housekeeping else 0
         elif turn.role == Role.SIMPLIFIER:
             cadence.unsimplified = cadence.unsimplified_lines = 0
@@ -310,7 +311,8 @@ def _end_without_task(plan: Plan, turn: Turn, end: TurnEnded) -> None:
     if end.role == Role.VALIDATOR:
         cadence.evolving &= end.goal == cadence.validated_goal
         cadence.failed_validations += 1  # until the run is seen to be complete
-        cadence.validated_tip, cadence.validated_goal = (turn.base if passed else None), end.goal
+        cadence.validated_tip = turn.base if passed else None
+        cadence.validated_goal = end.goal
     else:
         cadence.gap_sought = True
     if not end.files:

@@ -132,8 +132,9 @@ class TurnRunner:
         earlier = conversation_to_continue(own, choice, goal.digest) if own else None
         slot = earlier.slot if earlier and earlier.slot in free else free[0]
         turn = self._new_turn(assignment, choice, slot)
+        begin = BeginTurn(turn=turn)
         try:
-            self.store.apply([begin := BeginTurn(turn=turn)], SELF)
+            self.store.apply([begin], SELF)
         except TakenMeanwhile:
             return
         plan = self.store.read()
@@ -252,12 +253,12 @@ class TurnRunner:
         """Carries out an agent's plan call. One that a relay sends twice is applied once."""
         if request_id not in running.answers:
             store, worker = self.store, running.worker
-            before, earlier = store.writes, store.read()
+            writes_before, plan_before = store.writes, store.read()
             answer = Answer(
                 text=respond(store, request, Actor(iteration=worker.iteration, role=worker.role))
             )
-            running.planned |= store.writes != before
-            note = named_tests_note(earlier, store.read(), self.journal)
+            running.planned |= store.writes != writes_before
+            note = named_tests_note(plan_before, store.read(), self.journal)
             answer.text = with_note(answer.text, note)
             turn = self._turn(running)
             if turn and turn.task and turn.task != worker.task:
