@@ -1,4 +1,4 @@
-"""Colony's first meeting with a plan, which may come from the shell tool or from a person."""
+"""Adopts a plan that Colony has not run yet, which may come from the shell tool or a person."""
 
 import os
 
@@ -31,7 +31,7 @@ class Adopt(Operation):
 
 
 def _last_iteration(plan: Plan) -> int:
-    """The highest number anywhere, so that no new iteration passes for an earlier voter."""
+    """Returns the highest iteration in the plan, so that no new one shares a voter's number."""
     metadata = plan.metadata
     numbers = [metadata.last_iteration, metadata.total_iterations]
     numbers += [entry.iteration for entry in metadata.iteration_log]

@@ -15,5 +15,5 @@ def own_copy(task: Task, iteration: int) -> Task:
 
 
 def is_superseded(turn: Turn) -> bool:
-    """Whether the turn's fan-out is over: another approach landed, or a person took the task."""
+    """Returns whether the turn's fan-out is over: a rival landed, or a person took the task."""
     return bool(turn.approach) and turn.task is None

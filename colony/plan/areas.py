@@ -9,26 +9,29 @@ TOP = "."
 
 
 def tidy(path: str) -> str:
-    """The path without `./`, a closing slash or a line number."""
+    """Returns the path without `./`, a closing slash or a line number."""
     path = re.sub(r"(:\d+([-:]\d+)?|::.*)$", "", path.strip())
     return path and posixpath.normpath(path)
 
 
 def covers(outer: str, inner: str) -> bool:
-    """Whether the file, folder or glob `outer` takes in `inner`. Both must be tidy."""
+    """Returns whether the file, folder or glob `outer` includes `inner`. Both must be tidy."""
     if outer == TOP or f"{inner}/".startswith(f"{outer}/"):
         return True
     return ("*" in outer or "?" in outer or "[" in outer) and fnmatchcase(inner, outer)
 
 
 def overlap(one: str, other: str) -> bool:
-    """Whether either file, folder or glob takes in the other."""
+    """Returns whether either file, folder or glob includes the other."""
     one, other = tidy(one), tidy(other)
     return covers(one, other) or covers(other, one)
 
 
 def zone(path: str) -> str:
-    """The folder of a file or glob. With no dot, only names like Makefile or LICENSE are files."""
+    """Returns the folder of a file or glob.
+
+    A name with no dot is taken for a folder, unless it is like Makefile or LICENSE.
+    """
     if "*" in path or "?" in path:
         path = re.split(r"[*?]", path)[0] + "."
     folder, _, name = path.rpartition("/")
@@ -37,7 +40,7 @@ def zone(path: str) -> str:
 
 
 SAME_FOLDER = 0.25
-"""What it costs to have every path beside one in flight. Each shared file costs 1."""
+"""The overlap of a task whose paths all share only a folder with those in flight."""
 _WILDCARD = re.compile(r"[*?\[]")
 
 
@@ -60,7 +63,7 @@ class PathsInFlight:
         self._holders = {*self._folders, *(up for f in self._folders for up in _above(f))}
 
     def overlap(self, paths: Iterable[str]) -> float:
-        """How much these paths overlap with those in flight: 1 for each that is shared.
+        """Returns how much these paths overlap with those in flight: 1 for each that is shared.
 
         Every path counts, so a file that all tasks touch does not hide the other overlaps.
         Folders count as a share. As a sum they would leave the tasks with most files for the

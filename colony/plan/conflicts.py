@@ -18,7 +18,7 @@ def resolving(plan: Plan) -> list[Task]:
 
 
 def must_wait(plan: Plan, landing: Sequence[Change]) -> Callable[[Task], bool]:
-    """Returns a test for the tasks that should start only once another change has landed.
+    """Returns a predicate for the tasks that should start only once another change has landed.
 
     A task waits for one of the `landing` changes that shares a file with it, and for a conflict in
     one of its files. Tasks that have a conflict themselves go one at a time if they share any.

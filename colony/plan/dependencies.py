@@ -22,7 +22,7 @@ class Cycle(ColonyError):
 
 
 def chains(tasks: Sequence[Task]) -> dict[str, int]:
-    """For each task that others wait on, the length of the longest chain of them."""
+    """Returns the longest chain of dependents of each task that has any. Raises on a cycle."""
     needs = {task.id: task.depends_on for task in tasks if task.depends_on}
     lengths, stuck = _peel(needs)
     if stuck:

@@ -11,13 +11,13 @@ WORDING = ("title", "description", "subtasks", "paths", "depends_on")
 
 
 def is_stale(edited: Plan, trusted: Plan) -> bool:
-    """Whether the edit was made to an older plan, as in an editor that was left open."""
+    """Returns whether the edit was made to an older plan, as in an editor that was left open."""
     old, new = edited.metadata, trusted.metadata
     return old.last_event < new.last_event or old.last_iteration < new.last_iteration
 
 
 def merge(edited: Plan, trusted: Plan, *, by_person: bool) -> Plan:
-    """The trusted plan, with the edit's wording and additions. Nothing in it is lost."""
+    """Returns the trusted plan, with the edit's wording and additions. Nothing in it is lost."""
     plan = editable(trusted)
     plan.project = edited.project
     _keep_unknown_keys(plan, edited)

@@ -16,7 +16,7 @@ class Index(Generic[T]):
 
     @classmethod
     def of(cls, plan: Plan, items: Sequence[T]) -> Self:
-        """The plan's index over this list, brought up to date."""
+        """Returns the plan's index over this list, brought up to date."""
         # Taken out while it grows, because threads that only read may share a plan.
         index: Self | None = plan.memo.pop(cls.__name__, None)
         if index is None or index._items is not items or index._known > len(items):
@@ -28,4 +28,5 @@ class Index(Generic[T]):
         return index
 
     def add(self, place: int, item: T) -> None:
+        """Indexes the item that is at this place in the list."""
         raise NotImplementedError

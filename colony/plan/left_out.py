@@ -19,5 +19,5 @@ def left_out_text(left: LeftOut) -> str:
 
 
 def restore_command(left: LeftOut) -> str:
-    """The command that writes the files into a checkout. It fails rather than overwrite."""
+    """Returns the command that writes the files into a checkout. It fails rather than overwrite."""
     return f"git diff-tree -p --binary {shlex.quote(left.ref)} | git apply --whitespace=nowarn"

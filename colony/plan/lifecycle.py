@@ -88,7 +88,7 @@ def end_fan_out(plan: Plan, task: Task, iteration: int | None = None) -> None:
 
 
 def carry(task: Task, change: Change) -> None:
-    """Makes a task stand for a change that joins the queue without a turn of that task."""
+    """Attaches to a task a change that joins the queue without a turn of that task."""
     change.task = task.id
     if change.kind == ChangeKind.REVERT:
         finish(task, Done(by="landing", commit=change.commit, iteration=change.iteration))
@@ -181,7 +181,7 @@ def fail_attempt(task: Task, iteration: int, reason: str, limit: int | None) -> 
 
 
 def release_stale_claims(plan: Plan) -> None:
-    """Releases every unfinished task that neither a person nor the gate has. No turn may run."""
+    """Releases each unfinished task that neither a person nor the gate has. Call between runs."""
     at_gate = _at_gate(plan)
     for task in plan.tasks:
         by_person = task.claimed_by is not None and task.claimed_by.role == PERSON
@@ -212,7 +212,7 @@ def block_dependents(plan: Plan) -> None:
 
 
 def _stuck(task: Task) -> str:
-    """The word for why the task will not be done as things stand; empty if it may be."""
+    """Returns the word for why the task will not be done as things stand; empty if it may be."""
     if task.status == "done":
         return ""
     if task.status in ("dropped", "blocked"):
@@ -228,7 +228,7 @@ def lift_pauses(plan: Plan) -> None:
 
 
 def inconsistent(plan: Plan) -> list[Task]:
-    """The tasks whose status disagrees with their records. Colony never saves one."""
+    """Returns the tasks whose status disagrees with their records. Colony never saves one."""
     at_gate, adopted = _at_gate(plan), plan.id is not None
 
     def agrees(task: Task) -> bool:
@@ -265,6 +265,7 @@ def follow_hand_edits(plan: Plan) -> None:
 
 
 def _follow_status(plan: Plan, task: Task) -> None:
+    """Makes one task's records agree with its status."""
     status = task.status
     if (task.done and status != "done") or (task.blocked and status != "blocked"):
         done, blocked = task.done, task.blocked
@@ -291,5 +292,5 @@ def _keep_done_under_held_revert(plan: Plan) -> None:
 
 
 def _at_gate(plan: Plan) -> set[str | None]:
-    """The ids of the tasks whose work is in the queue."""
+    """Returns the ids of the tasks whose work is in the queue."""
     return {change.task for change in plan.queue if change.kind != ChangeKind.REVERT}

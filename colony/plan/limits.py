@@ -20,7 +20,7 @@ LIST_ITEMS = 200
 
 
 def checked(text: str, what: str, limit: int = TEXT_BYTES, *, required: bool = True) -> str:
-    """The text, if it is fit to store."""
+    """Returns the text, or raises if it is not UTF-8, too long, or empty though `required`."""
     try:
         size = len(text.encode())
     except UnicodeEncodeError as error:
@@ -33,12 +33,12 @@ def checked(text: str, what: str, limit: int = TEXT_BYTES, *, required: bool = T
 
 
 def checked_title(text: str) -> str:
-    """The title, if it is fit to store."""
+    """Returns the title on one line, or raises if it cannot be stored."""
     return " ".join(checked(text, "title", TITLE_BYTES).split())
 
 
 def checked_path(path: str) -> str:
-    """The path, tidied, if it is fit to store; empty if none was given."""
+    """Returns the tidied path, or raises if it cannot be stored. An empty one stays empty."""
     path = tidy(checked(path, "path", PATH_BYTES, required=False))
     if path and f"{path}/".startswith(("../", "/")):
         raise ColonyError(

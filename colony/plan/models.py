@@ -13,7 +13,7 @@ PERSON = "person"
 COLONY = "colony"
 FIRST_WEIGHT = 0.5
 HALF_LIFE = 30
-"""So one sighting lasts the 100 iterations of a default run."""
+"""Iterations in which a signal loses half its strength. One sighting lasts a default run."""
 OPEN_PROPOSALS = 10
 
 Status = Literal["open", "in-progress", "done", "blocked", "dropped"]
@@ -37,7 +37,7 @@ SignalKind = Literal["bug", "test-gap", "duplication", "performance", "docs", "d
 PROBLEMS = ("bug", "test-gap", "duplication", "performance", "docs")
 """The kinds of signal that can become tasks."""
 LESSONS = ("dead-end", "pattern")
-"""Those that go into prompts instead."""
+"""The kinds of signal that go into prompts instead."""
 
 
 class TaskKind(StrEnum):
@@ -130,10 +130,10 @@ class LeftOut(Fixed):
     commit: str
     """Its difference from its parent is those files."""
     files: list[str]
-    """The first of them."""
+    """The first few of the files' paths."""
     total: int
     unsaved: Sparse[list[str]] = Field(default_factory=list)
-    """The first of those that were too large to save, or that hold a secret."""
+    """The first few of the files that were too large to save, or that hold a secret."""
     confirmed: Sparse[bool] = False
     """The author was shown them, and called the task done again."""
     returned: Sparse[bool] = False
@@ -159,7 +159,7 @@ class Conversation(Fixed):
     goal: str = ""
     """A digest of the goal that its author knows."""
     wording: str = ""
-    """Likewise of the task's title, description and subtasks."""
+    """A digest of the task's title, description and subtasks as its author knows them."""
 
 
 class Origin(Fixed):
@@ -232,7 +232,7 @@ class Task(Model):
     attempts: Sparse[int] = 0
     """Failed attempts since it was created or last retried."""
     turns: Sparse[int] = 0
-    """Turns that ended in partial work or a conflict, likewise."""
+    """Turns that ended in partial work or a conflict, since it was created or last retried."""
     failed_at: Sparse[int | None] = None
     """The iteration of the last failed attempt."""
     approaches: Sparse[list[Approach]] = Field(default_factory=list)
@@ -316,9 +316,9 @@ class Noticing(Model):
     noticed: Sparse[list[str]] = []
     """The functions that a test fails without."""
     unnoticed: Sparse[list[str]] = []
-    """Those that can be emptied with no test failing, and those that are stubs."""
+    """The functions that can be emptied with no test failing, and those that are stubs."""
     untried: Sparse[list[str]] = []
-    """Those that were left out of the sample, or whose runs told nothing."""
+    """The functions that were left out of the sample, or whose runs told nothing."""
     unlisted: Sparse[int] = 0
     """How many more functions there are than the three lists name."""
     fails_without: bool | None = None
@@ -371,7 +371,7 @@ class Change(Model):
     agent: Sparse[str] = ""
     """The agent that wrote it."""
     noticing: Sparse[Noticing | None] = None
-    """Unset until it has been checked. Reverts and repairs never are."""
+    """What the tests notice of it. Unset until checked, which reverts and repairs never are."""
     asked_for_test: Sparse[bool] = False
     """Its task has been sent back once because no test noticed it, so now it is held."""
 
@@ -381,7 +381,7 @@ class Change(Model):
         return bool(self.holds) and self.approval is None
 
     def same_as(self, other: "Change") -> bool:
-        """Whether both are the same submission, whatever has been decided about either."""
+        """Returns whether both are the same submission, whatever has been decided about either."""
         return (self.iteration, self.kind, self.commit) == (
             other.iteration,
             other.kind,
@@ -470,7 +470,7 @@ class Promise(Fixed):
     """One thing that the goal promises, or that the planner assumed where the goal is unclear."""
 
     index: int
-    """From 0. It stays the same when another is removed."""
+    """Its number, from 0, which stays the same when another is removed."""
     text: str
     assumed: Sparse[bool] = False
     tests: Sparse[list[str]] = Field(default_factory=list)
@@ -505,7 +505,7 @@ class Cadence(Model):
     unsimplified: int = 0
     """Landings since the simplifier's last turn."""
     unsimplified_lines: Sparse[int] = 0
-    """Their size, in lines of code."""
+    """The size of those landings, in lines of code."""
     reviewed_tip: str | None = None
     simplified_tip: str | None = None
     interrupted: dict[str, str] = {}

@@ -23,7 +23,7 @@ from colony.text import one_line
 
 
 def load(path: Path) -> bytes | None:
-    """The file's bytes, or None if it is missing."""
+    """Returns the file's bytes, or None if it is missing."""
     try:
         status = path.lstat()
         if not stat.S_ISREG(status.st_mode):
@@ -49,7 +49,7 @@ def check_size(size: int, what: str) -> None:
 
 
 def parse(data: bytes, path: Path, *, checked: bool = False) -> Plan:
-    """The plan in these bytes, checked, and with edits by hand followed through.
+    """Parses and checks a plan, and brings its records into line with any edits by hand.
 
     With `checked`, Colony has written or read these very bytes before.
     """
@@ -95,6 +95,7 @@ def _check_version(version: object, path: Path) -> None:
 
 
 def _explain(data: bytes, path: Path, error: ValidationError) -> ColonyError:
+    """Returns the error for bytes that are no valid plan, naming the fault and its place."""
     fix = "Correct the file; Colony has not changed it."
     if (backup := last_good(path)).exists():
         fix += f" The last good copy is {backup}."
@@ -116,14 +117,14 @@ def _explain(data: bytes, path: Path, error: ValidationError) -> ColonyError:
 
 
 def first_fault(error: ValidationError) -> str:
-    """A validation error's first fault, as one line."""
+    """Returns a validation error's first fault, as one line."""
     fault = error.errors(include_url=False, include_input=False)[0]
     place = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in fault["loc"])
     return one_line(f"{place.lstrip('.')}: {fault['msg']}" if place else fault["msg"], 300)
 
 
 def editable(plan: Plan, spare: Plan | None = None) -> Plan:
-    """A copy to change. It takes over those of `spare`'s tasks that are equal to the plan's.
+    """Returns a copy of the plan to change, reusing the tasks of `spare` that equal the plan's.
 
     Votes, comments, log entries and the `Fixed` models are shared, since none is edited in place.
     """
@@ -159,7 +160,7 @@ def _copy(task: Task) -> Task:
 
 
 def dump(plan: Plan) -> bytes:
-    """The plan as the bytes of its file."""
+    """Returns the plan as the bytes of its file."""
     data = plan.__pydantic_serializer__.to_json(plan, indent=2) + b"\n"
     check_size(len(data), "The changed plan")
     return data

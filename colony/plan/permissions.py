@@ -7,12 +7,12 @@ from colony.plan.roles import Role
 
 
 def is_agent(actor: Actor) -> bool:
-    """Whether the actor is neither a person nor Colony."""
+    """Returns whether the actor is neither a person nor Colony."""
     return actor.role not in (PERSON, COLONY)
 
 
 def turn_of(plan: Plan, actor: Actor) -> Turn | None:
-    """The lease of an agent in an iteration, who must have one. None for any other caller."""
+    """Returns the turn of a run's agent, and raises if it has ended. None for any other caller."""
     if not is_agent(actor) or isinstance(actor, Outsider):
         return None
     for turn in plan.turns:
@@ -22,12 +22,12 @@ def turn_of(plan: Plan, actor: Actor) -> Turn | None:
 
 
 def has_claimed(turn: Turn | None, task: Task) -> bool:
-    """Whether the turn is an implementer's, and this is its task."""
+    """Returns whether the turn is an implementer's, and this is its task."""
     return turn is not None and turn.role == Role.IMPLEMENTER and turn.task == task.id
 
 
 def judged_by(plan: Plan, turn: Turn) -> list[Change]:
-    """The held changes that a reviewer's turn judges. One that was held since is not among them."""
+    """Returns the held changes that a reviewer's turn judges: those held before it began."""
     if turn.role != Role.REVIEWER:
         return []
     tasks = {turn.task, *turn.judges}
@@ -40,7 +40,7 @@ def judged_by(plan: Plan, turn: Turn) -> list[Change]:
 
 
 def other_claimant(plan: Plan, task: Task, actor: Actor) -> str:
-    """Who has the task, if not the actor."""
+    """Returns the words for who has the task; empty if it is free or the actor's own."""
     own = turn_of(plan, actor)
     for turn in plan.turns:
         if has_claimed(turn, task):
@@ -93,7 +93,7 @@ def require_sole_turn(turn: Turn, action: str) -> None:
 
 
 def validators_turn(plan: Plan, actor: Actor, action: str, persons_way: str = "") -> Turn:
-    """The turn of the running validator that the actor must be."""
+    """Returns the actor's turn, and raises unless the actor is a running validator."""
     turn = turn_of(plan, actor)
     if not turn or turn.role != Role.VALIDATOR:
         fix = "" if is_agent(actor) else persons_way

@@ -16,7 +16,7 @@ class NamedTest(Model):
 
     name: str
     result: Result
-    """The worst of its tests'. `unknown` if a passing sensor that lists no tests may have it."""
+    """The worst result of its tests. `unknown` if a passing sensor that lists none may have it."""
     ids: list[str] = []
     """The first of the tests that it stands for, the worst first; if ambiguous, of the rivals."""
     count: int = 0

@@ -12,17 +12,17 @@ ITERATIONS_AFTER_FAILURE = 3
 
 
 def shelved(task: Task) -> bool:
-    """Whether the task has been voted out."""
+    """Returns whether the task has been voted out."""
     return tally(task).shelved
 
 
 def blocks_completion(task: Task) -> bool:
-    """Whether a run cannot complete until this task is done."""
+    """Returns whether a run cannot complete until this task is done."""
     return task.status not in FINISHED and not task.housekeeping and not shelved(task)
 
 
 def paused(task: Task, plan: Plan) -> Pause | None:
-    """The pause that keeps the task from being dispatched."""
+    """Returns the pause that keeps the task from being dispatched."""
     return (
         None
         if task.kind == TaskKind.REPAIR
@@ -31,7 +31,7 @@ def paused(task: Task, plan: Plan) -> Pause | None:
 
 
 def pause_for(plan: Plan, kind: str, paths: list[str]) -> Pause | None:
-    """The pause, if any, that covers this kind or one of these paths."""
+    """Returns the pause, if any, that covers this kind or one of these paths."""
     for pause in plan.pauses:
         if pause.kind == kind or (pause.path and any(overlap(pause.path, path) for path in paths)):
             return pause
@@ -39,12 +39,12 @@ def pause_for(plan: Plan, kind: str, paths: list[str]) -> Pause | None:
 
 
 def weight(plan: Plan, kind: str) -> float:
-    """How well this kind's tasks have fared, which breaks ties in the ranking."""
+    """Returns how well this kind's tasks have fared, which breaks ties in the ranking."""
     return plan.kinds[kind].weight if kind in plan.kinds else FIRST_WEIGHT
 
 
 def rank_tier(task: Task, plan: Plan) -> tuple[bool, bool, bool]:
-    """The start of the sort key, smallest first, which avoiding conflicts must not override."""
+    """Returns the start of a task's sort key, which avoiding conflicts must not override."""
     return _tier(task, tally(task).person)
 
 
@@ -53,7 +53,7 @@ def _tier(task: Task, person: int) -> tuple[bool, bool, bool]:
 
 
 def ready(plan: Plan) -> list[Task]:
-    """The tasks that could start now, best first."""
+    """Returns the tasks that could start now, best first."""
     unfinished = [task for task in plan.tasks if task.status not in FINISHED]
     done = {task.id for task in plan.tasks if task.status == "done"}
     busy = {turn.task for turn in plan.turns} | {change.task for change in plan.queue}
@@ -86,7 +86,7 @@ def ready(plan: Plan) -> list[Task]:
 
 
 def _with_stable_start(plan: Plan, tasks: list[Task]) -> list[Task]:
-    """The tasks, without those whose starting point is about to change.
+    """Returns the tasks, without those whose starting point is about to change.
 
     A turn hands its work, when it ends, to the first part of a task that it split or, if it has no
     task, to the tasks that it filed. A revert takes a dependency away.

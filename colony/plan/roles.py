@@ -42,5 +42,5 @@ _RULES: dict[str, RoleRules] = {
 
 
 def rules(role: str) -> RoleRules:
-    """The rules of a role. Any other author, such as a person, has the defaults."""
+    """Returns the rules of a role. Any other author, such as a person, has the defaults."""
     return _RULES.get(role) or RoleRules()

@@ -30,7 +30,7 @@ SPARE = "plan.spare"
 
 
 def spare_in(state: Path) -> Path | None:
-    """The newest copy of the plan in a state folder. Colony 0.1.0 left only the coordinator's."""
+    """Returns the newest copy of the plan in a state folder. 0.1.0 left only the coordinator's."""
     copies = [copy for copy in (state / SPARE, state / "plan.json") if copy.is_file()]
     return max(copies, key=lambda copy: copy.stat().st_mtime_ns, default=None)
 
@@ -119,7 +119,7 @@ class PlanFiles:
             write_atomic(self.state / SPARE, data, durable=False)
 
     def spare(self) -> Path | None:
-        """The copy to restore a run's plan from, if its folder was emptied as by `git clean -x`."""
+        """Returns the copy to restore the plan from, if `git clean -x` has emptied its folder."""
         if os.path.lexists(self.plan) or last_good(self.plan).exists():
             return None
         return spare_in(self.state) if (self.state / "owner").exists() else None
@@ -140,7 +140,7 @@ class PlanFiles:
                 ignore.write_bytes(b"\n".join([*lines, *lacking, b""]))
 
     def keep_damaged(self) -> Path:
-        """Keeps what is now at the plan's place, under a name of its own."""
+        """Saves the damaged plan file under a new name, and returns that path."""
         stem = f"{self.plan.name}.damaged-"
         for old in sorted(self.plan.parent.glob(f"{escape(stem)}*"))[: 1 - DAMAGED_COPIES]:
             with suppress(OSError):

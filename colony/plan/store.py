@@ -27,7 +27,7 @@ class Version:
     data: bytes
     plan: Plan
     signature: tuple[int, ...] | None = None
-    """What the file looked like from outside, no later than when it held this."""
+    """The file's `file_signature`, taken no later than when it held this version."""
     lent: bool = False
     """A caller of `read` has the plan, so it must not change."""
 
@@ -41,7 +41,7 @@ class PlanStore:
         self.writes = 0
         """How many calls of `apply` have changed the plan."""
         self.healed: list[str] = []
-        """What this store has healed. Unlike `notices`, reading it keeps nothing from the run."""
+        """This store's last notices of healing. Unlike `notices`, reading them consumes none."""
         self._files = PlanFiles(paths)
         self._mutex = threading.RLock()
         self._cached: Version | None = None
@@ -52,7 +52,7 @@ class PlanStore:
         return self.path.exists() or self._guarded() or self._files.spare() is not None
 
     def read(self) -> Plan:
-        """The plan as it is now. Later writes leave it alone, and so must the caller."""
+        """Returns the plan as it is now. Later writes leave it alone, and so must the caller."""
         with self._mutex:
             signature = file_signature(self.path)
             version = self._cached
@@ -93,7 +93,10 @@ class PlanStore:
 
     @contextmanager
     def guard(self, sandboxed: bool) -> Iterator[None]:
-        """Makes every process heal the plan, until the run ends or, after a crash, the next."""
+        """Makes every process restore a damaged plan while the block runs.
+
+        After a crash, that lasts until the next run has ended.
+        """
         files = self._files
         with self._mutex, files.locked():
             files.state.mkdir(parents=True, exist_ok=True)
@@ -112,7 +115,7 @@ class PlanStore:
                 files.marker.unlink(missing_ok=True)
 
     def notices(self) -> list[str]:
-        """What any process has healed since the last call."""
+        """Returns and clears the notices of what any process has healed."""
         path = self._files.notices
         if not path.exists():
             return []
@@ -132,7 +135,7 @@ class PlanStore:
         )
 
     def _untouched(self) -> Version | None:
-        """The plan, or None if it differs from the coordinator's copy. Needs no lock."""
+        """Returns the plan, or None if it differs from the coordinator's copy. Needs no lock."""
         if not self._guarded():
             if (data := load(self.path)) is not None:
                 return self._version(data)
@@ -150,6 +153,7 @@ class PlanStore:
         return self._cached
 
     def _current(self) -> Version:
+        """Returns the present version, after healing or restoring the file. Needs the lock."""
         return self._untouched() or (self._heal() if self._guarded() else self._restore())
 
     def _restore(self) -> Version:
@@ -165,6 +169,7 @@ class PlanStore:
         return version
 
     def _heal(self) -> Version:
+        """Accepts, merges or restores a plan that differs from the coordinator's copy."""
         files = self._files
         try:
             trusted = parse(load(files.trusted) or b"", files.trusted)
@@ -195,6 +200,7 @@ class PlanStore:
         return self._save(plan)
 
     def _trust(self, data: bytes) -> Version:
+        """Accepts these bytes as the plan, and as the coordinator's copy."""
         version = self._version(data)
         write_atomic(self._files.trusted, data)
         return version
@@ -205,6 +211,7 @@ class PlanStore:
             print(one_line(notice, 2000), file=notices)
 
     def _save(self, plan: Plan, old: bytes | None = None, earlier: Plan | None = None) -> Version:
+        """Checks the plan, and writes it unless its bytes equal `old`."""
         check_graph(plan)
         block_dependents(plan)
         lift_pauses(plan)

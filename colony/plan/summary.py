@@ -65,7 +65,7 @@ class TaskDetails(Task):
 
 
 def states(plan: Plan) -> dict[str, list[Task]]:
-    """The tasks in each state that has any; the ready ones best first."""
+    """Returns the tasks in each state that has any; the ready ones best first."""
     groups: dict[str, list[Task]] = {state: [] for state in STATES}
     groups["ready"] = ready(plan)
     placed = {task.id for task in groups["ready"]}
@@ -87,7 +87,7 @@ def _state(task: Task, plan: Plan) -> str:
 
 
 def note(task: Task, state: str) -> str:
-    """A few words on who has the task, or on what it waits for."""
+    """Returns a few words on who has the task, or on what it waits for."""
     if task.blocked:
         return one_line(task.blocked.reason, 120)
     if state == "in-progress" and task.claimed_by:
@@ -102,7 +102,7 @@ def _who(actor: Actor) -> str:
 
 
 def summary(plan: Plan) -> Summary:
-    """Every task, in the plan's order."""
+    """Returns every task, in the plan's order."""
     groups = states(plan)
     rows = {
         task.id: _row(task, state, place if state == "ready" else None)
@@ -142,6 +142,7 @@ def _subtasks_done(task: Task) -> int:
 
 
 def show(plan: Plan, id: str) -> TaskDetails:
+    """Returns one task with its net votes and its holds."""
     task = find(plan, id)
     votes = tally(task)
     holds = [hold for change in held_changes(plan, task) for hold in change.holds]
@@ -151,7 +152,7 @@ def show(plan: Plan, id: str) -> TaskDetails:
 
 
 def held_changes(plan: Plan, task: Task) -> list[Change]:
-    """The task's changes that wait for a second opinion."""
+    """Returns the task's changes that wait for a second opinion."""
     return [change for change in plan.queue if change.held and change.task == task.id]
 
 
@@ -162,7 +163,7 @@ def _totals(groups: dict[str, list[Task]]) -> str:
 
 
 def table(plan: Plan) -> str:
-    """For a person: every task, what is in hand first and what is finished last."""
+    """Returns every task as a table for a person, those under way first and finished ones last."""
     groups = states(plan)
     heading = [one_line(text) for text in (plan.project, plan.branch_name) if text]
     rows = [("ID", "STATE", "VOTES", "SUBTASKS", "TITLE")] if groups else []
@@ -178,7 +179,7 @@ def table(plan: Plan) -> str:
 
 
 def agent_summary(plan: Plan, budget: int = 2500) -> str:
-    """The unfinished tasks in at most `budget` bytes, with the finished ones as a count."""
+    """Returns the unfinished tasks in at most `budget` bytes, with the finished ones as a count."""
     groups = states(plan)
     listed = {state: tasks for state, tasks in groups.items() if state not in FINISHED}
     totals = _totals(groups)
@@ -220,7 +221,7 @@ def _unusual_kind(task: Task) -> str:
 
 
 def task_brief(task: Task, budget: int, held: Sequence[Change] = ()) -> str:
-    """All that matters about one task and its `held` changes, in at most `budget` bytes."""
+    """Returns a description of one task and its `held` changes, in at most `budget` bytes."""
     votes = tally(task)
     status = f"{task.status}, its change is held" if held else task.status
     facts = [status, "shelved" if votes.shelved else "", _unusual_kind(task)]
@@ -257,7 +258,7 @@ def task_brief(task: Task, budget: int, held: Sequence[Change] = ()) -> str:
 
 
 def _in_reason(text: str, reason: str) -> bool:
-    """Whether a block's reason is this text, or quotes it whole at the end of a line."""
+    """Returns whether a block's reason is this text, or quotes it whole at the end of a line."""
     text = text.removeprefix(FAILED)
     return bool(reason) and (text == reason or any(f"{c} {text}\n" in f"{reason}\n" for c in ":."))
 

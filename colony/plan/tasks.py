@@ -22,7 +22,7 @@ FOLLOW_UP = "Follow up: "
 
 
 def new_plan(project: str, branch: str, goal_file: str) -> Plan:
-    """An empty plan, not yet adopted."""
+    """Returns an empty plan, not yet adopted."""
     metadata = Metadata(created_at=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()))
     return Plan(
         project=project, branch_name=branch, goal_file=goal_file, tasks=[], metadata=metadata
@@ -31,7 +31,7 @@ def new_plan(project: str, branch: str, goal_file: str) -> Plan:
 
 @cache
 def number(id: str) -> int:
-    """An id's number: 12 for T-012, t-12 or t12; 0 for anything else."""
+    """Returns an id's number: 12 for T-012, t-12 or t12; 0 for anything else."""
     match = re.fullmatch(r"[Tt]-?([0-9]{1,18})", id)
     return int(match[1]) if match else 0
 
@@ -49,7 +49,7 @@ class _Ids(Index[Task]):
 
 
 def lookup(plan: Plan, id: str) -> Task | None:
-    """The task with this id, however it is typed, if there is one."""
+    """Returns the task with this id, however it is typed, if there is one."""
     wanted = number(id[:30])
     if 0 < wanted <= len(plan.tasks) and plan.tasks[wanted - 1].id == id:
         return plan.tasks[wanted - 1]
@@ -59,7 +59,7 @@ def lookup(plan: Plan, id: str) -> Task | None:
 
 
 def find(plan: Plan, id: str) -> Task:
-    """The task with this id; raises if there is none."""
+    """Returns the task with this id; raises if there is none."""
     if (task := lookup(plan, id)) is None:
         raise ColonyError(
             f"There is no task {one_line(id, 60)}.", "`colony plan summary` lists them."
@@ -88,7 +88,7 @@ def add_follow_up(plan: Plan, actor: Actor, task: Task, description: str) -> Tas
 
 
 def stamp(actor: Actor) -> Actor:
-    """Just the iteration and role, as the plan records them."""
+    """Returns only the actor's iteration and role, as the plan records them."""
     return Actor(iteration=actor.iteration, role=actor.role)
 
 

@@ -9,6 +9,8 @@ SHELVED_AT = -2
 
 
 class Tally(NamedTuple):
+    """The sum of a task's votes, and whether they shelve it."""
+
     net: int
     person: int
     """The person's latest vote, or 0."""
