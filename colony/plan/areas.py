@@ -72,7 +72,8 @@ class PathsInFlight:
         own = {path.rstrip("/") for path in paths}
         apart = [path for path in own if not self._shares(path)]
         near = sum(_folder(path) in self._folders for path in apart)
-        return len(own) - len(apart) + (near and SAME_FOLDER * near / len(apart))
+        shared = len(own) - len(apart)
+        return shared + SAME_FOLDER * near / len(apart) if near else shared
 
     def _shares(self, path: str) -> bool:
         if path in self._paths or path in self._holders or not self._paths.isdisjoint(_above(path)):

@@ -23,11 +23,9 @@ def blocks_completion(task: Task) -> bool:
 
 def paused(task: Task, plan: Plan) -> Pause | None:
     """Returns the pause that keeps the task from being dispatched."""
-    return (
-        None
-        if task.kind == TaskKind.REPAIR
-        else pause_for(plan, task.kind, task.paths + task.touched)
-    )
+    if task.kind == TaskKind.REPAIR:
+        return None
+    return pause_for(plan, task.kind, task.paths + task.touched)
 
 
 def pause_for(plan: Plan, kind: str, paths: list[str]) -> Pause | None:
@@ -95,12 +93,14 @@ def _with_stable_start(plan: Plan, tasks: list[Task]) -> list[Task]:
     seeking = {
         turn.iteration for turn in plan.turns if turn.role == Role.IMPLEMENTER and not turn.task
     }
-    heirs = {t.split_from: t.id for t in reversed(plan.tasks) if t.split_from in running}.values()
+    first_parts = {
+        t.split_from: t.id for t in reversed(plan.tasks) if t.split_from in running
+    }.values()
     leaving = {change.task for change in plan.queue if change.kind == ChangeKind.REVERT}
     return [
         task
         for task in tasks
-        if task.id not in heirs and leaving.isdisjoint(task.depends_on)
+        if task.id not in first_parts and leaving.isdisjoint(task.depends_on)
         if not (task.created_by and task.created_by.iteration in seeking)
     ]
 

@@ -21,7 +21,7 @@ SANDBOXED, UNSANDBOXED = b"sandboxed\n", b"unsandboxed\n"
 
 
 @dataclass
-class Version:
+class PlanVersion:
     """The plan at one moment, with the bytes that it was read from or written as."""
 
     data: bytes
@@ -44,7 +44,7 @@ class PlanStore:
         """This store's last notices of healing. Unlike `notices`, reading them consumes none."""
         self._files = PlanFiles(paths)
         self._mutex = threading.RLock()
-        self._cached: Version | None = None
+        self._cached: PlanVersion | None = None
         self._draft: Plan | None = None
         """What the last write worked on. The next one reuses its tasks."""
 
@@ -88,7 +88,8 @@ class PlanStore:
             else:
                 self._cached = None  # nobody else has it, so a single command copies nothing
             lines = [operation.apply(plan, actor) for operation in operations]
-            self.writes += self._save(plan, version.data, earlier).data != version.data
+            if self._save(plan, version.data, earlier).data != version.data:
+                self.writes += 1
             return lines
 
     @contextmanager
@@ -134,7 +135,7 @@ class PlanStore:
             "`colony bootstrap` makes one from the goal, and `colony plan init` an empty one.",
         )
 
-    def _untouched(self) -> Version | None:
+    def _untouched(self) -> PlanVersion | None:
         """Returns the plan, or None if it differs from the coordinator's copy. Needs no lock."""
         if not self._guarded():
             if (data := load(self.path)) is not None:
@@ -147,16 +148,16 @@ class PlanStore:
                 return self._version(data, checked=True)
         return None
 
-    def _version(self, data: bytes, *, checked: bool = False) -> Version:
+    def _version(self, data: bytes, *, checked: bool = False) -> PlanVersion:
         if self._cached is None or self._cached.data != data:
-            self._cached = Version(data, parse(data, self.path, checked=checked))
+            self._cached = PlanVersion(data, parse(data, self.path, checked=checked))
         return self._cached
 
-    def _current(self) -> Version:
+    def _current(self) -> PlanVersion:
         """Returns the present version, after healing or restoring the file. Needs the lock."""
         return self._untouched() or (self._heal() if self._guarded() else self._restore())
 
-    def _restore(self) -> Version:
+    def _restore(self) -> PlanVersion:
         """Brings back a plan whose folder was emptied between two runs."""
         if (spare := self._files.spare()) is None:
             raise self._missing()
@@ -168,7 +169,7 @@ class PlanStore:
         )
         return version
 
-    def _heal(self) -> Version:
+    def _heal(self) -> PlanVersion:
         """Accepts, merges or restores a plan that differs from the coordinator's copy."""
         files = self._files
         try:
@@ -199,7 +200,7 @@ class PlanStore:
         self._note(notice)
         return self._save(plan)
 
-    def _trust(self, data: bytes) -> Version:
+    def _trust(self, data: bytes) -> PlanVersion:
         """Accepts these bytes as the plan, and as the coordinator's copy."""
         version = self._version(data)
         write_atomic(self._files.trusted, data)
@@ -210,7 +211,9 @@ class PlanStore:
         with self._files.notices.open("a", encoding="utf-8") as notices:
             print(one_line(notice, 2000), file=notices)
 
-    def _save(self, plan: Plan, old: bytes | None = None, earlier: Plan | None = None) -> Version:
+    def _save(
+        self, plan: Plan, old: bytes | None = None, earlier: Plan | None = None
+    ) -> PlanVersion:
         """Checks the plan, and writes it unless its bytes equal `old`."""
         check_graph(plan)
         block_dependents(plan)
@@ -224,5 +227,5 @@ class PlanStore:
         data = dump(plan)
         if data != old:
             self._files.save(data)
-        self._cached = Version(data, plan)
+        self._cached = PlanVersion(data, plan)
         return self._cached

@@ -39,5 +39,6 @@ def tally(task: Task) -> Tally:
             agents += vote.value
     # A validator's +1 takes a task off the shelf, and only later votes can put it back.
     against = agents if since_validator is None else max(agents, since_validator)
-    voted_out = person < 0 if person else against <= SHELVED_AT and task.kind != TaskKind.REPAIR
+    by_agents = against <= SHELVED_AT and task.kind != TaskKind.REPAIR
+    voted_out = person < 0 if person else by_agents
     return Tally(agents + person, person, voted_out and task.status not in FINISHED)
