@@ -301,5 +301,5 @@ def test_a_hang_is_noticed_in_a_slot_that_is_slower_than_the_gates(toy_project, 
         hangs = commit != change.commit
         return Reading(ran=not hangs, seconds=limit if hangs else 10)
 
-    monkeypatch.setattr(noticing_runs.Runs, "_measure", measure)
+    monkeypatch.setattr(noticing_runs.NoticingRuns, "_measure", measure)
     assert rig.gate.check_noticing(change, "0").noticed == ["calc.py::add"]
