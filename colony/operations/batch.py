@@ -69,6 +69,7 @@ class Batch(Operation):
         return "\n".join(lines)
 
     def apply_step(self, plan: Plan, actor: Actor, operation: Operation) -> str:
+        """Applies one step other than `create`. A subclass may record it."""
         return operation.apply(plan, actor)
 
 
@@ -81,6 +82,7 @@ def _check_only_signals(actor: Actor, operation: Operation) -> None:
 
 
 def _create(plan: Plan, actor: Actor, create: Create, names: dict[str, str]) -> str:
+    """Creates a task, or finds its duplicate, and records its `--as` name in `names`."""
     if is_agent(actor) or plan.signals:
         from colony.operations.duplicates import file_task
 
@@ -104,6 +106,7 @@ def _refuse_cycle(plan: Plan, edges: dict[tuple[str, str], int]) -> None:
 
 
 def _resolved(operation: Operation, names: dict[str, str]) -> Operation:
+    """Returns the operation with each name from `create --as` replaced by its task's id."""
     if not names:
         return operation
     ids = {

@@ -275,6 +275,7 @@ class Split(TaskOperation):
 
 
 def _part(plan: Plan, whole: Task, actor: Actor, title: str) -> Task:
+    """Adds one part of a task that is split, with the whole's dependencies, paths and kind."""
     part = tasks.add_task(
         plan,
         actor,

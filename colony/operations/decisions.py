@@ -30,7 +30,7 @@ from colony.text import one_line, plural
 
 
 def held_change(plan: Plan, id: str) -> Change:
-    """The task's held change; raises if it has none."""
+    """Returns the task's held change; raises if it has none."""
     task = tasks.find(plan, id)
     for change in plan.queue:
         if change.held and change.task == task.id:
@@ -42,7 +42,7 @@ def held_change(plan: Plan, id: str) -> Change:
 
 
 def overruled(plan: Plan, task: Task) -> Change | None:
-    """The refused change that approving the task would land. None once a later one is queued."""
+    """Returns the refused change that approving the task would land, unless a later is queued."""
     superseded = task.refused and any(change.task == task.id for change in plan.queue)
     return None if superseded else task.refused
 
@@ -64,7 +64,7 @@ def send_back(plan: Plan, change: Change) -> Task | None:
 
 
 def refusal_text(role: str, reason: str) -> str:
-    """What the next attempt is told of a held change that was refused."""
+    """Returns what the next attempt is told of a held change that was refused."""
     who = "A person" if role == PERSON else f"The {role}"
     return f"{who} refused the change: {reason}" if reason else f"{who} refused the change."
 
@@ -297,7 +297,7 @@ class PauseWork(_Pausing):
 
 
 class ResumeWork(_Pausing):
-    """Lifts such a pause."""
+    """Lifts the pause of one kind or one area."""
 
     action = "resume"
 

@@ -16,7 +16,7 @@ from colony.text import clip, join_first
 
 
 def file_task(plan: Plan, actor: Actor, create: Create) -> tuple[Task, str]:
-    """The new task or the one that stands for it, and a line for the caller."""
+    """Creates a task unless one covers it already. Returns that task, and the reply."""
     bugs = _reproduced(plan, actor, create)
     task, reply = _file(plan, actor, create)
     for id in bugs:
@@ -25,7 +25,7 @@ def file_task(plan: Plan, actor: Actor, create: Create) -> tuple[Task, str]:
 
 
 def _reproduced(plan: Plan, actor: Actor, create: Create) -> list[str]:
-    """The ids of the bugs that the new task names with `--signal`."""
+    """Returns the ids of the bugs that the new task names with `--signal`."""
     if create.signals and is_agent(actor) and actor.role not in (Role.VALIDATOR, Role.REVIEWER):
         raise ColonyError("Only the validator or a reviewer gives --signal.", "Leave it out.")
     check_count(len(create.signals), "signals")
@@ -50,7 +50,7 @@ def _file(plan: Plan, actor: Actor, create: Create) -> tuple[Task, str]:
 
 
 def _duplicates(plan: Plan, actor: Actor, create: Create) -> list[Task]:
-    """The existing tasks that ask for the same as the new one.
+    """Returns the existing tasks that ask for the same as the new one.
 
     Tasks that one author wrote together, or put in order, are meant to be different.
     """
@@ -65,6 +65,7 @@ def _duplicates(plan: Plan, actor: Actor, create: Create) -> list[Task]:
 
 
 def _repeated(task: Task, create: Create) -> bool:
+    """Returns whether the task has exactly the new one's title, description and paths."""
     return (task.title, task.description, task.paths) == (
         create.title,
         create.description,
@@ -73,11 +74,11 @@ def _repeated(task: Task, create: Create) -> bool:
 
 
 def _stands_in(plan: Plan, actor: Actor, task: Task) -> bool:
-    """Whether the work will be done without a new task."""
+    """Returns whether the existing task will get the work done, so that no new one is needed."""
     turn = turn_of(plan, actor)
     if task.status in FINISHED or has_claimed(turn, task):
         return False
-    # What these two find lacking must hold up completion.
+    # What a validator or a search for the gap finds lacking must hold up completion.
     closing = actor.role == Role.VALIDATOR or (
         turn and turn.role == Role.IMPLEMENTER and not turn.task
     )
@@ -85,6 +86,7 @@ def _stands_in(plan: Plan, actor: Actor, task: Task) -> bool:
 
 
 def _point_to(plan: Plan, task: Task, actor: Actor, create: Create) -> str:
+    """Adds the new task's words and a vote to its duplicate, and returns the reply."""
     checked(create.description, "description", DESCRIPTION_BYTES, required=False)
     steps = [f"- {checked(text, 'subtask')}" for text in create.subtasks]
     if task.created_by != tasks.stamp(actor):
@@ -102,6 +104,7 @@ def _point_to(plan: Plan, task: Task, actor: Actor, create: Create) -> str:
 
 
 def _link(plan: Plan, task: Task) -> None:
+    """Links the new task from the signals that are related to it."""
     for signal in signals_like(plan, task.title, task.paths)[:LINKS]:
         if related(task.title, task.paths, signal.text, signal.paths):
             revise(plan, signal, links=[*signal.links, task.id][-LINKS:])

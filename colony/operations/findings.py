@@ -27,7 +27,7 @@ class NotReproduced(Operation):
 
 
 class JudgeMatch(Operation):
-    """Says whether a signal is the same as the earlier report that it resembles."""
+    """Records whether a signal is the same as the earlier report that it resembles."""
 
     id: str
     same: bool

@@ -53,6 +53,7 @@ def ask(inbox: Path, request: str) -> str:
 
 
 def _appears(path: Path, seconds: float) -> bool:
+    """Waits up to `seconds` for the file, and returns whether it came."""
     start = time.monotonic()
     while not path.exists():
         if (waited := time.monotonic() - start) > seconds:
@@ -108,6 +109,7 @@ def _take(folder: int, name: str) -> str | None:
 
 
 def _leave(folder: int, name: str, reply: str) -> None:
+    """Writes a reply under a temporary name and renames it, so that none is read half written."""
     draft = f".{os.urandom(8).hex()}.tmp"
     with suppress(OSError):
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL

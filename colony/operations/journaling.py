@@ -42,7 +42,7 @@ class _RecordingBatch(Batch):
 
 
 def _event_for(plan: Plan, operation: Operation) -> PersonDecided | None:
-    """The event for a decision that is about to be applied; None for any other operation."""
+    """Returns the event for a decision that is about to be applied; None for other operations."""
     if isinstance(operation, decisions.Decision):
         event = PersonDecided(action=operation.action, reason=getattr(operation, "reason", ""))
     elif isinstance(operation, Update) and operation.status:
@@ -62,7 +62,7 @@ def _event_for(plan: Plan, operation: Operation) -> PersonDecided | None:
 
 
 def _author(plan: Plan, task: Task, operation: Operation) -> int | None:
-    """The turn that wrote the change which the decision is about. No turn writes a revert."""
+    """Returns the iteration that wrote the change being decided on. A revert has none."""
     if isinstance(operation, decisions.Approve | decisions.Reject):
         change = decisions.held_change(plan, task.id)
         return None if change.kind == ChangeKind.REVERT else change.iteration

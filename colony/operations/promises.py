@@ -62,7 +62,7 @@ class AddPromise(Operation):
 
 
 class EditPromise(Operation):
-    """Rewords or removes a promise. What showed its old words does not stand for the new."""
+    """Rewords or removes a promise. A reworded one loses its tests and other evidence."""
 
     action: Literal["update", "remove"]
     index: int
@@ -82,7 +82,7 @@ class EditPromise(Operation):
 
 
 class NameTests(Operation):
-    """Says which tests show a promise. The report looks them up on the tip."""
+    """Records which tests show a promise. The report looks them up on the tip."""
 
     index: int
     tests: list[str]
@@ -113,7 +113,7 @@ class NoteTried(Operation):
 
 
 def _require(actor: Actor, action: str, *roles: Role) -> None:
-    """Raises if the actor is a run's agent in any other role. A plan may be written outside one."""
+    """Raises if the actor is a run's agent in none of these roles. Outside agents may write."""
     if is_agent(actor) and actor.role not in roles and not isinstance(actor, Outsider):
         who = " or ".join("the planner" if r == Role.BOOTSTRAP else f"the {r}" for r in roles)
         raise ColonyError(f"Of the agents, only {who} {action}.", "Say it in your last message.")
@@ -124,6 +124,7 @@ def _checked_text(text: str) -> str:
 
 
 def _to_show(plan: Plan, index: int) -> Promise:
+    """Returns the promise with this index, and raises if it is an assumption."""
     if (promise := find_promise(plan, index)).assumed:
         raise ColonyError(
             f"{index} is an assumption, and takes no evidence.",

@@ -57,7 +57,7 @@ def perform(store: "PlanStore", steps: Sequence[Step], actor: Actor) -> str:
 
 
 def encode(steps: Sequence[Step]) -> str:
-    """The steps as a request for an inbox."""
+    """Returns the steps as a request for an inbox."""
     return json.dumps([[line, type(step).__name__, dict(step)] for line, step in steps])
 
 
@@ -72,7 +72,7 @@ def send(inbox: Path, steps: Sequence[Step]) -> str:
 
 
 def respond(store: "PlanStore", request: str, actor: Actor) -> str:
-    """Performs an agent's request. `actor` is who the sender is known to be; it cannot say."""
+    """Performs an agent's request as `actor`, whom the coordinator names and never the request."""
     try:
         return json.dumps({"output": perform(store, _decode(request), actor)})
     except ColonyError as error:
@@ -80,19 +80,19 @@ def respond(store: "PlanStore", request: str, actor: Actor) -> str:
 
 
 def marks_done(request: str, reply: str) -> bool:
-    """Whether a request was carried out, and set a task's status to done."""
+    """Returns whether a request was carried out, and set a task's status to done."""
     return "output" in json.loads(reply) and any(
         isinstance(step, commands.Update) and step.status == "done" for _, step in _decode(request)
     )
 
 
 def with_note(reply: str, note: str) -> str:
-    """The reply to a request that was carried out, with a paragraph added to what it prints."""
+    """Returns a successful reply, with a paragraph added to what it prints."""
     return json.dumps({"output": f"{json.loads(reply)['output']}\n{note}"}) if note else reply
 
 
 def refusal(error: ColonyError) -> str:
-    """The reply that makes the agent's command fail with this error."""
+    """Returns the reply that makes the agent's command fail with this error."""
     return json.dumps({"cause": error.cause, "fix": error.fix})
 
 

@@ -78,6 +78,7 @@ def _counts(counts: dict[str, int]) -> str:
 
 
 def stats(plan: Plan) -> Stats:
+    """Counts the plan's tasks by status, and its iterations by role."""
     log = plan.metadata.iteration_log
     statuses = Counter(task.status for task in plan.tasks)
     return Stats(
@@ -91,6 +92,7 @@ def stats(plan: Plan) -> Stats:
 
 
 def health(plan: Plan) -> PlanHealth:
+    """Returns the signs of wasted turns and stuck tasks, with the colony's scores."""
     totals = stats(plan)
     idle = [_idle(entry) for entry in plan.metadata.iteration_log if entry.role == Role.IMPLEMENTER]
     streaks = [len(list(run)) for was_idle, run in groupby(idle) if was_idle]
@@ -121,6 +123,7 @@ def _idle(entry: LogEntry) -> bool:
 
 
 def _stuck(task: Task, now: int) -> str:
+    """Returns why a task counts as stuck; empty if it does not."""
     if task.status in FINISHED or shelved(task):
         return ""
     if task.blocked:

@@ -84,17 +84,18 @@ def set_status(plan: Plan, task: Task, actor: Actor, status: Status, reason: str
 
 
 def _planner_may_drop(turn: Turn | None, task: Task) -> bool:
-    """Whether this is the planner, and an open task of the goal, which may have changed."""
+    """Returns whether the turn is the planner's, and the task an open one of the goal."""
     plans = turn is not None and turn.role == Role.BOOTSTRAP
     return plans and task.status == "open" and task.kind == TaskKind.GOAL
 
 
 def _is_own_new(task: Task, actor: Actor) -> bool:
-    """Whether the actor's turn created the task, and nobody has taken it up."""
+    """Returns whether the actor's turn created the task, and nobody has taken it up."""
     return task.status == "open" and task.created_by == tasks.stamp(actor)
 
 
 def _set_own(task: Task, actor: Actor, turn: Turn, status: Status, reason: str) -> str:
+    """Applies the status that an implementer gives to its own task."""
     turn.claims_done = status == "done"
     if status == "blocked":
         lifecycle.block(task, "question", reason)
@@ -106,6 +107,7 @@ def _set_own(task: Task, actor: Actor, turn: Turn, status: Status, reason: str) 
 
 
 def _set_anothers(plan: Plan, task: Task, actor: Actor, status: Status, reason: str) -> str:
+    """Applies a turn's status for a task that it has not claimed: only a shelved one reopens."""
     if status != "open":
         raise ColonyError(
             f"You have not claimed {task.id}, so you cannot mark it {status}.",
@@ -124,6 +126,7 @@ def _set_anothers(plan: Plan, task: Task, actor: Actor, status: Status, reason: 
 
 
 def _set_directly(plan: Plan, task: Task, actor: Actor, status: Status, reason: str) -> str:
+    """Sets the status at once, taking the task from any turn and from the gate."""
     lifecycle.take_back(plan, task)
     if status == "open":
         return reopen(task, actor)

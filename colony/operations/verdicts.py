@@ -56,7 +56,7 @@ class CheckOut(Operation):
 
 
 def _unanswered(plan: Plan, iteration: int) -> str:
-    """Tells a validator what it has left out, while it can still add that."""
+    """Returns a reminder of the promises and bugs that a validator has not answered yet."""
     from colony.signals.bugs import open_bugs
 
     left = {
@@ -70,7 +70,7 @@ def _unanswered(plan: Plan, iteration: int) -> str:
 
 
 def _judged_task(plan: Plan, turn: Turn, id: str) -> str:
-    """The task's own id; raises unless the turn judges its held change."""
+    """Returns the task's own id; raises unless the turn judges its held change."""
     task = find(plan, id).id
     if all(change.task != task for change in judged_by(plan, turn)):
         names = _names(plan, turn)
