@@ -88,7 +88,8 @@ def _create(plan: Plan, actor: Actor, create: Create, names: dict[str, str]) -> 
 
         task, reply = file_task(plan, actor, create)
     else:
-        reply, task = create.apply(plan, actor), plan.tasks[-1]
+        reply = create.apply(plan, actor)
+        task = plan.tasks[-1]
     if (name := create.name) is not None:
         if name in names or number(name[:30]):
             raise ColonyError(f"The name {one_line(name)} is taken, or looks like an id.")

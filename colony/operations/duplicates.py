@@ -37,15 +37,15 @@ def _file(plan: Plan, actor: Actor, create: Create) -> tuple[Task, str]:
         for task in plan.tasks:
             if task.status != "dropped" and _repeated(task, create):
                 return task, f"Not created: {task.id} says the same, and is {task.status}."
-    twins = (
-        _duplicates(plan, actor, create) if is_agent(actor) and actor.role != Role.BOOTSTRAP else []
-    )
-    if twin := next((task for task in twins if _stands_in(plan, actor, task)), None):
-        return twin, _point_to(plan, twin, actor, create)
-    reply, task = create.apply(plan, actor), plan.tasks[-1]
+    is_compared = is_agent(actor) and actor.role != Role.BOOTSTRAP
+    duplicates = _duplicates(plan, actor, create) if is_compared else []
+    if duplicate := next((task for task in duplicates if _stands_in(plan, actor, task)), None):
+        return duplicate, _point_to(plan, duplicate, actor, create)
+    reply = create.apply(plan, actor)
+    task = plan.tasks[-1]
     _link(plan, task)
-    if twins:
-        reply += f" (It is much like {twins[0].id}, which is {twins[0].status}.)"
+    if duplicates:
+        reply += f" (It is much like {duplicates[0].id}, which is {duplicates[0].status}.)"
     return task, reply
 
 
