@@ -8,9 +8,9 @@ from functools import cache
 
 from colony.gate.flaky import (
     STEADY,
-    Enough,
     RerunCount,
     RerunLimits,
+    SufficientReruns,
     enough_reruns,
     finding,
     parent_is_next,
@@ -41,7 +41,7 @@ def refused(rate, whole, enough):
 
 def with_both_sides_rerun(rate, whole):
     """Under the rule that uses nothing remembered, by which regressions are still traced."""
-    return refused(rate, whole, Enough(2, 2) if whole else None)
+    return refused(rate, whole, SufficientReruns(2, 2) if whole else None)
 
 
 def at_the_gate(rate, whole, before=0):

@@ -32,7 +32,7 @@ STEADY = 4
 
 
 @dataclass(frozen=True)
-class Enough:
+class SufficientReruns:
     """The numbers of reruns that suffice to call a test broken, if they all agree.
 
     They apply only to a test that has never been flaky.
@@ -46,7 +46,7 @@ class Enough:
     """The significance level of Fisher's exact test, which judges any other results."""
 
 
-def enough_reruns(*, whole: bool, passes: int, refused_before: bool = False) -> Enough:
+def enough_reruns(*, whole: bool, passes: int, refused_before: bool = False) -> SufficientReruns:
     """Returns the reruns that show a change to break a `whole` sensor, or some of its tests.
 
     After `STEADY` earlier `passes` fewer are needed, since a test that often fails seldom passes so
@@ -58,7 +58,7 @@ def enough_reruns(*, whole: bool, passes: int, refused_before: bool = False) -> 
         failures, on_parent = (3, 2) if whole else (4, 4)
     else:
         failures, on_parent = (2, int(refused_before)) if whole else (4, 1)
-    return Enough(failures, on_parent, SIGNIFICANT_AT_GATE)
+    return SufficientReruns(failures, on_parent, SIGNIFICANT_AT_GATE)
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class RerunLimits:
     """How many passes in a row, with no failure, end the reruns."""
     failures: int
     """How many failures on both sides, with no pass, end the reruns."""
-    enough: Enough | None = None
+    enough: SufficientReruns | None = None
 
 
 @dataclass
@@ -174,7 +174,7 @@ class Reruns:
         self,
         parent: str,
         tests: Sequence[str],
-        enough: Enough | None = None,
+        enough: SufficientReruns | None = None,
         failed_again: bool = False,
     ) -> RerunResult:
         """Finds out whether the commit is why these tests, which passed on `parent`, failed.
@@ -194,7 +194,7 @@ class Reruns:
             passes_needed = 2
         rest = [test for test in tests if test not in found]
         if rest and "broken" not in found.values():
-            needed = enough or (Enough(2, 2) if WHOLE in rest else None)
+            needed = enough or (SufficientReruns(2, 2) if WHOLE in rest else None)
             together = RerunLimits(self.limit, passes_needed, min(8, self.limit), needed)
             more, _ = self._compare(
                 parent, rest, together, result, alone=False, failed_again=failed_again

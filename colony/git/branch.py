@@ -125,12 +125,12 @@ class Branch:
             return True
 
     def catch_up(self) -> list[str]:
-        """Brings the branch up to the tip. Returns the result of `way_up` if it cannot."""
+        """Brings the branch up to the tip. If it cannot, returns `catch_up_arguments`."""
         with self._locked():
             head, own = self._positions()
-            return [] if self._catch_up(head, own) else self.way_up(head, own)
+            return [] if self._catch_up(head, own) else self.catch_up_arguments(head, own)
 
-    def way_up(self, head: str, tip: str) -> list[str]:
+    def catch_up_arguments(self, head: str, tip: str) -> list[str]:
         """Returns the arguments to git with which a person brings the branch up to the tip."""
         if self.repo.is_ancestor(head, tip):
             return ["merge", "--ff-only", self.own_ref]

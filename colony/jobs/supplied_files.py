@@ -19,7 +19,11 @@ _PATH_DEPENDENCY = re.compile(
     r"""(\.\./[^\s"',;#)\[\0]+)""",
     re.MULTILINE,
 )
-_SLOT_FOLDERS = ("tree", "scratch", "inbox", "home", "bin", "edited-copies")
+_SLOT_FOLDERS = (
+    *("tree", "scratch", "inbox", "home", "edited-copies"),
+    *("bin", "sensor-bin", "claude", ".codex"),
+)
+"""What a slot has beside its worktree, so no folder of these names can be linked there."""
 
 
 def copy_env_examples(worktree: Worktree, files: Snapshot, copied: list[str]) -> list[str]:

@@ -356,8 +356,8 @@ def _end_run(
     """Brings the branch up to what has landed, and journals the run's end."""
     ended = RunEnded(outcome=result.outcome, reason=result.reason, fix=result.fix)
     try:
-        if way_up := branch.catch_up():
-            ended.catch_up = on_branch(project.paths, branch.name, *way_up)
+        if arguments := branch.catch_up():
+            ended.catch_up = on_branch(project.paths, branch.name, *arguments)
         ended.tip = branch.tip()
         journal.save("live", Live(slots=options.workers))
         return journal.add(ended)

@@ -165,7 +165,7 @@ def standing_against(paths: ProjectPaths, plan: Plan, base: str | None) -> Stand
         found.squashed = bool(found.fork) and found.fork != history.merge_base(repo, tip, base)
         found.behind = history.count_lacking(repo, tip, base) if head else 0
     if head and head != tip:
-        found.catch_up = branch.way_up(head, tip)
+        found.catch_up = branch.catch_up_arguments(head, tip)
     landings, merged = _landings(paths, plan)
     if landings:
         for commit, had in merged.landings.items():

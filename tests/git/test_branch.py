@@ -101,10 +101,10 @@ def test_lands_aside_when_local_work_is_in_the_way(repo, obstacle):
     new = land(branch, {"more": ""})
     assert head(repo, "main") == start and open_branch(repo, "main").tip() == new
     assert {name: (repo / name).read_text() for name in files} == files
-    way_up = branch.catch_up()
+    arguments = branch.catch_up()
     write(repo, dict.fromkeys(files))
     git(repo, "checkout", "-q", "README.md")
-    git(repo, *way_up)
+    git(repo, *arguments)
     assert head(repo, "main") == new and not branch.catch_up()
 
 

@@ -20,7 +20,7 @@ def selected_ids() -> list[str]:
         return [test["id"] for test in json.load(file)]
 
 
-class Report:
+class ReportWriter:
     """The results of one run. Until it is closed, a runner that a test starts reports nothing."""
 
     def __init__(self) -> None:

@@ -12,7 +12,7 @@ import traceback
 from collections.abc import Iterator
 from typing import Any
 
-from colony_report import FOLDER, Report, selected_ids  # type: ignore[import-not-found]
+from colony_report import FOLDER, ReportWriter, selected_ids  # type: ignore[import-not-found]
 
 _WORKTREE = os.environ.get("COLONY_WORKTREE", "") + os.sep
 
@@ -46,7 +46,7 @@ class Recorder:
         # A suite forgets each test once it has run, and a test may change the current folder.
         self._addresses = {test.id(): _address(test) for test in _tests(suite)}
         self._finished: set[str] = set()
-        self._report = Report()
+        self._report = ReportWriter()
         self._runner, self._make_result = runner, runner._makeResult
         self._result: Any = None
         runner._makeResult = self._make_followed_result

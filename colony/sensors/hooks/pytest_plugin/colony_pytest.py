@@ -10,7 +10,7 @@ import os
 import re
 from typing import Any
 
-from colony_report import FOLDER, Report, selected_ids  # type: ignore[import-not-found]
+from colony_report import FOLDER, ReportWriter, selected_ids  # type: ignore[import-not-found]
 
 
 def _address(node_id: str) -> str:
@@ -46,7 +46,7 @@ class Selection:
 class Reporter:
     """Records results as they arrive, from pytest-xdist's workers too."""
 
-    def __init__(self, root: str, report: Report) -> None:
+    def __init__(self, root: str, report: ReportWriter) -> None:
         self.root, self.report = root, report
 
     def pytest_collectreport(self, report: Any) -> None:
@@ -76,7 +76,7 @@ class Reporter:
 
 def pytest_configure(config: Any) -> None:
     if os.environ.get(FOLDER):
-        report = Report()
+        report = ReportWriter()
         config.add_cleanup(report.close)
         own = getattr(config.option, "xmlpath", None) or ""
         if not own.startswith(os.environ["COLONY_REPORT"]):
