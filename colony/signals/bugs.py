@@ -30,7 +30,10 @@ def open_bugs(plan: Plan) -> list[Signal]:
 def find_bug(plan: Plan, id: str) -> Signal:
     """Returns the bug's signal with this id, answered or not, or raises."""
     if (signal := find_signal(plan, id)).kind != "bug":
-        raise ColonyError(f"{signal.id} is no bug.", "`colony plan signals` lists the open ones.")
+        raise ColonyError(
+            f"{signal.id} is of the kind {signal.kind}, and only a bug takes an answer.",
+            "Leave it out. A task needs no `--signal`.",
+        )
     return signal
 
 
