@@ -89,7 +89,7 @@ def create(
     ] = None,
     signal: Annotated[
         list[str] | None,
-        typer.Option(metavar="ID", help="A reported bug that it reproduces. Repeatable."),
+        typer.Option(metavar="ID", help="A reported problem that it settles. Repeatable."),
     ] = None,
 ) -> Operation:
     """Add a task."""

@@ -44,9 +44,9 @@ BUGS_ASK = (
     '"what you ran and saw"`.'
 )
 MATCHES_ASK = (
-    "Is each pair one problem, which the code still has? Answer in your batch with `same ID yes`, "
-    "which makes its task, or `same ID no`, giving the pair's first id. `colony plan show ID` has "
-    "a report's whole text. If you `create` a task for a reported bug, add `--signal ID`."
+    "Is each pair one problem, which is not fixed and has no task? Answer in your batch with `same "
+    "ID yes`, which makes its task, or `same ID no`, giving the pair's first id. `colony plan show "
+    "ID` has a report's whole text. If you `create` a task for a report, add `--signal ID`."
 )
 TITLES_ASK = "Write each task's title that way."
 SUBJECT_ASK = (

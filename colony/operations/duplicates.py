@@ -8,7 +8,7 @@ from colony.plan.models import FINISHED, PROBLEMS, Actor, Plan, Task, TaskKind
 from colony.plan.permissions import has_claimed, is_agent, turn_of
 from colony.plan.ranking import paused, shelved
 from colony.plan.roles import Role
-from colony.signals.bugs import find_bug, mark_reproduced
+from colony.signals.bugs import find_problem, mark_reproduced
 from colony.signals.consensus import covers
 from colony.signals.signals import revise
 from colony.signals.similarity import LINKS, related, signals_like, tasks_like
@@ -17,19 +17,19 @@ from colony.text import clip, join_first
 
 def file_task(plan: Plan, actor: Actor, create: Create) -> tuple[Task, str]:
     """Creates a task unless one covers it already. Returns that task, and the reply."""
-    bugs = _reproduced(plan, actor, create)
+    signals = _reproduced(plan, actor, create)
     task, reply = _file(plan, actor, create)
-    for id in bugs:
-        mark_reproduced(plan, find_bug(plan, id), task, actor)
-    return task, reply + (f"\nIt stands for {join_first(bugs)}." if bugs else "")
+    for id in signals:
+        mark_reproduced(plan, find_problem(plan, id), task, actor)
+    return task, reply + (f"\nIt stands for {join_first(signals)}." if signals else "")
 
 
 def _reproduced(plan: Plan, actor: Actor, create: Create) -> list[str]:
-    """Returns the ids of the bugs that the new task names with `--signal`."""
+    """Returns the ids of the signals that the new task names with `--signal`."""
     if create.signals and is_agent(actor) and actor.role not in (Role.VALIDATOR, Role.REVIEWER):
         raise ColonyError("Only the validator or a reviewer gives --signal.", "Leave it out.")
     check_count(len(create.signals), "signals")
-    return list(dict.fromkeys(find_bug(plan, id).id for id in create.signals))
+    return list(dict.fromkeys(find_problem(plan, id).id for id in create.signals))
 
 
 def _file(plan: Plan, actor: Actor, create: Create) -> tuple[Task, str]:

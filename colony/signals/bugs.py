@@ -6,7 +6,7 @@ the validator is asked about each, and the report lists what remains.
 
 from colony.errors import ColonyError
 from colony.plan import lifecycle
-from colony.plan.models import Actor, Plan, Signal, Task
+from colony.plan.models import PROBLEMS, Actor, Plan, Signal, Task
 from colony.plan.tasks import comment, find, lookup
 from colony.signals.signals import SIGHTING, find_signal, live, now, quotes, revise, sources, state
 
@@ -30,15 +30,19 @@ def open_bugs(plan: Plan) -> list[Signal]:
 def find_bug(plan: Plan, id: str) -> Signal:
     """Returns the bug's signal with this id, answered or not, or raises."""
     if (signal := find_signal(plan, id)).kind != "bug":
-        raise ColonyError(
-            f"{signal.id} is of the kind {signal.kind}, and only a bug takes an answer.",
-            "Leave it out. A task needs no `--signal`.",
-        )
+        raise ColonyError(f"{signal.id} is no bug.", "Only a bug takes this answer: leave it out.")
+    return signal
+
+
+def find_problem(plan: Plan, id: str) -> Signal:
+    """Returns the signal with this id, or raises unless it is of a kind that a task can settle."""
+    if (signal := find_signal(plan, id)).kind not in PROBLEMS:
+        raise ColonyError(f"{signal.id} is a {signal.kind}, not a problem.", "Leave it out.")
     return signal
 
 
 def mark_reproduced(plan: Plan, signal: Signal, task: Task, actor: Actor) -> None:
-    """Makes the task stand for the bug, in place of any housekeeping that was made of it."""
+    """Makes the task stand for the signal, in place of any housekeeping that was made of it."""
     earlier = lookup(plan, signal.task) if signal.task else None
     if earlier is task:
         return

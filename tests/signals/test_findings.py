@@ -165,3 +165,16 @@ def test_an_agent_is_not_pointed_to_a_signal_that_it_may_not_see(plan):
     plan.signals[1] = plan.signals[1].model_copy(update={"links": ["S-001"]})
     assert "Related: S-001" in do(plan, PERSON, Query(view="show", id="S-002"))
     assert "S-001" not in do(plan, turn(plan, "reviewer"), Query(view="show", id="S-002"))
+
+
+def test_a_reviewers_task_stands_for_any_problem_so_that_it_gets_no_second(plan):
+    see(plan, 1, LOGGED, kind="docs")
+    see(plan, 2, SHOWN, kind="docs")
+    see(plan, 2, "Read the settings once", kind="pattern")
+    reviewer = turn(plan, "reviewer")
+    with pytest.raises(ColonyError, match="S-003 is a pattern, not a problem"):
+        do(plan, reviewer, Create(title="Mend it", signals=["S-003"]))
+    do(plan, reviewer, Create(title="Mend it", signals=["S-002"]))
+    assert possible_matches(plan) == []
+    see(plan, 3, SHOWN, kind="docs")
+    assert [task.title for task in plan.tasks] == ["Add login", "Mend it"]
