@@ -62,15 +62,21 @@ class AddPromise(Operation):
 
 
 class EditPromise(Operation):
-    """Rewords or removes a promise. A reworded one loses its tests and other evidence."""
+    """Rewords or removes a promise. A reworded one loses its tests and other evidence.
+
+    The validator may correct an assumption, but not the promises that it is to judge by.
+    """
 
     action: Literal["update", "remove"]
     index: int
     text: str = ""
 
     def apply(self, plan: Plan, actor: Actor) -> str:
-        _require(actor, "rewords or removes a promise", Role.BOOTSTRAP)
         promise = find_promise(plan, self.index)
+        if promise.assumed:
+            _require(actor, "rewords or removes an assumption", Role.BOOTSTRAP, Role.VALIDATOR)
+        else:
+            _require(actor, "rewords or removes a promise", Role.BOOTSTRAP)
         if self.action == "remove":
             plan.promises.remove(promise)
             return f"Removed {promise.index}. The others keep their indexes."

@@ -92,3 +92,12 @@ def test_the_planner_of_a_changed_goal_drops_open_tasks_and_repeats_none(store):
             store.apply([Update(id=id, status="dropped", reason="Not wanted")], actor)
     send(store, planner, Update(id="T-002", status="dropped", reason="Not wanted"))
     assert [each.status for each in store.read().tasks] == ["in-progress", "dropped", "open"]
+
+
+def test_the_validator_may_correct_an_assumption_and_an_author_may_not(store):
+    planner, author = begin(store, 0, "bootstrap"), begin(store, 1, task="T-001")
+    send(store, planner, AddPromise(text="UTC", assumed=True))
+    correction = EditPromise(action="update", index=0, text="Local time")
+    assert "only the planner or the validator" in send(store, author, correction)
+    send(store, begin(store, 2, "validator"), correction)
+    assert [promise.text for promise in store.read().promises] == ["Local time"]
