@@ -7,6 +7,7 @@ from colony.gate.entry import Rejection
 from colony.gate.gate import Gate
 from colony.gate.incoming import Incoming
 from colony.git.history import count_lacking
+from colony.git.merge import describe_landed, landed_since
 from colony.git.refs import merge_ref
 from colony.journal.events import Noted
 from colony.journal.store import Journal
@@ -25,7 +26,8 @@ REASON_BYTES = 1200
 DESCRIPTION = (
     "Your worktree has {name} merged in, uncommitted: that is all of `git diff HEAD`. Make the two "
     "sides work together, keeping what each was for and the tests of both, and change nothing "
-    "else. Colony makes the merge commit.\n{reason}"
+    "else. Where their tests expect different things, say which you followed and why. The merge "
+    "needs no new test, and Colony commits it.\n{reason}"
 )
 
 
@@ -170,7 +172,9 @@ class Syncer:
             (merge_ref(plan, commit), commit, None), (f"{merge_ref(plan, commit)}-work", work, None)
         )
         if conflicts:
-            text = reason = f"{name} conflicts with landed work in {join_first(conflicts, 10)}."
+            text = f"{name} conflicts with landed work in {join_first(conflicts, 10)}."
+            theirs = describe_landed(landed_since(repo, self.gate.tip, commit, conflicts))
+            reason = f"{text} The side marked `not landed` is {name}'s, from:\n{theirs}"
         else:
             cause = f"{name} merges without a conflict, but the result fails."
             text = f"{cause} {one_line(rejection.reason, 200)}"

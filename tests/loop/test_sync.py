@@ -1,6 +1,7 @@
 """Following the base branch: `colony sync`, and what a run does of itself."""
 
 import json
+import os
 
 import pytest
 
@@ -8,7 +9,7 @@ from colony import control
 from colony.journal.events import Noted
 from tests.support.colonies import BRANCH, until
 from tests.support.merges import merge
-from tests.support.repos import commit, write
+from tests.support.repos import commit, git, write
 
 pytestmark = pytest.mark.slow
 
@@ -17,18 +18,20 @@ def needs(colony):
     return [need["title"] for need in json.loads(colony.run("status", "--json"))["needs"]["items"]]
 
 
-def test_the_cycle_from_one_goal_through_a_moving_main_to_the_next(colony):
+def test_the_cycle_from_one_goal_through_a_moving_main_to_the_next(colony, tmp_path):
     colony.tasks("one")
     colony.agent("""
         on T-001 && { echo "hello all" > greeting.txt; touch "$SHARED/working"; await go; }
         if on T-002; then
             grep -q '<<<<<<<' greeting.txt && told "main merged in" || exit 1
+            told "is main's, from:" && told "Greet for the team" || exit 1
             echo "hello all, from the team" > greeting.txt; finish; exit
         fi
+        on T-003 && told "Also wave" && echo waves > wave.txt
     """)
     build = colony.start()
     colony.reached("working")
-    theirs = commit(colony.path, {"greeting.txt": "hello from the team\n"})
+    theirs = commit(colony.path, {"greeting.txt": "hello from the team\n"}, "Greet for the team")
     colony.release("go")
     assert build.wait(120) == 0
 
@@ -42,8 +45,21 @@ def test_the_cycle_from_one_goal_through_a_moving_main_to_the_next(colony):
     assert "1 commit behind main" in colony.run("report")
     assert "Merged 1 commit from main" in colony.run("sync")
     assert (needs(colony), colony.git("rev-parse", f"{BRANCH}^2")) == ([], theirs)
+    colony.run("retry", "T-001", "Also wave")
+    commit(colony.path, {"team.txt": "still more\n"})
     colony.build()
-    assert colony.turns()[3:] == ["validator"]
+    assert colony.turns()[3:] == ["T-003", "validator"]
+    assert (colony.read("wave.txt"), colony.read("team.txt")) == ("waves", "still more")
+
+    remote, gh = tmp_path / "remote.git", tmp_path / "bin/gh"
+    git(tmp_path, "clone", "-q", "--bare", "--single-branch", colony.path, remote)
+    colony.git("remote", "add", "origin", remote)
+    write(gh.parent, {"gh": '#!/bin/sh\n[ "$2" = list ] && echo [] || cat > "$0.body"\n'})
+    gh.chmod(0o755)
+    colony.run("pr", env=os.environ | {"PATH": f"{gh.parent}:{os.environ['PATH']}"})
+    assert git(remote, "rev-parse", BRANCH) == colony.git("rev-parse", BRANCH)
+    body = gh.with_suffix(".body").read_text()
+    assert "Follow up" in body and "Greet for the team" not in body
 
     merge(colony.path, BRANCH, "retitled squash")
     assert "has all the work" in colony.run("sync")
