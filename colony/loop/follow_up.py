@@ -73,9 +73,10 @@ class HeedComments(Operation):
 
 def pass_on_comments(task: Task, successor: Task) -> None:
     """Moves the comments that no agent has seen to the task that goes on in this one's place."""
-    for text in task.new_comments:
-        comment(successor, Actor(), text)
-    task.new_comments = []
+    unseen, task.new_comments = task.new_comments, []
+    if successor is not task:
+        for text in unseen:
+            comment(successor, Actor(), text)
 
 
 def file_late_comments(plan: Plan, task: Task) -> None:

@@ -128,14 +128,14 @@ def test_subagents_are_confined_counted_and_waited_for(bench, serve, home):
         return collaborate("spawn_agent", task_name=name, message="Go.", fork_turns="none", **more)
 
     wait, done = collaborate("wait_agent", timeout_ms=60_000), say("Done.")
-    work = shell(f"sleep 5; cat {key}; env; touch ran {home}/mark", tokens=(100_000, 0, 0))
+    work = shell(f"sleep 9; cat {key}; env; touch ran {home}/mark", tokens=(100_000, 0, 0))
     scripts = {
         "/root": [spawn("a"), wait, done],
         "/root/a": [spawn("b", agent_type="wide"), wait, done],
         "/root/a/b": [work, done],
     }
     model = serve(lambda request: request.play(scripts[agent_name(request)]))
-    bench.configure(limits={"idle_seconds": 4})
+    bench.configure(limits={"idle_seconds": 8})
     outcome = bench.turn("codex")
     assert (outcome.ending, outcome.usage.tokens) == ("finished", 100_000 + 7 * 120)
     sent = "".join(request.everything for request in model.requests)

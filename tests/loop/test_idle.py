@@ -88,8 +88,9 @@ def test_a_run_says_why_it_waits_and_dropping_the_task_in_flight_ends_its_turn(c
 
     colony.run("stop")
     for id in ("T-003", "T-001"):
-        colony.run("plan", "update", id, "--status", "dropped")
+        colony.run("plan", "update", id, "--status", "dropped", "--reason", "Not now")
     assert build.wait(60) == 3
     (ended,) = colony.events(TurnEnded, task="T-001")
     assert ended.ending == "interrupted" and "dropped" in ended.detail
     assert "half.txt" in colony.files(colony.task("T-001").work)
+    assert [comment.message for comment in colony.task("T-001").comments] == ["Not now"]

@@ -201,8 +201,8 @@ def test_a_persons_pip_install_goes_into_the_worktree(project):
 
 
 def test_a_failure_starts_with_its_cause_however_long_the_test(project):
-    test = "def test_it():\n" + "    x = [1]\n" * 60 + "    assert x == [2]\n"
-    made = project({"test_a.py": test})
-    (message,) = made.measure().failures.values()
-    assert message.startswith(">       assert x == [2]\nE       assert [1] == [2]")
-    assert message.count("At index 0 diff") == 1
+    long = "def test_it():\n" + "    x = 1\n" * 60 + "    assert x == 2\n"
+    made = project({"test_a.py": long + "def test_list():\n    assert [1] == [2]\n"})
+    message, with_diff = made.measure().failures.values()
+    assert message.startswith(">       assert x == 2\nE       assert 1 == 2")
+    assert with_diff.startswith("assert [1] == [2]\n>") and with_diff.count("At index 0") == 1

@@ -24,8 +24,9 @@ def cause_first(summary: str, detail: str) -> str:
     if "\nE " in detail:
         # pytest lists the test's source up to the line that failed, which it marks.
         detail = detail[detail.rfind("\n> ") + 1 :][-MESSAGE_BYTES // 2 :]
-        if detail.startswith(">"):  # Its "E" lines are whole, and repeat the summary.
-            summary = summary.partition("\n")[0]
+        first, _, rest = summary.partition("\n")
+        if rest and detail.startswith(">"):  # Its "E" lines are whole, and repeat the rest.
+            return f"{first}\n{detail}"
     if summary and summary in detail[:CAUSE_WITHIN]:
         return detail
     return f"{summary}\n{detail}"
