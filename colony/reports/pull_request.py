@@ -23,6 +23,7 @@ from colony.reports.proof import ProofView, doubts_section, proof
 from colony.text import join_first, one_line, plural
 
 CHANGES = 8
+ASSUMPTIONS = 3
 PROMISES = 10
 EXCEPTIONS = 5
 NAMES = 5
@@ -173,8 +174,9 @@ def _promises_section(promised: Promises, evidence: ProofView) -> Section:
     lines = [full.text]
     if checks:
         lines.append(f"Checks on {short(evidence.commit)}: {_names(checks)}.")
-    if promised.assumptions:
-        lines.append(f"The planner assumed: {_names(promised.assumptions, 3, 140)}")
+    lines += [f"Assumed: {one_line(text, 140)}" for text in promised.assumptions[:ASSUMPTIONS]]
+    if (unlisted := len(promised.assumptions) - ASSUMPTIONS) > 0:
+        lines.append(f"And {plural(unlisted, 'more assumption')} of the planner's.")
     return Section(
         full.title,
         text="\n".join(lines),
@@ -236,5 +238,5 @@ def _doubts_section(plan: Plan, evidence: ProofView, branch: Brought) -> Section
     return Section("What is not proven", items, "" if items else "Colony knows of nothing.")
 
 
-def _names(names: Sequence[str], limit: int = NAMES, size: int = NAME) -> str:
-    return join_first([shortened(name, size) for name in names], limit)
+def _names(names: Sequence[str], limit: int = NAMES) -> str:
+    return join_first([shortened(name, NAME) for name in names], limit)

@@ -107,6 +107,7 @@ def test_the_title_follows_the_convention(night, gh):
 def test_the_body_covers_every_run_and_stays_short(tmp_path, gh):
     night = Night(with_commits(tmp_path / "ledger", 204))
     night.plan.promises = [m.Promise(index=n, text=f"Promise {n} | holds") for n in range(1, 41)]
+    night.plan.promises += [m.Promise(index=n, text=f"A, {n}", assumed=True) for n in range(50, 55)]
     hold = m.Hold(kind="test-gone", subject="tests/test_old.py::test_it")
     landed = []
     for n in range(203):
@@ -142,13 +143,14 @@ def test_the_body_covers_every_run_and_stays_short(tmp_path, gh):
 
     assert "--title=feat!: keep a household ledger" in arguments
     assert "Breaking changes (1)\n\n- \\`f\\` is gone." in body and "\\> 3\\\n  Reason 3," in body
-    assert len(body) < 7000 and len(body.splitlines()) < 100
+    assert len(body) < 7000 and len(body.splitlines()) < 104
     assert "Not validated" in body and "What changed, and why (200)" in body
     assert "Reason 3," in body and "And 192 smaller changes" in body
     assert not any(f"Reason {n}," in body for n in (0, 1, 2)), "merged already, or reverted"
     assert "Approved exceptions (20)" in body and "Obsolete 195." in body
     assert "And 15 earlier" in body and "test gone (15)" in body
     assert "40 not shown" in body and "| Promise 1 \\| holds | not shown |" in body
+    assert "\\\nAssumed: A, 52\\\nAnd 2 more assumptions" in body
     assert "101 functions that no test notices: a.py::f3, a.py::f5," in body
     assert (
         "2 landings that no reviewer read" in body and "1 task not done: T-204 Never begun" in body
