@@ -93,13 +93,17 @@ class Repo:
         self.user.run("rev-parse", "--git-dir")
         self.commit(self.empty_tree, [], "Check that Colony can commit", sign=True)
 
-    def grep(self, commit: str, words: Collection[str]) -> dict[str, list[str]]:
-        """Returns at least the lines that have one of the words, for each text file in a commit."""
+    def grep(
+        self, commit: str, words: Collection[str], globs: Collection[str]
+    ) -> dict[str, list[str]]:
+        """Returns at least the lines that have one of the words, in a commit's matching files."""
+        if not (words and globs):
+            return {}
         # Git tries each word on each line, so with very many it is quicker to take every line.
         patterns = [f"-e{word}" for word in words] if len(words) <= 200 else ["-e", ""]
         plain = ("-I", "-F", "-z", "--no-color", "--no-line-number", "--no-column")
-        command = ("grep", *plain, "--no-recurse-submodules", *patterns, commit, "--")
-        out = self.store.run(*command, ok=(0, 1)).out if words else b""
+        command = ("grep", *plain, "--no-recurse-submodules", *patterns, commit, "--", *globs)
+        out = self.store.using(GIT_LITERAL_PATHSPECS="0").run(*command, ok=(0, 1)).out
         found: dict[str, list[str]] = {}
         for path, line in re.findall(rb"(?m)^[^:]*:([^\0]*)\0(.*)", out):
             found.setdefault(os.fsdecode(path), []).append(line.decode(errors="replace"))

@@ -81,9 +81,16 @@ class _Users:
         return [name_of(p) for p in outwards(path) if p and p not in self._code_folders]
 
     @cached_property
+    def _code(self) -> list[str]:
+        return list(filter(matchers().languages_of, self.diff.before.paths))
+
+    @cached_property
     def _code_folders(self) -> set[str]:
-        product = filter(_is_product, self.diff.before.paths)
-        return {outer for folder in set(map(folder_of, product)) for outer in outwards(folder)}
+        folders: set[str] = set()
+        for path in self._code:
+            if folder_of(path) not in folders and _is_product(path):
+                folders.update(outwards(folder_of(path)))
+        return folders
 
     @cached_property
     def _named(self) -> tuple[set[str], set[str]]:
@@ -100,7 +107,8 @@ class _Users:
         diff, tests, product = self.diff, [], []
         names = {n for p in diff.paths if not matchers().is_code(p) for n in self._names(p)}
         names |= {folder[1] for path in diff.paths if (folder := _USUAL_FOLDER.search(path))}
-        for path, lines in diff.repo.grep(diff.old, names).items():
+        globs = {f"*.{path.rpartition('.')[2]}" for path in self._code}
+        for path, lines in diff.repo.grep(diff.old, names, globs).items():
             if matchers().is_code(path) and is_test_file(path):
                 tests += [line for line in lines if not _COMMENT.match(line)]
             elif _is_product(path) and (start := _inline_tests(path)):
