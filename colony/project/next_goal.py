@@ -101,7 +101,8 @@ class InheritLessons(Operation):
         for lesson in self.lessons:
             own = {"id": next_id(plan), "at": 0, "links": [], "task": None}
             plan.signals.append(lesson.model_copy(update=own))
-        return f"Carried over {plural(len(self.lessons), 'lesson')}." if self.lessons else ""
+        said = f"Carried over {plural(len(self.lessons), 'lesson')} that earlier agents learned."
+        return said if self.lessons else ""
 
 
 def carry_over(paths: ProjectPaths) -> InheritLessons:

@@ -200,8 +200,9 @@ def doubts_section(proof: ProofView) -> Section:
         listed = [_listed(red.tests)]
         items.append(Item(title, "red", "warn", listed, text, commands=[red.command]))
     if proof.flaky.total:
-        title = f"{plural(proof.flaky.total, 'test')} known to be flaky"
-        items.append(Item(title, "flaky", "warn", [_listed(proof.flaky)]))
+        items.append(
+            Item("Tests or whole checks that are flaky", "flaky", "warn", [_listed(proof.flaky)])
+        )
     items += [_unread_item(proof.unread)] if proof.unread.total else []
     items += _unchecked_items(proof.trust) if proof.trust else []
     return Section("What is not proven", items, name="doubts")

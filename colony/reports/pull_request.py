@@ -119,12 +119,17 @@ def _headline(evidence: ProofView, *, is_removed: bool) -> str:
 
 
 def _changes_section(changes: dict[str, Decided], branch: Brought) -> Section:
-    """Lists the largest changes in the order in which they landed, and says where the rest are."""
+    """Lists the largest changes in the order in which they landed, and then the rest in brief.
+
+    A few of those are named, since a small change may matter most, as when it raises a limit.
+    """
     by_size = sorted(changes, key=lambda commit: -changes[commit].added - changes[commit].removed)
     shown, rest = set(by_size[:CHANGES]), by_size[CHANGES:]
     now = branch.standing.rewritten
     items = [_change_item(one, now.get(c, c)) for c, one in changes.items() if c in shown]
-    if rest:
+    if len(rest) <= CHANGES:
+        items += [_subject_item(one, now.get(c, c)) for c, one in changes.items() if c in rest]
+    else:
         places = Counter(
             place
             for commit in rest
@@ -136,6 +141,10 @@ def _changes_section(changes: dict[str, Decided], branch: Brought) -> Section:
     if others := branch.standing.other_count:
         items.append(Item(f"And {plural(others, 'commit')} that Colony did not land here"))
     return Section(f"What changed, and why ({len(changes):,})", items)
+
+
+def _subject_item(landing: Decided, commit: str) -> Item:
+    return Item(shortened(_message(landing.change)[0], 120), short(commit))
 
 
 def _change_item(landing: Decided, commit: str) -> Item:
@@ -194,9 +203,9 @@ def _exceptions_section(landings: Sequence[Decided]) -> Section:
     ]
     items = [
         Item(
-            one_line(phrases.named(change.task, change.title), 120),
+            shortened(_message(change)[0], 120),
             facts=[one_line(phrases.hold_names(holds), SENTENCE), f"approved by {who(approval)}"],
-            text=one_line(approval.reason, SENTENCE),
+            text=shortened(approval.reason, SENTENCE),
         )
         for change, approval, holds in approved[-EXCEPTIONS:]
     ]

@@ -326,3 +326,28 @@ def test_it_says_when_the_remotes_base_is_ahead_and_knows_a_squash(night, gh):
     git(night.path, "push", "-q", "origin", "main")
     with pytest.raises(ColonyError, match="already in main"):
         pr(night)
+
+
+def test_a_few_small_changes_are_named_and_an_exception_has_its_commits_subject(tmp_path, gh):
+    night = Night(with_commits(tmp_path / "ledger", 11))
+    first = night.tip
+    night.start()
+    for n in range(10):
+        task = night.task(f"Raw note {n}")
+        night.turn("implementer", task)
+        change = night.change(task, message=f"Subject: Tidy {n}\n\nReason {n}.")
+        if n == 9:
+            change.holds = [m.Hold(kind="test-gone", subject="test_old")]
+            change.approval = m.Approval(reason="Obsolete.")
+        night.land(task, change)
+    night.end("complete", "All done.")
+    night.save()
+    checkout, remote = night.paths.checkout, tmp_path / "remote.git"
+    git(tmp_path, "init", "-q", "--bare", remote)
+    git(checkout, "remote", "add", "origin", remote)
+    git(checkout, "push", "-q", "origin", f"{first}:refs/heads/main")
+
+    pr(night)
+    body = calls(gh)[-1][1]
+    assert [body.count(f"Tidy {n}") for n in range(10)] == [1] * 9 + [2]
+    assert body.count("Reason") == 8 and "Raw note" not in body
