@@ -28,6 +28,7 @@ def runs_unless(*missing):
     return measure
 
 
+@pytest.mark.slow
 def test_the_first_change_must_bring_a_passing_test_and_its_sensor_is_kept(repo):
     rig = Rig(repo, NO_SETUP)
     assert rig.gate.start().sensors == []

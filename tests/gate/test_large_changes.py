@@ -45,6 +45,7 @@ def commands(monkeypatch):
     return seen
 
 
+@pytest.mark.slow
 def test_a_thousand_files_take_few_processes_whatever_is_done_to_them(project, commands):
     rig = project(settings=SMALL | {"gate": SMALL["gate"] | {"require_tests": False}})
     texts = {f"out/{n}/data.txt": f"file {n}\n" for n in range(1000)}

@@ -225,6 +225,7 @@ def test_a_project_can_override_a_prompt(colony):
     assert "You are the implementer" not in colony.prompt(1)
 
 
+@pytest.mark.slow
 def test_a_repository_with_hooks_signing_a_submodule_and_copied_files(tmp_path):
     (folder := tmp_path / "a folder").mkdir()
     colony = Colony(folder)

@@ -21,6 +21,7 @@ JSON_REPORTS = [("status",), ("triage",), *(("explain", n) for n in ("T-006", "S
 JSON_REPORTS.append(("diff", "T-006"))
 
 
+@pytest.mark.slow
 def test_json_http_and_mcp_return_the_same_read_models(odd):
     signal = LeaveSignal(kind="bug", text="Dates parse twice.", path="ledger/core.py")
     PlanStore(odd).apply([signal], Outsider(iteration=3, role="reviewer"))
