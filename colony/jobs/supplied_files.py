@@ -20,8 +20,15 @@ _PATH_DEPENDENCY = re.compile(
     re.MULTILINE,
 )
 _SLOT_FOLDERS = (
-    *("tree", "scratch", "inbox", "home", "edited-copies"),
-    *("bin", "sensor-bin", "claude", ".codex"),
+    "tree",
+    "scratch",
+    "inbox",
+    "home",
+    "edited-copies",
+    "bin",
+    "sensor-bin",
+    "claude",
+    ".codex",
 )
 """What a slot has beside its worktree, so no folder of these names can be linked there."""
 

@@ -111,14 +111,7 @@ def _convention(convention: Convention, role: str, task: Task | None) -> str:
 def _for_replanning(plan: Plan, diff: str) -> list[str]:
     """Returns the paragraphs that tell the planner what has changed, and what is done."""
     changes = strip_controls(diff).splitlines()
-    done, begun = (
-        [
-            f"{task.id} {one_line(task.title, 70)}"
-            for task in plan.tasks[::-1]
-            if task.status == status
-        ]
-        for status in ("done", "in-progress")
-    )
+    done, begun = _task_lines(plan, "done"), _task_lines(plan, "in-progress")
     return [
         REPLAN,
         _listed("What changed in the goal:", changes, DIFF, "Compare the goal with the promises."),
@@ -126,6 +119,12 @@ def _for_replanning(plan: Plan, diff: str) -> list[str]:
         _listed("In progress, so not in your worktree but about to land:", begun, DONE, ""),
         _promises(plan) or "The plan lists no promises yet, so add those of the whole goal.",
     ]
+
+
+def _task_lines(plan: Plan, status: str) -> list[str]:
+    """Returns the id and title of each task with this status, the newest first."""
+    tasks = (task for task in reversed(plan.tasks) if task.status == status)
+    return [f"{task.id} {one_line(task.title, 70)}" for task in tasks]
 
 
 def _promises(plan: Plan) -> str:

@@ -173,8 +173,8 @@ class Syncer:
         )
         if conflicts:
             text = f"{name} conflicts with landed work in {join_first(conflicts, 10)}."
-            theirs = describe_landed(landed_since(repo, self.gate.tip, commit, conflicts))
-            reason = f"{text} The side marked `not landed` is {name}'s, from:\n{theirs}"
+            commits = describe_landed(landed_since(repo, self.gate.tip, commit, conflicts))
+            reason = f"{text} The side marked `not landed` is {name}'s, from:\n{commits}"
         else:
             cause = f"{name} merges without a conflict, but the result fails."
             text = f"{cause} {one_line(rejection.reason, 200)}"

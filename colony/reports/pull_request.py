@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from colony.gate.messages.convention import Subject
 from colony.git.message import split_footers, split_subject
@@ -148,8 +148,8 @@ def _subject_item(landing: Decided, commit: str) -> Item:
 
 
 def _change_item(landing: Decided, commit: str) -> Item:
-    title, prose, _ = _message(landing.change)
-    return Item(shortened(title, 120), short(commit), text=first_paragraph(prose, SENTENCE))
+    reason = first_paragraph(_message(landing.change)[1], SENTENCE)
+    return replace(_subject_item(landing, commit), text=reason)
 
 
 def _message(change: Change) -> tuple[str, str, list[str]]:
